@@ -1,0 +1,1 @@
+"""Probabilistic capacity reservations over WS-Agreement."""

@@ -1,0 +1,1 @@
+"""Values and their rules. No I/O and no clock."""

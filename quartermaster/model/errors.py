@@ -1,0 +1,60 @@
+"""Every error that a user can cause or cure. `code` is the ErrorCode of its SOAP fault."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+from typing import ClassVar
+
+
+class QuartermasterError(Exception):
+    code: ClassVar[str] = "Error"
+
+
+class InvalidRequest(QuartermasterError):
+    """The message is no well-formed SOAP request for this address."""
+
+    code = "InvalidRequest"
+
+
+class InvalidOffer(InvalidRequest):
+    """The offer breaks the schema or a rule of the terms."""
+
+    code = "InvalidOffer"
+
+
+class AgreementIdInUse(InvalidOffer):
+    """The AgreementId belongs to another offer, or to an agreement that has ended."""
+
+    code = "AgreementIdInUse"
+
+
+class NotAuthenticated(QuartermasterError):
+    code = "NotAuthenticated"
+
+
+class ResourceUnknown(QuartermasterError):
+    """There is no such agreement, or it is someone else's, or it is past its termination time."""
+
+    code = "ResourceUnknown"
+
+
+class TerminationTimeRejected(QuartermasterError):
+    code = "TerminationTimeRejected"
+
+
+class Unavailable(QuartermasterError):
+    """The server or its database did not answer. The same request can be sent again."""
+
+    code = "Unavailable"
+
+
+class InvalidSite(QuartermasterError):
+    """An operator's description of pools or accounts cannot be applied."""
+
+    code = "InvalidSite"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence to append to a message, or nothing if no known word is close."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = get_close_matches(word.lower(), by_lower_case, n=1)
+    return f' Did you mean "{by_lower_case[close[0]]}"?' if close else ""

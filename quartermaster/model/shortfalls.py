@@ -1,0 +1,54 @@
+"""Why an offer does not fit."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from quartermaster.model.errors import QuartermasterError
+from quartermaster.model.times import describe_span
+from quartermaster.model.units import format_amount
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """The stretch of time in which a part lacks most. It holds totals, never others' bookings."""
+
+    part: str
+    pool: str
+    units: str
+    start: datetime
+    end: datetime | None
+    # The capacity that the pool would need on top of what it has.
+    short_by: float
+    # The largest constant quantity that fits then.
+    largest_fit: float
+    # P(total demand <= capacity) with the part, against the pool's promise.
+    probability: float
+    assurance: float
+    # False: calendars that never line up were judged by their worst levels.
+    exact: bool = True
+
+    def __str__(self) -> str:
+        text = (
+            f'Pool "{self.pool}" {"is" if self.exact else "may be"} short by '
+            f"{format_amount(self.short_by)} {self.units} {describe_span(self.start, self.end)}; "
+            f"at most {format_amount(self.largest_fit)} fit then."
+        )
+        if self.probability > 0:
+            digits = max(3, len(f"{self.assurance:g}") - 2)
+            while round(self.probability, digits) >= self.assurance and digits < 12:
+                digits += 1
+            text += (
+                f" Demand would be met with probability {round(self.probability, digits)}, "
+                f"and the pool promises {format_amount(self.assurance)}."
+            )
+        if not self.exact:
+            text += " Its periods do not line up with those booked, so each counts at its worst."
+        return f'{text} Ask for less or for another time in part "{self.part}".'
+
+
+class NoCapacity(QuartermasterError):
+    code = "NoCapacity"
+
+    def __init__(self, shortfall: Shortfall) -> None:
+        super().__init__(shortfall)
+        self.shortfall = shortfall

@@ -1,0 +1,77 @@
+"""Times and durations as text."""
+
+import re
+from datetime import UTC, datetime, timedelta
+
+import isodate
+
+from quartermaster.model import limits
+from quartermaster.model.errors import InvalidOffer
+
+_END_OF_DAY = re.compile(r"(?<=[T ])24:00(:00(\.0+)?)?(?=$|[Z+-])")
+
+
+def parse_time(text: str, field: str) -> datetime:
+    """Read an ISO 8601 time with an offset, as UTC. Digits past the microsecond are dropped."""
+    text = text.strip()
+    spelling, days_on = _END_OF_DAY.subn("00:00", text.upper())
+    try:
+        time = datetime.fromisoformat(spelling) + timedelta(days=days_on)
+    except (ValueError, OverflowError):
+        raise InvalidOffer(
+            f'{field} "{text[:80]}" is not a time between the years 1 and 9999. '
+            "Write it like 2040-01-02T09:00:00Z."
+        ) from None
+    return in_utc(time, field)
+
+
+def in_utc(time: datetime, field: str) -> datetime:
+    if time.utcoffset() is None:
+        raise InvalidOffer(
+            f"{field} {time.isoformat()} has no offset from UTC. Add Z, or one like +02:00."
+        )
+    try:
+        return time.astimezone(UTC)
+    except OverflowError:
+        raise InvalidOffer(f"{field} must lie between the years 1 and 9999 in UTC.") from None
+
+
+def parse_duration(text: str, field: str) -> timedelta:
+    """Read an ISO 8601 duration. Months and years have no fixed length, so they are refused."""
+    text = text.strip()
+    try:
+        duration = isodate.parse_duration(text)
+    except (ValueError, ArithmeticError):
+        raise InvalidOffer(
+            f'{field} "{text[:80]}" is not a duration. Write it like PT90M or P2DT9H.'
+        ) from None
+    if not isinstance(duration, timedelta):
+        raise InvalidOffer(
+            f'{field} "{text[:80]}" counts months or years, whose length varies. '
+            "Write days (P31D), or PT1M for a minute."
+        )
+    if abs(duration.days) > limits.OFFSET_DAYS:
+        raise InvalidOffer(f"{field} is past the limit of {limits.OFFSET_DAYS} days.")
+    return duration
+
+
+def format_time(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def format_duration(duration: timedelta) -> str:
+    return str(isodate.duration_isoformat(duration)) if duration else "PT0S"
+
+
+def describe_span(start: datetime, end: datetime | None) -> str:
+    """For people: `from 2027-03-29 07:00 UTC to 08:00 UTC`."""
+    opening = f"from {start.date()} {_time_of_day(start)}"
+    if end is None:
+        return f"{opening} on"
+    day = "" if end.date() == start.date() else f"{end.date()} "
+    return f"{opening} to {day}{_time_of_day(end)}"
+
+
+def _time_of_day(time: datetime) -> str:
+    whole_minute = not (time.second or time.microsecond)
+    return f"{time.time().isoformat('minutes' if whole_minute else 'auto')} UTC"

@@ -1,0 +1,56 @@
+"""Units that convert into each other. Any other word, like `nodes`, converts only to itself."""
+
+from fractions import Fraction
+
+from quartermaster.model.errors import InvalidOffer
+
+_PREFIXES = {
+    "": 1,
+    "K": 1000,
+    **{letter: 1000**power for power, letter in enumerate("kMGTPE", start=1)},
+    **{f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", start=1)},
+}
+# Letter case matters here: a Gb is an eighth of a GB.
+_BASES = {
+    "B": ("data", 8),
+    "b": ("data", 1),
+    "bit": ("data", 1),
+    "B/s": ("data rate", 8),
+    "b/s": ("data rate", 1),
+    "bit/s": ("data rate", 1),
+    "bps": ("data rate", 1),
+    "W": ("power", 1),
+    "Hz": ("frequency", 1),
+}
+_SIZES = {
+    prefix + base: (dimension, scale * size)
+    for prefix, scale in _PREFIXES.items()
+    for base, (dimension, size) in _BASES.items()
+} | {
+    "byte": ("data", 8),
+    "core": ("processors", 1000),
+    "millicore": ("processors", 1),
+}
+
+
+def _measure(units: str) -> tuple[str, int]:
+    word = units.strip().lower().removesuffix("s")
+    return _SIZES.get(units.strip()) or (_SIZES.get(word) if len(word) > 3 else None) or (word, 1)
+
+
+def conversion(units: str | None, pool_units: str) -> Fraction:
+    """How many of the pool's units make one of `units`."""
+    if units is None or units == pool_units:
+        return Fraction(1)
+    dimension, size = _measure(units)
+    pool_dimension, pool_size = _measure(pool_units)
+    if dimension != pool_dimension:
+        raise InvalidOffer(
+            f'The units "{units}" do not convert to the pool\'s units, "{pool_units}". '
+            "Leave the units out, or use ones of the same kind (letter case counts: GiB, Gbit/s)."
+        )
+    return Fraction(size, pool_size)
+
+
+def format_amount(value: float) -> str:
+    return f"{value:.15g}"
