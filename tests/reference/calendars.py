@@ -13,7 +13,7 @@ FIXED_PERIODS = {
 }
 
 
-def _boundary_before(recurrence, wall):
+def boundary_before(recurrence, wall):
     midnight = wall.replace(hour=0, minute=0, second=0, microsecond=0)
     return {
         "HOURLY": midnight.replace(hour=wall.hour),
@@ -57,7 +57,7 @@ def settings(part, until):
     until = min(until, part.end or until)
     start_wall = part.start.astimezone(zone).replace(tzinfo=None, fold=0)
     from_start = part.recurrence in ("NONE", "PERIODIC")
-    first = start_wall if from_start else _boundary_before(part.recurrence, start_wall - MARGIN)
+    first = start_wall if from_start else boundary_before(part.recurrence, start_wall - MARGIN)
 
     found = []
     for wall, interval in _wall_clock_settings(part, first, until.replace(tzinfo=None) + MARGIN):
