@@ -1,0 +1,93 @@
+"""Building and reading lxml elements."""
+
+from datetime import datetime
+from typing import TypeAlias
+
+from lxml import etree
+
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.times import format_time, parse_time
+from quartermaster.wire.namespaces import PREFIXES, XSI, abbreviate
+
+Element: TypeAlias = etree._Element
+Value: TypeAlias = str | float | datetime
+
+_INFINITY = "infinity"
+
+
+def spell(value: Value) -> str:
+    match value:
+        case str():
+            return str(value)
+        case bool():
+            return str(value).lower()
+        case datetime():
+            return format_time(value)
+        case _:
+            return repr(float(value)).removesuffix(".0")
+
+
+def new(tag: str, value: Value | None = None) -> Element:
+    """A root. It declares all our prefixes, so that QName values below it resolve."""
+    return _holding(etree.Element(tag, nsmap=PREFIXES), value)
+
+
+def add(parent: Element, tag: str, value: Value | None = None) -> Element:
+    return _holding(etree.SubElement(parent, tag), value)
+
+
+def _holding(element: Element, value: Value | None) -> Element:
+    if value is not None:
+        element.text = spell(value)
+    return element
+
+
+def time_or_nil(tag: str, time: datetime | None) -> Element:
+    element = new(tag, time)
+    if time is None:
+        element.set(XSI("nil"), "true")
+    return element
+
+
+def read_time_or_nil(element: Element) -> datetime | None:
+    if element.get(XSI("nil"), "").strip() in ("true", "1"):
+        return None
+    return parse_time(element.text or "", local_name(element))
+
+
+def time_or_infinity(time: datetime | None) -> Value:
+    return time or _INFINITY
+
+
+def read_time_or_infinity(parent: Element, tag: str) -> datetime | None:
+    return None if text_of(parent, tag).strip() == _INFINITY else read_time(parent, tag)
+
+
+def read_time(parent: Element, tag: str) -> datetime:
+    return parse_time(text_of(parent, tag), etree.QName(tag).localname)
+
+
+def child(parent: Element, tag: str) -> Element:
+    found = parent.find(tag)
+    if found is None:
+        raise InvalidRequest(abbreviate(f"{tag_of(parent)} lacks its {tag}. Add one."))
+    return found
+
+
+def text_of(parent: Element, tag: str) -> str:
+    return child(parent, tag).text or ""
+
+
+def tag_of(element: Element) -> str:
+    return str(element.tag)
+
+
+def local_name(element: Element) -> str:
+    return tag_of(element).rpartition("}")[2]
+
+
+def read_qname(element: Element) -> str:
+    """The tag that an element's text names."""
+    prefix, _, name = (element.text or "").strip().rpartition(":")
+    uri = element.nsmap.get(prefix or None)
+    return f"{{{uri}}}{name}" if uri else name

@@ -1,0 +1,108 @@
+"""Errors as WS-BaseFaults details."""
+
+from datetime import datetime
+
+from quartermaster.model.errors import (
+    AgreementIdInUse,
+    InvalidOffer,
+    InvalidRequest,
+    NotAuthenticated,
+    QuartermasterError,
+    ResourceUnknown,
+    TerminationTimeRejected,
+    Unavailable,
+)
+from quartermaster.model.shortfalls import NoCapacity, Shortfall
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    new,
+    read_time,
+    read_time_or_infinity,
+    text_of,
+    time_or_infinity,
+)
+from quartermaster.wire.namespaces import (
+    FAULT_DIALECT,
+    QM,
+    WSAG,
+    WSRF_BF,
+    WSRF_R,
+    WSRF_RL,
+    WSRF_RP,
+)
+
+# A message may quote the request, which can be megabytes long.
+_DESCRIPTION_LENGTH = 2000
+
+
+class UnknownProperty(InvalidRequest):
+    code = "UnknownProperty"
+
+
+_TAGS: dict[type[QuartermasterError], str] = {
+    NoCapacity: WSAG("ContinuingFault"),
+    InvalidOffer: WSAG("ContinuingFault"),
+    AgreementIdInUse: WSAG("ContinuingFault"),
+    ResourceUnknown: WSRF_R("ResourceUnknownFault"),
+    Unavailable: WSRF_R("ResourceUnavailableFault"),
+    UnknownProperty: WSRF_RP("InvalidResourcePropertyQNameFault"),
+    TerminationTimeRejected: WSRF_RL("TerminationTimeChangeRejectedFault"),
+    InvalidRequest: WSRF_BF("BaseFault"),
+    NotAuthenticated: WSRF_BF("BaseFault"),
+}
+_ERRORS = {kind.code: kind for kind in _TAGS if kind is not NoCapacity}
+
+
+def describe(error: QuartermasterError) -> str:
+    """The error's message as one line that XML can hold."""
+    return "".join(c if c.isprintable() else " " for c in str(error)[:_DESCRIPTION_LENGTH])
+
+
+def write_fault(error: QuartermasterError, now: datetime) -> Element:
+    fault = new(_TAGS.get(type(error), WSRF_BF("BaseFault")))
+    if isinstance(error, NoCapacity):
+        _add_shortfall(fault, error.shortfall)
+    add(fault, WSRF_BF("Timestamp"), now)
+    add(fault, WSRF_BF("ErrorCode"), error.code).set("dialect", FAULT_DIALECT)
+    add(fault, WSRF_BF("Description"), describe(error))
+    return fault
+
+
+def read_fault(detail: Element | None, message: str) -> QuartermasterError:
+    """`detail` is a SOAP fault's detail, or the base fault in it."""
+    if detail is None:
+        return QuartermasterError(message)
+    code = detail.findtext(f".//{WSRF_BF('ErrorCode')}[@dialect='{FAULT_DIALECT}']", "")
+    if (shortfall := detail.find(f".//{QM('Shortfall')}")) is not None:
+        return NoCapacity(_read_shortfall(shortfall))
+    return _ERRORS.get(code, QuartermasterError)(message)
+
+
+def _add_shortfall(fault: Element, shortfall: Shortfall) -> None:
+    element = add(fault, QM("Shortfall"))
+    add(element, QM("part"), shortfall.part)
+    add(element, QM("pool"), shortfall.pool)
+    add(element, QM("units"), shortfall.units)
+    add(element, QM("startTime"), shortfall.start)
+    add(element, QM("endTime"), time_or_infinity(shortfall.end))
+    add(element, QM("shortBy"), shortfall.short_by)
+    add(element, QM("largestFit"), shortfall.largest_fit)
+    add(element, QM("probability"), shortfall.probability)
+    add(element, QM("assurance"), shortfall.assurance)
+    add(element, QM("exact"), bool(shortfall.exact))
+
+
+def _read_shortfall(element: Element) -> Shortfall:
+    return Shortfall(
+        part=text_of(element, QM("part")),
+        pool=text_of(element, QM("pool")),
+        units=text_of(element, QM("units")),
+        start=read_time(element, QM("startTime")),
+        end=read_time_or_infinity(element, QM("endTime")),
+        short_by=float(text_of(element, QM("shortBy"))),
+        largest_fit=float(text_of(element, QM("largestFit"))),
+        probability=float(text_of(element, QM("probability"))),
+        assurance=float(text_of(element, QM("assurance"))),
+        exact=text_of(element, QM("exact")) == "true",
+    )

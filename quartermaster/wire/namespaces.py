@@ -1,0 +1,44 @@
+"""Every namespace that we speak. `WSAG("Name")` is the tag of wsag:Name."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Namespace:
+    prefix: str
+    uri: str
+
+    def __call__(self, name: str) -> str:
+        return f"{{{self.uri}}}{name}"
+
+
+QM = Namespace("qm", "urn:quartermaster:reservation:1")
+WSAG = Namespace("wsag", "http://schemas.ggf.org/graap/2007/03/ws-agreement")
+WSA = Namespace("wsa", "http://www.w3.org/2005/08/addressing")
+WSRF_BF = Namespace("wsrf-bf", "http://docs.oasis-open.org/wsrf/bf-2")
+WSRF_R = Namespace("wsrf-r", "http://docs.oasis-open.org/wsrf/r-2")
+WSRF_RL = Namespace("wsrf-rl", "http://docs.oasis-open.org/wsrf/rl-2")
+WSRF_RP = Namespace("wsrf-rp", "http://docs.oasis-open.org/wsrf/rp-2")
+XSI = Namespace("xsi", "http://www.w3.org/2001/XMLSchema-instance")
+
+SOAP11 = Namespace("soap", "http://schemas.xmlsoap.org/soap/envelope/")
+SOAP12 = Namespace("soap", "http://www.w3.org/2003/05/soap-envelope")
+WSSE = Namespace(
+    "wsse", "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
+)
+XML = Namespace("xml", "http://www.w3.org/XML/1998/namespace")
+XS = Namespace("xs", "http://www.w3.org/2001/XMLSchema")
+# Of our WSDL's port types, bindings and services.
+SERVICES = Namespace("tns", "urn:quartermaster:wsdl:1")
+
+PREFIXES = {ns.prefix: ns.uri for ns in (QM, WSAG, WSA, WSRF_BF, WSRF_R, WSRF_RL, WSRF_RP, XSI)}
+
+FAULT_DIALECT = "urn:quartermaster:fault"
+POOL_URI = "urn:quartermaster:pool:"
+
+
+def abbreviate(text: str) -> str:
+    """For messages: tags in `text` get their usual prefixes."""
+    for prefix, uri in (*PREFIXES.items(), (XS.prefix, XS.uri)):
+        text = text.replace(f"{{{uri}}}", f"{prefix}:")
+    return text

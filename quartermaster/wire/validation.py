@@ -1,0 +1,110 @@
+"""Schema checks: libxml2 decides, and xmlschema explains a refusal."""
+
+from functools import cache
+from itertools import islice
+from threading import Lock
+
+import xmlschema
+from lxml import etree
+
+from quartermaster.model.errors import InvalidOffer, InvalidRequest
+from quartermaster.wire.documents import WSDL
+from quartermaster.wire.elements import Element, local_name, tag_of
+from quartermaster.wire.namespaces import QM, WSAG, WSRF_RL, WSRF_RP, XS, abbreviate
+from quartermaster.wire.quantities import QUANTITY_TYPES
+from quartermaster.wire.terms import TERM_TAGS, place_of
+
+# xmlschema is some fifty times slower than libxml2, whose message has to do past this size.
+_EXPLAINED_ELEMENTS = 3000
+_EXPLAINING = Lock()
+
+_TIME = "Write a time like 2040-01-02T09:00:00Z"
+_DURATION = "Write a duration like PT90M or P2DT9H."
+_QNAME = "Write a name like wsag:AgreementState, and declare its prefix."
+# The fields that hold a time, a duration or a QName, and how to write each.
+_SPELLINGS = {
+    QM("startTime"): f"{_TIME}.",
+    QM("endTime"): f"{_TIME}, or infinity.",
+    QM("intervalStart"): _DURATION,
+    QM("InitialTerminationTime"): f"{_TIME}, or a duration like PT10M.",
+    WSAG("ExpirationTime"): f"{_TIME}.",
+    WSRF_RL("RequestedTerminationTime"): f"{_TIME}.",
+    WSRF_RL("RequestedLifetimeDuration"): _DURATION,
+    WSRF_RP("GetResourceProperty"): _QNAME,
+    WSRF_RP("ResourceProperty"): _QNAME,
+}
+_CURES = {
+    **_SPELLINGS,
+    **dict.fromkeys(
+        map(QM, ("value", "min", "max", "mean", "stddev")), "Write a plain number like 2.5."
+    ),
+    QM("tuple"): 'Write it like <qm:tuple value="2" prob="0.95"/>.',
+    QM(
+        "quantity"
+    ): f"Give it the xsi:type and the fields of one of qm:{', '.join(QUANTITY_TYPES)}.",
+    WSAG("AgreementOffer"): "It holds Name, Context and Terms, and takes wsag:AgreementId.",
+    WSAG("ServiceDescriptionTerm"): "It holds one term, and needs wsag:Name and wsag:ServiceName.",
+}
+_GENERAL_CURE = "Follow the schemas that the WSDL imports."
+
+
+def check_message(message: Element) -> None:
+    """Raises unless the child of a SOAP body is valid."""
+    # Space around these values means nothing, but libxml2 refuses some of it.
+    for field in message.iter(*_SPELLINGS, QM("recurrence"), WSAG("ServiceProvider")):
+        field.text = field.text and field.text.strip()
+    complaint = _complaint(message)
+    if complaint is None:
+        return
+    culprit = message
+    for term in islice(message.iter(*TERM_TAGS.values()), _EXPLAINED_ELEMENTS):
+        if about_term := _complaint(term):
+            culprit, complaint = term, about_term
+            break
+    kind = InvalidOffer if message.tag == WSAG("CreateAgreementInput") else InvalidRequest
+    plain = f"{place_of(culprit)}{complaint[:600]} {_GENERAL_CURE}"
+    raise kind(abbreviate(_explanation(culprit) or plain))
+
+
+def _complaint(element: Element) -> str | None:
+    # Checking a tree would share the schema's error log between threads, and take quadratic
+    # time over many bad siblings. A validating parser does neither.
+    parser = etree.XMLParser(schema=_fast_schema())
+    try:
+        etree.fromstring(etree.tostring(element, with_tail=False), parser)
+    except etree.XMLSyntaxError as error:
+        return error.msg
+    return None
+
+
+def _explanation(culprit: Element) -> str | None:
+    if next(islice(culprit.iter(), _EXPLAINED_ELEMENTS, None), None) is not None:
+        return None
+    with _EXPLAINING:
+        try:
+            error = next(_explaining_schema().iter_errors(culprit), None)
+        except xmlschema.XMLSchemaException:
+            return None
+    if error is None or not isinstance(field := error.elem, etree._Element):
+        return None
+    shown = f' "{field.text.strip()[:80]}"' if field.text and field.text.strip() else ""
+    reason = (error.reason or error.message)[:600].rstrip(".")
+    cure = _CURES.get(tag_of(field), _GENERAL_CURE)
+    return f"{place_of(field)}{local_name(field)}{shown} is not valid: {reason}. {cure}"
+
+
+def _imports() -> bytes:
+    """The WSDL's own schema, which imports all the others."""
+    return etree.tostring(next(etree.parse(WSDL).iter(XS("schema"))), with_tail=False)
+
+
+@cache
+def _fast_schema() -> etree.XMLSchema:
+    return etree.XMLSchema(etree.fromstring(_imports(), base_url=WSDL.as_uri()))
+
+
+@cache
+def _explaining_schema() -> xmlschema.XMLSchema10:
+    return xmlschema.XMLSchema10(
+        _imports().decode(), base_url=WSDL.parent.as_uri(), allow="local", use_fallback=False
+    )

@@ -1,0 +1,41 @@
+"""The real server, as an operator starts it."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+_START_SECONDS = 60
+
+
+@dataclass
+class RunningServer:
+    process: subprocess.Popen
+    url: str = ""
+
+    def kill(self):
+        """kill -9, for the master and its workers."""
+        if self.process.returncode is None:
+            os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+
+@contextmanager
+def running_server(data_dir, *flags):
+    command = [sys.executable, "-m", "quartermaster", "serve", "--data", str(data_dir)]
+    command += ["--port", "0", *map(str, flags)]
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        server = RunningServer(process)
+        try:
+            ready, _, _ = select.select([process.stdout], [], [], _START_SECONDS)
+            line = process.stdout.readline() if ready else ""
+            assert line.startswith("Quartermaster listens on "), f"The server said {line!r}"
+            server.url = line.split()[-1]
+            yield server
+        finally:
+            server.kill()
