@@ -74,9 +74,20 @@ class Agreement:
     @property
     def last_moment(self) -> datetime | None:
         """The latest termination time that it can have; None if there is none."""
+        return earliest(self.end, self.expiration_time)
+
+    @property
+    def start(self) -> datetime:
+        return min(part.start for part in self.parts)
+
+    @property
+    def end(self) -> datetime | None:
         ends = [part.end for part in self.parts]
-        end = None if None in ends else max(filter(None, ends))
-        return earliest(end, self.expiration_time)
+        return None if None in ends else max(filter(None, ends))
+
+    @property
+    def pools(self) -> tuple[str, ...]:
+        return tuple(sorted({part.pool for part in self.parts}))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,3 +108,12 @@ class Summary:
 def earliest(*times: datetime | None) -> datetime | None:
     """None stands for never."""
     return min(filter(None, times), default=None)
+
+
+def state_at(
+    recorded: State, termination_time: datetime | None, end: datetime | None, now: datetime
+) -> State:
+    """Expiry is a comparison with the clock, so it is right even if no server was running."""
+    if recorded is not State.OBSERVED or termination_time is None or now < termination_time:
+        return recorded
+    return State.COMPLETE if termination_time == end else State.EXPIRED

@@ -191,7 +191,7 @@ def occurrences(part: Part, after: datetime | None = None) -> Iterator[Occurrenc
         return
     opened, current = position, None
     while position < min(calendar.end, LAST_INSTANT):
-        until = min(position + 16 * calendar.cycle.length, calendar.end)
+        until = min(position + 16 * calendar.cycle.length, calendar.end, LAST_INSTANT)
         for instant, level in zip(*calendar.steps(position, until), strict=True):
             if quantities[level] != current:
                 if current:

@@ -77,6 +77,7 @@ class Part:
             "recurrence": Recurrence(self.recurrence),
             "fixed": tuple(term for term in Term if term in self.fixed),
             "optional": tuple(term for term in Term if term in self.optional),
+            "term_names": {term: self.term_names[term] for term in Term if term in self.term_names},
         }
         for name, value in tidy.items():
             object.__setattr__(self, name, value)

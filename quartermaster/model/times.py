@@ -40,7 +40,8 @@ def parse_duration(text: str, field: str) -> timedelta:
     """Read an ISO 8601 duration. Months and years have no fixed length, so they are refused."""
     text = text.strip()
     try:
-        duration = isodate.parse_duration(text)
+        # isodate takes a T with nothing after it.
+        duration = isodate.parse_duration("" if text.endswith("T") else text)
     except (ValueError, ArithmeticError):
         raise InvalidOffer(
             f'{field} "{text[:80]}" is not a duration. Write it like PT90M or P2DT9H.'

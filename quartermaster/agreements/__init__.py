@@ -1,0 +1,1 @@
+"""The use cases, one transaction each. The time is always an argument."""

@@ -1,0 +1,52 @@
+"""What a tenant, and what the operator, can see."""
+
+import re
+from datetime import datetime
+
+from quartermaster.agreements.site import Site
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements import Agreement, State, Summary
+from quartermaster.model.errors import ResourceUnknown
+from quartermaster.store.database import Records
+
+
+def read_agreement(site: Site, caller: Account, key: str, now: datetime) -> Agreement:
+    with site.reading() as records:
+        return own_agreement(records, caller, key, now)
+
+
+def own_agreement(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
+    """Someone else's agreement looks the same as one that does not exist."""
+    agreement = _stored(records, key, now)
+    lapsed = agreement.termination_time is not None and agreement.termination_time <= now
+    if agreement.tenant != caller.name or agreement.state is State.DESTROYED or lapsed:
+        raise no_such_agreement()
+    return agreement
+
+
+def list_agreements(site: Site, caller: Account, now: datetime) -> list[Summary]:
+    with site.reading() as records:
+        return records.agreements.known_to(caller.name, now)
+
+
+def history(site: Site, now: datetime) -> list[Summary]:
+    with site.reading() as records:
+        return records.agreements.history(now)
+
+
+def recall(site: Site, key: str, now: datetime) -> Agreement:
+    with site.reading() as records:
+        return _stored(records, key, now)
+
+
+def no_such_agreement() -> ResourceUnknown:
+    return ResourceUnknown(
+        "You have no agreement at this address. It may have been destroyed, or have passed its "
+        "termination time; check the address, or make a new offer."
+    )
+
+
+def _stored(records: Records, key: str, now: datetime) -> Agreement:
+    if re.fullmatch("[0-9a-f]+", key) and (agreement := records.agreements.get(key, now)):
+        return agreement
+    raise no_such_agreement()

@@ -1,0 +1,149 @@
+"""Demands whose calendars fold together, in a tree that finds and sums those alive in a span."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from quartermaster.model.calendars import Cycle
+from quartermaster.model.instants import DAY
+from quartermaster.model.zones import zone_named
+from quartermaster.planner.demands import Demand
+from quartermaster.planner.sums import Sum
+
+_LEAF_SIZE = 32
+# A sum that nobody read for this many changes is cheaper to forget than to keep up.
+_BACKLOG = 256
+_ID_BITS = 64
+
+
+class LaneKey(NamedTuple):
+    cycle: Cycle
+    grouped: bool
+    quirks: bytes
+
+
+def lane_key(demand: Demand) -> LaneKey:
+    cycle, offsets = demand.calendar.cycle, demand.calendar.offsets
+    # A setting that a short month leaves out, or that a skipped hour moves past another, changes
+    # its neighbours' reach. Demands fold together only if they share those settings.
+    quirky = np.zeros(len(offsets), bool)
+    gaps = zone_named(cycle.zone).gaps
+    if offsets[-1] >= cycle.length or (gaps and cycle.length % DAY):
+        quirky[:] = cycle.period is not None
+    for opens, length in gaps:
+        since = (offsets - opens) % DAY
+        if ((since > 0) & (since < length)).any():
+            quirky |= since <= 2 * length
+    return LaneKey(cycle, demand.group is not None, offsets[quirky].tobytes())
+
+
+@dataclass(slots=True, eq=False)
+class Member:
+    """A demand's place in its lane. Neighbours in `place` start and end at about the same time."""
+
+    demand: Demand
+    start: int
+    end: int
+    place: int
+
+    @classmethod
+    def of(cls, id: int, demand: Demand) -> "Member":
+        start, end = demand.calendar.start, demand.calendar.end
+        # Reading binary digits in base four leaves room to interleave two numbers.
+        starts, ends = (int(f"{max(time, 0) >> 26:b}", 4) for time in (start, end))
+        return cls(demand, start, end, (starts << 1 | ends) << _ID_BITS | id)
+
+
+class Node:
+    """A leaf has members. A fork has two children, whose places first differ in `bit`."""
+
+    def __init__(self, members: list[Member], children: list["Node"]) -> None:
+        self.members, self.children = members, children
+        self.place: int = (members or children)[0].place
+        self.bit = (self.place ^ children[1].place).bit_length() - 1 if children else -1
+        # The sum as last read, and the demands that came (+1) or went (-1) since.
+        self.sum: Sum | None = None
+        self.backlog: dict[Member, int] = {}
+        self._measure()
+
+    def _measure(self) -> None:
+        if self.children:
+            starts = [t for child in self.children for t in (child.first_start, child.last_start)]
+            ends = [t for child in self.children for t in (child.first_end, child.last_end)]
+        else:
+            starts, ends = [m.start for m in self.members], [m.end for m in self.members]
+        self.first_start: int = min(starts)
+        self.last_start: int = max(starts)
+        self.first_end: int = min(ends)
+        self.last_end: int = max(ends)
+
+    def _note(self, member: Member, sign: int) -> None:
+        if self.sum is not None and not self.backlog.pop(member, 0):
+            self.backlog[member] = sign
+            if len(self.backlog) > _BACKLOG:
+                self.sum, self.backlog = None, {}
+
+    def adding(self, member: Member) -> "Node":
+        if self.children and (member.place ^ self.place) >> self.bit > 1:
+            return Node([], sorted([self, Node([member], [])], key=lambda node: node.place))
+        self._note(member, +1)
+        if self.children:
+            side = member.place >> self.bit & 1
+            self.children[side] = self.children[side].adding(member)
+        else:
+            self.members.append(member)
+            if len(self.members) > _LEAF_SIZE:
+                self._split()
+        self._measure()
+        return self
+
+    def _split(self) -> None:
+        members, self.members = self.members, []
+        self.place = members[0].place
+        self.bit = max(member.place ^ self.place for member in members).bit_length() - 1
+        sides = ([m for m in members if m.place >> self.bit & 1 == side] for side in (0, 1))
+        self.children = [Node(side, []) for side in sides]
+
+    def removing(self, member: Member) -> "Node | None":
+        self._note(member, -1)
+        if self.children:
+            side = member.place >> self.bit & 1
+            if (child := self.children[side].removing(member)) is None:
+                return self.children[1 - side]
+            self.children[side] = child
+        else:
+            self.members.remove(member)
+            if not self.members:
+                return None
+        self._measure()
+        return self
+
+    def alive(self, start: int, end: int) -> Iterator["Node | Member"]:
+        """The fewest pieces that hold just the members alive at some time in a span."""
+        if self.last_start < end and self.first_end > start:
+            yield self
+        elif self.first_start < end and self.last_end > start:
+            yield from (m for m in self.members if m.start < end and m.end > start)
+            for child in self.children:
+                yield from child.alive(start, end)
+
+
+Piece = Node | Member
+
+
+def edges_of(piece: Piece) -> tuple[int, ...]:
+    """Instants at which members start or end: always the outermost ones."""
+    if isinstance(piece, Member):
+        return piece.start, piece.end
+    return piece.first_start, piece.last_start, piece.first_end, piece.last_end
+
+
+def members_of(piece: Piece) -> Iterator[Member]:
+    if isinstance(piece, Member):
+        yield piece
+    else:
+        yield from piece.members
+        for child in piece.children:
+            yield from members_of(child)

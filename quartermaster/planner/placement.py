@@ -1,0 +1,71 @@
+"""Put the parts of one offer into their pools' ledgers, all or nothing."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from fractions import Fraction
+
+from quartermaster.model.parts import Part
+from quartermaster.model.quantities import Constant, Range
+from quartermaster.model.shortfalls import NoCapacity
+from quartermaster.model.units import conversion
+from quartermaster.planner.ledger import Ledger
+
+_NOTHING = Constant(0)
+
+
+def place(ledgers: Mapping[str, Ledger], parts: Mapping[int, Part], tenant: str) -> dict[int, Part]:
+    """Add the parts under their ids and return them as admitted. Call it within a trial."""
+    for id, part in parts.items():
+        if shortfall := ledgers[part.pool].shortfall(part, tenant):
+            raise NoCapacity(shortfall)
+        ledgers[part.pool].add(id, part, tenant)
+    # Ranges grow only now, so that none takes what a later part needs.
+    placed = dict(parts)
+    for id, part in parts.items():
+        if any(isinstance(interval.quantity, Range) for interval in part.intervals):
+            ledger = ledgers[part.pool]
+            ledger.remove(id)
+            placed[id] = largest_ranges(ledger, part, tenant)
+            ledger.add(id, placed[id], tenant)
+    return placed
+
+
+def largest_ranges(ledger: Ledger, part: Part, tenant: str) -> Part:
+    """Replace each range by the largest constant that fits. Its min is known to fit."""
+    asked = {n: i.quantity for n, i in enumerate(part.intervals) if isinstance(i.quantity, Range)}
+    granted = {n: Constant(quantity.max, units=quantity.units) for n, quantity in asked.items()}
+    quiet = [replace(interval, quantity=_NOTHING) for interval in part.intervals]
+
+    def shrink(indices: list[int]) -> None:
+        # Intervals never overlap, so each has its own answer; halving clears many at once.
+        while True:
+            intervals = list(quiet)
+            for index in indices:
+                intervals[index] = replace(quiet[index], quantity=granted[index])
+            shortfall = ledger.shortfall(replace(part, intervals=tuple(intervals)), tenant)
+            if shortfall is None:
+                return
+            if len(indices) > 1:
+                shrink(indices[::2])
+                shrink(indices[1::2])
+                return
+            wanted = asked[indices[0]]
+            value = max(amount_in(wanted.units, shortfall.largest_fit, ledger), wanted.min)
+            if value >= granted[indices[0]].value:
+                value = wanted.min
+            granted[indices[0]] = Constant(value, units=wanted.units)
+            if value == wanted.min:
+                return
+
+    shrink(list(asked))
+    intervals = (
+        replace(i, quantity=granted.get(n, i.quantity)) for n, i in enumerate(part.intervals)
+    )
+    return replace(part, intervals=tuple(intervals))
+
+
+def amount_in(units: str | None, pool_amount: float, ledger: Ledger) -> float:
+    """An amount of the pool's units in the tenant's, rounded down to nine decimals."""
+    amount = Fraction(str(pool_amount)) / conversion(units, ledger.pool.units)
+    return math.floor(amount * 10**9) / 10**9

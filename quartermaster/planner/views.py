@@ -1,0 +1,154 @@
+"""All demand on a pool during one span, with a candidate's added."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from quartermaster.model.calendars import ONCE
+from quartermaster.model.instants import WEEK, Ints
+from quartermaster.planner import folding, totals
+from quartermaster.planner.bounds import CANDIDATE, PEAK
+from quartermaster.planner.demands import Demand
+from quartermaster.planner.distributions import Distribution
+from quartermaster.planner.lanes import LaneKey, Node, lane_key
+from quartermaster.planner.loads import Load
+from quartermaster.planner.sums import Sum, add_at_instants
+from quartermaster.planner.tallies import Tally
+
+# Up to this many settings, unrolling a span is quicker than folding it.
+_SHORT_SETTINGS = 3_000
+
+
+class Candidate:
+    """The demand under test. It is judged where it can be above zero, or else `throughout`."""
+
+    def __init__(self, demand: Demand, tally: Tally, throughout: bool = False) -> None:
+        self.demand, self.key = demand, lane_key(demand)
+        self.rows = tally.bounds.rows(demand)
+        judged = (self.rows[:, PEAK] > 0) | throughout
+        self.rows[:, CANDIDATE] = np.arange(1, len(self.rows) + 1) * judged
+        self.sum = Sum.of(demand.calendar, self.rows)
+
+
+@dataclass(frozen=True)
+class Stretches:
+    """Stretches of time in which nothing changes, each with the sum of its bounds."""
+
+    starts: Ints
+    ends: Ints
+    rows: Ints
+
+
+class View:
+    """It overstates demand until it is `settled`; split it at `seam` to see more sharply."""
+
+    def __init__(
+        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally, span: folding.Span
+    ) -> None:
+        self.start, self.end = span
+        self._candidate, self._tally = candidate, tally
+        loads = {key: Load(key, lanes.get(key), *span, tally) for key in (*lanes, candidate.key)}
+        loads[candidate.key].candidate = candidate.demand, candidate.sum
+        self._loads = [load for load in loads.values() if load.pieces or load.candidate]
+        self.seam: int | None = None
+        # True when it counts demands as alive throughout that are not.
+        self.has_edges = False
+        # True when calendars could not be folded, so that splitting may never end.
+        self.unfolded = False
+        # False when one-off demands were flattened: their worst is known only as a bound.
+        self.has_totals = True
+
+    @property
+    def settled(self) -> bool:
+        return self.seam is None and not self.unfolded
+
+    def worst_row(self) -> Ints:
+        row: Ints = np.add.reduce([load.worst_row for load in self._loads])
+        return row
+
+    def stretches(self) -> Stretches:
+        parts = [self._unroll(*span) for span in self._spans()]
+        return Stretches(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def _spans(self) -> list[folding.Span]:
+        recurring = [load for load in self._loads if load.cycle != ONCE]
+        edges = [edge for load in recurring for edge in load.edges()]
+        spans = [(self.start, self.end)]
+        if folding.settings_in(recurring, self.end - self.start) > _SHORT_SETTINGS or (
+            recurring and self.end - self.start > 5000 * WEEK
+        ):
+            for load in self._loads:
+                if load.cycle == ONCE and (changes := load.edges()):
+                    load.flat, self.has_totals = True, False
+                    edges += changes
+            spans = self._fold(recurring)
+        if edges:
+            self.has_edges, self.seam = True, sorted(edges)[len(edges) // 2]
+        elif self.unfolded:
+            length = int(WEEK * folding.SETTINGS_BUDGET / folding.settings_in(recurring, 2 * WEEK))
+            self.seam = self.start + length if 0 < length < self.end - self.start else None
+        return spans
+
+    def _fold(self, recurring: list[Load]) -> list[folding.Span]:
+        """Flatten the loads that fold worst, until the rest fold."""
+        usual = [load for load in recurring if not folding.is_odd(load)]
+        for kept in (recurring, usual, [load for load in usual if load.cycle.length <= WEEK], []):
+            if spans := folding.fold(kept, self.start, self.end):
+                break
+            self.unfolded = True
+        for load in set(recurring) - set(kept):
+            load.flat = True
+        return spans or []
+
+    def _unroll(self, start: int, end: int) -> tuple[Ints, Ints, Ints]:
+        steps = [
+            (np.array([start]), load.worst_row[None]) if load.flat else load.steps(start, end)
+            for load in self._loads
+        ]
+        starts, rows = steps[0]
+        if len(steps) > 1:
+            starts, changes = add_at_instants(
+                np.concatenate([instants for instants, _ in steps]),
+                np.concatenate([np.diff(rows, axis=0, prepend=0) for _, rows in steps]),
+            )
+            rows = changes.cumsum(axis=0)
+        differs = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+        starts = starts[differs]
+        # With nothing that recurs in sight, the span was cut short only to save work.
+        if all(
+            load.flat or len(load.sum.offsets) == 1 or load.cycle == ONCE for load in self._loads
+        ):
+            end = self.end
+        return starts, np.append(starts[1:], end), rows[differs]
+
+    def booked_total(self, instant: int, row: Ints) -> Distribution:
+        """The demand without the candidate's, in the stretch that has this instant and row."""
+        if self.unfolded:
+            return self._total_at(instant, with_candidate=False)
+        booked_row = row - self._candidate.rows[row[CANDIDATE] - 1]
+        return self._tally.total_with_row(booked_row, lambda: self._total_at(instant, False))
+
+    def total(self, instant: int, row: Ints) -> Distribution:
+        if self.unfolded:
+            return self._total_at(instant, with_candidate=True)
+
+        def compute() -> Distribution:
+            demand = self._candidate.demand
+            if not demand.group:
+                # Remembered under its row, this is the next candidate's booked total.
+                terms = [self.booked_total(instant, row), demand.level(row[CANDIDATE] - 1)]
+                if not terms[0].rounded:
+                    return totals.total(terms, self._tally.scale)
+            # Rounding one demand after another would add up; the tree rounds only a few times.
+            return self._total_at(instant, with_candidate=True)
+
+        return self._tally.total_with_row(row, compute)
+
+    def _total_at(self, instant: int, with_candidate: bool) -> Distribution:
+        levels = [
+            level for load in self._loads for level in load.levels_at(instant, with_candidate)
+        ]
+        grouped = totals.group_totals((demand, level) for demand, level in levels if demand)
+        alone = [level for demand, level in levels if not demand]
+        return totals.total(alone + grouped, self._tally.scale)

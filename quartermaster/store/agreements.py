@@ -1,0 +1,111 @@
+"""Stored agreements. Rows stay after an agreement ends: they are the operator's history."""
+
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, exc, or_, select
+
+from quartermaster.model.agreements import Agreement, Offer, State, Summary, state_at
+from quartermaster.model.errors import AgreementIdInUse
+from quartermaster.store.documents import PARTS, digest
+from quartermaster.store.tables import agreements
+
+_BY_KEY = select(agreements).where(agreements.c.key == bindparam("key"))
+_BY_ID = select(agreements).where(
+    agreements.c.tenant == bindparam("tenant"), agreements.c.agreement_id == bindparam("id")
+)
+_SUMMARIES = select(*(column for column in agreements.c if column.name != "parts")).order_by(
+    agreements.c.start_time, agreements.c.agreement_id
+)
+_ADD = agreements.insert()
+_UPDATE = agreements.update().where(agreements.c.key == bindparam("of"))
+
+
+class Agreements:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, agreement: Agreement, offer: Offer) -> None:
+        row = {
+            "key": agreement.key,
+            "tenant": agreement.tenant,
+            "agreement_id": agreement.agreement_id,
+            "offer_digest": digest(offer),
+            "name": agreement.name,
+            "state": agreement.state.value,
+            "pools": agreement.pools,
+            "start_time": agreement.start,
+            "end_time": agreement.end,
+            "created_at": agreement.created_at,
+            "expiration_time": agreement.expiration_time,
+            "termination_time": agreement.termination_time,
+            "parts": PARTS.write(agreement.parts),
+        }
+        try:
+            self._connection.execute(_ADD, row)
+        except exc.IntegrityError:
+            # Two different offers raced with one id, under the locks of different pools.
+            raise _in_use(agreement.agreement_id, "another offer") from None
+
+    def retry_of(self, tenant: str, offer: Offer, now: datetime) -> Agreement | None:
+        """The live agreement that this very offer made before, if any."""
+        row = self._connection.execute(_BY_ID, {"tenant": tenant, "id": offer.agreement_id}).first()
+        if row is None:
+            return None
+        if row.offer_digest != digest(offer):
+            raise _in_use(row.agreement_id, "an agreement with other terms")
+        if (state := _state(row, now)) is not State.OBSERVED:
+            raise _in_use(row.agreement_id, f"an agreement that has ended ({state})")
+        return _agreement(row, now)
+
+    def get(self, key: str, now: datetime) -> Agreement | None:
+        row = self._connection.execute(_BY_KEY, {"key": key}).first()
+        return _agreement(row, now) if row else None
+
+    def set_termination_time(self, key: str, time: datetime | None) -> None:
+        self._connection.execute(_UPDATE, {"of": key, "termination_time": time})
+
+    def end(self, key: str, state: State, reason: str | None, now: datetime) -> None:
+        values = {"state": state.value, "ended_at": now} | (
+            {"end_reason": reason} if reason else {}
+        )
+        self._connection.execute(_UPDATE, {"of": key, **values})
+
+    def history(self, now: datetime) -> list[Summary]:
+        return [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
+
+    def known_to(self, tenant: str, now: datetime) -> list[Summary]:
+        query = _SUMMARIES.where(
+            agreements.c.tenant == tenant,
+            agreements.c.state != State.DESTROYED.value,
+            or_(agreements.c.termination_time.is_(None), agreements.c.termination_time > now),
+        )
+        return [_summary(row, now) for row in self._connection.execute(query)]
+
+
+def _in_use(agreement_id: str, user: str) -> AgreementIdInUse:
+    return AgreementIdInUse(f'The AgreementId "{agreement_id}" belongs to {user}. Use a new one.')
+
+
+def _state(row: Row[Any], now: datetime) -> State:
+    return state_at(State(row.state), row.termination_time, row.end_time, now)
+
+
+def _heading(row: Row[Any], now: datetime) -> dict[str, Any]:
+    shared = ("key", "agreement_id", "name", "tenant", "termination_time")
+    return {name: getattr(row, name) for name in shared} | {"state": _state(row, now)}
+
+
+def _agreement(row: Row[Any], now: datetime) -> Agreement:
+    return Agreement(
+        **_heading(row, now),
+        parts=PARTS.read(row.parts),
+        created_at=row.created_at,
+        expiration_time=row.expiration_time,
+    )
+
+
+def _summary(row: Row[Any], now: datetime) -> Summary:
+    return Summary(
+        **_heading(row, now), pools=tuple(row.pools), start=row.start_time, end=row.end_time
+    )

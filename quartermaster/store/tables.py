@@ -1,0 +1,97 @@
+"""The schema as the newest migration leaves it."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    DateTime,
+    Dialect,
+    ForeignKey,
+    Index,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """Stored without a zone, so that neither SQLite nor a session's time zone can shift it."""
+
+    impl = DateTime
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC).replace(tzinfo=None)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.replace(tzinfo=UTC)
+
+
+metadata = MetaData()
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("password_hash", Text, nullable=False),
+)
+
+pools = Table(
+    "pools",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    # How many changes its ledger has had.
+    Column("version", BigInteger, nullable=False),
+    # A removed pool keeps its row, so that its version never starts again.
+    Column("removed", Boolean, nullable=False),
+)
+
+agreements = Table(
+    "agreements",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("agreement_id", Text, nullable=False),
+    Column("offer_digest", Text, nullable=False),
+    Column("name", Text),
+    Column("state", Text, nullable=False),
+    Column("pools", JSON, nullable=False),
+    Column("start_time", UtcTime, nullable=False),
+    Column("end_time", UtcTime),
+    Column("created_at", UtcTime, nullable=False),
+    Column("expiration_time", UtcTime),
+    Column("termination_time", UtcTime),
+    Column("ended_at", UtcTime),
+    Column("end_reason", Text),
+    Column("parts", Text, nullable=False),
+    UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
+)
+
+# What each pool has promised now. A row goes when its capacity is free again.
+entries = Table(
+    "ledger_entries",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("expires_at", UtcTime),
+    Column("part", Text, nullable=False),
+    Index("entries_by_expiry", "pool", "expires_at"),
+    Index("entries_by_owner", "owner"),
+)
+
+# Append-only: which entry came or went at each version of a pool.
+changes = Table(
+    "ledger_changes",
+    metadata,
+    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("entry_id", BigInteger, nullable=False),
+)
