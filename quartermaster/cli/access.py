@@ -1,0 +1,81 @@
+"""How a command reaches a site: through its database as the operator, or over SOAP as a tenant."""
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import typer
+
+from quartermaster.model.errors import InvalidRequest, InvalidSite
+
+if TYPE_CHECKING:
+    from quartermaster.agreements.site import Site
+    from quartermaster.client import Client
+
+
+def one_of(**flags: str | Path | None) -> tuple[str, str]:
+    """The name and value of the one flag that is given. With none, the environment counts."""
+    given = {name: str(value) for name, value in flags.items() if value}
+    variables = {name: f"QUARTERMASTER_{name.upper()}" for name in flags}
+    inherited = {name: os.environ[key] for name, key in variables.items() if os.environ.get(key)}
+    found = given or inherited
+    if len(found) == 1:
+        return found.popitem()
+    choices = " or ".join(f"--{name}" for name in found or flags)
+    if given:
+        raise InvalidRequest(f"Give only one of {choices}.")
+    if inherited:
+        clash = " and ".join(variables[name] for name in inherited)
+        raise InvalidRequest(f"{clash} are set. Unset one, or choose with {choices}.")
+    raise InvalidRequest(f"Give {choices}, or set {' or '.join(variables.values())}.")
+
+
+def database_url(data: Path | None, database: str | None) -> str:
+    from quartermaster.store.database import sqlite_url
+
+    flag, value = one_of(data=data, database=database)
+    return value if flag == "database" else sqlite_url(Path(value).expanduser())
+
+
+def site_exists(data: Path | None, database: str | None) -> bool:
+    """Opening a site makes it, which a command that only looks must not do."""
+    flag, value = one_of(data=data, database=database)
+    if flag == "data" and not os.path.isdir(Path(value).expanduser()):  # noqa: PTH112
+        return False
+    url = database_url(data, database)
+    return not url.startswith("sqlite:///") or Path(url.removeprefix("sqlite:///")).exists()
+
+
+def open_site(data: Path | None, database: str | None, *, create: bool = False) -> "Site":
+    from quartermaster.agreements.site import Site
+
+    if not create and not site_exists(data, database):
+        raise InvalidSite(
+            f"There is no site at {one_of(data=data, database=database)[1]}. "
+            "Check the path, or make one with `quartermaster apply`."
+        )
+    return Site.open(database_url(data, database))
+
+
+def is_operator(data: Path | None, database: str | None, url: str | None) -> bool:
+    return one_of(url=url, data=data, database=database)[0] != "url"
+
+
+def connect(url: str | None, user: str | None, password_stdin: bool) -> "Client":
+    from quartermaster.client import Client
+
+    url, user = one_of(url=url)[1], one_of(user=user)[1]
+    inherited = None if password_stdin else os.environ.get("QUARTERMASTER_PASSWORD")
+    return Client(url, user, inherited or read_password(password_stdin))
+
+
+def read_password(from_stdin: bool, *, confirm: bool = False) -> str:
+    if from_stdin:
+        try:
+            return sys.stdin.buffer.readline().decode("utf-8-sig").rstrip("\r\n")
+        except UnicodeDecodeError:
+            raise InvalidRequest("The password is not UTF-8 text. Send it as UTF-8.") from None
+    if not sys.stdin.isatty():
+        raise InvalidRequest("There is no terminal to ask for a password. Use --password-stdin.")
+    return str(typer.prompt("Password", hide_input=True, confirmation_prompt=confirm, err=True))

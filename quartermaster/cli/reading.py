@@ -1,0 +1,112 @@
+"""Commands that only look. A tenant sees its own agreements, the operator the whole history."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from typer import Option
+
+from quartermaster.cli.access import connect, is_operator, open_site
+from quartermaster.cli.options import Data, Database, Json, PasswordStdin, Reference, Url, User
+from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.model.units import format_amount
+
+
+def pools(
+    url: Url = None,
+    user: User = None,
+    password_stdin: PasswordStdin = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """List the pools that the site offers."""
+    if is_operator(data, database, url):
+        from quartermaster.agreements.catalogue import list_pools
+
+        with open_site(data, database) as site:
+            found = list_pools(site)
+    else:
+        with connect(url, user, password_stdin) as client:
+            found = client.pools()
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        [
+            pool.name,
+            f"{format_amount(pool.capacity)} {pool.units}",
+            format_amount(pool.assurance),
+            format_amount(pool.correlation),
+            pool.description,
+        ]
+        for pool in found
+    )
+    headings = ["Pool", "Capacity", "Assurance", "Correlation", "Description"]
+    print_table(headings, rows, empty="The site has no pools.")
+
+
+def list_(
+    url: Url = None,
+    user: User = None,
+    password_stdin: PasswordStdin = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """List your agreements or, as the operator, all that there have been."""
+    if operator := is_operator(data, database, url):
+        from quartermaster.agreements.reading import history
+
+        with open_site(data, database) as site:
+            found = history(site, datetime.now(UTC))
+    else:
+        with connect(url, user, password_stdin) as client:
+            found = client.agreements()
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        [
+            *([summary.tenant] if operator else []),
+            summary.agreement_id,
+            summary.name or "",
+            summary.state,
+            ", ".join(summary.pools),
+            *map(utc_text, (summary.start, summary.end, summary.termination_time)),
+        ]
+        for summary in found
+    )
+    headings = ["Agreement", "Name", "State", "Pools", "Start", "End", "Terminates"]
+    print_table(["Tenant", *headings] if operator else headings, rows, empty="No agreements.")
+
+
+def show(
+    reference: Reference,
+    count: Annotated[int, Option(min=1, max=10_000, help="Occurrences for each part.")] = 10,
+    after: Annotated[
+        str | None, Option(metavar="TIME", help="List occurrences from then, not from now.")
+    ] = None,
+    url: Url = None,
+    user: User = None,
+    password_stdin: PasswordStdin = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Show an agreement's terms and its next occurrences in UTC."""
+    from quartermaster.cli.agreement_view import print_agreement
+    from quartermaster.cli.time_text import parse_moment
+
+    since = None if after is None else parse_moment(after, "--after")
+    if is_operator(data, database, url):
+        from quartermaster.agreements.reading import history, recall
+        from quartermaster.client.references import find_key
+
+        now = datetime.now(UTC)
+        with open_site(data, database) as site:
+            agreement, address = recall(site, find_key(reference, history(site, now)), now), None
+    else:
+        with connect(url, user, password_stdin) as client:
+            handle = client.agreement(reference)
+            agreement, address = handle.read(), handle.address
+    print_agreement(agreement, address, count=count, after=since, as_json=as_json)

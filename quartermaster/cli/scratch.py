@@ -1,0 +1,48 @@
+"""A real server on a site that is thrown away afterwards."""
+
+import secrets
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from quartermaster.agreements.accounts import add_account
+from quartermaster.agreements.catalogue import apply_pools
+from quartermaster.cli.access import open_site
+from quartermaster.model.errors import Unavailable
+from quartermaster.model.pools import Pool
+
+
+@dataclass(frozen=True)
+class ScratchSite:
+    data: Path
+    url: str
+    user: str
+    password: str
+    server: "subprocess.Popen[str]"
+
+
+@contextmanager
+def scratch_site(pools: Sequence[Pool], *, port: int = 0) -> Iterator[ScratchSite]:
+    user, password = "demo", secrets.token_hex(12)
+    with TemporaryDirectory(prefix="quartermaster-") as folder:
+        data = Path(folder)
+        with open_site(data, None, create=True) as site:
+            apply_pools(site, pools, datetime.now(UTC))
+            add_account(site, user, password)
+        serve = [sys.executable, "-m", "quartermaster", "serve", f"--data={data}", f"--port={port}"]
+        log = data / "server.log"
+        with (
+            log.open("w") as errors,
+            subprocess.Popen(serve, stdout=subprocess.PIPE, stderr=errors, text=True) as server,
+        ):
+            try:
+                if not (server.stdout and (line := server.stdout.readline())):
+                    raise Unavailable(f"The server did not start. {log.read_text().strip()}")
+                yield ScratchSite(data, line.split()[-1], user, password, server)
+            finally:
+                server.terminate()

@@ -1,0 +1,40 @@
+"""Times and lengths of time as people type them."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.times import in_utc, parse_duration, parse_time
+from quartermaster.model.zones import check_zone
+
+# Only a small m is a minute: 1M could be a month.
+_SHORT_LENGTH = re.compile(r"(\d+[wW])?(\d+[dD])?((?:[\d.]+[hH])?(?:[\d.]+m)?(?:[\d.]+[sS])?)")
+
+
+def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetime:
+    """A time without an offset is read on the clock of `time_zone`, and refused if that is None."""
+    # The tables print times with "UTC" after them.
+    text = re.sub(r"(?i) ?UTC$", "Z", text.strip())
+    if time_zone is not None:
+        check_zone(time_zone)
+        with suppress(ValueError):
+            if (wall := datetime.fromisoformat(text)).tzinfo is None:
+                return in_utc(wall.replace(tzinfo=ZoneInfo(time_zone)), field)
+    return parse_time(text, field)
+
+
+def parse_length(text: str, field: str) -> timedelta:
+    """`90m`, `1h30m`, `2d`, or ISO 8601."""
+    text = "".join(text.split())
+    if text == "0":
+        return timedelta(0)
+    if text and (short := _SHORT_LENGTH.fullmatch(text)):
+        weeks, days, clock = short.groups("")
+        text = f"P{weeks}{days}{clock and 'T'}{clock}"
+    elif not text.upper().startswith("P"):
+        raise InvalidOffer(
+            f"{field} {text[:80]!r} is not a length of time. Write it like 90m, 8h, 2d or PT1H30M."
+        )
+    return parse_duration(text.upper(), field)

@@ -1,0 +1,73 @@
+import socket
+from contextlib import contextmanager
+
+import pytest
+from quartermaster.server.application import create_application
+
+from quartermaster.client import Client, InvalidRequest, Unavailable
+from tests.support import PASSWORD
+from tests.support.threads import serving
+
+
+@contextmanager
+def client_of(application):
+    with serving(application) as url, Client(url, "alice", PASSWORD) as client:
+        yield client
+
+
+def page(status, start_response):
+    start_response(status, [("Content-Type", "text/html")])
+    return [b"<html><body>Not here</body></html>"]
+
+
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_closed_port_and_a_silent_server_are_unavailable(listening):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if listening:
+            port.listen()
+        url = f"http://127.0.0.1:{port.getsockname()[1]}"
+        with Client(url, "alice", PASSWORD, timeout=0.1) as client:
+            with pytest.raises(Unavailable, match=url):
+                client.pools()
+            with pytest.raises(Unavailable, match='its id is "job"'):
+                client.reserve("compute", 1, end="never", agreement_id="job")
+
+
+@pytest.mark.parametrize("status", ["200 OK", "404 Not Found"])
+def test_another_kind_of_server_is_named_as_such(status):
+    with (
+        client_of(lambda _, start_response: page(status, start_response)) as client,
+        pytest.raises(InvalidRequest, match="Check the URL"),
+    ):
+        client.pools()
+
+
+def test_an_offer_whose_reply_is_lost_books_once(site, clock):
+    application, posts = create_application(site, clock=clock), []
+
+    def losing_the_first_reply(environ, start_response):
+        if environ["REQUEST_METHOD"] == "POST":
+            posts.append(environ)
+            if len(posts) == 1:
+                list(application(environ, lambda *_: None))
+                return page("502 Bad Gateway", start_response)
+        return application(environ, start_response)
+
+    with client_of(losing_the_first_reply) as client:
+        booking = client.reserve("compute", 1, end="never")
+        assert len(posts) == 2
+        assert [summary.key for summary in client.agreements()] == [booking.key]
+
+
+def test_calls_go_to_the_url_given_whatever_the_site_calls_itself(site, clock, server):
+    posts = []
+    application = create_application(site, clock=clock, public_url=server)
+
+    def counting(environ, start_response):
+        posts.append(environ["REQUEST_METHOD"])
+        return application(environ, start_response)
+
+    with client_of(counting) as client:
+        client.reserve("compute", 1, end="never").read()
+    assert posts.count("POST") == 2
