@@ -16,7 +16,7 @@ _REASON_LENGTH = 1000
 def set_termination_time(
     site: Site, caller: Account, key: str, requested: datetime | timedelta | None, now: datetime
 ) -> datetime | None:
-    """Returns the time that was set: never past the agreement's last moment, which None asks for."""
+    """Returns the time that was set: at most the agreement's last moment, which None asks for."""
     with _locked(site, caller, key, now) as (work, agreement):
         if agreement.state is not State.OBSERVED:
             raise TerminationTimeRejected(

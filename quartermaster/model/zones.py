@@ -58,8 +58,9 @@ class Zone:
         """A skipped time moves forward by the gap; a repeated one means its first pass."""
         if self.is_steady:
             return walls - int(self.offsets[0])
-        offsets: Ints = self.offsets[self._wall_changes.searchsorted(_in_table(walls), "right")]
-        return np.subtract(walls, offsets)
+        periods = self._wall_changes.searchsorted(_in_table(walls), "right")
+        instants: Ints = walls - self.offsets[periods]
+        return instants
 
     def behaviour(self, starts: Ints, length: int) -> list[Ints]:
         """Columns that are equal for two stretches only if the clock runs alike in both."""

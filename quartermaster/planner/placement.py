@@ -1,8 +1,8 @@
 """Put the parts of one offer into their pools' ledgers, all or nothing."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import replace
+from decimal import ROUND_FLOOR, Context
 from fractions import Fraction
 
 from quartermaster.model.parts import Part
@@ -66,6 +66,6 @@ def largest_ranges(ledger: Ledger, part: Part, tenant: str) -> Part:
 
 
 def amount_in(units: str | None, pool_amount: float, ledger: Ledger) -> float:
-    """An amount of the pool's units in the tenant's, rounded down to nine decimals."""
+    """An amount of the pool's units in the tenant's, rounded down to 14 digits."""
     amount = Fraction(str(pool_amount)) / conversion(units, ledger.pool.units)
-    return math.floor(amount * 10**9) / 10**9
+    return float(Context(14, ROUND_FLOOR).divide(amount.numerator, amount.denominator))

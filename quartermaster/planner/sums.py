@@ -33,7 +33,8 @@ class Sum:
 
     @cached_property
     def rows(self) -> Ints:
-        return np.add(self.base, self.deltas.cumsum(axis=0))
+        rows: Ints = self.base + self.deltas.cumsum(axis=0)
+        return rows
 
     def row_at(self, position: int) -> Ints:
         row: Ints = self.rows[self.offsets.searchsorted(position, "right") - 1]

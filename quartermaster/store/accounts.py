@@ -20,7 +20,7 @@ class Accounts:
             )
         except exc.IntegrityError:
             raise InvalidSite(
-                f'The user "{account.name}" exists already. Change its password, or pick another name.'
+                f'The user "{account.name}" exists. Change its password, or pick another name.'
             ) from None
 
     def set_password_hash(self, name: str, password_hash: str) -> None:
