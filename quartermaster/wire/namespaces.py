@@ -15,6 +15,7 @@ class Namespace:
 QM = Namespace("qm", "urn:quartermaster:reservation:1")
 WSAG = Namespace("wsag", "http://schemas.ggf.org/graap/2007/03/ws-agreement")
 WSA = Namespace("wsa", "http://www.w3.org/2005/08/addressing")
+WSAM = Namespace("wsam", "http://www.w3.org/2007/05/addressing/metadata")
 WSRF_BF = Namespace("wsrf-bf", "http://docs.oasis-open.org/wsrf/bf-2")
 WSRF_R = Namespace("wsrf-r", "http://docs.oasis-open.org/wsrf/r-2")
 WSRF_RL = Namespace("wsrf-rl", "http://docs.oasis-open.org/wsrf/rl-2")

@@ -1,8 +1,10 @@
 """Schema checks: libxml2 decides, and xmlschema explains a refusal."""
 
+import re
 from functools import cache
 from itertools import islice
 from threading import Lock
+from typing import Any, cast
 
 import xmlschema
 from lxml import etree
@@ -45,6 +47,10 @@ _CURES = {
     WSAG("AgreementOffer"): "It holds Name, Context and Terms, and takes wsag:AgreementId.",
     WSAG("ServiceDescriptionTerm"): "It holds one term, and needs wsag:Name and wsag:ServiceName.",
 }
+_JARGON = {
+    r"value doesn't match any pattern of .*": "the value is misspelt",
+    r"XsdComplexType\(.*\) is abstract": "its xsi:type is missing or unknown",
+}
 _GENERAL_CURE = "Follow the schemas that the WSDL imports."
 
 
@@ -80,15 +86,20 @@ def _complaint(element: Element) -> str | None:
 def _explanation(culprit: Element) -> str | None:
     if next(islice(culprit.iter(), _EXPLAINED_ELEMENTS, None), None) is not None:
         return None
+    prefixes = {prefix or "": uri for prefix, uri in culprit.nsmap.items()}
     with _EXPLAINING:
         try:
-            error = next(_explaining_schema().iter_errors(culprit), None)
+            error = next(
+                _explaining_schema().iter_errors(cast(Any, culprit), namespaces=prefixes), None
+            )
         except xmlschema.XMLSchemaException:
             return None
     if error is None or not isinstance(field := error.elem, etree._Element):
         return None
     shown = f' "{field.text.strip()[:80]}"' if field.text and field.text.strip() else ""
     reason = (error.reason or error.message)[:600].rstrip(".")
+    for jargon, plain in _JARGON.items():
+        reason = re.sub(jargon, plain, reason)
     cure = _CURES.get(tag_of(field), _GENERAL_CURE)
     return f"{place_of(field)}{local_name(field)}{shown} is not valid: {reason}. {cure}"
 

@@ -1,0 +1,164 @@
+"""One SOAP request and its reply or fault."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from lxml import etree
+from spyne import Fault, MethodContext
+from werkzeug import Request, Response
+from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+
+from quartermaster.agreements.accounts import Authenticator
+from quartermaster.agreements.site import Site
+from quartermaster.model import limits
+from quartermaster.model.errors import (
+    InvalidRequest,
+    NotAuthenticated,
+    QuartermasterError,
+    Unavailable,
+)
+from quartermaster.server.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
+from quartermaster.server.description import reply_action
+from quartermaster.server.dispatch import dispatcher
+from quartermaster.server.headers import (
+    FAULT_ACTION,
+    Addressing,
+    NotUnderstood,
+    check_understood,
+    read_addressing,
+)
+from quartermaster.server.ports import Call
+from quartermaster.server.protocols import Protocol11
+from quartermaster.wire.documents import parse
+from quartermaster.wire.elements import Element, local_name, tag_of
+from quartermaster.wire.faults import describe, write_fault
+from quartermaster.wire.namespaces import SOAP11, SOAP12, Namespace
+from quartermaster.wire.validation import check_message
+
+logger = logging.getLogger(__name__)
+_VERSIONS = {soap("Envelope"): soap for soap in (SOAP11, SOAP12)}
+
+
+class _TooLarge(InvalidRequest):
+    def __init__(self) -> None:
+        super().__init__(
+            f"The request's body is past the limit of {limits.BODY_BYTES} bytes. "
+            "Use fewer intervals or smaller PMFs."
+        )
+
+
+class _VersionMismatch(InvalidRequest):
+    """SOAP has a fault code of its own for this."""
+
+
+class _InternalError(QuartermasterError):
+    code = "InternalError"
+
+
+# Any other error is the client's, and has the status that its SOAP version gives it.
+_FAULT_CODES: dict[type[QuartermasterError], str] = {
+    NotUnderstood: "MustUnderstand",
+    _VersionMismatch: "VersionMismatch",
+    Unavailable: "Server",
+    _InternalError: "Server",
+}
+_STATUSES: dict[type[QuartermasterError], int] = {NotAuthenticated: 401, _TooLarge: 413}
+
+
+@dataclass(frozen=True)
+class Backend:
+    site: Site
+    authenticator: Authenticator
+    clock: Callable[[], datetime]
+
+
+class Exchange:
+    def __init__(self, backend: Backend, request: Request, port: str) -> None:
+        self._backend = backend
+        self._request = request
+        self._port = port
+        self._addressing: Addressing | None = None
+        # Until the envelope is read, the media type is the only sign of the SOAP version.
+        self._speak(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
+
+    def _speak(self, soap: Namespace) -> None:
+        self._dispatcher = dispatcher(self._port, soap)
+        self._protocol: Protocol11 = self._dispatcher.app.out_protocol
+        self._ctx = MethodContext(self._dispatcher, MethodContext.SERVER)
+
+    def answer(self, base_url: str, key: str) -> Response:
+        try:
+            self._run(base_url, key)
+            return self._respond(200, reply_action(local_name(self._ctx.out_object[0])))
+        except QuartermasterError as error:
+            return self._refuse(error)
+        except Exception:
+            logger.exception("request_failed port=%s", self._port)
+            return self._refuse(_InternalError("The server failed; its log has the cause."))
+        finally:
+            # The context is part of a cycle and would keep the documents until a collection.
+            # spyne's `close` forces one, which stalls every thread.
+            ctx = self._ctx
+            ctx.in_document = ctx.in_header_doc = ctx.in_body_doc = ctx.udc = None
+            ctx.out_document = ctx.out_body_doc = ctx.out_object = ctx.out_string = None
+
+    def _run(self, base_url: str, key: str) -> None:
+        envelope = self._read_envelope()
+        self._speak(_VERSIONS[tag_of(envelope)])
+        ctx, backend = self._ctx, self._backend
+        ctx.in_document = envelope
+        self._protocol.decompose_incoming_envelope(ctx)
+        self._addressing = read_addressing(ctx.in_header_doc)
+        check_understood(ctx.in_header_doc, self._protocol.namespace)
+        caller = sign_in(backend.authenticator, self._request, ctx.in_header_doc)
+        self._dispatcher.choose_operation(ctx)
+        check_message(ctx.in_body_doc)
+        ctx.udc = Call(backend.site, caller, backend.clock(), ctx.in_body_doc, base_url, key)
+        self._dispatcher.run_operation(ctx)
+
+    def _read_envelope(self) -> Element:
+        # werkzeug cuts a chunked body off at the cap without a word, so allow one byte more.
+        self._request.max_content_length = limits.BODY_BYTES + 1
+        try:
+            body = self._request.get_data(cache=False)
+        except RequestEntityTooLarge:
+            raise _TooLarge from None
+        except BadRequest:
+            raise InvalidRequest("The request's body ended early. Send it again.") from None
+        if len(body) > limits.BODY_BYTES:
+            raise _TooLarge
+        if not body and self._request.authorization is None:
+            # Some clients ask for the challenge before they send a body.
+            raise NotAuthenticated(HOW_TO_SIGN_IN)
+        envelope = parse(body)
+        if envelope.tag not in _VERSIONS:
+            kind = _VersionMismatch if local_name(envelope) == "Envelope" else InvalidRequest
+            raise kind(
+                f"The message's root is {tag_of(envelope)}. Send a SOAP Envelope in the "
+                f"namespace {SOAP11.uri} or {SOAP12.uri}."
+            )
+        return envelope
+
+    def _refuse(self, error: QuartermasterError) -> Response:
+        code = _FAULT_CODES.get(type(error), "Client")
+        if isinstance(error, Unavailable):
+            logger.warning("site_unavailable reason=%s", error)
+        detail = write_fault(error, self._backend.clock())
+        self._ctx.out_error = Fault(code, describe(error), detail=detail)
+        status = _STATUSES.get(type(error), self._protocol.status_of(code))
+        response = self._respond(status, FAULT_ACTION)
+        if isinstance(error, NotAuthenticated):
+            response.headers["WWW-Authenticate"] = CHALLENGE
+        return response
+
+    def _respond(self, status: int, action: str) -> Response:
+        ctx, protocol = self._ctx, self._protocol
+        protocol.serialize(ctx, protocol.RESPONSE)
+        if self._addressing is not None:
+            header = etree.Element(protocol.namespace("Header"))
+            ctx.out_document.insert(0, header)
+            self._addressing.add_reply_headers(header, action)
+        protocol.create_out_string(ctx)
+        return Response(b"".join(ctx.out_string), status, content_type=protocol.mime_type)
