@@ -68,11 +68,17 @@ def total(pool, levels):
     together = defaultdict(list)
     for index, (tenant, group, quantity) in enumerate(levels):
         key = index if group is None else (tenant, group)
-        together["all" if pool.correlation == 1 else key].append(distribution(quantity, pool))
-    demand = NOTHING
-    for members in together.values():
-        demand = independent_sum(demand, same_quantile_sum(members))
-    return demand
+        together["all" if pool.correlation == 1 else key].append(quantity)
+    return _independent_total(pool, tuple(sorted(map(tuple, together.values()), key=len)))
+
+
+@lru_cache(maxsize=4096)
+def _independent_total(pool, bundles):
+    """Recursive only so that totals which begin alike share their work."""
+    if not bundles:
+        return NOTHING
+    last = same_quantile_sum([distribution(quantity, pool) for quantity in bundles[-1]])
+    return independent_sum(_independent_total(pool, bundles[:-1]), last)
 
 
 def probability_met(pool, demand):
