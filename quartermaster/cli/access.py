@@ -4,6 +4,7 @@ import os
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import typer
 
@@ -43,8 +44,8 @@ def site_exists(data: Path | None, database: str | None) -> bool:
     flag, value = one_of(data=data, database=database)
     if flag == "data" and not os.path.isdir(Path(value).expanduser()):  # noqa: PTH112
         return False
-    url = database_url(data, database)
-    return not url.startswith("sqlite:///") or Path(url.removeprefix("sqlite:///")).exists()
+    scheme, _, path = database_url(data, database).partition(":///")
+    return scheme != "sqlite" or Path(unquote(path.partition("?")[0])).exists()
 
 
 def open_site(data: Path | None, database: str | None, *, create: bool = False) -> "Site":

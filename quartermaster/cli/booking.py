@@ -1,6 +1,7 @@
 """A tenant's commands that change agreements."""
 
 from dataclasses import replace
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -100,6 +101,9 @@ def renew(
         raise InvalidRequest("Give only one of --until or --for.")
     time = None if until is None else parse_moment(until, "--until")
     lifetime = None if length is None else parse_length(length, "--for")
+    # The site would destroy the agreement, which is too much for a mistyped year.
+    if (time and time <= datetime.now(UTC)) or (lifetime is not None and lifetime <= timedelta(0)):
+        raise InvalidRequest("That time has passed. Give a later one, or use `cancel` to end it.")
     with connect(url, user, password_stdin) as client:
         handle = client.agreement(reference)
         granted = handle.renew(time or lifetime)

@@ -1,6 +1,7 @@
 """The site's SOAP operations, from values to values."""
 
 from datetime import datetime, timedelta
+from typing import Any
 
 from zeep import xsd
 
@@ -9,9 +10,9 @@ from quartermaster.client.transport import Transport
 from quartermaster.model.agreements import Agreement, Offer, Summary
 from quartermaster.model.names import check_label
 from quartermaster.model.pools import Pool
-from quartermaster.model.times import format_duration, in_utc
+from quartermaster.model.times import in_utc
 from quartermaster.wire.agreements import AGREEMENT_PROPERTIES, read_agreement, read_summary
-from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of, time_or_nil
+from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSRF_RL, abbreviate
 from quartermaster.wire.offers import write_offer
 from quartermaster.wire.templates import read_pool
@@ -48,17 +49,13 @@ class Operations:
         return read_agreement(reply)
 
     def set_termination_time(self, key: str, until: datetime | timedelta | None) -> datetime | None:
+        request: dict[str, Any]
         if isinstance(until, timedelta):
-            request = new(WSRF_RL("RequestedLifetimeDuration"), format_duration(until))
+            request = {"RequestedLifetimeDuration": until}
         else:
-            time = until and in_utc(until, "The termination time")
-            request = time_or_nil(WSRF_RL("RequestedTerminationTime"), time)
-        reply = self._call(
-            self._agreement(key),
-            "SetTerminationTime",
-            RequestedLifetimeDuration=xsd.SkipValue,
-            content=request,
-        )
+            time = xsd.Nil if until is None else in_utc(until, "The termination time")
+            request = {"RequestedTerminationTime": time}
+        reply = self._call(self._agreement(key), "SetTerminationTime", **request)
         return read_time_or_nil(child(reply, WSRF_RL("NewTerminationTime")))
 
     def terminate(self, key: str, reason: str | None) -> None:

@@ -44,6 +44,12 @@ def test_a_dry_run_and_a_look_create_nothing(run, place):
     assert list(Path().iterdir()) == [Path("site.toml")]
 
 
+def test_a_folder_may_have_any_name(run):
+    write(SITE)
+    run("apply site.toml --data 'größe 100%20 #1?'")
+    assert "compute" in run("pools --data 'größe 100%20 #1?'")
+
+
 def test_a_dry_run_changes_nothing(run, applied):
     write(SITE.replace("10", "12"))
     [change] = run("apply site.toml --dry-run --data site --json")["changes"]

@@ -54,6 +54,8 @@ def test_a_refusal_says_what_would_fit(run):
         (f"{BOOK} --quantity 4 plan.toml", "not both"),
         (f"{BOOK} --quantity 4 --url nowhere", "http://"),
         ("renew job --for 1h --until 2040-01-02T10:00Z", "only one"),
+        ("renew job --until 2020-01-02T10:00Z", "has passed"),
+        ("renew job --for 0m", "has passed"),
     ],
 )
 def test_bad_input_names_its_cause_and_books_nothing(run, line, cause):
@@ -86,7 +88,7 @@ def test_a_hold_is_renewed_kept_and_cancelled(run):
     held = run(f"{BOOK} --quantity 10 --id job --hold 5m --json")
     assert held["termination_time"] == "2027-01-01T00:05:00Z"
     assert run("renew job --for 1h --json")["termination_time"] == "2027-01-01T01:00:00Z"
-    assert "2030-01-01 00:00 UTC" in run("renew job --until 2030-01-01T00:00Z")
+    assert "2039-01-01 00:00 UTC" in run("renew job --until 2039-01-01T00:00Z")
     assert run("renew job --json")["termination_time"] == "2040-01-02T17:00:00Z"
     run("cancel job --reason '<done> & dusted'")
     assert "Terminated" in run("list")
