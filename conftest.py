@@ -1,11 +1,19 @@
 """Fixtures for tests/ and interop/."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
+from quartermaster.agreements.accounts import add_account
+from quartermaster.agreements.catalogue import apply_pools
+from quartermaster.agreements.site import Site
+from quartermaster.server.application import create_application
+from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS, Clock
+from tests.support.soap import SOAP11, SOAP12, Tenant
+from tests.support.threads import serving
 
 
 @pytest.hookimpl(wrapper=True)
@@ -38,24 +46,35 @@ def clock():
     return Clock()
 
 
-@pytest.fixture
-def site(tmp_path, clock):
-    from quartermaster.agreements.accounts import add_account
-    from quartermaster.agreements.catalogue import apply_pools
-    from quartermaster.agreements.site import Site
-    from quartermaster.store.database import sqlite_url
-
-    with Site.open(sqlite_url(tmp_path / "site")) as site:
-        apply_pools(site, POOLS, clock.now)
+@pytest.fixture(scope="session")
+def _first_site(tmp_path_factory):
+    """Migrating and hashing passwords are slow, so each test gets a copy of this."""
+    folder = tmp_path_factory.mktemp("first-site")
+    with Site.open(sqlite_url(folder)) as site:
+        apply_pools(site, POOLS, Clock().now)
         for name in ("alice", "bob"):
             add_account(site, name, PASSWORD)
+    return folder
+
+
+@pytest.fixture
+def site(tmp_path, _first_site):
+    with Site.open(sqlite_url(shutil.copytree(_first_site, tmp_path / "site"))) as site:
         yield site
 
 
 @pytest.fixture
 def server(site, clock):
-    from quartermaster.server.application import create_application
-    from tests.support.threads import serving
-
     with serving(create_application(site, clock=clock)) as url:
         yield url
+
+
+@pytest.fixture(params=[SOAP11, SOAP12], ids=["soap11", "soap12"])
+def tenant(request, server):
+    """Alice, sending raw XML in each SOAP version."""
+    return Tenant(server, soap=request.param)
+
+
+@pytest.fixture
+def alice(server):
+    return Tenant(server)

@@ -1,6 +1,5 @@
 """A spyne server for each port and SOAP version."""
 
-from functools import cache
 from typing import Any
 
 from lxml import etree
@@ -11,7 +10,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.server.ports import PORTS, Operation
 from quartermaster.server.protocols import Protocol11, Protocol12
 from quartermaster.wire.elements import Element
-from quartermaster.wire.namespaces import PREFIXES, SERVICES, SOAP12, Namespace, abbreviate
+from quartermaster.wire.namespaces import PREFIXES, SERVICES, abbreviate
 
 
 class Dispatcher(ServerBase):  # type: ignore[misc]
@@ -58,6 +57,9 @@ def _method(operation: Operation) -> object:
     return rpc(_returns=AnyXml, _body_style="out_bare")(method)
 
 
-@cache
-def dispatcher(port: str, soap: Namespace) -> Dispatcher:
-    return Dispatcher(port, Protocol12 if soap == SOAP12 else Protocol11)
+# Built on import, since building one changes spyne's global state.
+DISPATCHERS = {
+    (port, protocol.namespace): Dispatcher(port, protocol)
+    for port in PORTS
+    for protocol in (Protocol11, Protocol12)
+}

@@ -21,7 +21,7 @@ from quartermaster.model.errors import (
 )
 from quartermaster.server.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
 from quartermaster.server.description import reply_action
-from quartermaster.server.dispatch import dispatcher
+from quartermaster.server.dispatch import DISPATCHERS
 from quartermaster.server.headers import (
     FAULT_ACTION,
     Addressing,
@@ -84,7 +84,7 @@ class Exchange:
         self._speak(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
 
     def _speak(self, soap: Namespace) -> None:
-        self._dispatcher = dispatcher(self._port, soap)
+        self._dispatcher = DISPATCHERS[self._port, soap]
         self._protocol: Protocol11 = self._dispatcher.app.out_protocol
         self._ctx = MethodContext(self._dispatcher, MethodContext.SERVER)
 

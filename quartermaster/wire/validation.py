@@ -16,7 +16,11 @@ from quartermaster.wire.namespaces import QM, WSAG, WSRF_RL, WSRF_RP, XS, abbrev
 from quartermaster.wire.quantities import QUANTITY_TYPES
 from quartermaster.wire.terms import TERM_TAGS, place_of
 
-# xmlschema is some fifty times slower than libxml2, whose message has to do past this size.
+# The WSDL's own schema, which imports all the others.
+_IMPORTS = etree.tostring(next(etree.parse(WSDL).iter(XS("schema"))), with_tail=False)
+_SCHEMA = etree.XMLSchema(etree.fromstring(_IMPORTS, base_url=WSDL.as_uri()))
+
+# xmlschema is far slower than libxml2, whose message has to do past this size.
 _EXPLAINED_ELEMENTS = 3000
 _EXPLAINING = Lock()
 
@@ -68,14 +72,16 @@ def check_message(message: Element) -> None:
             culprit, complaint = term, about_term
             break
     kind = InvalidOffer if message.tag == WSAG("CreateAgreementInput") else InvalidRequest
-    plain = f"{place_of(culprit)}{complaint[:600]} {_GENERAL_CURE}"
+    # libxml2's messages open with the element's tag in quotes.
+    cure = _CURES.get(complaint.partition("'")[2].partition("'")[0], _GENERAL_CURE)
+    plain = f"{place_of(culprit)}{complaint[:600]} {cure}"
     raise kind(abbreviate(_explanation(culprit) or plain))
 
 
 def _complaint(element: Element) -> str | None:
     # Checking a tree would share the schema's error log between threads, and take quadratic
     # time over many bad siblings. A validating parser does neither.
-    parser = etree.XMLParser(schema=_fast_schema())
+    parser = etree.XMLParser(schema=_SCHEMA)
     try:
         etree.fromstring(etree.tostring(element, with_tail=False), parser)
     except etree.XMLSyntaxError as error:
@@ -104,18 +110,8 @@ def _explanation(culprit: Element) -> str | None:
     return f"{place_of(field)}{local_name(field)}{shown} is not valid: {reason}. {cure}"
 
 
-def _imports() -> bytes:
-    """The WSDL's own schema, which imports all the others."""
-    return etree.tostring(next(etree.parse(WSDL).iter(XS("schema"))), with_tail=False)
-
-
-@cache
-def _fast_schema() -> etree.XMLSchema:
-    return etree.XMLSchema(etree.fromstring(_imports(), base_url=WSDL.as_uri()))
-
-
 @cache
 def _explaining_schema() -> xmlschema.XMLSchema10:
     return xmlschema.XMLSchema10(
-        _imports().decode(), base_url=WSDL.parent.as_uri(), allow="local", use_fallback=False
+        _IMPORTS.decode(), base_url=WSDL.parent.as_uri(), allow="local", use_fallback=False
     )

@@ -1,0 +1,132 @@
+"""Every kind of reply and fault is valid against the schemas of OGF, OASIS and W3C."""
+
+from dataclasses import replace
+
+import pytest
+import xmlschema
+from lxml import etree
+
+from quartermaster.model import errors
+from quartermaster.wire.documents import SCHEMAS
+from tests.support import soap
+from tests.support.soap import NS, constant, get, interval, offer, quantity, renew
+
+ADDRESSED = "<wsa:Action>urn:any</wsa:Action><wsa:MessageID>urn:uuid:1</wsa:MessageID>"
+SPREAD = "<qm:mean>1</qm:mean><qm:stddev>0.1</qm:stddev>"
+BOUNDS = "<qm:min>1</qm:min><qm:max>2</qm:max>"
+QUANTITIES = (
+    constant(6, 'units="nodes"'),
+    soap.pmf((1, 0.5), (2, 0.5)),
+    quantity("Range", BOUNDS),
+    quantity("Uniform", BOUNDS),
+    quantity("Normal", SPREAD),
+    quantity("LogNormal", SPREAD),
+    quantity("Poisson", "<qm:mean>1</qm:mean>"),
+)
+PROPERTIES = (
+    *("wsag:Name", "wsag:AgreementId", "wsag:Context", "wsag:Terms", "wsag:AgreementState"),
+    *("wsag:ServiceTermState", "wsag:GuaranteeTermState"),
+    *("rl:CurrentTime", "rl:TerminationTime", "qm:Admission"),
+)
+
+
+@pytest.fixture(scope="module")
+def official(shared):
+    standards = shared / "standards"
+    schema = xmlschema.XMLSchema10(
+        standards / "all.xsd",
+        allow="local",
+        # One of the originals imports this by its web address.
+        uri_mapper={f"{NS['wsa']}/ws-addr.xsd": (standards / "ws-addr.xsd").as_uri()},
+        build=False,
+    )
+    schema.add_schema(SCHEMAS["reservation.xsd"])
+    schema.build()
+    return schema
+
+
+@pytest.fixture(scope="module")
+def ours():
+    return xmlschema.XMLSchema10(list(SCHEMAS.values()), allow="local")
+
+
+@pytest.fixture
+def send(tenant, official, ours):
+    """Sends a request, and checks the reply against both sets of schemas."""
+
+    def send(body, to=None, header=ADDRESSED, auth=tenant.auth):
+        reply = replace(tenant, auth=auth).send(body, to, header)
+        parts = [child.tag for child in reply.envelope]
+        assert parts == [f"{{{tenant.soap}}}Header", f"{{{tenant.soap}}}Body"]
+        for block in reply.envelope[0]:
+            official.validate(etree.tostring(block, encoding=str))
+        if reply.status != 200:
+            assert [etree.QName(child).localname for child in reply.body] == {
+                soap.SOAP11: ["faultcode", "faultstring", "faultactor", "detail"],
+                soap.SOAP12: ["Code", "Reason", "Detail"],
+            }[tenant.soap]
+            assert reply.all("bf:ErrorCode[@dialect='urn:quartermaster:fault']")
+        content = etree.tostring(reply.body if reply.status == 200 else reply.detail, encoding=str)
+        official.validate(content)
+        ours.validate(content)
+        return reply
+
+    return send
+
+
+def test_every_reply_is_valid(send):
+    levels = "".join(interval(amount, f"PT{n}H") for n, amount in enumerate(QUANTITIES))
+    body = offer(levels, end="infinity", zone="Europe/Berlin")
+    address = send(body.replace("<wsag:Context>", "<wsag:Name>n</wsag:Name><wsag:Context>")).address
+    to_factory = [get("wsag:Template"), get("wsag:Template", "qm:AgreementSummary")]
+    to_agreement = [*map(get, PROPERTIES), renew(None), renew("2040-01-03T00:00:00Z")]
+    to_agreement += [get(*PROPERTIES), soap.TERMINATE, get(*PROPERTIES), soap.DESTROY]
+    replies = [*map(send, to_factory), *(send(body, address) for body in to_agreement)]
+    assert {reply.status for reply in replies} == {200}
+
+
+def test_every_fault_is_valid(send, tenant, monkeypatch):
+    def named(body):
+        return body.replace("<wsag:AgreementOffer>", '<wsag:AgreementOffer wsag:AgreementId="a">')
+
+    def fail(*_):
+        raise failures.pop()
+
+    address = send(named(offer())).address
+    send(soap.TERMINATE, address)
+    faults = [
+        send(offer(interval(constant(11)), end="infinity")),
+        send(offer(end="soon")),
+        send(named(offer(pool="storage"))),
+        send(soap.DESTROY),
+        send(offer(), header=ADDRESSED + '<other:Rule s:mustUnderstand="1"/>'),
+        send(offer(), auth=None),
+        send(get("wsag:Nothing")),
+        send(soap.DESTROY, f"{tenant.server}/services/Agreement/none"),
+        send(renew(None), address),
+    ]
+    failures = [KeyError(), errors.Unavailable("Busy.")]
+    monkeypatch.setattr("quartermaster.agreements.booking.create_agreement", fail)
+    faults += [send(offer()), send(offer())]
+    assert [(fault.code, etree.QName(fault.detail).localname) for fault in faults] == [
+        ("NoCapacity", "ContinuingFault"),
+        ("InvalidOffer", "ContinuingFault"),
+        ("AgreementIdInUse", "ContinuingFault"),
+        ("InvalidRequest", "BaseFault"),
+        ("InvalidRequest", "BaseFault"),
+        ("NotAuthenticated", "BaseFault"),
+        ("UnknownProperty", "InvalidResourcePropertyQNameFault"),
+        ("ResourceUnknown", "ResourceUnknownFault"),
+        ("TerminationTimeRejected", "TerminationTimeChangeRejectedFault"),
+        ("Unavailable", "ResourceUnavailableFault"),
+        ("InternalError", "BaseFault"),
+    ]
+
+
+def test_the_official_schemas_do_look_inside_terms(official):
+    def is_valid(body):
+        message = etree.fromstring(soap.envelope(body))[1][0]
+        return official.is_valid(etree.tostring(message, encoding=str))
+
+    assert is_valid(offer())
+    assert not is_valid(offer(interval(constant("six"))))

@@ -1,0 +1,43 @@
+"""The sample requests get the outcomes of the contract."""
+
+from datetime import timedelta
+
+from tests.support.soap import SOAP11, get
+
+
+def test_the_sample_requests_in_order(shared, tenant, clock):
+    sent = set()
+
+    def send(number, to=None):
+        (path,) = (shared / "requests").glob(f"{number:02}-*.xml")
+        sent.add(path)
+        return tenant.post(path.read_bytes().replace(SOAP11.encode(), tenant.soap.encode()), to)
+
+    def refusal(number):
+        reply = send(number)
+        assert reply.code == "NoCapacity"
+        return reply.description
+
+    first = send(1).address
+    assert send(1).address == first
+    assert "16:00 UTC to 17:00 UTC; at most 4 fit" in refusal(2)
+    assert send(3).address != send(4).address
+    assert "probability 0.857," in refusal(5)
+    assert "probability 0.95," in refusal(6)
+    assert send(7).address
+    assert refusal(8)
+    clock.advance(timedelta(seconds=3))
+    assert send(8).address
+    assert tenant.send(get("wsag:Terms"), send(9).address).text("qm:value") == "10"
+    assert '"storage"' in refusal(10)
+    assert send(11).address
+    assert send(12).address
+    assert send(13).code == "InvalidOffer"
+    assert [name.text for name in send(14).all("wsag:TemplateId")] == ["compute", "storage"]
+    assert send(30, first).text("wsag:State") == "Observed"
+    assert send(31, first).text("rl:NewTerminationTime") == "2040-01-02T17:00:00Z"
+    assert send(32, first).status == 200
+    assert send(30, first).text("wsag:State") == "Terminated"
+    assert send(33, first).status == 200
+    assert send(30, first).all("r:ResourceUnknownFault")
+    assert sent == set((shared / "requests").glob("[013]*.xml"))
