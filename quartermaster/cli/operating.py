@@ -28,10 +28,10 @@ def serve(
     database: Database = None,
 ) -> None:
     """Serve the site over SOAP."""
-    from quartermaster.server import running
+    from quartermaster.server.running import serve as run_server
 
     url = database_url(data, database)
-    running.serve(url, host=host, port=port, workers=workers, public_url=public_url)
+    run_server(url, host=host, port=port, workers=workers, public_url=public_url)
 
 
 def apply(

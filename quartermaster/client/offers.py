@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
+from secrets import token_hex
 from typing import SupportsFloat, TypedDict, Unpack
-from uuid import uuid4
 
 from quartermaster.model.agreements import Offer
 from quartermaster.model.errors import InvalidOffer, did_you_mean
@@ -46,7 +46,7 @@ def build_offer(
         raise TypeError("Parts and offers hold their own terms. Give terms only with a pool name.")
     offer = what if isinstance(what, Offer) else Offer(tuple(what))
     if agreement_id is None:
-        agreement_id = offer.agreement_id or str(uuid4())
+        agreement_id = offer.agreement_id or token_hex(8)
     return replace(offer, agreement_id=agreement_id, name=name or offer.name)
 
 

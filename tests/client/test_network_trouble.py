@@ -2,9 +2,9 @@ import socket
 from contextlib import contextmanager
 
 import pytest
-from quartermaster.server.application import create_application
 
 from quartermaster.client import Client, InvalidRequest, Unavailable
+from quartermaster.server.application import create_application
 from tests.support import PASSWORD
 from tests.support.threads import serving
 
