@@ -98,7 +98,8 @@ def _explanation(culprit: Element) -> str | None:
             error = next(
                 _explaining_schema().iter_errors(cast(Any, culprit), namespaces=prefixes), None
             )
-        except xmlschema.XMLSchemaException:
+        except (xmlschema.XMLSchemaException, ArithmeticError, ValueError):
+            # It raises instead of reporting on an unknown xsi:type or a number that overflows.
             return None
     if error is None or not isinstance(field := error.elem, etree._Element):
         return None
