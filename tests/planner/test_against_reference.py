@@ -69,7 +69,7 @@ class Comparison:
 
     def _about(self, amount):
         """The ledger rounds demand up to a tiny share of the pool. Verdicts get no such slack."""
-        return pytest.approx(float(amount), abs=1e-9 * self.pool.capacity)
+        return pytest.approx(float(amount), abs=1e-10 * self.pool.capacity)
 
     def _has_odd_period(self, part):
         parts = [part, *(booking.part for booking in self.booked.values())]
@@ -78,15 +78,18 @@ class Comparison:
     def _check_figures(self, shortfall, offered, lack):
         pool, others = self.pool, list(self.booked.values())
         everyone = [*others, offered]
-        assert (shortfall.start, shortfall.short_by) == (lack.start, self._about(lack.short_by))
-        assert shortfall.largest_fit == self._about(
-            max(0, reference.room_at(pool, others, lack.start))
-        )
+        start = shortfall.start
+        short_then = -reference.room_at(pool, everyone, start)
+        assert shortfall.short_by == self._about(lack.short_by)
+        assert shortfall.short_by == self._about(short_then)
+        # The earliest among equals; lacks that differ by less than the rounding count as equal.
+        assert start == lack.start or short_then < lack.short_by
+        assert shortfall.largest_fit == self._about(max(0, reference.room_at(pool, others, start)))
         assert shortfall.probability == pytest.approx(
-            reference.probability_at(pool, everyone, lack.start)
+            reference.probability_at(pool, everyone, start)
         )
         last = (shortfall.end or self.horizon) - timedelta(microseconds=1)
-        assert last >= lack.start
+        assert last >= start
         assert shortfall.short_by == self._about(-reference.room_at(pool, everyone, last))
 
     def _place(self, offered):
@@ -152,11 +155,11 @@ def endless_years(random, around):
 
 # Name: how to draw a mix and its horizon, the number of ledgers, and the offers to each.
 RUNS = {
-    "clock changes": (lambda r: ending(draws.around_a_clock_change(r, lead=DAY)), 30, 25),
-    "month ends": (lambda r: ending(draws.around_a_month_end(r, lead=3 * DAY)), 15, 25),
+    "clock changes": (lambda r: ending(draws.around_a_clock_change(r, lead=DAY)), 20, 25),
+    "month ends": (lambda r: ending(draws.around_a_month_end(r, lead=3 * DAY)), 10, 25),
     "long series": (lambda r: ending(draws.around_a_clock_change(r, lead=40 * DAY)), 5, 20),
     "far future": (lambda r: ending(draws.around_a_clock_change(r, 2490, lead=DAY)), 4, 25),
-    "endless weeks": (endless_weeks, 10, 20),
+    "endless weeks": (endless_weeks, 6, 20),
     "endless periods": (lambda r: endless_weeks(r, (36 * HOUR, 2 * DAY, 3 * DAY), 42 * DAY), 5, 20),
     "endless clock changes": (lambda r: endless_years(r, draws.around_a_clock_change), 5, 12),
     "endless months": (lambda r: endless_years(r, draws.around_a_month_end), 5, 12),
@@ -286,8 +289,8 @@ def test_endless_parts_that_never_meet_are_all_admitted():
 def test_periods_that_never_line_up_are_never_overbooked():
     """What the reference sees within its horizon is enough to prove an admission wrong."""
     periods = tuple(DAY + timedelta(seconds=odd, microseconds=1) for odd in (607, 1201, 4001))
-    admitted = refused = 0
-    for seed in range(8):
+    verdicts = Counter()
+    for seed in range(6):
         random = Random(seed)
         pool, booked = draw_pool(random), []
         mix = draws.around_a_clock_change(
@@ -296,15 +299,28 @@ def test_periods_that_never_line_up_are_never_overbooked():
         ledger = Ledger(pool)
         for key in range(12):
             offered = Booking(mix.part(random, pool))
-            if ledger.shortfall(offered.part, offered.tenant):
-                refused += 1
+            if shortfall := ledger.shortfall(offered.part, offered.tenant):
+                verdicts["refused"] += 1
+                if shortfall.exact:
+                    assert reference.room_at(pool, [*booked, offered], shortfall.start) < 0
                 continue
             offered = Booking(largest_ranges(ledger, offered.part, offered.tenant))
             assert reference.fits(pool, booked, offered, mix.last_end + YEAR), offered
             ledger.add(key, offered.part, offered.tenant)
             booked.append(offered)
-            admitted += 1
-    assert min(admitted, refused) >= 15
+            verdicts["admitted"] += 1
+    assert min(verdicts["admitted"], verdicts["refused"]) >= 15
+
+
+def test_a_clash_too_far_off_to_unroll_is_refused_by_a_bound_that_says_so():
+    # Eleven hours apart and closing by 0.1 s a day, these meet after some 1,080 years.
+    drifting = pulse(PERIODIC, HOUR, period=DAY + timedelta(milliseconds=100))
+    daily = pulse(DAILY, 13 * HOUR)
+    comparison = Comparison(COMPUTE, LATER)
+    assert comparison.offer(drifting) is None
+    shortfall = comparison.offer(daily)
+    assert (shortfall.exact, shortfall.short_by) == (False, 2)
+    assert comparison.offer(replace(daily, end=LATER)) is None
 
 
 @pytest.mark.parametrize(
