@@ -59,8 +59,7 @@ class Zone:
         if self.is_steady:
             return walls - int(self.offsets[0])
         periods = self._wall_changes.searchsorted(_in_table(walls), "right")
-        instants: Ints = walls - self.offsets[periods]
-        return instants
+        return walls - self.offsets[periods]
 
     def behaviour(self, starts: Ints, length: int) -> list[Ints]:
         """Columns that are equal for two stretches only if the clock runs alike in both."""
@@ -78,7 +77,7 @@ class Zone:
 
 
 def _in_table(instants: Ints) -> Ints:
-    cycles = np.maximum(instants - RULES_SETTLE, 0) // GREGORIAN_CYCLE
+    cycles: Ints = np.maximum(instants - RULES_SETTLE, 0) // GREGORIAN_CYCLE
     return instants - cycles * GREGORIAN_CYCLE
 
 

@@ -23,12 +23,16 @@ class RunningServer:
             self.process.wait()
 
 
-@contextmanager
 def running_server(data_dir, *flags):
-    command = [sys.executable, "-m", "quartermaster", "serve", "--data", str(data_dir)]
-    command += ["--port", "0", *map(str, flags)]
+    return launched("--data", data_dir, *flags)
+
+
+@contextmanager
+def launched(*flags, program=(sys.executable, "-m", "quartermaster"), **options):
+    """From any installation, on any database."""
+    command = [*program, "serve", "--port", "0", *map(str, flags)]
     with subprocess.Popen(
-        command, stdout=subprocess.PIPE, text=True, start_new_session=True
+        command, stdout=subprocess.PIPE, text=True, start_new_session=True, **options
     ) as process:
         server = RunningServer(process)
         try:

@@ -1,4 +1,3 @@
-import sys
 from datetime import UTC, datetime
 
 import pytest
@@ -11,7 +10,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
 from tests.support.postgres import running_postgres
-from tests.system.servers import launched
+from tests.support.processes import launched
 
 
 class Deployment:
@@ -24,13 +23,7 @@ class Deployment:
             add_account(site, "alice", PASSWORD)
 
     def server(self, workers=1):
-        return launched(
-            [sys.executable, "-m", "quartermaster"],
-            "--database",
-            self.url,
-            "--workers",
-            str(workers),
-        )
+        return launched("--database", self.url, "--workers", workers)
 
     def stored(self):
         with Site.open(self.url) as site:

@@ -11,7 +11,7 @@ import zeep
 from uv import find_uv_bin
 
 from tests.support import PASSWORD
-from tests.system.servers import launched
+from tests.support.processes import launched
 from tests.system.tenants import book, offer_of, state_of
 
 CHECKOUT = Path(__file__).parents[2]
@@ -67,7 +67,7 @@ def test_installed_outside_the_checkout_it_serves_its_wsdl_and_books(program, tm
     run(program, "apply", "site.toml", *data, cwd=tmp_path)
     run(program, "user", "add", "alice", "--password-stdin", *data, cwd=tmp_path, stdin=PASSWORD)
 
-    with launched([program], *data, cwd=tmp_path, env=ENVIRONMENT) as server:
+    with launched(*data, program=[program], cwd=tmp_path, env=ENVIRONMENT) as server:
         with zeep.Client(f"{server.url}/services/AgreementFactory?wsdl") as client:
             assert "CreateAgreement" in dir(client.service)
         code, key = book(server.url, offer_of(6, "first"))
