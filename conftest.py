@@ -12,6 +12,7 @@ from quartermaster.agreements.site import Site
 from quartermaster.server.application import create_application
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS, Clock
+from tests.support.soap import SOAP11, SOAP12, Tenant
 from tests.support.threads import serving
 
 
@@ -56,20 +57,9 @@ def _first_site(tmp_path_factory):
     return folder
 
 
-@pytest.fixture(scope="session")
-def blank_site(tmp_path_factory):
-    """Made once, since hashing passwords is slow on purpose."""
-    folder = tmp_path_factory.mktemp("blank")
-    with Site.open(sqlite_url(folder)) as site:
-        apply_pools(site, POOLS, Clock().now)
-        for name in ("alice", "bob"):
-            add_account(site, name, PASSWORD)
-    return folder
-
-
 @pytest.fixture
-def site(tmp_path, blank_site):
-    with Site.open(sqlite_url(shutil.copytree(blank_site, tmp_path / "site"))) as site:
+def site(tmp_path, _first_site):
+    with Site.open(sqlite_url(shutil.copytree(_first_site, tmp_path / "site"))) as site:
         yield site
 
 
@@ -77,3 +67,14 @@ def site(tmp_path, blank_site):
 def server(site, clock):
     with serving(create_application(site, clock=clock)) as url:
         yield url
+
+
+@pytest.fixture(params=[SOAP11, SOAP12], ids=["soap11", "soap12"])
+def tenant(request, server):
+    """Alice, sending raw XML in each SOAP version."""
+    return Tenant(server, soap=request.param)
+
+
+@pytest.fixture
+def alice(server):
+    return Tenant(server)
