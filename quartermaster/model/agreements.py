@@ -1,15 +1,16 @@
 """An offer, and the agreement that it becomes."""
 
-from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
 
 from quartermaster.model import limits
+from quartermaster.model.choices import Choice, Foreign, Option
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.names import check_label
 from quartermaster.model.parts import Part
 from quartermaster.model.quantities import point_count
+from quartermaster.model.resources import ZoneRule
 from quartermaster.model.times import in_utc
 
 
@@ -22,6 +23,15 @@ class Offer:
     expiration_time: datetime | None = None
     # A short first life, as a time or counted from admission.
     initial_termination: datetime | timedelta | None = None
+    choices: tuple[Choice, ...] = ()
+    zone_rules: tuple[ZoneRule, ...] = ()
+    foreign: tuple[Foreign, ...] = ()
+    # Optional parts that a counter-offer leaves out.
+    ignored: tuple[Part, ...] = ()
+
+    @property
+    def tree(self) -> Option:
+        return Option(self.parts, self.choices, self.foreign)
 
     def __post_init__(self) -> None:
         if self.agreement_id is not None:
@@ -31,14 +41,22 @@ class Offer:
         for field in ("expiration_time", "initial_termination"):
             if isinstance(time := getattr(self, field), datetime):
                 object.__setattr__(self, field, in_utc(time, field))
-        if not 1 <= len(self.parts) <= limits.PARTS:
+        parts = list(self.tree.every_part())
+        if not 1 <= len(parts) <= limits.PARTS - len(self.ignored):
             raise InvalidOffer(
-                f"The offer has {len(self.parts)} parts; the limit is 1 to {limits.PARTS}."
+                f"The offer has {len(parts)} parts; the limit is 1 to {limits.PARTS}."
             )
-        name, uses = Counter(part.name for part in self.parts).most_common(1)[0]
-        if uses > 1:
-            raise InvalidOffer(f'Two parts are named "{name}". Give each its own name.')
-        points = sum(point_count(i.quantity) for part in self.parts for i in part.intervals)
+        if max(len(self.zone_rules), len(self.foreign)) > limits.DETAILS:
+            raise InvalidOffer(
+                f"The limit is {limits.DETAILS} zone rules, and as many foreign elements."
+            )
+        names = replace(self.tree, parts=self.parts + self.ignored).part_names()
+        for rule in self.zone_rules:
+            if unknown := set(rule.parts) - names:
+                raise InvalidOffer(
+                    f'A zone rule names "{min(unknown)}", which is no part of the offer.'
+                )
+        points = sum(point_count(level.quantity) for part in parts for level in part.levels)
         if points > limits.OFFER_POINTS:
             raise InvalidOffer(
                 f"The offer's quantities have {points} points; the limit is "
@@ -47,17 +65,23 @@ class Offer:
 
 
 class State(StrEnum):
+    PENDING = "Pending"
     OBSERVED = "Observed"
+    REJECTED = "Rejected"
     TERMINATED = "Terminated"
     # SOAP no longer knows an agreement in these states; the operator's history does.
     COMPLETE = "Complete"
     EXPIRED = "Expired"
     DESTROYED = "Destroyed"
 
+    @property
+    def holds_capacity(self) -> bool:
+        return self in (State.PENDING, State.OBSERVED)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:
-    """Its parts are as admitted: no start lies before `created_at`, and no range is left."""
+    """Its parts are as admitted: each has a pool, and no range, window or choice is left."""
 
     # Chosen by the site; the last segment of the agreement's address.
     key: str
@@ -70,6 +94,14 @@ class Agreement:
     expiration_time: datetime | None
     # None: it lives until it is ended.
     termination_time: datetime | None
+    ignored: tuple[Part, ...] = ()
+    zone_rules: tuple[ZoneRule, ...] = ()
+    foreign: tuple[Foreign, ...] = ()
+    # Each change adds one. These terms hold from `changed_at` on, and earlier versions before.
+    version: int = 1
+    changed_at: datetime | None = None
+    # Why it was terminated or rejected.
+    reason: str | None = None
 
     @property
     def last_moment(self) -> datetime | None:
@@ -87,7 +119,16 @@ class Agreement:
 
     @property
     def pools(self) -> tuple[str, ...]:
-        return tuple(sorted({part.pool for part in self.parts}))
+        return tuple(sorted({part.placed_in for part in self.parts}))
+
+
+@dataclass(frozen=True)
+class Version:
+    """An agreement's parts from one time until its next version."""
+
+    number: int
+    since: datetime
+    parts: tuple[Part, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +155,8 @@ def state_at(
     recorded: State, termination_time: datetime | None, end: datetime | None, now: datetime
 ) -> State:
     """Expiry is a comparison with the clock, so it is right even if no server was running."""
-    if recorded is not State.OBSERVED or termination_time is None or now < termination_time:
+    if not recorded.holds_capacity or termination_time is None or now < termination_time:
         return recorded
-    return State.COMPLETE if termination_time == end else State.EXPIRED
+    return (
+        State.COMPLETE if (recorded, termination_time) == (State.OBSERVED, end) else State.EXPIRED
+    )

@@ -1,8 +1,6 @@
 """When a part has which level."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -12,17 +10,13 @@ from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.instants import (
     DAY,
     HOUR,
-    LAST_INSTANT,
     MICROSECOND,
     NEVER,
     WEEK,
     Ints,
-    to_end,
     to_instant,
-    to_time,
 )
 from quartermaster.model.parts import Part, Recurrence
-from quartermaster.model.quantities import Quantity, is_zero
 from quartermaster.model.zones import zone_named
 
 # The index of the level that holds where no interval does: zero.
@@ -110,6 +104,14 @@ class Calendar:
         instants, indices = self.cycle.settings(self.offsets, start, end)
         return np.maximum(instants, start), self.levels[indices]
 
+    def between(self, start: int, end: int) -> "Calendar":
+        start, end = max(start, self.start), min(end, self.end)
+        if (start, end) == (self.start, self.end):
+            return self
+        if self.cycle == ONCE:
+            return _one_off(*self.steps(start, end), end)
+        return replace(self, start=min(start, end), end=end)
+
 
 def calendar_of(part: Part) -> Calendar:
     start, end = to_instant(part.start), to_instant(part.end)
@@ -170,33 +172,3 @@ def _unrolled(part: Part, calendar: Calendar) -> Calendar:
             "week, which is the limit. Use a longer period, fewer intervals or an earlier end."
         )
     return _one_off(*calendar.steps(calendar.start, calendar.end), calendar.end)
-
-
-@dataclass(frozen=True)
-class Occurrence:
-    start: datetime
-    end: datetime | None
-    quantity: Quantity
-
-
-def occurrences(part: Part, after: datetime | None = None) -> Iterator[Occurrence]:
-    """Each stretch in which the part has one quantity above zero, from `after` on, in order."""
-    calendar = calendar_of(part)
-    position = max(calendar.start, to_instant(after or part.start))
-    quantities = [None if is_zero(i.quantity) else i.quantity for i in part.intervals] + [None]
-    distinct = {quantities[level] for level in calendar.levels}
-    if len(distinct) == 1:
-        if (only := distinct.pop()) and position < calendar.end:
-            yield Occurrence(to_time(position), part.end, only)
-        return
-    opened, current = position, None
-    while position < min(calendar.end, LAST_INSTANT):
-        until = min(position + 16 * calendar.cycle.length, calendar.end, LAST_INSTANT)
-        for instant, level in zip(*calendar.steps(position, until), strict=True):
-            if quantities[level] != current:
-                if current:
-                    yield Occurrence(to_time(opened), to_time(instant), current)
-                opened, current = instant, quantities[level]
-        position = until
-    if current:
-        yield Occurrence(to_time(opened), to_end(calendar.end), current)

@@ -27,6 +27,42 @@ class AgreementIdInUse(InvalidOffer):
     code = "AgreementIdInUse"
 
 
+class OfferUnknown(InvalidOffer):
+    """The site never made this offer in this negotiation."""
+
+    code = "OfferUnknown"
+
+
+class OfferExpired(InvalidOffer):
+    """The offer holds nothing any more, or never did."""
+
+    code = "OfferExpired"
+
+
+class OfferUsed(InvalidOffer):
+    """This offer, or another in its negotiation, has been committed."""
+
+    code = "OfferUsed"
+
+
+class OfferAltered(InvalidOffer):
+    """The terms are not those that the site offered."""
+
+    code = "OfferAltered"
+
+
+class ApprovalRequired(InvalidOffer):
+    """The pool takes pending agreements only."""
+
+    code = "ApprovalRequired"
+
+
+class LimitReached(QuartermasterError):
+    """The tenant has used up its negotiations, rounds, holds or hold time for now."""
+
+    code = "LimitReached"
+
+
 class NotAuthenticated(QuartermasterError):
     code = "NotAuthenticated"
 

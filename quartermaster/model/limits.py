@@ -3,7 +3,17 @@
 BODY_BYTES = 4 * 1024 * 1024
 XML_DEPTH = 48
 NAME_LENGTH = 200
-PARTS = 64
+# Counting those in every option of a choice.
+PARTS = 256
+# Requirements or dimensions of one part, zone rules, foreign elements, or items of leeway.
+DETAILS = 128
+# Skips and spikes of one part.
+DEVIATIONS = 500
+TREND_MONTHS = 120
+# Offers in one Negotiate.
+PROPOSALS = 8
+# Stretches in one answer about availability.
+VACANCIES = 5_000
 # A year hour by hour has 8,784 intervals.
 INTERVALS = 10_000
 PMF_POINTS = 4_096

@@ -1,10 +1,20 @@
 """What a site has to offer."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from quartermaster.model import limits
+from quartermaster.model.constraints import Constraints
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.names import check_identifier
+
+
+@dataclass(frozen=True)
+class Dimension:
+    """Something that a pool has besides its main capacity, such as memory beside cores."""
+
+    capacity: float
+    units: str
 
 
 @dataclass(frozen=True)
@@ -16,16 +26,29 @@ class Pool:
     # 0: demands are independent. 1: they all sit at the same quantile.
     correlation: float = 1.0
     description: str = ""
+    # Such as "server", "storage", "vlan", "firewall" or "load-balancer".
+    kind: str = ""
+    attributes: Mapping[str, str] = field(default_factory=dict, hash=False)
+    dimensions: Mapping[str, Dimension] = field(default_factory=dict, hash=False)
+    constraints: Constraints = field(default_factory=Constraints)
+    # Whether each agreement waits for an operator's approval.
+    approval: bool = False
 
     def __post_init__(self) -> None:
         check_identifier(self.name, "The pool name")
+        sizes = [Dimension(self.capacity, self.units), *self.dimensions.values()]
+        words = [*self.attributes, *self.attributes.values(), *self.dimensions, self.kind or "-"]
         rules = {
-            f"capacity must be a number from 0 to {limits.VALUE:g}": (
-                0 <= self.capacity <= limits.VALUE
+            f"capacity must be a number from 0 to {limits.VALUE:g}": all(
+                0 <= size.capacity <= limits.VALUE for size in sizes
             ),
-            'units must be a word such as "nodes" or "GiB"': (
-                0 < len(self.units.strip()) <= limits.NAME_LENGTH and self.units.isprintable()
+            'units must be a word such as "nodes" or "GiB"': all(
+                _is_label(size.units) for size in sizes
             ),
+            "kind, attributes and dimensions must be short lines of text": all(
+                map(_is_label, words)
+            ),
+            "no constraint may be negative, or a min above its max": self.constraints.are_possible(),
             "assurance must be above 0 and at most 1 (write 99% as 0.99)": 0 < self.assurance <= 1,
             "correlation must be 0 or 1": self.correlation in (0, 1),
             "description must be plain text": "".join(self.description.split()).isprintable(),
@@ -33,3 +56,7 @@ class Pool:
         for rule, holds in rules.items():
             if not holds:
                 raise InvalidSite(f'Pool "{self.name}": {rule}.')
+
+
+def _is_label(text: str) -> bool:
+    return 0 < len(text.strip()) <= limits.NAME_LENGTH and text.isprintable()

@@ -1,7 +1,7 @@
 """How much is asked for. `units` of None means the pool's."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, replace
 from typing import Literal
 
 from quartermaster.model import limits
@@ -146,6 +146,16 @@ def point_count(quantity: Quantity) -> int:
     if isinstance(quantity, Pmf):
         return len(quantity.points)
     return 1 if isinstance(quantity, Constant | Range) else NAMED_POINTS
+
+
+def scaled(quantity: Quantity, factor: float) -> Quantity:
+    """For display and for moved occurrences. A Poisson count keeps its kind, with a larger mean."""
+    if factor == 1:
+        return quantity
+    if isinstance(quantity, Pmf):
+        return replace(quantity, points=tuple((v * factor, p) for v, p in quantity.points))
+    amounts = {f.name for f in fields(quantity)} - {"units", "kind"}
+    return replace(quantity, **{name: getattr(quantity, name) * factor for name in amounts})
 
 
 def is_zero(quantity: Quantity) -> bool:

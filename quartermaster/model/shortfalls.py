@@ -26,11 +26,14 @@ class Shortfall:
     assurance: float
     # False: calendars that never line up were judged by their worst levels.
     exact: bool = True
+    # Set if it is one of the pool's other dimensions that is short; the amounts are then its.
+    dimension: str | None = None
 
     def __str__(self) -> str:
+        units = f"{self.units} of {self.dimension}" if self.dimension else self.units
         text = (
             f'Pool "{self.pool}" {"is" if self.exact else "may be"} short by '
-            f"{format_amount(self.short_by)} {self.units} {describe_span(self.start, self.end)}; "
+            f"{format_amount(self.short_by)} {units} {describe_span(self.start, self.end)}; "
             f"at most {format_amount(self.largest_fit)} fit then."
         )
         if self.probability > 0:

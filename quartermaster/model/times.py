@@ -36,6 +36,14 @@ def in_utc(time: datetime, field: str) -> datetime:
         raise InvalidOffer(f"{field} must lie between the years 1 and 9999 in UTC.") from None
 
 
+def check_ahead(time: datetime | None, field: str, now: datetime) -> None:
+    if time is not None and time <= now:
+        raise InvalidOffer(
+            f"{field} {format_time(time)} has passed; it is {format_time(now)} here. "
+            "Give a later time."
+        )
+
+
 def parse_duration(text: str, field: str) -> timedelta:
     """Read an ISO 8601 duration. Months and years have no fixed length, so they are refused."""
     text = text.strip()

@@ -8,6 +8,7 @@ import math
 import secrets
 
 import numpy as np
+from numpy.typing import NDArray
 
 from quartermaster.model.instants import Ints
 from quartermaster.planner.demands import Demand
@@ -15,8 +16,9 @@ from quartermaster.planner.scales import Scale
 
 # The columns of a row. Equal FINGERPRINTs mean the same distributions, whoever booked them.
 # CANDIDATE is 1 + the level of the demand under test, where that can be above zero.
-FLOOR, PEAK, FINGERPRINT, CANDIDATE = range(4)
-_FIXED_COLUMNS = 4
+# RIVALS counts levels that are added although only the worst of them will be used.
+FLOOR, PEAK, FINGERPRINT, CANDIDATE, RIVALS = range(5)
+_FIXED_COLUMNS = 5
 # Chernoff's best slope is near 3 / stddev. These suit deviations from 40% to 0.07% of capacity.
 _SLOPES_PER_CAPACITY = 8.0 * 2.0 ** np.arange(10)
 
@@ -47,8 +49,10 @@ class Bounds:
         peaks = values[demand.cuts[1:] - 1]
         rows = np.zeros((len(firsts), _FIXED_COLUMNS + max(len(self._slopes), 1)), np.int64)
         rows[:, FLOOR], rows[:, PEAK] = values[firsts], peaks
+        if demand.rival:
+            rows[:, FLOOR], rows[:, RIVALS] = 0, peaks > 0
         points = scramble(scramble(values ^ self._salt) + probs.view(np.int64))
-        levels = scramble(np.add.reduceat(points, firsts) + _digest(demand.group))
+        levels = scramble(np.add.reduceat(points, firsts) + _ties(demand))
         rows[:, FINGERPRINT] = np.where(peaks > 0, levels, 0)
         if not len(self._slopes):
             below = probs.cumsum()
@@ -70,12 +74,14 @@ class Bounds:
         chernoff: Ints = (rows[:, _FIXED_COLUMNS:] + self._margins).min(axis=1)
         return np.minimum(chernoff, rows[:, PEAK])
 
-    def is_tight(self, row: Ints) -> bool:
-        """Whether no less would be enough."""
-        return self._scale.correlation == 1 or bool(row[FLOOR] == row[PEAK])
+    def is_tight(self, rows: Ints) -> NDArray[np.bool_]:
+        """For a row, or each of several, whether no less would be enough."""
+        tight: NDArray[np.bool_] = rows[..., FLOOR] == rows[..., PEAK]
+        return tight | (rows[..., RIVALS] == 0) if self._scale.correlation == 1 else tight
 
 
-def _digest(text: str | None) -> int:
-    if text is None:
+def _ties(demand: Demand) -> int:
+    if not demand.is_tied:
         return 0
-    return int.from_bytes(hashlib.blake2b(text.encode(), digest_size=8).digest(), signed=True)
+    text = repr((demand.group, demand.rival)).encode()
+    return int.from_bytes(hashlib.blake2b(text, digest_size=8).digest(), signed=True)

@@ -1,18 +1,29 @@
-"""A part as the planner holds it."""
+"""A part as the planner holds it: one demand for each spike and each segment of its calendar."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import NamedTuple
 
 import numpy as np
 
 from quartermaster.model.calendars import Calendar, calendar_of
 from quartermaster.model.instants import Ints
-from quartermaster.model.parts import Part
-from quartermaster.model.pools import Pool
+from quartermaster.model.occurrences import segments
+from quartermaster.model.parts import Interval, Part
+from quartermaster.model.quantities import Quantity
 from quartermaster.model.units import conversion
 from quartermaster.planner.distributions import Distribution, Floats
 from quartermaster.planner.points import points_of
 from quartermaster.planner.scales import Scale
+
+
+class Rival(NamedTuple):
+    """Of the owners in one slot at most one will be used, so the slot needs only their worst."""
+
+    slot: str
+    owner: str
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -23,8 +34,18 @@ class Demand:
     values: Ints
     probs: Floats
     cuts: Ints
+    # How much of this dimension one of the pool's units takes, with growth.
+    factor: float
+    # Only if some are above the scale's ceiling: the values in the dimension's units.
+    amounts: Floats | None
     # Demands with one group always sit at the same quantile.
-    group: str | None
+    group: str | None = None
+    rival: Rival | None = None
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether it cannot simply be added to the rest."""
+        return bool(self.group or self.rival)
 
     def level(self, index: int) -> Distribution:
         index %= len(self.cuts) - 1
@@ -39,19 +60,28 @@ class Demand:
         return self.level(calendar.levels[calendar.offsets.searchsorted(position, "right") - 1])
 
 
-def demand_of(part: Part, tenant: str, pool: Pool, scale: Scale) -> Demand:
-    quantities = [interval.quantity for interval in part.intervals]
-    factors = {u: float(conversion(u, pool.units)) for u in {q.units for q in quantities}}
+def demands_of(part: Part, tenant: str, units: str, scale: Scale, factor: float) -> list[Demand]:
+    """The spikes come first. `units` are the pool's, and `factor` turns them into the scale's."""
+    demands = []
+    for spike in part.spikes:
+        level = (Interval(timedelta(0), spike.quantity),)
+        calendar = calendar_of(Part(start=spike.start, end=spike.end, intervals=level))
+        demands += _scaled([spike.quantity], [(calendar, factor)], units, scale)
+    pieces = [(calendar, growth * factor) for calendar, growth in segments(part)]
+    demands += _scaled([interval.quantity for interval in part.intervals], pieces, units, scale)
+    return [replace(d, group=f"{tenant}/{part.group}") for d in demands] if part.group else demands
+
+
+def _scaled(
+    quantities: Sequence[Quantity], pieces: list[tuple[Calendar, float]], units: str, scale: Scale
+) -> list[Demand]:
+    sizes_of_units = {u: float(conversion(u, units)) for u in {q.units for q in quantities}}
     levels = [*map(points_of, quantities), [(0.0, 1.0)]]
     sizes = np.array([len(points) for points in levels])
     cuts = np.append(0, sizes.cumsum())
     values, probs = np.array([x for points in levels for p in points for x in p]).reshape(-1, 2).T
-    return Demand(
-        calendar=calendar_of(part),
-        values=scale.to_ticks(
-            values * np.repeat([*(factors[q.units] for q in quantities), 1], sizes)
-        ),
-        probs=probs / np.add.reduceat(probs, cuts[:-1]).repeat(sizes),
-        cuts=cuts,
-        group=part.group and f"{tenant}/{part.group}",
-    )
+    values = values * np.repeat([*(sizes_of_units[q.units] for q in quantities), 1], sizes)
+    probs = probs / np.add.reduceat(probs, cuts[:-1]).repeat(sizes)
+    ticks = {factor: scale.to_ticks(values * factor) for factor in {f for _, f in pieces}}
+    amounts = {f: values * f if t.max() == scale.ceiling else None for f, t in ticks.items()}
+    return [Demand(calendar, ticks[f], probs, cuts, f, amounts[f]) for calendar, f in pieces]

@@ -78,6 +78,8 @@ def comonotone_sum(terms: Sequence[Distribution]) -> Distribution:
 
 def envelope(terms: Sequence[Distribution]) -> Distribution:
     """The smallest distribution that is at least each of the terms at every quantile."""
+    if len(terms) == 1:
+        return terms[0]
     values = np.unique(np.concatenate([term.values for term in terms]))
     exceeds = np.zeros(len(values))
     for term in terms:

@@ -15,12 +15,12 @@ from quartermaster.planner.sums import Sum
 _LEAF_SIZE = 32
 # A sum that nobody read for this many changes is cheaper to forget than to keep up.
 _BACKLOG = 256
-_ID_BITS = 64
+_SERIAL_BITS = 64
 
 
 class LaneKey(NamedTuple):
     cycle: Cycle
-    grouped: bool
+    tied: bool
     quirks: bytes
 
 
@@ -36,7 +36,7 @@ def lane_key(demand: Demand) -> LaneKey:
         since = (offsets - opens) % DAY
         if ((since > 0) & (since < length)).any():
             quirky |= since <= 2 * length
-    return LaneKey(cycle, demand.group is not None, offsets[quirky].tobytes())
+    return LaneKey(cycle, demand.is_tied, offsets[quirky].tobytes())
 
 
 @dataclass(slots=True, eq=False)
@@ -44,16 +44,19 @@ class Member:
     """A demand's place in its lane. Neighbours in `place` start and end at about the same time."""
 
     demand: Demand
+    lane: LaneKey
     start: int
     end: int
     place: int
 
     @classmethod
-    def of(cls, id: int, demand: Demand) -> "Member":
+    def of(cls, serial: int, demand: Demand) -> "Member":
         start, end = demand.calendar.start, demand.calendar.end
         # Reading binary digits in base four leaves room to interleave two numbers.
         starts, ends = (int(f"{max(time, 0) >> 26:b}", 4) for time in (start, end))
-        return cls(demand, start, end, (starts << 1 | ends) << _ID_BITS | id)
+        return cls(
+            demand, lane_key(demand), start, end, (starts << 1 | ends) << _SERIAL_BITS | serial
+        )
 
 
 class Node:

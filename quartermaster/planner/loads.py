@@ -54,10 +54,10 @@ class Load:
     def levels_at(
         self, instant: int, with_candidate: bool
     ) -> list[tuple[Demand | None, Distribution]]:
-        """Terms of the total demand. Those in a group come with their demand."""
+        """Terms of the total demand. Tied ones come with their demand."""
         own = [self.candidate[0]] if self.candidate and with_candidate else []
         flat = self.flat and self.cycle != ONCE
-        if flat and not self.key.grouped:
+        if flat and not self.key.tied:
             return [(None, self._worst_total if own else self._worst_booked_total)]
         pieces, position = self.pieces, instant
         if self.cycle == ONCE:
@@ -65,7 +65,7 @@ class Load:
         elif not flat:
             offsets = self.sum.offsets
             position = int(offsets[self.cycle.settings(offsets, instant, instant + 1)[1][0]])
-        if not self.key.grouped:
+        if not self.key.tied:
             booked = [self._tally.total_of(piece, position) for piece in pieces]
             return [(None, level) for level in booked + [d.level_at(position) for d in own]]
         demands = [member.demand for piece in pieces for member in members_of(piece)] + own

@@ -1,71 +1,251 @@
-"""Put the parts of one offer into their pools' ledgers, all or nothing."""
+"""Turn an offer into one that fits as it stands: no choice, window or range left, every pool named.
 
-from collections.abc import Mapping
-from dataclasses import replace
-from decimal import ROUND_FLOOR, Context
-from fractions import Fraction
+Depth first, in the tenant's order of preference. The ledgers are left as they were.
+"""
 
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from quartermaster.model.agreements import Offer
+from quartermaster.model.choices import Choice, Foreign, Option
+from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.parts import Part
-from quartermaster.model.quantities import Constant, Range
+from quartermaster.model.resources import ZONE
 from quartermaster.model.shortfalls import NoCapacity
-from quartermaster.model.units import conversion
-from quartermaster.planner.ledger import Ledger
+from quartermaster.model.times import check_ahead
+from quartermaster.planner.desk import Desk
+from quartermaster.planner.matching import pools_for, within_constraints
+from quartermaster.planner.ranges import largest_ranges
+from quartermaster.planner.shifting import earliest_fit
 
-_NOTHING = Constant(0)
+# Packing is hard in general, so the search has an end. Real offers take a try or two for each part.
+_TRIES = 2_000
+
+Item = Part | Choice
 
 
-def place(ledgers: Mapping[str, Ledger], parts: Mapping[int, Part], tenant: str) -> dict[int, Part]:
-    """Add the parts under their ids and return them as admitted. Call it within a trial."""
-    for id, part in parts.items():
-        if shortfall := ledgers[part.pool].shortfall(part, tenant):
+@dataclass(frozen=True)
+class _Picks:
+    parts: tuple[Part, ...] = ()
+    foreign: tuple[Foreign, ...] = ()
+    # Optional parts and further options of a OneOrMore: tried once all that is required fits.
+    extras: tuple[Part | Option, ...] = ()
+
+
+def arrange(desk: Desk, offer: Offer) -> Offer:
+    """Raises NoCapacity or InvalidOffer if no arrangement fits."""
+    return _Search(desk, offer).arrangement()
+
+
+def first_preference(desk: Desk, offer: Offer) -> Offer:
+    """The arrangement that the tenant would like best, whether it fits or not. Ranges stay."""
+    search = _Search(desk, offer, regardless=True)
+    picks = search.required()
+    return replace(offer, parts=picks.parts, choices=(), foreign=picks.foreign)
+
+
+class _Search:
+    def __init__(self, desk: Desk, offer: Offer, regardless: bool = False) -> None:
+        self._desk, self._offer, self._regardless = desk, offer, regardless
+        self._failures: list[QuartermasterError] = []
+        self._dead_end: Item | None = None
+        self._tries = 0
+
+    def required(self) -> _Picks:
+        if (picks := self._solve_option(self._offer.tree, (), _Picks())) is None:
+            raise self._failure()
+        return picks
+
+    def arrangement(self) -> Offer:
+        picks, ignored = self.required(), list(self._offer.ignored)
+        with ExitStack() as stack:
+            pencilled = 0
+            while picks.extras:
+                stack.enter_context(self._desk.pencilled(*picks.parts[pencilled:]))
+                pencilled = len(picks.parts)
+                extra, picks = picks.extras[0], replace(picks, extras=picks.extras[1:])
+                if isinstance(extra, Option):
+                    picks = self._solve_option(extra, (), picks) or picks
+                elif more := self._place(extra, (), picks):
+                    picks = more
+                else:
+                    ignored.append(extra)
+        if not picks.parts:
+            raise self._failure()
+        order = {part.name: nth for nth, part in enumerate(self._offer.tree.every_part())}
+        parts = sorted(self._grown(picks.parts), key=lambda part: order[part.name])
+        booked = {part.name for part in (*parts, *ignored)}
+        rules = (
+            replace(rule, parts=names)
+            for rule in self._offer.zone_rules
+            if len(names := tuple(name for name in rule.parts if name in booked)) > 1
+        )
+        return replace(
+            self._offer,
+            parts=tuple(parts),
+            choices=(),
+            foreign=picks.foreign,
+            ignored=tuple(ignored),
+            zone_rules=tuple(rules),
+        )
+
+    def _failure(self) -> QuartermasterError:
+        """Lack of capacity says most: it means that the offer was right in every other way."""
+        if not self._failures:
+            return InvalidOffer("No option of the offer has a part to book. Add one.")
+        return next((f for f in self._failures if isinstance(f, NoCapacity)), self._failures[0])
+
+    def _solve_option(self, option: Option, rest: tuple[Item, ...], picks: _Picks) -> _Picks | None:
+        optional = () if self._regardless else tuple(p for p in option.parts if p.is_optional)
+        required = [part for part in option.parts if self._regardless or not part.is_optional]
+        picks = _Picks(picks.parts, picks.foreign + option.foreign, picks.extras + optional)
+        return self._solve((*required, *option.choices, *rest), picks)
+
+    def _solve(self, items: tuple[Item, ...], picks: _Picks) -> _Picks | None:
+        if not items:
+            return self._settle_windows(picks)
+        item, rest = items[0], items[1:]
+        self._dead_end = None
+        if isinstance(item, Part):
+            found = self._place(item, rest, picks)
+        else:
+            found = self._choose(item, rest, picks)
+        if found is None and not any(self._dead_end is later for later in rest):
+            self._dead_end = item
+        return found
+
+    def _choose(self, choice: Choice, rest: tuple[Item, ...], picks: _Picks) -> _Picks | None:
+        for nth, option in enumerate(choice.options):
+            if nth and self._is_hopeless(rest, picks):
+                break
+            others = choice.options[nth + 1 :] if choice.kind == "OneOrMore" else ()
+            more = replace(picks, extras=picks.extras + others)
+            if found := self._solve_option(option, rest, more):
+                return found
+        return None
+
+    def _place(self, part: Part, rest: tuple[Item, ...], picks: _Picks) -> _Picks | None:
+        for nth, placed in enumerate(self._placings(part, picks)):
+            if nth and self._is_hopeless(rest, picks):
+                break
+            now = () if placed.duration or self._regardless else (placed,)
+            if now and (shortfall := self._desk.shortfall(placed)):
+                self._failures.append(NoCapacity(shortfall))
+                continue
+            # The last part need not be counted against anything.
+            unsettled = rest or any(earlier.duration for earlier in picks.parts)
+            with self._desk.pencilled(*now if unsettled else ()):
+                if found := self._solve(rest, replace(picks, parts=(*picks.parts, placed))):
+                    return found
+        return None
+
+    def _is_hopeless(self, rest: tuple[Item, ...], picks: _Picks) -> bool:
+        """Jump back past a decision that has no bearing on the item that last found no room."""
+        stuck = self._dead_end
+        if not any(stuck is item for item in rest) or stuck is None:
+            return False
+        hopeless = self._solve((stuck,), picks) is None
+        self._dead_end = stuck
+        return hopeless
+
+    def _placings(self, part: Part, picks: _Picks) -> Iterator[Part]:
+        """The part in each pool that it may go to, as far as rules other than capacity decide."""
+        desk = self._desk
+        pools = [ledger.pool for ledger in desk.ledgers.values()]
+        zones = {p.name: desk.ledgers[p.placed_in].pool.attributes.get(ZONE) for p in picks.parts}
+        if part.pool is None:
+            pools = sorted(
+                (pool for pool in pools if desk.may_wait or not pool.approval),
+                key=lambda pool: pool.approval,
+            )
+        try:
+            part = self._from_now(part)
+            pools = pools_for(part, pools)
+        except InvalidOffer as error:
+            self._failures.append(error)
+            return
+        for pool in pools:
+            self._count_try()
+            zones[part.name] = pool.attributes.get(ZONE)
+            try:
+                for rule in self._offer.zone_rules:
+                    if not rule.allows(zones):
+                        raise InvalidOffer(f"No pools here can put {rule}. Drop or ease that rule.")
+                placed = part if part.pool else replace(part, pool=pool.name)
+                placed = placed if placed.duration else self._allowed(placed)
+            except InvalidOffer as error:
+                self._failures.append(error)
+            else:
+                yield placed
+
+    def _count_try(self) -> None:
+        self._tries += 1
+        if self._tries > _TRIES:
+            failure = self._failure()
+            if isinstance(failure, NoCapacity):
+                raise failure
+            raise InvalidOffer("The offer has too many combinations to try. Give fewer choices.")
+
+    def _from_now(self, part: Part) -> Part:
+        desk = self._desk
+        if part == desk.current.get(part.name):
+            return part
+        check_ahead(part.end, f'Part "{part.name}": endTime', desk.now)
+        if part.start >= desk.now or desk.has_started(part):
+            return part
+        spikes = [replace(s, start=max(s.start, desk.now)) for s in part.spikes if s.end > desk.now]
+        return replace(part, start=desk.now, spikes=tuple(spikes))
+
+    def _allowed(self, part: Part) -> Part:
+        earlier = self._desk.current.get(part.name)
+        if part == earlier:
+            return part
+        stays = earlier is not None and (earlier.start, earlier.pool) == (part.start, part.pool)
+        pool = self._desk.ledgers[part.placed_in].pool
+        return within_constraints(part, pool, None if stays else self._desk.now)
+
+    def _settle_windows(self, picks: _Picks) -> _Picks | None:
+        """Parts with the same window and duration start together, as early as they can."""
+        settled = [part for part in picks.parts if not part.duration]
+        flexible = sorted((part for part in picks.parts if part.duration), key=_window)
+        with ExitStack() as stack:
+            for _, group in groupby(flexible, key=_window):
+                try:
+                    parts = self._earliest(list(group))
+                except (InvalidOffer, NoCapacity) as error:
+                    self._failures.append(error)
+                    return None
+                stack.enter_context(self._desk.pencilled(*parts))
+                settled += parts
+        return replace(picks, parts=tuple(settled)) if flexible else picks
+
+    def _earliest(self, group: Sequence[Part]) -> list[Part]:
+        desk, window = self._desk, group[0]
+        notices = (desk.ledgers[part.placed_in].pool.constraints.min_notice for part in group)
+        start = max([window.start, *(desk.now + notice for notice in notices if notice)])
+        if window.end and window.duration:
+            start = min(start, window.end - window.duration)
+        end = window.duration and start + window.duration
+        parts = [self._allowed(replace(p, start=start, end=end, duration=None)) for p in group]
+        if self._regardless or not (shortfall := desk.first_shortfall(parts)):
+            return parts
+        self._count_try()
+        if (moved := earliest_fit(desk, parts, window.end and window.end - (end or start))) is None:
             raise NoCapacity(shortfall)
-        ledgers[part.pool].add(id, part, tenant)
-    # Ranges grow only now, so that none takes what a later part needs.
-    placed = dict(parts)
-    for id, part in parts.items():
-        if any(isinstance(interval.quantity, Range) for interval in part.intervals):
-            ledger = ledgers[part.pool]
-            ledger.remove(id)
-            placed[id] = largest_ranges(ledger, part, tenant)
-            ledger.add(id, placed[id], tenant)
-    return placed
+        return [self._allowed(part) for part in moved]
+
+    def _grown(self, parts: Sequence[Part]) -> list[Part]:
+        """Ranges grow last, so that none takes what another part needs."""
+        desk, grown = self._desk, list(parts)
+        for nth, part in enumerate(parts):
+            if part.has_ranges:
+                with desk.pencilled(*(p for p in grown if p is not part and p.pool == part.pool)):
+                    ledger = desk.ledgers[part.placed_in]
+                    grown[nth] = largest_ranges(ledger, part, desk.tenant, desk.now)
+        return grown
 
 
-def largest_ranges(ledger: Ledger, part: Part, tenant: str) -> Part:
-    """Replace each range by the largest constant that fits. Its min is known to fit."""
-    asked = {n: i.quantity for n, i in enumerate(part.intervals) if isinstance(i.quantity, Range)}
-    granted = {n: Constant(quantity.max, units=quantity.units) for n, quantity in asked.items()}
-    quiet = [replace(interval, quantity=_NOTHING) for interval in part.intervals]
-
-    def shrink(indices: list[int]) -> None:
-        # Intervals never overlap, so each has its own answer; halving clears many at once.
-        while True:
-            intervals = list(quiet)
-            for index in indices:
-                intervals[index] = replace(quiet[index], quantity=granted[index])
-            shortfall = ledger.shortfall(replace(part, intervals=tuple(intervals)), tenant)
-            if shortfall is None:
-                return
-            if len(indices) > 1:
-                shrink(indices[::2])
-                shrink(indices[1::2])
-                return
-            wanted = asked[indices[0]]
-            value = max(amount_in(wanted.units, shortfall.largest_fit, ledger), wanted.min)
-            if value >= granted[indices[0]].value:
-                value = wanted.min
-            granted[indices[0]] = Constant(value, units=wanted.units)
-            if value == wanted.min:
-                return
-
-    shrink(list(asked))
-    intervals = (
-        replace(i, quantity=granted.get(n, i.quantity)) for n, i in enumerate(part.intervals)
-    )
-    return replace(part, intervals=tuple(intervals))
-
-
-def amount_in(units: str | None, pool_amount: float, ledger: Ledger) -> float:
-    """An amount of the pool's units in the tenant's, rounded down to 14 digits."""
-    amount = Fraction(str(pool_amount)) / conversion(units, ledger.pool.units)
-    return float(Context(14, ROUND_FLOOR).divide(amount.numerator, amount.denominator))
+def _window(part: Part) -> tuple[object, ...]:
+    return part.start, part.end is None, part.end or part.start, part.duration

@@ -1,4 +1,4 @@
-"""A pool in the planner's whole numbers."""
+"""One dimension of a pool in the planner's whole numbers."""
 
 import math
 from fractions import Fraction
@@ -6,7 +6,6 @@ from fractions import Fraction
 import numpy as np
 
 from quartermaster.model.instants import Ints
-from quartermaster.model.pools import Pool
 from quartermaster.planner.distributions import Floats
 
 # Equality admits to within 1e-9. A tenth of that is kept back for the rounding of floats.
@@ -14,16 +13,16 @@ _TOLERANCE = 9e-10
 # A pool has at most this many ticks, so that a million demands add up within 64 bits.
 _MOST_TICKS = 2**40
 # 0.1 is not quite a tenth; this much below a whole tick is that tick.
-_FLOAT_SLACK = 1 - 5e-16
+_FLOAT_SLACK = 1 - 1e-15
 
 
 class Scale:
-    def __init__(self, pool: Pool) -> None:
-        self.correlation = pool.correlation
+    def __init__(self, capacity: float, assurance: float, correlation: float) -> None:
+        self.correlation = correlation
         # The highest acceptable P(total demand > capacity).
-        self.risk = min(1 - pool.assurance + _TOLERANCE, 1 - _TOLERANCE)
-        self.ticks_per_unit = _ticks_per_unit(max(pool.capacity, 1e-6))
-        self.capacity = math.floor(Fraction(str(pool.capacity)) * self.ticks_per_unit)
+        self.risk = min(1 - assurance + _TOLERANCE, 1 - _TOLERANCE)
+        self.ticks_per_unit = _ticks_per_unit(max(capacity, 1e-6))
+        self.capacity = math.floor(Fraction(str(capacity)) * self.ticks_per_unit)
         # Any demand above capacity fails alike, so larger ones count as this.
         self.ceiling = 4 * _MOST_TICKS
 

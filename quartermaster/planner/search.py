@@ -44,9 +44,9 @@ class Search:
         self._capacity = tally.scale.capacity
         self._totals_left = _TOTALS_BUDGET
 
-    def worst_crunch(self) -> Crunch | None:
+    def worst_crunch(self, since: int) -> Crunch | None:
         calendar = self._candidate.demand.calendar
-        queue = self._crunches((calendar.start, calendar.end))
+        queue = self._crunches((max(calendar.start, since), calendar.end))
         looks_left = _UNFOLDED_LOOKS
         while queue:
             crunch = heapq.heappop(queue)

@@ -44,7 +44,7 @@ class Tally:
         return piece.sum
 
     def total_of(self, piece: Piece, position: int) -> Distribution:
-        """The demand of an ungrouped piece at a position in its cycle."""
+        """The demand of a piece without ties at a position in its cycle."""
         if isinstance(piece, Member):
             return piece.demand.level_at(position)
         parts = piece.members or piece.children

@@ -6,7 +6,12 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from quartermaster.planner.demands import Demand
-from quartermaster.planner.distributions import Distribution, comonotone_sum, independent_sum
+from quartermaster.planner.distributions import (
+    Distribution,
+    comonotone_sum,
+    envelope,
+    independent_sum,
+)
 from quartermaster.planner.scales import Scale
 
 
@@ -14,11 +19,20 @@ def total(terms: Sequence[Distribution], scale: Scale) -> Distribution:
     return comonotone_sum(terms) if scale.correlation else independent_sum(terms)
 
 
-def group_totals(levels: Iterable[tuple[Demand, Distribution]]) -> list[Distribution]:
-    groups = defaultdict(list)
+def untie(levels: Iterable[tuple[Demand, Distribution]], scale: Scale) -> list[Distribution]:
+    """Terms that can be added like any others: the worst owner of each slot, and each group."""
+    groups: dict[str | None, list[Distribution]] = defaultdict(list)
+    slots: dict[tuple[str, str | None], dict[str, list[Distribution]]] = defaultdict(dict)
     for demand, level in levels:
-        groups[demand.group].append(level)
-    return [comonotone_sum(members) for members in groups.values()]
+        if demand.rival:
+            owners = slots[demand.rival.slot, demand.group]
+            owners.setdefault(demand.rival.owner, []).append(level)
+        else:
+            groups[demand.group].append(level)
+    for (_, group), owners in slots.items():
+        each = [comonotone_sum(own) if group else total(own, scale) for own in owners.values()]
+        groups[group].append(envelope(each))
+    return groups.pop(None, []) + [comonotone_sum(members) for members in groups.values()]
 
 
 def needed(demand: Distribution, scale: Scale) -> int:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from quartermaster.model.calendars import ONCE
-from quartermaster.model.instants import WEEK, Ints
+from quartermaster.model.instants import DAY, WEEK, Ints
 from quartermaster.planner import folding, totals
 from quartermaster.planner.bounds import CANDIDATE, PEAK
 from quartermaster.planner.demands import Demand
@@ -70,6 +70,18 @@ class View:
     def stretches(self) -> Stretches:
         parts = [self._unroll(*span) for span in self._spans()]
         return Stretches(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def seam_for_unrolling(self) -> int | None:
+        """Where to split the span, unless it can be unrolled whole and overstate nothing."""
+        recurring = [load for load in self._loads if load.cycle != ONCE]
+        if edges := sorted(edge for load in recurring for edge in load.edges()):
+            return edges[len(edges) // 2]
+        length = self.end - self.start
+        long = folding.settings_in(recurring, length) > _SHORT_SETTINGS and length > DAY
+        return self.start + length // 2 if long else None
+
+    def unrolled(self) -> Stretches:
+        return Stretches(*self._unroll(self.start, self.end))
 
     def _spans(self) -> list[folding.Span]:
         recurring = [load for load in self._loads if load.cycle != ONCE]
@@ -149,6 +161,7 @@ class View:
         levels = [
             level for load in self._loads for level in load.levels_at(instant, with_candidate)
         ]
-        grouped = totals.group_totals((demand, level) for demand, level in levels if demand)
+        scale = self._tally.scale
+        tied = totals.untie(((demand, level) for demand, level in levels if demand), scale)
         alone = [level for demand, level in levels if not demand]
-        return totals.total(alone + grouped, self._tally.scale)
+        return totals.total(alone + tied, scale)

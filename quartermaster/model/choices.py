@@ -1,0 +1,58 @@
+"""The tree of an offer's terms, above its parts."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.parts import Part
+
+
+@dataclass(frozen=True)
+class Foreign:
+    """XML that the site does not act on and gives back intact."""
+
+    place: Literal["context", "terms"]
+    xml: str = field(compare=False)
+    # Equal for two spellings of one element.
+    digest: str
+
+
+@dataclass(frozen=True)
+class Option:
+    """All of these."""
+
+    parts: tuple[Part, ...] = ()
+    choices: tuple["Choice", ...] = ()
+    foreign: tuple[Foreign, ...] = ()
+
+    def every_part(self) -> Iterator[Part]:
+        yield from self.parts
+        for choice in self.choices:
+            for option in choice.options:
+                yield from option.every_part()
+
+    def part_names(self) -> set[str]:
+        """Options of an ExactlyOne may share a name, since only one of them is booked."""
+        groups = [{part.name} for part in self.parts]
+        for choice in self.choices:
+            names = [option.part_names() for option in choice.options]
+            groups += [set().union(*names)] if choice.kind == "ExactlyOne" else names
+        seen: set[str] = set()
+        for group in groups:
+            if twice := seen & group:
+                raise InvalidOffer(f'Two parts are named "{min(twice)}". Give each its own name.')
+            seen |= group
+        return seen
+
+
+@dataclass(frozen=True)
+class Choice:
+    """ExactlyOne books the first option that fits; OneOrMore books as many as fit."""
+
+    kind: Literal["ExactlyOne", "OneOrMore"]
+    options: tuple[Option, ...]
+
+    def __post_init__(self) -> None:
+        if not self.options:
+            raise InvalidOffer(f"An {self.kind} has no options. Give it one, or leave it out.")

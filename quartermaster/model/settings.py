@@ -1,0 +1,70 @@
+"""What an operator sets for the whole site."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import timedelta
+from urllib.parse import unquote, urlsplit
+
+from quartermaster.model.errors import InvalidSite
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allowance:
+    """How much one tenant may haggle."""
+
+    # Open at once.
+    negotiations: int = 200
+    # In one negotiation.
+    rounds: int = 20
+    # Acceptable offers that hold capacity at once.
+    holds: int = 50
+    hold_time: timedelta = timedelta(minutes=5)
+    # How much of any hour the tenant may spend with holds that it does not commit.
+    idle_holding: timedelta = timedelta(minutes=30)
+
+    def __post_init__(self) -> None:
+        for name in ("negotiations", "rounds", "holds"):
+            if getattr(self, name) < 1:
+                raise InvalidSite(f"The negotiation limit {name} must be 1 or more.")
+        for name in ("hold_time", "idle_holding"):
+            if not timedelta(0) < getattr(self, name) <= timedelta(days=1):
+                raise InvalidSite(f"The negotiation limit {name} must be above 0 and at most P1D.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    allowance: Allowance = field(default_factory=Allowance)
+    # By tenant, in place of the one above.
+    allowances: Mapping[str, Allowance] = field(default_factory=dict)
+    # The site calls only these URLs, and those below their paths.
+    callback_urls: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        for url in self.callback_urls:
+            if _place(url) is None:
+                raise InvalidSite(
+                    f"The callback URL {url!r} is not valid. Write it like https://host/path."
+                )
+
+    def allowance_of(self, tenant: str) -> Allowance:
+        return self.allowances.get(tenant, self.allowance)
+
+    def may_call(self, url: str) -> bool:
+        place = _place(url)
+        allowed = filter(None, map(_place, self.callback_urls))
+        return place is not None and any(place[: len(root)] == root for root in allowed)
+
+
+def _place(url: str) -> tuple[str, ...] | None:
+    """Scheme, host, port and path segments; None for a URL that two parsers might read apart."""
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+    except (ValueError, KeyError):
+        return None
+    segments = [segment for segment in unquote(parts.path).split("/") if segment]
+    plain = url.isascii() and url.isprintable() and not set(url) & set(" \\")
+    climbs = any(segment.startswith("..") or "\\" in segment for segment in segments)
+    if parts.scheme not in ("http", "https") or not parts.hostname or "@" in parts.netloc:
+        return None
+    return (parts.scheme, parts.hostname, str(port), *segments) if plain and not climbs else None

@@ -1,0 +1,264 @@
+"""What the site can do instead of an offer that does not fit."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from datetime import timedelta
+
+from quartermaster.model.agreements import Offer
+from quartermaster.model.constraints import Leeway
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.negotiations import Change, ChangeKind
+from quartermaster.model.parts import Part, Recurrence, Term
+from quartermaster.model.quantities import Constant, Pmf, Quantity, Range, is_zero
+from quartermaster.model.shortfalls import NoCapacity
+from quartermaster.model.times import describe_span, format_duration
+from quartermaster.model.units import format_amount
+from quartermaster.planner.desk import Desk
+from quartermaster.planner.matching import stand_ins
+from quartermaster.planner.placement import arrange, first_preference
+from quartermaster.planner.points import points_of
+from quartermaster.planner.ranges import amount_in, largest_ranges
+from quartermaster.planner.shifting import earliest_fit, shifted, stretch_at
+
+_CYCLES = {Recurrence.DAILY: timedelta(days=1), Recurrence.WEEKLY: timedelta(days=7)}
+_HALF_A_DAY = timedelta(hours=12)
+_STEPS = 8
+
+
+def counter_offers(
+    desk: Desk, offer: Offer, leeway: Sequence[Leeway]
+) -> Iterator[tuple[Offer, tuple[Change, ...]]]:
+    """Best first: at most one of each kind. Each fits as it stands, and changes one thing."""
+    draft = first_preference(desk, offer)
+    search = _Alternatives(desk, draft, leeway)
+    before = {part.name: part for part in draft.parts}
+    seen = []
+    for kind, parts in search.each_kind():
+        if parts is None:
+            continue
+        try:
+            counter = arrange(desk, replace(draft, parts=parts))
+        except (InvalidOffer, NoCapacity):
+            continue
+        changed = {part.name for part in parts if part != before[part.name]}
+        moved = [part for part in counter.parts if part.name in changed]
+        if moved and counter not in seen and all(search.allows(before[p.name], p) for p in moved):
+            seen.append(counter)
+            changes = (
+                Change(kind, p.name, _describe(kind, before[p.name], p, desk)) for p in moved
+            )
+            yield counter, (*changes, *left_out(offer, counter))
+
+
+def left_out(asked: Offer, arranged: Offer) -> tuple[Change, ...]:
+    ignored = (part for part in arranged.ignored if part not in asked.ignored)
+    return tuple(Change(ChangeKind.LEFT_OUT, part.name, "Left out.") for part in ignored)
+
+
+class _Alternatives:
+    def __init__(self, desk: Desk, draft: Offer, leeway: Sequence[Leeway]) -> None:
+        self._desk, self._draft, self._leeway = desk, draft, leeway
+        self._required = [part for part in draft.parts if not part.is_optional] or list(draft.parts)
+
+    def each_kind(self) -> Iterator[tuple[ChangeKind, tuple[Part, ...] | None]]:
+        yield ChangeKind.OTHER_POOL, self._mended(self._in_other_pool)
+        yield ChangeKind.LATER_START, self._later()
+        yield ChangeKind.SMALLER, self._mended(self._smaller)
+        yield ChangeKind.OTHER_TIME_OF_DAY, self._at_other_time_of_day()
+        yield ChangeKind.OTHER_SHAPE, self._mended(self._reshaped)
+
+    def allows(self, asked: Part, offered: Part) -> bool:
+        if any(asked.term(term) != offered.term(term) for term in self._fixed(asked)):
+            return False
+        return all(bounds.allows(asked, offered) for bounds in self._leeway_of(asked))
+
+    def _fixed(self, part: Part) -> set[Term]:
+        fixed = {*part.fixed, *((Term.START,) if self._desk.has_started(part) else ())}
+        # A fixed range is granted at some constant within it, which is no change.
+        return fixed - {Term.INTERVALS} if part.has_ranges else fixed
+
+    def _leeway_of(self, part: Part) -> list[Leeway]:
+        return [bounds for bounds in self._leeway if bounds.part in (None, part.name)]
+
+    def _mended(self, mend: Callable[[Part], Part | None]) -> tuple[Part, ...] | None:
+        """Change only the parts that do not fit beside those before them."""
+        desk, mended = self._desk, {}
+        with ExitStack() as stack:
+            for part in self._required:
+                # The offer was refused, so a part that is alone needs no second look.
+                alone = len(self._draft.parts) == 1
+                if (fitting := mend(part) if alone or desk.shortfall(part) else part) is None:
+                    return None
+                mended[part.name] = fitting
+                if part is not self._required[-1]:
+                    stack.enter_context(desk.pencilled(fitting))
+        return tuple(mended.get(part.name, part) for part in self._draft.parts)
+
+    def _in_other_pool(self, part: Part) -> Part | None:
+        ledgers = self._desk.ledgers
+        pools = stand_ins(part, ledgers[part.placed_in].pool, (x.pool for x in ledgers.values()))
+        for moved in (replace(part, pool=pool.name) for pool in pools):
+            if self.allows(part, moved) and not self._desk.shortfall(moved):
+                return moved
+        return None
+
+    def _can_slide(self, part: Part) -> bool:
+        ends = {Term.START} if part.end is None else {Term.START, Term.END}
+        return not (ends & self._fixed(part) or part.trend or part.skips or part.spikes)
+
+    def _later(self) -> tuple[Part, ...] | None:
+        movers = [part for part in self._required if self._can_slide(part)]
+        stayers = [part for part in self._required if not self._can_slide(part)]
+        if not movers or self._desk.first_shortfall(stayers):
+            return None
+        room = [shift for p in movers for b in self._leeway_of(p) for shift in b.latest_shifts(p)]
+        with self._desk.pencilled(*stayers):
+            moved = earliest_fit(self._desk, movers, min(room, default=None))
+        if moved is None:
+            return None
+        by_name, shift = {part.name: part for part in moved}, moved[0].start - movers[0].start
+        return tuple(
+            by_name.get(part.name) or (shifted(part, shift) if self._can_slide(part) else part)
+            for part in self._draft.parts
+        )
+
+    def _at_other_time_of_day(self) -> tuple[Part, ...] | None:
+        """Within half a day: a one-off goes earlier, and a daily or weekly series either way."""
+        series = any(part.recurrence in _CYCLES for part in self._required)
+        turns = [turn for way in (-1, 1)[: 1 + series] if (turn := self._nearest_turn(way))]
+        if not turns:
+            return None
+        return tuple(self._turned(part, min(turns, key=abs)) for part in self._draft.parts)
+
+    def _nearest_turn(self, way: int) -> timedelta | None:
+        turn, parts = timedelta(0), self._required
+        for _ in range(_STEPS):
+            if (shortfall := self._desk.first_shortfall(parts)) is None:
+                return turn
+            culprit = next(part for part in parts if part.name == shortfall.part)
+            opens, closes, _level = stretch_at(culprit, shortfall.start)
+            if closes is None or shortfall.end is None:
+                return None
+            turn += shortfall.end - opens if way > 0 else shortfall.start - closes
+            if abs(turn) > _HALF_A_DAY or culprit in (
+                parts := [self._turned(part, turn) for part in self._required]
+            ):
+                return None
+        return None
+
+    def _turned(self, part: Part, turn: timedelta) -> Part:
+        cycle = _CYCLES.get(part.recurrence)
+        if cycle and Term.INTERVALS not in part.fixed and not (part.skips or part.spikes):
+            # In this order, an offset of zero wins over one of a whole cycle.
+            levels = (i for i in reversed(part.intervals) if i.offset <= cycle)
+            turned = {(i.offset + turn) % cycle: i for i in levels}
+            intervals = tuple(replace(i, offset=offset) for offset, i in turned.items())
+            return replace(part, intervals=intervals or part.intervals)
+        one_off = part.recurrence is Recurrence.NONE and self._can_slide(part)
+        return shifted(part, turn) if one_off and part.start + turn >= self._desk.now else part
+
+    def _smaller(self, part: Part) -> Part | None:
+        if Term.INTERVALS in part.fixed:
+            return None
+        desk = self._desk
+        if all(isinstance(i.quantity, Constant | Range) for i in part.intervals):
+            free = _with_levels(part, lambda q: Range(0, points_of(q)[0][0], units=q.units))
+            smaller = largest_ranges(desk.ledgers[part.placed_in], free, desk.tenant, desk.now)
+        else:
+            smaller = self._capped(part)
+        return None if all(is_zero(i.quantity) for i in smaller.intervals) else smaller
+
+    def _capped(self, part: Part) -> Part:
+        """Uncertain demand keeps its shape, under the highest cap that fits."""
+        values = [value for i in part.intervals for value, _ in points_of(i.quantity)]
+        whole = all(value == int(value) for value in values)
+        step = 1 if whole else 10 ** (math.floor(math.log10(max(values))) - 2)
+        fits, fails = 0, math.ceil(max(values) / step)
+
+        def capped(steps: int) -> Part:
+            return _with_levels(part, lambda q: _under(q, round(steps * step, 12)))
+
+        while fails - fits > 1:
+            middle = (fits + fails) // 2
+            fits, fails = (
+                (fits, middle) if self._desk.shortfall(capped(middle)) else (middle, fails)
+            )
+        return capped(fits)
+
+    def _reshaped(self, part: Part) -> Part | None:
+        """The same unit-hours from the same start, on less for longer."""
+        desk, (first, *others) = self._desk, part.intervals
+        plain = part.recurrence is Recurrence.NONE and not (others or first.offset)
+        pinned = {Term.END, Term.INTERVALS} & set(part.fixed)
+        if not (plain and part.end and self._can_slide(replace(part, fixed=()))) or pinned:
+            return None
+        if not isinstance(asked := first.quantity, Constant):
+            return None
+        ledger, shape, amount = desk.ledgers[part.placed_in], part, asked.value
+        for _ in range(_STEPS):
+            if (room := ledger.room(shape, desk.tenant, desk.now)) is None:
+                return shape
+            amount = amount_in(asked.units, room, ledger)
+            amount = math.floor(amount) if asked.value == int(asked.value) else amount
+            # Past this it is no longer the same job, and past the year 9999 it is no time.
+            if amount * 100 < asked.value or part.end.year > 9000:
+                return None
+            seconds = math.ceil((part.end - part.start).total_seconds() * asked.value / amount)
+            level = replace(first, quantity=replace(asked, value=amount))
+            length = timedelta(seconds=seconds)
+            if length.days > 365 * 900:
+                return None
+            shape = replace(part, end=part.start + length, intervals=(level,))
+        return None
+
+
+def _with_levels(part: Part, change: Callable[[Quantity], Quantity]) -> Part:
+    return replace(
+        part, intervals=tuple(replace(i, quantity=change(i.quantity)) for i in part.intervals)
+    )
+
+
+def _under(quantity: Quantity, cap: float) -> Quantity:
+    points = points_of(quantity)
+    if points[-1][0] <= cap:
+        return quantity
+    if points[0][0] >= cap:
+        return Constant(cap, units=quantity.units)
+    at_cap = round(sum(prob for value, prob in points if value >= cap), 15)
+    return Pmf((*(p for p in points if p[0] < cap), (cap, at_cap)), units=quantity.units)
+
+
+def _describe(kind: ChangeKind, asked: Part, offered: Part, desk: Desk) -> str:
+    span = describe_span(offered.start, offered.end)
+    if kind is ChangeKind.OTHER_POOL:
+        return f'In the pool "{offered.pool}" instead of "{asked.pool}".'
+    if kind is ChangeKind.LATER_START:
+        return f"Starts {format_duration(offered.start - asked.start)} later: {span}."
+    if kind is ChangeKind.OTHER_TIME_OF_DAY:
+        return _describe_turn(asked, offered)
+    old, new = next(
+        (a.quantity, b.quantity)
+        for a, b in zip(asked.intervals, offered.intervals, strict=True)
+        if points_of(a.quantity)[-1][0] > points_of(b.quantity)[-1][0]
+    )
+    was, most = (format_amount(points_of(quantity)[-1][0]) for quantity in (old, new))
+    units = new.units or desk.ledgers[offered.placed_in].pool.units
+    if kind is ChangeKind.OTHER_SHAPE:
+        return f"The same work on {most} {units} instead of {was}: {span}."
+    where = ", and no more than fits in its other intervals" if len(asked.intervals) > 2 else ""
+    return (
+        f"{'' if isinstance(new, Constant) else 'At most '}{most} {units} instead of {was}{where}."
+    )
+
+
+def _describe_turn(asked: Part, offered: Part) -> str:
+    if asked.start != offered.start:
+        span = describe_span(offered.start, offered.end)
+        way = "earlier" if offered.start < asked.start else "later"
+        return f"Starts {format_duration(abs(asked.start - offered.start))} {way}: {span}."
+    old, new = (
+        next(i.offset for i in p.intervals if not is_zero(i.quantity)) for p in (asked, offered)
+    )
+    return f"At another time of day: from {format_duration(new)} instead of {format_duration(old)}."

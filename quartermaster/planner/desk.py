@@ -1,0 +1,52 @@
+"""The ledgers of several pools, as one tenant sees them at one time."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import count
+
+from quartermaster.model.parts import Part
+from quartermaster.model.shortfalls import Shortfall
+from quartermaster.planner.ledger import Ledger
+
+
+@dataclass
+class Desk:
+    ledgers: Mapping[str, Ledger]
+    tenant: str
+    now: datetime
+    # By name, the parts of the agreement that is being changed. They are not in the ledgers.
+    current: Mapping[str, Part] = field(default_factory=dict)
+    # Whether the site may choose a pool in which the agreement must wait for approval.
+    may_wait: bool = False
+
+    def __post_init__(self) -> None:
+        # Far below the ids of entries and of a ledger's own scratch work.
+        self._ids = count(-(1 << 32), -1)
+
+    def has_started(self, part: Part) -> bool:
+        return part.name in self.current and self.current[part.name].start <= self.now
+
+    def shortfall(self, part: Part) -> Shortfall | None:
+        return self.ledgers[part.placed_in].shortfall(part, self.tenant, self.now)
+
+    @contextmanager
+    def pencilled(self, *parts: Part) -> Iterator[None]:
+        """Count the parts as booked for the length of the block."""
+        with ExitStack() as stack:
+            for part in parts:
+                ledger, id = self.ledgers[part.placed_in], next(self._ids)
+                stack.enter_context(ledger.trial())
+                ledger.add(id, part, self.tenant)
+            yield
+
+    def first_shortfall(self, parts: Sequence[Part]) -> Shortfall | None:
+        """None if they all fit together."""
+        with ExitStack() as stack:
+            for part in parts:
+                if shortfall := self.shortfall(part):
+                    return shortfall
+                if part is not parts[-1]:
+                    stack.enter_context(self.pencilled(part))
+        return None

@@ -1,0 +1,109 @@
+"""The earliest time at which parts that move together all fit."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from quartermaster.model.calendars import calendar_of
+from quartermaster.model.instants import LAST_INSTANT, NEVER, WEEK, to_instant, to_time
+from quartermaster.model.occurrences import months_later
+from quartermaster.model.parts import Interval, Part, Recurrence
+from quartermaster.model.shortfalls import Shortfall
+from quartermaster.planner.desk import Desk
+
+_JUMPS = 200
+# No part is moved to end after this, and what does not fit even then is not looked for earlier.
+_FAR = to_time(LAST_INSTANT) - timedelta(days=400 * 365)
+_DAYS = {Recurrence.HOURLY: 1 / 24, Recurrence.DAILY: 1, Recurrence.WEEKLY: 7}
+_MONTHS = {Recurrence.MONTHLY: 1, Recurrence.YEARLY: 12}
+
+
+def earliest_fit(desk: Desk, parts: Sequence[Part], latest: timedelta | None) -> list[Part] | None:
+    """The parts, all moved by the least time at which they fit; at most by `latest`."""
+    most = _FAR - max(part.end or part.start for part in parts)
+    most = max(most if latest is None else min(most, latest), timedelta(0))
+    shift = timedelta(0)
+    for jump in range(_JUMPS):
+        moved = [shifted(part, shift) for part in parts]
+        if (shortfall := desk.first_shortfall(moved)) is None:
+            return moved
+        ahead = _next_chance(desk, moved, shortfall, most - shift)
+        if ahead is None or (shift := shift + ahead) > most:
+            return None
+        if jump == 2 and latest is None and desk.first_shortfall([shifted(p, most) for p in parts]):
+            return None
+    return None
+
+
+def shifted(part: Part, shift: timedelta) -> Part:
+    """A calendar that is tied to the wall clock moves by whole cycles, so it keeps its count."""
+    if not shift:
+        return part
+    if _slides(part):
+        return replace(part, start=part.start + shift, end=part.end and part.end + shift)
+    cycles = max(_cycles_in(part, shift) - 1, 0)
+    while _cycles_later(part, part.start, cycles) < part.start + shift:
+        cycles += 1
+    end = part.end and _cycles_later(part, part.end, cycles)
+    return replace(part, start=_cycles_later(part, part.start, cycles), end=end)
+
+
+def _slides(part: Part) -> bool:
+    return part.recurrence in (Recurrence.NONE, Recurrence.PERIODIC)
+
+
+def _cycles_in(part: Part, shift: timedelta) -> int:
+    days = _DAYS.get(part.recurrence) or _MONTHS[part.recurrence] * 30.44
+    return int(shift / timedelta(days=days))
+
+
+def _cycles_later(part: Part, time: datetime, cycles: int) -> datetime:
+    if part.recurrence in _MONTHS:
+        return months_later(time, cycles * _MONTHS[part.recurrence], part.time_zone)
+    if part.recurrence is Recurrence.HOURLY:
+        return time + timedelta(hours=cycles)
+    days = cycles * _DAYS[part.recurrence]
+    return time.astimezone(ZoneInfo(part.time_zone)) + timedelta(days=days)
+
+
+def _next_chance(
+    desk: Desk, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
+) -> timedelta | None:
+    """How far to move so that this shortfall can go away. No shorter move can fit."""
+    culprit = next(part for part in parts if part.name == shortfall.part)
+    if not _slides(culprit):
+        # Its levels stay where they are, so it has to start after this one was set.
+        opens = stretch_at(culprit, shortfall.start)[0]
+        return opens - culprit.start + timedelta(microseconds=1)
+    # The parts before the culprit were counted too.
+    company = [p for p in parts[: parts.index(culprit) + 1] if p.pool == culprit.pool]
+    active = [p for p in company if _slides(p) and p.start <= shortfall.start < (p.end or _FAR)]
+    stretches = [stretch_at(part, shortfall.start) for part in active]
+    opens = max((stretch[0] for stretch in stretches), default=shortfall.start)
+    closes = min(filter(None, (stretch[1] for stretch in stretches)), default=None)
+    past_it = shortfall.end and shortfall.end - opens
+    steady = [
+        replace(part, start=opens, end=None, recurrence=Recurrence.NONE, intervals=(level,))
+        for part, (_, _, level) in zip(active, stretches, strict=True)
+        if level
+    ]
+    if closes is None or past_it is None or not steady:
+        return past_it
+    ledger = desk.ledgers[shortfall.pool]
+    opening = ledger.first_opening(steady, desk.tenant, closes - opens, opens + most)
+    return opening and max(opening - opens, past_it)
+
+
+def stretch_at(part: Part, time: datetime) -> tuple[datetime, datetime | None, Interval | None]:
+    """When the level that the part has at this time was set, until when, and the level."""
+    calendar, instant = calendar_of(part), to_instant(time)
+    if instant < calendar.start:
+        return part.start, to_time(calendar.start), None
+    reach = min(2 * calendar.cycle.length + WEEK, NEVER)
+    starts, levels = calendar.steps(instant - reach, min(instant + reach, NEVER))
+    nth = int(starts.searchsorted(instant, "right")) - 1
+    last = min(calendar.end, instant + reach)
+    closes = int(starts[nth + 1]) if nth + 1 < len(starts) else last
+    level = Interval(timedelta(0), part.intervals[levels[nth]].quantity)
+    return to_time(starts[nth]), None if closes >= NEVER else to_time(closes), level
