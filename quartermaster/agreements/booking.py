@@ -4,56 +4,100 @@ import secrets
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from quartermaster.agreements import amending, holds
 from quartermaster.agreements.site import Site
+from quartermaster.agreements.work import Work
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements import Agreement, Offer, State, earliest
-from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.parts import Part
-from quartermaster.model.times import format_time
+from quartermaster.model.callbacks import Decision, Endpoint
+from quartermaster.model.errors import ApprovalRequired, InvalidOffer
+from quartermaster.model.negotiations import HoldReference
+from quartermaster.model.times import check_ahead
+from quartermaster.planner.desk import Desk
+from quartermaster.planner.matching import candidate_pools
+from quartermaster.planner.placement import arrange
 
 
-def create_agreement(site: Site, caller: Account, offer: Offer, now: datetime) -> Agreement:
-    with site.transaction({part.pool for part in offer.parts}, now) as work:
-        if earlier := work.records.agreements.retry_of(caller.name, offer, now):
-            return earlier
-        first_termination = _first_termination(offer, now)
-        placed = work.place([_from_now(part, now) for part in offer.parts], caller.name)
-        key = secrets.token_hex(16)
-        agreement = Agreement(
-            key=key,
-            agreement_id=offer.agreement_id or key,
-            name=offer.name,
-            tenant=caller.name,
-            parts=tuple(placed.values()),
-            state=State.OBSERVED,
-            created_at=now,
-            expiration_time=offer.expiration_time,
-            termination_time=None,
-        )
-        until = earliest(first_termination, agreement.last_moment)
-        agreement = replace(agreement, termination_time=until)
-        work.records.agreements.add(agreement, offer)
-        work.record(placed, caller.name, key, until)
+def create_agreement(
+    site: Site,
+    caller: Account,
+    offer: Offer,
+    now: datetime,
+    *,
+    hold: HoldReference | None = None,
+    may_wait: bool = False,
+    acceptance: Endpoint | None = None,
+) -> Agreement:
+    """With `may_wait`, an agreement that needs approval is Pending; `acceptance` hears the end."""
+    with site.transaction(now, caller.name if hold else None) as work:
+        if acceptance and not work.records.settings.get().may_call(acceptance.address):
+            raise InvalidOffer(
+                f'This site does not call "{acceptance.address[:200]}". Ask its operator to allow '
+                "that address, or leave AgreementAcceptanceEPR out and read the agreement's state."
+            )
+        if hold is None:
+            work.lock(candidate_pools(offer, work.records.pools.all()))
+            if earlier := work.records.agreements.retry_of(caller.name, offer, now):
+                return earlier
+            terms = arrange(Desk(work.ledgers, caller.name, now, may_wait=may_wait), offer)
+        else:
+            negotiation = holds.negotiation_of(work, caller, hold)
+            if earlier := holds.retried_commit(work, negotiation, hold, offer):
+                return earlier
+            terms = holds.redeem(work, negotiation, hold, offer)
+            if negotiation.agreement:
+                return amending.amend(work, caller, negotiation.agreement, terms)
+        agreement = _agreement(caller, offer, terms, _first_state(work, terms, may_wait), now)
+        work.records.agreements.add(agreement, offer, acceptance)
+        work.book(caller.name, {agreement.key: agreement.parts}, agreement.termination_time)
+        if agreement.state is State.OBSERVED:
+            announce(work, agreement, acceptance)
         work.commit()
         return agreement
 
 
-def _from_now(part: Part, now: datetime) -> Part:
-    _check_ahead(part.end, f'Part "{part.name}": endTime', now)
-    return part if part.start >= now else replace(part, start=now)
-
-
-def _first_termination(offer: Offer, now: datetime) -> datetime | None:
-    asked = offer.initial_termination
-    time = now + asked if isinstance(asked, timedelta) else asked
-    _check_ahead(time, "InitialTerminationTime", now)
-    _check_ahead(offer.expiration_time, "ExpirationTime", now)
-    return time
-
-
-def _check_ahead(time: datetime | None, field: str, now: datetime) -> None:
-    if time is not None and time <= now:
-        raise InvalidOffer(
-            f"{field} {format_time(time)} has passed; it is {format_time(now)} here. "
-            "Give a later time."
+def announce(work: Work, agreement: Agreement, to: Endpoint | None) -> None:
+    if to is not None:
+        decision = Decision(
+            to=to,
+            agreement_key=agreement.key,
+            agreement_id=agreement.agreement_id,
+            accepted=agreement.state is State.OBSERVED,
+            reason=agreement.reason,
         )
+        work.records.outbox.add(decision, work.now)
+
+
+def _first_state(work: Work, terms: Offer, may_wait: bool) -> State:
+    guarded = [p.pool for p in terms.parts if work.ledgers[p.placed_in].pool.approval]
+    if guarded and not may_wait:
+        raise ApprovalRequired(
+            f'The pool "{guarded[0]}" needs an operator\'s approval. Ask for a pending agreement '
+            "(CreatePendingAgreement)."
+        )
+    return State.PENDING if guarded else State.OBSERVED
+
+
+def _agreement(
+    caller: Account, offer: Offer, terms: Offer, state: State, now: datetime
+) -> Agreement:
+    asked = offer.initial_termination
+    first_termination = now + asked if isinstance(asked, timedelta) else asked
+    check_ahead(first_termination, "InitialTerminationTime", now)
+    check_ahead(terms.expiration_time, "ExpirationTime", now)
+    key = secrets.token_hex(16)
+    agreement = Agreement(
+        key=key,
+        agreement_id=offer.agreement_id or key,
+        name=offer.name,
+        tenant=caller.name,
+        parts=terms.parts,
+        ignored=terms.ignored,
+        zone_rules=terms.zone_rules,
+        foreign=terms.foreign,
+        state=state,
+        created_at=now,
+        expiration_time=terms.expiration_time,
+        termination_time=None,
+    )
+    return replace(agreement, termination_time=earliest(first_termination, agreement.last_moment))

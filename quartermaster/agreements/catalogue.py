@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from quartermaster.agreements.site import Site, ledger_from
-from quartermaster.model.errors import InvalidSite
+from quartermaster.agreements.site import Site
+from quartermaster.agreements.work import ledger_from
+from quartermaster.model.availability import Vacancy
+from quartermaster.model.errors import InvalidRequest, InvalidSite, did_you_mean
 from quartermaster.model.pools import Pool
+from quartermaster.model.settings import Settings
 from quartermaster.model.times import describe_span
 from quartermaster.model.units import format_amount
 from quartermaster.store.database import Records
@@ -28,7 +31,8 @@ def apply_pools(
 ) -> list[PoolChange]:
     """Make these the site's pools, unless that would break a promise."""
     wanted = {pool.name: pool for pool in pools}
-    with site.transaction([pool.name for pool in list_pools(site)], now) as work:
+    with site.transaction(now) as work:
+        work.lock([pool.name for pool in work.records.pools.all()])
         current = {name: ledger.pool for name, ledger in work.ledgers.items()}
         pairs = ((current.get(name), wanted.get(name)) for name in sorted({*current, *wanted}))
         changes = [PoolChange(before, after) for before, after in pairs if before != after]
@@ -44,10 +48,41 @@ def apply_pools(
         return changes
 
 
+def read_settings(site: Site) -> Settings:
+    with site.reading() as records:
+        return records.settings.get()
+
+
+def apply_settings(site: Site, settings: Settings) -> None:
+    with site.writing() as records:
+        records.settings.put(settings)
+        records.commit()
+
+
+def availability(
+    site: Site, pool: str, start: datetime, end: datetime, now: datetime
+) -> list[Vacancy]:
+    """Totals only, with holds counted. A start in the past means now."""
+    if end <= max(start, now):
+        raise InvalidRequest("The end must come after the start, and after now.")
+    with site.transaction(now) as work:
+        work.lock([pool])
+        if pool not in work.ledgers:
+            known = [each.name for each in work.records.pools.all()]
+            raise InvalidRequest(
+                f'The pool "{pool[:80]}" is unknown.{did_you_mean(pool[:80], known)}'
+            )
+        return work.ledgers[pool].vacancies(max(start, now), end)
+
+
+def _measures(pool: Pool) -> set[tuple[str | None, str]]:
+    return {(None, pool.units), *((name, size.units) for name, size in pool.dimensions.items())}
+
+
 def _check_promises(records: Records, before: Pool, after: Pool | None, now: datetime) -> None:
-    if after is None or after.units != before.units:
+    if after is None or not _measures(before) <= _measures(after):
         if records.entries.any_in(before.name):
-            change = "be removed" if after is None else "change its units"
+            change = "be removed" if after is None else "change its units or lose a dimension"
             raise InvalidSite(
                 f'Pool "{before.name}" has live agreements, so it cannot {change}. '
                 "Keep it as it is until they end."
@@ -55,6 +90,6 @@ def _check_promises(records: Records, before: Pool, after: Pool | None, now: dat
     elif shortfall := ledger_from(records, after).overload(now):
         raise InvalidSite(
             f'Pool "{before.name}" would be short by {format_amount(shortfall.short_by)} '
-            f"{after.units} {describe_span(shortfall.start, shortfall.end)} for the agreements "
+            f"{shortfall.units} {describe_span(shortfall.start, shortfall.end)} for the agreements "
             "that it has. Give it that much more capacity, or end agreements first."
         )

@@ -4,8 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 
-from quartermaster.agreements.reading import no_such_agreement, own_agreement, read_agreement
-from quartermaster.agreements.site import Site, Work
+from quartermaster.agreements.holds import rivals
+from quartermaster.agreements.reading import no_such_agreement, own_agreement
+from quartermaster.agreements.site import Site
+from quartermaster.agreements.work import Work
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements import Agreement, State, earliest
 from quartermaster.model.errors import TerminationTimeRejected
@@ -17,15 +19,15 @@ def set_termination_time(
     site: Site, caller: Account, key: str, requested: datetime | timedelta | None, now: datetime
 ) -> datetime | None:
     """Returns the time that was set: at most the agreement's last moment, which None asks for."""
-    with _locked(site, caller, key, now) as (work, agreement):
-        if agreement.state is not State.OBSERVED:
+    with locked(site, caller, key, now) as (work, agreement):
+        if not agreement.state.holds_capacity:
             raise TerminationTimeRejected(
-                "The agreement is terminated, so it cannot be renewed. Make a new offer."
+                f"The agreement is {agreement.state.lower()}, so it cannot be renewed."
             )
         asked = now + requested if isinstance(requested, timedelta) else requested
         time = earliest(asked, agreement.last_moment)
         if time is not None and time <= now:
-            _end(work, agreement, State.DESTROYED, None, now)
+            end(work, agreement, State.DESTROYED, None)
         elif work.records.entries.renew(key, time) == len(agreement.parts):
             work.records.agreements.set_termination_time(key, time)
         else:
@@ -36,26 +38,29 @@ def set_termination_time(
 
 
 def terminate(site: Site, caller: Account, key: str, reason: str | None, now: datetime) -> None:
-    with _locked(site, caller, key, now) as (work, agreement):
-        if agreement.state is State.OBSERVED:
-            _end(work, agreement, State.TERMINATED, reason and reason[:_REASON_LENGTH], now)
+    with locked(site, caller, key, now) as (work, agreement):
+        if agreement.state.holds_capacity:
+            end(work, agreement, State.TERMINATED, reason)
             work.commit()
 
 
 def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
-    with _locked(site, caller, key, now) as (work, agreement):
-        _end(work, agreement, State.DESTROYED, None, now)
+    with locked(site, caller, key, now) as (work, agreement):
+        end(work, agreement, State.DESTROYED, None)
         work.commit()
 
 
-def _end(work: Work, agreement: Agreement, state: State, reason: str | None, now: datetime) -> None:
-    work.release(agreement.key)
-    work.records.agreements.end(agreement.key, state, reason, now)
+def end(work: Work, agreement: Agreement, state: State, reason: str | None) -> None:
+    """Frees its capacity, and what is held for changes to it."""
+    work.release(rivals(work, agreement.key))
+    work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
 
 
 @contextmanager
-def _locked(
+def locked(
     site: Site, caller: Account, key: str, now: datetime
 ) -> Iterator[tuple[Work, Agreement]]:
-    with site.transaction(read_agreement(site, caller, key, now).pools, now) as work:
-        yield work, own_agreement(work.records, caller, key, now)
+    with site.transaction(now, caller.name) as work:
+        agreement = own_agreement(work.records, caller, key, now)
+        work.lock({place.pool for place in rivals(work, key)})
+        yield work, agreement

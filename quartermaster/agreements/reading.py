@@ -5,7 +5,7 @@ from datetime import datetime
 
 from quartermaster.agreements.site import Site
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Agreement, State, Summary
+from quartermaster.model.agreements import Agreement, State, Summary, Version
 from quartermaster.model.errors import ResourceUnknown
 from quartermaster.store.database import Records
 
@@ -39,6 +39,16 @@ def recall(site: Site, key: str, now: datetime) -> Agreement:
         return _stored(records, key, now)
 
 
+def read_versions(site: Site, agreement: Agreement) -> list[Version]:
+    """Oldest first, up to the one given."""
+    with site.reading() as records:
+        return records.agreements.versions_of(agreement)
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", text) is not None
+
+
 def no_such_agreement() -> ResourceUnknown:
     return ResourceUnknown(
         "You have no agreement at this address. It may have been destroyed, or have passed its "
@@ -47,6 +57,6 @@ def no_such_agreement() -> ResourceUnknown:
 
 
 def _stored(records: Records, key: str, now: datetime) -> Agreement:
-    if re.fullmatch("[0-9a-f]+", key) and (agreement := records.agreements.get(key, now)):
+    if is_key(key) and (agreement := records.agreements.get(key, now)):
         return agreement
     raise no_such_agreement()

@@ -9,7 +9,7 @@ import typer
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text
 from quartermaster.cli.quantity_text import format_quantity
 from quartermaster.model.agreements import Agreement, State
-from quartermaster.model.calendars import Occurrence, occurrences
+from quartermaster.model.occurrences import Occurrence, occurrences
 from quartermaster.model.parts import Part, Recurrence
 from quartermaster.model.times import format_duration
 

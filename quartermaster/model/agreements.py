@@ -1,5 +1,6 @@
 """An offer, and the agreement that it becomes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from enum import StrEnum
@@ -114,8 +115,7 @@ class Agreement:
 
     @property
     def end(self) -> datetime | None:
-        ends = [part.end for part in self.parts]
-        return None if None in ends else max(filter(None, ends))
+        return end_of(self.parts)
 
     @property
     def pools(self) -> tuple[str, ...]:
@@ -144,6 +144,11 @@ class Summary:
     start: datetime
     end: datetime | None
     termination_time: datetime | None
+
+
+def end_of(parts: Iterable[Part]) -> datetime | None:
+    ends = [part.end for part in parts]
+    return None if None in ends else max(filter(None, ends))
 
 
 def earliest(*times: datetime | None) -> datetime | None:

@@ -1,6 +1,6 @@
 """The tree of an offer's terms, above its parts."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -31,6 +31,13 @@ class Option:
         for choice in self.choices:
             for option in choice.options:
                 yield from option.every_part()
+
+    def with_each(self, change: Callable[[Part], Part]) -> "Option":
+        choices = (
+            Choice(choice.kind, tuple(option.with_each(change) for option in choice.options))
+            for choice in self.choices
+        )
+        return Option(tuple(map(change, self.parts)), tuple(choices), self.foreign)
 
     def part_names(self) -> set[str]:
         """Options of an ExactlyOne may share a name, since only one of them is booked."""

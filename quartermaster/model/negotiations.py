@@ -87,6 +87,9 @@ class Negotiation:
     agreement: str | None = None
     # The id of the offer that was committed, which ends the bargaining.
     committed: str | None = None
+    # The AgreementId that the commit carried, by which a retry is known.
+    commit_id: str | None = None
+    rounds: int = 0
 
     @property
     def slot(self) -> str:

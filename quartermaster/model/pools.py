@@ -48,7 +48,7 @@ class Pool:
             "kind, attributes and dimensions must be short lines of text": all(
                 map(_is_label, words)
             ),
-            "no constraint may be negative, or a min above its max": self.constraints.are_possible(),
+            "no constraint may be negative, nor a min above a max": self.constraints.are_possible(),
             "assurance must be above 0 and at most 1 (write 99% as 0.99)": 0 < self.assurance <= 1,
             "correlation must be 0 or 1": self.correlation in (0, 1),
             "description must be plain text": "".join(self.description.split()).isprintable(),

@@ -1,9 +1,10 @@
 """Which pools a part can go to, and what they demand of it."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 
+from quartermaster.model.agreements import Offer
 from quartermaster.model.constraints import Constraints
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.occurrences import occurrences, segments
@@ -51,14 +52,23 @@ def pools_for(part: Part, pools: Iterable[Pool]) -> list[Pool]:
     )
 
 
-def check_pool_names(parts: Iterable[Part], pools: Iterable[Pool]) -> None:
-    known = [pool.name for pool in pools]
-    for part in parts:
-        if part.pool is not None and part.pool not in known:
+def candidate_pools(offer: Offer, pools: Sequence[Pool], stand_in: bool = False) -> set[str]:
+    """The pools that the offer could use, and maybe those that could stand in for them."""
+    known = {pool.name: pool for pool in pools}
+    names: set[str] = set()
+    for part in offer.tree.every_part():
+        if part.pool is None:
+            # With no match, all of them: the refusal says what each lacks.
+            names |= {pool.name for pool in pools if not mismatch(part, pool)} or known.keys()
+        elif home := known.get(part.pool):
+            others = stand_ins(part, home, pools) if stand_in else ()
+            names |= {home.name, *(pool.name for pool in others)}
+        else:
             raise InvalidOffer(
                 f'Part "{part.name}": the pool "{part.pool}" is unknown. '
                 f"This site has: {', '.join(known) or 'none'}.{did_you_mean(part.pool, known)}"
             )
+    return names
 
 
 def stand_ins(part: Part, home: Pool, pools: Iterable[Pool]) -> Iterator[Pool]:

@@ -6,6 +6,7 @@ Depth first, in the tenant's order of preference. The ledgers are left as they w
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import groupby
 
 from quartermaster.model.agreements import Offer
@@ -225,14 +226,14 @@ class _Search:
         desk, window = self._desk, group[0]
         notices = (desk.ledgers[part.placed_in].pool.constraints.min_notice for part in group)
         start = max([window.start, *(desk.now + notice for notice in notices if notice)])
-        if window.end and window.duration:
-            start = min(start, window.end - window.duration)
-        end = window.duration and start + window.duration
+        length = window.duration or timedelta(0)
+        start = min(start, window.end - length) if window.end else start
+        end = start + length
         parts = [self._allowed(replace(p, start=start, end=end, duration=None)) for p in group]
         if self._regardless or not (shortfall := desk.first_shortfall(parts)):
             return parts
         self._count_try()
-        if (moved := earliest_fit(desk, parts, window.end and window.end - (end or start))) is None:
+        if (moved := earliest_fit(desk, parts, window.end - end if window.end else None)) is None:
             raise NoCapacity(shortfall)
         return [self._allowed(part) for part in moved]
 

@@ -82,7 +82,7 @@ def _next_chance(
     stretches = [stretch_at(part, shortfall.start) for part in active]
     opens = max((stretch[0] for stretch in stretches), default=shortfall.start)
     closes = min(filter(None, (stretch[1] for stretch in stretches)), default=None)
-    past_it = shortfall.end and shortfall.end - opens
+    past_it = shortfall.end - opens if shortfall.end else None
     steady = [
         replace(part, start=opens, end=None, recurrence=Recurrence.NONE, intervals=(level,))
         for part, (_, _, level) in zip(active, stretches, strict=True)
@@ -92,7 +92,7 @@ def _next_chance(
         return past_it
     ledger = desk.ledgers[shortfall.pool]
     opening = ledger.first_opening(steady, desk.tenant, closes - opens, opens + most)
-    return opening and max(opening - opens, past_it)
+    return max(opening - opens, past_it) if opening else None
 
 
 def stretch_at(part: Part, time: datetime) -> tuple[datetime, datetime | None, Interval | None]:

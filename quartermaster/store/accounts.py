@@ -7,6 +7,8 @@ from quartermaster.model.errors import InvalidSite
 from quartermaster.store.tables import accounts
 
 _HASH = select(accounts.c.password_hash).where(accounts.c.name == bindparam("name"))
+# Not a full lock on the key: bookings that refer to the account go on meanwhile.
+_LOCK = _HASH.with_for_update(key_share=True)
 
 
 class Accounts:
@@ -27,6 +29,9 @@ class Accounts:
         self._connection.execute(
             accounts.update().where(accounts.c.name == name).values(password_hash=password_hash)
         )
+
+    def lock(self, name: str) -> None:
+        self._connection.execute(_LOCK, {"name": name}).all()
 
     def password_hash(self, name: str) -> str | None:
         found: str | None = self._connection.scalar(_HASH, {"name": name})

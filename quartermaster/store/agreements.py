@@ -5,16 +5,17 @@ from typing import Any
 
 from sqlalchemy import Connection, Row, bindparam, exc, or_, select
 
-from quartermaster.model.agreements import Agreement, Offer, State, Summary, state_at
+from quartermaster.model.agreements import Agreement, Offer, State, Summary, Version, state_at
+from quartermaster.model.callbacks import Endpoint
 from quartermaster.model.errors import AgreementIdInUse
-from quartermaster.store.documents import PARTS, digest
-from quartermaster.store.tables import agreements
+from quartermaster.store.documents import ENDPOINT, PARTS, TERMS, Terms, digest
+from quartermaster.store.tables import agreements, versions
 
 _BY_KEY = select(agreements).where(agreements.c.key == bindparam("key"))
 _BY_ID = select(agreements).where(
     agreements.c.tenant == bindparam("tenant"), agreements.c.agreement_id == bindparam("id")
 )
-_SUMMARIES = select(*(column for column in agreements.c if column.name != "parts")).order_by(
+_SUMMARIES = select(*(column for column in agreements.c if column.name != "terms")).order_by(
     agreements.c.start_time, agreements.c.agreement_id
 )
 _ADD = agreements.insert()
@@ -25,21 +26,16 @@ class Agreements:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def add(self, agreement: Agreement, offer: Offer) -> None:
-        row = {
+    def add(self, agreement: Agreement, offer: Offer, acceptance: Endpoint | None) -> None:
+        row = _changeable(agreement) | {
             "key": agreement.key,
             "tenant": agreement.tenant,
             "agreement_id": agreement.agreement_id,
             "offer_digest": digest(offer),
             "name": agreement.name,
             "state": agreement.state.value,
-            "pools": agreement.pools,
-            "start_time": agreement.start,
-            "end_time": agreement.end,
             "created_at": agreement.created_at,
-            "expiration_time": agreement.expiration_time,
-            "termination_time": agreement.termination_time,
-            "parts": PARTS.write(agreement.parts),
+            "acceptance": ENDPOINT.write(acceptance) if acceptance else None,
         }
         try:
             self._connection.execute(_ADD, row)
@@ -54,13 +50,36 @@ class Agreements:
             return None
         if row.offer_digest != digest(offer):
             raise _in_use(row.agreement_id, "an agreement with other terms")
-        if (state := _state(row, now)) is not State.OBSERVED:
+        if not (state := _state(row, now)).holds_capacity:
             raise _in_use(row.agreement_id, f"an agreement that has ended ({state})")
         return _agreement(row, now)
 
     def get(self, key: str, now: datetime) -> Agreement | None:
         row = self._connection.execute(_BY_KEY, {"key": key}).first()
         return _agreement(row, now) if row else None
+
+    def supersede(self, old: Agreement, new: Agreement) -> None:
+        past = _version(old)
+        row = {"agreement": old.key, "number": past.number, "since": past.since}
+        self._connection.execute(versions.insert(), row | {"parts": PARTS.write(past.parts)})
+        self._connection.execute(_UPDATE, {"of": new.key, **_changeable(new)})
+
+    def versions_of(self, agreement: Agreement) -> list[Version]:
+        earlier = select(versions).where(
+            versions.c.agreement == agreement.key, versions.c.number < agreement.version
+        )
+        rows = self._connection.execute(earlier.order_by(versions.c.number))
+        return [
+            *(Version(r.number, r.since, PARTS.read(r.parts)) for r in rows),
+            _version(agreement),
+        ]
+
+    def acceptance(self, key: str) -> Endpoint | None:
+        document = self._connection.execute(_BY_KEY, {"key": key}).one().acceptance
+        return ENDPOINT.read(document) if document else None
+
+    def set_state(self, key: str, state: State) -> None:
+        self._connection.execute(_UPDATE, {"of": key, "state": state.value})
 
     def set_termination_time(self, key: str, time: datetime | None) -> None:
         self._connection.execute(_UPDATE, {"of": key, "termination_time": time})
@@ -83,6 +102,24 @@ class Agreements:
         return [_summary(row, now) for row in self._connection.execute(query)]
 
 
+def _changeable(agreement: Agreement) -> dict[str, object]:
+    terms = Terms(agreement.parts, agreement.ignored, agreement.zone_rules, agreement.foreign)
+    return {
+        "pools": agreement.pools,
+        "start_time": agreement.start,
+        "end_time": agreement.end,
+        "expiration_time": agreement.expiration_time,
+        "termination_time": agreement.termination_time,
+        "version": agreement.version,
+        "changed_at": agreement.changed_at,
+        "terms": TERMS.write(terms),
+    }
+
+
+def _version(agreement: Agreement) -> Version:
+    return Version(agreement.version, agreement.changed_at or agreement.created_at, agreement.parts)
+
+
 def _in_use(agreement_id: str, user: str) -> AgreementIdInUse:
     return AgreementIdInUse(f'The AgreementId "{agreement_id}" belongs to {user}. Use a new one.')
 
@@ -99,7 +136,10 @@ def _heading(row: Row[Any], now: datetime) -> dict[str, Any]:
 def _agreement(row: Row[Any], now: datetime) -> Agreement:
     return Agreement(
         **_heading(row, now),
-        parts=PARTS.read(row.parts),
+        **vars(TERMS.read(row.terms)),
+        version=row.version,
+        changed_at=row.changed_at,
+        reason=row.end_reason,
         created_at=row.created_at,
         expiration_time=row.expiration_time,
     )

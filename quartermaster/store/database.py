@@ -14,7 +14,10 @@ from quartermaster.store import schema
 from quartermaster.store.accounts import Accounts
 from quartermaster.store.agreements import Agreements
 from quartermaster.store.entries import Entries
+from quartermaster.store.negotiations import Negotiations
+from quartermaster.store.outbox import Outbox
 from quartermaster.store.pools import Pools
+from quartermaster.store.settings import StoredSettings
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +41,9 @@ class Records:
         self.accounts = Accounts(connection)
         self.agreements = Agreements(connection)
         self.entries = Entries(connection)
+        self.negotiations = Negotiations(connection)
+        self.outbox = Outbox(connection)
+        self.settings = StoredSettings(connection)
         self.pools = Pools(connection)
         self.commit = connection.commit
 

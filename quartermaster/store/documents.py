@@ -5,13 +5,19 @@ needs a migration.
 """
 
 import hashlib
+from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter
 
 from quartermaster.model.agreements import Offer
+from quartermaster.model.callbacks import Decision, Endpoint
+from quartermaster.model.choices import Foreign
+from quartermaster.model.negotiations import Proposal
 from quartermaster.model.parts import Part
 from quartermaster.model.pools import Pool
+from quartermaster.model.resources import ZoneRule
+from quartermaster.model.settings import Settings
 
 Value = TypeVar("Value")
 
@@ -27,14 +33,30 @@ class Format(Generic[Value]):
         return self._adapter.validate_json(text)
 
 
+@dataclass(frozen=True)
+class Terms:
+    parts: tuple[Part, ...]
+    ignored: tuple[Part, ...]
+    zone_rules: tuple[ZoneRule, ...]
+    foreign: tuple[Foreign, ...]
+
+
 POOL = Format(TypeAdapter(Pool))
 PART = Format(TypeAdapter(Part))
 PARTS = Format(TypeAdapter(tuple[Part, ...]))
+TERMS = Format(TypeAdapter(Terms))
+PROPOSAL = Format(TypeAdapter(Proposal))
+SETTINGS = Format(TypeAdapter(Settings))
+ENDPOINT = Format(TypeAdapter(Endpoint))
+DECISION = Format(TypeAdapter(Decision))
 _OFFER = TypeAdapter(Offer)
+_SPELLINGS = {"foreign": {"__all__": {"xml"}}}
 
 
 def digest(offer: Offer) -> str:
     """Equal for equal offers. Defaults are left out, so that a new field changes no old digest."""
-    kinds = "".join(interval.quantity.kind for part in offer.parts for interval in part.intervals)
-    text = _OFFER.dump_json(offer, exclude_defaults=True)
+    kinds = "".join(
+        level.quantity.kind for part in offer.tree.every_part() for level in part.levels
+    )
+    text = _OFFER.dump_json(offer, exclude_defaults=True, exclude=_SPELLINGS)
     return hashlib.sha256(text + kinds.encode()).hexdigest()

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import Any
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, Row, bindparam, select
 
 from quartermaster.model.parts import Part
 from quartermaster.store.documents import PART
@@ -12,15 +13,16 @@ from quartermaster.store.tables import changes, entries, pools
 
 _IN_POOL = entries.c.pool == bindparam("in_pool")
 _OWNED = entries.c.owner == bindparam("owned_by")
-_GONE = entries.c.id, entries.c.pool
-_EXPIRE = (
-    entries.delete().where(_IN_POOL, entries.c.expires_at <= bindparam("now")).returning(*_GONE)
-)
-_RELEASE = entries.delete().where(_OWNED).returning(*_GONE)
-_RENEW = entries.update().where(_OWNED)
-_ALL = select(entries.c.id, entries.c.tenant, entries.c.part).where(_IN_POOL)
+_WHOLE = entries.c.id, entries.c.tenant, entries.c.owner, entries.c.slot, entries.c.part
+_PLACES = select(entries.c.id, entries.c.pool, entries.c.owner)
+_OF_OWNER, _IN_SLOT = _PLACES.where(_OWNED), _PLACES.where(entries.c.slot == bindparam("in_slot"))
+_EXPIRE = entries.delete().where(_IN_POOL, entries.c.expires_at <= bindparam("now"))
+_EXPIRED = _EXPIRE.returning(entries.c.id)
+_DELETE = entries.delete().where(entries.c.id.in_(bindparam("ids", expanding=True)))
+_UPDATE = entries.update().where(_OWNED)
+_ALL = select(*_WHOLE).where(_IN_POOL)
 _CHANGED = (
-    select(changes.c.entry_id, entries.c.tenant, entries.c.part)
+    select(changes.c.entry_id, *_WHOLE)
     .outerjoin(entries, entries.c.id == changes.c.entry_id)
     .where(changes.c.pool == bindparam("in_pool"), changes.c.version > bindparam("since"))
 )
@@ -32,7 +34,20 @@ _SET_VERSION = pools.update().where(pools.c.name == bindparam("in_pool"))
 class Entry:
     id: int
     tenant: str
+    # An agreement's key, or a hold's name.
+    owner: str
+    # Of the owners in one slot, only one will be used.
+    slot: str | None
     part: Part
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where an entry is."""
+
+    id: int
+    pool: str
+    owner: str
 
 
 class Entries:
@@ -40,22 +55,26 @@ class Entries:
         self._connection = connection
 
     def all(self, pool: str) -> Iterator[Entry]:
-        for id, tenant, part in self._connection.execute(_ALL, {"in_pool": pool}):
-            yield Entry(id, tenant, PART.read(part))
+        return map(_entry, self._connection.execute(_ALL, {"in_pool": pool}))
 
     def any_in(self, pool: str) -> bool:
         return self._connection.execute(_ALL.limit(1), {"in_pool": pool}).first() is not None
 
-    def changed(self, pool: str, since: int) -> Iterator[tuple[int, Entry | None]]:
-        """The ids that came or went after a version, each with its entry if it is still there."""
-        rows = self._connection.execute(_CHANGED, {"in_pool": pool, "since": since})
-        for id, tenant, part in rows:
-            yield id, part and Entry(id, tenant, PART.read(part))
+    def owned_by(self, owner: str) -> list[Place]:
+        return [Place(*row) for row in self._connection.execute(_OF_OWNER, {"owned_by": owner})]
 
-    def add(self, new: Sequence[Entry], owner: str, expires_at: datetime | None) -> None:
+    def in_slot(self, slot: str) -> list[Place]:
+        return [Place(*row) for row in self._connection.execute(_IN_SLOT, {"in_slot": slot})]
+
+    def changed(self, pool: str, since: int) -> Iterator[tuple[int, Entry | None]]:
+        """The ids that changed after a version, each with its entry if it is still there."""
+        for row in self._connection.execute(_CHANGED, {"in_pool": pool, "since": since}):
+            yield row.entry_id, row.part and _entry(row)
+
+    def add(self, new: Sequence[Entry], expires_at: datetime | None) -> None:
         rows = [
             {"id": e.id, "pool": e.part.pool, "tenant": e.tenant, "part": PART.write(e.part)}
-            | {"owner": owner, "expires_at": expires_at}
+            | {"owner": e.owner, "slot": e.slot, "expires_at": expires_at}
             for e in new
         ]
         self._connection.execute(_ADD, rows)
@@ -63,14 +82,13 @@ class Entries:
     def renew(self, owner: str, expires_at: datetime | None) -> int:
         """Returns how many entries the owner still has."""
         values = {"owned_by": owner, "expires_at": expires_at}
-        return self._connection.execute(_RENEW, values).rowcount
+        return self._connection.execute(_UPDATE, values).rowcount
 
-    def release(self, owner: str) -> list[tuple[int, str]]:
-        """Returns the id and the pool of each entry that went."""
-        return [(id, pool) for id, pool in self._connection.execute(_RELEASE, {"owned_by": owner})]
+    def delete(self, ids: Sequence[int]) -> None:
+        self._connection.execute(_DELETE, {"ids": ids})
 
     def expire(self, pool: str, now: datetime) -> list[int]:
-        return list(self._connection.scalars(_EXPIRE, {"in_pool": pool, "now": now}))
+        return list(self._connection.scalars(_EXPIRED, {"in_pool": pool, "now": now}))
 
     def log(self, pool: str, version: int, ids: Sequence[int]) -> int:
         """Record that these entries came or went after `version`, and return the new version."""
@@ -80,3 +98,7 @@ class Entries:
         )
         self._connection.execute(_SET_VERSION, {"in_pool": pool, "version": version + len(ids)})
         return version + len(ids)
+
+
+def _entry(row: Row[*tuple[Any, ...]]) -> Entry:
+    return Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part))

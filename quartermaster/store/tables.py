@@ -11,6 +11,7 @@ from sqlalchemy import (
     Dialect,
     ForeignKey,
     Index,
+    Integer,
     MetaData,
     Table,
     Text,
@@ -69,7 +70,10 @@ agreements = Table(
     Column("termination_time", UtcTime),
     Column("ended_at", UtcTime),
     Column("end_reason", Text),
-    Column("parts", Text, nullable=False),
+    Column("version", Integer, nullable=False),
+    Column("changed_at", UtcTime),
+    Column("acceptance", Text),
+    Column("terms", Text, nullable=False),
     UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
 )
 
@@ -81,10 +85,12 @@ entries = Table(
     Column("pool", Text, ForeignKey("pools.name"), nullable=False),
     Column("owner", Text, nullable=False),
     Column("tenant", Text, nullable=False),
+    Column("slot", Text),
     Column("expires_at", UtcTime),
     Column("part", Text, nullable=False),
     Index("entries_by_expiry", "pool", "expires_at"),
     Index("entries_by_owner", "owner"),
+    Index("entries_by_slot", "slot"),
 )
 
 # Append-only: which entry came or went at each version of a pool.
@@ -94,4 +100,60 @@ changes = Table(
     Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
     Column("version", BigInteger, primary_key=True, autoincrement=False),
     Column("entry_id", BigInteger, nullable=False),
+)
+
+# The versions of an agreement that a change has replaced.
+versions = Table(
+    "agreement_versions",
+    metadata,
+    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
+    Column("number", Integer, primary_key=True, autoincrement=False),
+    Column("since", UtcTime, nullable=False),
+    Column("parts", Text, nullable=False),
+)
+
+negotiations = Table(
+    "negotiations",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+    Column("agreement", Text),
+    Column("rounds", Integer, nullable=False),
+    Column("committed", Text),
+    Column("commit_id", Text),
+    Index("negotiations_by_tenant", "tenant", "expires_at"),
+)
+
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("negotiation", Text, ForeignKey("negotiations.key"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("round", Integer, nullable=False),
+    Column("place", Integer, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("made_at", UtcTime, nullable=False),
+    # When its hold ends or ended. Null if it held nothing, or if the negotiation led to a deal.
+    Column("held_until", UtcTime),
+    Column("document", Text, nullable=False),
+    Index("proposals_by_hold", "tenant", "held_until"),
+)
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("document", Text, nullable=False),
+)
+
+# Calls to the outside that are still owed.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("due_at", UtcTime, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("outbox_by_due_time", "due_at"),
 )

@@ -20,7 +20,7 @@ def write_template(pool: Pool, now: datetime) -> Element:
     context = write_context(None)
     add(context, WSAG("TemplateId"), pool.name)
     facts = add(context, QM("Pool"))
-    for field, value in asdict(pool).items():
+    for field, value in list(asdict(pool).items())[:6]:
         add(facts, QM(field), " ".join(value.split()) if field == "description" else value)
     start = now.replace(microsecond=0)
     one = Interval(timedelta(0), Constant(min(1, pool.capacity), units=pool.units))

@@ -47,7 +47,7 @@ def write_terms(parts: Iterable[Part], *, observed: bool = False) -> Element:
         elements = {term: _add_term(conjunction, part, term, observed) for term in Term}
         add(elements[Term.START], QM("startTime"), part.start)
         add(elements[Term.END], QM("endTime"), time_or_infinity(part.end))
-        add(elements[Term.RESOURCE], QM("resource"), POOL_URI + part.pool)
+        add(elements[Term.RESOURCE], QM("resource"), POOL_URI + part.placed_in)
         add(elements[Term.RECURRENCE], QM("recurrence"), part.recurrence)
         if part.time_zone != "UTC":
             add(elements[Term.RECURRENCE], QM("timeZone"), part.time_zone)

@@ -4,8 +4,8 @@ from random import Random
 
 import pytest
 
-from quartermaster.model.calendars import occurrences
 from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.occurrences import occurrences
 from quartermaster.model.parts import Interval, Part, Recurrence
 from quartermaster.model.pools import Pool
 from quartermaster.model.quantities import Constant

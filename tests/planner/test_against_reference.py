@@ -12,7 +12,7 @@ from quartermaster.model.parts import Interval, Part, Recurrence
 from quartermaster.model.pools import Pool
 from quartermaster.model.quantities import Constant, Pmf, Range
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.placement import largest_ranges
+from quartermaster.planner.ranges import largest_ranges
 from tests.reference import draws
 from tests.reference import planner as reference
 from tests.reference.demand import exact, scale

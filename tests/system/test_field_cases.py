@@ -9,7 +9,7 @@ import pytest
 from quartermaster.agreements.booking import create_agreement
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements import Offer, State
-from quartermaster.model.calendars import occurrences
+from quartermaster.model.occurrences import occurrences
 from quartermaster.model.parts import Interval, Part, Recurrence
 from quartermaster.model.quantities import Constant
 from quartermaster.model.shortfalls import NoCapacity

@@ -36,7 +36,10 @@ def upgrade() -> None:
         sa.Column("termination_time", sa.DateTime),
         sa.Column("ended_at", sa.DateTime),
         sa.Column("end_reason", sa.Text),
-        sa.Column("parts", sa.Text, nullable=False),
+        sa.Column("version", sa.Integer, nullable=False),
+        sa.Column("changed_at", sa.DateTime),
+        sa.Column("acceptance", sa.Text),
+        sa.Column("terms", sa.Text, nullable=False),
         sa.UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
     )
     op.create_table(
@@ -45,14 +48,59 @@ def upgrade() -> None:
         sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
         sa.Column("owner", sa.Text, nullable=False),
         sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("slot", sa.Text),
         sa.Column("expires_at", sa.DateTime),
         sa.Column("part", sa.Text, nullable=False),
         sa.Index("entries_by_expiry", "pool", "expires_at"),
         sa.Index("entries_by_owner", "owner"),
+        sa.Index("entries_by_slot", "slot"),
     )
     op.create_table(
         "ledger_changes",
         sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
         sa.Column("version", sa.BigInteger, primary_key=True, autoincrement=False),
         sa.Column("entry_id", sa.BigInteger, nullable=False),
+    )
+    op.create_table(
+        "agreement_versions",
+        sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+        sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+        sa.Column("since", sa.DateTime, nullable=False),
+        sa.Column("parts", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "negotiations",
+        sa.Column("key", sa.Text, primary_key=True),
+        sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+        sa.Column("expires_at", sa.DateTime, nullable=False),
+        sa.Column("agreement", sa.Text),
+        sa.Column("rounds", sa.Integer, nullable=False),
+        sa.Column("committed", sa.Text),
+        sa.Column("commit_id", sa.Text),
+        sa.Index("negotiations_by_tenant", "tenant", "expires_at"),
+    )
+    op.create_table(
+        "proposals",
+        sa.Column("negotiation", sa.Text, sa.ForeignKey("negotiations.key"), primary_key=True),
+        sa.Column("id", sa.Text, primary_key=True),
+        sa.Column("round", sa.Integer, nullable=False),
+        sa.Column("place", sa.Integer, nullable=False),
+        sa.Column("tenant", sa.Text, nullable=False),
+        sa.Column("made_at", sa.DateTime, nullable=False),
+        sa.Column("held_until", sa.DateTime),
+        sa.Column("document", sa.Text, nullable=False),
+        sa.Index("proposals_by_hold", "tenant", "held_until"),
+    )
+    op.create_table(
+        "settings",
+        sa.Column("name", sa.Text, primary_key=True),
+        sa.Column("document", sa.Text, nullable=False),
+    )
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("due_at", sa.DateTime, nullable=False),
+        sa.Column("attempts", sa.Integer, nullable=False),
+        sa.Column("document", sa.Text, nullable=False),
+        sa.Index("outbox_by_due_time", "due_at"),
     )

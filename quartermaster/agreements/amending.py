@@ -1,0 +1,42 @@
+"""Changing a live agreement."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from quartermaster.agreements.reading import own_agreement
+from quartermaster.agreements.work import Work
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements import Agreement, Offer, State, earliest
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.store.database import Records
+
+
+def changeable(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
+    agreement = own_agreement(records, caller, key, now)
+    if agreement.state is not State.OBSERVED:
+        raise InvalidOffer(
+            f"The agreement is {agreement.state}; only one that is Observed can be changed."
+        )
+    return agreement
+
+
+def amend(work: Work, caller: Account, key: str, terms: Offer) -> Agreement:
+    """Make held terms the agreement's next version. Its old entries are released already."""
+    old = changeable(work.records, caller, key, work.now)
+    new = replace(
+        old,
+        parts=terms.parts,
+        ignored=terms.ignored,
+        zone_rules=terms.zone_rules,
+        foreign=terms.foreign,
+        expiration_time=terms.expiration_time or old.expiration_time,
+        version=old.version + 1,
+        changed_at=work.now,
+    )
+    # A short life stays short; a full one follows the new end.
+    short_life = old.termination_time if old.termination_time != old.last_moment else None
+    new = replace(new, termination_time=earliest(short_life, new.last_moment))
+    work.records.agreements.supersede(old, new)
+    work.book(caller.name, {key: new.parts}, new.termination_time)
+    work.commit()
+    return new

@@ -1,0 +1,45 @@
+"""An operator's decision on a pending agreement."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from quartermaster.agreements.booking import announce
+from quartermaster.agreements.lifetime import end, locked
+from quartermaster.agreements.reading import no_such_agreement, recall
+from quartermaster.agreements.site import Site
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements import Agreement, State
+from quartermaster.model.errors import InvalidRequest
+
+
+def approve(site: Site, key: str, now: datetime) -> Agreement:
+    return _decide(site, key, State.OBSERVED, None, now)
+
+
+def reject(site: Site, key: str, reason: str | None, now: datetime) -> Agreement:
+    return _decide(site, key, State.REJECTED, reason, now)
+
+
+def _decide(site: Site, key: str, state: State, reason: str | None, now: datetime) -> Agreement:
+    seen = recall(site, key, now)
+    _check_pending(seen)
+    with locked(site, Account(seen.tenant), key, now) as (work, agreement):
+        _check_pending(agreement)
+        if state is State.REJECTED:
+            end(work, agreement, state, reason)
+        elif len(work.records.entries.owned_by(key)) == len(agreement.parts):
+            work.records.agreements.set_state(key, state)
+        else:
+            raise no_such_agreement()
+        decided = replace(agreement, state=state, reason=reason)
+        announce(work, decided, work.records.agreements.acceptance(key))
+        work.commit()
+        return decided
+
+
+def _check_pending(agreement: Agreement) -> None:
+    if agreement.state is not State.PENDING:
+        raise InvalidRequest(
+            f'The agreement "{agreement.agreement_id}" is {agreement.state}; only one that is '
+            "Pending can be approved or rejected."
+        )

@@ -1,0 +1,125 @@
+"""One transaction, with the ledgers of the pools that it has locked."""
+
+import secrets
+import threading
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from quartermaster.model.parts import Part
+from quartermaster.model.pools import Pool
+from quartermaster.planner.demands import Rival
+from quartermaster.planner.ledger import Ledger, Trial
+from quartermaster.store.database import Records
+from quartermaster.store.entries import Entry, Place
+
+
+@dataclass
+class CachedLedger:
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    ledger: Ledger | None = None
+    version: int = 0
+
+    def catch_up(self, pool: Pool, version: int, records: Records) -> Ledger:
+        # Put back only once it is whole, so that a failure here leaves nothing half done.
+        ledger, self.ledger = self.ledger, None
+        if ledger is None or ledger.pool != pool or version < self.version:
+            ledger = ledger_from(records, pool)
+        elif version > self.version:
+            for id, entry in records.entries.changed(pool.name, self.version):
+                if entry:
+                    _enter(ledger, entry)
+                else:
+                    ledger.remove(id)
+        self.ledger, self.version = ledger, version
+        return ledger
+
+
+def ledger_from(records: Records, pool: Pool) -> Ledger:
+    ledger = Ledger(pool)
+    for entry in records.entries.all(pool.name):
+        _enter(ledger, entry)
+    return ledger
+
+
+def _enter(ledger: Ledger, entry: Entry) -> None:
+    rival = Rival(entry.slot, entry.owner) if entry.slot else None
+    ledger.add(entry.id, entry.part, entry.tenant, rival)
+
+
+@dataclass
+class _OpenLedger:
+    cached: CachedLedger
+    trial: Trial
+    changed: list[int]
+
+
+class Work:
+    """Keeps the ledgers in step with its writes. Unless it commits, neither changes."""
+
+    def __init__(
+        self, records: Records, cache: dict[str, CachedLedger], now: datetime, stack: ExitStack
+    ) -> None:
+        self.records, self.now = records, now
+        self.ledgers: dict[str, Ledger] = {}
+        self._cache, self._stack = cache, stack
+        self._open: dict[str, _OpenLedger] = {}
+
+    def lock(self, pools: Collection[str]) -> None:
+        """Once in a transaction, so that locks are always taken in order of name."""
+        for pool, version in self.records.pools.lock(pools):
+            cached = self._cache.setdefault(pool.name, CachedLedger())
+            self._stack.enter_context(cached.lock)
+            ledger = self.ledgers[pool.name] = cached.catch_up(pool, version, self.records)
+            expired = self.records.entries.expire(pool.name, self.now)
+            trial = self._stack.enter_context(ledger.trial())
+            self._open[pool.name] = _OpenLedger(cached, trial, expired)
+            for id in expired:
+                ledger.remove(id)
+
+    def book(
+        self,
+        tenant: str,
+        parts_by_owner: Mapping[str, Sequence[Part]],
+        until: datetime | None,
+        slot: str | None = None,
+    ) -> None:
+        """Take capacity for parts that are known to fit."""
+        entries = [
+            Entry(secrets.randbits(63), tenant, owner, slot, part)
+            for owner, parts in parts_by_owner.items()
+            for part in parts
+        ]
+        for entry in entries:
+            _enter(self.ledgers[entry.part.placed_in], entry)
+            self._open[entry.part.placed_in].changed.append(entry.id)
+        self.records.entries.add(entries, until)
+
+    def release(self, places: Iterable[Place]) -> None:
+        by_id = {place.id: place for place in places}
+        for id, place in by_id.items():
+            self.ledgers[place.pool].remove(id)
+            self._open[place.pool].changed.append(id)
+        if by_id:
+            self.records.entries.delete(list(by_id))
+
+    @contextmanager
+    def setting_aside(self, places: Iterable[Place]) -> Iterator[None]:
+        """Plan as if these entries were gone."""
+        with ExitStack() as stack:
+            for ledger in self.ledgers.values():
+                stack.enter_context(ledger.trial())
+            for place in places:
+                self.ledgers[place.pool].remove(place.id)
+            yield
+
+    def commit(self) -> None:
+        versions = {
+            name: self.records.entries.log(name, opened.cached.version, opened.changed)
+            for name, opened in self._open.items()
+            if opened.changed
+        }
+        self.records.commit()
+        for name, version in versions.items():
+            self._open[name].cached.version, self._open[name].trial.kept = version, True

@@ -1,0 +1,25 @@
+"""The stored settings of the site."""
+
+from functools import lru_cache
+
+from sqlalchemy import Connection, select
+
+from quartermaster.model.settings import Settings
+from quartermaster.store.documents import SETTINGS
+from quartermaster.store.tables import settings
+
+_NAME = "site"
+_GET = select(settings.c.document).where(settings.c.name == _NAME)
+_read = lru_cache(maxsize=4)(SETTINGS.read)
+
+
+class StoredSettings:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def get(self) -> Settings:
+        return _read(self._connection.scalar(_GET) or "{}")
+
+    def put(self, new: Settings) -> None:
+        self._connection.execute(settings.delete().where(settings.c.name == _NAME))
+        self._connection.execute(settings.insert().values(name=_NAME, document=SETTINGS.write(new)))
