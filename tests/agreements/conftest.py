@@ -1,8 +1,10 @@
 import pytest
 
 from quartermaster.agreements.booking import create_agreement
+from quartermaster.agreements.catalogue import availability
 from quartermaster.model.agreements import Offer
-from tests.support.parts import ALICE
+from tests.support.bargaining import Talks
+from tests.support.parts import ALICE, HOUR, MONDAY
 
 
 @pytest.fixture
@@ -11,3 +13,19 @@ def book(site, clock):
         return create_agreement(at, by, Offer(parts, **offer), clock.now)
 
     return book
+
+
+@pytest.fixture
+def talks(site, clock):
+    return lambda **options: Talks(site, clock, **options)
+
+
+@pytest.fixture
+def free(site, clock):
+    """The nodes that are free in each stretch between two hours counted from MONDAY."""
+
+    def free(start=0, end=24):
+        span = MONDAY + start * HOUR, MONDAY + end * HOUR
+        return [vacancy.free for vacancy in availability(site, "compute", *span, clock.now)]
+
+    return free
