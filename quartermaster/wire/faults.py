@@ -4,14 +4,21 @@ from datetime import datetime
 
 from quartermaster.model.errors import (
     AgreementIdInUse,
+    ApprovalRequired,
     InvalidOffer,
     InvalidRequest,
+    LimitReached,
     NotAuthenticated,
+    OfferAltered,
+    OfferExpired,
+    OfferUnknown,
+    OfferUsed,
     QuartermasterError,
     ResourceUnknown,
     TerminationTimeRejected,
     Unavailable,
 )
+from quartermaster.model.negotiations import Refusal
 from quartermaster.model.shortfalls import NoCapacity, Shortfall
 from quartermaster.wire.elements import (
     Element,
@@ -44,6 +51,12 @@ _TAGS: dict[type[QuartermasterError], str] = {
     NoCapacity: WSAG("ContinuingFault"),
     InvalidOffer: WSAG("ContinuingFault"),
     AgreementIdInUse: WSAG("ContinuingFault"),
+    ApprovalRequired: WSAG("ContinuingFault"),
+    LimitReached: WSAG("ContinuingFault"),
+    OfferAltered: WSAG("ContinuingFault"),
+    OfferExpired: WSAG("ContinuingFault"),
+    OfferUnknown: WSAG("ContinuingFault"),
+    OfferUsed: WSAG("ContinuingFault"),
     ResourceUnknown: WSRF_R("ResourceUnknownFault"),
     Unavailable: WSRF_R("ResourceUnavailableFault"),
     UnknownProperty: WSRF_RP("InvalidResourcePropertyQNameFault"),
@@ -62,7 +75,7 @@ def describe(error: QuartermasterError) -> str:
 def write_fault(error: QuartermasterError, now: datetime) -> Element:
     fault = new(_TAGS.get(type(error), WSRF_BF("BaseFault")))
     if isinstance(error, NoCapacity):
-        _add_shortfall(fault, error.shortfall)
+        add_shortfall(fault, error.shortfall)
     add(fault, WSRF_BF("Timestamp"), now)
     add(fault, WSRF_BF("ErrorCode"), error.code).set("dialect", FAULT_DIALECT)
     add(fault, WSRF_BF("Description"), describe(error))
@@ -75,12 +88,18 @@ def read_fault(detail: Element | None, message: str) -> QuartermasterError:
         return QuartermasterError(message)
     code = detail.findtext(f".//{WSRF_BF('ErrorCode')}[@dialect='{FAULT_DIALECT}']", "")
     if (shortfall := detail.find(f".//{QM('Shortfall')}")) is not None:
-        return NoCapacity(_read_shortfall(shortfall))
+        return NoCapacity(read_shortfall(shortfall))
     return _ERRORS.get(code, QuartermasterError)(message)
 
 
-def _add_shortfall(fault: Element, shortfall: Shortfall) -> None:
-    element = add(fault, QM("Shortfall"))
+def error_of(refusal: Refusal) -> QuartermasterError:
+    if refusal.shortfall is not None:
+        return NoCapacity(refusal.shortfall)
+    return _ERRORS.get(refusal.code, QuartermasterError)(refusal.message)
+
+
+def add_shortfall(parent: Element, shortfall: Shortfall) -> None:
+    element = add(parent, QM("Shortfall"))
     add(element, QM("part"), shortfall.part)
     add(element, QM("pool"), shortfall.pool)
     add(element, QM("units"), shortfall.units)
@@ -93,7 +112,7 @@ def _add_shortfall(fault: Element, shortfall: Shortfall) -> None:
     add(element, QM("exact"), bool(shortfall.exact))
 
 
-def _read_shortfall(element: Element) -> Shortfall:
+def read_shortfall(element: Element) -> Shortfall:
     return Shortfall(
         part=text_of(element, QM("part")),
         pool=text_of(element, QM("pool")),

@@ -14,6 +14,10 @@ class Namespace:
 
 QM = Namespace("qm", "urn:quartermaster:reservation:1")
 WSAG = Namespace("wsag", "http://schemas.ggf.org/graap/2007/03/ws-agreement")
+WSAG_NEG = Namespace("wsag-neg", "http://schemas.ogf.org/graap/2009/11/ws-agreement-negotiation")
+QMB = Namespace("qmb", "urn:quartermaster:bargaining:1")
+JSDL = Namespace("jsdl", "http://schemas.ggf.org/jsdl/2005/11/jsdl")
+ARP = Namespace("arp", "http://www.ogf.org/graap/AR/2009/04/")
 WSA = Namespace("wsa", "http://www.w3.org/2005/08/addressing")
 WSAM = Namespace("wsam", "http://www.w3.org/2007/05/addressing/metadata")
 WSRF_BF = Namespace("wsrf-bf", "http://docs.oasis-open.org/wsrf/bf-2")
@@ -32,7 +36,10 @@ XS = Namespace("xs", "http://www.w3.org/2001/XMLSchema")
 # Of our WSDL's port types, bindings and services.
 SERVICES = Namespace("tns", "urn:quartermaster:wsdl:1")
 
-PREFIXES = {ns.prefix: ns.uri for ns in (QM, WSAG, WSA, WSRF_BF, WSRF_R, WSRF_RL, WSRF_RP, XSI)}
+PREFIXES = {
+    ns.prefix: ns.uri
+    for ns in (QM, QMB, WSAG, WSAG_NEG, JSDL, ARP, WSA, WSRF_BF, WSRF_R, WSRF_RL, WSRF_RP, XSI)
+}
 
 FAULT_DIALECT = "urn:quartermaster:fault"
 POOL_URI = "urn:quartermaster:pool:"
