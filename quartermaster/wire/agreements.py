@@ -6,12 +6,15 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from quartermaster.model.agreements import Agreement, State, Summary
+from quartermaster.model.agreements import Agreement, State, Summary, Version
+from quartermaster.model.choices import Option
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.parts import Part, Term
+from quartermaster.wire.compositors import read_terms, write_terms
 from quartermaster.wire.elements import (
     Element,
     add,
+    child,
     new,
     read_time,
     read_time_or_infinity,
@@ -21,9 +24,15 @@ from quartermaster.wire.elements import (
     time_or_infinity,
     time_or_nil,
 )
+from quartermaster.wire.foreign import restore
 from quartermaster.wire.namespaces import QM, WSAG, WSRF_RL, abbreviate
-from quartermaster.wire.offers import read_expiration_time, write_context
-from quartermaster.wire.terms import read_terms, term_name, write_terms
+from quartermaster.wire.offers import (
+    read_expiration_time,
+    read_foreign,
+    read_zone_rules,
+    write_context,
+)
+from quartermaster.wire.terms import term_name
 
 # By tag, what writes the elements of each property. Only those asked for are written.
 Properties: TypeAlias = dict[str, Callable[[], Iterable[Element]]]
@@ -40,20 +49,26 @@ _ALWAYS_THERE = (
 AGREEMENT_PROPERTIES = tuple(etree.QName(tag) for tag in (WSAG("Name"), *_ALWAYS_THERE))
 
 
-def properties_of(agreement: Agreement, now: datetime) -> Properties:
+def properties_of(
+    agreement: Agreement, now: datetime, versions: Callable[[], list[Version]]
+) -> Properties:
+    tree = Option(agreement.parts, foreign=agreement.foreign)
     return {
         WSAG("Name"): lambda: [new(WSAG("Name"), agreement.name)] if agreement.name else [],
         WSAG("AgreementId"): lambda: [new(WSAG("AgreementId"), agreement.agreement_id)],
-        WSAG("Context"): lambda: [write_context(agreement.expiration_time)],
-        WSAG("Terms"): lambda: [write_terms(agreement.parts, observed=True)],
+        WSAG("Context"): lambda: [
+            write_context(agreement.expiration_time, agreement.zone_rules, agreement.foreign)
+        ],
+        WSAG("Terms"): lambda: [write_terms(tree, agreement.ignored, "Observed")],
         WSAG("AgreementState"): lambda: [_state(WSAG("AgreementState"), agreement.state)],
         WSAG("ServiceTermState"): lambda: _term_states(agreement, now),
-        WSAG("GuaranteeTermState"): list,
+        WSAG("GuaranteeTermState"): lambda: _guarantee_states(agreement),
         WSRF_RL("CurrentTime"): lambda: [new(WSRF_RL("CurrentTime"), now)],
         WSRF_RL("TerminationTime"): lambda: [
             time_or_nil(WSRF_RL("TerminationTime"), agreement.termination_time)
         ],
         QM("Admission"): lambda: [_admission(agreement)],
+        QM("AgreementVersion"): lambda: map(_version, versions()),
     }
 
 
@@ -64,17 +79,39 @@ def _state(tag: str, state: str) -> Element:
 
 
 def _term_states(agreement: Agreement, now: datetime) -> Iterator[Element]:
-    for part in agreement.parts:
+    progress = [(part, _progress(agreement, part, now)) for part in agreement.parts]
+    for part, state in (*progress, *((part, "Completed") for part in agreement.ignored)):
         for term in Term:
-            element = _state(WSAG("ServiceTermState"), _progress(agreement, part, now))
+            element = _state(WSAG("ServiceTermState"), state)
             element.set(WSAG("termName"), term_name(part, term))
             yield element
 
 
 def _progress(agreement: Agreement, part: Part, now: datetime) -> str:
-    if agreement.state is not State.OBSERVED or (part.end is not None and part.end <= now):
+    if not agreement.state.holds_capacity or (part.end is not None and part.end <= now):
         return "Completed"
-    return "NotReady" if now < part.start else "Ready"
+    return "NotReady" if now < part.start or agreement.state is State.PENDING else "Ready"
+
+
+def _guarantee_states(agreement: Agreement) -> Iterator[Element]:
+    for term in map(restore, agreement.foreign):
+        if term.tag == WSAG("GuaranteeTerm"):
+            element = _state(WSAG("GuaranteeTermState"), "NotDetermined")
+            element.set(WSAG("termName"), term.get(WSAG("Name"), ""))
+            yield element
+
+
+def _version(version: Version) -> Element:
+    element = new(QM("AgreementVersion"))
+    add(element, QM("number"), version.number)
+    add(element, QM("since"), version.since)
+    element.append(write_terms(Option(version.parts), outcome="Observed"))
+    return element
+
+
+def read_version(element: Element) -> Version:
+    tree, _ = read_terms(child(element, WSAG("Terms")))
+    return Version(int(text_of(element, QM("number"))), read_time(element, QM("since")), tree.parts)
 
 
 def _admission(agreement: Agreement) -> Element:
@@ -82,6 +119,11 @@ def _admission(agreement: Agreement) -> Element:
     add(element, QM("key"), agreement.key)
     add(element, QM("tenant"), agreement.tenant)
     add(element, QM("time"), agreement.created_at)
+    add(element, QM("version"), agreement.version)
+    if agreement.changed_at is not None:
+        add(element, QM("changedAt"), agreement.changed_at)
+    if agreement.reason is not None:
+        add(element, QM("reason"), agreement.reason)
     return element
 
 
@@ -89,16 +131,24 @@ def read_agreement(elements: Iterable[Element]) -> Agreement:
     found = {tag_of(element): element for element in elements}
     if missing := [tag for tag in _ALWAYS_THERE if tag not in found]:
         raise InvalidRequest(abbreviate(f"The agreement's properties lack {', '.join(missing)}."))
-    admission = found[QM("Admission")]
+    admission, context = found[QM("Admission")], found[WSAG("Context")]
+    tree, ignored = read_terms(found[WSAG("Terms")])
+    changed = admission.find(QM("changedAt")) is not None
     return Agreement(
         key=text_of(admission, QM("key")),
         agreement_id=found[WSAG("AgreementId")].text or "",
         name=found[WSAG("Name")].text if WSAG("Name") in found else None,
         tenant=text_of(admission, QM("tenant")),
-        parts=read_terms(found[WSAG("Terms")]),
+        parts=tree.parts,
+        ignored=ignored,
+        zone_rules=read_zone_rules(context),
+        foreign=read_foreign(context) + tree.foreign,
+        version=int(text_of(admission, QM("version"))),
+        changed_at=read_time(admission, QM("changedAt")) if changed else None,
+        reason=admission.findtext(QM("reason")),
         state=State(text_of(found[WSAG("AgreementState")], WSAG("State"))),
         created_at=read_time(admission, QM("time")),
-        expiration_time=read_expiration_time(found[WSAG("Context")]),
+        expiration_time=read_expiration_time(context),
         termination_time=read_time_or_nil(found[WSRF_RL("TerminationTime")]),
     )
 

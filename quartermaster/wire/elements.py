@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from lxml import etree
 
-from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.times import format_time, parse_time
 from quartermaster.wire.namespaces import PREFIXES, XSI, abbreviate
 
@@ -65,6 +65,14 @@ def read_time_or_infinity(parent: Element, tag: str) -> datetime | None:
 
 def read_time(parent: Element, tag: str) -> datetime:
     return parse_time(text_of(parent, tag), etree.QName(tag).localname)
+
+
+def read_number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        # libxml2 lets a few misspelt doubles through, such as "1e".
+        raise InvalidOffer(f'"{text[:80]}" is a bad number. Write it like 2.5.') from None
 
 
 def child(parent: Element, tag: str) -> Element:

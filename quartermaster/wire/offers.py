@@ -1,10 +1,15 @@
-"""wsag:AgreementOffer, and the message that carries it."""
+"""wsag:AgreementOffer, and anything else of its type."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from quartermaster.model import limits
 from quartermaster.model.agreements import Offer
+from quartermaster.model.choices import Foreign
 from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.resources import ZoneRule
 from quartermaster.model.times import format_duration, parse_duration, parse_time
+from quartermaster.wire.compositors import read_terms, write_terms
 from quartermaster.wire.elements import (
     Element,
     add,
@@ -15,32 +20,49 @@ from quartermaster.wire.elements import (
     tag_of,
     text_of,
 )
+from quartermaster.wire.foreign import keep, restore
 from quartermaster.wire.namespaces import QM, WSAG, abbreviate
-from quartermaster.wire.terms import read_terms, write_terms
+from quartermaster.wire.resources import add_zone_rule, read_zone_rule
 
 _INITIAL_TERMINATION = QM("InitialTerminationTime")
 _PROVIDER = "AgreementResponder"
+_OFFER = WSAG("AgreementOffer")
+_READ = (WSAG("ServiceProvider"), WSAG("ExpirationTime"))
+# Elements of other namespaces follow these.
+_CONTEXT_ORDER = (
+    *(WSAG("AgreementInitiator"), WSAG("AgreementResponder"), *_READ),
+    *(WSAG("TemplateId"), WSAG("TemplateName")),
+)
 
 
-def write_offer(offer: Offer) -> Element:
-    element = new(WSAG("AgreementOffer"))
+def write_offer(offer: Offer, tag: str = _OFFER) -> Element:
+    element = new(tag)
     if offer.agreement_id is not None:
         element.set(WSAG("AgreementId"), offer.agreement_id)
     if offer.name is not None:
         add(element, WSAG("Name"), offer.name)
-    context = write_context(offer.expiration_time)
+    context = write_context(offer.expiration_time, offer.zone_rules, offer.foreign)
     if (life := offer.initial_termination) is not None:
         spelt = format_duration(life) if isinstance(life, timedelta) else life
         add(context, _INITIAL_TERMINATION, spelt)
-    element.extend([context, write_terms(offer.parts)])
+    element.extend([context, write_terms(offer.tree, offer.ignored)])
     return element
 
 
-def write_context(expiration_time: datetime | None) -> Element:
+def write_context(
+    expiration_time: datetime | None,
+    zone_rules: Iterable[ZoneRule] = (),
+    foreign: Iterable[Foreign] = (),
+) -> Element:
     context = new(WSAG("Context"))
     add(context, WSAG("ServiceProvider"), _PROVIDER)
     if expiration_time is not None:
         add(context, WSAG("ExpirationTime"), expiration_time)
+    context.extend(restore(each) for each in foreign if each.place == "context")
+    ranks = {tag: rank for rank, tag in enumerate(_CONTEXT_ORDER)}
+    context[:] = sorted(context, key=lambda element: ranks.get(tag_of(element), len(ranks)))
+    for rule in zone_rules:
+        add_zone_rule(context, rule)
     return context
 
 
@@ -58,8 +80,13 @@ def read_offer(element: Element) -> Offer:
     context = child(element, WSAG("Context"))
     if text_of(context, WSAG("ServiceProvider")) != _PROVIDER:
         raise InvalidOffer(f"The site provides the service: set ServiceProvider to {_PROVIDER}.")
+    tree, ignored = read_terms(child(element, WSAG("Terms")))
     return Offer(
-        parts=read_terms(child(element, WSAG("Terms"))),
+        parts=tree.parts,
+        choices=tree.choices,
+        ignored=ignored,
+        zone_rules=read_zone_rules(context),
+        foreign=read_foreign(context) + tree.foreign,
         agreement_id=element.get(WSAG("AgreementId")),
         # Some stacks write an empty element for a name that was never set.
         name=element.findtext(WSAG("Name")) or None,
@@ -73,15 +100,26 @@ def read_expiration_time(context: Element) -> datetime | None:
     return None if context.find(tag) is None else read_time(context, tag)
 
 
+def read_zone_rules(context: Element) -> tuple[ZoneRule, ...]:
+    return tuple(map(read_zone_rule, context.iterfind(QM("ZoneRule"))))
+
+
+def read_foreign(context: Element) -> tuple[Foreign, ...]:
+    found = [e for e in context if e.tag not in _READ and not tag_of(e).startswith(QM(""))]
+    if len(found) > limits.DETAILS:
+        raise InvalidOffer(f"wsag:Context is past the limit of {limits.DETAILS} foreign elements.")
+    return tuple(map(keep, found))
+
+
 def _read_initial_termination(context: Element) -> datetime | timedelta | None:
     # qm:Pool comes along when a template is filled in.
-    ours = [element for element in context.iterfind(QM("*")) if element.tag != QM("Pool")]
+    ours = [e for e in context.iterfind(QM("*")) if e.tag not in (QM("Pool"), QM("ZoneRule"))]
     for nth, element in enumerate(ours):
         # Passing over a misspelt one would turn a short hold into a full booking.
         if nth or element.tag != _INITIAL_TERMINATION:
             raise InvalidOffer(
                 f"wsag:Context has an unknown or duplicate qm:{local_name(element)}. "
-                "It takes one qm:InitialTerminationTime."
+                "It takes one qm:InitialTerminationTime, and any number of qm:ZoneRule."
             )
     if not ours:
         return None

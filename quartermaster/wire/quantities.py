@@ -2,7 +2,6 @@
 
 from lxml import etree
 
-from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.quantities import (
     Constant,
     LogNormal,
@@ -13,7 +12,7 @@ from quartermaster.model.quantities import (
     Range,
     Uniform,
 )
-from quartermaster.wire.elements import Element, add, spell
+from quartermaster.wire.elements import Element, add, read_number, spell
 from quartermaster.wire.namespaces import QM, XSI
 
 # Each xsi:type's class, and the fields that are its child elements, in order.
@@ -48,11 +47,9 @@ def add_quantity(parent: Element, quantity: Quantity) -> None:
 def read_quantity(element: Element) -> Quantity:
     kind, _ = _TYPES[element.get(_XSI_TYPE, "").strip().rpartition(":")[2]]
     units = element.get("units")
-    try:
-        if issubclass(kind, Pmf):
-            points = [(float(t.get("value", "")), float(t.get("prob", ""))) for t in element]
-            return Pmf(tuple(points), units=units)
-        return kind(*[float(field.text or "") for field in element], units=units)
-    except ValueError as error:
-        # libxml2 lets a few misspelt doubles through, such as "1e".
-        raise InvalidOffer(f"A quantity has a bad number ({error}). Write it like 2.5.") from None
+    if issubclass(kind, Pmf):
+        points = [
+            (read_number(t.get("value", "")), read_number(t.get("prob", ""))) for t in element
+        ]
+        return Pmf(tuple(points), units=units)
+    return kind(*[read_number(field.text or "") for field in element], units=units)

@@ -1,11 +1,11 @@
-"""wsag:Terms: five terms for each part."""
+"""The terms of one part."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any, Literal, TypeAlias
 
-from quartermaster.model import limits
-from quartermaster.model.errors import InvalidOffer, did_you_mean
+from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.names import check_label
 from quartermaster.model.parts import Interval, Part, Recurrence, Term
 from quartermaster.model.times import format_duration, parse_duration
@@ -13,16 +13,16 @@ from quartermaster.model.zones import check_zone
 from quartermaster.wire.elements import (
     Element,
     add,
-    local_name,
-    new,
     read_time,
     read_time_or_infinity,
-    tag_of,
     text_of,
     time_or_infinity,
 )
-from quartermaster.wire.namespaces import POOL_URI, QM, WSAG, abbreviate
-from quartermaster.wire.quantities import add_quantity, read_quantity
+from quartermaster.wire.jsdl import read_job
+from quartermaster.wire.namespaces import ARP, JSDL, QM, WSAG, abbreviate
+from quartermaster.wire.profiles import add_profile, read_profile
+from quartermaster.wire.resources import add_resource, read_resource
+from quartermaster.wire.windows import read_window
 
 TERM_TAGS = {
     Term.START: QM("ReservationStartTimeTerm"),
@@ -31,142 +31,125 @@ TERM_TAGS = {
     Term.RECURRENCE: QM("ReservationRecurrenceTerm"),
     Term.INTERVALS: QM("ReservationIntervalsTerm"),
 }
-_TERMS = {tag: term for term, tag in TERM_TAGS.items()}
-_DESCRIPTION = WSAG("ServiceDescriptionTerm")
+_WINDOW, _JOB = ARP("AllocationTimeConstraint"), JSDL("JobDefinition")
+# Terms of other standards, and those of ours that each can stand in for.
+STAND_INS = {_WINDOW: (Term.START, Term.END), _JOB: (Term.RESOURCE, Term.INTERVALS)}
+DESCRIPTION = WSAG("ServiceDescriptionTerm")
+
+# One part's terms, by tag.
+PartTerms: TypeAlias = Mapping[str, Element]
+Outcome: TypeAlias = Literal["Observed", "Ignored"] | None
 
 
 def term_name(part: Part, term: Term) -> str:
     return part.term_names.get(term, f"{part.name}-{term}")
 
 
-def write_terms(parts: Iterable[Part], *, observed: bool = False) -> Element:
-    """`observed` writes an agreement's terms instead of an offer's."""
-    terms = new(WSAG("Terms"))
-    conjunction = add(terms, WSAG("All"))
-    for part in parts:
-        elements = {term: _add_term(conjunction, part, term, observed) for term in Term}
-        add(elements[Term.START], QM("startTime"), part.start)
-        add(elements[Term.END], QM("endTime"), time_or_infinity(part.end))
-        add(elements[Term.RESOURCE], QM("resource"), POOL_URI + part.placed_in)
-        add(elements[Term.RECURRENCE], QM("recurrence"), part.recurrence)
-        if part.time_zone != "UTC":
-            add(elements[Term.RECURRENCE], QM("timeZone"), part.time_zone)
-        if part.group is not None:
-            elements[Term.INTERVALS].set("group", part.group)
-        for interval in part.intervals:
-            pair = add(elements[Term.INTERVALS], QM("intervals"))
-            add_quantity(pair, interval.quantity)
-            add(pair, QM("intervalStart"), format_duration(interval.offset))
-    return terms
+def add_part(conjunction: Element, part: Part, outcome: Outcome) -> None:
+    elements = {term: _add_term(conjunction, part, term, outcome) for term in Term}
+    add(elements[Term.START], QM("startTime"), part.start)
+    add(elements[Term.END], QM("endTime"), time_or_infinity(part.end))
+    if part.duration is not None:
+        add(elements[Term.END], QM("duration"), format_duration(part.duration))
+    add_resource(elements[Term.RESOURCE], part)
+    add(elements[Term.RECURRENCE], QM("recurrence"), part.recurrence)
+    if part.time_zone != "UTC":
+        add(elements[Term.RECURRENCE], QM("timeZone"), part.time_zone)
+    add_profile(elements[Term.INTERVALS], part)
 
 
-def _add_term(conjunction: Element, part: Part, term: Term, observed: bool) -> Element:
-    description = add(conjunction, _DESCRIPTION)
+def _add_term(conjunction: Element, part: Part, term: Term, outcome: Outcome) -> Element:
+    description = add(conjunction, DESCRIPTION)
     description.set(WSAG("Name"), term_name(part, term))
     description.set(WSAG("ServiceName"), part.name)
     element = add(description, TERM_TAGS[term])
     if term in part.fixed:
         element.set("negotiability", "Fixed")
-    if observed or term in part.optional:
-        element.set("commitment", "Observed" if observed else "Optional")
+    if outcome or term in part.optional:
+        element.set("commitment", outcome or "Optional")
+    if outcome and term in part.optional:
+        element.set("wasOptional", "true")
     return element
 
 
-def read_terms(terms: Element) -> tuple[Part, ...]:
-    parts: dict[str, dict[Term, Element]] = defaultdict(dict)
-    for description in _descriptions(terms):
-        name, tag = description.get(WSAG("ServiceName"), ""), tag_of(description[0])
-        term = _TERMS.get(tag)
-        if term is None:
-            known = [abbreviate(tag) for tag in _TERMS]
-            raise InvalidOffer(
-                f"{place_of(description)}{abbreviate(tag)} is not a term that this site serves. "
-                f"Use {', '.join(known)}, where qm is {QM.uri}."
-                + did_you_mean(f"qm:{local_name(description[0])[:80]}", known)
-            )
-        if term in parts[name]:
-            raise InvalidOffer(
-                f"{place_of(description)}this is a duplicate {abbreviate(tag)}. A part has one "
-                "of each term; give another part its own wsag:ServiceName."
-            )
-        parts[name][term] = description[0]
-        if len(parts) > limits.PARTS:
-            raise InvalidOffer(f"The offer has more parts than the limit of {limits.PARTS}.")
-    return tuple(_read_part(name, elements) for name, elements in parts.items())
+def missing_terms(terms: PartTerms) -> list[Term]:
+    covered = {Term.RECURRENCE, *(term for tag in terms for term in STAND_INS.get(tag, ()))}
+    return [term for term, tag in TERM_TAGS.items() if tag not in terms and term not in covered]
 
 
-def _descriptions(parent: Element) -> Iterator[Element]:
-    for element in parent:
-        if element.tag == _DESCRIPTION:
-            yield element
-        elif element.tag == WSAG("All"):
-            yield from _descriptions(element)
-        else:
-            raise InvalidOffer(
-                f"This site does not serve wsag:{local_name(element)}. Put only "
-                "wsag:ServiceDescriptionTerm and wsag:All in wsag:Terms."
-            )
+def is_ignored(terms: PartTerms) -> bool:
+    tags = {TERM_TAGS[Term.RESOURCE], TERM_TAGS[Term.INTERVALS]} & terms.keys()
+    return any(terms[tag].get("commitment") == "Ignored" for tag in tags)
 
 
-def _read_part(name: str, terms: dict[Term, Element]) -> Part:
+def read_part(name: str, terms: PartTerms) -> Part:
     check_label(name, "ServiceName")
-    for term, tag in TERM_TAGS.items():
-        if term not in terms and term is not Term.RECURRENCE:
-            raise InvalidOffer(
-                f'Part "{name}" has no {abbreviate(tag)}. Add one with that wsag:ServiceName.'
-            )
-    with _inside(terms[Term.START]) as element:
-        start = read_time(element, QM("startTime"))
-    with _inside(terms[Term.END]) as element:
-        end = read_time_or_infinity(element, QM("endTime"))
-    with _inside(terms[Term.RESOURCE]) as element:
-        pool = _read_pool_name(element)
-    recurrence, time_zone = Recurrence.NONE, "UTC"
-    if Term.RECURRENCE in terms:
-        with _inside(terms[Term.RECURRENCE]) as element:
-            recurrence = Recurrence(text_of(element, QM("recurrence")))
-            time_zone = element.findtext(QM("timeZone"), "UTC").strip()
-            check_zone(time_zone)
-    with _inside(terms[Term.INTERVALS]) as element:
-        intervals = _read_intervals(element)
+    if missing := missing_terms(terms):
+        raise InvalidOffer(
+            f'Part "{name}" has no {abbreviate(TERM_TAGS[missing[0]])}. '
+            "Add one with that wsag:ServiceName."
+        )
+    ours = {term: terms[tag] for term, tag in TERM_TAGS.items() if tag in terms}
+    fields: dict[str, Any] = {}
+    for term, element in ours.items():
+        with _inside(element):
+            fields |= _read_term(term, element)
+    # Beside both of the terms that it can stand in for, a stand-in only records what was asked.
+    for tag, fill in ((_WINDOW, _fill_from_window), (_JOB, _fill_from_job)):
+        if tag in terms and not ours.keys() >= set(STAND_INS[tag]):
+            with _inside(terms[tag]):
+                fill(fields, terms[tag])
     return Part(
         name=name,
-        pool=pool,
-        start=start,
-        end=end,
-        intervals=intervals,
-        recurrence=recurrence,
-        time_zone=time_zone,
-        group=terms[Term.INTERVALS].get("group"),
-        fixed=tuple(t for t, e in terms.items() if e.get("negotiability") == "Fixed"),
-        optional=tuple(
-            t for t, e in terms.items() if e.get("commitment") in ("Optional", "Ignored")
-        ),
-        term_names=dict(_own_names(name, terms)),
+        fixed=tuple(t for t, e in ours.items() if e.get("negotiability") == "Fixed"),
+        optional=_optional(ours),
+        term_names=dict(_own_names(name, ours)),
+        **fields,
     )
 
 
-def _read_pool_name(element: Element) -> str:
-    uri = text_of(element, QM("resource")).strip()
-    if not uri.startswith(POOL_URI):
-        raise InvalidOffer(f'The resource "{uri[:80]}" names no pool. Write {POOL_URI}NAME.')
-    return uri.removeprefix(POOL_URI)
+def _read_term(term: Term, element: Element) -> dict[str, Any]:
+    match term:
+        case Term.START:
+            return {"start": read_time(element, QM("startTime"))}
+        case Term.END:
+            length = element.findtext(QM("duration"))
+            duration = {} if length is None else {"duration": parse_duration(length, "duration")}
+            return {"end": read_time_or_infinity(element, QM("endTime")), **duration}
+        case Term.RESOURCE:
+            return read_resource(element)
+        case Term.RECURRENCE:
+            time_zone = element.findtext(QM("timeZone"), "UTC").strip()
+            check_zone(time_zone)
+            recurrence = Recurrence(text_of(element, QM("recurrence")))
+            return {"recurrence": recurrence, "time_zone": time_zone}
+        case Term.INTERVALS:
+            return read_profile(element)
 
 
-def _read_intervals(element: Element) -> tuple[Interval, ...]:
-    if len(element) > limits.INTERVALS:
-        raise InvalidOffer(f"It has {len(element)} intervals; the limit is {limits.INTERVALS}.")
-    intervals: list[Interval] = []
-    try:
-        for quantity, offset in element:
-            intervals.append(
-                Interval(
-                    parse_duration(offset.text or "", "intervalStart"), read_quantity(quantity)
-                )
+def _fill_from_window(fields: dict[str, Any], window: Element) -> None:
+    for name, value in zip(("start", "end", "duration"), read_window(window), strict=True):
+        fields.setdefault(name, value)
+
+
+def _fill_from_job(fields: dict[str, Any], definition: Element) -> None:
+    job = read_job(definition, in_named_pool=bool(fields.get("pool")))
+    fields["pool"] = fields.get("pool") or job.pool
+    fields["requires"] = fields.get("requires", ()) + job.requires
+    fields["each"] = job.each | fields.get("each", {})
+    if "intervals" not in fields:
+        if job.quantity is None:
+            raise InvalidOffer(
+                "The JobDefinition asks for no amount. Put a TotalResourceCount or a "
+                "TotalCPUCount in its JobDescription's Resources."
             )
-    except InvalidOffer as error:
-        raise InvalidOffer(f"{error} See interval {len(intervals) + 1}.") from None
-    return tuple(intervals)
+        fields["intervals"] = (Interval(timedelta(0), job.quantity),)
+
+
+def _optional(terms: dict[Term, Element]) -> tuple[Term, ...]:
+    marked = {t for t, e in terms.items() if e.get("wasOptional", "").strip() in ("true", "1")}
+    words = ("Optional",) if marked else ("Optional", "Ignored")
+    return tuple(t for t, e in terms.items() if t in marked or e.get("commitment") in words)
 
 
 def _own_names(part: str, terms: dict[Term, Element]) -> Iterator[tuple[Term, str]]:
@@ -178,9 +161,9 @@ def _own_names(part: str, terms: dict[Term, Element]) -> Iterator[tuple[Term, st
 
 
 @contextmanager
-def _inside(term: Element) -> Iterator[Element]:
+def _inside(term: Element) -> Iterator[None]:
     try:
-        yield term
+        yield
     except InvalidOffer as error:
         raise InvalidOffer(f"{place_of(term)}{error}") from None
 
@@ -189,6 +172,6 @@ def place_of(element: Element) -> str:
     """The opening of a message about `element`: its part and term, if it is in one."""
     for holder in (element, *element.iterancestors()):
         part, term = holder.get(WSAG("ServiceName")), holder.get(WSAG("Name"))
-        if holder.tag == _DESCRIPTION and part is not None and term is not None:
+        if holder.tag == DESCRIPTION and part is not None and term is not None:
             return f'Part "{part[:80]}", term "{term[:80]}": '
     return ""

@@ -12,7 +12,7 @@ from lxml import etree
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element, local_name, tag_of
-from quartermaster.wire.namespaces import QM, WSAG, WSRF_RL, WSRF_RP, XS, abbreviate
+from quartermaster.wire.namespaces import QM, WSAG, WSAG_NEG, WSRF_RL, WSRF_RP, XS, XSI, abbreviate
 from quartermaster.wire.quantities import QUANTITY_TYPES
 from quartermaster.wire.terms import TERM_TAGS, place_of
 
@@ -32,6 +32,8 @@ _SPELLINGS = {
     QM("startTime"): f"{_TIME}.",
     QM("endTime"): f"{_TIME}, or infinity.",
     QM("intervalStart"): _DURATION,
+    QM("duration"): _DURATION,
+    QM("until"): f"{_TIME}.",
     QM("InitialTerminationTime"): f"{_TIME}, or a duration like PT10M.",
     WSAG("ExpirationTime"): f"{_TIME}.",
     WSRF_RL("RequestedTerminationTime"): f"{_TIME}.",
@@ -42,12 +44,16 @@ _SPELLINGS = {
 _CURES = {
     **_SPELLINGS,
     **dict.fromkeys(
-        map(QM, ("value", "min", "max", "mean", "stddev")), "Write a plain number like 2.5."
+        map(QM, ("value", "min", "max", "mean", "stddev", "perMonth")),
+        "Write a plain number like 2.5.",
     ),
     QM("tuple"): 'Write it like <qm:tuple value="2" prob="0.95"/>.',
     QM(
         "quantity"
     ): f"Give it the xsi:type and the fields of one of qm:{', '.join(QUANTITY_TYPES)}.",
+    QM("require"): 'Write it like <qm:require attribute="memory" test="atLeast" value="64 GiB"/>.',
+    QM("each"): 'Write it like <qm:each dimension="memory" value="4" units="GiB"/>.',
+    QM("ZoneRule"): 'It takes relation="same" or "different", and two or more qm:part.',
     WSAG("AgreementOffer"): "It holds Name, Context and Terms, and takes wsag:AgreementId.",
     WSAG("ServiceDescriptionTerm"): "It holds one term, and needs wsag:Name and wsag:ServiceName.",
 }
@@ -56,6 +62,12 @@ _JARGON = {
     r"XsdComplexType\(.*\) is abstract": "its xsi:type is missing or unknown",
 }
 _GENERAL_CURE = "Follow the schemas that the WSDL imports."
+_OFFERING = (
+    WSAG("CreateAgreementInput"),
+    WSAG("CreatePendingAgreementInput"),
+    WSAG_NEG("NegotiateInput"),
+)
+_FOREIGN_TYPES = "descendant::*[@xsi:type][not(self::qm:*)]"
 
 
 def check_message(message: Element) -> None:
@@ -63,6 +75,7 @@ def check_message(message: Element) -> None:
     # Space around these values means nothing, but libxml2 refuses some of it.
     for field in message.iter(*_SPELLINGS, QM("recurrence"), WSAG("ServiceProvider")):
         field.text = field.text and field.text.strip()
+    message = _without_foreign_types(message)
     complaint = _complaint(message)
     if complaint is None:
         return
@@ -71,11 +84,22 @@ def check_message(message: Element) -> None:
         if about_term := _complaint(term):
             culprit, complaint = term, about_term
             break
-    kind = InvalidOffer if message.tag == WSAG("CreateAgreementInput") else InvalidRequest
+    kind = InvalidOffer if message.tag in _OFFERING else InvalidRequest
     # libxml2's messages open with the element's tag in quotes.
     cure = _CURES.get(complaint.partition("'")[2].partition("'")[0], _GENERAL_CURE)
     plain = f"{place_of(culprit)}{complaint[:600]} {cure}"
     raise kind(abbreviate(_explanation(culprit) or plain))
+
+
+def _without_foreign_types(message: Element) -> Element:
+    """Validators refuse an xsi:type that they do not know, even where any element may stand."""
+    prefixes = {QM.prefix: QM.uri, XSI.prefix: XSI.uri}
+    if not message.xpath(f"boolean({_FOREIGN_TYPES})", namespaces=prefixes):
+        return message
+    copy = etree.fromstring(etree.tostring(message, with_tail=False))
+    for element in copy.xpath(_FOREIGN_TYPES, namespaces=prefixes):
+        del element.attrib[XSI("type")]
+    return copy
 
 
 def _complaint(element: Element) -> str | None:
