@@ -9,7 +9,7 @@ from random import Random
 import pytest
 
 from quartermaster.model.parts import Interval, Part, Recurrence
-from quartermaster.model.pools import Pool
+from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.quantities import Constant, Pmf, Range
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.ranges import largest_ranges
@@ -175,6 +175,29 @@ def test_random_offers_and_removals_get_the_answers_of_the_reference(name):
         mix, horizon = draw_mix(random)
         verdicts += Comparison(draw_pool(random), horizon).play(random, mix, offers)
     assert min(verdicts["admitted"], verdicts["refused"]) > 0.15 * ledgers * offers
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_skips_spikes_trends_and_dimensions_get_the_verdicts_of_the_reference(seed):
+    random = Random(seed)
+    around = random.choice([draws.around_a_clock_change, draws.around_a_month_end])
+    mix = around(random, lead=45 * DAY, recurrences=(NONE, NONE, DAILY, WEEKLY, MONTHLY), share=0.4)
+    pool = draw_pool(random)
+    pool = replace(pool, dimensions={"memory": Dimension(4 * pool.capacity, "GiB")})
+    ledger, booked = Ledger(pool), []
+    for key in range(20):
+        offered = Booking(mix.deviating_part(random, pool), random.choice(["alice", "bob"]))
+        shortfall = ledger.shortfall(offered.part, offered.tenant)
+        assert (shortfall is None) == reference.fits(pool, booked, offered, mix.last_end), offered
+        if shortfall is None:
+            ledger.add(key, offered.part, offered.tenant)
+            booked.append(offered)
+        else:
+            view = reference.in_dimension(pool, [*booked, offered], shortfall.dimension)
+            lacking = -reference.room_at(*view, shortfall.start)
+            rounding = 1e-10 * view[0].capacity
+            assert shortfall.short_by == pytest.approx(float(lacking), abs=rounding), offered
+    assert 0 < len(booked) < 20
 
 
 @pytest.mark.parametrize(("correlation", "capacity"), [(0, 56), (1, 106)])

@@ -1,6 +1,7 @@
 """How much: a distribution is a sorted tuple of (value, probability), both fractions."""
 
 from collections import defaultdict
+from dataclasses import dataclass
 from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -8,6 +9,15 @@ from itertools import accumulate, pairwise
 TOLERANCE = Fraction(1, 10**9)
 NOTHING = ((Fraction(0), Fraction(1)),)
 BYTES = {"MB": 10**6, "GB": 10**9, "TB": 10**12, "MiB": 2**20, "GiB": 2**30, "TiB": 2**40}
+
+
+@dataclass(frozen=True)
+class Scaled:
+    """A quantity with every value multiplied."""
+
+    quantity: object
+    factor: Fraction
+    kind = "scaled"
 
 
 def exact(number):
@@ -32,6 +42,9 @@ def _collected(points):
 def distribution(quantity, pool):
     """In the pool's units. A range counts at its min."""
     match quantity.kind:
+        case "scaled":
+            unscaled = distribution(quantity.quantity, pool)
+            return _collected((value * quantity.factor, prob) for value, prob in unscaled)
         case "constant":
             points = [(quantity.value, 1)]
         case "range":

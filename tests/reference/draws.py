@@ -1,11 +1,12 @@
 """Seeded random parts, aimed at the places where calendars go wrong."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
+from quartermaster.model.deviations import Skip, Spike, Trend
 from quartermaster.model.parts import Interval, Part, Recurrence
 from quartermaster.model.quantities import Constant, Pmf, Range
 from tests.reference.calendars import FIXED_PERIODS, boundary_before
@@ -115,6 +116,28 @@ class Mix:
             recurrence=recurrence,
             time_zone=zone,
             group=random.choice([None, None, "web", "batch"]),
+        )
+
+    def deviating_part(self, random, pool):
+        """With any of skips, spikes, a trend and shares of the pool's other dimensions."""
+        part = self.part(random, pool)
+
+        def spans():
+            for _ in range(random.choice([0, 1, 3])):
+                near = random.choice([self.focus, part.start + _up_to(random, self.lead)])
+                start = min(max(near, part.start), part.end - QUARTER)
+                yield start, min(start + QUARTER + _up_to(random, 3 * DAY), part.end)
+
+        quantities = iter(lambda: draw_quantity(random, pool, self.share), None)
+        amounts = (quantity for quantity in quantities if quantity.kind != "range")
+        until = random.choice([None, part.start + DAY * random.choice([28, 30, 31, 61])])
+        shares = [Constant(2), Constant(8, units="GiB"), Constant(512, units="MiB")]
+        return replace(
+            part,
+            skips=tuple(Skip(*span) for span in spans()),
+            spikes=tuple(Spike(*span, next(amounts)) for span in spans()),
+            trend=random.choice([None, Trend(random.choice([0.05, 0.5, 1, -0.5]), until)]),
+            each={name: random.choice(shares) for name in pool.dimensions if random.random() < 0.7},
         )
 
     def _near_focus(self, random):

@@ -3,20 +3,23 @@
 `booked` is a collection of Booking. The caller picks a horizon past which nothing new happens.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass
-from datetime import datetime
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 from fractions import Fraction
 
 from quartermaster.model.parts import Part
+from quartermaster.model.quantities import Constant
 from tests.reference import demand
-from tests.reference.calendars import level_at, settings
+from tests.reference.demand import Scaled
+from tests.reference.deviations import merged
 
 
 @dataclass(frozen=True)
 class Booking:
     part: Part
     tenant: str = "alice"
+    # What one unit of the part takes of the dimension in question.
+    factor: Fraction = 1
 
 
 @dataclass(frozen=True)
@@ -26,8 +29,20 @@ class Lack:
 
 
 def demand_at(pool, booked, instant):
-    levels = [(b.tenant, b.part.group, level_at(b.part, instant)) for b in booked]
-    return demand.total(pool, [level for level in levels if level[2] is not None])
+    changes = list(merged([b.part for b in booked], instant + timedelta(microseconds=1)))
+    return demand.total(pool, _levels(booked, changes[-1][1]) if changes else [])
+
+
+def in_dimension(pool, booked, name):
+    """The pool and the bookings as that dimension sees them. None is the main one."""
+    if name is None:
+        return pool, list(booked)
+    size, nothing = pool.dimensions[name], Constant(0)
+    shares = [(booking, booking.part.each.get(name, nothing)) for booking in booked]
+    return replace(pool, capacity=size.capacity), [
+        replace(booking, factor=demand.exact(share.value) * demand.scale(share.units, size))
+        for booking, share in shares
+    ]
 
 
 def probability_at(pool, booked, instant):
@@ -42,18 +57,18 @@ def room_at(pool, booked, instant):
 def worst_lack(pool, booked, offered, horizon):
     """The earliest instant at which `offered` lacks most; None if it fits."""
     worst = None
-    for instant, interval, others in _situations(booked, offered.part, horizon):
-        if demand.distribution(interval.quantity, pool) == demand.NOTHING:
+    for instant, _, own, others in _situations(booked, offered, horizon):
+        if demand.total(pool, own) == demand.NOTHING:
             continue
-        own = (offered.tenant, offered.part.group, interval.quantity)
-        short_by = -_room(pool, demand.total(pool, [*others, own]))
+        short_by = -_room(pool, demand.total(pool, [*others, *own]))
         if short_by > (worst.short_by if worst else 0):
             worst = Lack(instant, short_by)
     return worst
 
 
 def fits(pool, booked, offered, horizon):
-    return worst_lack(pool, booked, offered, horizon) is None
+    views = (in_dimension(pool, [offered, *booked], name) for name in (None, *pool.dimensions))
+    return not any(worst_lack(view, others, own, horizon) for view, (own, *others) in views)
 
 
 def largest_constants(pool, booked, part, horizon):
@@ -62,7 +77,7 @@ def largest_constants(pool, booked, part, horizon):
     An interval that never takes effect is left out.
     """
     largest = {}
-    for _, interval, others in _situations(booked, part, horizon):
+    for _, interval, _, others in _situations(booked, Booking(part), horizon):
         room = max(0, _room(pool, demand.total(pool, others)))
         largest[interval.offset] = min(room, largest.get(interval.offset, room))
     return largest
@@ -72,29 +87,19 @@ def _room(pool, total):
     return demand.exact(pool.capacity) - demand.needed_capacity(pool, total)
 
 
-def _situations(booked, part, horizon):
-    """Each mix of levels that `part` meets: (its first instant, own interval, others' levels)."""
-    booked = list(booked)
-    parts = [part, *(booking.part for booking in booked)]
-    changes = defaultdict(list)
-    for index, each in enumerate(parts):
-        for instant, interval in settings(each, horizon):
-            changes[instant].append((index, interval))
-        if each.end is not None and each.end < horizon:
-            changes[each.end].append((index, None))
+def _levels(booked, in_force):
+    return [
+        (booking.tenant, booking.part.group, Scaled(quantity, booking.factor))
+        for booking, (_, quantities) in zip(booked, in_force, strict=True)
+        for quantity in quantities
+    ]
 
-    in_force, seen = {}, set()
-    for instant in sorted(changes):
-        for index, interval in changes[instant]:
-            in_force[index] = interval
-        if in_force.get(0) is None:
-            continue
-        mix = tuple((index, interval.offset) for index, interval in in_force.items() if interval)
-        if mix not in seen:
+
+def _situations(booked, offered, horizon):
+    """Each mix that `offered` meets: (first instant, its interval, its levels, others' levels)."""
+    booked, seen = list(booked), set()
+    for instant, mix in merged([booking.part for booking in (offered, *booked)], horizon):
+        interval, quantities = mix[0]
+        if quantities and mix not in seen:
             seen.add(mix)
-            others = [
-                (booking.tenant, booking.part.group, in_force[index].quantity)
-                for index, booking in enumerate(booked, start=1)
-                if in_force.get(index)
-            ]
-            yield instant, in_force[0], others
+            yield instant, interval, _levels([offered], mix[:1]), _levels(booked, mix[1:])
