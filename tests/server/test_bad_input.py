@@ -20,10 +20,13 @@ from tests.support.soap import (
 ONE = constant(1)
 END = term("again", "qm:ReservationEndTimeTerm", "<qm:endTime>infinity</qm:endTime>")
 HOLD = "<qm:InitialTerminationTime>PT1M</qm:InitialTerminationTime>"
-GUARANTEE = """<wsag:GuaranteeTerm wsag:Name="g"><wsag:ServiceLevelObjective>
-  <wsag:CustomServiceLevel/></wsag:ServiceLevelObjective><wsag:BusinessValueList/>
-</wsag:GuaranteeTerm>"""
+ZONES = '<qm:ZoneRule relation="same"><qm:part>app</qm:part><qm:part>db</qm:part></qm:ZoneRule>'
 MANY = limits.PMF_POINTS + 1
+
+
+def refined(refinement):
+    return offer().replace("</qm:resource>", f"</qm:resource>{refinement}")
+
 
 # Each offer, under what its fault must say.
 BAD_OFFERS = {
@@ -54,9 +57,18 @@ BAD_OFFERS = {
     "like PT90M": offer(interval(ONE, f"P{'9' * 30}D")),
     "like 2040-01-02T09:00:00Z": offer(start=f"{'9' * 30}-01-02T09:00:00Z"),
     'Did you mean "qm:ReservationEndTimeTerm"': offer().replace("EndTimeTerm", "EndTerm"),
-    "other}Job is not a term": offer(more_terms=term("job", "other:Job", "")),
-    "serve wsag:ExactlyOne": offer(more_terms=f"<wsag:ExactlyOne>{END}</wsag:ExactlyOne>"),
-    "serve wsag:GuaranteeTerm": offer(more_terms=GUARANTEE),
+    "other}ReservationEndTimeTerm is not a term": offer(more_terms=END.replace("qm:", "other:")),
+    'term "again": this is a duplicate': offer(
+        more_terms=f"<wsag:ExactlyOne>{END}</wsag:ExactlyOne>"
+    ),
+    'names "db", which is no part': offer(context=ZONES),
+    'relation="same" or "different"': offer(context=ZONES.replace("same", "near")),
+    "no amount": refined('<qm:require attribute="memory" test="atLeast" value="lots"/>'),
+    "like <qm:require": refined('<qm:require attribute="memory" test="above" value="1"/>'),
+    '"memory" is a duplicate': refined('<qm:each dimension="memory" value="1"/>' * 2),
+    "5% is 0.05": offer(interval(ONE) + "<qm:trend><qm:perMonth>5</qm:perMonth></qm:trend>"),
+    "limit of 128 foreign": offer(context="<other:Note/>" * 129),
+    "limit of 5000 elements": offer(context=f"<other:Note>{'<a/>' * 5000}</other:Note>"),
     "critical extension {urn:example:other}Must": offer(extensions="<other:Must/>"),
     "duplicate qm:InitialTermination.": offer(context=HOLD.replace("Time", "")),
     "duplicate qm:InitialTerminationTime": offer(context=HOLD * 2),
@@ -64,7 +76,7 @@ BAD_OFFERS = {
     "wsag:AgreementOffer": "<wsag:CreateAgreementInput/>",
     "limit is 1 to 4096": offer(interval(pmf(*[(n, 1 / MANY) for n in range(MANY)]))),
     "limit is 10000": offer("".join(interval(ONE, f"PT{n}S") for n in range(10_001))),
-    "limit of 64": offer(more_terms="".join(END.replace("app", f"p{n}") for n in range(64))),
+    "limit of 256": offer(more_terms="".join(END.replace("app", f"p{n}") for n in range(256))),
     "term \"much\": Element 'qm:tuple'": offer(interval(pmf(*[("x", 1)] * 20_000))),
 }
 

@@ -1,4 +1,5 @@
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -8,11 +9,18 @@ from lxml import etree
 
 from quartermaster.model import errors
 from quartermaster.model import quantities as q
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements import Agreement, Offer, State, Version
+from quartermaster.model.choices import Choice, Option
+from quartermaster.model.deviations import Skip, Spike, Trend
 from quartermaster.model.parts import Interval, Part, Recurrence, Term
+from quartermaster.model.resources import Requirement, ZoneRule
 from quartermaster.model.shortfalls import NoCapacity, Shortfall
+from quartermaster.wire.agreements import properties_of, read_agreement, read_version
 from quartermaster.wire.documents import parse
+from quartermaster.wire.elements import new
 from quartermaster.wire.faults import UnknownProperty, read_fault, write_fault
+from quartermaster.wire.foreign import keep
+from quartermaster.wire.namespaces import QM
 from quartermaster.wire.offers import read_offer, write_offer
 from quartermaster.wire.validation import check_message
 from tests.support import soap
@@ -42,16 +50,36 @@ def quantities(draw):
     return kind(*fields, units=draw(st.none() | labels))
 
 
+def few(strategy):
+    return st.lists(strategy, max_size=2).map(tuple)
+
+
 @st.composite
-def parts(draw):
+def parts(draw, name):
     start, end = sorted(draw(st.sets(times, min_size=2, max_size=2)))
     levels = draw(st.dictionaries(offsets, quantities(), min_size=1, max_size=4))
     recurrence = draw(st.sampled_from(Recurrence))
     if recurrence is Recurrence.PERIODIC:
         levels[max(levels) + timedelta(hours=1)] = q.Constant(0)
+    level = quantities().filter(lambda quantity: not isinstance(quantity, q.Range))
+    deviations = {
+        "trend": st.none() | st.builds(Trend, st.floats(-0.5, 1), st.just(start)),
+        "skips": few(st.just(Skip(start, end))),
+        "spikes": few(st.builds(Spike, st.just(start), st.just(end), level)),
+    }
+    window = {"duration": st.just(min(end - start, timedelta(hours=4)))}
+    tests = st.sampled_from(["equals", "atLeast", "atMost"])
     return Part(
-        name=draw(labels),
-        pool=draw(st.sampled_from(["compute", "gpu.a100@north"])),
+        **draw(st.fixed_dictionaries(deviations) | st.fixed_dictionaries(window)),
+        kind=draw(st.none() | labels),
+        requires=draw(few(st.builds(Requirement, labels, st.just("8 GiB"), tests))),
+        each=draw(
+            st.dictionaries(
+                labels, st.builds(q.Constant, amounts, units=st.none() | labels), max_size=2
+            )
+        ),
+        name=name,
+        pool=draw(st.sampled_from([None, "compute", "gpu.a100@north"])),
         start=start,
         end=draw(st.sampled_from([end, None])),
         intervals=tuple(Interval(*level) for level in levels.items()),
@@ -64,28 +92,90 @@ def parts(draw):
     )
 
 
-offers = st.builds(
-    Offer,
-    parts=st.lists(parts(), min_size=1, max_size=3, unique_by=lambda part: part.name).map(tuple),
-    agreement_id=st.none() | labels,
-    name=st.none() | labels,
-    expiration_time=st.none() | times,
-    initial_termination=st.none() | times | offsets,
-)
+def kept(xml):
+    return keep(parse(soap.envelope(xml).encode()).find(".//{*}Body/*/*"))
 
 
-@settings(
-    max_examples=60,
+NOTE = kept("<wsag:Context><other:Note>other:gold</other:Note></wsag:Context>")
+AUDIT = kept(f"<wsag:All>{soap.term('audit', 'other:Audit', 'rp:Any')}</wsag:All>")
+
+
+@st.composite
+def options(draw, name, depth):
+    choices = ()
+    if depth and draw(st.booleans()):
+        kind = draw(st.sampled_from(["ExactlyOne", "OneOrMore"]))
+        names = [name + letter for letter in ("aa" if kind == "ExactlyOne" else "ab")]
+        choices = (Choice(kind, tuple(draw(options(inner, depth - 1)) for inner in names)),)
+    return Option((draw(parts(name)),), choices, draw(few(st.just(AUDIT))))
+
+
+@st.composite
+def offers(draw):
+    name = draw(labels)
+    tree = draw(options(name, depth=2))
+    left_out = [replace(draw(parts("extra")), optional=(Term.RESOURCE,))][: draw(st.integers(0, 1))]
+    relation = draw(st.sampled_from(["same", "different"]))
+    return Offer(
+        parts=tree.parts,
+        choices=tree.choices,
+        foreign=draw(few(st.just(NOTE))) + tree.foreign,
+        ignored=tuple(left_out),
+        zone_rules=tuple(ZoneRule(relation, (name, part.name)) for part in left_out),
+        agreement_id=draw(st.none() | labels),
+        name=draw(st.none() | labels),
+        expiration_time=draw(st.none() | times),
+        initial_termination=draw(st.none() | times | offsets),
+    )
+
+
+seeded = settings(
+    max_examples=40,
     derandomize=True,
     database=None,
     deadline=None,
     suppress_health_check=[HealthCheck.too_slow],
 )
-@given(offers)
+
+
+@seeded
+@given(offers())
 def test_an_offer_is_valid_xml_and_comes_back_the_same(offer):
     element = parse(etree.tostring(write_offer(offer)))
     check_message(element)
     assert read_offer(element) == offer
+
+
+@seeded
+@given(
+    offers(),
+    st.sampled_from(["Pending", "Observed", "Rejected"]),
+    st.none() | times,
+    st.none() | labels,
+)
+def test_an_agreement_and_its_versions_come_back_the_same(offer, state, changed_at, reason):
+    shared = ("name", "parts", "ignored", "zone_rules", "foreign", "expiration_time")
+    agreement = Agreement(
+        **{field: getattr(offer, field) for field in shared},
+        key="k",
+        agreement_id="id",
+        tenant="alice",
+        state=State(state),
+        created_at=NOW,
+        termination_time=None,
+        version=2,
+        changed_at=changed_at,
+        reason=reason,
+    )
+    version = Version(1, NOW, offer.parts)
+    reply = new("reply")
+    for write in properties_of(agreement, NOW, lambda: [version]).values():
+        reply.extend(write())
+    received = parse(etree.tostring(reply))
+    for element in received:
+        check_message(element)
+    assert read_agreement(received) == agreement
+    assert read_version(received.find(QM("AgreementVersion"))) == version
 
 
 @pytest.mark.parametrize(
