@@ -12,22 +12,27 @@ from werkzeug.routing import Map, Rule
 from quartermaster.agreements.accounts import Authenticator
 from quartermaster.agreements.site import Site
 from quartermaster.model.errors import Unavailable
+from quartermaster.server.calls import (
+    AGREEMENT_PATH,
+    FACTORY_PATH,
+    NEGOTIATION_FACTORY_PATH,
+    NEGOTIATION_PATH,
+)
 from quartermaster.server.description import wsdl_at
 from quartermaster.server.exchange import Backend, Exchange
-from quartermaster.server.ports import AGREEMENT_PATH, FACTORY_PATH
 from quartermaster.wire.documents import SCHEMAS
 
 _XML = "text/xml"
 
 
-def _now() -> datetime:
+def system_clock() -> datetime:
     return datetime.now(UTC)
 
 
 def create_application(
     site: Site,
     *,
-    clock: Callable[[], datetime] = _now,
+    clock: Callable[[], datetime] = system_clock,
     public_url: str | None = None,
 ) -> WSGIApplication:
     """Addresses start with `public_url`, or else with the host that each request names."""
@@ -40,7 +45,7 @@ def create_application(
         return Exchange(backend, request, port).answer(base_url(request), key)
 
     def wsdl(request: Request) -> Response:
-        return Response(wsdl_at(base_url(request)), mimetype=_XML)
+        return Response(wsdl_at(base_url(request), request.path), mimetype=_XML)
 
     def health(_: Request) -> Response:
         try:
@@ -53,7 +58,16 @@ def create_application(
         [
             Rule(FACTORY_PATH, methods=["POST"], endpoint=partial(soap, "AgreementFactory")),
             Rule(f"{AGREEMENT_PATH}<key>", methods=["POST"], endpoint=partial(soap, "Agreement")),
+            Rule(
+                NEGOTIATION_FACTORY_PATH,
+                methods=["POST"],
+                endpoint=partial(soap, "NegotiationFactory"),
+            ),
+            Rule(
+                f"{NEGOTIATION_PATH}<key>", methods=["POST"], endpoint=partial(soap, "Negotiation")
+            ),
             Rule(FACTORY_PATH, methods=["GET"], endpoint=wsdl),
+            Rule(NEGOTIATION_FACTORY_PATH, methods=["GET"], endpoint=wsdl),
             Rule("/xsd/<name>", methods=["GET"], endpoint=_schema),
             Rule("/healthz", methods=["GET"], endpoint=health),
         ]

@@ -7,10 +7,19 @@ from spyne import AnyXml, Application, Service, rpc
 from spyne.server import ServerBase
 
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.server.ports import PORTS, Operation
+from quartermaster.server import agreement_port, factory_port, negotiation_ports
+from quartermaster.server.calls import Operation
 from quartermaster.server.protocols import Protocol11, Protocol12
 from quartermaster.wire.elements import Element
 from quartermaster.wire.namespaces import PREFIXES, SERVICES, abbreviate
+
+# By the name of their port type in the WSDL.
+PORTS = {
+    "AgreementFactory": factory_port.OPERATIONS,
+    "Agreement": agreement_port.OPERATIONS,
+    "NegotiationFactory": negotiation_ports.FACTORY_OPERATIONS,
+    "Negotiation": negotiation_ports.OPERATIONS,
+}
 
 
 class Dispatcher(ServerBase):  # type: ignore[misc]

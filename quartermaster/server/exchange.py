@@ -19,6 +19,7 @@ from quartermaster.model.errors import (
     QuartermasterError,
     Unavailable,
 )
+from quartermaster.server.calls import Call
 from quartermaster.server.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
 from quartermaster.server.description import reply_action
 from quartermaster.server.dispatch import DISPATCHERS
@@ -29,7 +30,6 @@ from quartermaster.server.headers import (
     check_understood,
     read_addressing,
 )
-from quartermaster.server.ports import Call
 from quartermaster.server.protocols import Protocol11
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, local_name, tag_of
@@ -91,7 +91,7 @@ class Exchange:
     def answer(self, base_url: str, key: str) -> Response:
         try:
             self._run(base_url, key)
-            return self._respond(200, reply_action(local_name(self._ctx.out_object[0])))
+            return self._respond(200, reply_action(tag_of(self._ctx.out_object[0])))
         except QuartermasterError as error:
             return self._refuse(error)
         except Exception:

@@ -9,7 +9,8 @@ from gunicorn.app.base import BaseApplication
 
 from quartermaster.agreements.site import Site
 from quartermaster.model.errors import InvalidSite
-from quartermaster.server.application import create_application
+from quartermaster.server.application import create_application, system_clock
+from quartermaster.server.courier import start_courier
 
 # Enough to keep a worker busy while some of its requests wait for the disk or a slow client.
 _THREADS = 8
@@ -30,7 +31,9 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> WSGIApplication:
         """Runs in each worker, so that no database connection crosses a fork."""
-        return create_application(Site.open(self._database_url), public_url=self._public_url)
+        site = Site.open(self._database_url)
+        start_courier(site, system_clock)
+        return create_application(site, public_url=self._public_url)
 
 
 def serve(

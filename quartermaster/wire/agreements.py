@@ -50,7 +50,7 @@ AGREEMENT_PROPERTIES = tuple(etree.QName(tag) for tag in (WSAG("Name"), *_ALWAYS
 
 
 def properties_of(
-    agreement: Agreement, now: datetime, versions: Callable[[], list[Version]] = list
+    agreement: Agreement, now: datetime, versions: Callable[[], list[Version]]
 ) -> Properties:
     tree = Option(agreement.parts, foreign=agreement.foreign)
     return {

@@ -24,3 +24,18 @@ def read_vacancies(reply: Element) -> list[Vacancy]:
         )
         for each in reply.iterfind(QMB("Vacancy"))
     ]
+
+
+def read_get_availability(message: Element) -> tuple[str, datetime, datetime]:
+    times = (read_time(message, QMB(name)) for name in ("startTime", "endTime"))
+    return text_of(message, QMB("pool")).strip(), next(times), next(times)
+
+
+def write_vacancies(vacancies: list[Vacancy]) -> Element:
+    reply = new(QMB("GetAvailabilityResponse"))
+    for vacancy in vacancies:
+        element = add(reply, QMB("Vacancy"))
+        add(element, QMB("startTime"), vacancy.start)
+        add(element, QMB("endTime"), vacancy.end)
+        add(element, QMB("free"), vacancy.free)
+    return reply

@@ -4,12 +4,16 @@ from dataclasses import dataclass
 
 from quartermaster.model.agreements import Offer
 from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.negotiations import Stance
-from quartermaster.wire.elements import Element, add, new
+from quartermaster.wire.elements import Element, add, child, new, text_of
+from quartermaster.wire.extensions import known_extensions
 from quartermaster.wire.namespaces import WSAG, WSAG_NEG
 from quartermaster.wire.negotiations import add_offer_context
-from quartermaster.wire.offers import write_offer
-from quartermaster.wire.references import add_reference
+from quartermaster.wire.offers import read_offer, write_offer
+from quartermaster.wire.references import add_reference, read_reference
+
+_RENEGOTIATION = WSAG_NEG("RenegotiationExtension")
 
 
 @dataclass(frozen=True)
@@ -33,9 +37,7 @@ def write_create(
     message.append(write_offer(offer))
     if commits:
         changed = commits.agreement_address
-        extension = add(
-            message, WSAG_NEG("RenegotiationExtension" if changed else "NegotiationExtension")
-        )
+        extension = add(message, _RENEGOTIATION if changed else WSAG_NEG("NegotiationExtension"))
         add_reference(
             extension, WSAG_NEG("ResponderNegotiationEPR"), Endpoint(commits.negotiation_address)
         )
@@ -43,3 +45,26 @@ def write_create(
             add_reference(extension, WSAG_NEG("ResponderAgreementEPR"), Endpoint(changed))
         add_offer_context(extension, commits.proposal_id, Stance.ACCEPTABLE)
     return message
+
+
+def read_create(message: Element) -> tuple[Offer, Endpoint | None, Commit | None]:
+    """The offer, where to send the decision, and the hold that it commits."""
+    extensions = known_extensions(message, WSAG_NEG("NegotiationExtension"), _RENEGOTIATION)
+    if len(extensions) > 1:
+        raise InvalidOffer("One request commits one offer. Send one negotiation extension.")
+    acceptance = message.find(WSAG("AgreementAcceptanceEPR"))
+    return (
+        read_offer(child(message, WSAG("AgreementOffer"))),
+        None if acceptance is None else read_reference(acceptance),
+        _read_commit(extensions[0]) if extensions else None,
+    )
+
+
+def _read_commit(extension: Element) -> Commit:
+    def address(name: str) -> str:
+        return read_reference(child(extension, WSAG_NEG(name))).address
+
+    context = child(extension, WSAG_NEG("NegotiationOfferContext"))
+    proposal = text_of(context, WSAG_NEG("CounterOfferTo")).strip()
+    changed = address("ResponderAgreementEPR") if extension.tag == _RENEGOTIATION else None
+    return Commit(address("ResponderNegotiationEPR"), proposal, changed)

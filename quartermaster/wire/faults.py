@@ -68,8 +68,12 @@ _ERRORS = {kind.code: kind for kind in _TAGS if kind is not NoCapacity}
 
 
 def describe(error: QuartermasterError) -> str:
-    """The error's message as one line that XML can hold."""
-    return "".join(c if c.isprintable() else " " for c in str(error)[:_DESCRIPTION_LENGTH])
+    return printable(str(error))
+
+
+def printable(message: str) -> str:
+    """One line that XML can hold."""
+    return "".join(c if c.isprintable() else " " for c in message[:_DESCRIPTION_LENGTH])
 
 
 def write_fault(error: QuartermasterError, now: datetime) -> Element:

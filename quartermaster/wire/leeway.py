@@ -1,9 +1,11 @@
 """A tenant's NegotiationConstraints."""
 
+from quartermaster.model import limits
 from quartermaster.model.constraints import Leeway
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.times import parse_time
-from quartermaster.wire.elements import Element, add, read_number
+from quartermaster.wire.constraint_items import leeway_of
+from quartermaster.wire.elements import Element, add, child, local_name, read_number
 from quartermaster.wire.namespaces import QMB, WSAG, WSAG_NEG
 
 
@@ -25,17 +27,29 @@ def add_leeway(constraints: Element, leeway: Leeway) -> None:
             add(pools, QMB("pool"), pool)
 
 
-def read_leeway(constraints: Element) -> tuple[Leeway, ...]:
+def read_leeway(offer: Element) -> tuple[Leeway, ...]:
+    constraints = child(offer, WSAG_NEG("NegotiationConstraints"))
     free_form = constraints.findall(f"{WSAG('Constraint')}/*")
-    items = constraints.iterfind(WSAG_NEG("Item"))
-    if any(each.tag != QMB("Leeway") for each in free_form) or any(
-        item.get(WSAG_NEG("Type")) != "Optional" for item in items
-    ):
-        raise InvalidOffer(
-            "The site cannot honour a required constraint of this offer. Bound the start, the "
-            "end, the quantity or the pools with a qmb:Leeway in a wsag:Constraint."
-        )
-    return tuple(map(_read_one, free_form))
+    if max(len(constraints), len(free_form)) > limits.DETAILS:
+        raise InvalidOffer(f"An offer's limit is {limits.DETAILS} negotiation constraints.")
+    if unknown := [each for each in free_form if each.tag != QMB("Leeway")]:
+        raise _cannot_honour(local_name(unknown[0]))
+    found = list(map(_read_one, free_form))
+    for item in constraints.iterfind(WSAG_NEG("Item")):
+        # An optional one is a wish, and the tenant can still choose among the answers.
+        if item.get(WSAG_NEG("Type")) != "Optional":
+            if (leeway := leeway_of(item, offer)) is None:
+                raise _cannot_honour(item.get(WSAG("Name"), "Item"))
+            found += leeway
+    return tuple(found)
+
+
+def _cannot_honour(name: str) -> InvalidOffer:
+    return InvalidOffer(
+        f'The site cannot honour the required constraint "{name[:80]}". Use a qmb:Leeway, or an '
+        "Item with a plain path to a startTime, an endTime or a value (with min and max facets) "
+        "or to a resource (with enumerations)."
+    )
 
 
 def _read_one(element: Element) -> Leeway:

@@ -1,17 +1,21 @@
 """The messages of WS-Agreement Negotiation."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
+from quartermaster.model import limits
 from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.negotiations import Change, ChangeKind, Proposal, Refusal, Reply, Stance
 from quartermaster.wire.elements import Element, add, child, local_name, new, read_time, text_of
-from quartermaster.wire.faults import add_shortfall, read_shortfall
+from quartermaster.wire.extensions import known_extensions
+from quartermaster.wire.faults import add_shortfall, printable, read_shortfall
 from quartermaster.wire.leeway import add_leeway, read_leeway
 from quartermaster.wire.namespaces import QM, QMB, WSAG, WSAG_NEG
 from quartermaster.wire.offers import read_offer, write_offer
-from quartermaster.wire.references import add_reference
-from quartermaster.wire.templates import read_pool
+from quartermaster.wire.references import add_reference, read_reference
+from quartermaster.wire.templates import read_pool, write_template
 
 _SITE = "NegotiationResponder"
 _TENANT = "NegotiationInitiator"
@@ -20,7 +24,28 @@ _EXPIRY = WSAG_NEG("ExpirationTime")
 
 def write_initiate(agreement_address: str | None, expires_at: datetime | None) -> Element:
     message = new(WSAG_NEG("InitiateNegotiationInput"))
-    context = add(message, WSAG_NEG("NegotiationContext"))
+    message.append(write_negotiation_context(agreement_address, expires_at))
+    return message
+
+
+def read_initiate(message: Element) -> tuple[str | None, datetime | None]:
+    """The address of the agreement to renegotiate, and when the negotiation is to expire."""
+    known_extensions(message)
+    context = child(message, WSAG_NEG("NegotiationContext"))
+    if text_of(context, WSAG_NEG("AgreementResponder")) != _SITE:
+        raise InvalidOffer(f"The site makes the agreement: set AgreementResponder to {_SITE}.")
+    agreement = context.find(f"{WSAG_NEG('NegotiationType')}/*/{WSAG_NEG('ResponderAgreementEPR')}")
+    return None if agreement is None else read_reference(agreement).address, _read_expiry(context)
+
+
+def _read_expiry(context: Element) -> datetime | None:
+    return None if context.find(_EXPIRY) is None else read_time(context, _EXPIRY)
+
+
+def write_negotiation_context(
+    agreement_address: str | None, expires_at: datetime | None, factory_address: str | None = None
+) -> Element:
+    context = new(WSAG_NEG("NegotiationContext"))
     kind = add(context, WSAG_NEG("NegotiationType"))
     if agreement_address is None:
         add(kind, WSAG_NEG("Negotiation"))
@@ -33,13 +58,30 @@ def write_initiate(agreement_address: str | None, expires_at: datetime | None) -
     if expires_at:
         add(context, _EXPIRY, expires_at)
     add(context, WSAG_NEG("AgreementResponder"), _SITE)
-    return message
+    if factory_address:
+        add_reference(context, WSAG_NEG("AgreementFactoryEPR"), Endpoint(factory_address))
+    return context
 
 
 def write_negotiate(proposals: Iterable[Proposal]) -> Element:
     message = new(WSAG_NEG("NegotiateInput"))
     message.extend(write_proposal(each, WSAG_NEG("NegotiationOffer")) for each in proposals)
     return message
+
+
+def read_negotiate(message: Element) -> list[Proposal]:
+    """What a tenant left in an offer of ours that it sends back is passed over."""
+    known_extensions(message)
+    if len(message) > limits.PROPOSALS:
+        raise InvalidOffer(f"The limit is {limits.PROPOSALS} offers in one Negotiate.")
+    return [replace(read_proposal(e), by_site=False, changes=(), refusal=None) for e in message]
+
+
+def write_reply(reply: Reply, now: datetime) -> Element:
+    output = new(WSAG_NEG("NegotiateOutput"))
+    output.extend(write_proposal(p, WSAG_NEG("NegotiationCounterOffer")) for p in reply.proposals)
+    output.extend(write_template(pool, now) for pool in reply.advertised)
+    return output
 
 
 def read_reply(output: Element) -> Reply:
@@ -84,7 +126,7 @@ def write_proposal(proposal: Proposal, tag: str) -> Element:
     if refusal := proposal.refusal:
         refused = add(context, QMB("Refusal"))
         add(refused, QMB("code"), refusal.code)
-        add(refused, QMB("message"), refusal.message)
+        add(refused, QMB("message"), printable(refusal.message))
         if refusal.shortfall:
             add_shortfall(refused, refusal.shortfall)
     constraints = add(element, WSAG_NEG("NegotiationConstraints"))
@@ -103,8 +145,8 @@ def read_proposal(element: Element) -> Proposal:
         stance=Stance(local_name(child(context, WSAG_NEG("State"))[0])),
         offer=read_offer(element),
         by_site=text_of(context, WSAG_NEG("Creator")) == _SITE,
-        expires_at=None if context.find(_EXPIRY) is None else read_time(context, _EXPIRY),
-        leeway=read_leeway(child(element, WSAG_NEG("NegotiationConstraints"))),
+        expires_at=_read_expiry(context),
+        leeway=read_leeway(element),
         changes=tuple(map(_read_change, context.iterfind(QMB("Change")))),
         refusal=None if refusal is None else _read_refusal(refusal),
     )

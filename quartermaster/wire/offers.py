@@ -21,7 +21,7 @@ from quartermaster.wire.elements import (
     text_of,
 )
 from quartermaster.wire.foreign import keep, restore
-from quartermaster.wire.namespaces import QM, WSAG, abbreviate
+from quartermaster.wire.namespaces import QM, WSAG
 from quartermaster.wire.resources import add_zone_rule, read_zone_rule
 
 _INITIAL_TERMINATION = QM("InitialTerminationTime")
@@ -64,16 +64,6 @@ def write_context(
     for rule in zone_rules:
         add_zone_rule(context, rule)
     return context
-
-
-def read_create_agreement(message: Element) -> Offer:
-    for element in message:
-        if not tag_of(element).startswith(WSAG("")):
-            raise InvalidOffer(
-                f"The critical extension {abbreviate(tag_of(element))} is unknown here. "
-                "Remove it, or put it in a wsag:NoncriticalExtension."
-            )
-    return read_offer(child(message, WSAG("AgreementOffer")))
 
 
 def read_offer(element: Element) -> Offer:

@@ -2,7 +2,9 @@
 
 from lxml import etree
 
+from quartermaster.model import limits
 from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.errors import InvalidRequest
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, add, text_of
 from quartermaster.wire.namespaces import WSA
@@ -17,7 +19,9 @@ def add_reference(parent: Element, tag: str, endpoint: Endpoint) -> None:
 
 
 def read_reference(reference: Element) -> Endpoint:
-    parameters = reference.iterfind(f"{WSA('ReferenceParameters')}/*")
+    parameters = reference.findall(f"{WSA('ReferenceParameters')}/*")
+    if len(parameters) > limits.DETAILS:
+        raise InvalidRequest(f"An endpoint has more reference parameters than {limits.DETAILS}.")
     return Endpoint(
         text_of(reference, WSA("Address")).strip(),
         tuple(etree.tostring(each, encoding="unicode", with_tail=False) for each in parameters),

@@ -1,0 +1,63 @@
+"""The operations of an agreement."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from quartermaster.agreements import lifetime, reading
+from quartermaster.model.errors import InvalidOffer, InvalidRequest
+from quartermaster.model.times import parse_duration
+from quartermaster.server.calls import Call, Operation, select
+from quartermaster.wire.agreements import properties_of
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    local_name,
+    new,
+    read_time_or_nil,
+    time_or_nil,
+)
+from quartermaster.wire.namespaces import QM, WSAG, WSRF_RL, WSRF_RP
+
+
+def _read(call: Call) -> Element:
+    agreement = reading.read_agreement(call.site, call.caller, call.key, call.now)
+    versions = partial(reading.read_versions, call.site, agreement)
+    return select(properties_of(agreement, call.now, versions), call.message)
+
+
+def _set_termination_time(call: Call) -> Element:
+    requested = _read_requested_time(call.message[0])
+    granted = lifetime.set_termination_time(call.site, call.caller, call.key, requested, call.now)
+    reply = new(WSRF_RL("SetTerminationTimeResponse"))
+    reply.append(time_or_nil(WSRF_RL("NewTerminationTime"), granted))
+    add(reply, WSRF_RL("CurrentTime"), call.now)
+    return reply
+
+
+def _read_requested_time(field: Element) -> datetime | timedelta | None:
+    try:
+        if field.tag == WSRF_RL("RequestedLifetimeDuration"):
+            return parse_duration(field.text or "", local_name(field))
+        return read_time_or_nil(field)
+    except InvalidOffer as error:
+        raise InvalidRequest(str(error)) from None
+
+
+def _terminate(call: Call) -> Element:
+    reason = call.message.findtext(QM("Reason")) or None
+    lifetime.terminate(call.site, call.caller, call.key, reason, call.now)
+    return new(WSAG("TerminateResponse"))
+
+
+def _destroy(call: Call) -> Element:
+    lifetime.destroy(call.site, call.caller, call.key, call.now)
+    return new(WSRF_RL("DestroyResponse"))
+
+
+OPERATIONS = (
+    Operation(WSRF_RP("GetResourceProperty"), _read),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+    Operation(WSRF_RL("SetTerminationTime"), _set_termination_time),
+    Operation(WSAG("TerminateInput"), _terminate),
+    Operation(WSRF_RL("Destroy"), _destroy),
+)

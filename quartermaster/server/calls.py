@@ -1,0 +1,54 @@
+"""What an operation is given, and where its resources live."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from quartermaster.agreements.site import Site
+from quartermaster.model.accounts import Account
+from quartermaster.wire.agreements import Properties
+from quartermaster.wire.elements import Element, new, read_qname, tag_of
+from quartermaster.wire.faults import UnknownProperty
+from quartermaster.wire.namespaces import abbreviate
+
+FACTORY_PATH = "/services/AgreementFactory"
+AGREEMENT_PATH = "/services/Agreement/"
+NEGOTIATION_FACTORY_PATH = "/services/NegotiationFactory"
+NEGOTIATION_PATH = "/services/Negotiation/"
+
+
+@dataclass(frozen=True)
+class Call:
+    site: Site
+    caller: Account
+    now: datetime
+    message: Element
+    base_url: str
+    # Of the agreement or negotiation that is addressed; empty at a factory.
+    key: str
+
+    def address_of(self, key: str) -> str:
+        return f"{self.base_url}{AGREEMENT_PATH}{key}"
+
+
+@dataclass(frozen=True)
+class Operation:
+    request: str
+    run: Callable[[Call], Element]
+
+
+def key_in(address: str) -> str:
+    """Only the key counts, since one site may be reached under several names."""
+    return address.rstrip("/").rpartition("/")[2]
+
+
+def select(properties: Properties, message: Element) -> Element:
+    """Answers GetResourceProperty, which is one name, and its sibling, which holds several."""
+    reply = new(f"{tag_of(message)}Response")
+    for name in dict.fromkeys(map(read_qname, list(message) or [message])):
+        if name not in properties:
+            raise UnknownProperty(
+                abbreviate(f"There is no property {name} here. Ask for {', '.join(properties)}.")
+            )
+        reply.extend(properties[name]())
+    return reply

@@ -1,0 +1,63 @@
+"""The operations of the agreement factory."""
+
+from quartermaster.agreements import booking, catalogue, reading
+from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.negotiations import HoldReference
+from quartermaster.server.calls import Call, Operation, key_in, select
+from quartermaster.wire.agreements import Properties, write_summary
+from quartermaster.wire.availability import read_get_availability, write_vacancies
+from quartermaster.wire.creation import read_create
+from quartermaster.wire.elements import Element, new, tag_of
+from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RP
+from quartermaster.wire.references import add_reference
+from quartermaster.wire.templates import write_template
+
+_PENDING = WSAG("CreatePendingAgreementInput")
+
+
+def _create(call: Call) -> Element:
+    offer, acceptance, commit = read_create(call.message)
+    hold = commit and HoldReference(
+        key_in(commit.negotiation_address),
+        commit.proposal_id,
+        commit.agreement_address and key_in(commit.agreement_address),
+    )
+    agreement = booking.create_agreement(
+        call.site,
+        call.caller,
+        offer,
+        call.now,
+        hold=hold,
+        may_wait=call.message.tag == _PENDING,
+        acceptance=acceptance,
+    )
+    reply = new(tag_of(call.message).removesuffix("Input") + "Response")
+    add_reference(reply, WSAG("CreatedAgreementEPR"), Endpoint(call.address_of(agreement.key)))
+    return reply
+
+
+def _read(call: Call) -> Element:
+    properties: Properties = {
+        WSAG("Template"): lambda: [
+            write_template(pool, call.now) for pool in catalogue.list_pools(call.site)
+        ],
+        QM("AgreementSummary"): lambda: [
+            write_summary(summary, call.address_of(summary.key))
+            for summary in reading.list_agreements(call.site, call.caller, call.now)
+        ],
+    }
+    return select(properties, call.message)
+
+
+def _get_availability(call: Call) -> Element:
+    pool, start, end = read_get_availability(call.message)
+    return write_vacancies(catalogue.availability(call.site, pool, start, end, call.now))
+
+
+OPERATIONS = (
+    Operation(WSAG("CreateAgreementInput"), _create),
+    Operation(_PENDING, _create),
+    Operation(WSRF_RP("GetResourceProperty"), _read),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+    Operation(QMB("GetAvailability"), _get_availability),
+)

@@ -1,0 +1,75 @@
+"""The operations of the negotiation factory and of a negotiation."""
+
+from quartermaster.agreements import catalogue, negotiating, rounds
+from quartermaster.model.callbacks import Endpoint
+from quartermaster.server.calls import (
+    FACTORY_PATH,
+    NEGOTIATION_PATH,
+    Call,
+    Operation,
+    key_in,
+    select,
+)
+from quartermaster.wire.agreements import Properties
+from quartermaster.wire.elements import Element, new
+from quartermaster.wire.namespaces import WSAG_NEG, WSRF_RP
+from quartermaster.wire.negotiations import (
+    read_initiate,
+    read_negotiate,
+    write_negotiation_context,
+    write_proposal,
+    write_reply,
+)
+from quartermaster.wire.references import add_reference
+from quartermaster.wire.templates import write_template
+
+
+def _initiate(call: Call) -> Element:
+    address, expires_at = read_initiate(call.message)
+    agreement = None if address is None else key_in(address)
+    negotiation = negotiating.initiate(
+        call.site, call.caller, call.now, agreement=agreement, expires_at=expires_at
+    )
+    reply = new(WSAG_NEG("InitiateNegotiationOutput"))
+    created = Endpoint(f"{call.base_url}{NEGOTIATION_PATH}{negotiation.key}")
+    add_reference(reply, WSAG_NEG("CreatedNegotiationEPR"), created)
+    return reply
+
+
+def _negotiate(call: Call) -> Element:
+    proposals = read_negotiate(call.message)
+    return write_reply(
+        rounds.negotiate(call.site, call.caller, call.key, proposals, call.now), call.now
+    )
+
+
+def _read(call: Call) -> Element:
+    negotiation, tree = negotiating.read_negotiation(call.site, call.caller, call.key, call.now)
+    agreement = negotiation.agreement and call.address_of(negotiation.agreement)
+    template, offer = WSAG_NEG("NegotiableTemplate"), WSAG_NEG("NegotiationOffer")
+    properties: Properties = {
+        WSAG_NEG("NegotiationContext"): lambda: [
+            write_negotiation_context(
+                agreement, negotiation.expires_at, call.base_url + FACTORY_PATH
+            )
+        ],
+        template: lambda: [
+            write_template(pool, call.now, template) for pool in catalogue.list_pools(call.site)
+        ],
+        offer: lambda: [write_proposal(proposal, offer) for proposal in tree],
+    }
+    return select(properties, call.message)
+
+
+def _terminate(call: Call) -> Element:
+    negotiating.terminate_negotiation(call.site, call.caller, call.key, call.now)
+    return new(WSAG_NEG("TerminateResponse"))
+
+
+FACTORY_OPERATIONS = (Operation(WSAG_NEG("InitiateNegotiationInput"), _initiate),)
+OPERATIONS = (
+    Operation(WSAG_NEG("NegotiateInput"), _negotiate),
+    Operation(WSAG_NEG("TerminateInput"), _terminate),
+    Operation(WSRF_RP("GetResourceProperty"), _read),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+)
