@@ -9,7 +9,8 @@ from lxml import etree
 from quartermaster.model import errors
 from quartermaster.wire.documents import SCHEMAS
 from tests.support import soap
-from tests.support.soap import NS, constant, get, interval, offer, quantity, renew
+from tests.support.official import official_schemas
+from tests.support.soap import constant, get, interval, offer, quantity, renew
 
 ADDRESSED = "<wsa:Action>urn:any</wsa:Action><wsa:MessageID>urn:uuid:1</wsa:MessageID>"
 SPREAD = "<qm:mean>1</qm:mean><qm:stddev>0.1</qm:stddev>"
@@ -32,17 +33,7 @@ PROPERTIES = (
 
 @pytest.fixture(scope="module")
 def official(shared):
-    standards = shared / "standards"
-    schema = xmlschema.XMLSchema10(
-        standards / "all.xsd",
-        allow="local",
-        # One of the originals imports this by its web address.
-        uri_mapper={f"{NS['wsa']}/ws-addr.xsd": (standards / "ws-addr.xsd").as_uri()},
-        build=False,
-    )
-    schema.add_schema(SCHEMAS["reservation.xsd"])
-    schema.build()
-    return schema
+    return official_schemas(shared)
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +80,7 @@ def test_every_fault_is_valid(send, tenant, monkeypatch):
     def named(body):
         return body.replace("<wsag:AgreementOffer>", '<wsag:AgreementOffer wsag:AgreementId="a">')
 
-    def fail(*_):
+    def fail(*_, **__):
         raise failures.pop()
 
     address = send(named(offer())).address

@@ -86,3 +86,38 @@ def test_zeep_books_reads_renews_terminates_and_catches_faults(client, version):
     with pytest.raises(zeep.exceptions.Fault) as unknown:
         agreement.Destroy()
     assert unknown.value.detail[0].tag == name("r:ResourceUnknownFault")
+
+
+def test_zeep_negotiates_and_commits(client, server):
+    client.service.CreateAgreement(AgreementOffer=offer(client, peak=8))
+    options = {"transport": client.transport, "wsse": client.wsse, "plugins": client.plugins}
+    factory = zeep.Client(f"{server}/services/NegotiationFactory?wsdl", **options).service
+    context = {"NegotiationType": {"Negotiation": {}}, "AgreementResponder": "NegotiationResponder"}
+    address = factory.InitiateNegotiation(NegotiationContext=context).CreatedNegotiationEPR.Address
+    negotiation = client.create_service("{urn:quartermaster:wsdl:1}NegotiationSoap11", address)
+
+    def answering(id, state):
+        return {"CounterOfferTo": id, "Creator": "NegotiationInitiator", "State": {state: {}}}
+
+    asked = offer(client, peak=9) | {"OfferId": "1", "NegotiationConstraints": {}}
+    asked["NegotiationOfferContext"] = answering("compute", "Solicited")
+    later = negotiation.Negotiate(NegotiationOffer=[asked]).NegotiationCounterOffer[0]
+    # zeep reads a wildcard's content as a bare value, and writes it only with its element.
+    for term in (each["ServiceDescriptionTerm"] for each in later.Terms.All._value_1):
+        element = client.get_element(
+            name(f"qm:{type(term._value_1).__name__.removesuffix('Type')}")
+        )
+        term._value_1 = zeep.xsd.AnyObject(element, term._value_1)
+    extension = client.get_element(name("neg:NegotiationExtension"))
+    hold = extension(
+        {"Address": address}, NegotiationOfferContext=answering(later.OfferId, "Acceptable")
+    )
+    created = client.service.CreateAgreement(
+        AgreementOffer={"Context": later.Context, "Terms": later.Terms},
+        _value_1=[zeep.xsd.AnyObject(extension, hold)],
+    )
+    binding = "{urn:quartermaster:wsdl:1}AgreementSoap11"
+    agreement = client.create_service(binding, created.CreatedAgreementEPR.Address)
+    assert agreement.GetResourceProperty(name("rl:TerminationTime")) == [
+        START + timedelta(hours=16)
+    ]

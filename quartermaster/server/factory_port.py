@@ -17,11 +17,10 @@ _PENDING = WSAG("CreatePendingAgreementInput")
 
 def _create(call: Call) -> Element:
     offer, acceptance, commit = read_create(call.message)
-    hold = commit and HoldReference(
-        key_in(commit.negotiation_address),
-        commit.proposal_id,
-        commit.agreement_address and key_in(commit.agreement_address),
-    )
+    hold = None
+    if commit:
+        changed = commit.agreement_address and key_in(commit.agreement_address)
+        hold = HoldReference(key_in(commit.negotiation_address), commit.proposal_id, changed)
     agreement = booking.create_agreement(
         call.site,
         call.caller,

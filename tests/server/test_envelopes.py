@@ -39,7 +39,7 @@ def test_an_unknown_envelope_is_a_version_mismatch(alice):
     [(Unavailable("Busy."), "Unavailable"), (KeyError("secret"), "InternalError")],
 )
 def test_the_sites_own_trouble_is_a_server_fault(tenant, monkeypatch, caplog, error, code):
-    def fail(*_):
+    def fail(*_, **__):
         raise error
 
     monkeypatch.setattr("quartermaster.agreements.booking.create_agreement", fail)

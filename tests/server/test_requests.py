@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+from tests.support.negotiating import shapes
+from tests.support.official import check_officially
 from tests.support.soap import SOAP11, get
 
 
@@ -34,10 +36,17 @@ def test_the_sample_requests_in_order(shared, tenant, clock):
     assert send(12).address
     assert send(13).code == "InvalidOffer"
     assert [name.text for name in send(14).all("wsag:TemplateId")] == ["compute", "storage"]
+    opened = send(20, f"{tenant.server}/services/NegotiationFactory")
+    answered = send(21, opened.text("neg:CreatedNegotiationEPR/wsa:Address"))
+    answers = answered.all("neg:NegotiationCounterOffer")
+    assert shapes(answers) >= {("17", "19", "5"), ("16", "18", "4")}
+    assert len(answered.all("neg:Acceptable")) == len(answers)
+    for reply in (opened, answered):
+        check_officially(shared, reply.body)
     assert send(30, first).text("wsag:State") == "Observed"
     assert send(31, first).text("rl:NewTerminationTime") == "2040-01-02T17:00:00Z"
     assert send(32, first).status == 200
     assert send(30, first).text("wsag:State") == "Terminated"
     assert send(33, first).status == 200
     assert send(30, first).all("r:ResourceUnknownFault")
-    assert sent == set((shared / "requests").glob("[013]*.xml"))
+    assert sent == set((shared / "requests").glob("*.xml"))

@@ -41,7 +41,7 @@ def test_a_public_url_is_in_every_address(site, clock):
     with serving(application) as server:
         addresses = [*fetch(server + WSDL).xpath("//@location")]
         addresses.append(Tenant(server).send(offer()).address)
-    assert all(a.startswith("https://qm.example/site/services/Agreement") for a in addresses)
+    assert all(a.startswith("https://qm.example/site/services/") for a in addresses)
 
 
 def test_health_follows_the_database(server, site, monkeypatch):

@@ -12,6 +12,8 @@ SOAP12 = "http://www.w3.org/2003/05/soap-envelope"
 MEDIA_TYPES = {SOAP11: "text/xml", SOAP12: "application/soap+xml"}
 NS = {
     "wsag": "http://schemas.ggf.org/graap/2007/03/ws-agreement",
+    "neg": "http://schemas.ogf.org/graap/2009/11/ws-agreement-negotiation",
+    "qmb": "urn:quartermaster:bargaining:1",
     "qm": "urn:quartermaster:reservation:1",
     "wsa": "http://www.w3.org/2005/08/addressing",
     "bf": "http://docs.oasis-open.org/wsrf/bf-2",

@@ -1,12 +1,8 @@
 """Offers written as text, and replies checked against the official schemas."""
 
-from functools import cache
-
-import xmlschema
-
 from quartermaster.wire.agreements import read_agreement
-from quartermaster.wire.documents import SCHEMAS
-from tests.support.soap import NS, constant, get, interval, term
+from tests.support.official import check_officially
+from tests.support.soap import constant, get, interval, term
 
 _EVERYTHING = get(
     *("wsag:AgreementId", "wsag:Context", "wsag:Terms", "wsag:AgreementState"),
@@ -62,23 +58,3 @@ def book(tenant, shared, terms, context=""):
     reply = properties(tenant, terms, context)
     check_officially(shared, reply.body)
     return read_agreement(reply.body)
-
-
-def check_officially(shared, element):
-    _official(shared).validate(element, namespaces=element.nsmap)
-
-
-@cache
-def _official(shared):
-    standards = shared / "standards"
-    schema = xmlschema.XMLSchema10(
-        standards / "all.xsd",
-        allow="local",
-        uri_mapper={f"{NS['wsa']}/ws-addr.xsd": (standards / "ws-addr.xsd").as_uri()},
-        build=False,
-    )
-    for name in ("jsdl.xsd-18.xsd", "ogf-advance-reservation-profile-types.xsd"):
-        schema.add_schema(standards / name)
-    schema.add_schema(SCHEMAS["reservation.xsd"])
-    schema.build()
-    return schema
