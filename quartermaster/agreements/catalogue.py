@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from quartermaster.agreements.ledger_cache import ledger_from
 from quartermaster.agreements.site import Site
-from quartermaster.agreements.work import ledger_from
 from quartermaster.model.availability import Vacancy
 from quartermaster.model.errors import InvalidRequest, InvalidSite, did_you_mean
 from quartermaster.model.pools import Pool

@@ -5,7 +5,8 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from datetime import datetime
 from typing import Self
 
-from quartermaster.agreements.work import CachedLedger, Work
+from quartermaster.agreements.ledger_cache import CachedLedger
+from quartermaster.agreements.work import Work
 from quartermaster.store.database import Database, Records
 
 

@@ -1,51 +1,16 @@
 """One transaction, with the ledgers of the pools that it has locked."""
 
 import secrets
-import threading
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 
+from quartermaster.agreements.ledger_cache import CachedLedger, enter
 from quartermaster.model.parts import Part
-from quartermaster.model.pools import Pool
-from quartermaster.planner.demands import Rival
 from quartermaster.planner.ledger import Ledger, Trial
 from quartermaster.store.database import Records
 from quartermaster.store.entries import Entry, Place
-
-
-@dataclass
-class CachedLedger:
-    lock: threading.Lock = field(default_factory=threading.Lock)
-    ledger: Ledger | None = None
-    version: int = 0
-
-    def catch_up(self, pool: Pool, version: int, records: Records) -> Ledger:
-        # Put back only once it is whole, so that a failure here leaves nothing half done.
-        ledger, self.ledger = self.ledger, None
-        if ledger is None or ledger.pool != pool or version < self.version:
-            ledger = ledger_from(records, pool)
-        elif version > self.version:
-            for id, entry in records.entries.changed(pool.name, self.version):
-                if entry:
-                    _enter(ledger, entry)
-                else:
-                    ledger.remove(id)
-        self.ledger, self.version = ledger, version
-        return ledger
-
-
-def ledger_from(records: Records, pool: Pool) -> Ledger:
-    ledger = Ledger(pool)
-    for entry in records.entries.all(pool.name):
-        _enter(ledger, entry)
-    return ledger
-
-
-def _enter(ledger: Ledger, entry: Entry) -> None:
-    rival = Rival(entry.slot, entry.owner) if entry.slot else None
-    ledger.add(entry.id, entry.part, entry.tenant, rival)
 
 
 @dataclass
@@ -92,7 +57,7 @@ class Work:
             for part in parts
         ]
         for entry in entries:
-            _enter(self.ledgers[entry.part.placed_in], entry)
+            enter(self.ledgers[entry.part.placed_in], entry)
             self._open[entry.part.placed_in].changed.append(entry.id)
         self.records.entries.add(entries, until)
 
@@ -120,6 +85,8 @@ class Work:
             for name, opened in self._open.items()
             if opened.changed
         }
+        for name, version in versions.items():
+            self._open[name].cached.save_if_due(version, self.records)
         self.records.commit()
         for name, version in versions.items():
             self._open[name].cached.version, self._open[name].trial.kept = version, True

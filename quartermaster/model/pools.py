@@ -23,8 +23,9 @@ class Pool:
     capacity: float
     units: str
     assurance: float = 0.99
-    # 0: demands are independent. 1: they all sit at the same quantile.
-    correlation: float = 1.0
+    # The probability that all demands sit at the same quantile; otherwise they are independent.
+    # The default is just above the highest that the Bitbrains traces show (docs/planner.md).
+    correlation: float = 0.5
     description: str = ""
     # Such as "server", "storage", "vlan", "firewall" or "load-balancer".
     kind: str = ""
@@ -50,7 +51,7 @@ class Pool:
             ),
             "no constraint may be negative, nor a min above a max": self.constraints.are_possible(),
             "assurance must be above 0 and at most 1 (write 99% as 0.99)": 0 < self.assurance <= 1,
-            "correlation must be 0 or 1": self.correlation in (0, 1),
+            "correlation must be from 0 to 1": 0 <= self.correlation <= 1,
             "description must be plain text": "".join(self.description.split()).isprintable(),
         }
         for rule, holds in rules.items():

@@ -21,8 +21,9 @@ class Shortfall:
     short_by: float
     # The largest constant quantity that fits then.
     largest_fit: float
-    # P(total demand <= capacity) with the part, against the pool's promise.
-    probability: float
+    # P(total demand <= capacity) with the part, against the pool's promise. A large pool that
+    # was judged by its bounds alone leaves it out.
+    probability: float | None
     assurance: float
     # False: calendars that never line up were judged by their worst levels.
     exact: bool = True
@@ -36,7 +37,7 @@ class Shortfall:
             f"{format_amount(self.short_by)} {units} {describe_span(self.start, self.end)}; "
             f"at most {format_amount(self.largest_fit)} fit then."
         )
-        if self.probability > 0:
+        if self.probability:
             digits = max(3, len(f"{self.assurance:g}") - 2)
             while round(self.probability, digits) >= self.assurance and digits < 12:
                 digits += 1

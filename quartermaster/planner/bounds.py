@@ -5,7 +5,6 @@ Being whole, they can be added and taken away for ever without drift.
 
 import hashlib
 import math
-import secrets
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,13 +13,19 @@ from quartermaster.model.instants import Ints
 from quartermaster.planner.demands import Demand
 from quartermaster.planner.scales import Scale
 
-# The columns of a row. Equal FINGERPRINTs mean the same distributions, whoever booked them.
-# CANDIDATE is 1 + the level of the demand under test, where that can be above zero.
+# The columns of a row.
+# FINGERPRINT is equal for the same distributions, whoever booked them.
+# CANDIDATE is 1 + the level of the demand under test, where that is to be judged.
 # RIVALS counts levels that are added although only the worst of them will be used.
-FLOOR, PEAK, FINGERPRINT, CANDIDATE, RIVALS = range(5)
-_FIXED_COLUMNS = 5
-# Chernoff's best slope is near 3 / stddev. These suit deviations from 40% to 0.07% of capacity.
+# TAIL_MEAN is the mean of the worst outcomes, which bounds a quantile under any dependence.
+# TOGETHER is the quantile that may be passed while all demands move together.
+FLOOR, PEAK, FINGERPRINT, CANDIDATE, RIVALS, TAIL_MEAN, TOGETHER = range(7)
+# Then the log moment-generating function over each slope, for Chernoff's bound.
+_MOMENTS = slice(7, None)
+# The best slope is near 3 / stddev. These suit deviations from 40% to 0.07% of capacity.
 _SLOPES_PER_CAPACITY = 8.0 * 2.0 ** np.arange(10)
+# A risk too small to matter beside the tolerance of admission.
+_NEGLIGIBLE = 5e-11
 
 
 def scramble(numbers: Ints) -> Ints:
@@ -32,52 +37,67 @@ def scramble(numbers: Ints) -> Ints:
 
 
 class Bounds:
-    def __init__(self, scale: Scale) -> None:
-        self._scale = scale
-        # Secret, so that nobody can write two PMFs with one fingerprint.
-        self._salt = secrets.randbits(63)
-        independent = scale.correlation == 0
-        self._slopes = _SLOPES_PER_CAPACITY / max(scale.capacity, 1)
-        if not independent:
-            self._slopes = self._slopes[:0]
-        self._margins = np.ceil(-math.log(scale.risk) / self._slopes).astype(np.int64)
+    """The `salt` is secret, so that nobody can write two PMFs with one fingerprint."""
+
+    def __init__(self, scale: Scale, salt: int) -> None:
+        self._scale, self._salt = scale, salt
+        correlation = scale.correlation
+        # Moving together gets all the risk that it can use; moving apart gets what is left.
+        self.risk_together = min((scale.risk - _NEGLIGIBLE) / correlation, 1) if correlation else 1
+        left = scale.risk - correlation * self.risk_together
+        self._slopes = _SLOPES_PER_CAPACITY[: 10 if correlation < 1 else 0] / max(scale.capacity, 1)
+        risk_apart = left / (1 - correlation) if correlation < 1 else 1
+        self._margins = np.ceil(-math.log(risk_apart) / self._slopes).astype(np.int64)
 
     def rows(self, demand: Demand) -> Ints:
         """One row for each level of the demand."""
         values, probs, firsts = demand.values, demand.probs, demand.cuts[:-1]
-        sizes = demand.cuts[1:] - firsts
-        peaks = values[demand.cuts[1:] - 1]
-        rows = np.zeros((len(firsts), _FIXED_COLUMNS + max(len(self._slopes), 1)), np.int64)
-        rows[:, FLOOR], rows[:, PEAK] = values[firsts], peaks
-        if demand.rival:
-            rows[:, FLOOR], rows[:, RIVALS] = 0, peaks > 0
+        lasts = demand.cuts[1:] - 1
+        peaks, sizes = values[lasts], lasts - firsts + 1
+        rows = np.empty((len(firsts), _MOMENTS.start + len(self._slopes)), np.int64)
+        rows[:] = peaks[:, None]
+        rows[:, CANDIDATE] = 0
+        rows[:, RIVALS] = (peaks > 0) & bool(demand.rival)
+        rows[:, FLOOR] = 0 if demand.rival else values[firsts]
         points = scramble(scramble(values ^ self._salt) + probs.view(np.int64))
-        levels = scramble(np.add.reduceat(points, firsts) + _ties(demand))
-        rows[:, FINGERPRINT] = np.where(peaks > 0, levels, 0)
-        if not len(self._slopes):
-            below = probs.cumsum()
-            too_low = below[demand.cuts[1:] - 1].repeat(sizes) - below > self._scale.risk
-            rows[:, _FIXED_COLUMNS] = values[firsts + np.add.reduceat(too_low, firsts)]
-        elif demand.group:
-            # Moment-generating functions multiply only for independent demands.
-            rows[:, _FIXED_COLUMNS:] = peaks[:, None]
-        else:
-            tilts = np.exp(self._slopes[:, None] * (values - peaks.repeat(sizes))) * probs
+        rows[:, FINGERPRINT] = scramble(np.add.reduceat(points, firsts) + _ties(demand)) * (
+            peaks > 0
+        )
+        if len(values) == len(firsts):
+            return rows
+        below, under_peak = probs.cumsum(), values - peaks.repeat(sizes)
+        above, risk = below[lasts].repeat(sizes) - below, self._scale.risk
+        rows[:, TOGETHER] = values[firsts + np.add.reduceat(above > self.risk_together, firsts)]
+        # Less the error of the running sum, so that the weights cannot come out too large.
+        in_tail = np.clip(risk - above - 1e-11, 0, probs) / risk
+        rows[:, TAIL_MEAN] += np.ceil(np.add.reduceat(in_tail * under_peak, firsts)).astype(
+            np.int64
+        )
+        # Moment-generating functions multiply only for independent demands; a group keeps peaks.
+        if not demand.group:
+            tilts = np.exp(self._slopes[:, None] * under_peak) * probs
             discounts = np.log(np.add.reduceat(tilts, firsts, axis=1)).T / self._slopes
-            rows[:, _FIXED_COLUMNS:] = peaks[:, None] + np.minimum(np.ceil(discounts) + 1, 0)
+            rows[:, _MOMENTS] += np.minimum(np.ceil(discounts) + 1, 0).astype(np.int64)
         return rows
 
     def enough(self, rows: Ints) -> Ints:
-        """For each row of sums, a capacity that surely keeps the assurance."""
-        if not len(self._slopes):
-            return rows[:, _FIXED_COLUMNS]
-        chernoff: Ints = (rows[:, _FIXED_COLUMNS:] + self._margins).min(axis=1)
-        return np.minimum(chernoff, rows[:, PEAK])
+        """For a row of sums, or each of several, a capacity that surely keeps the assurance."""
+        both_cases = np.maximum(rows[..., TOGETHER], self._enough_apart(rows))
+        enough: Ints = np.minimum(both_cases, rows[..., TAIL_MEAN])
+        return enough
 
     def is_tight(self, rows: Ints) -> NDArray[np.bool_]:
-        """For a row, or each of several, whether no less would be enough."""
+        """Whether no less would be enough, so that nothing needs to be convolved."""
         tight: NDArray[np.bool_] = rows[..., FLOOR] == rows[..., PEAK]
-        return tight | (rows[..., RIVALS] == 0) if self._scale.correlation == 1 else tight
+        if self.risk_together < 1:
+            tight |= (rows[..., RIVALS] == 0) & (self._enough_apart(rows) <= rows[..., TOGETHER])
+        return tight
+
+    def _enough_apart(self, rows: Ints) -> Ints:
+        if not len(self._slopes):
+            return rows[..., FLOOR]
+        chernoff: Ints = (rows[..., _MOMENTS] + self._margins).min(axis=-1)
+        return np.minimum(chernoff, rows[..., PEAK])
 
 
 def _ties(demand: Demand) -> int:

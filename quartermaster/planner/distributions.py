@@ -17,11 +17,12 @@ Floats = NDArray[np.float64]
 # A sum is exact while it has at most this many possible values; else it is rounded up to a grid.
 EXACT_POINTS = 1 << 16
 GRID_POINTS = 1 << 13
-# Long distributions lose tails of this mass. It is far above the noise of an FFT in total.
-_TAIL_MASS = 1e-13
+# Long distributions lose the tails that lie below this, which is just above the noise of an FFT.
+_FAINT = 3e-16
 _SHORT = 256
 # Below this many points, adding shifted copies beats an FFT.
 _FEW = 24
+UNBOUNDED = 2**63 - 1
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -33,6 +34,8 @@ class Distribution:
     step: int
     lost: float = 0.0
     rounded: bool = False
+    # Whether each value is known to be one step above the last.
+    gapless: bool = False
 
     @classmethod
     def of(cls, values: Ints, probs: Floats, lost: float = 0.0) -> "Distribution":
@@ -49,6 +52,11 @@ class Distribution:
     def tails(self) -> Floats:
         """P(demand >= values[i]), and last the lost mass. Summed from the top, for precision."""
         return np.append(self.lost, self.probs[::-1]).cumsum()[::-1]
+
+    def quantile(self, risk: float) -> int:
+        """The least amount that demand exceeds with at most this probability."""
+        spare = int(self.probs[:0:-1].cumsum().searchsorted(risk - self.lost, "right"))
+        return int(self.values[-1 - spare]) if self.lost <= risk else UNBOUNDED
 
     def exceeds(self, amounts: Ints) -> Floats:
         return self.tails()[self.values.searchsorted(amounts, "right")]
@@ -70,7 +78,8 @@ def comonotone_sum(terms: Sequence[Distribution]) -> Distribution:
     if len(terms) < 2:
         return terms[0] if terms else ZERO
     jumps = np.concatenate([term.values[1:] - term.values[:-1] for term in terms])
-    chances = np.concatenate([term.tails()[1:-1] for term in terms])
+    # Rounded, so that chances which differ only by the order of summing make one point.
+    chances = np.concatenate([term.tails()[1:-1] for term in terms]).round(14)
     order = (-chances).argsort(kind="stable")
     values = sum(int(term.values[0]) for term in terms) + np.append(0, jumps[order].cumsum())
     return _from_tails(values, np.append(chances[order], 0.0))
@@ -97,7 +106,7 @@ def _convolve(a: Distribution, b: Distribution) -> Distribution:
         a, b = b, a
     lost, rounded = a.lost + b.lost, a.rounded or b.rounded
     if not b.span:
-        return Distribution(a.values + b.values[0], a.probs, a.step, lost, rounded)
+        return Distribution(a.values + b.values[0], a.probs, a.step, lost, rounded, a.gapless)
     step = math.gcd(a.step, b.step)
     bins, pairs = (a.span + b.span) // step, len(a.values) * len(b.values)
     if pairs <= min(bins // 8, GRID_POINTS if rounded else EXACT_POINTS):
@@ -110,26 +119,38 @@ def _convolve(a: Distribution, b: Distribution) -> Distribution:
     probs = _convolve_on_grid(a, b, step)
     floor = int(a.values[0] + b.values[0])
     if len(probs) > _SHORT:
-        below, above = probs.cumsum(), probs[::-1].cumsum()
-        low, high = int(below.searchsorted(_TAIL_MASS)), int(above.searchsorted(_TAIL_MASS))
-        probs = probs[low : len(probs) - high]
-        probs[0] = below[low]
-        floor += low * step
-        lost += float(above[high - 1]) if high else 0.0
-    places = probs.nonzero()[0]
-    return Distribution(floor + places * step, probs[places], step, lost, rounded)
+        audible = probs > _FAINT
+        low, high = int(audible.argmax()), len(probs) - int(audible[::-1].argmax())
+        lost += float(probs[high:].sum())
+        probs[low] += probs[:low].sum()
+        probs, floor = probs[low:high], floor + low * step
+    values = floor + step * np.arange(len(probs))
+    if not (gapless := bool(probs.all())):
+        values, probs = values[probs > 0], probs[probs > 0]
+    return Distribution(values, probs, step, lost, rounded, gapless)
+
+
+def _places(term: Distribution, step: int) -> Ints:
+    """Where its values lie on a grid that starts at its floor, rounded up."""
+    places: Ints = -((term.values[0] - term.values) // step)
+    return places
+
+
+def _dense(term: Distribution, step: int) -> Floats:
+    if term.gapless and term.step == step:
+        return term.probs
+    return np.bincount(_places(term, step), term.probs).astype(np.float64)
 
 
 def _convolve_on_grid(a: Distribution, b: Distribution, step: int) -> Floats:
-    places_a, places_b = (-((term.values[0] - term.values) // step) for term in (a, b))
-    dense = np.bincount(places_a, a.probs)
+    dense, places_b = _dense(a, step), _places(b, step)
     size = len(dense) + int(places_b[-1])
     if len(places_b) <= _FEW:
         total = np.zeros(size)
         for place, prob in zip(places_b.tolist(), b.probs.tolist(), strict=True):
             total[place : place + len(dense)] += prob * dense
         return total
-    other = np.bincount(places_b, b.probs)
+    other = _dense(b, step)
     if len(other) <= _SHORT:
         return np.convolve(dense, other).astype(np.float64)
     padded = 1 << size.bit_length()

@@ -39,24 +39,34 @@ def lane_key(demand: Demand) -> LaneKey:
     return LaneKey(cycle, demand.is_tied, offsets[quirky].tobytes())
 
 
+class Origin(NamedTuple):
+    """An entry's id, and which of its demands is meant."""
+
+    entry: int
+    nth: int
+
+
 @dataclass(slots=True, eq=False)
 class Member:
     """A demand's place in its lane. Neighbours in `place` start and end at about the same time."""
 
-    demand: Demand
+    origin: Origin
     lane: LaneKey
     start: int
     end: int
     place: int
+    # None until it is needed, for a member that came from a snapshot.
+    demand: Demand | None = None
 
     @classmethod
-    def of(cls, serial: int, demand: Demand) -> "Member":
-        start, end = demand.calendar.start, demand.calendar.end
+    def of(cls, origin: Origin, lane: LaneKey, start: int, end: int, serial: int) -> "Member":
         # Reading binary digits in base four leaves room to interleave two numbers.
-        starts, ends = (int(f"{max(time, 0) >> 26:b}", 4) for time in (start, end))
-        return cls(
-            demand, lane_key(demand), start, end, (starts << 1 | ends) << _SERIAL_BITS | serial
-        )
+        starts, ends = int(f"{max(start, 0) >> 26:b}", 4), int(f"{max(end, 0) >> 26:b}", 4)
+        return cls(origin, lane, start, end, (starts << 1 | ends) << _SERIAL_BITS | serial)
+
+    @property
+    def serial(self) -> int:
+        return self.place & (1 << _SERIAL_BITS) - 1
 
 
 class Node:
@@ -77,6 +87,7 @@ class Node:
             ends = [t for child in self.children for t in (child.first_end, child.last_end)]
         else:
             starts, ends = [m.start for m in self.members], [m.end for m in self.members]
+        self.size: int = len(self.members) or sum(child.size for child in self.children)
         self.first_start: int = min(starts)
         self.last_start: int = max(starts)
         self.first_end: int = min(ends)
@@ -85,7 +96,8 @@ class Node:
     def _note(self, member: Member, sign: int) -> None:
         if self.sum is not None and not self.backlog.pop(member, 0):
             self.backlog[member] = sign
-            if len(self.backlog) > _BACKLOG:
+            # A demand that is gone and was never read cannot be taken away again.
+            if len(self.backlog) > _BACKLOG or member.demand is None:
                 self.sum, self.backlog = None, {}
 
     def adding(self, member: Member) -> "Node":

@@ -1,11 +1,14 @@
 """Everything that is promised in one pool."""
 
-from collections.abc import Iterator, Sequence
+import hashlib
+import secrets
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
 import numpy as np
+from cachetools import LRUCache
 
 from quartermaster.model import limits
 from quartermaster.model.availability import Vacancy
@@ -16,14 +19,19 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.quantities import Constant
 from quartermaster.model.shortfalls import Shortfall
 from quartermaster.model.units import conversion
+from quartermaster.model.zones import zone_named
+from quartermaster.planner import snapshots
 from quartermaster.planner.demands import Demand, Rival, demands_of
-from quartermaster.planner.lanes import Member
+from quartermaster.planner.lanes import Member, Origin
 from quartermaster.planner.registers import Register
 
 Demands = dict[Register, list[Demand]]
 Members = tuple[tuple[Register, Member], ...]
 # Entries have ids from zero up; those below are for the length of one question.
 _SCRATCH = -1
+_REMEMBERED = 8
+# At 16 bytes each.
+_POINTS_IN_MEMORY = 16_000_000
 
 
 @dataclass
@@ -35,20 +43,89 @@ class Trial:
     before: dict[int, Members] = field(default_factory=dict)
 
 
+Contents = tuple[Part, str, Rival | None]
+
+
 class Ledger:
     """Not thread-safe: even a question fills caches."""
 
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, salt: int | None = None) -> None:
         self.pool = pool
-        self._registers = {name: Register(pool, name) for name in (None, *pool.dimensions)}
+        # Reads entries by id. Only a ledger that has been through a snapshot asks it.
+        self.source: Callable[[list[int]], Iterable[tuple[int, Contents]]] = lambda _: ()
+        self._salt = secrets.randbits(63) if salt is None else salt
+        self._registers = {
+            name: Register(pool, name, self._salt, self._fetch) for name in (None, *pool.dimensions)
+        }
         self._entries: dict[int, Members] = {}
+        self._zones: set[str] = set()
         self._trials: list[Trial] = []
-        self._last_compiled: tuple[Part, str, Demands] | None = None
+        self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_REMEMBERED)
+
+    def __len__(self) -> int:
+        return len(self._entries)
 
     def add(self, id: int, part: Part, tenant: str, rival: Rival | None = None) -> None:
         """Enter a part, whether it fits or not."""
-        demands = self._demands(part, tenant).items()
-        self._put(id, tuple((r, r.member(demand, rival)) for r, ds in demands for demand in ds))
+        self._zones.add(part.time_zone)
+        members = (
+            (register, register.member(Origin(id, nth), demand))
+            for register, demands in self._with_rival(part, tenant, rival).items()
+            for nth, demand in enumerate(demands)
+        )
+        self._put(id, tuple(members))
+
+    def snapshot(self) -> bytes:
+        """Enough to go on from here without reading the entries. `source` must have them all."""
+        packed = [register.pack() for register in self._registers.values()]
+        header = {"salt": self._salt, "zones": sorted(self._zones), "basis": self._basis()}
+        header["lanes"] = [keys for keys, _ in packed]
+        self._shed()
+        return snapshots.write_arrays(header, [array for _, arrays in packed for array in arrays])
+
+    @classmethod
+    def restored(cls, pool: Pool, snapshot: bytes) -> "Ledger | None":
+        """None if the pool, the planner or the rules of a time zone have changed since."""
+        header, arrays = snapshots.read_arrays(snapshot)
+        ledger = cls(pool, header["salt"])
+        ledger._zones = set(header["zones"])
+        if header["basis"] != ledger._basis():
+            return None
+        for register, keys in zip(ledger._registers.values(), header["lanes"], strict=True):
+            for member in register.unpack(keys, arrays):
+                id = member.origin.entry
+                ledger._entries[id] = (*ledger._entries.get(id, ()), (register, member))
+        return ledger
+
+    def _basis(self) -> str:
+        zones = (zone_named(name) for name in sorted(self._zones))
+        rules = b"".join(zone.changes.tobytes() + zone.offsets.tobytes() for zone in zones)
+        return hashlib.sha256(f"{snapshots.FORMAT} {self.pool}".encode() + rules).hexdigest()
+
+    def _shed(self) -> None:
+        """Past a size, forget the demands: their sums answer most questions."""
+        members = [member for members in self._entries.values() for _, member in members]
+        if sum(len(m.demand.values) for m in members if m.demand) > _POINTS_IN_MEMORY:
+            for register in self._registers.values():
+                register.forget_demands()
+
+    def _fetch(self, unread: list[Member]) -> None:
+        for id, contents in self.source(list({member.origin.entry for member in unread})):
+            demands = self._with_rival(*contents)
+            for register, member in self._entries[id]:
+                member.demand = demands[register][member.origin.nth]
+        if any(member.demand is None for member in unread):
+            raise LookupError(
+                f'The ledger of "{self.pool.name}" has entries that its source lacks.'
+            )
+
+    def _with_rival(self, part: Part, tenant: str, rival: Rival | None) -> Demands:
+        demands = self._demands(part, tenant)
+        return (
+            {r: [replace(d, rival=rival) for d in ds] for r, ds in demands.items()}
+            if rival
+            else demands
+        )
 
     def remove(self, id: int) -> None:
         self._put(id, ())
@@ -129,7 +206,7 @@ class Ledger:
         found = []
         for register, demands in self._demands(part, tenant).items():
             # Spikes lie on top of each other and of the rest, which lie side by side.
-            spikes = [register.member(demand, None) for demand in demands[: len(part.spikes)]]
+            spikes = [register.member(Origin(_SCRATCH, 0), d) for d in demands[: len(part.spikes)]]
             for nth, demand in enumerate(demands):
                 first = to_instant(since) if since else -NEVER
                 if shortfall := register.shortfall(demand, part.name, first):
@@ -141,17 +218,16 @@ class Ledger:
         return found
 
     def _demands(self, part: Part, tenant: str) -> Demands:
-        # A part is asked about and then added, so the last one is worth remembering.
-        last = self._last_compiled
-        if last is None or last[0] is not part or last[1] != tenant:
+        # A part is asked about and then added, so the last few are worth remembering.
+        if (known := self._compiled.get((id(part), tenant))) is None:
             factors = {self._registers[None]: 1.0} | dict(self._shares(part))
             demands = {
                 register: demands_of(part, tenant, self.pool.units, register.scale, factor)
                 for register, factor in factors.items()
                 if factor
             }
-            last = self._last_compiled = part, tenant, demands
-        return last[2]
+            known = self._compiled[id(part), tenant] = part, demands
+        return known[1]
 
     def _shares(self, part: Part) -> Iterator[tuple[Register, float]]:
         for name, share in part.each.items():

@@ -8,35 +8,41 @@ from quartermaster.model.calendars import ONCE
 from quartermaster.model.instants import Ints
 from quartermaster.planner import sums, totals
 from quartermaster.planner.demands import Demand
-from quartermaster.planner.distributions import Distribution, envelope
-from quartermaster.planner.lanes import LaneKey, Node, edges_of, members_of
+from quartermaster.planner.distributions import envelope
+from quartermaster.planner.lanes import LaneKey, Member, Node, Piece, edges_of, members_of
 from quartermaster.planner.sums import Sum
 from quartermaster.planner.tallies import Tally
+from quartermaster.planner.totals import Level, Total
 
 
 class Load:
     def __init__(self, key: LaneKey, root: Node | None, start: int, end: int, tally: Tally) -> None:
-        self.key, self.cycle = key, key.cycle
+        self.cycle, self.is_tied, self.recurs = key.cycle, key.tied, key.cycle != ONCE
         self._root, self._start, self._end, self._tally = root, start, end, tally
         self.pieces = list(root.alive(start, end)) if root else []
         self.candidate: tuple[Demand, Sum] | None = None
         # A flat load is taken at its worst at all times, so that it needs no unrolling.
         self.flat = False
+        self._worst_totals: dict[bool, Total] = {}
 
     @cached_property
     def sum(self) -> Sum:
-        terms = [self._tally.sum_of(piece) for piece in self.pieces]
-        return sums.add([*terms, self.candidate[1]] if self.candidate else terms)
+        tally, own = self._tally, [self.candidate[1]] if self.candidate else []
+        tally.demands_of(piece for piece in self.pieces if isinstance(piece, Member))
+        if self.recurs:
+            return sums.add([*map(tally.sum_of, self.pieces), *own])
+        terms = [term for piece in self.pieces for term in tally.terms_of(piece)]
+        return sums.add([term.between(self._start, self._end) for term in terms] + own)
 
     @cached_property
     def worst_row(self) -> Ints:
-        rows = self.steps(self._start, self._end)[1] if self.cycle == ONCE else self.sum.rows
+        rows = self.sum.rows if self.recurs else self.steps(self._start, self._end)[1]
         worst: Ints = rows.max(axis=0)
         return worst
 
     def edges(self) -> list[int]:
         """Some instants in the span at which the set of demands changes; none if it never does."""
-        if self.cycle == ONCE:
+        if not self.recurs:
             offsets = self.sum.offsets
             first, last = offsets.searchsorted([self._start + 1, self._end])
             return [int(offsets[(first + last) // 2])] if first < last else []
@@ -48,42 +54,45 @@ class Load:
         return len(self.sum.offsets) * length / self.cycle.length
 
     def steps(self, start: int, end: int) -> tuple[Ints, Ints]:
-        instants, indices = self.cycle.settings(self.sum.offsets, start, end)
-        return np.maximum(instants, start), self.sum.rows[indices]
+        """The instants that open each stretch of a span, and the row that holds in each."""
+        if self.recurs:
+            instants, indices = self.cycle.settings(self.sum.offsets, start, end)
+            return np.maximum(instants, start), self.sum.rows[indices]
+        offsets = self.sum.offsets
+        first, last = offsets.searchsorted([start + 1, end])
+        rows = np.concatenate([self.sum.base[None], self.sum.rows])
+        return np.append(start, offsets[first:last]), rows[first : last + 1]
 
-    def levels_at(
-        self, instant: int, with_candidate: bool
-    ) -> list[tuple[Demand | None, Distribution]]:
-        """Terms of the total demand. Tied ones come with their demand."""
-        own = [self.candidate[0]] if self.candidate and with_candidate else []
-        flat = self.flat and self.cycle != ONCE
-        if flat and not self.key.tied:
-            return [(None, self._worst_total if own else self._worst_booked_total)]
-        pieces, position = self.pieces, instant
-        if self.cycle == ONCE:
-            pieces = list(self._root.alive(instant, instant + 1)) if self._root else []
-        elif not flat:
-            offsets = self.sum.offsets
-            position = int(offsets[self.cycle.settings(offsets, instant, instant + 1)[1][0]])
-        if not self.key.tied:
-            booked = [self._tally.total_of(piece, position) for piece in pieces]
-            return [(None, level) for level in booked + [d.level_at(position) for d in own]]
-        demands = [member.demand for piece in pieces for member in members_of(piece)] + own
-        if flat:
+    def totals_at(self, instant: int, with_candidate: bool) -> list[Total]:
+        """For a lane without ties, terms that add up to its demand."""
+        own = self._own(with_candidate)
+        if not (self.flat and self.recurs):
+            return self._totals(*self._locate(instant), own)
+        if bool(own) not in self._worst_totals:
+            each = (self._totals(self.pieces, at, own) for at in self.sum.offsets.tolist())
+            worst = totals.worst_of([totals.add(terms, self._tally.scale) for terms in each])
+            self._worst_totals[bool(own)] = worst
+        return [self._worst_totals[bool(own)]]
+
+    def levels_at(self, instant: int, with_candidate: bool) -> list[Level]:
+        """For a lane with ties, each demand and its level."""
+        pieces, position = self._locate(instant)
+        demands = self._tally.demands_of(m for piece in pieces for m in members_of(piece))
+        demands += self._own(with_candidate)
+        if self.flat and self.recurs:
             return [(d, envelope([d.level(i) for i in d.calendar.levels])) for d in demands]
         return [(demand, demand.level_at(position)) for demand in demands]
 
-    @cached_property
-    def _worst_total(self) -> Distribution:
-        return self._envelope([self.candidate[0]] if self.candidate else [])
+    def _own(self, with_candidate: bool) -> list[Demand]:
+        return [self.candidate[0]] if self.candidate and with_candidate else []
 
-    @cached_property
-    def _worst_booked_total(self) -> Distribution:
-        return self._envelope([])
+    def _locate(self, instant: int) -> tuple[list[Piece], int]:
+        """The pieces that count at an instant, and its position in their cycle."""
+        if not self.recurs:
+            return list(self._root.alive(instant, instant + 1)) if self._root else [], instant
+        offsets = self.sum.offsets
+        return self.pieces, int(offsets[self.cycle.settings(offsets, instant, instant + 1)[1][0]])
 
-    def _envelope(self, own: list[Demand]) -> Distribution:
-        def total_at(position: int) -> Distribution:
-            terms = [self._tally.total_of(piece, position) for piece in self.pieces]
-            return totals.total(terms + [d.level_at(position) for d in own], self._tally.scale)
-
-        return envelope([total_at(position) for position in self.sum.offsets.tolist()])
+    def _totals(self, pieces: list[Piece], position: int, own: list[Demand]) -> list[Total]:
+        booked = [self._tally.total_of(piece, position) for piece in pieces]
+        return booked + [Total.of(demand.level_at(position)) for demand in own]

@@ -1,36 +1,59 @@
 """The demands on one dimension of a pool."""
 
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from itertools import count
+from typing import Any
 
 import numpy as np
 
-from quartermaster.model.instants import to_end, to_time
+from quartermaster.model.instants import Ints, to_end, to_time
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.shortfalls import Shortfall
-from quartermaster.planner import totals
-from quartermaster.planner.bounds import CANDIDATE
-from quartermaster.planner.demands import Demand, Rival
-from quartermaster.planner.lanes import LaneKey, Member, Node
+from quartermaster.planner import snapshots
+from quartermaster.planner.bounds import CANDIDATE, FLOOR, PEAK
+from quartermaster.planner.demands import Demand
+from quartermaster.planner.lanes import LaneKey, Member, Node, Origin, lane_key, members_of
 from quartermaster.planner.scales import Scale
 from quartermaster.planner.scanning import Scan
-from quartermaster.planner.search import Search
+from quartermaster.planner.search import Crunch, Search
 from quartermaster.planner.tallies import Tally
 from quartermaster.planner.views import Candidate
 
+_QUICK_TO_TOTAL = 300
+
 
 class Register:
-    def __init__(self, pool: Pool, dimension: str | None) -> None:
+    def __init__(
+        self, pool: Pool, dimension: str | None, salt: int, fetch: Callable[[list[Member]], None]
+    ) -> None:
         self._pool, self._dimension = pool, dimension
         size = pool.dimensions[dimension] if dimension else Dimension(pool.capacity, pool.units)
         self.units = size.units
         self.scale = Scale(size.capacity, pool.assurance, pool.correlation)
-        self._tally = Tally(self.scale)
+        self._tally = Tally(self.scale, salt, fetch)
         self._lanes: dict[LaneKey, Node] = {}
         self._serials = count()
 
-    def member(self, demand: Demand, rival: Rival | None) -> Member:
-        return Member.of(next(self._serials), replace(demand, rival=rival) if rival else demand)
+    def member(self, origin: Origin, demand: Demand) -> Member:
+        span = demand.calendar.start, demand.calendar.end
+        member = Member.of(origin, lane_key(demand), *span, next(self._serials))
+        member.demand = demand
+        return member
+
+    def pack(self) -> tuple[list[object], list[Ints]]:
+        return snapshots.pack(self._lanes, self._tally)
+
+    def unpack(self, keys: list[list[Any]], arrays: Iterator[Ints]) -> list[Member]:
+        self._lanes = snapshots.unpack(keys, arrays)
+        members = [member for root in self._lanes.values() for member in members_of(root)]
+        self._serials = count(max((member.serial for member in members), default=0) + 1)
+        return members
+
+    def forget_demands(self) -> None:
+        for root in self._lanes.values():
+            self._tally.settle(root)
+            for member in members_of(root):
+                member.demand = None
 
     def add(self, member: Member) -> None:
         root = self._lanes.get(member.lane)
@@ -51,7 +74,7 @@ class Register:
         if crunch is None:
             return None
         scale, view = self.scale, crunch.view
-        room = scale.capacity - totals.needed(view.booked_total(crunch.start, crunch.row), scale)
+        room = scale.capacity - view.need(crunch.start, crunch.row, with_candidate=False)
         short_by = scale.to_units(crunch.need - scale.capacity)
         if demand.amounts is not None:
             # The register may have counted less than was asked for.
@@ -67,7 +90,15 @@ class Register:
             end=to_end(crunch.end),
             short_by=float(f"{short_by:.12g}"),
             largest_fit=scale.to_units(max(room, 0)),
-            probability=totals.chance_met(view.total(crunch.start, crunch.row), scale),
+            probability=self._probability(crunch),
             assurance=self._pool.assurance,
             exact=crunch.exact,
         )
+
+    def _probability(self, crunch: Crunch) -> float | None:
+        """Not worth a walk through a large pool for its own sake."""
+        row = crunch.row
+        large = sum(root.size for root in self._lanes.values()) > _QUICK_TO_TOTAL
+        if large and self._tally.bounds.risk_together < 1 and row[FLOOR] != row[PEAK]:
+            return None
+        return crunch.view.total(crunch.start, row).chance_met(self.scale)

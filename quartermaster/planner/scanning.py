@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 
 from quartermaster.model.instants import DAY, NEVER, Ints
-from quartermaster.planner import totals
 from quartermaster.planner.bounds import FINGERPRINT, FLOOR
 from quartermaster.planner.lanes import LaneKey, Node
 from quartermaster.planner.tallies import Tally
@@ -36,15 +35,14 @@ class Scan:
             else:
                 stretches = view.unrolled()
                 rows = stretches.rows
-                needs = bounds.enough(rows).copy()
+                needs = bounds.enough(rows)
                 loose = ~bounds.is_tight(rows)
                 if not exact:
                     loose &= (needs > scale.capacity) & (rows[:, FLOOR] <= scale.capacity)
                 places = np.flatnonzero(loose)
                 _, firsts, kinds = np.unique(rows[places, FINGERPRINT], True, True)
-                sums = (view.total(int(stretches.starts[i]), rows[i]) for i in places[firsts])
-                found = np.array([totals.needed(total, scale) for total in sums], np.int64)
-                needs[places] = np.minimum(needs[places], found[kinds])
+                found = [view.need(int(stretches.starts[i]), rows[i]) for i in places[firsts]]
+                needs[places] = np.array(found, np.int64)[kinds]
                 yield stretches.starts, stretches.ends, needs
 
     def first_opening(self, start: int, length: int, latest: int) -> int | None:

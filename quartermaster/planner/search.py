@@ -11,7 +11,6 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from quartermaster.model.instants import Ints
-from quartermaster.planner import totals
 from quartermaster.planner.bounds import CANDIDATE, FINGERPRINT
 from quartermaster.planner.lanes import LaneKey, Node
 from quartermaster.planner.tallies import Tally
@@ -67,7 +66,7 @@ class Search:
 
     def _crunch_in(self, view: View) -> Crunch | None:
         bounds = self._tally.bounds
-        if bounds.enough(view.worst_row()[None])[0] <= self._capacity:
+        if bounds.enough(view.worst_row()) <= self._capacity:
             return None
         stretches = view.stretches()
         rows = stretches.rows
@@ -96,4 +95,4 @@ class Search:
         if hopeless or not view.has_totals or not self._totals_left:
             return int(enough), False
         self._totals_left -= 1
-        return min(totals.needed(view.total(instant, row), self._tally.scale), int(enough)), True
+        return view.need(instant, row), True

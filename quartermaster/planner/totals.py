@@ -1,46 +1,94 @@
-"""The exact distribution of all demand at one instant."""
+"""The exact distribution of all demand at one instant.
+
+With probability `correlation` all demands sit at one quantile; otherwise they are independent.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from quartermaster.model.instants import Ints
+from quartermaster.planner import distributions
 from quartermaster.planner.demands import Demand
 from quartermaster.planner.distributions import (
+    ZERO,
     Distribution,
+    Floats,
     comonotone_sum,
-    envelope,
     independent_sum,
 )
 from quartermaster.planner.scales import Scale
 
-
-def total(terms: Sequence[Distribution], scale: Scale) -> Distribution:
-    return comonotone_sum(terms) if scale.correlation else independent_sum(terms)
+Level = tuple[Demand, Distribution]
 
 
-def untie(levels: Iterable[tuple[Demand, Distribution]], scale: Scale) -> list[Distribution]:
+class Total(NamedTuple):
+    """The total in each of the two cases. A case that never occurs is left at zero."""
+
+    apart: Distribution
+    together: Distribution
+
+    @classmethod
+    def of(cls, level: Distribution) -> "Total":
+        return cls(level, level)
+
+    def exceeds(self, amounts: Ints, scale: Scale) -> Floats:
+        apart, together = self.apart.exceeds(amounts), self.together.exceeds(amounts)
+        return (1 - scale.correlation) * apart + scale.correlation * together
+
+    def needed(self, scale: Scale) -> int:
+        """The least capacity that keeps the assurance."""
+        if scale.correlation in (0, 1):
+            return self[int(scale.correlation)].quantile(scale.risk)
+        amounts = np.union1d(self.apart.values, self.together.values)
+        enough = amounts[self.exceeds(amounts, scale) <= scale.risk]
+        return int(enough[0]) if len(enough) else distributions.UNBOUNDED
+
+    def chance_met(self, scale: Scale) -> float:
+        met = 1 - float(self.exceeds(np.array([scale.capacity]), scale)[0])
+        return max(round(met, 12), 0.0)
+
+
+def add(terms: Sequence[Total], scale: Scale) -> Total:
+    return Total(
+        independent_sum([term.apart for term in terms]) if scale.correlation < 1 else ZERO,
+        comonotone_sum([term.together for term in terms]) if scale.correlation > 0 else ZERO,
+    )
+
+
+def worst_of(terms: Sequence[Total]) -> Total:
+    return Total(*map(distributions.envelope, zip(*terms, strict=True)))
+
+
+def untie(levels: Iterable[Level], scale: Scale) -> list[Total]:
     """Terms that can be added like any others: the worst owner of each slot, and each group."""
-    groups: dict[str | None, list[Distribution]] = defaultdict(list)
-    slots: dict[tuple[str, str | None], dict[str, list[Distribution]]] = defaultdict(dict)
-    for demand, level in levels:
-        if demand.rival:
-            owners = slots[demand.rival.slot, demand.group]
-            owners.setdefault(demand.rival.owner, []).append(level)
+    terms: list[Total] = []
+    groups: dict[str, list[Distribution]] = defaultdict(list)
+    for (slot, group), owners in _by_slot(levels).items():
+        if group is None:
+            terms.append(worst_of([add([*map(Total.of, own)], scale) for own in owners]))
+        elif slot is None:
+            groups[group] += owners[0]
         else:
-            groups[demand.group].append(level)
-    for (_, group), owners in slots.items():
-        each = [comonotone_sum(own) if group else total(own, scale) for own in owners.values()]
-        groups[group].append(envelope(each))
-    return groups.pop(None, []) + [comonotone_sum(members) for members in groups.values()]
+            groups[group].append(distributions.envelope([*map(comonotone_sum, owners)]))
+    return terms + [Total.of(comonotone_sum(members)) for members in groups.values()]
 
 
-def needed(demand: Distribution, scale: Scale) -> int:
-    """The least capacity that keeps the assurance."""
-    enough = np.flatnonzero(demand.tails()[1:] <= scale.risk)
-    return int(demand.values[enough[0]]) if len(enough) else np.iinfo(np.int64).max
+def surplus(levels: Iterable[Level], risk: float) -> int:
+    """How much of the sum of these levels' quantiles belongs to rivals that are not the worst."""
+    slots = _by_slot(level for level in levels if level[0].rival).values()
+    quantiles = [[sum(term.quantile(risk) for term in own) for own in owners] for owners in slots]
+    return sum(sum(owners) - max(owners) for owners in quantiles)
 
 
-def chance_met(demand: Distribution, scale: Scale) -> float:
-    met = 1 - float(demand.exceeds(np.array([scale.capacity]))[0])
-    return max(round(met, 12), 0.0)
+def _by_slot(
+    levels: Iterable[Level],
+) -> dict[tuple[str | None, str | None], list[list[Distribution]]]:
+    """By slot and group, the levels of each owner."""
+    found: dict[tuple[str | None, str | None], dict[str | None, list[Distribution]]] = {}
+    for demand, level in levels:
+        slot, owner = demand.rival or (None, None)
+        found.setdefault((slot, demand.group), {}).setdefault(owner, []).append(level)
+    return {key: list(owners.values()) for key, owners in found.items()}

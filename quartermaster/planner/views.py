@@ -5,19 +5,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from quartermaster.model.calendars import ONCE
 from quartermaster.model.instants import DAY, WEEK, Ints
 from quartermaster.planner import folding, totals
-from quartermaster.planner.bounds import CANDIDATE, PEAK
+from quartermaster.planner.bounds import CANDIDATE, PEAK, RIVALS, TOGETHER
 from quartermaster.planner.demands import Demand
-from quartermaster.planner.distributions import Distribution
 from quartermaster.planner.lanes import LaneKey, Node, lane_key
 from quartermaster.planner.loads import Load
 from quartermaster.planner.sums import Sum, add_at_instants
 from quartermaster.planner.tallies import Tally
+from quartermaster.planner.totals import Level, Total
 
 # Up to this many settings, unrolling a span is quicker than folding it.
 _SHORT_SETTINGS = 3_000
+# How much of a span that does not fold is split off at a time, to be looked at exactly.
+_HEAD_SETTINGS = 20_000
 
 
 class Candidate:
@@ -73,7 +74,7 @@ class View:
 
     def seam_for_unrolling(self) -> int | None:
         """Where to split the span, unless it can be unrolled whole and overstate nothing."""
-        recurring = [load for load in self._loads if load.cycle != ONCE]
+        recurring = [load for load in self._loads if load.recurs]
         if edges := sorted(edge for load in recurring for edge in load.edges()):
             return edges[len(edges) // 2]
         length = self.end - self.start
@@ -84,21 +85,21 @@ class View:
         return Stretches(*self._unroll(self.start, self.end))
 
     def _spans(self) -> list[folding.Span]:
-        recurring = [load for load in self._loads if load.cycle != ONCE]
+        recurring = [load for load in self._loads if load.recurs]
         edges = [edge for load in recurring for edge in load.edges()]
         spans = [(self.start, self.end)]
         if folding.settings_in(recurring, self.end - self.start) > _SHORT_SETTINGS or (
             recurring and self.end - self.start > 5000 * WEEK
         ):
             for load in self._loads:
-                if load.cycle == ONCE and (changes := load.edges()):
+                if not load.recurs and (changes := load.edges()):
                     load.flat, self.has_totals = True, False
                     edges += changes
             spans = self._fold(recurring)
         if edges:
             self.has_edges, self.seam = True, sorted(edges)[len(edges) // 2]
         elif self.unfolded:
-            length = int(WEEK * folding.SETTINGS_BUDGET / folding.settings_in(recurring, 2 * WEEK))
+            length = int(WEEK * _HEAD_SETTINGS / folding.settings_in(recurring, WEEK))
             self.seam = self.start + length if 0 < length < self.end - self.start else None
         return spans
 
@@ -128,40 +129,58 @@ class View:
         differs = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
         starts = starts[differs]
         # With nothing that recurs in sight, the span was cut short only to save work.
-        if all(
-            load.flat or len(load.sum.offsets) == 1 or load.cycle == ONCE for load in self._loads
-        ):
+        if all(load.flat or len(load.sum.offsets) == 1 or not load.recurs for load in self._loads):
             end = self.end
         return starts, np.append(starts[1:], end), rows[differs]
 
-    def booked_total(self, instant: int, row: Ints) -> Distribution:
-        """The demand without the candidate's, in the stretch that has this instant and row."""
-        if self.unfolded:
-            return self._total_at(instant, with_candidate=False)
-        booked_row = row - self._candidate.rows[row[CANDIDATE] - 1]
-        return self._tally.total_with_row(booked_row, lambda: self._total_at(instant, False))
+    def need(self, instant: int, row: Ints, with_candidate: bool = True) -> int:
+        """The capacity needed in the stretch that has this instant and row."""
+        bounds = self._tally.bounds
+        counted = row.copy() if with_candidate else self._booked(row)
+        if counted[RIVALS] and bounds.risk_together < 1 and not self.unfolded:
+            counted[TOGETHER] -= totals.surplus(
+                self._levels_at(instant, False), bounds.risk_together
+            )
+            counted[RIVALS] = 0
+        enough = int(bounds.enough(counted))
+        if bounds.is_tight(counted) and not self.unfolded:
+            return enough
+        total = self.total(instant, row) if with_candidate else self._booked_total(instant, row)
+        return min(total.needed(self._tally.scale), enough)
 
-    def total(self, instant: int, row: Ints) -> Distribution:
+    def total(self, instant: int, row: Ints) -> Total:
         if self.unfolded:
             return self._total_at(instant, with_candidate=True)
 
-        def compute() -> Distribution:
+        def compute() -> Total:
             demand = self._candidate.demand
-            if not demand.group:
-                # Remembered under its row, this is the next candidate's booked total.
-                terms = [self.booked_total(instant, row), demand.level(row[CANDIDATE] - 1)]
-                if not terms[0].rounded:
-                    return totals.total(terms, self._tally.scale)
             # Rounding one demand after another would add up; the tree rounds only a few times.
-            return self._total_at(instant, with_candidate=True)
+            if demand.group or (booked := self._booked_total(instant, row)).apart.rounded:
+                return self._total_at(instant, with_candidate=True)
+            level = Total.of(demand.level(row[CANDIDATE] - 1))
+            return totals.add([booked, level], self._tally.scale)
 
+        # Remembered under its row, this is the next candidate's booked total.
         return self._tally.total_with_row(row, compute)
 
-    def _total_at(self, instant: int, with_candidate: bool) -> Distribution:
-        levels = [
-            level for load in self._loads for level in load.levels_at(instant, with_candidate)
-        ]
+    def _booked(self, row: Ints) -> Ints:
+        """The row without the candidate. In an unfolded view it can only overstate."""
+        booked: Ints = row - self._candidate.rows[row[CANDIDATE] - 1] * (not self.unfolded)
+        return booked
+
+    def _booked_total(self, instant: int, row: Ints) -> Total:
+        if self.unfolded:
+            return self._total_at(instant, with_candidate=False)
+        return self._tally.total_with_row(self._booked(row), lambda: self._total_at(instant, False))
+
+    def _levels_at(self, instant: int, with_candidate: bool) -> list[Level]:
+        tied = (load for load in self._loads if load.is_tied)
+        return [level for load in tied for level in load.levels_at(instant, with_candidate)]
+
+    def _total_at(self, instant: int, with_candidate: bool) -> Total:
         scale = self._tally.scale
-        tied = totals.untie(((demand, level) for demand, level in levels if demand), scale)
-        alone = [level for demand, level in levels if not demand]
-        return totals.total(alone + tied, scale)
+        free = (load for load in self._loads if not load.is_tied)
+        terms = [term for load in free for term in load.totals_at(instant, with_candidate)]
+        return totals.add(
+            terms + totals.untie(self._levels_at(instant, with_candidate), scale), scale
+        )

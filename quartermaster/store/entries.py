@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, select
 
 from quartermaster.model.parts import Part
 from quartermaster.store.documents import PART
-from quartermaster.store.tables import changes, entries, pools
+from quartermaster.store.tables import changes, entries, pools, snapshots
 
 _IN_POOL = entries.c.pool == bindparam("in_pool")
 _OWNED = entries.c.owner == bindparam("owned_by")
@@ -18,7 +18,9 @@ _PLACES = select(entries.c.id, entries.c.pool, entries.c.owner)
 _OF_OWNER, _IN_SLOT = _PLACES.where(_OWNED), _PLACES.where(entries.c.slot == bindparam("in_slot"))
 _EXPIRE = entries.delete().where(_IN_POOL, entries.c.expires_at <= bindparam("now"))
 _EXPIRED = _EXPIRE.returning(entries.c.id)
-_DELETE = entries.delete().where(entries.c.id.in_(bindparam("ids", expanding=True)))
+_LISTED = entries.c.id.in_(bindparam("ids", expanding=True))
+_DELETE, _SOME = entries.delete().where(_LISTED), select(*_WHOLE).where(_LISTED)
+_IDS_AT_ONCE = 500
 _UPDATE = entries.update().where(_OWNED)
 _ALL = select(*_WHOLE).where(_IN_POOL)
 _CHANGED = (
@@ -56,6 +58,22 @@ class Entries:
 
     def all(self, pool: str) -> Iterator[Entry]:
         return map(_entry, self._connection.execute(_ALL, {"in_pool": pool}))
+
+    def with_ids(self, ids: Sequence[int]) -> Iterator[Entry]:
+        for first in range(0, len(ids), _IDS_AT_ONCE):
+            yield from map(
+                _entry, self._connection.execute(_SOME, {"ids": ids[first : first + _IDS_AT_ONCE]})
+            )
+
+    def snapshot(self, pool: str) -> tuple[int, bytes] | None:
+        row = self._connection.execute(select(snapshots).where(snapshots.c.pool == pool)).first()
+        return (row.version, row.data) if row else None
+
+    def put_snapshot(self, pool: str, version: int, data: bytes) -> None:
+        self._connection.execute(snapshots.delete().where(snapshots.c.pool == pool))
+        self._connection.execute(
+            snapshots.insert(), {"pool": pool, "version": version, "data": data}
+        )
 
     def any_in(self, pool: str) -> bool:
         return self._connection.execute(_ALL.limit(1), {"in_pool": pool}).first() is not None

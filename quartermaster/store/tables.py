@@ -12,6 +12,7 @@ from sqlalchemy import (
     ForeignKey,
     Index,
     Integer,
+    LargeBinary,
     MetaData,
     Table,
     Text,
@@ -156,4 +157,13 @@ outbox = Table(
     Column("attempts", Integer, nullable=False),
     Column("document", Text, nullable=False),
     Index("outbox_by_due_time", "due_at"),
+)
+
+# A pool's ledger as of one version, so that a server need not read every entry. Only a cache.
+snapshots = Table(
+    "ledger_snapshots",
+    metadata,
+    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
 )

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from quartermaster.agreements import ledger_cache
 from quartermaster.agreements.lifetime import terminate
 from quartermaster.agreements.reading import history, read_agreement
 from quartermaster.agreements.site import Site
@@ -106,3 +107,15 @@ def test_servers_on_one_database_see_what_the_other_books_and_frees(book, site, 
             book(once(1), at=other)
         terminate(site, ALICE, six.key, None, clock.now)
         assert book(once(Range(1, 10)), at=other).parts == (once(6),)
+
+
+def test_a_restarted_site_reads_only_what_came_after_its_snapshot(
+    book, site, clock, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(ledger_cache, "_SNAPSHOT_CHANGES", 20)
+    keys = [book(once(6, hour, hour + 1)).key for hour in range(25)]
+    terminate(site, ALICE, keys[3], None, clock.now)
+    monkeypatch.delattr(Entries, "all")
+    with Site.open(sqlite_url(tmp_path / "site")) as restarted:
+        granted = [book(once(Range(1, 10), h, h + 1), at=restarted) for h in (2, 3, 24)]
+    assert [agreement.parts[0].intervals[0].quantity.value for agreement in granted] == [4, 10, 4]

@@ -104,3 +104,9 @@ def upgrade() -> None:
         sa.Column("document", sa.Text, nullable=False),
         sa.Index("outbox_by_due_time", "due_at"),
     )
+    op.create_table(
+        "ledger_snapshots",
+        sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
+        sa.Column("version", sa.BigInteger, nullable=False),
+        sa.Column("data", sa.LargeBinary, nullable=False),
+    )
