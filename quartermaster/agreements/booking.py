@@ -14,7 +14,7 @@ from quartermaster.model.errors import ApprovalRequired, InvalidOffer
 from quartermaster.model.negotiations import HoldReference
 from quartermaster.model.times import check_ahead
 from quartermaster.planner.desk import Desk
-from quartermaster.planner.matching import candidate_pools
+from quartermaster.planner.matching import candidate_pools, check_pool_names
 from quartermaster.planner.placement import arrange
 
 
@@ -36,7 +36,7 @@ def create_agreement(
                 "that address, or leave AgreementAcceptanceEPR out and read the agreement's state."
             )
         if hold is None:
-            work.lock(candidate_pools(offer, work.records.pools.all()))
+            _lock_pools(work, offer)
             if earlier := work.records.agreements.retry_of(caller.name, offer, now):
                 return earlier
             terms = arrange(Desk(work.ledgers, caller.name, now, may_wait=may_wait), offer)
@@ -66,6 +66,13 @@ def announce(work: Work, agreement: Agreement, to: Endpoint | None) -> None:
             reason=agreement.reason,
         )
         work.records.outbox.add(decision, work.now)
+
+
+def _lock_pools(work: Work, offer: Offer) -> None:
+    named = {part.pool or "" for part in offer.tree.every_part()}
+    work.lock(candidate_pools(offer, work.records.pools.all()) if "" in named else named)
+    if not named - {""} <= work.ledgers.keys():
+        check_pool_names(offer, work.records.pools.all())
 
 
 def _first_state(work: Work, terms: Offer, may_wait: bool) -> State:

@@ -61,6 +61,9 @@ class Cycle:
         # Clock changes move a setting by less than this, and no short period is unrolled far.
         margin = 0 if zone.is_steady else 3 * HOUR
         boundaries = self._boundaries(zone.to_wall(start) - margin, zone.to_wall(end) + margin)
+        if zone.is_steady and isinstance(self.period, int):
+            instants = zone.from_wall((boundaries[:-1, None] + offsets).ravel())
+            return instants, np.arange(len(instants)) % len(offsets)
         fits = offsets <= np.diff(boundaries)[:, None]
         instants = zone.from_wall((boundaries[:-1, None] + offsets)[fits])
         indices = np.nonzero(fits)[1]

@@ -39,6 +39,8 @@ def segments(part: Part, since: datetime | None = None) -> list[tuple[Calendar, 
     calendar = calendar_of(part)
     if since is not None:
         calendar = calendar.between(to_instant(since), NEVER)
+    if not (part.trend or part.skips):
+        return [(calendar, 1.0)] if calendar.start < calendar.end else []
     steps, growth = [], 1.0
     if part.trend:
         last = min(calendar.end, to_instant(part.trend.until) + 1, LAST_INSTANT)

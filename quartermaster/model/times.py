@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import isodate
 
@@ -44,6 +45,8 @@ def check_ahead(time: datetime | None, field: str, now: datetime) -> None:
         )
 
 
+# Profiles repeat the same few hundred offsets.
+@lru_cache(maxsize=16_384)
 def parse_duration(text: str, field: str) -> timedelta:
     """Read an ISO 8601 duration. Months and years have no fixed length, so they are refused."""
     text = text.strip()
@@ -68,6 +71,7 @@ def format_time(time: datetime) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
 
 
+@lru_cache(maxsize=16_384)
 def format_duration(duration: timedelta) -> str:
     return str(isodate.duration_isoformat(duration)) if duration else "PT0S"
 

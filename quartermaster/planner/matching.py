@@ -54,21 +54,27 @@ def pools_for(part: Part, pools: Iterable[Pool]) -> list[Pool]:
 
 def candidate_pools(offer: Offer, pools: Sequence[Pool], stand_in: bool = False) -> set[str]:
     """The pools that the offer could use, and maybe those that could stand in for them."""
+    check_pool_names(offer, pools)
     known = {pool.name: pool for pool in pools}
     names: set[str] = set()
     for part in offer.tree.every_part():
         if part.pool is None:
             # With no match, all of them: the refusal says what each lacks.
             names |= {pool.name for pool in pools if not mismatch(part, pool)} or known.keys()
-        elif home := known.get(part.pool):
-            others = stand_ins(part, home, pools) if stand_in else ()
-            names |= {home.name, *(pool.name for pool in others)}
         else:
+            others = stand_ins(part, known[part.pool], pools) if stand_in else ()
+            names |= {part.pool, *(pool.name for pool in others)}
+    return names
+
+
+def check_pool_names(offer: Offer, pools: Sequence[Pool]) -> None:
+    known = [pool.name for pool in pools]
+    for part in offer.tree.every_part():
+        if part.pool is not None and part.pool not in known:
             raise InvalidOffer(
                 f'Part "{part.name}": the pool "{part.pool}" is unknown. '
                 f"This site has: {', '.join(known) or 'none'}.{did_you_mean(part.pool, known)}"
             )
-    return names
 
 
 def stand_ins(part: Part, home: Pool, pools: Iterable[Pool]) -> Iterator[Pool]:

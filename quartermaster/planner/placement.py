@@ -61,6 +61,9 @@ class _Search:
 
     def arrangement(self) -> Offer:
         picks, ignored = self.required(), list(self._offer.ignored)
+        plain = not (self._offer.choices or any(part.has_ranges for part in picks.parts))
+        if plain and picks.parts == self._offer.parts:
+            return self._offer
         with ExitStack() as stack:
             pencilled = 0
             while picks.extras:

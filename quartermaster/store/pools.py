@@ -12,7 +12,7 @@ from quartermaster.store.tables import pools
 _PRESENT = (
     select(pools.c.definition, pools.c.version).where(~pools.c.removed).order_by(pools.c.name)
 )
-_LOCK = _PRESENT.where(pools.c.name.in_(bindparam("names", expanding=True))).with_for_update()
+_LOCK = _PRESENT.where(pools.c.name == bindparam("name")).with_for_update()
 _read = lru_cache(maxsize=1024)(POOL.read)
 
 
@@ -25,8 +25,8 @@ class Pools:
 
     def lock(self, names: Collection[str]) -> list[tuple[Pool, int]]:
         """Those that exist, with their versions. Locked in order of name, so without deadlock."""
-        rows = self._connection.execute(_LOCK, {"names": list(names)})
-        return [(_read(row.definition), row.version) for row in rows]
+        rows = (self._connection.execute(_LOCK, {"name": name}).first() for name in sorted(names))
+        return [(_read(row.definition), row.version) for row in rows if row]
 
     def put(self, pool: Pool) -> None:
         values = {"definition": POOL.write(pool), "removed": False}
