@@ -49,6 +49,10 @@ def check_ahead(time: datetime | None, field: str, now: datetime) -> None:
 @lru_cache(maxsize=16_384)
 def parse_duration(text: str, field: str) -> timedelta:
     """Read an ISO 8601 duration. Months and years have no fixed length, so they are refused."""
+    if len(text) > limits.NAME_LENGTH:
+        raise InvalidOffer(
+            f"{field} is longer than {limits.NAME_LENGTH} characters. Write it like PT90M."
+        )
     text = text.strip()
     try:
         # isodate takes a T with nothing after it.
