@@ -161,6 +161,14 @@ class Ledger:
         )
         return next(filter(None, found), None)
 
+    def most_needed(self, since: datetime) -> float:
+        """The least capacity that would keep the assurance from now on, whatever the pool has.
+
+        The pool's own capacity sets the scale: no one level may be above four times that.
+        """
+        register = self._registers[None]
+        return register.most_needed(self._nothing(register, since))
+
     def first_opening(
         self, steady: Sequence[Part], tenant: str, length: timedelta, latest: datetime
     ) -> datetime | None:

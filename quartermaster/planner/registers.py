@@ -66,11 +66,18 @@ class Register:
     def scan(self, demand: Demand) -> Scan:
         return Scan(self._lanes, Candidate(demand, self._tally, throughout=True), self._tally)
 
+    def most_needed(self, nothing: Demand) -> float:
+        candidate = Candidate(nothing, self._tally, throughout=True)
+        crunch = Search(self._lanes, candidate, self._tally, capacity=0).worst_crunch(0)
+        return self.scale.to_units(crunch.need) if crunch else 0.0
+
     def shortfall(
         self, demand: Demand, part: str, since: int, throughout: bool = False
     ) -> Shortfall | None:
         candidate = Candidate(demand, self._tally, throughout)
-        crunch = Search(self._lanes, candidate, self._tally).worst_crunch(since)
+        crunch = Search(self._lanes, candidate, self._tally, self.scale.capacity).worst_crunch(
+            since
+        )
         if crunch is None:
             return None
         scale, view = self.scale, crunch.view

@@ -38,9 +38,11 @@ class Crunch:
 
 
 class Search:
-    def __init__(self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally) -> None:
+    def __init__(
+        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally, capacity: int
+    ) -> None:
         self._lanes, self._candidate, self._tally = lanes, candidate, tally
-        self._capacity = tally.scale.capacity
+        self._capacity = capacity
         self._totals_left = _TOTALS_BUDGET
 
     def worst_crunch(self, since: int) -> Crunch | None:

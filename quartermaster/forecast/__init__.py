@@ -1,0 +1,1 @@
+"""From usage history to profiles, and from profiles to a promise that can be checked."""
