@@ -111,13 +111,18 @@ def add_shortfall(parent: Element, shortfall: Shortfall) -> None:
     add(element, QM("endTime"), time_or_infinity(shortfall.end))
     add(element, QM("shortBy"), shortfall.short_by)
     add(element, QM("largestFit"), shortfall.largest_fit)
-    add(element, QM("probability"), shortfall.probability)
+    if shortfall.probability is not None:
+        add(element, QM("probability"), shortfall.probability)
     add(element, QM("assurance"), shortfall.assurance)
     add(element, QM("exact"), bool(shortfall.exact))
+    if shortfall.dimension is not None:
+        add(element, QM("dimension"), shortfall.dimension)
 
 
 def read_shortfall(element: Element) -> Shortfall:
+    probability = element.findtext(QM("probability"))
     return Shortfall(
+        dimension=element.findtext(QM("dimension")),
         part=text_of(element, QM("part")),
         pool=text_of(element, QM("pool")),
         units=text_of(element, QM("units")),
@@ -125,7 +130,7 @@ def read_shortfall(element: Element) -> Shortfall:
         end=read_time_or_infinity(element, QM("endTime")),
         short_by=float(text_of(element, QM("shortBy"))),
         largest_fit=float(text_of(element, QM("largestFit"))),
-        probability=float(text_of(element, QM("probability"))),
+        probability=None if probability is None else float(probability),
         assurance=float(text_of(element, QM("assurance"))),
         exact=text_of(element, QM("exact")) == "true",
     )
