@@ -110,18 +110,14 @@ class _Round:
 
     def _room_for_holds(self) -> int:
         allowance, now = self._allowance, self._work.now
-        spans = self._stored.holds(self._tenant, now - _HOUR)
-        idle, counted_to = timedelta(0), now - _HOUR
-        for start, end in spans:
-            idle += max(min(end, now) - max(start, counted_to), timedelta(0))
-            counted_to = max(counted_to, end)
-        if idle >= allowance.idle_holding and allowance.idle_holding < _HOUR:
+        limit = allowance.idle_holding
+        if limit < _HOUR and self._stored.held_idly(self._tenant, now - _HOUR, now, limit):
             raise LimitReached(
-                f"In the last hour you held capacity for {format_duration(allowance.idle_holding)} "
+                f"In the last hour you held capacity for {format_duration(limit)} "
                 "without committing, which is the limit. "
                 "Ask for advisory offers, book directly, or wait."
             )
-        if (room := allowance.holds - sum(end > now for _, end in spans)) <= 0:
+        if (room := allowance.holds - self._stored.live_holds(self._tenant, now)) <= 0:
             raise LimitReached(
                 f"You have {allowance.holds} holds, which is the limit. Commit or reject one, "
                 "terminate a negotiation, or wait until one expires."

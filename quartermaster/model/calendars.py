@@ -107,6 +107,9 @@ class Calendar:
         instants, indices = self.cycle.settings(self.offsets, start, end)
         return np.maximum(instants, start), self.levels[indices]
 
+    def unrolled(self) -> "Calendar":
+        return _one_off(*self.steps(self.start, self.end), self.end)
+
     def between(self, start: int, end: int) -> "Calendar":
         start, end = max(start, self.start), min(end, self.end)
         if (start, end) == (self.start, self.end):
@@ -174,4 +177,4 @@ def _unrolled(part: Part, calendar: Calendar) -> Calendar:
             f'Part "{part.name}" changes its level more than {limits.SETTINGS_A_WEEK} times a '
             "week, which is the limit. Use a longer period, fewer intervals or an earlier end."
         )
-    return _one_off(*calendar.steps(calendar.start, calendar.end), calendar.end)
+    return calendar.unrolled()

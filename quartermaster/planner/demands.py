@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from quartermaster.model.calendars import Calendar, calendar_of
-from quartermaster.model.instants import Ints
+from quartermaster.model.calendars import ONCE, Calendar, calendar_of
+from quartermaster.model.instants import NEVER, Ints
 from quartermaster.model.occurrences import segments
 from quartermaster.model.parts import Interval, Part
 from quartermaster.model.quantities import Quantity
@@ -17,6 +17,8 @@ from quartermaster.model.units import conversion
 from quartermaster.planner.distributions import Distribution, Floats
 from quartermaster.planner.points import points_of
 from quartermaster.planner.scales import Scale
+
+_FEW_SETTINGS = 32
 
 
 class Rival(NamedTuple):
@@ -67,9 +69,16 @@ def demands_of(part: Part, tenant: str, units: str, scale: Scale, factor: float)
         level = (Interval(timedelta(0), spike.quantity),)
         calendar = calendar_of(Part(start=spike.start, end=spike.end, intervals=level))
         demands += _scaled([spike.quantity], [(calendar, factor)], units, scale)
-    pieces = [(calendar, growth * factor) for calendar, growth in segments(part)]
+    pieces = [(_simplest(calendar), growth * factor) for calendar, growth in segments(part)]
     demands += _scaled([interval.quantity for interval in part.intervals], pieces, units, scale)
     return [replace(d, group=f"{tenant}/{part.group}") for d in demands] if part.group else demands
+
+
+def _simplest(calendar: Calendar) -> Calendar:
+    """A short series is a few one-offs. Folded, its start and end would make searches split."""
+    cycles = (calendar.end - calendar.start) / calendar.cycle.length
+    short = calendar.cycle != ONCE and max(cycles, 1) * len(calendar.offsets) <= _FEW_SETTINGS
+    return calendar.unrolled() if short and calendar.end < NEVER else calendar
 
 
 def _scaled(

@@ -135,14 +135,17 @@ class Node:
         self._measure()
         return self
 
-    def alive(self, start: int, end: int) -> Iterator["Node | Member"]:
+    def alive(self, start: int, end: int) -> list["Node | Member"]:
         """The fewest pieces that hold just the members alive at some time in a span."""
-        if self.last_start < end and self.first_end > start:
-            yield self
-        elif self.first_start < end and self.last_end > start:
-            yield from (m for m in self.members if m.start < end and m.end > start)
-            for child in self.children:
-                yield from child.alive(start, end)
+        pieces: list[Node | Member] = []
+        nodes = [self]
+        for node in nodes:
+            if node.last_start < end and node.first_end > start:
+                pieces.append(node)
+            elif node.first_start < end and node.last_end > start:
+                pieces += [m for m in node.members if m.start < end and m.end > start]
+                nodes += node.children
+        return pieces
 
 
 Piece = Node | Member

@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -29,7 +29,7 @@ Demands = dict[Register, list[Demand]]
 Members = tuple[tuple[Register, Member], ...]
 # Entries have ids from zero up; those below are for the length of one question.
 _SCRATCH = -1
-_REMEMBERED = 8
+_REMEMBERED = 16
 # At 16 bytes each.
 _POINTS_IN_MEMORY = 16_000_000
 
@@ -61,6 +61,9 @@ class Ledger:
         self._zones: set[str] = set()
         self._trials: list[Trial] = []
         self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_REMEMBERED)
+        self._answers: LRUCache[Hashable, tuple[Part, list[tuple[Shortfall, Demand]]]] = LRUCache(
+            _REMEMBERED
+        )
 
     def __len__(self) -> int:
         return len(self._entries)
@@ -211,6 +214,9 @@ class Ledger:
     def _shortfalls(
         self, part: Part, tenant: str, since: datetime | None
     ) -> list[tuple[Shortfall, Demand]]:
+        # Counter-offers ask about the same part several times while nothing changes.
+        if (known := self._answers.get((id(part), tenant, since))) is not None:
+            return known[1]
         found = []
         for register, demands in self._demands(part, tenant).items():
             # Spikes lie on top of each other and of the rest, which lie side by side.
@@ -223,6 +229,7 @@ class Ledger:
                     register.add(spikes[nth])
             for spike in spikes:
                 register.remove(spike)
+        self._answers[id(part), tenant, since] = part, found
         return found
 
     def _demands(self, part: Part, tenant: str) -> Demands:
@@ -251,6 +258,7 @@ class Ledger:
         return demands_of(part, "", register.units, register.scale, 1)[0]
 
     def _put(self, id: int, members: Members) -> None:
+        self._answers.clear()
         old = self._entries.pop(id, ())
         for trial in self._trials:
             trial.before.setdefault(id, old)

@@ -19,7 +19,7 @@ class Load:
     def __init__(self, key: LaneKey, root: Node | None, start: int, end: int, tally: Tally) -> None:
         self.cycle, self.is_tied, self.recurs = key.cycle, key.tied, key.cycle != ONCE
         self._root, self._start, self._end, self._tally = root, start, end, tally
-        self.pieces = list(root.alive(start, end)) if root else []
+        self.pieces = root.alive(start, end) if root else []
         self.candidate: tuple[Demand, Sum] | None = None
         # A flat load is taken at its worst at all times, so that it needs no unrolling.
         self.flat = False
@@ -89,7 +89,7 @@ class Load:
     def _locate(self, instant: int) -> tuple[list[Piece], int]:
         """The pieces that count at an instant, and its position in their cycle."""
         if not self.recurs:
-            return list(self._root.alive(instant, instant + 1)) if self._root else [], instant
+            return self._root.alive(instant, instant + 1) if self._root else [], instant
         offsets = self.sum.offsets
         return self.pieces, int(offsets[self.cycle.settings(offsets, instant, instant + 1)[1][0]])
 

@@ -1,11 +1,12 @@
 """Stored negotiations, each with its whole tree of offers."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from sqlalchemy import Connection, bindparam, func, select
 
-from quartermaster.model.negotiations import Negotiation, Proposal, Stance
+from quartermaster.model.instants import MICROSECOND, to_instant
+from quartermaster.model.negotiations import Negotiation, Proposal
 from quartermaster.store.documents import PROPOSAL
 from quartermaster.store.tables import negotiations, proposals
 
@@ -24,11 +25,16 @@ _IN_IT = proposals.c.negotiation == bindparam("of")
 _TREE = select(proposals.c.document).where(_IN_IT).order_by(proposals.c.round, proposals.c.place)
 _ONE = select(proposals.c.document).where(_IN_IT, proposals.c.id == bindparam("id"))
 _PROPOSE = proposals.insert()
+_RECENT = proposals.c.tenant == bindparam("tenant"), proposals.c.held_until > bindparam("since")
 _HOLDS = (
     select(proposals.c.made_at, proposals.c.held_until)
-    .where(proposals.c.tenant == bindparam("tenant"), proposals.c.held_until > bindparam("since"))
+    .where(*_RECENT)
+    .distinct()
     .order_by(proposals.c.made_at)
 )
+_HOLDING = select(
+    func.count(), func.coalesce(func.sum(proposals.c.held_until - proposals.c.made_at), 0)
+).where(*_RECENT)
 _END_HOLDS = proposals.update().where(_IN_IT, proposals.c.held_until > bindparam("now"))
 
 
@@ -56,22 +62,44 @@ class Negotiations:
     def add_round(self, negotiation: Negotiation, made: Sequence[Proposal], now: datetime) -> None:
         key, number = negotiation.key, negotiation.rounds + 1
         rows = [
-            {"negotiation": key, "id": p.id, "round": number, "place": place, "made_at": now}
+            {
+                "negotiation": key,
+                "id": p.id,
+                "round": number,
+                "place": place,
+                "made_at": to_instant(now),
+            }
             | {"tenant": negotiation.tenant, "document": PROPOSAL.write(p)}
-            | {"held_until": p.expires_at if p.by_site and p.stance is Stance.ACCEPTABLE else None}
+            | {"held_until": to_instant(p.expires_at) if p.by_site and p.expires_at else None}
             for place, p in enumerate(made)
         ]
         self._connection.execute(_PROPOSE, rows)
         self._connection.execute(_UPDATE, {"of": key, "rounds": number})
 
-    def holds(self, tenant: str, since: datetime) -> list[tuple[datetime, datetime]]:
-        """The spans of holds that end after `since` and led to no deal, in order of start."""
-        rows = self._connection.execute(_HOLDS, {"tenant": tenant, "since": since})
-        return [(start, end) for start, end in rows]
+    def live_holds(self, tenant: str, now: datetime) -> int:
+        return int(
+            self._connection.execute(_HOLDING, {"tenant": tenant, "since": to_instant(now)}).one()[
+                0
+            ]
+        )
+
+    def held_idly(self, tenant: str, since: datetime, now: datetime, at_least: timedelta) -> bool:
+        """Whether the tenant spent this much of a span with holds that led to no deal."""
+        counted_to, last, enough = to_instant(since), to_instant(now), at_least // MICROSECOND
+        recent = {"tenant": tenant, "since": counted_to}
+        if self._connection.execute(_HOLDING, recent).one()[1] < enough:
+            return False
+        idle = 0
+        for start, end in self._connection.execute(_HOLDS, recent):
+            idle += max(min(end, last) - max(start, counted_to), 0)
+            counted_to = max(counted_to, end)
+        return idle >= enough
 
     def end_holds(self, key: str, now: datetime, only: str | None = None) -> None:
         update = _END_HOLDS if only is None else _END_HOLDS.where(proposals.c.id == only)
-        self._connection.execute(update, {"of": key, "now": now, "held_until": now})
+        self._connection.execute(
+            update, {"of": key, "now": to_instant(now), "held_until": to_instant(now)}
+        )
 
     def terminate(self, key: str, now: datetime) -> None:
         self.end_holds(key, now)

@@ -134,11 +134,12 @@ proposals = Table(
     Column("round", Integer, nullable=False),
     Column("place", Integer, nullable=False),
     Column("tenant", Text, nullable=False),
-    Column("made_at", UtcTime, nullable=False),
+    # These two are microseconds since 1970, so that any database can add up their differences.
+    Column("made_at", BigInteger, nullable=False),
     # When its hold ends or ended. Null if it held nothing, or if the negotiation led to a deal.
-    Column("held_until", UtcTime),
+    Column("held_until", BigInteger),
     Column("document", Text, nullable=False),
-    Index("proposals_by_hold", "tenant", "held_until"),
+    Index("proposals_by_hold", "tenant", "held_until", "made_at"),
 )
 
 settings = Table(

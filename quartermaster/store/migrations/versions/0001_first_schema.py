@@ -86,10 +86,10 @@ def upgrade() -> None:
         sa.Column("round", sa.Integer, nullable=False),
         sa.Column("place", sa.Integer, nullable=False),
         sa.Column("tenant", sa.Text, nullable=False),
-        sa.Column("made_at", sa.DateTime, nullable=False),
-        sa.Column("held_until", sa.DateTime),
+        sa.Column("made_at", sa.BigInteger, nullable=False),
+        sa.Column("held_until", sa.BigInteger),
         sa.Column("document", sa.Text, nullable=False),
-        sa.Index("proposals_by_hold", "tenant", "held_until"),
+        sa.Index("proposals_by_hold", "tenant", "held_until", "made_at"),
     )
     op.create_table(
         "settings",
