@@ -1,0 +1,92 @@
+"""What a series of samples really repeats, and whether it really grows."""
+
+import math
+
+import numpy as np
+
+from quartermaster.model.instants import DAY, HOUR, Ints
+from quartermaster.model.parts import Recurrence
+from quartermaster.model.zones import zone_named
+from quartermaster.planner.distributions import Floats
+
+HOURS_IN = {Recurrence.NONE: 1, Recurrence.DAILY: 24, Recurrence.WEEKLY: 168}
+MONTH = round(30.44 * DAY)
+# 1970 began on a Thursday.
+_HOURS_SINCE_MONDAY = 72
+# A longer cycle must cut the squared error on cycles that it has not seen to this share.
+_WORTHWHILE = 0.85
+# Standard errors. Among hundreds of machines, few wander this far by chance.
+_SIGNIFICANT = 4
+_FEWEST_DAYS_OF_GROWTH = 6
+_LEAST_GROWTH = 0.01
+
+
+def wall_hours(instants: Ints, time_zone: str) -> Ints:
+    """Whole hours on the zone's clock, counted from a Monday's midnight."""
+    zone = zone_named(time_zone)
+    walls = instants + zone.offsets[zone.changes.searchsorted(instants, "right")]
+    return walls // HOUR + _HOURS_SINCE_MONDAY
+
+
+def expected_from_other_cycles(hours: Ints, usage: Floats, cycle: int) -> Floats:
+    """For each sample, the mean at its hour of the cycle in all other cycles; NaN if none."""
+    own, slots = hours - hours[0], hours % cycle
+    own -= own.min()
+    sums = np.bincount(slots, usage)[slots] - np.bincount(own, usage)[own]
+    counts = np.bincount(slots)[slots] - np.bincount(own)[own]
+    expected: Floats = sums / np.where(counts, counts, np.nan)
+    return expected
+
+
+def best_recurrence(hours: Ints, usage: Floats) -> Recurrence:
+    """The shortest cycle that no longer one clearly beats at foretelling unseen samples."""
+    best, error = Recurrence.NONE, float(usage.var())
+    for recurrence in (Recurrence.DAILY, Recurrence.WEEKLY):
+        misses = usage - expected_from_other_cycles(hours, usage, HOURS_IN[recurrence])
+        seen_twice = ~np.isnan(misses)
+        if seen_twice.mean() < 0.9:
+            break
+        # Errors of rounding are no pattern.
+        own_error = float(np.mean(misses[seen_twice] ** 2) + (1e-6 * usage.max()) ** 2)
+        if own_error < _WORTHWHILE * error:
+            best, error = recurrence, own_error
+    return best
+
+
+def monthly_growth(instants: Ints, usage: Floats) -> float:
+    """0.05 is 5% a month. Zero unless growth is beyond chance: a fall is never counted on."""
+    ages = (instants[-1] - instants) // DAY
+    counts = np.bincount(ages)
+    # Part of a day would show the daily pattern, not the trend.
+    days = np.flatnonzero(counts >= 0.8 * np.median(counts[counts > 0]))
+    means = np.bincount(ages, usage)[days] / counts[days]
+    days, means = days[means > 0], means[means > 0]
+    if len(days) < _FEWEST_DAYS_OF_GROWTH:
+        return 0.0
+    # Quiet weekends hide growth unless each day is compared with the same weekday.
+    slope = _sure_slope(-days, np.log(means), days % 7) or _sure_slope(
+        -days, np.log(means), np.zeros_like(days)
+    )
+    growth = round(math.expm1(min(slope * MONTH / DAY, math.log(2))), 3)
+    return growth if growth >= _LEAST_GROWTH else 0.0
+
+
+def _sure_slope(days: Ints, levels: Floats, groups: Ints) -> float:
+    """The least-squares slope within groups, if it is significantly above zero."""
+    sizes = np.bincount(groups)
+    freedom = len(days) - np.count_nonzero(sizes) - 1
+    if freedom < _FEWEST_DAYS_OF_GROWTH - 2:
+        return 0.0
+    x, y = (v - np.bincount(groups, v)[groups] / sizes[groups] for v in (days, levels))
+    slope = x @ y / (x @ x)
+    rest = y - slope * x
+    # Days that resemble their neighbours are less evidence than their number.
+    likeness = min(max(rest[1:] @ rest[:-1] / (rest @ rest + 1e-30), 0), 0.9)
+    error = math.sqrt(rest @ rest / freedom / (x @ x) * (1 + likeness) / (1 - likeness))
+    return float(slope) if slope > _SIGNIFICANT * error else 0.0
+
+
+def grown(instants: Ints, usage: Floats, growth: float, ahead: int) -> Floats:
+    """Each sample as it would be `ahead` of the last one."""
+    result: Floats = usage * (1 + growth) ** ((instants[-1] + ahead - instants) / MONTH)
+    return result
