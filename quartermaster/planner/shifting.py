@@ -28,7 +28,11 @@ def earliest_fit(desk: Desk, parts: Sequence[Part], latest: timedelta | None) ->
         moved = [shifted(part, shift) for part in parts]
         if (shortfall := desk.first_shortfall(moved)) is None:
             return moved
-        ahead = _next_chance(desk, moved, shortfall, most - shift)
+        nth = [part.name for part in parts].index(shortfall.part)
+        # A series has moved by whole cycles, which may be further than it was asked to.
+        shift = moved[nth].start - parts[nth].start
+        chance = _next_chance if _slides(parts[nth]) else _next_chance_of_series
+        ahead = chance(desk, moved[: nth + 1], shortfall, max(most - shift, timedelta(0)))
         if ahead is None or (shift := shift + ahead) > most:
             return None
         if jump == 2 and latest is None and desk.first_shortfall([shifted(p, most) for p in parts]):
@@ -70,21 +74,15 @@ def _cycles_later(part: Part, time: datetime, cycles: int) -> datetime:
 def _next_chance(
     desk: Desk, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
 ) -> timedelta | None:
-    """How far to move so that this shortfall can go away. No shorter move can fit."""
-    culprit = next(part for part in parts if part.name == shortfall.part)
-    if not _slides(culprit):
-        # Its levels stay where they are, so it has to start after this one was set.
-        opens = stretch_at(culprit, shortfall.start)[0]
-        return opens - culprit.start + timedelta(microseconds=1)
-    # The parts before the culprit were counted too.
-    company = [p for p in parts[: parts.index(culprit) + 1] if p.pool == culprit.pool]
+    """How far to move so that the last part's shortfall can go away. No shorter move can fit."""
+    company = [part for part in parts if part.pool == shortfall.pool]
     active = [p for p in company if _slides(p) and p.start <= shortfall.start < (p.end or _FAR)]
     stretches = [stretch_at(part, shortfall.start) for part in active]
     opens = max((stretch[0] for stretch in stretches), default=shortfall.start)
     closes = min(filter(None, (stretch[1] for stretch in stretches)), default=None)
     past_it = shortfall.end - opens if shortfall.end else None
     steady = [
-        replace(part, start=opens, end=None, recurrence=Recurrence.NONE, intervals=(level,))
+        _steady(part, level, opens)
         for part, (_, _, level) in zip(active, stretches, strict=True)
         if level
     ]
@@ -93,6 +91,30 @@ def _next_chance(
     ledger = desk.ledgers[shortfall.pool]
     opening = ledger.first_opening(steady, desk.tenant, closes - opens, opens + most)
     return max(opening - opens, past_it) if opening else None
+
+
+def _next_chance_of_series(
+    desk: Desk, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
+) -> timedelta | None:
+    series = parts[-1]
+    opens, closes, level = stretch_at(series, shortfall.start)
+    # Its levels stay where they are, so it has to start after this one was set.
+    past_it = opens - series.start + timedelta(microseconds=1)
+    if series.recurrence not in _DAYS or level is None or closes is None:
+        return past_it
+    # Wherever it starts, it needs that level again within a cycle, give or take a clock change.
+    lead = timedelta(days=_DAYS[series.recurrence], hours=1) * 2
+    if series.end and series.end - series.start < lead:
+        return past_it
+    steady, moment = _steady(series, level, opens), timedelta(microseconds=1)
+    opening = desk.ledgers[shortfall.pool].first_opening(
+        [steady], desk.tenant, moment, opens + most + lead
+    )
+    return max(opening - lead - series.start, past_it) if opening else None
+
+
+def _steady(part: Part, level: Interval, start: datetime) -> Part:
+    return replace(part, start=start, end=None, recurrence=Recurrence.NONE, intervals=(level,))
 
 
 def stretch_at(part: Part, time: datetime) -> tuple[datetime, datetime | None, Interval | None]:

@@ -181,3 +181,9 @@ def test_holds_that_lead_to_deals_are_not_haggling(talks, clock):
         (answer,) = negotiation.ask(once(10, 24 * day, 24 * day + 1))
         clock.advance(4 * MINUTE)
         assert negotiation.commit(answer).start == MONDAY + day * DAY
+
+
+def test_a_series_is_offered_a_start_after_a_blocker_of_any_length(book, talks):
+    book(once(10, 0, 900 * 24), by=BOB)
+    later = by_kind(talks().ask(daily(5, days=30)))["LaterStart"]
+    assert (later.start, later.end) == (MONDAY + 900 * DAY, MONDAY + 930 * DAY)

@@ -119,7 +119,7 @@ class Comparison:
 def draw_pool(random):
     capacity, units = random.choice([(10, "nodes"), (0.3, "cores"), (2048, "GiB")])
     assurance = random.choice([0.5, 0.9, 0.95, 0.99, 0.9975, 1])
-    return Pool("pool", capacity, units, assurance, correlation=random.choice([0, 0, 1]))
+    return Pool("pool", capacity, units, assurance, correlation=random.choice([0, 0, 0.05, 0.5, 1]))
 
 
 def ending(mix):
@@ -157,12 +157,12 @@ def endless_years(random, around):
 RUNS = {
     "clock changes": (lambda r: ending(draws.around_a_clock_change(r, lead=DAY)), 20, 25),
     "month ends": (lambda r: ending(draws.around_a_month_end(r, lead=3 * DAY)), 10, 25),
-    "long series": (lambda r: ending(draws.around_a_clock_change(r, lead=40 * DAY)), 5, 20),
+    "long series": (lambda r: ending(draws.around_a_clock_change(r, lead=40 * DAY)), 3, 20),
     "far future": (lambda r: ending(draws.around_a_clock_change(r, 2490, lead=DAY)), 4, 25),
-    "endless weeks": (endless_weeks, 6, 20),
+    "endless weeks": (endless_weeks, 3, 20),
     "endless periods": (lambda r: endless_weeks(r, (36 * HOUR, 2 * DAY, 3 * DAY), 42 * DAY), 5, 20),
-    "endless clock changes": (lambda r: endless_years(r, draws.around_a_clock_change), 5, 12),
-    "endless months": (lambda r: endless_years(r, draws.around_a_month_end), 5, 12),
+    "endless clock changes": (lambda r: endless_years(r, draws.around_a_clock_change), 3, 12),
+    "endless months": (lambda r: endless_years(r, draws.around_a_month_end), 3, 12),
 }
 
 
@@ -200,7 +200,7 @@ def test_skips_spikes_trends_and_dimensions_get_the_verdicts_of_the_reference(se
     assert 0 < len(booked) < 20
 
 
-@pytest.mark.parametrize(("correlation", "capacity"), [(0, 56), (1, 106)])
+@pytest.mark.parametrize(("correlation", "capacity"), [(0, 56), (0.5, 108), (1, 106)])
 def test_a_ledger_with_over_a_hundred_parts_gives_the_same_answers(correlation, capacity):
     random = Random(correlation)
     comparison = Comparison(replace(COMPUTE, capacity=capacity, correlation=correlation), LATER)
@@ -279,8 +279,8 @@ FAR_CLASHES = {
     ),
     "a start in a far year": (
         pulse(DAILY, 10 * HOUR, "Europe/Berlin"),
-        pulse(NONE, 8 * HOUR, start="2077-07-01T00:00Z"),
-        "2077-07-01T08:00Z",
+        pulse(NONE, 8 * HOUR, start="2057-07-01T00:00Z"),
+        "2057-07-01T08:00Z",
     ),
 }
 

@@ -1,7 +1,7 @@
 """How much: a distribution is a sorted tuple of (value, probability), both fractions."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from functools import lru_cache
 from itertools import accumulate, pairwise
@@ -78,6 +78,10 @@ def same_quantile_sum(demands):
 
 def total(pool, levels):
     """The sum of `levels`, each a (tenant, group, quantity)."""
+    if 0 < (share := exact(pool.correlation)) < 1:
+        cases = ((1 - share, 0), (share, 1))
+        totals = ((weight, total(replace(pool, correlation=c), levels)) for weight, c in cases)
+        return _collected((v, weight * p) for weight, points in totals for v, p in points)
     together = defaultdict(list)
     for index, (tenant, group, quantity) in enumerate(levels):
         key = index if group is None else (tenant, group)

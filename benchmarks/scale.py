@@ -1,0 +1,62 @@
+"""Memory and start-up time of a site as its number of live reservations grows."""
+
+import resource
+from argparse import ArgumentParser
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+from time import perf_counter
+
+from benchmarks.profiles import Weeks
+from benchmarks.reporting import report
+from benchmarks.sites import new_site
+from quartermaster.agreements.booking import create_agreement
+from quartermaster.agreements.site import Site
+from quartermaster.model.agreements import Offer
+from quartermaster.model.pools import Pool
+from quartermaster.store.database import sqlite_url
+from tests.support import Clock
+from tests.support.parts import ALICE
+
+BATCH = 500
+
+
+def peak_mib() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def restart(folder: Path) -> float:
+    """In a new process: the seconds from opening the site to its first admission."""
+    offer, began = Offer((Weeks(2, kinds=50)(),)), perf_counter()
+    with Site.open(sqlite_url(folder)) as site:
+        create_agreement(site, ALICE, offer, Clock().now)
+    return perf_counter() - began
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
+    sizes = (500,) if parser.parse_args().quick else (25_000, 50_000, 100_000)
+    weeks, figures, live, entering = Weeks(1), {}, 0, 0.0
+    with new_site(Pool("compute", 12 * sizes[-1], "nodes")) as (site, folder):
+        for size in sizes:
+            began = perf_counter()
+            # Straight into the ledger and its table, many in one transaction.
+            while live < size:
+                live += BATCH
+                with site.transaction(Clock().now) as work:
+                    work.lock(["compute"])
+                    work.book(ALICE.name, {f"{live}-{n}": [weeks()] for n in range(BATCH)}, None)
+                    work.commit()
+            entering += perf_counter() - began
+            with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+                seconds = fresh.submit(restart, folder).result()
+            figures[f"{size} weekly profiles of 168 PMFs"] = (
+                f"peak memory {peak_mib():.0f} MiB; entering them {entering:.0f} s; "
+                f"restart to first admission {seconds:.1f} s"
+            )
+    report(figures)
+
+
+if __name__ == "__main__":
+    main()
