@@ -74,6 +74,13 @@ def test_a_later_start_is_the_earliest_that_fits(talks, random, fits, shape):
         assert offered(talks, parts, ChangeKind.LATER_START) == ([earliest] if earliest else [])
 
 
+@pytest.mark.parametrize("opens", [0, 1, 9])
+def test_a_series_finds_the_first_free_days_whatever_its_time_of_day(book, talks, opens):
+    book(once(10, 0, 20 * 24), by=BOB)
+    asked = [daily(5, opens, opens + 3, days=2)]
+    assert offered(talks, asked, ChangeKind.LATER_START) == [later(asked, 20 * DAY)]
+
+
 @pytest.mark.parametrize("shape", [once, lambda *terms: daily(*terms, days=2)])
 def test_a_smaller_quantity_is_the_largest_that_fits(talks, random, fits, shape):
     for start in random.sample(range(20), 8):

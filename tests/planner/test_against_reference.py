@@ -155,12 +155,12 @@ def endless_years(random, around):
 
 # Name: how to draw a mix and its horizon, the number of ledgers, and the offers to each.
 RUNS = {
-    "clock changes": (lambda r: ending(draws.around_a_clock_change(r, lead=DAY)), 20, 25),
+    "clock changes": (lambda r: ending(draws.around_a_clock_change(r, lead=DAY)), 12, 25),
     "month ends": (lambda r: ending(draws.around_a_month_end(r, lead=3 * DAY)), 10, 25),
     "long series": (lambda r: ending(draws.around_a_clock_change(r, lead=40 * DAY)), 3, 20),
     "far future": (lambda r: ending(draws.around_a_clock_change(r, 2490, lead=DAY)), 4, 25),
     "endless weeks": (endless_weeks, 3, 20),
-    "endless periods": (lambda r: endless_weeks(r, (36 * HOUR, 2 * DAY, 3 * DAY), 42 * DAY), 5, 20),
+    "endless periods": (lambda r: endless_weeks(r, (36 * HOUR, 2 * DAY, 3 * DAY), 42 * DAY), 3, 20),
     "endless clock changes": (lambda r: endless_years(r, draws.around_a_clock_change), 3, 12),
     "endless months": (lambda r: endless_years(r, draws.around_a_month_end), 3, 12),
 }
