@@ -17,8 +17,8 @@ from lxml import etree
 
 from benchmarks.sites import fullness, new_site
 from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.site import Site
 from quartermaster.agreements.ledger_cache import ledger_from
+from quartermaster.agreements.site import Site
 from quartermaster.model.agreements import Offer
 from quartermaster.model.negotiations import Proposal, Stance
 from quartermaster.model.parts import Part
