@@ -1,0 +1,226 @@
+"""CreateAgreement over SOAP beside `scontrol create reservation`, with the same load in both."""
+
+from argparse import ArgumentParser
+from base64 import b64encode
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from getpass import getuser
+from http.client import HTTPConnection
+from itertools import count, islice
+from random import Random
+from statistics import median, quantiles
+from time import perf_counter
+from urllib.parse import urlsplit
+
+from lxml import etree
+
+from benchmarks.reporting import report
+from benchmarks.sites import new_site
+from quartermaster.agreements.booking import create_agreement
+from quartermaster.agreements.reading import list_agreements, read_agreement
+from quartermaster.agreements.site import Site
+from quartermaster.model.agreements import Offer, State
+from quartermaster.model.pools import Pool
+from quartermaster.server.calls import AGREEMENT_PATH, FACTORY_PATH
+from quartermaster.wire.creation import write_create
+from tests.support import PASSWORD
+from tests.support.parts import ALICE, DAY, HOUR, MINUTE, daily
+from tests.support.processes import running_server
+from tests.support.slurm import RunningSlurm, running_slurm
+from tests.support.soap import DESTROY, envelope
+
+NODES = 256
+POOL = Pool("compute", NODES, "nodes")
+CLIENTS = 8
+SLURM, KEPT, FRESH = "scontrol", "SOAP, kept-alive connection", "SOAP, fresh connection"
+HEADERS = {
+    "Content-Type": "text/xml; charset=utf-8",
+    "Authorization": f"Basic {b64encode(f'{ALICE.name}:{PASSWORD}'.encode()).decode()}",
+}
+
+
+@dataclass(frozen=True)
+class Reservation:
+    """One node at the same time every day, without end."""
+
+    name: str
+    start: datetime
+    length: timedelta
+
+    def offer(self) -> Offer:
+        opens = self.start.hour + self.start.minute / 60
+        part = replace(daily(1, opens, opens + self.length / HOUR), start=self.start)
+        return Offer((part,), agreement_id=self.name)
+
+    def message(self) -> bytes:
+        return envelope(etree.tostring(write_create(self.offer()), encoding="unicode")).encode()
+
+    def fields(self) -> dict[str, str]:
+        """As scontrol both takes and shows them."""
+        return {
+            "ReservationName": self.name,
+            "StartTime": f"{self.start:%Y-%m-%dT%H:%M:%S}",
+            "EndTime": f"{self.start + self.length:%Y-%m-%dT%H:%M:%S}",
+            "NodeCnt": "1",
+            "Flags": "DAILY",
+            "Users": getuser(),
+        }
+
+    def command(self) -> list[str]:
+        return ["create", "reservation", *map("=".join, self.fields().items())]
+
+
+@dataclass(frozen=True)
+class Contest:
+    slurm: RunningSlurm
+    site: Site
+    host: str
+    live: list[Reservation]
+
+    def connection(self) -> closing[HTTPConnection]:
+        connection = HTTPConnection(self.host, timeout=60)
+        connection.connect()
+        return closing(connection)
+
+    def post_afresh(self, message: bytes) -> None:
+        with self.connection() as connection:
+            _post(connection, message)
+
+    def one_by_one(self, batch: list[Reservation], random: Random) -> Iterator[tuple[str, float]]:
+        """In shuffled turns, because Slurm saves its state after it has answered."""
+        copies = [replace(each, name=f"{each.name}-fresh") for each in batch]
+        with self.connection() as kept:
+            for each, copy in zip(batch, copies, strict=True):
+                turns = [
+                    (SLURM, partial(self.slurm.scontrol, *each.command())),
+                    (KEPT, partial(_post, kept, each.message())),
+                    (FRESH, partial(self.post_afresh, copy.message())),
+                ]
+                random.shuffle(turns)
+                yield from ((way, _timed(call)) for way, call in turns)
+        self.check_and_undo(batch, batch + copies)
+
+    def at_once(self, batch: list[Reservation]) -> Iterator[tuple[str, float, list[float]]]:
+        """For each side, the seconds of the whole batch and of each request."""
+        sides = {
+            SLURM: [partial(self.slurm.scontrol, *each.command()) for each in batch],
+            FRESH: [partial(self.post_afresh, each.message()) for each in batch],
+        }
+        with ThreadPoolExecutor(CLIENTS) as clients:
+            for way, calls in sides.items():
+                began = perf_counter()
+                seconds = list(clients.map(_timed, calls))
+                yield way, perf_counter() - began, seconds
+        self.check_and_undo(batch, batch)
+
+    def check(self, in_slurm: list[Reservation], in_site: list[Reservation]) -> list[str]:
+        """Reads both back, as Slurm can give less than was asked. Returns the agreements' keys."""
+        now, shown = datetime.now(UTC), self.slurm.reservations()
+        summaries = list_agreements(self.site, ALICE, now)
+        keys = {each.agreement_id: each.key for each in summaries if each.state is State.OBSERVED}
+        for side, held, asked in [("Slurm", shown, in_slurm), ("Quartermaster", keys, in_site)]:
+            if odd := held.keys() ^ {each.name for each in self.live + asked}:
+                raise SystemExit(f"{side} has {len(odd)} missing or left over, such as {min(odd)}.")
+        for each in in_slurm:
+            if not each.fields().items() <= shown[each.name].items():
+                raise SystemExit(f"Slurm made {shown[each.name]} of {each}.")
+        for each in in_site:
+            parts = read_agreement(self.site, ALICE, keys[each.name], now).parts
+            if parts != each.offer().parts:
+                raise SystemExit(f"Quartermaster made {parts} of {each}.")
+        return [keys[each.name] for each in in_site]
+
+    def check_and_undo(self, in_slurm: list[Reservation], in_site: list[Reservation]) -> None:
+        """So every batch meets the same load."""
+        keys = self.check(in_slurm, in_site)
+        self.slurm.scontrol(script="".join(f"delete ReservationName={r.name}\n" for r in in_slurm))
+        with self.connection() as connection:
+            for key in keys:
+                _post(connection, envelope(DESTROY).encode(), AGREEMENT_PATH + key)
+
+
+def _reservations(random: Random) -> Iterator[Reservation]:
+    """5,000 fill half the pool. All start in one week, as Slurm looks no further for clashes."""
+    first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + 2 * DAY
+    for number in count():
+        quarters = random.randint(1, 4)
+        start = first + random.randrange(6) * DAY + random.randrange(96 - quarters) * 15 * MINUTE
+        yield Reservation(f"r{number}", start, quarters * 15 * MINUTE)
+
+
+def _fill(slurm: RunningSlurm, site: Site, live: list[Reservation]) -> None:
+    script = "".join(" ".join(each.command()) + "\n" for each in live)
+    with ThreadPoolExecutor(1) as background:
+        filling = background.submit(slurm.scontrol, script=script)
+        for each in live:
+            create_agreement(site, ALICE, each.offer(), datetime.now(UTC))
+        filling.result()
+
+
+def _post(connection: HTTPConnection, message: bytes, path: str = FACTORY_PATH) -> None:
+    connection.request("POST", path, message, HEADERS)
+    reply = connection.getresponse()
+    document = reply.read()
+    if reply.status != 200:
+        raise SystemExit(f"Quartermaster refused a request to {path}: {document.decode()}")
+
+
+def _timed(call: Callable[[], object]) -> float:
+    began = perf_counter()
+    call()
+    return perf_counter() - began
+
+
+def _median_and_p99(seconds: list[float]) -> str:
+    p99 = quantiles(seconds, n=100, method="inclusive")[-1]
+    return f"median {1000 * median(seconds):.1f} ms, p99 {1000 * p99:.1f} ms"
+
+
+def _compare(contest: Contest, batches: list[list[Reservation]], random: Random) -> dict[str, str]:
+    alone, together, elapsed = defaultdict(list), defaultdict(list), defaultdict(float)
+    for batch in batches:
+        for way, seconds in contest.one_by_one(batch, random):
+            alone[way].append(seconds)
+        # New names, or the site would take them for retries.
+        for way, whole, each in contest.at_once(
+            [replace(r, name=f"{r.name}-crowd") for r in batch]
+        ):
+            elapsed[way] += whole
+            together[way] += each
+    figures = {
+        "Live daily reservations in each": f"{len(contest.live)} on {NODES} nodes",
+        "Requests timed for each line": str(len(alone[SLURM])),
+    }
+    figures |= {way: _median_and_p99(alone[way]) for way in (SLURM, KEPT, FRESH)}
+    for way in (KEPT, FRESH):
+        ratio = median(alone[way]) / median(alone[SLURM])
+        figures[f"Median over scontrol's: {way}"] = f"{ratio:.2f} (target: at most 0.5)"
+    for way, times in together.items():
+        rate = len(times) / elapsed[way]
+        figures[f"{CLIENTS} clients: {way}"] = f"{rate:.0f} a second, {_median_and_p99(times)}"
+    return figures
+
+
+def main() -> None:
+    parser = ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
+    reservations, batches, size = (50, 1, CLIENTS) if parser.parse_args().quick else (5000, 8, 64)
+    random = Random(1)
+    stream = _reservations(random)
+    live, warm_up = list(islice(stream, reservations)), list(islice(stream, CLIENTS))
+    with running_slurm(NODES) as slurm, new_site(POOL) as (site, folder):
+        _fill(slurm, site, live)
+        with running_server(folder) as server:
+            contest = Contest(slurm, site, urlsplit(server.url).netloc, live)
+            contest.check(live, live)
+            _compare(contest, [warm_up], random)
+            report(_compare(contest, [list(islice(stream, size)) for _ in range(batches)], random))
+
+
+if __name__ == "__main__":
+    main()
