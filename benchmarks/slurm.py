@@ -37,7 +37,8 @@ from tests.support.soap import DESTROY, envelope
 NODES = 256
 POOL = Pool("compute", NODES, "nodes")
 CLIENTS = 8
-SLURM, KEPT, FRESH = "scontrol", "SOAP, kept-alive connection", "SOAP, fresh connection"
+SLURM, NAMED = "scontrol", "scontrol, told which idle node to take"
+KEPT, FRESH = "SOAP, kept-alive connection", "SOAP, fresh connection"
 HEADERS = {
     "Content-Type": "text/xml; charset=utf-8",
     "Authorization": f"Basic {b64encode(f'{ALICE.name}:{PASSWORD}'.encode()).decode()}",
@@ -66,13 +67,14 @@ class Reservation:
             "ReservationName": self.name,
             "StartTime": f"{self.start:%Y-%m-%dT%H:%M:%S}",
             "EndTime": f"{self.start + self.length:%Y-%m-%dT%H:%M:%S}",
-            "NodeCnt": "1",
             "Flags": "DAILY",
             "Users": getuser(),
         }
 
-    def command(self) -> list[str]:
-        return ["create", "reservation", *map("=".join, self.fields().items())]
+    def command(self, node: int | None = None) -> list[str]:
+        """Without a node Slurm must find room, as Quartermaster does."""
+        where = f"Nodes=node{node}" if node else "NodeCnt=1"
+        return ["create", "reservation", where, *map("=".join, self.fields().items())]
 
 
 @dataclass(frozen=True)
@@ -93,17 +95,18 @@ class Contest:
 
     def one_by_one(self, batch: list[Reservation], random: Random) -> Iterator[tuple[str, float]]:
         """In shuffled turns, because Slurm saves its state after it has answered."""
-        copies = [replace(each, name=f"{each.name}-fresh") for each in batch]
+        copies = [replace(each, name=f"{each.name}-copy") for each in batch]
         with self.connection() as kept:
-            for each, copy in zip(batch, copies, strict=True):
+            for each, copy, idle_node in zip(batch, copies, count(NODES, -1)):
                 turns = [
                     (SLURM, partial(self.slurm.scontrol, *each.command())),
+                    (NAMED, partial(self.slurm.scontrol, *copy.command(idle_node))),
                     (KEPT, partial(_post, kept, each.message())),
                     (FRESH, partial(self.post_afresh, copy.message())),
                 ]
                 random.shuffle(turns)
                 yield from ((way, _timed(call)) for way, call in turns)
-        self.check_and_undo(batch, batch + copies)
+        self.check_and_undo(batch + copies)
 
     def at_once(self, batch: list[Reservation]) -> Iterator[tuple[str, float, list[float]]]:
         """For each side, the seconds of the whole batch and of each request."""
@@ -116,29 +119,28 @@ class Contest:
                 began = perf_counter()
                 seconds = list(clients.map(_timed, calls))
                 yield way, perf_counter() - began, seconds
-        self.check_and_undo(batch, batch)
+        self.check_and_undo(batch)
 
-    def check(self, in_slurm: list[Reservation], in_site: list[Reservation]) -> list[str]:
+    def check(self, asked: list[Reservation]) -> list[str]:
         """Reads both back, as Slurm can give less than was asked. Returns the agreements' keys."""
         now, shown = datetime.now(UTC), self.slurm.reservations()
         summaries = list_agreements(self.site, ALICE, now)
         keys = {each.agreement_id: each.key for each in summaries if each.state is State.OBSERVED}
-        for side, held, asked in [("Slurm", shown, in_slurm), ("Quartermaster", keys, in_site)]:
+        for side, held in [("Slurm", shown), ("Quartermaster", keys)]:
             if odd := held.keys() ^ {each.name for each in self.live + asked}:
                 raise SystemExit(f"{side} has {len(odd)} missing or left over, such as {min(odd)}.")
-        for each in in_slurm:
-            if not each.fields().items() <= shown[each.name].items():
+        for each in asked:
+            if not (each.fields() | {"NodeCnt": "1"}).items() <= shown[each.name].items():
                 raise SystemExit(f"Slurm made {shown[each.name]} of {each}.")
-        for each in in_site:
             parts = read_agreement(self.site, ALICE, keys[each.name], now).parts
             if parts != each.offer().parts:
                 raise SystemExit(f"Quartermaster made {parts} of {each}.")
-        return [keys[each.name] for each in in_site]
+        return [keys[each.name] for each in asked]
 
-    def check_and_undo(self, in_slurm: list[Reservation], in_site: list[Reservation]) -> None:
+    def check_and_undo(self, asked: list[Reservation]) -> None:
         """So every batch meets the same load."""
-        keys = self.check(in_slurm, in_site)
-        self.slurm.scontrol(script="".join(f"delete ReservationName={r.name}\n" for r in in_slurm))
+        keys = self.check(asked)
+        self.slurm.scontrol(script="".join(f"delete ReservationName={r.name}\n" for r in asked))
         with self.connection() as connection:
             for key in keys:
                 _post(connection, envelope(DESTROY).encode(), AGREEMENT_PATH + key)
@@ -154,12 +156,22 @@ def _reservations(random: Random) -> Iterator[Reservation]:
 
 
 def _fill(slurm: RunningSlurm, site: Site, live: list[Reservation]) -> None:
-    script = "".join(" ".join(each.command()) + "\n" for each in live)
+    script = "".join(_on_named_nodes(live))
     with ThreadPoolExecutor(1) as background:
         filling = background.submit(slurm.scontrol, script=script)
         for each in live:
             create_agreement(site, ALICE, each.offer(), datetime.now(UTC))
         filling.result()
+
+
+def _on_named_nodes(live: list[Reservation]) -> Iterator[str]:
+    """Lines for scontrol. Left to choose each node, Slurm takes minutes to fill."""
+    free_from = [timedelta(0)] * NODES
+    for each in sorted(live, key=lambda each: each.start.time()):
+        opens = each.start.hour * HOUR + each.start.minute * MINUTE
+        node = next(node for node, free in enumerate(free_from) if free <= opens)
+        free_from[node] = opens + each.length
+        yield " ".join(each.command(node + 1)) + "\n"
 
 
 def _post(connection: HTTPConnection, message: bytes, path: str = FACTORY_PATH) -> None:
@@ -196,7 +208,7 @@ def _compare(contest: Contest, batches: list[list[Reservation]], random: Random)
         "Live daily reservations in each": f"{len(contest.live)} on {NODES} nodes",
         "Requests timed for each line": str(len(alone[SLURM])),
     }
-    figures |= {way: _median_and_p99(alone[way]) for way in (SLURM, KEPT, FRESH)}
+    figures |= {way: _median_and_p99(alone[way]) for way in (SLURM, NAMED, KEPT, FRESH)}
     for way in (KEPT, FRESH):
         ratio = median(alone[way]) / median(alone[SLURM])
         figures[f"Median over scontrol's: {way}"] = f"{ratio:.2f} (target: at most 0.5)"
@@ -217,7 +229,7 @@ def main() -> None:
         _fill(slurm, site, live)
         with running_server(folder) as server:
             contest = Contest(slurm, site, urlsplit(server.url).netloc, live)
-            contest.check(live, live)
+            contest.check(live)
             _compare(contest, [warm_up], random)
             report(_compare(contest, [list(islice(stream, size)) for _ in range(batches)], random))
 

@@ -14,7 +14,7 @@ def quick(monkeypatch):
 def test_the_slurm_benchmark_times_both_sides_alone_and_with_eight_clients(capsys):
     slurm.main()
     printed = capsys.readouterr().out
-    assert len(re.findall(r"median [\d.]+ ms, p99 [\d.]+ ms", printed)) == 5
+    assert len(re.findall(r"median [\d.]+ ms, p99 [\d.]+ ms", printed)) == 6
     assert len(re.findall(r"Median over scontrol's.* \d+\.\d\d ", printed)) == 2
     assert len(re.findall(r"8 clients.* \d+ a second", printed)) == 2
 
@@ -23,7 +23,7 @@ def test_the_slurm_benchmark_times_both_sides_alone_and_with_eight_clients(capsy
 def test_no_figure_is_given_if_a_side_books_something_else(monkeypatch, side, request_):
     write = getattr(slurm.Reservation, request_)
     monkeypatch.setattr(
-        slurm.Reservation, request_, lambda asked: write(replace(asked, length=asked.length / 3))
+        slurm.Reservation, request_, lambda r, *node: write(replace(r, length=r.length / 3), *node)
     )
     with pytest.raises(SystemExit, match=f"{side} made"):
         slurm.main()
