@@ -130,8 +130,11 @@ class Contest:
             if odd := held.keys() ^ {each.name for each in self.live + asked}:
                 raise SystemExit(f"{side} has {len(odd)} missing or left over, such as {min(odd)}.")
         for each in asked:
-            if not (each.fields() | {"NodeCnt": "1"}).items() <= shown[each.name].items():
-                raise SystemExit(f"Slurm made {shown[each.name]} of {each}.")
+            made = shown[each.name]
+            # Slurm adds this flag to a reservation that names its nodes.
+            made["Flags"] = made["Flags"].removesuffix(",SPEC_NODES")
+            if not (each.fields() | {"NodeCnt": "1"}).items() <= made.items():
+                raise SystemExit(f"Slurm made {made} of {each}.")
             parts = read_agreement(self.site, ALICE, keys[each.name], now).parts
             if parts != each.offer().parts:
                 raise SystemExit(f"Quartermaster made {parts} of {each}.")
