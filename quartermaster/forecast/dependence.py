@@ -1,13 +1,118 @@
-"""How far a pool's machines move together, in the planner's sense."""
+"""How far a pool's machines move together, in the planner's sense.
+
+At correlation c the planner asks for at least the sum of the quantiles that leave risk / c above
+them. The fit is the least c at which that would have covered the history's own totals, with
+allowances for all that a history cannot show. docs/forecasting.md gives the evidence for them.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
+from quartermaster.forecast import patterns
+from quartermaster.forecast.fleets import Fleet, fleet_of
 from quartermaster.forecast.history import History
+from quartermaster.model.instants import DAY
+from quartermaster.model.parts import Part
+from quartermaster.planner.distributions import Floats
+from quartermaster.planner.points import points_of
+
+# A tail is a few bursts, so it is badly known: the past may use only this share of the risk.
+_RISK_SPENT = 0.5
+# A sample's weight halves this many times from the newest to the oldest.
+_HALVINGS = 4
+# Each total is raised for drift by a share of itself or of what lay idle, whichever is more.
+_OF_TOTAL, _OF_IDLE = 0.02, 0.03
+# That margin is multiplied where it has lately proved too small, or must last beyond a day.
+_WARY = 2.5
+_DAYS_REPLAYED = 3
+_CANDIDATES = 800
+
+
+class Fit(NamedTuple):
+    correlation: float
+    # Capacity to leave unbooked, where even a correlation of 1 would not cover the history.
+    spare: float = 0.0
 
 
 def fit_correlation(history: History, assurance: float) -> float:
-    """The least correlation at which the planner would have covered the history's total."""
-    usage = np.nan_to_num(history.usage)
-    together = np.sort(usage, axis=0).sum(axis=1)
-    target = 1.05 * np.quantile(usage.sum(axis=1), assurance)
-    return float(min((1 - assurance) / max(np.mean(together >= target), 1e-9), 1))
+    """The correlation for the site file of a pool with these machines, good for a month."""
+    return fit(fleet_of(history, patterns.MONTH, "UTC"), assurance).correlation
+
+
+def fit(fleet: Fleet, assurance: float) -> Fit:
+    replay = _Replay(fleet, 1 - assurance)
+    everything = len(fleet.instants)
+    if fleet.horizon > DAY:
+        # Over weeks, an old burst is as likely to come back as a new one.
+        return max(replay.fit(everything, _WARY, halvings) for halvings in (0, _HALVINGS))
+    return replay.fit(everything, _WARY if replay.missed_lately() else 1, _HALVINGS)
+
+
+class _Replay:
+    """The history's totals against what the planner would ask for at each correlation."""
+
+    def __init__(self, fleet: Fleet, risk: float) -> None:
+        self._fleet, self._risk = fleet, risk
+        spaced = np.geomspace(max(risk, 1e-6), 1, _CANDIDATES)
+        self._correlations = np.unique([float(f"{value:.3g}") for value in spaced])
+        # The tolerance of admission, so that a tie falls as it does in the planner.
+        self._asked = _sums_of_quantiles(fleet.parts, (risk + 1e-9) / self._correlations)
+
+    def fit(self, samples: int, wariness: float, halvings: float) -> Fit:
+        """From that many of the first samples."""
+        fleet = self._fleet
+        totals, hours = fleet.totals[:samples], fleet.hours[:samples]
+        margins = np.maximum(_OF_TOTAL * totals, _OF_IDLE * (fleet.peak_booking - totals))
+        wanted = totals + wariness * margins
+        ages = (fleet.instants[-1] - fleet.instants[:samples]) / max(np.ptp(fleet.instants), 1)
+        weights = 0.5 ** (halvings * ages)
+        allowed = _RISK_SPENT * self._risk * weights.sum()
+
+        def covers(nth: int) -> bool:
+            return bool(weights[wanted > self._asked[hours, nth]].sum() <= allowed)
+
+        least = bisect_left(range(len(self._correlations)), True, key=covers)
+        if least < len(self._correlations):
+            return Fit(float(self._correlations[least]))
+        lacking = wanted - self._asked[hours, -1]
+        worst_first = np.argsort(-lacking)
+        forgiven = weights[worst_first].cumsum().searchsorted(allowed, "right")
+        return Fit(1.0, float(lacking[worst_first[forgiven]]))
+
+    def missed_lately(self) -> bool:
+        """Whether the last few days, each fitted to the days before it, broke the promise."""
+        fleet = self._fleet
+        days = fleet.instants[-1] - DAY * np.arange(_DAYS_REPLAYED, -1, -1)
+        edges = fleet.instants.searchsorted(days, "right")
+        if not edges[0]:
+            return True
+        missed = 0
+        for first, last in pairwise(edges.tolist()):
+            correlation, spare = self.fit(first, 1, _HALVINGS)
+            asked = self._asked[
+                fleet.hours[first:last], self._correlations.searchsorted(correlation)
+            ]
+            missed += int((fleet.totals[first:last] > asked + spare).sum())
+        return bool(missed > self._risk * (edges[-1] - edges[0]))
+
+
+def _sums_of_quantiles(parts: Sequence[Part], risks: Floats) -> Floats:
+    """A row for each hour of the week and a column for each risk."""
+    by_cycle: dict[int, Floats] = defaultdict(lambda: np.zeros((1, len(risks))))
+    for part in parts:
+        # Hours of one kind share their quantity.
+        kinds = {id(interval.quantity): interval.quantity for interval in part.intervals}
+        quantiles = {}
+        for key, quantity in kinds.items():
+            values, probs = np.array(points_of(quantity))[::-1].T
+            quantiles[key] = values[probs.cumsum()[:-1].searchsorted(risks, "right")]
+        rows = np.array([quantiles[id(interval.quantity)] for interval in part.intervals])
+        by_cycle[len(rows)] = by_cycle[len(rows)] + rows
+    week = np.arange(patterns.HOURS_A_WEEK)
+    sums: Floats = np.sum([rows[week % cycle] for cycle, rows in by_cycle.items()], axis=0)
+    return sums

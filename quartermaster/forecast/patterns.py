@@ -9,7 +9,8 @@ from quartermaster.model.parts import Recurrence
 from quartermaster.model.zones import zone_named
 from quartermaster.planner.distributions import Floats
 
-HOURS_IN = {Recurrence.NONE: 1, Recurrence.DAILY: 24, Recurrence.WEEKLY: 168}
+HOURS_A_WEEK = 168
+HOURS_IN = {Recurrence.NONE: 1, Recurrence.DAILY: 24, Recurrence.WEEKLY: HOURS_A_WEEK}
 MONTH = round(30.44 * DAY)
 # 1970 began on a Thursday.
 _HOURS_SINCE_MONDAY = 72
@@ -30,8 +31,7 @@ def wall_hours(instants: Ints, time_zone: str) -> Ints:
 
 def expected_from_other_cycles(hours: Ints, usage: Floats, cycle: int) -> Floats:
     """For each sample, the mean at its hour of the cycle in all other cycles; NaN if none."""
-    own, slots = hours - hours[0], hours % cycle
-    own -= own.min()
+    own, slots = hours - hours.min(), hours % cycle
     sums = np.bincount(slots, usage)[slots] - np.bincount(own, usage)[own]
     counts = np.bincount(slots)[slots] - np.bincount(own)[own]
     expected: Floats = sums / np.where(counts, counts, np.nan)
@@ -67,7 +67,7 @@ def monthly_growth(instants: Ints, usage: Floats) -> float:
     slope = _sure_slope(-days, np.log(means), days % 7) or _sure_slope(
         -days, np.log(means), np.zeros_like(days)
     )
-    growth = round(math.expm1(min(slope * MONTH / DAY, math.log(2))), 3)
+    growth = round(100 * math.expm1(min(slope * MONTH / DAY, math.log(2))), 1) / 100
     return growth if growth >= _LEAST_GROWTH else 0.0
 
 
@@ -81,7 +81,7 @@ def _sure_slope(days: Ints, levels: Floats, groups: Ints) -> float:
     slope = x @ y / (x @ x)
     rest = y - slope * x
     # Days that resemble their neighbours are less evidence than their number.
-    likeness = min(max(rest[1:] @ rest[:-1] / (rest @ rest + 1e-30), 0), 0.9)
+    likeness = min(max(float(rest[1:] @ rest[:-1] / (rest @ rest + 1e-30)), 0), 0.9)
     error = math.sqrt(rest @ rest / freedom / (x @ x) * (1 + likeness) / (1 - likeness))
     return float(slope) if slope > _SIGNIFICANT * error else 0.0
 

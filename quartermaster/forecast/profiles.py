@@ -37,7 +37,7 @@ def profile_of(
     """The part for the history's total, taking `start` to follow on from the last sample.
 
     The recurrence is NONE, DAILY or WEEKLY; None chooses the one that the history supports.
-    A recurring part has its first level at the first of its offsets from `start` on.
+    A recurring part sets its level each hour, so it is zero until the first whole hour.
     """
     check_zone(time_zone)
     sampled = ~np.isnan(history.usage).all(axis=1)
@@ -51,14 +51,7 @@ def profile_of(
     hours = patterns.wall_hours(instants, time_zone)
     recurrence = recurrence or patterns.best_recurrence(hours, usage)
     levels = _levels(hours, usage, patterns.HOURS_IN[recurrence], history.units)
-    first = int(patterns.wall_hours(np.array([to_instant(start)]), time_zone)[0]) % len(levels)
-    # Only settings from the start on count, so one is made then and in the hour after.
-    opening = {first, (first + 1) % len(levels)}
-    intervals = tuple(
-        Interval(timedelta(hours=hour), level)
-        for hour, level in enumerate(levels)
-        if hour in opening or level != levels[hour - 1]
-    )
+    intervals = tuple(Interval(timedelta(hours=n), level) for n, level in enumerate(levels))
     trend = None
     if growth and to_instant(end) - to_instant(start) > 28 * DAY:
         months = int(np.clip((instants[-1] - instants[0]) // patterns.MONTH, *_TREND_MONTHS))

@@ -1,0 +1,183 @@
+"""The command that turns usage into a reservation file."""
+
+import json
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from quartermaster.cli.options import TimeZone
+from quartermaster.cli.results import check_results, write_result
+from quartermaster.cli.usage_files import (
+    ByUser,
+    DayFirst,
+    DecimalComma,
+    Nodes,
+    UsageFiles,
+    load_usage,
+)
+from quartermaster.model import limits
+from quartermaster.model.errors import InvalidRequest, did_you_mean
+
+if TYPE_CHECKING:
+    from quartermaster.forecast.history import History
+    from quartermaster.model.parts import Part
+
+_FEWER = "Choose fewer with --column, or leave out --each to book their total."
+# For the SOAP envelope around the offer.
+_ENVELOPE_BYTES = 4096
+
+
+class Pattern(StrEnum):
+    NONE = "none"
+    DAILY = "daily"
+    WEEKLY = "weekly"
+
+
+def profile(
+    usage: UsageFiles,
+    pool: Annotated[str, Option(help="The pool to book in.")],
+    column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Use only this column. Can be repeated.")
+    ] = None,
+    each: Annotated[
+        bool, Option("--each", help="A part for each column, not one for their total.")
+    ] = False,
+    recurrence: Annotated[
+        Pattern | None, Option(case_sensitive=False, help="By default, what the history shows.")
+    ] = None,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="By default, the next whole hour.")
+    ] = None,
+    end: Annotated[str, Option(metavar="TIME", help="A time, or never.")] = "never",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT.toml", help="By default, print it.")
+    ] = None,
+    time_zone: TimeZone = None,
+    day_first: DayFirst = None,
+    decimal_comma: DecimalComma = None,
+    by_user: ByUser = False,
+    nodes: Nodes = False,
+) -> None:
+    """Turn a usage history into a reservation file for `reserve`."""
+
+    from quartermaster.cli.time_text import parse_end, parse_moment
+    from quartermaster.forecast.profiles import profile_of
+    from quartermaster.model.parts import Recurrence
+
+    this_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    opens = parse_moment(start, "--start", time_zone) if start else this_hour + timedelta(hours=1)
+    closes = parse_end(end, "--end", time_zone)
+    if isinstance(closes, datetime) and closes <= opens:
+        raise InvalidRequest("--end must be after the start. Give a later time, or never.")
+    check_results({"--output": output}, usage)
+    history = load_usage(
+        usage,
+        time_zone=time_zone,
+        day_first=day_first,
+        decimal_comma=decimal_comma,
+        by_user=by_user,
+        nodes=nodes,
+    )
+    parts = [
+        replace(
+            profile_of(
+                own,
+                pool=pool,
+                start=opens,
+                end=closes if isinstance(closes, datetime) else None,
+                recurrence=Recurrence[recurrence.name] if recurrence else None,
+                time_zone=time_zone or "UTC",
+            ),
+            name=name,
+        )
+        for name, own in _by_part(history, column or history.names, each).items()
+    ]
+    _check_size(parts)
+    text = "\n".join(map(_part_text, parts))
+    if output is None:
+        typer.echo(text.encode(), nl=False)
+    else:
+        write_result(output, text)
+        typer.echo(f"Wrote {output}. To book it: quartermaster reserve {shlex.quote(str(output))}")
+
+
+def _by_part(history: "History", columns: Sequence[str], each: bool) -> dict[str, "History"]:
+
+    import numpy as np
+
+    places = {name: place for place, name in enumerate(history.names)}
+    sampled = []
+    for name in dict.fromkeys(columns):
+        if name not in places:
+            hint = did_you_mean(name, places) or f" The first is {history.names[0]!r}."
+            raise InvalidRequest(f"The usage has no column {name!r}.{hint}")
+        if np.isnan(history.usage[:, places[name]]).all():
+            typer.echo(f"Note: the column {name!r} has no sample, and is left out.", err=True)
+        else:
+            sampled.append(name)
+    if not sampled:
+        raise InvalidRequest("None of these columns has a sample. Choose others with --column.")
+    if each and len(sampled) > limits.PARTS:
+        raise InvalidRequest(
+            f"That makes {len(sampled)} parts, and an offer's limit is {limits.PARTS}. {_FEWER}"
+        )
+    groups = {name: [name] for name in sampled} if each else {"main": sampled}
+    return {
+        part: replace(
+            history, names=tuple(names), usage=history.usage[:, [places[n] for n in names]]
+        )
+        for part, names in groups.items()
+    }
+
+
+def _check_size(parts: list["Part"]) -> None:
+    from lxml import etree
+
+    from quartermaster.model.agreements import Offer
+    from quartermaster.model.quantities import point_count
+    from quartermaster.wire.offers import write_offer
+
+    points = sum(point_count(interval.quantity) for part in parts for interval in part.intervals)
+    if (
+        points > limits.OFFER_POINTS
+        or len(etree.tostring(write_offer(Offer(tuple(parts)))))
+        > limits.BODY_BYTES - _ENVELOPE_BYTES
+    ):
+        raise InvalidRequest(f"These {len(parts)} parts are too large for one offer. {_FEWER}")
+
+
+def _part_text(part: "Part") -> str:
+    from quartermaster.cli.quantity_text import format_quantity
+    from quartermaster.model.times import format_time
+
+    keys = {
+        "pool": part.placed_in,
+        "start": format_time(part.start),
+        "end": format_time(part.end) if part.end else "never",
+        "time_zone": part.time_zone,
+    }
+    if part.trend and part.trend.until:
+        keys["trend"] = f"{100 * part.trend.per_month:g}% until {format_time(part.trend.until)}"
+    intervals = []
+    if len(part.intervals) == 1:
+        keys["quantity"] = format_quantity(part.intervals[0].quantity)
+    else:
+        keys["recurrence"] = part.recurrence.lower()
+        for hour, interval in enumerate(part.intervals):
+            offset = f"{hour // 24}d{hour % 24}h".removeprefix("0d")
+            quantity = _quoted(format_quantity(interval.quantity))
+            intervals.append(f'  {{ offset = "{offset}", quantity = {quantity} }},\n')
+    lines = [f"[parts.{_quoted(part.name)}]\n", *(f"{k} = {_quoted(v)}\n" for k, v in keys.items())]
+    return "".join([*lines, "intervals = [\n", *intervals, "]\n"] if intervals else lines)
+
+
+def _quoted(text: str) -> str:
+    """A JSON string is a TOML one, since a part's words hold no control characters."""
+    return json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,81 @@
+"""The capacity that the planner asks for, given a fleet's profiles."""
+
+import math
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import numpy as np
+
+from quartermaster.forecast import patterns
+from quartermaster.forecast.dependence import Fit, fit
+from quartermaster.forecast.fleets import POOL, Fleet, fleet_of
+from quartermaster.forecast.history import History
+from quartermaster.model.instants import DAY, HOUR, WEEK, Ints, to_instant, to_time
+from quartermaster.model.parts import Part
+from quartermaster.model.pools import Pool
+from quartermaster.planner.distributions import Floats
+from quartermaster.planner.ledger import Ledger
+from quartermaster.planner.points import points_of
+
+
+@dataclass(frozen=True)
+class Size:
+    assurance: float
+    # With the spare.
+    capacity: float
+    correlation: float
+    spare: float
+    # In less, not even one hour of shortage is due, so the figure rests on the margins alone.
+    days_needed: float
+    supported: bool
+
+
+@dataclass(frozen=True)
+class Sizing:
+    asked: Size
+    one_more_nine: Size
+    peak_booking: float
+    days: float
+
+
+def size_pool(history: History, assurance: float, time_zone: str = "UTC") -> Sizing:
+    """One capacity for the month after the history. The assurance is below 1."""
+    fleet = fleet_of(history, patterns.MONTH, time_zone)
+    week = fleet.instants[-1] + np.arange(0, WEEK, HOUR)
+    days = math.ceil(np.ptp(fleet.instants) / HOUR) * HOUR / DAY
+    # Samples within an hour say much the same, so each hour counts once.
+    hours_seen = len(np.unique(fleet.instants // HOUR))
+
+    def size(assurance: float) -> Size:
+        fitted = fit(fleet, assurance)
+        capacity = float(capacity_needed(fleet, assurance, fitted, week).max())
+        hours = round(1 / max(1 - assurance, 1e-12))
+        days_needed = math.ceil(hours * max(days / hours_seen, 1 / 24))
+        return Size(assurance, capacity, *fitted, days_needed, supported=hours_seen >= hours)
+
+    next_nine = round(1 - (1 - assurance) / 10, 12)
+    return Sizing(size(assurance), size(next_nine), fleet.peak_booking, days)
+
+
+def capacity_needed(fleet: Fleet, assurance: float, fitted: Fit, instants: Ints) -> Floats:
+    """What a ledger that holds the fleet's profiles needs at each instant, plus the spare."""
+    start, end = int(instants[0]), int(instants[-1]) + 1
+    parts = [_under_way(part, start) for part in fleet.parts]
+    # In a pool that holds every peak, what is needed is what is not free.
+    room = sum(max(points_of(i.quantity)[-1][0] for i in part.intervals) for part in parts)
+    ledger = Ledger(Pool(POOL, room, "units", assurance, fitted.correlation))
+    for id, part in enumerate(parts):
+        ledger.add(id, part, "")
+    vacancies = ledger.vacancies(to_time(start), to_time(end))
+    opens = np.array([to_instant(vacancy.start) for vacancy in vacancies])
+    # Nine figures drop the noise of the subtraction.
+    needs = np.array([float(f"{room - vacancy.free + fitted.spare:.9g}") for vacancy in vacancies])
+    return needs[opens.searchsorted(instants, "right") - 1]
+
+
+def _under_way(part: Part, start: int) -> Part:
+    """The same levels from a cycle before `start` on, without the settings that change nothing."""
+    first, *rest = part.intervals
+    changes = (b for a, b in zip(part.intervals, rest, strict=False) if b.quantity != a.quantity)
+    opened = to_time(start) - timedelta(days=8)
+    return replace(part, start=opened, end=None, trend=None, intervals=(first, *changes))
