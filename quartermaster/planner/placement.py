@@ -159,18 +159,16 @@ class _Search:
         desk = self._desk
         pools = [ledger.pool for ledger in desk.ledgers.values()]
         zones = {p.name: desk.ledgers[p.placed_in].pool.attributes.get(ZONE) for p in picks.parts}
-        if part.pool is None:
-            pools = sorted(
-                (pool for pool in pools if desk.may_wait or not pool.approval),
-                key=lambda pool: pool.approval,
-            )
         try:
             part = self._from_now(part)
             pools = pools_for(part, pools)
         except InvalidOffer as error:
             self._failures.append(error)
             return
-        for pool in pools:
+        # A pool that needs approval comes last, and only if the tenant will wait or has no other.
+        at_once = [pool for pool in pools if not pool.approval]
+        later = [pool for pool in pools if pool.approval and (desk.may_wait or not at_once)]
+        for pool in at_once + later:
             self._count_try()
             zones[part.name] = pool.attributes.get(ZONE)
             try:

@@ -38,6 +38,8 @@ def test_a_pending_agreement_holds_capacity_until_it_is_rejected(pending, site, 
 def test_a_plain_offer_or_a_hold_cannot_get_around_approval(book, talks):
     with pytest.raises(ApprovalRequired):
         book(once(1))
+    with pytest.raises(ApprovalRequired):
+        book(once(1, pool=None))
     negotiation = talks()
     with pytest.raises(ApprovalRequired):
         negotiation.commit(negotiation.ask(once(1))[0])
