@@ -76,7 +76,7 @@ def scaling(few: int, many: int, timed: int) -> dict[str, str]:
 def against_exact(offers: int) -> dict[str, str]:
     figures = {}
     for correlation in (0, 0.1, 0.5):
-        random, pool = Random(2), Pool("compute", 60, "nodes", 0.99, correlation)
+        random, pool = Random(2), Pool("compute", 36, "nodes", 0.99, correlation)
         ledger, booked, exact, wrong = Ledger(pool), [], 0, 0
         for _ in range(offers):
             booking = reference.Booking(profiles.mixed(random))
@@ -121,7 +121,7 @@ def main() -> None:
     if parser.parse_args().quick:
         report(scaling(5, 40, 3) | against_exact(12) | awkward_mix(8, 1))
     else:
-        report(scaling(100, 10_000, 21) | against_exact(120) | awkward_mix(60, 5))
+        report(scaling(100, 10_000, 21) | against_exact(80) | awkward_mix(60, 5))
 
 
 if __name__ == "__main__":

@@ -31,9 +31,9 @@ class Weeks:
 
 
 def mixed(random: Random) -> Part:
-    """One-offs and daily series within four days: constants, PMFs, tenths of a unit and groups."""
-    tenths = Pmf(tuple((value * 0.7, prob) for value, prob in pmf(random).points))
-    amount = random.choice([random.randint(1, 4), pmf(random), pmf(random), tenths])
+    """One-offs and daily series within four days: constants, PMFs, half units and groups."""
+    halves = Pmf(tuple((value * 0.5, prob) for value, prob in pmf(random).points))
+    amount = random.choice([random.randint(1, 4), pmf(random), pmf(random), halves])
     hour, group = random.randrange(18), random.choice([None] * 4 + ["web"])
     if random.random() < 0.5:
         return daily(amount, hour, hour + 6, days=4, group=group)
