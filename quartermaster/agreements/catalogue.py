@@ -1,6 +1,6 @@
 """The pools that a site offers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -68,11 +68,12 @@ def availability(
     with site.transaction(now) as work:
         work.lock([pool])
         if pool not in work.ledgers:
-            known = [each.name for each in work.records.pools.all()]
-            raise InvalidRequest(
-                f'The pool "{pool[:80]}" is unknown.{did_you_mean(pool[:80], known)}'
-            )
+            raise unknown_pool(pool, [each.name for each in work.records.pools.all()])
         return work.ledgers[pool].vacancies(max(start, now), end)
+
+
+def unknown_pool(name: str, known: Iterable[str]) -> InvalidRequest:
+    return InvalidRequest(f'The pool "{name[:80]}" is unknown.{did_you_mean(name[:80], known)}')
 
 
 def _measures(pool: Pool) -> set[tuple[str | None, str]]:

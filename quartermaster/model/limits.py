@@ -24,3 +24,9 @@ VALUE = 1e18
 # A level may change twice a minute without end. A faster calendar may change it this often in all.
 SETTINGS_A_WEEK = 20_160
 OFFSET_DAYS = 36_600
+# Samples of usage in one report. They fit in one body whatever the names of the parts.
+SAMPLES = 10_000
+# The newest samples that are kept of one part: a month at one a minute.
+SAMPLES_KEPT = 50_000
+# The age of the oldest sample that can be reported or reviewed.
+USAGE_DAYS = 366

@@ -38,6 +38,8 @@ class Settings:
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
     # The site calls only these URLs, and those below their paths.
     callback_urls: tuple[str, ...] = ()
+    # By tenant; 0 if not given. When demand passes capacity, the higher is served first.
+    priorities: Mapping[str, int] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for url in self.callback_urls:

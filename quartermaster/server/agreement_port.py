@@ -3,10 +3,11 @@
 from datetime import datetime, timedelta
 from functools import partial
 
-from quartermaster.agreements import lifetime, reading
+from quartermaster.agreements import lifetime, reading, reporting, reviewing
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.times import parse_duration
 from quartermaster.server.calls import Call, Operation, select
+from quartermaster.wire import usage
 from quartermaster.wire.agreements import properties_of
 from quartermaster.wire.elements import (
     Element,
@@ -16,7 +17,7 @@ from quartermaster.wire.elements import (
     read_time_or_nil,
     time_or_nil,
 )
-from quartermaster.wire.namespaces import QM, WSAG, WSRF_RL, WSRF_RP
+from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RL, WSRF_RP
 
 
 def _read(call: Call) -> Element:
@@ -54,10 +55,24 @@ def _destroy(call: Call) -> Element:
     return new(WSRF_RL("DestroyResponse"))
 
 
+def _report_usage(call: Call) -> Element:
+    samples, units = usage.read_report(call.message)
+    reporting.report_usage(call.site, call.caller, call.key, samples, units, call.now)
+    return new(QMB("ReportUsageResponse"))
+
+
+def _review_usage(call: Call) -> Element:
+    days = usage.read_review_request(call.message)
+    reviews = reviewing.review_usage(call.site, call.caller, call.key, days, call.now)
+    return usage.write_reviews(reviews)
+
+
 OPERATIONS = (
     Operation(WSRF_RP("GetResourceProperty"), _read),
     Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
     Operation(WSRF_RL("SetTerminationTime"), _set_termination_time),
     Operation(WSAG("TerminateInput"), _terminate),
     Operation(WSRF_RL("Destroy"), _destroy),
+    Operation(QMB("ReportUsage"), _report_usage),
+    Operation(QMB("ReviewUsage"), _review_usage),
 )

@@ -18,6 +18,7 @@ from quartermaster.store.negotiations import Negotiations
 from quartermaster.store.outbox import Outbox
 from quartermaster.store.pools import Pools
 from quartermaster.store.settings import StoredSettings
+from quartermaster.store.usage import Usage
 
 log = logging.getLogger(__name__)
 
@@ -45,6 +46,7 @@ class Records:
         self.outbox = Outbox(connection)
         self.settings = StoredSettings(connection)
         self.pools = Pools(connection)
+        self.usage = Usage(connection)
         self.commit = connection.commit
 
 

@@ -9,6 +9,7 @@ from sqlalchemy import (
     Column,
     DateTime,
     Dialect,
+    Double,
     ForeignKey,
     Index,
     Integer,
@@ -167,4 +168,25 @@ snapshots = Table(
     Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
     Column("version", BigInteger, nullable=False),
     Column("data", LargeBinary, nullable=False),
+)
+
+# A part that has reported usage in one pool. Instants are microseconds since 1970.
+series = Table(
+    "usage_series",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
+    Column("part", Text, nullable=False),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("latest", BigInteger, nullable=False),
+    UniqueConstraint("agreement", "part", "pool", name="one_series_for_each_part"),
+    Index("series_by_latest", "pool", "latest"),
+)
+
+samples = Table(
+    "usage_samples",
+    metadata,
+    Column("series", Integer, ForeignKey("usage_series.id"), primary_key=True),
+    Column("instant", BigInteger, primary_key=True, autoincrement=False),
+    Column("amount", Double, nullable=False),
 )

@@ -12,7 +12,17 @@ from lxml import etree
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element, local_name, tag_of
-from quartermaster.wire.namespaces import QM, WSAG, WSAG_NEG, WSRF_RL, WSRF_RP, XS, XSI, abbreviate
+from quartermaster.wire.namespaces import (
+    QM,
+    QMB,
+    WSAG,
+    WSAG_NEG,
+    WSRF_RL,
+    WSRF_RP,
+    XS,
+    XSI,
+    abbreviate,
+)
 from quartermaster.wire.quantities import QUANTITY_TYPES
 from quartermaster.wire.terms import TERM_TAGS, place_of
 
@@ -47,6 +57,7 @@ _CURES = {
         map(QM, ("value", "min", "max", "mean", "stddev", "perMonth")),
         "Write a plain number like 2.5.",
     ),
+    QMB("sample"): 'Write it like <qmb:sample time="2040-01-02T09:00:00Z" amount="2.5"/>.',
     QM("tuple"): 'Write it like <qm:tuple value="2" prob="0.95"/>.',
     QM(
         "quantity"

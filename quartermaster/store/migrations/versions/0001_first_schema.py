@@ -110,3 +110,19 @@ def upgrade() -> None:
         sa.Column("version", sa.BigInteger, nullable=False),
         sa.Column("data", sa.LargeBinary, nullable=False),
     )
+    op.create_table(
+        "usage_series",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), nullable=False),
+        sa.Column("part", sa.Text, nullable=False),
+        sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+        sa.Column("latest", sa.BigInteger, nullable=False),
+        sa.UniqueConstraint("agreement", "part", "pool", name="one_series_for_each_part"),
+        sa.Index("series_by_latest", "pool", "latest"),
+    )
+    op.create_table(
+        "usage_samples",
+        sa.Column("series", sa.Integer, sa.ForeignKey("usage_series.id"), primary_key=True),
+        sa.Column("instant", sa.BigInteger, primary_key=True, autoincrement=False),
+        sa.Column("amount", sa.Double, nullable=False),
+    )
