@@ -50,6 +50,11 @@ def read(source: Source) -> list[Series]:
         ((_name(result.labels) or path.stem, result) for result in results),
         key=lambda pair: natural_order(pair[0]),
     )
+    for name, _ in named:
+        if not name.isprintable():
+            raise InvalidRequest(
+                f"{path}: the label {name!r:.80} is not one line of text. Drop it."
+            )
     return [Series(name, path, result.instants, result.values) for name, result in named]
 
 

@@ -22,7 +22,9 @@ _COMMAND = (
 )
 _NO_TIME = ("", "unknown", "none", "n/a")
 # Slurm shortens 2048 to 2K.
-_COUNT = re.compile(r"(\d{1,9})(?:\.0+)?|(\d{1,6}(?:\.\d+)?)K", re.IGNORECASE)
+_COUNT = re.compile(r"(\d{1,9}(?:\.\d+)?(?:E\+?0?\d)?)(K?)", re.IGNORECASE)
+# A count is whole, so a mark before three digits can only group them.
+_GROUPING = re.compile(r"[.,'\s](?=\d{3}\b)")
 _ELAPSED = re.compile(r"(?:(\d{1,5})-)?(\d\d?):(\d\d):(\d\d)")
 
 
@@ -32,7 +34,7 @@ class _Job(NamedTuple):
     # For a running job, the last time at which it is known to have run.
     end: int
     running: bool
-    count: float
+    amount: float
 
 
 def recognises(headings: list[str]) -> bool:
@@ -85,7 +87,9 @@ class Jobs:
                     line, "the job ends before it starts. Check --time-zone, or remove the line."
                 )
             amount = self._count(table, line, cells[count], keys[count])
-            job = _Job(cells[owner] or "(none)", began, ended, running, amount)
+            # Slurm keeps its names in lower case.
+            name = table.source.name(cells[owner].lower() or "(none)", line)
+            job = _Job(name, began, ended, running, amount)
             self._keep(f"{fields.get('cluster')} {cells[job_id] or line} {began}", job)
 
     def _keep(self, key: str, job: _Job) -> None:
@@ -102,11 +106,11 @@ class Jobs:
         if key == "alloctres":
             listed = re.search(rf"(?:^|,){self._tres}=([^,]*)", text, re.IGNORECASE)
             text = listed[1] if listed else "0"
-        if not (match := _COUNT.fullmatch(text)):
+        if not (match := _COUNT.fullmatch(_GROUPING.sub("", text))):
             raise table.source.fault(
                 line, f"{text!r:.80} is not a count of {self._units}. Write a whole number."
             )
-        return float(match[1]) if match[1] else round(float(match[2]) * 1024)
+        return round(float(match[1]) * (1024 if match[2] else 1))
 
     def series(self, reading: Reading) -> list[Series]:
         jobs = [job for job in self._jobs.values() if job.running or job.end > job.start]
@@ -115,7 +119,7 @@ class Jobs:
         first, last = min(job.start for job in jobs), max(job.end for job in self._jobs.values())
         by_owner = defaultdict(list)
         for job in jobs:
-            by_owner[job.owner].append((job.start, last if job.running else job.end, job.count))
+            by_owner[job.owner].append((job.start, last if job.running else job.end, job.amount))
         limits.check_names(len(by_owner), f"{self._path} has")
         limits.check_cells(
             (last - first) // _STEP * len(by_owner),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import chain, islice
 
 import numpy as np
 
@@ -22,6 +23,8 @@ _VALUE_HEADING = re.compile(
     r"(used)?(cpus?|vcpus?|cores|cpucores|nodes)(usage|used)?"
 )
 _TOTALS = ("total", "totals", "sum", "grandtotal")
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
+_KEPT_SPELLINGS = 200_000
 
 
 def read(table: Table) -> list[Series]:
@@ -55,7 +58,7 @@ def _name_and_value(table: Table, others: list[int]) -> tuple[int, int] | None:
     worded = [column for column in others if _is_word(first[column])]
     names = [column for column in others if _NAME_HEADING.fullmatch(keys[column])]
     values = [column for column in others if _VALUE_HEADING.fullmatch(keys[column])]
-    if len(others) == 2 and len(worded) == 1 and (names or values or _repeats(table, worded)):
+    if len(others) == 2 and len(worded) == 1 and (names or values or _holds_words(table, worded)):
         names, values = worded, [column for column in others if column not in worded]
     if not (names and values):
         return None
@@ -75,20 +78,21 @@ def _is_word(cell: str) -> bool:
     return text not in NO_SAMPLE and not re.fullmatch(r"[-+]?([\d.,' ]+(e[-+]?\d+)?|inf)", text)
 
 
-def _repeats(table: Table, columns: list[int]) -> bool:
+def _holds_words(table: Table, columns: list[int]) -> bool:
     """Whether words fill the column, or the first was a slip in a column of numbers."""
-    return all(_is_word(cell) for _, cell in zip(range(5), table.cells_in(columns), strict=False))
+    return all(map(_is_word, islice(table.cells_in(columns), 5)))
 
 
 def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[Series]:
     headings, seen = table.headings, set()
-    totals = [column for column in columns if key_of(headings[column]) in _TOTALS]
-    if totals and totals != columns:
-        columns = [column for column in columns if column not in totals]
-        table.source.reading.note(
-            f"The column {headings[totals[0]]!r:.80} was left out, so that nothing counts twice."
-        )
-    columns = [c for c in columns if headings[c] or any(map(str.strip, table.cells_in([c])))]
+    aside = [column for column in columns if key_of(headings[column]) in _TOTALS + _REMARKS]
+    if len(aside) < len(columns):
+        for column in aside:
+            columns.remove(column)
+            table.source.reading.note(f"The column {headings[column]!r:.80} was left out.")
+    unnamed = [column for column in columns if not headings[column]]
+    if unnamed and not any(map(str.strip, table.cells_in(unnamed))):
+        columns = [column for column in columns if headings[column]]
     for column in columns:
         if not headings[column] or headings[column] in seen:
             raise table.source.fault(
@@ -97,10 +101,11 @@ def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[Serie
                 "Give each column a name of its own.",
             )
         seen.add(headings[column])
+    names = [table.source.name(headings[column], table.header_line) for column in columns]
     lines, instants, values = read_columns(table, times, columns)
     return [
-        Series(headings[column], table.source.path, instants, values[:, position], lines)
-        for position, column in enumerate(columns)
+        Series(name, table.source.path, instants, values[:, position], lines)
+        for position, name in enumerate(names)
     ]
 
 
@@ -120,12 +125,12 @@ def _read_long(table: Table, times: list[int], name: int, value: int) -> list[Se
     for cells, lines, instants, repeats, values in _batches(table, times, [value]):
         texts = cells[name :: len(table.headings)]
         for text in [text for text in dict.fromkeys(texts) if text not in codes]:
-            if not (spelling := text.strip()):
-                raise table.source.fault(lines[texts.index(text)], "the name is empty. Fill it in.")
+            spelling = table.source.name(text, lines[texts.index(text)])
             codes[text] = known.setdefault(spelling.casefold(), (len(known), spelling))[0]
         limits.check_names(len(known), f"{table.source.path} has")
         owners = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
-        for piece, array in zip(pieces, (owners, lines, instants, repeats, values), strict=True):
+        arrays: list[np.ndarray] = [owners, lines, instants, repeats, values]
+        for piece, array in zip(pieces, arrays, strict=True):
             piece.append(array)
     table.source.close()
     owners, lines, instants, repeats, values = (np.concatenate(pieces.pop(0)) for _ in range(5))
@@ -158,14 +163,14 @@ def _batches(
         texts = cells[times[0] :: width]
         if len(times) == 2:
             texts = list(map("{} {}".format, texts, cells[times[1] :: width]))
-        # Only the last batch's spellings are kept, for there may be millions.
-        earlier, passes = passes, {}
-        for text, line in zip(texts, lines, strict=True):
-            if text not in passes:
-                passes[text] = earlier.get(text) or timestamps.passes(text, line)
-        position = {text: index for index, text in enumerate(passes)}
-        both = np.array(list(passes.values()), dtype=np.int64).reshape(-1, 2)
-        first, last = both[list(map(position.__getitem__, texts))].T
+        if len(passes) > _KEPT_SPELLINGS:
+            passes.clear()
+        # From the end, so that each spelling keeps its first line.
+        first_lines = dict(zip(reversed(texts), reversed(lines), strict=True))
+        for text in sorted(first_lines.keys() - passes.keys(), key=first_lines.__getitem__):
+            passes[text] = timestamps.passes(text, first_lines[text])
+        both = np.fromiter(chain.from_iterable(map(passes.__getitem__, texts)), np.int64)
+        first, last = both.reshape(-1, 2).T
         empty = False
         yield (
             cells,

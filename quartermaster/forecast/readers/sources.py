@@ -3,6 +3,7 @@
 import gzip
 import io
 import re
+import unicodedata
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +11,7 @@ from pathlib import Path
 
 from quartermaster.forecast.readers import limits
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.names import check_label
 
 _GZIP = b"\x1f\x8b"
 _PIECE_BYTES = 2**22
@@ -97,6 +99,15 @@ class Source:
             raise InvalidRequest(
                 f"{self.path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, CSV UTF-8)."
             ) from None
+
+    def name(self, cell: str, line: int) -> str:
+        """One spelling for names that look the same."""
+        name = unicodedata.normalize("NFKC", cell).strip()
+        try:
+            check_label(name, "the name")
+        except InvalidRequest as problem:
+            raise self.fault(line, str(problem)) from None
+        return name
 
     def fault(self, line: int, problem: str) -> InvalidRequest:
         return InvalidRequest(f"{self.path}, line {line}: {problem}")

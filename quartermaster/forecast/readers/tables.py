@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import islice
+from itertools import islice, pairwise
 
 from quartermaster.forecast.readers import limits
 from quartermaster.forecast.readers.sources import Source
@@ -57,7 +57,7 @@ class Table:
             opening = cells[0].strip() if cells else ""
             # Most rows open with a time or a job, and need no closer look.
             if not opening[:1].isdigit() or opening == first:
-                if opening.startswith("#") or not "".join(cells).strip("- \t\x1a"):
+                if opening.startswith(("#", "```")) or not "".join(cells).strip("- \t\x1a"):
                     continue
                 # Files that were joined end to end repeat the header.
                 if opening.lstrip("\ufeff") == first and _trimmed(cells)[1:] == self.headings[1:]:
@@ -134,7 +134,7 @@ def _check_line_lengths(source: Source) -> None:
 
 
 def _fixed_width(source: Source, head: list[str]) -> Table | None:
-    for line, (header, ruler) in enumerate(zip(head, head[1:], strict=False), 1):
+    for line, (header, ruler) in enumerate(pairwise(head), 1):
         if _RULER.fullmatch(ruler):
             spans = [slice(*dashes.span()) for dashes in re.finditer("-+", ruler)]
             headings = [header[span].strip() for span in spans]
