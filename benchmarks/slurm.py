@@ -224,7 +224,7 @@ def _compare(contest: Contest, batches: list[list[Reservation]], random: Random)
 def main() -> None:
     parser = ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    reservations, batches, size = (50, 1, CLIENTS) if parser.parse_args().quick else (5000, 8, 64)
+    reservations, batches, size = (50, 1, CLIENTS) if parser.parse_args().quick else (5000, 5, 48)
     random = Random(1)
     stream = _reservations(random)
     live, warm_up = list(islice(stream, reservations)), list(islice(stream, CLIENTS))
