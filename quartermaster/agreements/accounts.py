@@ -1,37 +1,65 @@
-"""Accounts and their secrets."""
+"""What an operator does with accounts."""
 
-import hmac
-import secrets
-import threading
-from functools import cached_property
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
 
 from argon2 import PasswordHasher
-from argon2.exceptions import VerificationError
 
 from quartermaster.agreements.site import Site
-from quartermaster.model.accounts import Account
-from quartermaster.model.errors import InvalidSite, NotAuthenticated, did_you_mean
+from quartermaster.model.accounts import Account, AuditEvent, Role
+from quartermaster.model.certificates import Certificate, fingerprint
+from quartermaster.model.errors import InvalidSite, did_you_mean
+from quartermaster.store.database import Records
 
-_HASHER = PasswordHasher()
-# Each check of a hash takes 64 MiB, so a crowd of sign-ins must queue.
-_HASHES_AT_ONCE = 2
+HASHER = PasswordHasher()
+_LEAST_FINGERPRINT = 8
 
 
-def add_account(site: Site, name: str, password: str) -> None:
-    account, password_hash = Account(name), _hash(password)
+def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
+    """Without a password, it can sign in only with a certificate."""
+    account, password_hash = Account(name, role), None if password is None else _hash(password)
     with site.writing() as records:
         records.accounts.add(account, password_hash)
+        records.audit.add(site.operator, "user.add", name, role)
         records.commit()
 
 
-def set_password(site: Site, name: str, password: str) -> None:
+def set_password(site: Site, name: str, password: str, old_until: datetime | None = None) -> None:
+    """The old password still counts until `old_until`, so that clients can change over."""
     password_hash = _hash(password)
-    with site.writing() as records:
-        known = [account.name for account in records.accounts.all()]
-        if name not in known:
-            raise InvalidSite(f'There is no user "{name}".{did_you_mean(name, known)}')
-        records.accounts.set_password_hash(name, password_hash)
-        records.commit()
+    with _changing(site, name, "user.password") as (records, _):
+        records.accounts.set_password_hash(name, password_hash, old_until)
+
+
+def set_role(site: Site, name: str, role: Role) -> None:
+    with _changing(site, name, "user.role", role) as (records, account):
+        records.accounts.put(replace(account, role=role))
+
+
+def set_disabled(site: Site, name: str, disabled: bool) -> None:
+    """A disabled account cannot sign in. Its agreements stay."""
+    with _changing(site, name, "user.disable" if disabled else "user.enable") as (records, account):
+        records.accounts.put(replace(account, disabled=disabled))
+
+
+def trust_certificate(site: Site, name: str, certificate: Certificate) -> None:
+    with _changing(site, name, "user.trust", fingerprint(certificate)) as (records, _):
+        records.accounts.add_certificate(name, certificate)
+
+
+def revoke_certificate(site: Site, name: str, fingerprint_start: str) -> None:
+    start = fingerprint_start.replace(":", "").lower()
+    with _changing(site, name, "user.revoke", start) as (records, account):
+        own = (c for holder, c in records.accounts.certificates() if holder == account)
+        found = [c for c in own if fingerprint(c).startswith(start)]
+        if len(found) != 1 or len(start) < _LEAST_FINGERPRINT:
+            raise InvalidSite(
+                f'"{name}" has no one certificate whose fingerprint starts with "{start[:80]}". '
+                f"Give {_LEAST_FINGERPRINT} or more of its digits."
+            )
+        records.accounts.remove_certificate(found[0])
 
 
 def list_accounts(site: Site) -> list[Account]:
@@ -39,37 +67,38 @@ def list_accounts(site: Site) -> list[Account]:
         return records.accounts.all()
 
 
+def list_certificates(site: Site) -> list[tuple[Account, Certificate]]:
+    with site.reading() as records:
+        return records.accounts.certificates()
+
+
+def audit_log(
+    site: Site,
+    limit: int,
+    *,
+    since: datetime | None = None,
+    actor: str | None = None,
+    subject: str | None = None,
+) -> list[AuditEvent]:
+    with site.reading() as records:
+        return records.audit.latest(limit, since, actor, subject)
+
+
+@contextmanager
+def _changing(
+    site: Site, name: str, action: str, detail: str = ""
+) -> Iterator[tuple[Records, Account]]:
+    with site.writing() as records:
+        records.accounts.lock(name)
+        known = {account.name: account for account in records.accounts.all()}
+        if name not in known:
+            raise InvalidSite(f'There is no user "{name}".{did_you_mean(name, known)}')
+        yield records, known[name]
+        records.audit.add(site.operator, action, name, detail)
+        records.commit()
+
+
 def _hash(password: str) -> str:
     if not password:
         raise InvalidSite("The password is empty. Give one; there is no default.")
-    return _HASHER.hash(password)
-
-
-class Authenticator:
-    """Pays for the slow hash once for each password, and sees a changed one at once."""
-
-    def __init__(self, site: Site) -> None:
-        self._site = site
-        self._key = secrets.token_bytes(32)
-        self._proven: dict[str, bytes] = {}
-        self._hashing = threading.Semaphore(_HASHES_AT_ONCE)
-
-    def authenticate(self, name: str, password: str) -> Account:
-        stored = None
-        if name.isprintable():
-            with self._site.reading() as records:
-                stored = records.accounts.password_hash(name)
-        proof = hmac.digest(self._key, f"{stored}\n{password}".encode(), "sha256")
-        if not hmac.compare_digest(proof, self._proven.get(name, b"")):
-            try:
-                with self._hashing:
-                    _HASHER.verify(stored or self._decoy, password)
-            except VerificationError:
-                raise NotAuthenticated("The user name or the password is wrong.") from None
-            self._proven[name] = proof
-        return Account(name)
-
-    @cached_property
-    def _decoy(self) -> str:
-        """Checked for an unknown user, so that the time taken does not tell who has an account."""
-        return _HASHER.hash(secrets.token_hex())
+    return HASHER.hash(password)

@@ -7,12 +7,14 @@ from quartermaster.agreements.reading import own_agreement
 from quartermaster.agreements.work import Work
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements import Agreement, Offer, State, earliest
-from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.errors import InvalidOffer, NotAllowed
 from quartermaster.store.database import Records
 
 
 def changeable(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
     agreement = own_agreement(records, caller, key, now)
+    if agreement.tenant != caller.name:
+        raise NotAllowed("Only its tenant can change an agreement's terms.")
     if agreement.state is not State.OBSERVED:
         raise InvalidOffer(
             f"The agreement is {agreement.state}; only one that is Observed can be changed."
@@ -38,5 +40,6 @@ def amend(work: Work, caller: Account, key: str, terms: Offer) -> Agreement:
     new = replace(new, termination_time=earliest(short_life, new.last_moment))
     work.records.agreements.supersede(old, new)
     work.book(caller.name, {key: new.parts}, new.termination_time)
+    work.audit(caller.name, "agreement.change", key, f"version {new.version}")
     work.commit()
     return new

@@ -33,6 +33,8 @@ def _decide(site: Site, key: str, state: State, reason: str | None, now: datetim
             raise no_such_agreement()
         decided = replace(agreement, state=state, reason=reason)
         announce(work, decided, work.records.agreements.acceptance(key))
+        action = "agreement.reject" if state is State.REJECTED else "agreement.approve"
+        work.audit(site.operator, action, key, reason)
         work.commit()
         return decided
 

@@ -7,10 +7,10 @@ from datetime import datetime, timedelta
 from quartermaster.agreements import amending, holds
 from quartermaster.agreements.site import Site
 from quartermaster.agreements.work import Work
-from quartermaster.model.accounts import Account
+from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements import Agreement, Offer, State, earliest
 from quartermaster.model.callbacks import Decision, Endpoint
-from quartermaster.model.errors import ApprovalRequired, InvalidOffer
+from quartermaster.model.errors import ApprovalRequired, InvalidOffer, NotAllowed
 from quartermaster.model.negotiations import HoldReference
 from quartermaster.model.times import check_ahead
 from quartermaster.planner.desk import Desk
@@ -29,6 +29,8 @@ def create_agreement(
     acceptance: Endpoint | None = None,
 ) -> Agreement:
     """With `may_wait`, an agreement that needs approval is Pending; `acceptance` hears the end."""
+    if offer.on_behalf_of is not None and caller.role is Role.TENANT:
+        raise NotAllowed("Only a broker may book on behalf of someone. Leave OnBehalfOf out.")
     with site.transaction(now, caller.name if hold else None) as work:
         if acceptance and not work.records.settings.get().may_call(acceptance.address):
             raise InvalidOffer(
@@ -52,6 +54,10 @@ def create_agreement(
         work.book(caller.name, {agreement.key: agreement.parts}, agreement.termination_time)
         if agreement.state is State.OBSERVED:
             announce(work, agreement, acceptance)
+        for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
+        work.audit(
+            caller.name, "agreement.create", agreement.key, agreement.agreement_id + for_whom
+        )
         work.commit()
         return agreement
 
@@ -97,6 +103,7 @@ def _agreement(
         key=key,
         agreement_id=offer.agreement_id or key,
         name=offer.name,
+        on_behalf_of=offer.on_behalf_of,
         tenant=caller.name,
         parts=terms.parts,
         ignored=terms.ignored,

@@ -44,6 +44,8 @@ def apply_pools(
             elif change.before:
                 work.records.pools.remove(change.before.name)
         if not dry_run:
+            for name in sorted(n for n in {*current, *wanted} if current.get(n) != wanted.get(n)):
+                work.audit(site.operator, "pool.apply", name, str(wanted.get(name, "removed")))
             work.commit()
         return changes
 
@@ -55,6 +57,8 @@ def read_settings(site: Site) -> Settings:
 
 def apply_settings(site: Site, settings: Settings) -> None:
     with site.writing() as records:
+        if records.settings.get() != settings:
+            records.audit.add(site.operator, "settings.apply", "site")
         records.settings.put(settings)
         records.commit()
 

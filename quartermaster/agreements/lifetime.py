@@ -5,12 +5,13 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from quartermaster.agreements.holds import rivals
-from quartermaster.agreements.reading import no_such_agreement, own_agreement
+from quartermaster.agreements.reading import no_such_agreement, own_agreement, read_agreement
 from quartermaster.agreements.site import Site
 from quartermaster.agreements.work import Work
-from quartermaster.model.accounts import Account
+from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements import Agreement, State, earliest
 from quartermaster.model.errors import TerminationTimeRejected
+from quartermaster.model.times import format_time
 
 _REASON_LENGTH = 1000
 
@@ -33,6 +34,9 @@ def set_termination_time(
         else:
             # A request with a later clock saw it expire, and may have sold its capacity.
             raise no_such_agreement()
+        work.audit(
+            caller.name, "agreement.renew", key, f"until {format_time(time) if time else 'never'}"
+        )
         work.commit()
         return time
 
@@ -41,12 +45,14 @@ def terminate(site: Site, caller: Account, key: str, reason: str | None, now: da
     with locked(site, caller, key, now) as (work, agreement):
         if agreement.state.holds_capacity:
             end(work, agreement, State.TERMINATED, reason)
+            work.audit(caller.name, "agreement.terminate", key, reason and reason[:_REASON_LENGTH])
             work.commit()
 
 
 def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         end(work, agreement, State.DESTROYED, None)
+        work.audit(caller.name, "agreement.destroy", key)
         work.commit()
 
 
@@ -60,7 +66,10 @@ def end(work: Work, agreement: Agreement, state: State, reason: str | None) -> N
 def locked(
     site: Site, caller: Account, key: str, now: datetime
 ) -> Iterator[tuple[Work, Agreement]]:
-    with site.transaction(now, caller.name) as work:
+    owner = caller.name
+    if caller.role is Role.OPERATOR:
+        owner = read_agreement(site, caller, key, now).tenant
+    with site.transaction(now, owner) as work:
         agreement = own_agreement(work.records, caller, key, now)
         work.lock({place.pool for place in rivals(work, key)})
         yield work, agreement

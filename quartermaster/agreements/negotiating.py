@@ -44,6 +44,7 @@ def initiate(
             agreement=agreement,
         )
         records.negotiations.add(negotiation)
+        work.audit(caller.name, "negotiation.open", negotiation.key, agreement)
         work.commit()
         return negotiation
 
@@ -64,6 +65,7 @@ def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) 
         work.lock({place.pool for place in held})
         work.release(held)
         work.records.negotiations.terminate(key, now)
+        work.audit(caller.name, "negotiation.terminate", key)
         work.commit()
 
 

@@ -4,7 +4,7 @@ import re
 from datetime import datetime
 
 from quartermaster.agreements.site import Site
-from quartermaster.model.accounts import Account
+from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements import Agreement, State, Summary, Version
 from quartermaster.model.errors import ResourceUnknown
 from quartermaster.store.database import Records
@@ -18,15 +18,18 @@ def read_agreement(site: Site, caller: Account, key: str, now: datetime) -> Agre
 def own_agreement(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
     """Someone else's agreement looks the same as one that does not exist."""
     agreement = _stored(records, key, now)
+    reachable = agreement.tenant == caller.name or caller.role is Role.OPERATOR
     lapsed = agreement.termination_time is not None and agreement.termination_time <= now
-    if agreement.tenant != caller.name or agreement.state is State.DESTROYED or lapsed:
+    if not reachable or agreement.state is State.DESTROYED or lapsed:
         raise no_such_agreement()
     return agreement
 
 
 def list_agreements(site: Site, caller: Account, now: datetime) -> list[Summary]:
     with site.reading() as records:
-        return records.agreements.known_to(caller.name, now)
+        return records.agreements.known_to(
+            None if caller.role is Role.OPERATOR else caller.name, now
+        )
 
 
 def history(site: Site, now: datetime) -> list[Summary]:
@@ -43,6 +46,12 @@ def read_versions(site: Site, agreement: Agreement) -> list[Version]:
     """Oldest first, up to the one given."""
     with site.reading() as records:
         return records.agreements.versions_of(agreement)
+
+
+def as_it_was(site: Site, agreement: Agreement) -> list[Agreement]:
+    """The agreement with the terms of each of its versions, oldest first."""
+    with site.reading() as records:
+        return records.agreements.as_it_was(agreement)
 
 
 def is_key(text: str) -> bool:

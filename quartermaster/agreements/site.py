@@ -13,6 +13,8 @@ from quartermaster.store.database import Database, Records
 class Site:
     def __init__(self, database: Database) -> None:
         self._database = database
+        # Who the audit log names for what is done straight on the database.
+        self.operator = "local"
         self._ledgers: dict[str, CachedLedger] = {}
 
     @classmethod

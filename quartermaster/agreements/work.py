@@ -79,6 +79,9 @@ class Work:
                 self.ledgers[place.pool].remove(place.id)
             yield
 
+    def audit(self, actor: str, action: str, subject: str, detail: str | None = None) -> None:
+        self.records.audit.add(actor, action, subject, detail or "", self.now)
+
     def commit(self) -> None:
         versions = {
             name: self.records.entries.log(name, opened.cached.version, opened.changed)

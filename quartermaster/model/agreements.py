@@ -29,6 +29,8 @@ class Offer:
     foreign: tuple[Foreign, ...] = ()
     # Optional parts that a counter-offer leaves out.
     ignored: tuple[Part, ...] = ()
+    # The user for whom a broker books.
+    on_behalf_of: str | None = None
 
     @property
     def tree(self) -> Option:
@@ -37,6 +39,8 @@ class Offer:
     def __post_init__(self) -> None:
         if self.agreement_id is not None:
             check_label(self.agreement_id, "AgreementId")
+        if self.on_behalf_of is not None:
+            check_label(self.on_behalf_of, "OnBehalfOf")
         if self.name is not None:
             check_label(self.name, "Name")
         for field in ("expiration_time", "initial_termination"):
@@ -103,6 +107,7 @@ class Agreement:
     changed_at: datetime | None = None
     # Why it was terminated or rejected.
     reason: str | None = None
+    on_behalf_of: str | None = None
 
     @property
     def last_moment(self) -> datetime | None:

@@ -67,6 +67,16 @@ class NotAuthenticated(QuartermasterError):
     code = "NotAuthenticated"
 
 
+class BadSignature(NotAuthenticated):
+    """A signature is wrong, weak, stale or replayed, or does not cover what it must."""
+
+
+class NotAllowed(QuartermasterError):
+    """The account's role does not allow this."""
+
+    code = "NotAllowed"
+
+
 class ResourceUnknown(QuartermasterError):
     """There is no such agreement, or it is someone else's, or it is past its termination time."""
 
@@ -81,6 +91,16 @@ class Unavailable(QuartermasterError):
     """The server or its database did not answer. The same request can be sent again."""
 
     code = "Unavailable"
+
+
+class RateLimited(Unavailable):
+    """The caller asks too fast, or has failed to sign in too often."""
+
+    code = "RateLimited"
+
+    def __init__(self, message: str, retry_after: int | None = None) -> None:
+        super().__init__(f"{message} Try again in {retry_after} s." if retry_after else message)
+        self.retry_after = retry_after
 
 
 class InvalidSite(QuartermasterError):

@@ -36,6 +36,11 @@ class Settings:
     allowance: Allowance = field(default_factory=Allowance)
     # By tenant, in place of the one above.
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
+    require_signatures: bool = False
+    # Requests a second for each account, in each server process; None sets no limit.
+    rate_limit: float | None = None
+    # By account, in place of the one above.
+    rate_limits: Mapping[str, float] = field(default_factory=dict)
     # The site calls only these URLs, and those below their paths.
     callback_urls: tuple[str, ...] = ()
     # By tenant; 0 if not given. When demand passes capacity, the higher is served first.
@@ -47,6 +52,14 @@ class Settings:
                 raise InvalidSite(
                     f"The callback URL {url!r} is not valid. Write it like https://host/path."
                 )
+
+        if not all(
+            rate is None or rate > 0 for rate in (self.rate_limit, *self.rate_limits.values())
+        ):
+            raise InvalidSite("A rate limit must be above 0. Leave it out for no limit.")
+
+    def rate_of(self, account: str) -> float | None:
+        return self.rate_limits.get(account, self.rate_limit)
 
     def allowance_of(self, tenant: str) -> Allowance:
         return self.allowances.get(tenant, self.allowance)

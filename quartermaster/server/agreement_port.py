@@ -4,11 +4,13 @@ from datetime import datetime, timedelta
 from functools import partial
 
 from quartermaster.agreements import lifetime, reading, reporting, reviewing
+from quartermaster.agreements.site_keys import site_signer
+from quartermaster.model.agreements import Agreement
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.times import parse_duration
 from quartermaster.server.calls import Call, Operation, select
 from quartermaster.wire import usage
-from quartermaster.wire.agreements import properties_of
+from quartermaster.wire.agreements import Properties, properties_of
 from quartermaster.wire.elements import (
     Element,
     add,
@@ -18,12 +20,19 @@ from quartermaster.wire.elements import (
     time_or_nil,
 )
 from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RL, WSRF_RP
+from quartermaster.wire.receipts import RECEIPT, sign_agreement, write_receipt
 
 
 def _read(call: Call) -> Element:
     agreement = reading.read_agreement(call.site, call.caller, call.key, call.now)
     versions = partial(reading.read_versions, call.site, agreement)
-    return select(properties_of(agreement, call.now, versions), call.message)
+    receipts: Properties = {RECEIPT: partial(_receipts, call, agreement)}
+    return select(properties_of(agreement, call.now, versions) | receipts, call.message)
+
+
+def _receipts(call: Call, agreement: Agreement) -> list[Element]:
+    signer, versions = site_signer(call.site, call.now), reading.as_it_was(call.site, agreement)
+    return [write_receipt(sign_agreement(version, signer, call.now)) for version in versions]
 
 
 def _set_termination_time(call: Call) -> Element:

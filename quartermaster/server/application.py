@@ -9,8 +9,10 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.routing import Map, Rule
 
-from quartermaster.agreements.accounts import Authenticator
+from quartermaster.agreements.signing_in import Authenticator
 from quartermaster.agreements.site import Site
+from quartermaster.agreements.site_keys import site_certificates
+from quartermaster.model.certificates import as_pem
 from quartermaster.model.errors import Unavailable
 from quartermaster.server.calls import (
     AGREEMENT_PATH,
@@ -47,6 +49,10 @@ def create_application(
     def wsdl(request: Request) -> Response:
         return Response(wsdl_at(base_url(request), request.path), mimetype=_XML)
 
+    def certificates(_: Request) -> Response:
+        bundle = "".join(map(as_pem, site_certificates(site, clock())))
+        return Response(bundle, mimetype="application/x-pem-file")
+
     def health(_: Request) -> Response:
         try:
             site.check()
@@ -69,6 +75,7 @@ def create_application(
             Rule(FACTORY_PATH, methods=["GET"], endpoint=wsdl),
             Rule(NEGOTIATION_FACTORY_PATH, methods=["GET"], endpoint=wsdl),
             Rule("/xsd/<name>", methods=["GET"], endpoint=_schema),
+            Rule("/certificates", methods=["GET"], endpoint=certificates),
             Rule("/healthz", methods=["GET"], endpoint=health),
         ]
     )
@@ -80,6 +87,8 @@ def create_application(
             response: Response = view(request, **arguments)
         except HTTPException as error:
             return _plain(error, request)
+        except Unavailable as error:
+            return Response(f"{error}\n", 503)
         return response
 
     return application

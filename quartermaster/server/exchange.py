@@ -10,13 +10,17 @@ from spyne import Fault, MethodContext
 from werkzeug import Request, Response
 from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
 
-from quartermaster.agreements.accounts import Authenticator
+from quartermaster.agreements.signing_in import Authenticator
 from quartermaster.agreements.site import Site
+from quartermaster.agreements.site_keys import site_signer
 from quartermaster.model import limits
+from quartermaster.model.certificates import Signer
 from quartermaster.model.errors import (
+    BadSignature,
     InvalidRequest,
     NotAuthenticated,
     QuartermasterError,
+    RateLimited,
     Unavailable,
 )
 from quartermaster.server.calls import Call
@@ -35,6 +39,7 @@ from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, local_name, tag_of
 from quartermaster.wire.faults import describe, write_fault
 from quartermaster.wire.namespaces import SOAP11, SOAP12, Namespace
+from quartermaster.wire.security import is_signed, sign_envelope
 from quartermaster.wire.validation import check_message
 
 logger = logging.getLogger(__name__)
@@ -64,7 +69,12 @@ _FAULT_CODES: dict[type[QuartermasterError], str] = {
     Unavailable: "Server",
     _InternalError: "Server",
 }
-_STATUSES: dict[type[QuartermasterError], int] = {NotAuthenticated: 401, _TooLarge: 413}
+_STATUSES: dict[type[QuartermasterError], int] = {
+    NotAuthenticated: 401,
+    BadSignature: 401,
+    _TooLarge: 413,
+    RateLimited: 429,
+}
 
 
 @dataclass(frozen=True)
@@ -80,6 +90,8 @@ class Exchange:
         self._request = request
         self._port = port
         self._addressing: Addressing | None = None
+        # Set once a request's signature has verified. Its reply or fault is then signed too.
+        self._signer: Signer | None = None
         # Until the envelope is read, the media type is the only sign of the SOAP version.
         self._speak(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
 
@@ -110,12 +122,18 @@ class Exchange:
         ctx, backend = self._ctx, self._backend
         ctx.in_document = envelope
         self._protocol.decompose_incoming_envelope(ctx)
-        self._addressing = read_addressing(ctx.in_header_doc)
+        if not is_signed(envelope):
+            self._addressing = read_addressing(ctx.in_header_doc)
         check_understood(ctx.in_header_doc, self._protocol.namespace)
-        caller = sign_in(backend.authenticator, self._request, ctx.in_header_doc)
+        now = backend.clock()
+        caller = sign_in(backend.authenticator, self._request, envelope, ctx.in_header_doc, now)
+        if caller.signed:
+            # Before anything is done, so that nothing is done that cannot be answered.
+            self._signer = site_signer(backend.site, now)
+            self._addressing = read_addressing(caller.headers)
         self._dispatcher.choose_operation(ctx)
         check_message(ctx.in_body_doc)
-        ctx.udc = Call(backend.site, caller, backend.clock(), ctx.in_body_doc, base_url, key)
+        ctx.udc = Call(backend.site, caller.account, now, ctx.in_body_doc, base_url, key)
         self._dispatcher.run_operation(ctx)
 
     def _read_envelope(self) -> Element:
@@ -143,7 +161,7 @@ class Exchange:
 
     def _refuse(self, error: QuartermasterError) -> Response:
         code = _FAULT_CODES.get(type(error), "Client")
-        if isinstance(error, Unavailable):
+        if type(error) is Unavailable:
             logger.warning("site_unavailable reason=%s", error)
         detail = write_fault(error, self._backend.clock())
         self._ctx.out_error = Fault(code, describe(error), detail=detail)
@@ -151,6 +169,8 @@ class Exchange:
         response = self._respond(status, FAULT_ACTION)
         if isinstance(error, NotAuthenticated):
             response.headers["WWW-Authenticate"] = CHALLENGE
+        if isinstance(error, RateLimited):
+            response.headers["Retry-After"] = str(error.retry_after)
         return response
 
     def _respond(self, status: int, action: str) -> Response:
@@ -160,5 +180,7 @@ class Exchange:
             header = etree.Element(protocol.namespace("Header"))
             ctx.out_document.insert(0, header)
             self._addressing.add_reply_headers(header, action)
+        if self._signer is not None:
+            sign_envelope(ctx.out_document, self._signer, self._backend.clock())
         protocol.create_out_string(ctx)
         return Response(b"".join(ctx.out_string), status, content_type=protocol.mime_type)

@@ -1,7 +1,9 @@
 """The operations of the negotiation factory and of a negotiation."""
 
 from quartermaster.agreements import catalogue, negotiating, rounds
+from quartermaster.agreements.site_keys import site_signer
 from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.negotiations import Stance
 from quartermaster.server.calls import (
     FACTORY_PATH,
     NEGOTIATION_PATH,
@@ -20,6 +22,7 @@ from quartermaster.wire.negotiations import (
     write_proposal,
     write_reply,
 )
+from quartermaster.wire.receipts import RECEIPT, sign_offer, write_receipt
 from quartermaster.wire.references import add_reference
 from quartermaster.wire.templates import write_template
 
@@ -57,6 +60,13 @@ def _read(call: Call) -> Element:
             write_template(pool, call.now, template) for pool in catalogue.list_pools(call.site)
         ],
         offer: lambda: [write_proposal(proposal, offer) for proposal in tree],
+        RECEIPT: lambda: [
+            write_receipt(
+                sign_offer(held, negotiation.tenant, site_signer(call.site, call.now), call.now)
+            )
+            for held in tree
+            if held.by_site and held.stance is Stance.ACCEPTABLE
+        ],
     }
     return select(properties, call.message)
 

@@ -1,42 +1,92 @@
-"""Stored accounts."""
+"""Stored accounts, and what each signs in with."""
 
-from sqlalchemy import Connection, bindparam, exc, select
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
 
-from quartermaster.model.accounts import Account
+from sqlalchemy import Connection, Row, bindparam, exc, select
+
+from quartermaster.model.accounts import Account, Role
+from quartermaster.model.certificates import Certificate, as_pem, fingerprint, read_certificates
 from quartermaster.model.errors import InvalidSite
-from quartermaster.store.tables import accounts
+from quartermaster.store.tables import accounts, certificates
 
-_HASH = select(accounts.c.password_hash).where(accounts.c.name == bindparam("name"))
+_GET = select(accounts).where(accounts.c.name == bindparam("name"))
 # Not a full lock on the key: bookings that refer to the account go on meanwhile.
-_LOCK = _HASH.with_for_update(key_share=True)
+_LOCK = _GET.with_for_update(key_share=True)
+_HOLDERS = select(accounts, certificates.c.pem).join(certificates).order_by(accounts.c.name)
+
+
+@dataclass(frozen=True)
+class Login:
+    account: Account
+    # The current hash, and the one before it while that still counts.
+    hashes: tuple[str, ...]
 
 
 class Accounts:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def add(self, account: Account, password_hash: str) -> None:
+    def add(self, account: Account, password_hash: str | None) -> None:
         try:
             self._connection.execute(
-                accounts.insert().values(name=account.name, password_hash=password_hash)
+                accounts.insert(), vars(account) | {"password_hash": password_hash}
             )
         except exc.IntegrityError:
             raise InvalidSite(
                 f'The user "{account.name}" exists. Change its password, or pick another name.'
             ) from None
 
-    def set_password_hash(self, name: str, password_hash: str) -> None:
-        self._connection.execute(
-            accounts.update().where(accounts.c.name == name).values(password_hash=password_hash)
-        )
+    def put(self, account: Account) -> None:
+        self._update(account.name, role=account.role.value, disabled=account.disabled)
+
+    def set_password_hash(self, name: str, new: str, old_until: datetime | None) -> None:
+        old = accounts.c.password_hash if old_until else None
+        self._update(name, password_hash=new, old_hash=old, old_hash_until=old_until)
 
     def lock(self, name: str) -> None:
         self._connection.execute(_LOCK, {"name": name}).all()
 
-    def password_hash(self, name: str) -> str | None:
-        found: str | None = self._connection.scalar(_HASH, {"name": name})
-        return found
+    def login(self, name: str, now: datetime) -> Login | None:
+        if (row := self._connection.execute(_GET, {"name": name}).first()) is None:
+            return None
+        old = row.old_hash if row.old_hash_until and now < row.old_hash_until else None
+        return Login(_account(row), tuple(filter(None, (row.password_hash, old))))
 
     def all(self) -> list[Account]:
-        names = self._connection.scalars(select(accounts.c.name).order_by(accounts.c.name))
-        return [Account(name) for name in names]
+        return list(
+            map(_account, self._connection.execute(select(accounts).order_by(accounts.c.name)))
+        )
+
+    def add_certificate(self, name: str, certificate: Certificate) -> None:
+        row = {
+            "fingerprint": fingerprint(certificate),
+            "serial": str(certificate.serial_number),
+            "account": name,
+            "pem": as_pem(certificate),
+        }
+        try:
+            self._connection.execute(certificates.insert(), row)
+        except exc.IntegrityError:
+            raise InvalidSite(
+                "That certificate is registered already. It can have one user."
+            ) from None
+
+    def remove_certificate(self, certificate: Certificate) -> None:
+        self._connection.execute(
+            certificates.delete().where(certificates.c.fingerprint == fingerprint(certificate))
+        )
+
+    def certificates(self, serial: int | None = None) -> list[tuple[Account, Certificate]]:
+        """All, or those with one serial number, which is how WS-Security names a certificate."""
+        query = _HOLDERS if serial is None else _HOLDERS.where(certificates.c.serial == str(serial))
+        rows = self._connection.execute(query)
+        return [(_account(row), read_certificates(row.pem.encode())[0]) for row in rows]
+
+    def _update(self, name: str, **values: object) -> None:
+        self._connection.execute(accounts.update().where(accounts.c.name == name).values(values))
+
+
+def _account(row: Row[*tuple[Any, ...]]) -> Account:
+    return Account(row.name, Role(row.role), row.disabled)

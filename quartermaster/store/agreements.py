@@ -1,14 +1,15 @@
 """Stored agreements. Rows stay after an agreement ends: they are the operator's history."""
 
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exc, or_, select
+from sqlalchemy import Connection, Row, bindparam, exc, or_, select, true
 
 from quartermaster.model.agreements import Agreement, Offer, State, Summary, Version, state_at
 from quartermaster.model.callbacks import Endpoint
 from quartermaster.model.errors import AgreementIdInUse
-from quartermaster.store.documents import ENDPOINT, PARTS, TERMS, Terms, digest
+from quartermaster.store.documents import ENDPOINT, TERMS, Terms, digest
 from quartermaster.store.tables import agreements, versions
 
 _BY_KEY = select(agreements).where(agreements.c.key == bindparam("key"))
@@ -35,6 +36,7 @@ class Agreements:
             "name": agreement.name,
             "state": agreement.state.value,
             "created_at": agreement.created_at,
+            "on_behalf_of": agreement.on_behalf_of,
             "acceptance": ENDPOINT.write(acceptance) if acceptance else None,
         }
         try:
@@ -59,20 +61,34 @@ class Agreements:
         return _agreement(row, now) if row else None
 
     def supersede(self, old: Agreement, new: Agreement) -> None:
-        past = _version(old)
-        row = {"agreement": old.key, "number": past.number, "since": past.since}
-        self._connection.execute(versions.insert(), row | {"parts": PARTS.write(past.parts)})
+        row = {
+            "agreement": old.key,
+            "number": old.version,
+            "since": old.changed_at or old.created_at,
+        }
+        terms = {"expiration_time": old.expiration_time, "terms": _changeable(old)["terms"]}
+        self._connection.execute(versions.insert(), row | terms)
         self._connection.execute(_UPDATE, {"of": new.key, **_changeable(new)})
 
-    def versions_of(self, agreement: Agreement) -> list[Version]:
+    def as_it_was(self, agreement: Agreement) -> list[Agreement]:
+        """With the terms of each version, from the first to its own."""
         earlier = select(versions).where(
             versions.c.agreement == agreement.key, versions.c.number < agreement.version
         )
-        rows = self._connection.execute(earlier.order_by(versions.c.number))
-        return [
-            *(Version(r.number, r.since, PARTS.read(r.parts)) for r in rows),
-            _version(agreement),
-        ]
+        past = (
+            replace(
+                agreement,
+                **vars(TERMS.read(row.terms)),
+                version=row.number,
+                changed_at=row.since if row.number > 1 else None,
+                expiration_time=row.expiration_time,
+            )
+            for row in self._connection.execute(earlier.order_by(versions.c.number))
+        )
+        return [*past, agreement]
+
+    def versions_of(self, agreement: Agreement) -> list[Version]:
+        return list(map(_version, self.as_it_was(agreement)))
 
     def acceptance(self, key: str) -> Endpoint | None:
         document = self._connection.execute(_BY_KEY, {"key": key}).one().acceptance
@@ -93,9 +109,10 @@ class Agreements:
     def history(self, now: datetime) -> list[Summary]:
         return [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
 
-    def known_to(self, tenant: str, now: datetime) -> list[Summary]:
+    def known_to(self, tenant: str | None, now: datetime) -> list[Summary]:
+        """Those that SOAP still knows: one tenant's, or everyone's."""
         query = _SUMMARIES.where(
-            agreements.c.tenant == tenant,
+            true() if tenant is None else agreements.c.tenant == tenant,
             agreements.c.state != State.DESTROYED.value,
             or_(agreements.c.termination_time.is_(None), agreements.c.termination_time > now),
         )
@@ -140,6 +157,7 @@ def _agreement(row: Row[Any], now: datetime) -> Agreement:
         version=row.version,
         changed_at=row.changed_at,
         reason=row.end_reason,
+        on_behalf_of=row.on_behalf_of,
         created_at=row.created_at,
         expiration_time=row.expiration_time,
     )

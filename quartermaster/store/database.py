@@ -13,7 +13,9 @@ from quartermaster.model.errors import InvalidSite, Unavailable
 from quartermaster.store import schema
 from quartermaster.store.accounts import Accounts
 from quartermaster.store.agreements import Agreements
+from quartermaster.store.audit import Audit
 from quartermaster.store.entries import Entries
+from quartermaster.store.keys import Keys
 from quartermaster.store.negotiations import Negotiations
 from quartermaster.store.outbox import Outbox
 from quartermaster.store.pools import Pools
@@ -41,6 +43,8 @@ class Records:
     def __init__(self, connection: Connection) -> None:
         self.accounts = Accounts(connection)
         self.agreements = Agreements(connection)
+        self.audit = Audit(connection)
+        self.keys = Keys(connection)
         self.entries = Entries(connection)
         self.negotiations = Negotiations(connection)
         self.outbox = Outbox(connection)
@@ -133,5 +137,10 @@ def _engine_for(text: str) -> Engine:
 
 
 def _make_durable(connection: sqlite3.Connection, _record: object) -> None:
-    for setting in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON"):
+    for setting in (
+        "journal_mode=WAL",
+        "synchronous=FULL",
+        "foreign_keys=ON",
+        "secure_delete=FAST",
+    ):
         connection.execute(f"PRAGMA {setting}")

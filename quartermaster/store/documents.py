@@ -43,7 +43,6 @@ class Terms:
 
 POOL = Format(TypeAdapter(Pool))
 PART = Format(TypeAdapter(Part))
-PARTS = Format(TypeAdapter(tuple[Part, ...]))
 TERMS = Format(TypeAdapter(Terms))
 PROPOSAL = Format(TypeAdapter(Proposal))
 SETTINGS = Format(TypeAdapter(Settings))

@@ -41,7 +41,49 @@ accounts = Table(
     "accounts",
     metadata,
     Column("name", Text, primary_key=True),
-    Column("password_hash", Text, nullable=False),
+    Column("role", Text, nullable=False),
+    Column("disabled", Boolean, nullable=False),
+    Column("password_hash", Text),
+    Column("old_hash", Text),
+    Column("old_hash_until", UtcTime),
+)
+
+certificates = Table(
+    "certificates",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("serial", Text, nullable=False),
+    Column("account", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("pem", Text, nullable=False),
+    Index("certificates_by_serial", "serial"),
+)
+
+site_keys = Table(
+    "site_keys",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("certificate", Text, nullable=False),
+    Column("private_key", Text),
+)
+
+seen_requests = Table(
+    "seen_requests",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("expires_at", UtcTime, nullable=False),
+    Index("seen_requests_by_expiry", "expires_at"),
+)
+
+audit = Table(
+    "audit_events",
+    metadata,
+    # SQLite numbers only an INTEGER key by itself, and that has 64 bits there.
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("at", UtcTime, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("detail", Text, nullable=False),
 )
 
 pools = Table(
@@ -75,6 +117,7 @@ agreements = Table(
     Column("version", Integer, nullable=False),
     Column("changed_at", UtcTime),
     Column("acceptance", Text),
+    Column("on_behalf_of", Text),
     Column("terms", Text, nullable=False),
     UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
 )
@@ -111,7 +154,8 @@ versions = Table(
     Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
     Column("number", Integer, primary_key=True, autoincrement=False),
     Column("since", UtcTime, nullable=False),
-    Column("parts", Text, nullable=False),
+    Column("expiration_time", UtcTime),
+    Column("terms", Text, nullable=False),
 )
 
 negotiations = Table(

@@ -124,6 +124,8 @@ def _admission(agreement: Agreement) -> Element:
         add(element, QM("changedAt"), agreement.changed_at)
     if agreement.reason is not None:
         add(element, QM("reason"), agreement.reason)
+    if agreement.on_behalf_of is not None:
+        add(element, QM("onBehalfOf"), agreement.on_behalf_of)
     return element
 
 
@@ -145,6 +147,7 @@ def read_agreement(elements: Iterable[Element]) -> Agreement:
         foreign=read_foreign(context) + tree.foreign,
         version=int(text_of(admission, QM("version"))),
         changed_at=read_time(admission, QM("changedAt")) if changed else None,
+        on_behalf_of=admission.findtext(QM("onBehalfOf")),
         reason=admission.findtext(QM("reason")),
         state=State(text_of(found[WSAG("AgreementState")], WSAG("State"))),
         created_at=read_time(admission, QM("time")),

@@ -8,12 +8,14 @@ from quartermaster.model.errors import (
     InvalidOffer,
     InvalidRequest,
     LimitReached,
+    NotAllowed,
     NotAuthenticated,
     OfferAltered,
     OfferExpired,
     OfferUnknown,
     OfferUsed,
     QuartermasterError,
+    RateLimited,
     ResourceUnknown,
     TerminationTimeRejected,
     Unavailable,
@@ -63,6 +65,8 @@ _TAGS: dict[type[QuartermasterError], str] = {
     TerminationTimeRejected: WSRF_RL("TerminationTimeChangeRejectedFault"),
     InvalidRequest: WSRF_BF("BaseFault"),
     NotAuthenticated: WSRF_BF("BaseFault"),
+    NotAllowed: WSRF_BF("BaseFault"),
+    RateLimited: WSRF_R("ResourceUnavailableFault"),
 }
 _ERRORS = {kind.code: kind for kind in _TAGS if kind is not NoCapacity}
 

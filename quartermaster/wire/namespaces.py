@@ -31,6 +31,10 @@ SOAP12 = Namespace("soap", "http://www.w3.org/2003/05/soap-envelope")
 WSSE = Namespace(
     "wsse", "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-secext-1.0.xsd"
 )
+WSU = Namespace(
+    "wsu", "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-wssecurity-utility-1.0.xsd"
+)
+DS = Namespace("ds", "http://www.w3.org/2000/09/xmldsig#")
 XML = Namespace("xml", "http://www.w3.org/XML/1998/namespace")
 XS = Namespace("xs", "http://www.w3.org/2001/XMLSchema")
 # Of our WSDL's port types, bindings and services.

@@ -25,6 +25,7 @@ from quartermaster.wire.namespaces import QM, WSAG
 from quartermaster.wire.resources import add_zone_rule, read_zone_rule
 
 _INITIAL_TERMINATION = QM("InitialTerminationTime")
+_ON_BEHALF_OF = QM("OnBehalfOf")
 _PROVIDER = "AgreementResponder"
 _OFFER = WSAG("AgreementOffer")
 _READ = (WSAG("ServiceProvider"), WSAG("ExpirationTime"))
@@ -42,6 +43,8 @@ def write_offer(offer: Offer, tag: str = _OFFER) -> Element:
     if offer.name is not None:
         add(element, WSAG("Name"), offer.name)
     context = write_context(offer.expiration_time, offer.zone_rules, offer.foreign)
+    if offer.on_behalf_of is not None:
+        add(context, _ON_BEHALF_OF, offer.on_behalf_of)
     if (life := offer.initial_termination) is not None:
         spelt = format_duration(life) if isinstance(life, timedelta) else life
         add(context, _INITIAL_TERMINATION, spelt)
@@ -80,6 +83,7 @@ def read_offer(element: Element) -> Offer:
         agreement_id=element.get(WSAG("AgreementId")),
         # Some stacks write an empty element for a name that was never set.
         name=element.findtext(WSAG("Name")) or None,
+        on_behalf_of=context.findtext(_ON_BEHALF_OF),
         expiration_time=read_expiration_time(context),
         initial_termination=_read_initial_termination(context),
     )
@@ -103,13 +107,17 @@ def read_foreign(context: Element) -> tuple[Foreign, ...]:
 
 def _read_initial_termination(context: Element) -> datetime | timedelta | None:
     # qm:Pool comes along when a template is filled in.
-    ours = [e for e in context.iterfind(QM("*")) if e.tag not in (QM("Pool"), QM("ZoneRule"))]
+    ours = [
+        e
+        for e in context.iterfind(QM("*"))
+        if e.tag not in (QM("Pool"), QM("ZoneRule"), _ON_BEHALF_OF)
+    ]
     for nth, element in enumerate(ours):
         # Passing over a misspelt one would turn a short hold into a full booking.
         if nth or element.tag != _INITIAL_TERMINATION:
             raise InvalidOffer(
                 f"wsag:Context has an unknown or duplicate qm:{local_name(element)}. "
-                "It takes one qm:InitialTerminationTime, and any number of qm:ZoneRule."
+                "It takes qm:InitialTerminationTime, qm:OnBehalfOf and qm:ZoneRule."
             )
     if not ours:
         return None

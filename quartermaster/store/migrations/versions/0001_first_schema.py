@@ -11,7 +11,40 @@ def upgrade() -> None:
     op.create_table(
         "accounts",
         sa.Column("name", sa.Text, primary_key=True),
-        sa.Column("password_hash", sa.Text, nullable=False),
+        sa.Column("role", sa.Text, nullable=False),
+        sa.Column("disabled", sa.Boolean, nullable=False),
+        sa.Column("password_hash", sa.Text),
+        sa.Column("old_hash", sa.Text),
+        sa.Column("old_hash_until", sa.DateTime),
+    )
+    op.create_table(
+        "certificates",
+        sa.Column("fingerprint", sa.Text, primary_key=True),
+        sa.Column("serial", sa.Text, nullable=False),
+        sa.Column("account", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+        sa.Column("pem", sa.Text, nullable=False),
+        sa.Index("certificates_by_serial", "serial"),
+    )
+    op.create_table(
+        "site_keys",
+        sa.Column("id", sa.Integer, primary_key=True),
+        sa.Column("certificate", sa.Text, nullable=False),
+        sa.Column("private_key", sa.Text),
+    )
+    op.create_table(
+        "seen_requests",
+        sa.Column("digest", sa.Text, primary_key=True),
+        sa.Column("expires_at", sa.DateTime, nullable=False),
+        sa.Index("seen_requests_by_expiry", "expires_at"),
+    )
+    op.create_table(
+        "audit_events",
+        sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+        sa.Column("at", sa.DateTime, nullable=False),
+        sa.Column("actor", sa.Text, nullable=False),
+        sa.Column("action", sa.Text, nullable=False),
+        sa.Column("subject", sa.Text, nullable=False),
+        sa.Column("detail", sa.Text, nullable=False),
     )
     op.create_table(
         "pools",
@@ -39,6 +72,7 @@ def upgrade() -> None:
         sa.Column("version", sa.Integer, nullable=False),
         sa.Column("changed_at", sa.DateTime),
         sa.Column("acceptance", sa.Text),
+        sa.Column("on_behalf_of", sa.Text),
         sa.Column("terms", sa.Text, nullable=False),
         sa.UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
     )
@@ -66,7 +100,8 @@ def upgrade() -> None:
         sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
         sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
         sa.Column("since", sa.DateTime, nullable=False),
-        sa.Column("parts", sa.Text, nullable=False),
+        sa.Column("expiration_time", sa.DateTime),
+        sa.Column("terms", sa.Text, nullable=False),
     )
     op.create_table(
         "negotiations",

@@ -1,0 +1,136 @@
+"""From a password or a certificate to an account."""
+
+import hmac
+import secrets
+import threading
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from argon2.exceptions import VerificationError
+from cachetools import LRUCache
+
+from quartermaster.agreements.accounts import HASHER
+from quartermaster.agreements.site import Site
+from quartermaster.agreements.throttles import Guesses, Rates
+from quartermaster.model.accounts import Account
+from quartermaster.model.certificates import Certificate, why_invalid
+from quartermaster.model.errors import BadSignature, NotAuthenticated
+from quartermaster.model.settings import Settings
+
+# Each check of a hash takes 64 MiB, so a crowd of sign-ins must queue.
+_HASHES_AT_ONCE = 2
+_FREE_FOR_A_NAME, _FREE_FOR_AN_ADDRESS = 10, 50
+# Another server's clock may run this far behind, and still take a request that we have forgotten.
+_CLOCK_SPREAD = timedelta(minutes=5)
+
+
+class Authenticator:
+    """Pays for the slow hash once for each password, and sees any change to an account at once."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._key = secrets.token_bytes(32)
+        self._proven: LRUCache[bytes, bool] = LRUCache(100_000)
+        self._lock, self._hashing = threading.Lock(), threading.Semaphore(_HASHES_AT_ONCE)
+        self._names, self._addresses = Guesses(_FREE_FOR_A_NAME), Guesses(_FREE_FOR_AN_ADDRESS)
+        self._rates = Rates()
+
+    def by_password(self, name: str, password: str, address: str, now: datetime) -> Account:
+        # Also for the right password: a quick yes among slow noes would not slow guessing.
+        self._names.check((name[:80], address), now)
+        with self._site.reading() as records:
+            login = records.accounts.login(name, now) if name.isprintable() else None
+            settings = records.settings.get()
+        _check_unsigned_allowed(settings)
+        hashes = login.hashes if login else ()
+        proofs = {h: hmac.digest(self._key, f"{h}\n{password}".encode(), "sha256") for h in hashes}
+        with self._lock:
+            known = any(self._proven.get(proof) for proof in proofs.values())
+        if not (known or self._prove(proofs, password, (name[:80], address), now)) or not login:
+            # A name that is nobody's may be a password typed in the wrong place.
+            self._record(name if login else "unknown", "sign-in.failed", address, now)
+            raise NotAuthenticated("The user name or the password is wrong.")
+        return self._admit(login.account, settings, now)
+
+    def by_tls(self, certificate: Certificate, now: datetime) -> Account:
+        """For a client certificate whose key the TLS handshake has proven."""
+        account, _, settings = self._holder(certificate.serial_number, certificate.__eq__, now)
+        _check_unsigned_allowed(settings)
+        return self._admit(account, settings, now)
+
+    def by_signature(
+        self,
+        serial: int,
+        is_meant: Callable[[Certificate], bool],
+        verify: Callable[[Certificate], tuple[str, datetime]],
+        now: datetime,
+    ) -> Account:
+        """`verify` checks the request, and gives its digest and the time until which it counts."""
+        account, certificate, settings = self._holder(serial, is_meant, now)
+        digest, until = verify(certificate)
+        with self._site.writing() as records:
+            if not records.keys.is_first_sight(
+                f"{account.name} {digest}", until, now - _CLOCK_SPREAD
+            ):
+                raise BadSignature("This signed request is a replay. Sign each request anew.")
+            records.commit()
+        return self._admit(account, settings, now)
+
+    def _holder(
+        self, serial: int, is_meant: Callable[[Certificate], bool], now: datetime
+    ) -> tuple[Account, Certificate, Settings]:
+        with self._site.reading() as records:
+            registered, settings = records.accounts.certificates(serial), records.settings.get()
+        for account, certificate in registered:
+            if is_meant(certificate):
+                if why := why_invalid(certificate, now):
+                    raise NotAuthenticated(f"{why} Ask the operator to register a valid one.")
+                return account, certificate, settings
+        raise NotAuthenticated(
+            "The certificate is not trusted here. Ask the operator to register it."
+        )
+
+    def _prove(
+        self, proofs: dict[str, bytes], password: str, who: tuple[str, str], now: datetime
+    ) -> bool:
+        self._addresses.check(who[1], now)
+        with self._hashing:
+            # Again, for guesses that queued up side by side.
+            self._names.check(who, now)
+            for stored in proofs or [self._decoy]:
+                try:
+                    HASHER.verify(stored, password)
+                except VerificationError:
+                    continue
+                with self._lock:
+                    self._proven[proofs[stored]] = True
+                return True
+            self._names.failed(who, now)
+            self._addresses.failed(who[1], now)
+            return False
+
+    def _admit(self, account: Account, settings: Settings, now: datetime) -> Account:
+        if account.disabled:
+            raise NotAuthenticated("This account is disabled. Ask the site's operator.")
+        if per_second := settings.rate_of(account.name):
+            self._rates.take(account.name, per_second, now)
+        return account
+
+    def _record(self, actor: str, action: str, address: str, now: datetime) -> None:
+        with self._site.writing() as records:
+            records.audit.add(actor, action, address, at=now)
+            records.commit()
+
+    @cached_property
+    def _decoy(self) -> str:
+        """Checked for an unknown user, so that the time taken does not tell who has an account."""
+        return HASHER.hash(secrets.token_hex())
+
+
+def _check_unsigned_allowed(settings: Settings) -> None:
+    if settings.require_signatures:
+        raise NotAuthenticated(
+            "This site takes only signed requests. Sign the Body and a wsu:Timestamp with a "
+            "certificate that its operator has registered."
+        )

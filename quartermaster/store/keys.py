@@ -1,0 +1,44 @@
+"""The site's signing keys, and the signed requests that it has seen. Both are shared by servers."""
+
+from datetime import datetime
+from functools import lru_cache
+
+from sqlalchemy import Connection, exc, select
+
+from quartermaster.model.certificates import Certificate, Signer, as_pem, read_certificates
+from quartermaster.store.tables import seen_requests, site_keys
+
+_NEWEST_FIRST = select(site_keys).order_by(site_keys.c.id.desc())
+# Loading an RSA key checks it, which takes far longer than signing.
+_signer = lru_cache(maxsize=8)(Signer.from_pem)
+
+
+class Keys:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def signer(self) -> Signer | None:
+        row = self._connection.execute(_NEWEST_FIRST.limit(1)).first()
+        return _signer(row.certificate.encode(), row.private_key.encode()) if row else None
+
+    def certificates(self) -> list[Certificate]:
+        rows = self._connection.execute(_NEWEST_FIRST)
+        return [read_certificates(row.certificate.encode())[0] for row in rows]
+
+    def replace(self, signer: Signer) -> None:
+        """Earlier certificates stay, for what they signed. Their keys are erased."""
+        self._connection.execute(site_keys.update().values(private_key=None))
+        row = {"certificate": as_pem(signer.certificate), "private_key": signer.key_pem()}
+        self._connection.execute(site_keys.insert(), row)
+
+    def is_first_sight(self, digest: str, until: datetime, forget_before: datetime) -> bool:
+        self._connection.execute(
+            seen_requests.delete().where(seen_requests.c.expires_at < forget_before)
+        )
+        try:
+            self._connection.execute(
+                seen_requests.insert(), {"digest": digest, "expires_at": until}
+            )
+        except exc.IntegrityError:
+            return False
+        return True
