@@ -15,7 +15,7 @@ from quartermaster.model.certificates import Certificate, Signer
 from quartermaster.model.errors import BadSignature, InvalidRequest
 from quartermaster.model.times import format_time
 from quartermaster.wire import signatures
-from quartermaster.wire.elements import Element, add, read_time
+from quartermaster.wire.elements import Element, add, read_time, tag_of
 from quartermaster.wire.namespaces import DS, WSA, WSSE, WSU
 
 FRESH_FOR = timedelta(minutes=5)
@@ -117,7 +117,7 @@ class SignedEnvelope:
             raise BadSignature("The signature does not cover this envelope's Body. Sign the Body.")
         if len(timestamps) != 1 or timestamps[0] not in covered:
             raise BadSignature("The signature must cover one wsu:Timestamp in wsse:Security.")
-        path = f"./{self._header.tag}/{WSSE('Security')}/"
+        path = f"./{tag_of(self._header)}/{WSSE('Security')}/"
         contents = signatures.verify(self._envelope, path, certificate, now)
         digest = hashlib.sha256(b"".join(sorted(set(contents)))).hexdigest()
         headers = [block for block in self._header if block in covered]
