@@ -35,7 +35,7 @@ def report_usage(
     """Stores all the samples or none. `units` of None means those of each part's pool."""
     check_batch(len(samples))
     with site.writing() as records:
-        records.accounts.lock(caller.name)
+        records.accounts.lock(own_agreement(records, caller, key, now).tenant)
         agreement = own_agreement(records, caller, key, now)
         if agreement.state is not State.OBSERVED:
             raise InvalidRequest(
@@ -52,7 +52,9 @@ def report_usage(
         records.commit()
     for series in newly_over:
         log.warning(
-            "usage_over_declaration: tenant=%s agreement=%s part=%r pool=%s", caller.name, *series
+            "usage_over_declaration: tenant=%s agreement=%s part=%r pool=%s",
+            agreement.tenant,
+            *series,
         )
 
 
