@@ -2,30 +2,40 @@
 
 from dataclasses import replace
 from datetime import timedelta
-from time import sleep
 from typing import Self, Unpack
 
+from quartermaster.client.credentials import Keys, read_credentials
 from quartermaster.client.handles import AgreementHandle, Hold
-from quartermaster.client.offers import Amount, PartTerms, Wanted, build_offer
+from quartermaster.client.negotiation import Leeways, Negotiation
+from quartermaster.client.offers import PartTerms, Wanted, build_offer
 from quartermaster.client.operations import Operations
 from quartermaster.client.references import find_key
+from quartermaster.client.strategies import Strategy, best_ranked, refusal_in
 from quartermaster.client.transport import Transport
+from quartermaster.client.values import Amount, Time, to_time
 from quartermaster.model.agreements import Offer, Summary
-from quartermaster.model.errors import Unavailable
+from quartermaster.model.availability import Vacancy
+from quartermaster.model.negotiations import Reply
 from quartermaster.model.pools import Pool
-
-# Seconds to wait before each further try of an offer. Its AgreementId makes that safe.
-_RETRY_PAUSES = (0.2, 1.0)
 
 
 class Client:
     """`url` is the server's, or that of its AgreementFactory. `timeout` is seconds for each call.
 
+    With `certificate` and `trust` in place of a user, it signs requests and checks replies.
     Nothing is sent before the first call. Every call raises a `QuartermasterError` if it fails.
     """
 
-    def __init__(self, url: str, user: str, password: str, *, timeout: float = 30) -> None:
-        self._transport = Transport(url, user, password, timeout)
+    def __init__(
+        self,
+        url: str,
+        user: str | None = None,
+        password: str | None = None,
+        *,
+        timeout: float = 30,
+        **keys: Unpack[Keys],
+    ) -> None:
+        self._transport = Transport(url, read_credentials(user, password, keys), timeout)
         self._operations = Operations(self._transport)
 
     def pools(self) -> list[Pool]:
@@ -33,32 +43,92 @@ class Client:
 
     def reserve(
         self,
-        what: Wanted,
+        what: Wanted = None,
         /,
         quantity: Amount | None = None,
         *,
+        pending: bool = False,
+        callback: str | None = None,
         agreement_id: str | None = None,
         name: str | None = None,
+        on_behalf_of: str | None = None,
         **terms: Unpack[PartTerms],
     ) -> AgreementHandle:
         """Book a pool by name on the given terms, or some parts, or an offer: all or nothing."""
-        offer = build_offer(what, quantity, terms, agreement_id=agreement_id, name=name)
-        return AgreementHandle(self._operations, self._create(offer))
+        offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
+        key = self._operations.create(offer, pending=pending, callback=callback)
+        return AgreementHandle(self._operations, key)
 
     def hold(
         self,
-        what: Wanted,
+        what: Wanted = None,
         /,
         quantity: Amount | None = None,
         *,
         lifetime: timedelta = timedelta(minutes=5),
         agreement_id: str | None = None,
         name: str | None = None,
+        on_behalf_of: str | None = None,
         **terms: Unpack[PartTerms],
     ) -> Hold:
         """Book like `reserve`, but only for `lifetime` unless the hold is committed."""
-        offer = build_offer(what, quantity, terms, agreement_id=agreement_id, name=name)
-        return Hold(self._operations, self._create(replace(offer, initial_termination=lifetime)))
+        offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
+        key = self._operations.create(replace(offer, initial_termination=lifetime))
+        return Hold(self._operations, key)
+
+    def availability(self, pool: str, start: Time, end: Time) -> list[Vacancy]:
+        """The largest constant quantity that still fits, stretch by stretch."""
+        return self._operations.availability(pool, to_time(start, "start"), to_time(end, "end"))
+
+    def quote(
+        self,
+        what: Wanted = None,
+        /,
+        quantity: Amount | None = None,
+        *,
+        leeway: Leeways = (),
+        **terms: Unpack[PartTerms],
+    ) -> Reply:
+        """What the site would answer now. Nothing is held."""
+        offer = build_offer(what, quantity, terms)
+        with self.negotiate() as negotiation:
+            return negotiation.offer(offer, leeway=leeway, advisory=True)
+
+    def negotiate(self) -> Negotiation:
+        return Negotiation(self._operations)
+
+    def bargain(
+        self,
+        what: Wanted = None,
+        /,
+        quantity: Amount | None = None,
+        *,
+        strategy: Strategy = best_ranked,
+        leeway: Leeways = (),
+        pending: bool = False,
+        callback: str | None = None,
+        agreement_id: str | None = None,
+        name: str | None = None,
+        on_behalf_of: str | None = None,
+        **terms: Unpack[PartTerms],
+    ) -> AgreementHandle:
+        """Book the answer that the strategy picks. If it gives up, raise the last refusal."""
+        offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
+        with self.negotiate() as negotiation:
+            reply = negotiation.offer(offer, leeway=leeway)
+            # The site's limit on rounds ends a strategy that never settles.
+            while isinstance(move := strategy(reply), Offer):
+                reply = negotiation.offer(
+                    move,
+                    leeway=leeway,
+                    answering=reply.proposals[0],
+                    agreement_id=offer.agreement_id,
+                    name=offer.name,
+                    on_behalf_of=offer.on_behalf_of,
+                )
+            if move is None:
+                raise refusal_in(reply)
+            return negotiation.commit(move, pending=pending, callback=callback)
 
     def agreements(self) -> list[Summary]:
         return self._operations.summaries()
@@ -75,16 +145,3 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _create(self, offer: Offer) -> str:
-        pauses = iter(_RETRY_PAUSES)
-        while True:
-            try:
-                return self._operations.create(offer)
-            except Unavailable as error:
-                if (pause := next(pauses, None)) is None:
-                    raise Unavailable(
-                        f'{error} If the offer got through, its id is "{offer.agreement_id}"; '
-                        "sent again with that id, it books once."
-                    ) from error
-                sleep(pause)

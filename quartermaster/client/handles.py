@@ -1,12 +1,15 @@
 """What a tenant can do with one agreement."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
-from typing import Self
+from typing import Self, Unpack
 
+from quartermaster.client.changes import Changes, changed_parts, renegotiate
 from quartermaster.client.operations import Operations
-from quartermaster.model.agreements import Agreement
+from quartermaster.model.agreements import Agreement, Version
 from quartermaster.model.errors import ResourceUnknown, Unavailable
+from quartermaster.model.usage import REVIEW_DAYS, Review, Sample, batches, with_corrections
 
 
 class AgreementHandle:
@@ -22,6 +25,37 @@ class AgreementHandle:
 
     def read(self) -> Agreement:
         return self._operations.read(self.key)
+
+    def versions(self) -> list[Version]:
+        """Its parts as admitted and after each change, oldest first."""
+        return self._operations.versions(self.key)
+
+    def receipts(self) -> list[bytes]:
+        """Each version as a document that the site has signed, oldest first."""
+        return self._operations.receipts(self.key)
+
+    def change(self, part: str | None = None, **changes: Unpack[Changes]) -> Agreement:
+        """Make all these changes exactly as asked, or raise the refusal and make none."""
+        agreement = self.read()
+        renegotiate(self._operations, agreement, changed_parts(agreement, part, changes))
+        return self.read()
+
+    def report_usage(self, samples: Iterable[Sample], *, units: str | None = None) -> None:
+        """A bad sample refuses them all. One that was sent before is replaced."""
+        for batch in batches(samples):
+            self._operations.report_usage(self.key, batch, units)
+
+    def review_usage(self, days: int = REVIEW_DAYS) -> list[Review]:
+        """How each part's usage in the last days compares with what it declared."""
+        return self._operations.review_usage(self.key, days)
+
+    def correct_profiles(self, days: int = REVIEW_DAYS) -> Agreement:
+        """Book all the corrections of its review, or raise the refusal and book none."""
+        agreement = self.read()
+        parts = with_corrections(agreement.parts, self.review_usage(days))
+        if parts != agreement.parts:
+            renegotiate(self._operations, agreement, parts)
+        return self.read()
 
     def renew(self, until: datetime | timedelta | None = None) -> datetime | None:
         """Set the termination time and return the one granted. None is as long as it can live."""

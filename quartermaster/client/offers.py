@@ -1,94 +1,175 @@
 """The short ways to write an offer."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from secrets import token_hex
-from typing import SupportsFloat, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack
 
+from quartermaster.client.values import (
+    Amount,
+    Length,
+    Time,
+    to_end,
+    to_intervals,
+    to_length,
+    to_spike,
+    to_time,
+    to_trend,
+)
 from quartermaster.model.agreements import Offer
+from quartermaster.model.deviations import Trend
 from quartermaster.model.errors import InvalidOffer, did_you_mean
-from quartermaster.model.parts import Interval, Part, Recurrence
-from quartermaster.model.quantities import Constant, Pmf, Quantity
-from quartermaster.model.times import in_utc, parse_duration, parse_time
+from quartermaster.model.parts import Part, Recurrence, Term
+from quartermaster.model.quantities import Constant
+from quartermaster.model.resources import Requirement
 
-# A number, {value: probability}, or a quantity of any kind.
-Amount = float | Mapping[float, float] | Mapping[int, float] | Quantity
-# A pool's name, or everything spelt out.
-Wanted = str | Sequence[Part] | Offer
+# A pool's name, everything spelt out, or None to let the site choose the pool.
+Wanted = str | Sequence[Part] | Offer | None
 
 # A site reads a start in the past as its own now. Unlike our clock, this is the same in a retry.
 _AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
+_TESTS: dict[str, Literal["equals", "atLeast", "atMost"]] = {
+    "=": "equals",
+    "==": "equals",
+    ">=": "atLeast",
+    "≥": "atLeast",
+    "<=": "atMost",
+    "≤": "atMost",
+}
+_REQUIREMENT = re.compile(r"([^<>=!≥≤]+)([<>=!≥≤]+)([^<>=!≥≤]+)")
 
 
 class PartTerms(TypedDict, total=False):
-    start: datetime | str | None
-    end: datetime | str | None
-    duration: timedelta | str | None
+    start: Time | None
+    end: Time | None
+    duration: Length | None
+    between: tuple[Time, Time] | None
     recurrence: Recurrence | str | None
     time_zone: str | None
     intervals: Mapping[timedelta, Amount] | None
     group: str | None
+    kind: str | None
+    requires: str | Sequence[str]
+    each: Mapping[str, float | Constant]
+    trend: float | Trend | None
+    spikes: Sequence[tuple[Time, Time, Amount]]
+    fixed: str | Sequence[str]
+    optional: bool
 
 
 def build_offer(
     what: Wanted,
     quantity: Amount | None,
     terms: PartTerms,
-    *,
-    agreement_id: str | None,
-    name: str | None,
+    agreement_id: str | None = None,
+    name: str | None = None,
+    on_behalf_of: str | None = None,
 ) -> Offer:
     """The offer always has an AgreementId, so that sending it again books nothing more."""
-    if isinstance(what, str):
+    if what is None or isinstance(what, str):
         what = [build_part(what, quantity, **terms)]
     elif quantity is not None or terms:
         raise TypeError("Parts and offers hold their own terms. Give terms only with a pool name.")
     offer = what if isinstance(what, Offer) else Offer(tuple(what))
     if agreement_id is None:
         agreement_id = offer.agreement_id or token_hex(8)
+    if on_behalf_of is not None:
+        offer = replace(offer, on_behalf_of=on_behalf_of)
     return replace(offer, agreement_id=agreement_id, name=name or offer.name)
 
 
-def build_part(pool: str, quantity: Amount | None, **terms: Unpack[PartTerms]) -> Part:
-    known = PartTerms.__annotations__
-    for keyword in terms.keys() - known:
+def check_keywords(given: Mapping[str, object], known: Mapping[str, object]) -> None:
+    for keyword in given.keys() - known:
         raise TypeError(f'There is no term "{keyword}".{did_you_mean(keyword, known)}')
+
+
+def build_part(pool: str | None, quantity: Amount | None, **terms: Unpack[PartTerms]) -> Part:
+    check_keywords(terms, PartTerms.__annotations__)
+    if pool is None and not (terms.get("kind") or terms.get("requires")):
+        raise InvalidOffer("Give a pool, or a kind or requirements by which the site can choose.")
     intervals = terms.get("intervals")
     if intervals is None and quantity is not None:
         intervals = {timedelta(0): quantity}
     elif intervals is None or quantity is not None:
         raise InvalidOffer("Give either a quantity or intervals.")
-    start, end = _span(terms)
+    start, end, duration = _window(terms) or (*_span(terms), None)
     return Part(
         pool=pool,
         start=start,
         end=end,
-        intervals=tuple(Interval(at, _quantity(amount)) for at, amount in intervals.items()),
+        duration=duration,
+        intervals=to_intervals(intervals),
         recurrence=_recurrence(terms.get("recurrence") or Recurrence.NONE),
         time_zone=terms.get("time_zone") or "UTC",
         group=terms.get("group"),
+        kind=terms.get("kind"),
+        requires=tuple(map(_requirement, _listed(terms.get("requires", ())))),
+        each={
+            dimension: share if isinstance(share, Constant) else Constant(float(share))
+            for dimension, share in terms.get("each", {}).items()
+        },
+        trend=to_trend(terms.get("trend")),
+        spikes=tuple(to_spike(*spike) for spike in terms.get("spikes", ())),
+        fixed=tuple(map(_term, _listed(terms.get("fixed", ())))),
+        optional=tuple(Term) if terms.get("optional") else (),
     )
+
+
+def _window(terms: PartTerms) -> tuple[datetime, datetime | None, timedelta] | None:
+    between, duration = terms.get("between"), terms.get("duration")
+    if between is None:
+        return None
+    if len(between) != 2 or duration is None or terms.get("start") or terms.get("end"):
+        raise InvalidOffer('"between" takes two times and a duration, and no start or end.')
+    return to_time(between[0], "between"), to_end(between[1]), to_length(duration, "duration")
 
 
 def _span(terms: PartTerms) -> tuple[datetime, datetime | None]:
     given, end, duration = terms.get("start"), terms.get("end"), terms.get("duration")
-    start = None if given is None else _time(given, "start")
+    start = None if given is None else to_time(given, "start")
+    now = datetime.now(UTC).replace(microsecond=0)
     if end is not None and duration is None:
-        return start or _AT_ONCE, None if end == "never" else _time(end, "end")
+        # A trend counts its months from the start, which must then be a real one.
+        return start or (now if terms.get("trend") else _AT_ONCE), to_end(end)
     if end is not None or duration is None:
-        raise InvalidOffer('Give either an end (a time, or "never") or a duration.')
-    if isinstance(duration, str):
-        duration = parse_duration(duration, "duration")
-    start = start or datetime.now(UTC).replace(microsecond=0)
+        raise InvalidOffer(
+            'Give either an end (a time, or "never") or a duration. '
+            'For any stretch within a window, give a duration and "between".'
+        )
+    start = start or now
+    return start, later(start, to_length(duration, "duration"))
+
+
+def later(time: datetime, length: timedelta) -> datetime:
     try:
-        return start, start + duration
+        return time + length
     except OverflowError:
         raise InvalidOffer('The duration runs past the year 9999. Use the end "never".') from None
 
 
-def _time(time: datetime | str, field: str) -> datetime:
-    return parse_time(time, field) if isinstance(time, str) else in_utc(time, field)
+def _listed(words: str | Sequence[str]) -> Sequence[str]:
+    return [words] if isinstance(words, str) else words
+
+
+def _requirement(text: str) -> Requirement:
+    match = _REQUIREMENT.fullmatch(text)
+    if not match or match[2] not in _TESTS:
+        raise InvalidOffer(
+            f"The requirement {text[:80]!r} is not understood. Write one attribute, then =, >= or "
+            '<=, then a value, like "memory >= 256 GiB". In a shell, put it in quotes.'
+        )
+    return Requirement(match[1].strip(), match[3].strip().strip("\"'"), _TESTS[match[2]])
+
+
+def _term(word: str) -> Term:
+    if word.upper() not in Term.__members__:
+        raise InvalidOffer(
+            f"There is no term {word!r} to fix. Use {', '.join(Term)}; "
+            "the pool is in resource, and the quantity in intervals."
+        )
+    return Term(word.lower())
 
 
 def _recurrence(word: str) -> Recurrence:
@@ -97,13 +178,3 @@ def _recurrence(word: str) -> Recurrence:
             f"The recurrence {word!r} is unknown. Use one of {', '.join(Recurrence)}."
         )
     return Recurrence(word.upper())
-
-
-def _quantity(amount: Amount) -> Quantity:
-    if isinstance(amount, Quantity):
-        return amount
-    if isinstance(amount, Mapping):
-        return Pmf(tuple((float(value), float(prob)) for value, prob in amount.items()))
-    if not isinstance(amount, SupportsFloat):
-        raise TypeError(f"{amount!r} is no number, {{value: probability}} or Quantity.")
-    return Constant(float(amount))

@@ -1,26 +1,45 @@
 """The site's SOAP operations, from values to values."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Any
 
 from zeep import xsd
 
 from quartermaster.client.references import key_in
-from quartermaster.client.transport import Transport
-from quartermaster.model.agreements import Agreement, Offer, Summary
+from quartermaster.client.transport import Port, Transport
+from quartermaster.model.agreements import Agreement, Offer, Summary, Version
+from quartermaster.model.availability import Vacancy
+from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.errors import BadSignature, InvalidOffer, ResourceUnknown, Unavailable
 from quartermaster.model.names import check_label
+from quartermaster.model.negotiations import Proposal, Reply
 from quartermaster.model.pools import Pool
 from quartermaster.model.times import in_utc
-from quartermaster.wire.agreements import AGREEMENT_PROPERTIES, read_agreement, read_summary
+from quartermaster.model.usage import Review, Sample, check_days
+from quartermaster.wire.agreements import (
+    AGREEMENT_PROPERTIES,
+    read_agreement,
+    read_summary,
+    read_version,
+)
+from quartermaster.wire.availability import read_vacancies, write_get_availability
+from quartermaster.wire.creation import Commit, write_create
 from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of
-from quartermaster.wire.namespaces import QM, WSA, WSAG, WSRF_RL, abbreviate
-from quartermaster.wire.offers import write_offer
+from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
+from quartermaster.wire.negotiations import read_reply, write_initiate, write_negotiate
+from quartermaster.wire.receipts import RECEIPT, read_receipt
 from quartermaster.wire.templates import read_pool
+from quartermaster.wire.usage import read_reviews, write_report, write_review_request
 
 
 class Operations:
     def __init__(self, transport: Transport) -> None:
         self._call = transport.call
+        self._send = transport.send
+        self._negotiation_factory = transport.negotiation_factory
+        self._negotiation = transport.negotiation
         self._factory = transport.factory
         self._agreement = transport.agreement
 
@@ -28,20 +47,75 @@ class Operations:
         return self._agreement(key).address
 
     def pools(self) -> list[Pool]:
-        return [read_pool(template) for template in self._factory_property(WSAG("Template"))]
+        return list(map(read_pool, self._property(self._factory, WSAG("Template"))))
 
     def summaries(self) -> list[Summary]:
-        return [read_summary(each)[0] for each in self._factory_property(QM("AgreementSummary"))]
+        found = self._property(self._factory, QM("AgreementSummary"))
+        return [read_summary(each)[0] for each in found]
 
-    def create(self, offer: Offer) -> str:
-        """The new agreement's key."""
-        reply = self._call(
-            self._factory,
-            "CreateAgreement",
-            AgreementOffer=xsd.SkipValue,
-            content=write_offer(offer),
-        )
+    def availability(self, pool: str, start: datetime, end: datetime) -> list[Vacancy]:
+        check_label(pool, "The pool name")
+        message = write_get_availability(pool, start, end)
+        return read_vacancies(self._send(self._factory, "GetAvailability", message))
+
+    def create(
+        self,
+        offer: Offer,
+        *,
+        pending: bool = False,
+        callback: str | None = None,
+        commits: Commit | None = None,
+    ) -> str:
+        """The agreement's key."""
+        acceptance = None
+        if callback is not None:
+            if not callback.isprintable():
+                raise InvalidOffer("The callback must be a URL, like https://host/path.")
+            pending, acceptance = True, Endpoint(callback)
+        operation = "CreatePendingAgreement" if pending else "CreateAgreement"
+        message = write_create(offer, pending=pending, acceptance=acceptance, commits=commits)
+        try:
+            reply = self._send(self._factory, operation, message)
+        except (Unavailable, BadSignature) as error:
+            cure = (
+                "look it up before you ask again"
+                if commits
+                else "sent again with that id, it books once"
+            )
+            error.args = (
+                f'{error} If the offer got through, its id is "{offer.agreement_id}"; {cure}.',
+            )
+            raise
         return key_in(text_of(child(reply, WSAG("CreatedAgreementEPR")), WSA("Address")))
+
+    def initiate(self, agreement: str | None) -> str:
+        """The key of a new negotiation; with an agreement's key, of a renegotiation."""
+        message = write_initiate(agreement and self.address_of(agreement), None)
+        reply = self._send(self._negotiation_factory, "InitiateNegotiation", message)
+        address = text_of(child(reply, WSAG_NEG("CreatedNegotiationEPR")), WSA("Address"))
+        return address.rpartition("/")[2]
+
+    def negotiate(self, key: str, proposal: Proposal) -> Reply:
+        message = write_negotiate([proposal])
+        return read_reply(self._send(self._negotiation(key), "Negotiate", message))
+
+    def offer_receipts(self, key: str) -> list[bytes]:
+        return list(map(read_receipt, self._property(self._negotiation(key), RECEIPT)))
+
+    def commit_of(self, negotiation: str, answer: Proposal, agreement: str | None = None) -> Commit:
+        address = self._negotiation(negotiation).address
+        return Commit(address, answer.id, agreement and self.address_of(agreement))
+
+    def leave(self, negotiation: str) -> None:
+        # Either it has run out already, or it will.
+        with suppress(ResourceUnknown, Unavailable):
+            self._call(self._negotiation(negotiation), "Terminate")
+
+    def versions(self, key: str) -> list[Version]:
+        return list(map(read_version, self._property(self._agreement(key), QM("AgreementVersion"))))
+
+    def receipts(self, key: str) -> list[bytes]:
+        return list(map(read_receipt, self._property(self._agreement(key), RECEIPT)))
 
     def read(self, key: str) -> Agreement:
         names = [abbreviate(name.text) for name in AGREEMENT_PROPERTIES]
@@ -61,11 +135,21 @@ class Operations:
     def terminate(self, key: str, reason: str | None) -> None:
         if reason:
             check_label(reason, "The reason")
-        content = new(QM("Reason"), reason) if reason else None
+        content = [new(QM("Reason"), reason)] if reason else []
         self._call(self._agreement(key), "Terminate", content=content)
 
     def destroy(self, key: str) -> None:
         self._call(self._agreement(key), "Destroy")
 
-    def _factory_property(self, tag: str) -> list[Element]:
-        return self._call(self._factory, "GetResourceProperty", abbreviate(tag)).findall(tag)
+    def report_usage(self, key: str, samples: Sequence[Sample], units: str | None) -> None:
+        if units is not None:
+            check_label(units, "units")
+        self._send(self._agreement(key), "ReportUsage", write_report(samples, units))
+
+    def review_usage(self, key: str, days: int) -> list[Review]:
+        check_days(days)
+        message = write_review_request(days)
+        return read_reviews(self._send(self._agreement(key), "ReviewUsage", message))
+
+    def _property(self, port: Port, tag: str) -> list[Element]:
+        return self._call(port, "GetResourceProperty", abbreviate(tag)).findall(tag)

@@ -1,32 +1,29 @@
 """SOAP calls through zeep. Whatever goes wrong leaves here as one of the model's errors."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from http import HTTPStatus
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 from urllib.parse import urlsplit
 
 import requests
 import zeep
-from requests.auth import HTTPBasicAuth
 from zeep.wsdl import Document
 
-from quartermaster.model.errors import (
-    InvalidRequest,
-    NotAuthenticated,
-    QuartermasterError,
-    Unavailable,
-)
-from quartermaster.wire.documents import parse
+from quartermaster.client.credentials import Credentials
+from quartermaster.client.replies import http_error, network_error, not_a_site, read_body
+from quartermaster.client.retries import retrying
+from quartermaster.client.signing import Signing
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element
-from quartermaster.wire.faults import read_fault
-from quartermaster.wire.namespaces import PREFIXES, SERVICES, SOAP11
+from quartermaster.wire.namespaces import PREFIXES, SERVICES
 
 _FACTORY_PATH = "/services/AgreementFactory"
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class Port:
     binding: str
     address: str
 
@@ -34,66 +31,102 @@ class Endpoint:
 class Transport:
     """Addresses are built from the URL given, so no reply can send the password elsewhere."""
 
-    def __init__(self, url: str, user: str, password: str, timeout: float) -> None:
+    def __init__(self, url: str, credentials: Credentials, timeout: float) -> None:
         self._base = _base_of(url)
-        self._http = _Http(HTTPBasicAuth(user.encode(), password.encode()), timeout)
-        self.factory = Endpoint("AgreementFactorySoap11", self._base + _FACTORY_PATH)
+        if credentials.tls and not self._base.startswith("https://"):
+            raise InvalidRequest(f"TLS options need an https:// URL, and {self._base} is none.")
+        self._signing, self._timeout = credentials.signing, timeout
+        self._session = requests.Session()
+        self._http = partial(_Http, self._session, credentials)
+        self.factory = Port("AgreementFactorySoap11", self._base + _FACTORY_PATH)
+        self.negotiation_factory = Port(
+            "NegotiationFactorySoap11", f"{self._base}/services/NegotiationFactory"
+        )
 
-    def agreement(self, key: str) -> Endpoint:
-        return Endpoint("AgreementSoap11", f"{self._base}/services/Agreement/{key}")
+    def negotiation(self, key: str) -> Port:
+        return Port("NegotiationSoap11", f"{self._base}/services/Negotiation/{key}")
+
+    def agreement(self, key: str) -> Port:
+        return Port("AgreementSoap11", f"{self._base}/services/Agreement/{key}")
 
     def call(
         self,
-        endpoint: Endpoint,
+        port: Port,
         operation: str,
         *values: object,
-        content: Element | None = None,
+        content: Sequence[Element] = (),
         **fields: object,
     ) -> Element:
         """The reply's body element. zeep writes `values` and `fields`; `content` follows them."""
-        try:
+
+        def attempt(seconds: float) -> Element:
+            # Anew each time: zeep gives it a new MessageID, and the site refuses a replay.
+            finish = _Finish(content, self._signing)
             client: Any = zeep.Client(  # type: ignore[no-untyped-call]
                 self._wsdl,
-                transport=self._http,
-                plugins=[] if content is None else [_Insert(content)],
+                transport=self._http(seconds),
+                plugins=[finish],
                 settings=zeep.Settings(raw_response=True),
             )
-            service = client.create_service(SERVICES(endpoint.binding), endpoint.address)
-            response = service[operation](*values, **fields)
-        except requests.RequestException as error:
-            raise Unavailable(f"{self._base} {_trouble(error)}") from error
-        return _read_reply(response)
+            service = client.create_service(SERVICES(port.binding), port.address)
+            try:
+                response = service[operation](*values, **fields)
+            except requests.RequestException as error:
+                raise network_error(self._base, error) from error
+            return read_body(response, finish.request, self._signing)
+
+        return retrying(operation, attempt, self._timeout)
+
+    def send(self, port: Port, operation: str, message: Element) -> Element:
+        """Like `call`, for a message that is written already."""
+        body = self._wsdl.bindings[SERVICES(port.binding)].get(operation).input.body
+        required = [name for name, element in body.type.elements if not element.is_optional]
+        skipped: dict[str, Any] = dict.fromkeys(required, zeep.xsd.SkipValue)
+        return self.call(port, operation, content=list(message), **skipped)
 
     def close(self) -> None:
-        self._http.session.close()
+        self._session.close()
 
     @cached_property
-    def _wsdl(self) -> object:
-        address = f"{self.factory.address}?wsdl"
-        try:
-            document: Any = Document(address, self._http)  # type: ignore[arg-type]
-        except zeep.exceptions.Error as error:
-            raise _not_a_site(address) from error
-        if SERVICES(self.factory.binding) not in document.bindings:
-            raise _not_a_site(address)
+    def _wsdl(self) -> Any:
+        # The site's WSDL comes unsigned, so it must not decide what gets signed.
+        document = _shipped_wsdl() if self._signing else self._served_wsdl()
         # QName values, in zeep's part of a message and in ours, count on these prefixes.
         for prefix, uri in PREFIXES.items():
             document.types.set_ns_prefix(prefix, uri)
         return document
 
+    def _served_wsdl(self) -> Any:
+        address = f"{self.factory.address}?wsdl"
+        try:
+            document: Any = Document(address, self._http(self._timeout))  # type: ignore[arg-type]
+        except requests.RequestException as error:
+            raise network_error(self._base, error) from error
+        except zeep.exceptions.Error as error:
+            raise not_a_site(address) from error
+        if SERVICES(self.factory.binding) not in document.bindings:
+            raise not_a_site(address)
+        return document
+
+
+def _shipped_wsdl() -> Any:
+    return Document(str(WSDL), zeep.Transport())  # type: ignore[arg-type, no-untyped-call]
+
 
 class _Http(zeep.Transport):
-    def __init__(self, credentials: HTTPBasicAuth, timeout: float) -> None:
-        super().__init__()  # type: ignore[no-untyped-call]
-        self._credentials, self._timeout = credentials, timeout
+    """zeep's own would send the password with every request, and read any file."""
+
+    def __init__(self, session: requests.Session, credentials: Credentials, timeout: float) -> None:
+        super().__init__(session=session)  # type: ignore[no-untyped-call]
+        self._password = credentials.password
+        self._options: dict[str, Any] = {"timeout": timeout, **credentials.tls}
 
     def load(self, url: str) -> bytes:
-        # zeep would also open any local file that a WSDL names.
         if not url.lower().startswith(("http://", "https://")):
-            raise _not_a_site(url)
-        response = self.session.get(url, timeout=self._timeout)
+            raise not_a_site(url)
+        response = self.session.get(url, **self._options)
         if not response.ok:
-            raise _http_error(response)
+            raise http_error(response)
         return response.content
 
     def post(self, address: str, message: bytes, headers: dict[str, str]) -> requests.Response:
@@ -101,18 +134,23 @@ class _Http(zeep.Transport):
             address,
             data=message,
             headers=headers,
-            auth=self._credentials,
-            timeout=self._timeout,
+            auth=self._password,
             allow_redirects=False,
+            **self._options,
         )
 
 
 @dataclass
-class _Insert(zeep.Plugin):
-    content: Element
+class _Finish(zeep.Plugin):
+    content: Sequence[Element]
+    signing: Signing | None
+    request: Element = field(init=False)
 
     def egress(self, envelope: Element, http_headers: object, *_: object) -> tuple[Element, object]:
-        envelope[-1][0].append(self.content)
+        envelope[-1][0].extend(self.content)
+        if self.signing:
+            self.signing.sign(envelope)
+        self.request = envelope
         return envelope, http_headers
 
 
@@ -128,44 +166,3 @@ def _base_of(url: str) -> str:
             "with no user or password in it."
         )
     return f"{parts.scheme}://{parts.netloc}{parts.path.rstrip('/').removesuffix(_FACTORY_PATH)}"
-
-
-def _read_reply(response: requests.Response) -> Element:
-    try:
-        body = parse(response.content).find(f"{SOAP11('Body')}/*")
-    except InvalidRequest:
-        body = None
-    if body is None:
-        raise _http_error(response)
-    if body.tag == SOAP11("Fault"):
-        raise read_fault(body.find("detail"), body.findtext("faultstring", ""))
-    return body
-
-
-def _http_error(response: requests.Response) -> QuartermasterError:
-    """For an answer that is no SOAP, as from a proxy."""
-    status = response.status_code
-    answer = f"{response.url} answered with HTTP {status}."
-    if status == HTTPStatus.UNAUTHORIZED:
-        return NotAuthenticated(f"{answer} Check the user and the password.")
-    if status >= HTTPStatus.INTERNAL_SERVER_ERROR or status == HTTPStatus.TOO_MANY_REQUESTS:
-        return Unavailable(f"{answer} Try again later.")
-    if response.is_redirect:
-        return InvalidRequest(f"{answer} Use the URL it points to: {response.headers['Location']}")
-    return _not_a_site(f"{response.url} (HTTP {status})")
-
-
-def _not_a_site(address: str) -> InvalidRequest:
-    return InvalidRequest(f"{address} does not answer as a Quartermaster site. Check the URL.")
-
-
-def _trouble(error: requests.RequestException) -> str:
-    if isinstance(error, requests.Timeout):
-        return "did not answer in time. Try again."
-    # requests wraps the cause that a person can act on in several layers.
-    cause: BaseException = error
-    while inner := cause.__cause__ or cause.__context__:
-        if isinstance(cause, OSError) and cause.strerror:
-            break
-        cause = inner
-    return f"cannot be reached: {cause}. Check the URL, and that the server runs."

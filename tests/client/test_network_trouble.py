@@ -1,5 +1,7 @@
+import re
 import socket
 from contextlib import contextmanager
+from io import BytesIO
 
 import pytest
 
@@ -71,3 +73,28 @@ def test_calls_go_to_the_url_given_whatever_the_site_calls_itself(site, clock, s
     with client_of(counting) as client:
         client.reserve("compute", 1, end="never").read()
     assert posts.count("POST") == 2
+
+
+def test_rounds_and_commits_whose_replies_are_lost_count_once(site, clock):
+    application, lost = create_application(site, clock=clock), []
+
+    def losing_each_first_reply(environ, start_response):
+        body = environ["wsgi.input"].read(int(environ.get("CONTENT_LENGTH") or 0))
+        environ["wsgi.input"] = BytesIO(body)
+        offered = re.search(rb'OfferId="\w+"|site-\w+', body)
+        if offered and offered[0] not in lost:
+            lost.append(offered[0])
+            list(application(environ, lambda *_: None))
+            return page("502 Bad Gateway", start_response)
+        return application(environ, start_response)
+
+    with client_of(losing_each_first_reply) as client:
+        booking = client.bargain("compute", 1, start="2040-01-02T09:00Z", duration="PT1H")
+        changed = booking.change(extend="PT1H")
+        assert (len(lost), changed.version, changed.end.hour) == (4, 2, 11)
+        assert [summary.key for summary in client.agreements()] == [booking.key]
+
+
+def test_a_site_that_calls_itself_otherwise_can_be_negotiated_with(site, clock, server):
+    with client_of(create_application(site, clock=clock, public_url=f"{server}/qm")) as client:
+        assert client.bargain("compute", 1, end="never").change(quantity=2).version == 2

@@ -1,0 +1,81 @@
+"""Rounds of offers and answers."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from secrets import token_hex
+from typing import Self, Unpack
+
+from quartermaster.client.handles import AgreementHandle
+from quartermaster.client.offers import PartTerms, Wanted, build_offer
+from quartermaster.client.operations import Operations
+from quartermaster.client.values import Amount
+from quartermaster.model.agreements import Offer
+from quartermaster.model.constraints import Leeway
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.negotiations import Proposal, Reply, Stance
+
+Leeways = Leeway | Sequence[Leeway]
+
+
+class Negotiation:
+    """Comes from `Client.negotiate`. Leaving its `with` block frees whatever is still held."""
+
+    def __init__(self, operations: Operations) -> None:
+        self._operations = operations
+        self._key = operations.initiate(None)
+
+    def offer(
+        self,
+        what: Wanted = None,
+        /,
+        quantity: Amount | None = None,
+        *,
+        leeway: Leeways = (),
+        answering: Proposal | None = None,
+        advisory: bool = False,
+        agreement_id: str | None = None,
+        name: str | None = None,
+        on_behalf_of: str | None = None,
+        **terms: Unpack[PartTerms],
+    ) -> Reply:
+        """The site's answers, best first. Unless `advisory`, they hold capacity for a while."""
+        offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
+        proposal = Proposal(
+            id=token_hex(8),
+            counter_to=answering.id if answering else self._template_for(offer),
+            stance=Stance.ADVISORY if advisory else Stance.SOLICITED,
+            offer=offer,
+            leeway=(leeway,) if isinstance(leeway, Leeway) else tuple(leeway),
+        )
+        return self._operations.negotiate(self._key, proposal)
+
+    def commit(
+        self, answer: Proposal, /, *, pending: bool = False, callback: str | None = None
+    ) -> AgreementHandle:
+        """Make an agreement of an acceptable answer, which frees the others."""
+        hold = self._operations.commit_of(self._key, answer)
+        key = self._operations.create(
+            answer.offer, pending=pending, callback=callback, commits=hold
+        )
+        return AgreementHandle(self._operations, key)
+
+    def receipts(self) -> list[bytes]:
+        """Each acceptable offer so far, as a document that the site has signed."""
+        return self._operations.offer_receipts(self._key)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._operations.leave(self._key)
+
+    @cached_property
+    def _templates(self) -> list[str]:
+        return [pool.name for pool in self._operations.pools()]
+
+    def _template_for(self, offer: Offer) -> str:
+        """Any will do where the site chooses the pool, or has to say that it knows none such."""
+        if not self._templates:
+            raise InvalidOffer("The site has no pools. Ask its operator to apply a site file.")
+        named = {part.pool for part in offer.tree.every_part()}
+        return next((name for name in self._templates if name in named), self._templates[0])

@@ -1,0 +1,60 @@
+"""What to do with the site's answers when nobody is there to ask."""
+
+from collections.abc import Callable
+
+from quartermaster.model.agreements import Offer
+from quartermaster.model.errors import QuartermasterError
+from quartermaster.model.negotiations import ChangeKind, Proposal, Reply, Stance
+from quartermaster.model.quantities import Constant, Pmf
+from quartermaster.wire.faults import error_of
+
+# Gives one of the reply's proposals to commit it, an offer to counter, or None to give up.
+Strategy = Callable[[Reply], Proposal | Offer | None]
+
+_SHRINKING = (ChangeKind.LEFT_OUT, ChangeKind.SMALLER, ChangeKind.OTHER_SHAPE)
+
+
+def best_ranked(reply: Reply) -> Proposal | None:
+    """The site's first choice."""
+    return next(iter(on_offer(reply)), None)
+
+
+def earliest(reply: Reply) -> Proposal | None:
+    """The first to start; among equals, the best ranked."""
+    return min(
+        on_offer(reply),
+        key=lambda answer: sorted(part.start for part in answer.offer.parts),
+        default=None,
+    )
+
+
+def largest(reply: Reply) -> Proposal | None:
+    """The best ranked at full size, or else the one with the highest peaks."""
+    answers = on_offer(reply)
+    whole = (a for a in answers if all(change.kind not in _SHRINKING for change in a.changes))
+    return next(whole, None) or max(answers, key=_peaks, default=None)
+
+
+def _peaks(answer: Proposal) -> float:
+    # What the site shrinks is a constant or a PMF, so the other kinds tell no answers apart.
+    total = 0.0
+    for part in answer.offer.parts:
+        levels = [interval.quantity for interval in part.intervals]
+        values = [level.value for level in levels if isinstance(level, Constant)]
+        values += [v for level in levels if isinstance(level, Pmf) for v, _ in level.points]
+        total += max(values, default=0)
+    return total
+
+
+def on_offer(reply: Reply) -> list[Proposal]:
+    return [answer for answer in reply.proposals if answer.stance is not Stance.REJECTED]
+
+
+def refusal_in(reply: Reply) -> QuartermasterError:
+    """Why the offer was not taken as it was asked."""
+    answer = reply.proposals[0]
+    if answer.refusal:
+        return error_of(answer.refusal)
+    if left_out := ", ".join(f'"{change.part}"' for change in answer.changes):
+        return QuartermasterError(f"It fits only without what is optional: {left_out}.")
+    return QuartermasterError("The site's offer was not taken.")
