@@ -6,25 +6,66 @@ Modules that declare commands import the rest inside them, so that `--help` answ
 import io
 import sys
 from collections.abc import Callable
+from inspect import signature
 
 import typer
 
-from quartermaster.cli import booking, demo, operating, reading, users
+from quartermaster.cli import (
+    approving,
+    auditing,
+    booking,
+    changing,
+    demo,
+    forecasting,
+    keys,
+    operating,
+    planning,
+    profiling,
+    reading,
+    receipts,
+    usage,
+    users,
+)
 from quartermaster.cli.failures import reporting_failures
+from quartermaster.cli.flag_groups import with_flags
+from quartermaster.cli.login import Login
 
 _Command = Callable[..., object]
 _PANELS: dict[str, list[_Command]] = {
     "Try it": [demo.demo],
-    "Book capacity": [booking.reserve, booking.renew, booking.cancel],
-    "Look things up": [reading.pools, reading.list_, reading.show],
-    "Run a site": [operating.serve, operating.apply],
+    "Book capacity": [
+        planning.quote,
+        booking.reserve,
+        changing.change,
+        booking.renew,
+        booking.cancel,
+    ],
+    "Look things up": [
+        reading.pools,
+        planning.availability,
+        reading.list_,
+        reading.show,
+        planning.template,
+    ],
+    "Prove a deal": [receipts.receipt, receipts.verify],
+    "Learn from usage": [profiling.profile, forecasting.backtest, forecasting.size],
+    "Run a site": [
+        operating.serve,
+        operating.apply,
+        approving.approve,
+        approving.reject,
+        auditing.audit,
+    ],
 }
 
 
 def _add(group: typer.Typer, commands: list[_Command], panel: str | None = None) -> None:
     for command in commands:
         name = command.__name__.rstrip("_")
-        group.command(name, rich_help_panel=panel)(reporting_failures(command))
+        run = command
+        if "login" in signature(command).parameters:
+            run = with_flags(command, "login", signature(Login).parameters, Login)
+        group.command(name, rich_help_panel=panel)(reporting_failures(run))
 
 
 def application() -> typer.Typer:
@@ -37,9 +78,20 @@ def application() -> typer.Typer:
     )
     for panel, commands in _PANELS.items():
         _add(app, commands, panel)
-    user = typer.Typer(help="Manage the tenants' accounts.", no_args_is_help=True)
-    _add(user, [users.add, users.passwd, users.list_])
+    user = typer.Typer(
+        help="Manage accounts, their roles and their certificates.", no_args_is_help=True
+    )
+    _add(user, [users.add, users.list_, users.role, users.disable, users.enable], "Accounts")
+    _add(user, [users.passwd, users.trust, users.revoke], "Passwords and certificates")
     app.add_typer(user, name="user", rich_help_panel="Run a site")
+    key = typer.Typer(help="Manage the key with which the site signs.", no_args_is_help=True)
+    _add(key, [keys.show, keys.rotate])
+    app.add_typer(key, name="key", rich_help_panel="Run a site")
+    used = typer.Typer(
+        help="Report usage, and compare it with the agreements.", no_args_is_help=True
+    )
+    _add(used, [usage.report, usage.show, usage.correct, usage.shares])
+    app.add_typer(used, name="usage", rich_help_panel="Look things up")
     return app
 
 

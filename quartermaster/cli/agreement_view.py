@@ -1,58 +1,148 @@
 """One agreement in full: its terms and when it next holds capacity."""
 
-from dataclasses import asdict
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from itertools import islice, takewhile
+from itertools import islice
 
 import typer
 
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text
 from quartermaster.cli.quantity_text import format_quantity
-from quartermaster.model.agreements import Agreement, State
+from quartermaster.model.agreements import Agreement, Offer, Version, earliest
+from quartermaster.model.negotiations import Proposal
 from quartermaster.model.occurrences import Occurrence, occurrences
 from quartermaster.model.parts import Part, Recurrence
-from quartermaster.model.times import format_duration
+from quartermaster.model.quantities import is_zero
+from quartermaster.model.times import describe_span, format_duration
+from quartermaster.model.units import format_amount
+
+PART_HEADINGS = ("Part", "Pool", "Start", "End", "Quantity")
+_LEVELS_SHOWN = 3
 
 
 def print_agreement(
     agreement: Agreement,
     address: str | None,
+    versions: Sequence[Version] = (),
     *,
     count: int,
     as_json: bool,
     after: datetime | None = None,
 ) -> None:
     # One that has ended has no next occurrences, but its past ones can be asked for.
-    if after is None and agreement.state is not State.OBSERVED:
+    if after is None and not agreement.state.holds_capacity:
         count = 0
     since = after or datetime.now(UTC)
-    parts = [(part, _next(agreement, part, since, count)) for part in agreement.parts]
+    versions = versions or [Version(agreement.version, agreement.created_at, agreement.parts)]
+    parts = [
+        (part, list(islice(_next(agreement, versions, part.name, since), count)))
+        for part in agreement.parts
+    ]
     if as_json:
         detailed = [asdict(part) | {"occurrences": coming} for part, coming in parts]
-        print_json(asdict(agreement) | {"address": address, "parts": detailed})
+        print_json(
+            asdict(agreement) | {"address": address, "parts": detailed, "versions": versions}
+        )
         return
     print_fields(
         {
             "Agreement": agreement.agreement_id,
             "Name": agreement.name,
             "Tenant": agreement.tenant,
+            "For": agreement.on_behalf_of,
             "State": agreement.state,
+            "Reason": agreement.reason,
             "Terminates": utc_text(agreement.termination_time),
             "Key": agreement.key,
             "Address": address,
+            "Zones": "; ".join(map(str, agreement.zone_rules)),
+            "Ignored": ", ".join(part.name for part in agreement.ignored),
         }
     )
     for part, coming in parts:
-        _print_part(part, coming)
+        _print_part(part)
+        _print_occurrences(coming)
+    if len(versions) > 1:
+        typer.echo()
+        rows = (
+            [str(version.number), utc_text(version.since), *part_cells(part), _deviations(part)]
+            for version in versions
+            for part in version.parts
+        )
+        print_table(["Version", "Since", *PART_HEADINGS, "Also"], rows)
 
 
-def _next(agreement: Agreement, part: Part, since: datetime, count: int) -> list[Occurrence]:
-    last = agreement.expiration_time
-    coming = islice(occurrences(part, since), count)
-    return list(takewhile(lambda occurrence: last is None or occurrence.start < last, coming))
+def print_signed(subject: Agreement | Proposal) -> None:
+    """Only what the document says, which does not depend on the day it is read."""
+    terms: Agreement | Offer
+    fields: dict[str, str | None]
+    if isinstance(subject, Proposal):
+        terms, fields = (
+            subject.offer,
+            {"Offer": subject.id, "Held until": utc_text(subject.expires_at)},
+        )
+    else:
+        terms, fields = (
+            subject,
+            {
+                "Key": subject.key,
+                "Version": str(subject.version),
+                "State": subject.state,
+                "Terminates": utc_text(subject.termination_time),
+            },
+        )
+    print_fields(
+        {
+            "For": terms.on_behalf_of,
+            "Agreement": terms.agreement_id,
+            "Name": terms.name,
+            **fields,
+            "Expires": terms.expiration_time and utc_text(terms.expiration_time),
+            "Zones": "; ".join(map(str, terms.zone_rules)),
+        }
+    )
+    for part in terms.parts:
+        _print_part(part)
 
 
-def _print_part(part: Part, coming: list[Occurrence]) -> None:
+def _next(
+    agreement: Agreement, versions: Sequence[Version], name: str, since: datetime
+) -> Iterator[Occurrence]:
+    """Each by the terms that held at its time."""
+    ends = [*(version.since for version in versions[1:]), None]
+    for version, superseded in zip(versions, ends, strict=True):
+        until = earliest(superseded, agreement.expiration_time)
+        for part in (part for part in version.parts if part.name == name):
+            for occurrence in occurrences(part, max(since, version.since)):
+                if until and occurrence.start >= until:
+                    break
+                yield replace(occurrence, end=earliest(occurrence.end, superseded))
+
+
+def part_cells(part: Part) -> list[str]:
+    """Under PART_HEADINGS."""
+    quantities = (i.quantity for i in part.intervals if not is_zero(i.quantity))
+    levels = list(dict.fromkeys(map(format_quantity, quantities))) or ["0"]
+    amount = " / ".join(levels) if len(levels) <= _LEVELS_SHOWN else f"{len(levels)} levels"
+    if part.recurrence is not Recurrence.NONE:
+        amount += f" {part.recurrence.lower()}"
+    return [part.name, part.pool or "", utc_text(part.start), utc_text(part.end), amount]
+
+
+def _deviations(part: Part) -> str:
+    words = [f"skips {describe_span(skip.start, skip.end)}" for skip in part.skips]
+    words += [
+        f"{format_quantity(spike.quantity)} more {describe_span(spike.start, spike.end)}"
+        for spike in part.spikes
+    ]
+    if trend := part.trend:
+        until = f" until {utc_text(trend.until)}" if trend.until else ""
+        words.append(f"{format_amount(trend.per_month * 100)}% a month{until}")
+    return "; ".join(words)
+
+
+def _print_part(part: Part) -> None:
     typer.echo()
     repeats = part.recurrence is not Recurrence.NONE
     print_fields(
@@ -63,11 +153,19 @@ def _print_part(part: Part, coming: list[Occurrence]) -> None:
             "End": utc_text(part.end),
             "Recurrence": f"{part.recurrence} in {part.time_zone}" if repeats else None,
             "Group": part.group,
+            "Kind": part.kind,
+            "Requires": ", ".join(map(str, part.requires)),
+            "Each": ", ".join(f"{key} {format_quantity(v)}" for key, v in part.each.items()),
+            "Fixed": ", ".join(part.fixed),
+            "Also": _deviations(part),
         }
     )
     for number, interval in enumerate(part.intervals):
         level = f"{format_duration(interval.offset):<10} {format_quantity(interval.quantity)}"
         print_fields({"" if number else "Intervals": level})
+
+
+def _print_occurrences(coming: list[Occurrence]) -> None:
     typer.echo()
     print_table(
         ["From", "To", "Quantity"],

@@ -2,41 +2,39 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Option
 
-from quartermaster.cli.access import connect
-from quartermaster.cli.options import Json, PasswordStdin, Reference, Url, User
+from quartermaster.cli.login import Login
+from quartermaster.cli.options import Json, Reference
 from quartermaster.cli.output import print_json, utc_text
-from quartermaster.model.errors import InvalidOffer, InvalidRequest
+from quartermaster.cli.term_flags import taking_terms
+from quartermaster.model.errors import ApprovalRequired, InvalidRequest
+from quartermaster.model.shortfalls import NoCapacity
 
 if TYPE_CHECKING:
-    from typer.models import OptionInfo
+    from quartermaster.model.agreements import Offer
 
 
-def _term(metavar: str, explanation: str) -> "OptionInfo":
-    option: OptionInfo = Option(metavar=metavar, help=explanation, rich_help_panel="Terms")
-    return option
-
-
+@taking_terms
 def reserve(
-    file: Annotated[Path | None, Argument(help="A TOML file of parts, in place of terms.")] = None,
-    pool: Annotated[str | None, _term("NAME", "The pool to book.")] = None,
-    quantity: Annotated[
+    offer: "Offer",
+    negotiate: Annotated[
+        bool, Option("--negotiate", help="If it does not fit, pick from the site's offers.")
+    ] = False,
+    pick: Annotated[
         str | None,
-        _term("AMOUNT", "4, '1.5 TB', 2..8, 2:0.95,8:0.05, 'normal(4,1)' or 'poisson(3)'."),
+        Option(metavar="WHICH", help="Negotiate unattended: a row, best, earliest or largest."),
     ] = None,
-    start: Annotated[str | None, _term("TIME", "Like 2040-01-02T09:00Z; else now.")] = None,
-    end: Annotated[str | None, _term("TIME", "A time, or 'never'.")] = None,
-    duration: Annotated[str | None, _term("LENGTH", "In place of an end: 90m, 8h, 2d.")] = None,
-    during: Annotated[str | None, _term("HOURS", "Only then, like 'weekdays 9-17'.")] = None,
-    time_zone: Annotated[
-        str | None, _term("ZONE", "Like Europe/Berlin: for --during and times with no offset.")
+    pending: Annotated[
+        bool, Option("--pending", help="Wait for the operator's approval, if a pool needs it.")
+    ] = False,
+    callback: Annotated[
+        str | None, Option(metavar="URL", help="Like --pending, and send the decision there.")
     ] = None,
-    group: Annotated[str | None, _term("NAME", "Demands in one group move together.")] = None,
     hold: Annotated[
         str | None, Option(metavar="LENGTH", help="Keep it only this long, unless you renew it.")
     ] = None,
@@ -44,41 +42,40 @@ def reserve(
         str | None, Option("--id", help="Your id for it. Sent twice, it books once.")
     ] = None,
     name: Annotated[str | None, Option(help="A name to show in lists.")] = None,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    on_behalf_of: Annotated[
+        str | None, Option(metavar="USER", help="As a broker: whom it is for.")
+    ] = None,
+    *,
+    login: Login,
     as_json: Json = False,
 ) -> None:
     """Book capacity, from flags or from a file."""
     from quartermaster.cli.agreement_view import print_agreement
-    from quartermaster.cli.reservation_file import PartSection, read_offer
+    from quartermaster.cli.picking import picker
     from quartermaster.cli.time_text import parse_length
-    from quartermaster.model.agreements import Offer
+    from quartermaster.model.agreements import State
 
-    terms = {
-        "pool": pool,
-        "quantity": quantity,
-        "start": start,
-        "end": end,
-        "duration": duration,
-        "during": during,
-        "time_zone": time_zone,
-        "group": group,
-    }
-    if file is not None:
-        if given := [term.replace("_", "-") for term, text in terms.items() if text is not None]:
-            raise InvalidOffer(f"Give either a file ({file}) or --{given[0]}, not both.")
-        offer = read_offer(file)
-    elif pool is None or quantity is None:
-        raise InvalidOffer("Give --pool and --quantity, or a reservation file.")
-    else:
-        offer = Offer((PartSection.model_validate(terms).part(),))
+    strategy = picker(pick, as_json=as_json) if negotiate or pick is not None else None
+    offer = replace(offer, on_behalf_of=on_behalf_of)
     if hold is not None:
         offer = replace(offer, initial_termination=parse_length(hold, "--hold"))
-    with connect(url, user, password_stdin) as client:
-        handle = client.reserve(offer, agreement_id=agreement_id, name=name)
+    with login.connect() as client:
+        book = partial(client.bargain, strategy=strategy) if strategy else client.reserve
+        try:
+            handle = book(
+                offer, pending=pending, callback=callback, agreement_id=agreement_id, name=name
+            )
+        except NoCapacity as refusal:
+            if strategy is None:
+                refusal.add_note("Add --negotiate to pick from what the site can offer instead.")
+            raise
+        except ApprovalRequired as refusal:
+            refusal.add_note("Add --pending to ask for that.")
+            raise
         agreement = handle.read()
     print_agreement(agreement, handle.address, count=3, as_json=as_json)
+    if agreement.state is State.PENDING and not as_json:
+        typer.echo(f"\nIt awaits approval. To see the decision: quartermaster show {agreement.key}")
     if hold is not None and not as_json:
         typer.echo(f"\nThis is a hold. To keep it: quartermaster renew {agreement.key}")
 
@@ -89,9 +86,8 @@ def renew(
     length: Annotated[
         str | None, Option("--for", metavar="LENGTH", help="The same, counted from now.")
     ] = None,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
     as_json: Json = False,
 ) -> None:
     """Keep a hold to its end, or set how long an agreement lives."""
@@ -104,7 +100,7 @@ def renew(
     # The site would destroy the agreement, which is too much for a mistyped year.
     if (time and time <= datetime.now(UTC)) or (lifetime is not None and lifetime <= timedelta(0)):
         raise InvalidRequest("That time has passed. Give a later one, or use `cancel` to end it.")
-    with connect(url, user, password_stdin) as client:
+    with login.connect() as client:
         handle = client.agreement(reference)
         granted = handle.renew(time or lifetime)
     if as_json:
@@ -116,13 +112,12 @@ def renew(
 def cancel(
     reference: Reference,
     reason: Annotated[str | None, Option(help="Why, for the site's records.")] = None,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
     as_json: Json = False,
 ) -> None:
     """Terminate an agreement and free its capacity."""
-    with connect(url, user, password_stdin) as client:
+    with login.connect() as client:
         handle = client.agreement(reference)
         handle.terminate(reason=reason)
     if as_json:

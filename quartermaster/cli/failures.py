@@ -16,6 +16,7 @@ _STATUSES = {
     errors.InvalidRequest: BAD_INPUT,
     errors.InvalidSite: BAD_INPUT,
     errors.ResourceUnknown: BAD_INPUT,
+    errors.BadSignature: 5,
     errors.NotAuthenticated: 3,
     errors.Unavailable: 4,
 }
@@ -29,9 +30,13 @@ def reporting_failures(command: Callable[..., object]) -> Callable[..., None]:
         except errors.QuartermasterError as error:
             status = next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), REFUSED)
             typer.echo(f"{'Refused' if status == REFUSED else 'Error'}: {error}", err=True)
+            for hint in getattr(error, "__notes__", ()):
+                typer.echo(hint, err=True)
             if arguments.get("as_json"):
                 detail = {"shortfall": error.shortfall} if isinstance(error, NoCapacity) else {}
-                print_json({"error": error.code, "message": str(error), **detail})
+                # A site's refusal of our signature has the code of any refused sign-in.
+                code = "BadSignature" if isinstance(error, errors.BadSignature) else error.code
+                print_json({"error": code, "message": str(error), **detail})
             raise typer.Exit(status) from None
 
     return run

@@ -3,19 +3,30 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
 
 from quartermaster.model.errors import QuartermasterError, did_you_mean
 
 _EXPECTED = {
     "float_type": "a number without quotes or units",
+    "int_type": "a whole number without quotes",
+    "bool_type": "true or false, without quotes",
     "string_type": "text in quotes",
     "dict_type": "a table",
     "model_type": "a table",
     "list_type": "a list",
 }
+
+
+def _as_typed(value: object) -> object:
+    # A table or a list stays as it is, to be refused.
+    return value if isinstance(value, dict | list) else str(value)
+
+
+# A TOML number or time is read like the same thing typed after a flag.
+Typed = Annotated[str, BeforeValidator(_as_typed)]
 
 
 class Section(BaseModel):

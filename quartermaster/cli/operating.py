@@ -1,9 +1,8 @@
 """The operator's commands for the server and its pools."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,10 +10,7 @@ from typer import Argument, Option
 from quartermaster.cli.access import database_url, open_site, site_exists
 from quartermaster.cli.options import Data, Database, Json, Port
 from quartermaster.cli.output import print_json
-from quartermaster.model.units import format_amount
-
-if TYPE_CHECKING:
-    from quartermaster.model.pools import Pool
+from quartermaster.model.errors import InvalidSite, did_you_mean
 
 
 def serve(
@@ -24,14 +20,43 @@ def serve(
     public_url: Annotated[
         str | None, Option(metavar="URL", help="Where tenants reach it, if behind a proxy.")
     ] = None,
+    trusted_proxy: Annotated[
+        list[str] | None,
+        Option(
+            metavar="ADDRESS", help="Believe its X-Forwarded headers. Or a network. Repeatable."
+        ),
+    ] = None,
+    tls_certificate: Annotated[
+        Path | None, Option(metavar="PEM", help="Serve HTTPS with this.", rich_help_panel="TLS")
+    ] = None,
+    tls_key: Annotated[
+        Path | None,
+        Option(metavar="PEM", help="Its private key, if in another file.", rich_help_panel="TLS"),
+    ] = None,
+    client_ca: Annotated[
+        Path | None,
+        Option(metavar="PEM", help="The CA of tenants' TLS certificates.", rich_help_panel="TLS"),
+    ] = None,
     data: Data = None,
     database: Database = None,
 ) -> None:
     """Serve the site over SOAP."""
     from quartermaster.server.running import serve as run_server
+    from quartermaster.server.tls import Tls
 
+    if not tls_certificate and (tls_key or client_ca):
+        raise InvalidSite("--tls-key and --client-ca need --tls-certificate. Give it too.")
+    tls = Tls(tls_certificate, tls_key or tls_certificate, client_ca) if tls_certificate else None
     url = database_url(data, database)
-    run_server(url, host=host, port=port, workers=workers, public_url=public_url)
+    run_server(
+        url,
+        host=host,
+        port=port,
+        workers=workers,
+        public_url=public_url,
+        tls=tls,
+        trusted_proxies=trusted_proxy or (),
+    )
 
 
 def apply(
@@ -41,36 +66,33 @@ def apply(
     database: Database = None,
     as_json: Json = False,
 ) -> None:
-    """Make the site's pools match a file, and show the change."""
-    from quartermaster.agreements.catalogue import PoolChange, apply_pools
-    from quartermaster.cli.site_file import read_pools
+    """Make the site's pools and settings match a file, and show the change."""
+    from quartermaster.agreements import catalogue
+    from quartermaster.agreements.accounts import list_accounts
+    from quartermaster.cli.site_file import read_site
+    from quartermaster.cli.site_view import describe_pool, describe_settings
+    from quartermaster.model.settings import Settings
 
-    pools = read_pools(file)
+    pools, settings = read_site(file)
     if dry_run and not site_exists(data, database):
-        changes = [PoolChange(None, pool) for pool in pools]
+        changes = [catalogue.PoolChange(None, pool) for pool in pools]
+        before, tenants = Settings(), []
     else:
         with open_site(data, database, create=True) as site:
-            changes = apply_pools(site, pools, datetime.now(UTC), dry_run=dry_run)
+            before = catalogue.read_settings(site)
+            tenants = [account.name for account in list_accounts(site)]
+            # Pools first: only they can still be refused.
+            changes = catalogue.apply_pools(site, pools, datetime.now(UTC), dry_run=dry_run)
+            if not dry_run:
+                catalogue.apply_settings(site, settings)
+    # No error, because a new site's file is applied before its tenants are added.
+    for name in sorted({*settings.allowances, *settings.priorities} - {*tenants}):
+        typer.echo(f'Note: there is no tenant "{name}" yet.{did_you_mean(name, tenants)}', err=True)
     if as_json:
-        print_json({"applied": not dry_run, "changes": changes})
+        moved = None if before == settings else {"before": before, "after": settings}
+        print_json({"applied": not dry_run, "changes": changes, "settings": moved})
         return
-    for change in changes:
-        typer.echo(_describe(change.before, change.after))
+    lines = [describe_pool(change.before, change.after) for change in changes]
+    lines += describe_settings(before, settings)
     outcome = "Dry run: nothing was changed." if dry_run else "Applied."
-    typer.echo(outcome if changes else "Nothing to change.")
-
-
-def _describe(before: "Pool | None", after: "Pool | None") -> str:
-    old, new = _settings(before), _settings(after)
-    if before and after:
-        moves = (f"{key} {old[key]} -> {new[key]}" for key in new if old[key] != new[key])
-        return f"~ pool {after.name}: {', '.join(moves)}"
-    sign, settings = ("+", new) if after else ("-", old)
-    name = settings.pop("name").strip("'")
-    listed = (f"{key} {value}" for key, value in settings.items() if value != "''")
-    return f"{sign} pool {name}: {', '.join(listed)}"
-
-
-def _settings(pool: "Pool | None") -> dict[str, str]:
-    values = asdict(pool) if pool else {}
-    return {key: repr(v) if isinstance(v, str) else format_amount(v) for key, v in values.items()}
+    typer.echo("\n".join([*lines, outcome if lines else "Nothing to change."]))

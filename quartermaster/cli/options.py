@@ -45,3 +45,6 @@ PasswordStdin = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")]
 Reference = Annotated[str, Argument(metavar="AGREEMENT", help="Its AgreementId, key or address.")]
+TimeZone = Annotated[
+    str | None, Option(metavar="ZONE", help="Like Europe/Berlin: for times with no offset.")
+]

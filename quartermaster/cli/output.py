@@ -28,7 +28,9 @@ def _plain(value: object) -> object:
     raise TypeError(f"{value!r} has no JSON form")
 
 
-def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str) -> None:
+def print_table(
+    headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str = "", err: bool = False
+) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -41,14 +43,20 @@ def print_table(headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty
     for row in rows:
         # Text, so that brackets in a user's words are not read as markup.
         table.add_row(*map(Text, row))
-    console = Console(width=None if sys.stdout.isatty() else _PIPE_WIDTH)
+    stream = sys.stderr if err else sys.stdout
+    console = Console(file=stream, width=None if stream.isatty() else _PIPE_WIDTH)
     console.print(table if table.row_count else Text(empty))
 
 
 def print_fields(fields: dict[str, str | None]) -> None:
     for label, value in fields.items():
         if value:
-            typer.echo(f"{label:<12} {value}")
+            typer.echo(f"{label:<12} {visible(value)}")
+
+
+def visible(text: str) -> str:
+    """So that someone's words cannot start a row of their own, or steer the terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def utc_text(time: datetime | None) -> str:

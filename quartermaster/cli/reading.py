@@ -5,28 +5,30 @@ from typing import Annotated
 
 from typer import Option
 
-from quartermaster.cli.access import connect, is_operator, open_site
-from quartermaster.cli.options import Data, Database, Json, PasswordStdin, Reference, Url, User
+from quartermaster.cli.access import is_operator, open_site
+from quartermaster.cli.login import Login
+from quartermaster.cli.options import Data, Database, Json, Reference
 from quartermaster.cli.output import print_json, print_table, utc_text
 from quartermaster.model.units import format_amount
 
 
 def pools(
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
     data: Data = None,
     database: Database = None,
     as_json: Json = False,
 ) -> None:
     """List the pools that the site offers."""
-    if is_operator(data, database, url):
+    from quartermaster.cli.site_view import extras_of
+
+    if is_operator(data, database, login.url):
         from quartermaster.agreements.catalogue import list_pools
 
         with open_site(data, database) as site:
             found = list_pools(site)
     else:
-        with connect(url, user, password_stdin) as client:
+        with login.connect() as client:
             found = client.pools()
     if as_json:
         print_json(found)
@@ -38,30 +40,35 @@ def pools(
             format_amount(pool.assurance),
             format_amount(pool.correlation),
             pool.description,
+            extras_of(pool),
         ]
         for pool in found
     )
-    headings = ["Pool", "Capacity", "Assurance", "Correlation", "Description"]
+    headings = ["Pool", "Capacity", "Assurance", "Correlation", "Description", "Details"]
     print_table(headings, rows, empty="The site has no pools.")
 
 
 def list_(
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    pending: Annotated[bool, Option("--pending", help="Only those that await approval.")] = False,
+    *,
+    login: Login,
     data: Data = None,
     database: Database = None,
     as_json: Json = False,
 ) -> None:
     """List your agreements or, as the operator, all that there have been."""
-    if operator := is_operator(data, database, url):
+    from quartermaster.model.agreements import State
+
+    if operator := is_operator(data, database, login.url):
         from quartermaster.agreements.reading import history
 
         with open_site(data, database) as site:
             found = history(site, datetime.now(UTC))
     else:
-        with connect(url, user, password_stdin) as client:
+        with login.connect() as client:
             found = client.agreements()
+    if pending:
+        found = [summary for summary in found if summary.state is State.PENDING]
     if as_json:
         print_json(found)
         return
@@ -86,27 +93,27 @@ def show(
     after: Annotated[
         str | None, Option(metavar="TIME", help="List occurrences from then, not from now.")
     ] = None,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
     data: Data = None,
     database: Database = None,
     as_json: Json = False,
 ) -> None:
-    """Show an agreement's terms and its next occurrences in UTC."""
+    """Show an agreement's terms, its versions and its next occurrences in UTC."""
     from quartermaster.cli.agreement_view import print_agreement
     from quartermaster.cli.time_text import parse_moment
 
     since = None if after is None else parse_moment(after, "--after")
-    if is_operator(data, database, url):
-        from quartermaster.agreements.reading import history, recall
+    if is_operator(data, database, login.url):
+        from quartermaster.agreements.reading import history, read_versions, recall
         from quartermaster.client.references import find_key
 
         now = datetime.now(UTC)
         with open_site(data, database) as site:
             agreement, address = recall(site, find_key(reference, history(site, now)), now), None
+            versions = read_versions(site, agreement)
     else:
-        with connect(url, user, password_stdin) as client:
+        with login.connect() as client:
             handle = client.agreement(reference)
-            agreement, address = handle.read(), handle.address
-    print_agreement(agreement, address, count=count, after=since, as_json=as_json)
+            agreement, address, versions = handle.read(), handle.address, handle.versions()
+    print_agreement(agreement, address, versions, count=count, after=since, as_json=as_json)

@@ -1,25 +1,123 @@
 """The operator's description of a site."""
 
+from dataclasses import replace
+from datetime import timedelta
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field
 
 from quartermaster.cli.files import Section, read_file
-from quartermaster.model.errors import InvalidSite
-from quartermaster.model.pools import Pool
+from quartermaster.cli.time_text import parse_length
+from quartermaster.model.constraints import Constraints
+from quartermaster.model.errors import InvalidOffer, InvalidSite
+from quartermaster.model.pools import Dimension, Pool
+from quartermaster.model.settings import Allowance, Settings
 
 
-class PoolSection(Section):
+def _length(value: object) -> timedelta:
+    try:
+        return parse_length(str(value), "The value")
+    except InvalidOffer as error:
+        raise ValueError(error) from None
+
+
+def _attribute(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Length = Annotated[timedelta, BeforeValidator(_length)]
+Attribute = Annotated[str, BeforeValidator(_attribute)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class DimensionSection(Section):
     capacity: float
     units: str
+
+
+class ConstraintsSection(Section):
+    min_length: Length | None = None
+    max_length: Length | None = None
+    min_quantity: float | None = None
+    max_quantity: float | None = None
+    min_notice: Length | None = None
+    max_notice: Length | None = None
+
+
+class PoolSection(DimensionSection):
     assurance: float = Pool.assurance
     correlation: float = Pool.correlation
     description: str = Pool.description
+    kind: str = Pool.kind
+    attributes: dict[str, Attribute] = Field(default={})
+    dimensions: dict[str, DimensionSection] = Field(default={})
+    constraints: ConstraintsSection = ConstraintsSection()
+    approval: bool = Pool.approval
+
+    def pool(self, name: str) -> Pool:
+        return Pool(
+            name,
+            **self.model_dump(exclude={"dimensions", "constraints"}),
+            dimensions={key: Dimension(**dict(size)) for key, size in self.dimensions.items()},
+            constraints=Constraints(**dict(self.constraints)),
+        )
+
+
+class AllowanceSection(Section):
+    negotiations: int | None = None
+    rounds: int | None = None
+    holds: int | None = None
+    hold_time: Length | None = None
+    idle_holding: Length | None = None
+
+    def over(self, base: Allowance, place: str) -> Allowance:
+        try:
+            return replace(base, **self.model_dump(exclude={"tenants"}, exclude_none=True))
+        except InvalidSite as error:
+            raise InvalidSite(f"{place}: {error}") from None
+
+
+class NegotiationSection(AllowanceSection):
+    tenants: dict[str, AllowanceSection] = Field(default={})
+
+
+class CallbacksSection(Section):
+    allow: list[str] = Field(default=[])
+
+
+class SecuritySection(Section):
+    require_signatures: bool = Settings.require_signatures
+    rate_limit: Rate | None = None
+
+
+class TenantSection(Section):
+    priority: int = 0
+    rate_limit: Rate | None = None
 
 
 class SiteFile(Section):
     # Required, so that an empty file does not remove every pool.
     pools: dict[str, PoolSection]
+    negotiation: NegotiationSection = NegotiationSection()
+    callbacks: CallbacksSection = CallbacksSection()
+    security: SecuritySection = SecuritySection()
+    tenants: dict[str, TenantSection] = Field(default={})
 
 
-def read_pools(path: Path) -> list[Pool]:
-    sections = read_file(path, SiteFile, InvalidSite).pools
-    return [Pool(name, **section.model_dump()) for name, section in sections.items()]
+def read_site(path: Path) -> tuple[list[Pool], Settings]:
+    file = read_file(path, SiteFile, InvalidSite)
+    allowance = file.negotiation.over(Allowance(), "negotiation")
+    settings = Settings(
+        allowance=allowance,
+        allowances={
+            tenant: section.over(allowance, f"negotiation.tenants.{tenant}")
+            for tenant, section in file.negotiation.tenants.items()
+        },
+        callback_urls=tuple(sorted(set(file.callbacks.allow))),
+        priorities={name: tenant.priority for name, tenant in file.tenants.items()},
+        require_signatures=file.security.require_signatures,
+        rate_limit=file.security.rate_limit,
+        rate_limits={name: t.rate_limit for name, t in file.tenants.items() if t.rate_limit},
+    )
+    return [section.pool(name) for name, section in file.pools.items()], settings

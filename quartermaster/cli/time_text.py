@@ -11,6 +11,7 @@ from quartermaster.model.zones import check_zone
 
 # Only a small m is a minute: 1M could be a month.
 _SHORT_LENGTH = re.compile(r"(\d+[wW])?(\d+[dD])?((?:[\d.]+[hH])?(?:[\d.]+m)?(?:[\d.]+[sS])?)")
+_UNIT_WORD = re.compile(r"(?i)(?<=\d)(week|day|hour|hr|minute|min|second|sec)s?(?![a-z])")
 
 
 def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetime:
@@ -25,9 +26,14 @@ def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetim
     return parse_time(text, field)
 
 
+def parse_end(text: str, field: str, time_zone: str | None) -> datetime | str:
+    never = text.strip().lower() in ("never", "infinity")
+    return "never" if never else parse_moment(text, field, time_zone)
+
+
 def parse_length(text: str, field: str) -> timedelta:
-    """`90m`, `1h30m`, `2d`, or ISO 8601."""
-    text = "".join(text.split())
+    """`90m`, `1h30m`, `2 days`, or ISO 8601."""
+    text = _UNIT_WORD.sub(lambda word: word[1][0].lower(), "".join(text.split()))
     if text == "0":
         return timedelta(0)
     if text and (short := _SHORT_LENGTH.fullmatch(text)):

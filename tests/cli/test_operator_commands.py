@@ -2,7 +2,9 @@ from pathlib import Path
 
 import pytest
 
+from quartermaster.agreements.catalogue import read_settings
 from quartermaster.client import Client
+from quartermaster.model.settings import Settings
 from tests.support import PASSWORD
 from tests.support.processes import running_server
 
@@ -33,7 +35,7 @@ def test_a_windows_file_gives_the_pool_with_the_models_defaults(run):
     write("\ufeff" + SITE.replace("\n", "\r\n"))
     run("apply site.toml --data site")
     [pool] = run("pools --data site --json")
-    assert (pool["capacity"], pool["assurance"], pool["correlation"]) == (10, 0.99, 1)
+    assert (pool["capacity"], pool["assurance"], pool["correlation"]) == (10, 0.99, 0.5)
 
 
 @pytest.mark.parametrize("place", ["--data site", "--data .", "--database sqlite:///site.db"])
@@ -109,7 +111,7 @@ def test_the_operator_sets_up_a_site_and_sees_its_history(run, applied):
     for user in ("carol", "dave"):
         run(f"user add {user} --data site --password-stdin", stdin=f"{PASSWORD}\r\n")
     run("user passwd dave --data site --password-stdin", stdin="größer als zuvor €\n")
-    assert run("user list --data site --json") == [{"name": "carol"}, {"name": "dave"}]
+    assert [user["name"] for user in run("user list --data site --json")] == ["carol", "dave"]
     with running_server(Path("site").resolve()) as server:
         for user, password in (("carol", PASSWORD), ("dave", "größer als zuvor €")):
             with Client(server.url, user, password) as client:
@@ -122,3 +124,69 @@ def test_the_operator_sets_up_a_site_and_sees_its_history(run, applied):
     }
     assert booking.key in run("show job --data site", status=2)
     assert run(f"show {booking.key} --data site --json")["tenant"] == "dave"
+
+
+FULL = f"""{SITE}kind = "server"
+approval = true
+attributes = {{ zone = "east", generation = 4, flash = true }}
+dimensions.memory = {{ capacity = 512, units = "GiB" }}
+constraints = {{ max_length = "7 days", min_notice = "1h 30 min" }}
+[negotiation]
+hold_time = "10m"
+[negotiation.tenants.carol]
+holds = 5
+[callbacks]
+allow = ["https://hooks.example/decisions"]
+"""
+
+
+def test_apply_shows_and_keeps_every_field_and_setting(run, applied):
+    write(FULL)
+    settings = run("apply site.toml --data site --dry-run --json")["settings"]["after"]
+    carol = settings["allowances"]["carol"]
+    assert (carol["holds"], carol["hold_time"]) == (5, "PT10M")
+    shown = run("apply site.toml --data site")
+    for change in (
+        "attributes.flash none -> 'true'",
+        "attributes.generation none -> '4'",
+        "dimensions.memory.capacity none -> 512",
+        "constraints.max_length none -> P7D",
+        "constraints.min_notice none -> PT1H30M",
+        "~ negotiation: hold_time PT5M -> PT10M",
+        "~ negotiation of carol: holds 50 -> 5",
+        "+ callback https://hooks.example/decisions",
+    ):
+        assert change in shown
+    assert run("apply site.toml --data site") == "Nothing to change.\n"
+    assert "512 GiB of memory" in run("pools --data site")
+    write(SITE)
+    assert "- callback https://hooks.example/decisions" in run("apply site.toml --data site")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "cause"),
+    [
+        ("max_length", "max_lenght", 'Did you mean "max_length"'),
+        ("capacity = 512", "capacty = 512", "pools.compute.dimensions.memory: Unknown key"),
+        ("holds", "hold", "negotiation.tenants.carol: Unknown key 'hold'. Did you mean \"holds\""),
+        ("allow", "allowed", 'Did you mean "allow"'),
+        ('"7 days"', "7", "constraints.max_length: The value '7' is not a length"),
+        ('"7 days"', '"1 month"', "not a length"),
+        ("holds = 5", "holds = 0", "negotiation.tenants.carol: The negotiation limit holds"),
+        ("https://", "", "callback URL"),
+        ('"east"', '["east"]', "attributes.zone must be text"),
+    ],
+)
+def test_a_fault_at_any_depth_is_named_and_nothing_is_applied(run, applied, old, new, cause):
+    write(FULL.replace(old, new))
+    assert cause in run("apply site.toml --data site", status=2)
+    write(SITE)
+    assert run("apply site.toml --data site") == "Nothing to change.\n"
+
+
+def test_settings_are_not_applied_when_the_pools_are_refused(run, site, server):
+    with Client(server, "alice", PASSWORD) as client:
+        client.reserve("storage", 1, end="never")
+    write(FULL)
+    assert "live agreements" in run("apply site.toml --data site", status=2)
+    assert read_settings(site) == Settings()

@@ -1,0 +1,61 @@
+"""The command that changes a live agreement."""
+
+from datetime import datetime
+from typing import Annotated
+
+from typer import Option
+
+from quartermaster.cli.login import Login
+from quartermaster.cli.options import Json, Reference, TimeZone
+
+
+def change(
+    reference: Reference,
+    part: Annotated[str | None, Option(metavar="NAME", help="Which, if it has several.")] = None,
+    quantity: Annotated[
+        str | None, Option(metavar="AMOUNT", help="Grow or shrink to this.")
+    ] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="The new end, or 'never'.")] = None,
+    extend: Annotated[str | None, Option(metavar="LENGTH", help="End this much later.")] = None,
+    trend: Annotated[
+        str | None, Option(metavar="RATE", help="Growth each month since its start: 5%, or 0.")
+    ] = None,
+    spike: Annotated[
+        list[str] | None, Option(metavar="EXTRA", help="On top: '4 from TIME to TIME'.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, Option(metavar="TIME", help="Drop the occurrence that starts then.")
+    ] = None,
+    move: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="TIME TIME", help="Move the occurrence that starts at the first time."),
+    ] = None,
+    time_zone: TimeZone = None,
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Change an agreement exactly as asked, or leave it as it is."""
+    from quartermaster.cli.agreement_view import print_agreement
+    from quartermaster.cli.deviation_text import parse_trend, split_spike
+    from quartermaster.cli.quantity_text import parse_quantity
+    from quartermaster.cli.reservation_file import SpikeSection
+    from quartermaster.cli.time_text import parse_end, parse_length, parse_moment
+    from quartermaster.client.changes import Changes
+
+    def moved(text: str) -> datetime:
+        return parse_moment(text, "--move", time_zone)
+
+    changes = Changes(
+        quantity=None if quantity is None else parse_quantity(quantity),
+        end=None if end is None else parse_end(end, "--end", time_zone),
+        extend=None if extend is None else parse_length(extend, "--extend"),
+        trend=None if trend is None else parse_trend(trend, time_zone),
+        spikes=[SpikeSection(**split_spike(text)).spike(time_zone) for text in spike or ()],
+        skip=[parse_moment(text, "--skip", time_zone) for text in skip or ()],
+        move=(moved(move[0]), moved(move[1])) if move else None,
+    )
+    with login.connect() as client:
+        handle = client.agreement(reference)
+        agreement, versions = handle.change(part, **changes), handle.versions()
+    print_agreement(agreement, handle.address, versions, count=3, as_json=as_json)

@@ -1,0 +1,85 @@
+"""The site's answers as a table, and a tenant's pick from it."""
+
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from quartermaster.cli.agreement_view import PART_HEADINGS, part_cells
+from quartermaster.cli.output import print_table, utc_text
+from quartermaster.client import strategies
+from quartermaster.model.errors import InvalidRequest, did_you_mean
+from quartermaster.model.negotiations import Proposal, Reply
+
+_NAMED = {
+    "best": strategies.best_ranked,
+    "earliest": strategies.earliest,
+    "largest": strategies.largest,
+}
+
+
+def answers_in(reply: Reply) -> list[Proposal]:
+    """Raises the refusal if the site has nothing to offer."""
+    if answers := strategies.on_offer(reply):
+        return answers
+    refusal = strategies.refusal_in(reply)
+    pools = ", ".join(f"{p.name} ({p.capacity:g} {p.units})" for p in reply.advertised)
+    refusal.add_note(f"The site has no counter-offer. Its pools include: {pools}.")
+    raise refusal
+
+
+def print_answers(answers: Sequence[Proposal], *, err: bool = False) -> None:
+    if refusal := answers[0].refusal:
+        typer.echo(f"Not as asked. {refusal.message}\n", err=err)
+    held = answers[0].expires_at is not None
+    rows = []
+    for number, answer in enumerate(answers, start=1):
+        expiry = [utc_text(answer.expires_at)] if held else []
+        for part in answer.offer.parts:
+            changed = " ".join(c.description for c in answer.changes if c.part == part.name)
+            rows.append([str(number), *part_cells(part), changed or "As asked.", *expiry])
+        for part in answer.offer.ignored:
+            rows.append([str(number), part.name, "", "", "", "", "Left out.", *expiry])
+    print_table(["#", *PART_HEADINGS, "Changed", *(["Expires"] if held else [])], rows, err=err)
+
+
+def picker(pick: str | None, *, as_json: bool) -> strategies.Strategy:
+    """With no `pick`, it asks. An offer that fits as asked is taken either way."""
+    word = None if pick is None else pick.strip().lower()
+    if word is not None and word not in _NAMED and not _row(word):
+        raise InvalidRequest(
+            f"--pick takes a row from 1 on, or {', '.join(_NAMED)}.{did_you_mean(word, _NAMED)}"
+        )
+
+    def choose(reply: Reply) -> Proposal | None:
+        answers = answers_in(reply)
+        if not answers[0].changes:
+            return answers[0]
+        print_answers(answers, err=as_json)
+        typer.echo(err=as_json)
+        if word is None:
+            return _ask(answers)
+        if word in _NAMED:
+            return _NAMED[word](reply)
+        if _row(word) > len(answers):
+            raise InvalidRequest(f"There is no offer {word}. Pick from 1 to {len(answers)}.")
+        return answers[_row(word) - 1]
+
+    return choose
+
+
+def _row(word: str) -> int:
+    """0 if it is none."""
+    return int(word) if word.isdecimal() and len(word) < 10 else 0
+
+
+def _ask(answers: Sequence[Proposal]) -> Proposal | None:
+    while True:
+        typer.echo(f"Book which? 1 to {len(answers)}, or Enter for none: ", nl=False, err=True)
+        if not (line := sys.stdin.readline()):
+            typer.echo(err=True)
+            raise InvalidRequest("Nobody is there to pick an offer. Use --pick.")
+        if (word := line.strip().lower()) in ("", "n", "no", "none", "q"):
+            return None
+        if 1 <= _row(word) <= len(answers):
+            return answers[_row(word) - 1]

@@ -1,0 +1,76 @@
+"""Pools and settings, and changes to them, in the keys of the site file."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from datetime import timedelta
+
+from quartermaster.model.pools import Pool
+from quartermaster.model.settings import Settings
+from quartermaster.model.times import format_duration
+from quartermaster.model.units import format_amount
+
+
+def describe_pool(before: Pool | None, after: Pool | None) -> str:
+    old, new = (dict(_flat(asdict(pool))) if pool else {} for pool in (before, after))
+    if before and after:
+        return f"~ pool {after.name}: {_moves(old, new)}"
+    sign, values = ("+", new) if after else ("-", old)
+    name = values.pop("name").strip("'")
+    return f"{sign} pool {name}: {', '.join(map(' '.join, values.items()))}"
+
+
+def extras_of(pool: Pool) -> str:
+    """What a plain pool does not have."""
+    words = [pool.kind, *(f"{name} = {value}" for name, value in pool.attributes.items())]
+    words += [f"{format_amount(d.capacity)} {d.units} of {n}" for n, d in pool.dimensions.items()]
+    words += map(" ".join, _flat(asdict(pool.constraints)))
+    return ", ".join(filter(None, [*words, "needs approval" if pool.approval else ""]))
+
+
+def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
+    pairs = {"negotiation": (before.allowance, after.allowance)}
+    for tenant in sorted({*before.allowances, *after.allowances}):
+        pairs[f"negotiation of {tenant}"] = before.allowance_of(tenant), after.allowance_of(tenant)
+        if (tenant in before.allowances) != (tenant in after.allowances):
+            yield f"{'+' if tenant in after.allowances else '-'} limits of its own for {tenant}"
+    for label, (old, new) in pairs.items():
+        if old != new:
+            yield f"~ {label}: {_moves(dict(_flat(asdict(old))), dict(_flat(asdict(new))))}"
+    for tenant in sorted({*before.priorities, *after.priorities}):
+        was, now = (settings.priorities.get(tenant, 0) for settings in (before, after))
+        if was != now:
+            yield f"~ tenant {tenant}: priority {was} -> {now}"
+    if before.require_signatures != after.require_signatures:
+        move = "false -> true" if after.require_signatures else "true -> false"
+        yield f"~ security: require_signatures {move}"
+    rates = {"security": (before.rate_limit, after.rate_limit)}
+    for tenant in sorted({*before.rate_limits, *after.rate_limits}):
+        rates[f"tenant {tenant}"] = before.rate_limits.get(tenant), after.rate_limits.get(tenant)
+    for label, pair in rates.items():
+        if moved := _moves(*(dict(_flat({"rate_limit": rate})) for rate in pair)):
+            yield f"~ {label}: {moved}"
+    yield from (f"- callback {u}" for u in before.callback_urls if u not in after.callback_urls)
+    yield from (f"+ callback {u}" for u in after.callback_urls if u not in before.callback_urls)
+
+
+def _moves(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+    pairs = ((key, old.get(key, "none"), new.get(key, "none")) for key in {**old, **new})
+    return ", ".join(f"{key} {was} -> {now}" for key, was, now in pairs if was != now)
+
+
+def _flat(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Dotted keys and their values, less those that are not set."""
+    for key, value in table.items():
+        match value:
+            case dict():
+                yield from _flat(value, f"{prefix}{key}.")
+            case None | False | "":
+                pass
+            case True:
+                yield prefix + key, "true"
+            case timedelta():
+                yield prefix + key, format_duration(value)
+            case int() | float():
+                yield prefix + key, format_amount(value)
+            case _:
+                yield prefix + key, repr(value)
