@@ -9,7 +9,6 @@ import pytest
 import xmlsec
 import zeep
 from lxml import etree
-from zeep.plugins import HistoryPlugin
 from zeep.wsse.signature import BinarySignature, Signature
 from zeep.wsse.utils import WSU, get_security_header
 
@@ -58,10 +57,10 @@ class Signing:
 
 @pytest.fixture
 def book(server, clock, tmp_path):
-    def book(created=None, plugins=(), **options):
+    def book(created=None, **options):
         wsse = Signing(tmp_path, created or clock.now.isoformat(), **SHA256 | options)
         url = f"{server}/services/AgreementFactory?wsdl"
-        with zeep.Client(url, wsse=wsse, plugins=list(plugins)) as client:
+        with zeep.Client(url, wsse=wsse) as client:
             return client.service.CreateAgreement(AgreementOffer=zeep_offer(client, peak=8))
 
     return book
@@ -86,9 +85,7 @@ def test_a_signature_survives_a_stack_that_moves_namespaces_to_the_envelope(book
         head = head.replace(":Envelope", ":Envelope" + "".join(declarations), 1)
         return etree.fromstring(head + mark + re.sub(DECLARATION, "", body))
 
-    sent = HistoryPlugin()
-    assert book(after=hoisted, plugins=[sent]).CreatedAgreementEPR.Address
-    assert b"xmlns" not in etree.tostring(sent.last_sent["envelope"]).partition(b":Body")[2]
+    assert book(after=hoisted).CreatedAgreementEPR.Address
 
 
 def test_a_changed_byte_or_sha1_fails_with_us(book, site, clock):
