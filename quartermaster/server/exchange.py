@@ -8,7 +8,7 @@ from datetime import datetime
 from lxml import etree
 from spyne import Fault, MethodContext
 from werkzeug import Request, Response
-from werkzeug.exceptions import BadRequest, RequestEntityTooLarge
+from werkzeug.exceptions import BadRequest
 
 from quartermaster.agreements.signing_in import Authenticator
 from quartermaster.agreements.site import Site
@@ -33,17 +33,19 @@ from quartermaster.server.headers import (
     NotUnderstood,
     check_understood,
     read_addressing,
+    relation_to,
 )
 from quartermaster.server.protocols import Protocol11
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, local_name, tag_of
 from quartermaster.wire.faults import describe, write_fault
-from quartermaster.wire.namespaces import SOAP11, SOAP12, Namespace
+from quartermaster.wire.namespaces import SOAP11, SOAP12, WSA, Namespace
 from quartermaster.wire.security import is_signed, sign_envelope
 from quartermaster.wire.validation import check_message
 
 logger = logging.getLogger(__name__)
 _VERSIONS = {soap("Envelope"): soap for soap in (SOAP11, SOAP12)}
+_MEDIA_TYPES = ("text/xml", "application/soap+xml", "application/xml", "")
 
 
 class _TooLarge(InvalidRequest):
@@ -51,6 +53,14 @@ class _TooLarge(InvalidRequest):
         super().__init__(
             f"The request's body is past the limit of {limits.BODY_BYTES} bytes. "
             "Use fewer intervals or smaller PMFs."
+        )
+
+
+class _NotXml(InvalidRequest):
+    def __init__(self, media_type: str) -> None:
+        super().__init__(
+            f"The request's Content-Type is {media_type}. Send text/xml for SOAP 1.1, or "
+            "application/soap+xml for SOAP 1.2."
         )
 
 
@@ -73,6 +83,7 @@ _STATUSES: dict[type[QuartermasterError], int] = {
     NotAuthenticated: 401,
     BadSignature: 401,
     _TooLarge: 413,
+    _NotXml: 415,
     RateLimited: 429,
 }
 
@@ -121,15 +132,19 @@ class Exchange:
         self._speak(_VERSIONS[tag_of(envelope)])
         ctx, backend = self._ctx, self._backend
         ctx.in_document = envelope
-        self._protocol.decompose_incoming_envelope(ctx)
+        ctx.in_header_doc = self._protocol.headers_for_us(envelope)
+        self._addressing = relation_to(ctx.in_header_doc)
         if not is_signed(envelope):
             self._addressing = read_addressing(ctx.in_header_doc)
+        self._protocol.decompose_incoming_envelope(ctx)
         check_understood(ctx.in_header_doc, self._protocol.namespace)
         now = backend.clock()
         caller = sign_in(backend.authenticator, self._request, envelope, ctx.in_header_doc, now)
         if caller.signed:
             # Before anything is done, so that nothing is done that cannot be answered.
             self._signer = site_signer(backend.site, now)
+            # A signed fault, too, repeats only what the caller signed.
+            self._addressing = relation_to(caller.headers)
             self._addressing = read_addressing(caller.headers)
         self._dispatcher.choose_operation(ctx)
         check_message(ctx.in_body_doc)
@@ -137,12 +152,12 @@ class Exchange:
         self._dispatcher.run_operation(ctx)
 
     def _read_envelope(self) -> Element:
+        if (self._request.content_length or 0) > limits.BODY_BYTES:
+            raise _TooLarge
         # werkzeug cuts a chunked body off at the cap without a word, so allow one byte more.
         self._request.max_content_length = limits.BODY_BYTES + 1
         try:
             body = self._request.get_data(cache=False)
-        except RequestEntityTooLarge:
-            raise _TooLarge from None
         except BadRequest:
             raise InvalidRequest("The request's body ended early. Send it again.") from None
         if len(body) > limits.BODY_BYTES:
@@ -150,6 +165,8 @@ class Exchange:
         if not body and self._request.authorization is None:
             # Some clients ask for the challenge before they send a body.
             raise NotAuthenticated(HOW_TO_SIGN_IN)
+        if self._request.mimetype not in _MEDIA_TYPES:
+            raise _NotXml(self._request.mimetype)
         envelope = parse(body)
         if envelope.tag not in _VERSIONS:
             kind = _VersionMismatch if local_name(envelope) == "Envelope" else InvalidRequest
@@ -177,7 +194,7 @@ class Exchange:
         ctx, protocol = self._ctx, self._protocol
         protocol.serialize(ctx, protocol.RESPONSE)
         if self._addressing is not None:
-            header = etree.Element(protocol.namespace("Header"))
+            header = etree.Element(protocol.namespace("Header"), nsmap={WSA.prefix: WSA.uri})
             ctx.out_document.insert(0, header)
             self._addressing.add_reply_headers(header, action)
         if self._signer is not None:

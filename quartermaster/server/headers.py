@@ -1,16 +1,25 @@
 """SOAP headers: mustUnderstand and WS-Addressing."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from uuid import uuid4
+
+from lxml import etree
 
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, add, local_name, tag_of
-from quartermaster.wire.namespaces import WSA, WSSE, Namespace
+from quartermaster.wire.namespaces import DS, QMB, SOAP11, SOAP12, WSA, WSSE, WSU, Namespace
 
 FAULT_ACTION = "http://docs.oasis-open.org/wsrf/fault"
-_SINGLE = frozenset(map(WSA, ("Action", "MessageID", "To", "From", "ReplyTo", "FaultTo")))
+_REPLY_TO, _FAULT_TO = WSA("ReplyTo"), WSA("FaultTo")
+_SINGLE = {*map(WSA, ("Action", "MessageID", "To", "From")), _REPLY_TO, _FAULT_TO}
 _UNDERSTOOD = _SINGLE | {WSA("RelatesTo"), WSSE("Security")}
 _ON_THIS_CONNECTION = (f"{WSA.uri}/anonymous", f"{WSA.uri}/none")
+# What we echo we may also sign, so it must not pass for a Body, a timestamp or a receipt of ours.
+_NEVER_ECHOED = {None, *(ns.uri for ns in (SOAP11, SOAP12, WSA, WSSE, WSU, DS, QMB))}
+# Even a caller that has not signed in gets an echo.
+_PARAMETERS, _ECHO_BYTES = 16, 8192
 
 
 class NotUnderstood(InvalidRequest):
@@ -19,8 +28,12 @@ class NotUnderstood(InvalidRequest):
 
 def check_understood(headers: Sequence[Element], soap: Namespace) -> None:
     for header in headers:
-        mandatory = header.get(soap("mustUnderstand"), "").strip() in ("1", "true")
-        if mandatory and header.tag not in _UNDERSTOOD:
+        mark = header.get(soap("mustUnderstand"), "0").strip()
+        if mark not in ("0", "1", "false", "true"):
+            raise InvalidRequest(
+                f'The header {tag_of(header)} has mustUnderstand="{mark[:80]}". Write 0 or 1.'
+            )
+        if mark in ("1", "true") and header.tag not in _UNDERSTOOD:
             raise NotUnderstood(
                 f"The header {tag_of(header)} is marked mustUnderstand, and is unknown here. "
                 "Remove the header or the mark."
@@ -30,28 +43,64 @@ def check_understood(headers: Sequence[Element], soap: Namespace) -> None:
 @dataclass(frozen=True)
 class Addressing:
     message_id: str | None
+    # The reference parameters of wsa:ReplyTo and wsa:FaultTo.
+    parameters: Mapping[str, Sequence[bytes]] = field(default_factory=dict)
 
     def add_reply_headers(self, header: Element, action: str) -> None:
         add(header, WSA("Action"), action)
+        add(header, WSA("MessageID"), uuid4().urn)
         if self.message_id:
             add(header, WSA("RelatesTo"), self.message_id)
+        to = _FAULT_TO if action == FAULT_ACTION and _FAULT_TO in self.parameters else _REPLY_TO
+        for parameter in self.parameters.get(to, ()):
+            header.append(echo := parse(parameter))
+            echo.set(WSA("IsReferenceParameter"), "true")
+
+
+def relation_to(headers: Sequence[Element]) -> Addressing | None:
+    """Enough to match a fault to its request, whatever else is wrong with the headers."""
+    ids = ((header.text or "").strip() for header in headers if header.tag == WSA("MessageID"))
+    return next((Addressing(id) for id in ids if len(id) <= _ECHO_BYTES), None)
 
 
 def read_addressing(headers: Sequence[Element]) -> Addressing | None:
     """None if the request does not use WS-Addressing."""
     values: dict[str, str] = {}
+    parameters: dict[str, list[bytes]] = {}
     for header in headers:
         if (tag := tag_of(header)) not in _SINGLE:
             continue
+        name = f"wsa:{local_name(header)}"
         value = header.findtext(WSA("Address"), header.text or "").strip()
+        if len(value) > _ECHO_BYTES:
+            raise InvalidRequest(f"{name} is past the limit of {_ECHO_BYTES} characters.")
         if values.setdefault(tag, value) != value:
             raise InvalidRequest(
-                f"The header wsa:{local_name(header)} comes twice, with different values. "
-                "Send it once."
+                f"The header {name} comes twice, with different values. Send it once."
             )
-        if tag in (WSA("ReplyTo"), WSA("FaultTo")) and value not in _ON_THIS_CONNECTION:
+        if tag in (_REPLY_TO, _FAULT_TO) and tag not in parameters:
+            if value not in _ON_THIS_CONNECTION:
+                raise InvalidRequest(
+                    f"Replies go only to the caller. Leave {name} out, or give it "
+                    f"the address {_ON_THIS_CONNECTION[0]}."
+                )
+            parameters[tag] = _reference_parameters(header, name)
+    return Addressing(values.get(WSA("MessageID")), parameters) if values else None
+
+
+def _reference_parameters(endpoint: Element, name: str) -> list[bytes]:
+    """As text, which keeps the prefixes that are in scope for their values."""
+    found: list[bytes] = []
+    for parameter in endpoint.iterfind(f"{WSA('ReferenceParameters')}/*"):
+        if etree.QName(parameter).namespace in _NEVER_ECHOED:
             raise InvalidRequest(
-                f"Replies go only to the caller. Leave wsa:{local_name(header)} out, or give it "
-                f"the address {_ON_THIS_CONNECTION[0]}."
+                f"{name} has the reference parameter {tag_of(parameter)}. "
+                "Put it in a namespace of your own."
             )
-    return Addressing(values.get(WSA("MessageID"))) if values else None
+        found.append(etree.tostring(parameter, encoding="UTF-8", with_tail=False))
+        if len(found) > _PARAMETERS or len(found[-1]) > _ECHO_BYTES:
+            raise InvalidRequest(
+                f"{name} is past the limit of {_PARAMETERS} reference parameters of "
+                f"{_ECHO_BYTES} bytes each. Send fewer or smaller ones."
+            )
+    return found

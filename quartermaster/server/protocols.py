@@ -7,8 +7,10 @@ from spyne import Fault
 from spyne.protocol.soap import Soap11, Soap12
 
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.wire.elements import Element, add, child
+from quartermaster.wire.elements import Element, add, child, local_name
 from quartermaster.wire.namespaces import SOAP11, SOAP12, XML, Namespace
+
+_NO_ENCODING = ("", f"{SOAP12.uri}/encoding/none")
 
 
 class Protocol11(Soap11):  # type: ignore[misc]
@@ -22,17 +24,29 @@ class Protocol11(Soap11):  # type: ignore[misc]
         # Cleaning up would drop the prefixes that only QName values use.
         super().__init__(cleanup_namespaces=False)
 
+    def headers_for_us(self, envelope: Element) -> list[Element]:
+        soap = self.namespace
+        return [
+            block
+            for block in envelope.iterfind(f"{soap('Header')}/*")
+            if block.get(soap(self.role_attribute), "").strip() in self.our_roles
+        ]
+
     def decompose_incoming_envelope(self, ctx: Any, message: object = None) -> None:
         """Unlike spyne's, this follows no href: literal messages have none."""
         soap, envelope = self.namespace, ctx.in_document
-        ctx.in_header_doc = [
-            block
-            for block in envelope.iterfind(f"{soap('Header')}/*")
-            if block.get(soap(self.role_attribute), "") in self.our_roles
-        ]
         body = child(envelope, soap("Body"))
         if len(body) != 1 or len(envelope.findall(soap("Body"))) != 1:
             raise InvalidRequest("Send one SOAP Body that holds exactly one element, the request.")
+        if [block.tag for block in envelope[:3]] not in ([body.tag], [soap("Header"), body.tag]):
+            raise InvalidRequest(
+                "An Envelope holds one Header at most, then the Body, and nothing after it."
+            )
+        for element in (envelope, *envelope, body[0], *body[0]):
+            if element.get(soap("encodingStyle"), "").strip() not in _NO_ENCODING:
+                raise InvalidRequest(
+                    f"Messages here are literal. Remove encodingStyle from {local_name(element)}."
+                )
         ctx.in_body_doc = body[0]
         ctx.method_request_string = body[0].tag
 

@@ -2,6 +2,7 @@
 
 import logging
 import socket
+from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIApplication
 
@@ -11,17 +12,14 @@ from quartermaster.agreements.site import Site
 from quartermaster.model.errors import InvalidSite
 from quartermaster.server.application import create_application, system_clock
 from quartermaster.server.courier import start_courier
-
-# Enough to keep a worker busy while some of its requests wait for the disk or a slow client.
-_THREADS = 8
+from quartermaster.server.proxies import TrustedProxies
+from quartermaster.server.tls import Tls, server_context
+from quartermaster.server.worker import CONNECTIONS, THREADS, Worker
 
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
-    def __init__(
-        self, database_url: str, public_url: str | None, settings: dict[str, object]
-    ) -> None:
-        self._database_url = database_url
-        self._public_url = public_url
+    def __init__(self, load: Callable[[], WSGIApplication], settings: dict[str, object]) -> None:
+        self.load = load
         self._settings = settings
         super().__init__()
 
@@ -29,34 +27,55 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
         for name, value in self._settings.items():
             self.cfg.set(name, value)
 
-    def load(self) -> WSGIApplication:
-        """Runs in each worker, so that no database connection crosses a fork."""
-        site = Site.open(self._database_url)
-        start_courier(site, system_clock)
-        return create_application(site, public_url=self._public_url)
-
 
 def serve(
-    database_url: str, *, host: str, port: int, workers: int, public_url: str | None = None
+    database_url: str,
+    *,
+    host: str,
+    port: int,
+    workers: int,
+    public_url: str | None = None,
+    tls: Tls | None = None,
+    trusted_proxies: Sequence[str] = (),
 ) -> None:
     """Serves until a signal ends the process. Port 0 picks a free one."""
     if public_url is not None:
         _check_public_url(public_url)
+    proxies = TrustedProxies(trusted_proxies)
+    tls_settings = _tls_settings(tls) if tls else {}
     # Migrate once, and let a bad database be an error here instead of a crash in each worker.
     Site.open(database_url).close()
     listener = _listen(host, port)
-    url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    scheme = "https" if tls else "http"
+    url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
     logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s %(message)s")
     settings = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
-        "worker_class": "gthread",
-        "threads": _THREADS,
+        "worker_class": Worker,
+        "threads": THREADS,
+        "worker_connections": CONNECTIONS,
+        "limit_request_fields": 64,
+        # gunicorn would believe any client on loopback.
+        "forwarded_allow_ips": "",
         "loglevel": "warning",
         "control_socket_disable": True,
         "when_ready": lambda _: print(f"Quartermaster listens on {url}", flush=True),
     }
-    _Gunicorn(database_url, public_url, settings).run()
+
+    def load() -> WSGIApplication:
+        """Runs in each worker, so that no database connection crosses a fork."""
+        site = Site.open(database_url)
+        start_courier(site, system_clock)
+        return proxies.in_front_of(create_application(site, public_url=public_url))
+
+    _Gunicorn(load, settings | tls_settings).run()
+
+
+def _tls_settings(tls: Tls) -> dict[str, object]:
+    """gunicorn would read the files anew for each connection, and find a bad one only then."""
+    context = server_context(tls)
+    return {"certfile": str(tls.certificate), "ssl_context": lambda _config, _default: context}
 
 
 def _check_public_url(url: str) -> None:
