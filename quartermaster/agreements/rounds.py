@@ -140,8 +140,10 @@ class _Round:
             yield self._counter(proposal, terms, left_out(offer, terms), None)
             return
         counters = []
-        if refusal.shortfall:
-            for terms, changes in counter_offers(desk, offer, proposal.leeway):
+        found = counter_offers(desk, offer, proposal.leeway) if refusal.shortfall else ()
+        # If the search runs out of effort, those found so far are the answer.
+        with suppress(LimitReached):
+            for terms, changes in found:
                 with suppress(InvalidOffer):
                     counters.append(
                         self._counter(proposal, self._permitted(terms), changes, refusal)

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from quartermaster.agreements.ledger_cache import CachedLedger, enter
 from quartermaster.model.parts import Part
+from quartermaster.planner.effort import REQUEST_STEPS, Effort
 from quartermaster.planner.ledger import Ledger, Trial
 from quartermaster.store.database import Records
 from quartermaster.store.entries import Entry, Place
@@ -33,10 +34,12 @@ class Work:
 
     def lock(self, pools: Collection[str]) -> None:
         """Once in a transaction, so that locks are always taken in order of name."""
+        effort = Effort(REQUEST_STEPS)
         for pool, version in self.records.pools.lock(pools):
             cached = self._cache.setdefault(pool.name, CachedLedger())
             self._stack.enter_context(cached.lock)
             ledger = self.ledgers[pool.name] = cached.catch_up(pool, version, self.records)
+            ledger.limit(effort)
             expired = self.records.entries.expire(pool.name, self.now)
             trial = self._stack.enter_context(ledger.trial())
             self._open[pool.name] = _OpenLedger(cached, trial, expired)

@@ -62,6 +62,16 @@ class Offer:
                     f'A zone rule names "{min(unknown)}", which is no part of the offer.'
                 )
         points = sum(point_count(level.quantity) for part in parts for level in part.levels)
+        # Each skip, spike and month of a trend is planned by itself, in each dimension.
+        pieces = sum(
+            (1 + len(p.skips) + len(p.spikes) + limits.TREND_MONTHS * bool(p.trend))
+            * (1 + len(p.each))
+            for p in parts
+        )
+        if pieces > limits.OFFER_PIECES:
+            raise InvalidOffer(
+                "The offer is past the limit on skips, spikes, trends and dimensions. Split it."
+            )
         if points > limits.OFFER_POINTS:
             raise InvalidOffer(
                 f"The offer's quantities have {points} points; the limit is "

@@ -58,7 +58,7 @@ class ApprovalRequired(InvalidOffer):
 
 
 class LimitReached(QuartermasterError):
-    """The tenant has used up its negotiations, rounds, holds or hold time for now."""
+    """The tenant is past a limit on negotiating, or the request past one on searching."""
 
     code = "LimitReached"
 

@@ -10,6 +10,8 @@ DETAILS = 128
 # Skips and spikes of one part.
 DEVIATIONS = 500
 TREND_MONTHS = 120
+# Those three in a whole offer, times their dimensions. Every part may have a trend.
+OFFER_PIECES = 32_000
 # Offers in one Negotiate.
 PROPOSALS = 8
 # Stretches in one answer about availability.

@@ -3,7 +3,7 @@
 import hashlib
 import secrets
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -22,6 +22,7 @@ from quartermaster.model.units import conversion
 from quartermaster.model.zones import zone_named
 from quartermaster.planner import snapshots
 from quartermaster.planner.demands import Demand, Rival, demands_of
+from quartermaster.planner.effort import Effort
 from quartermaster.planner.lanes import Member, Origin
 from quartermaster.planner.registers import Register
 
@@ -130,6 +131,11 @@ class Ledger:
             else demands
         )
 
+    def limit(self, effort: Effort) -> None:
+        """Questions from now on draw on this."""
+        for register in self._registers.values():
+            register.limit(effort)
+
     def remove(self, id: int) -> None:
         self._put(id, ())
 
@@ -221,14 +227,14 @@ class Ledger:
         for register, demands in self._demands(part, tenant).items():
             # Spikes lie on top of each other and of the rest, which lie side by side.
             spikes = [register.member(Origin(_SCRATCH, 0), d) for d in demands[: len(part.spikes)]]
-            for nth, demand in enumerate(demands):
-                first = to_instant(since) if since else -NEVER
-                if shortfall := register.shortfall(demand, part.name, first):
-                    found.append((shortfall, demand))
-                if nth < len(spikes):
-                    register.add(spikes[nth])
-            for spike in spikes:
-                register.remove(spike)
+            first = to_instant(since) if since else -NEVER
+            with ExitStack() as stack:
+                for nth, demand in enumerate(demands):
+                    if shortfall := register.shortfall(demand, part.name, first):
+                        found.append((shortfall, demand))
+                    if nth < len(spikes):
+                        register.add(spikes[nth])
+                        stack.callback(register.remove, spikes[nth])
         self._answers[id(part), tenant, since] = part, found
         return found
 

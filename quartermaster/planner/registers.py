@@ -12,6 +12,7 @@ from quartermaster.model.shortfalls import Shortfall
 from quartermaster.planner import snapshots
 from quartermaster.planner.bounds import CANDIDATE, FLOOR, PEAK
 from quartermaster.planner.demands import Demand
+from quartermaster.planner.effort import Effort
 from quartermaster.planner.lanes import LaneKey, Member, Node, Origin, lane_key, members_of
 from quartermaster.planner.scales import Scale
 from quartermaster.planner.scanning import Scan
@@ -33,6 +34,9 @@ class Register:
         self._tally = Tally(self.scale, salt, fetch)
         self._lanes: dict[LaneKey, Node] = {}
         self._serials = count()
+
+    def limit(self, effort: Effort) -> None:
+        self._tally.effort = effort
 
     def member(self, origin: Origin, demand: Demand) -> Member:
         span = demand.calendar.start, demand.calendar.end

@@ -9,6 +9,7 @@ from quartermaster.planner import sums, totals
 from quartermaster.planner.bounds import FINGERPRINT, FLOOR, PEAK, Bounds
 from quartermaster.planner.demands import Demand
 from quartermaster.planner.distributions import Distribution
+from quartermaster.planner.effort import Effort
 from quartermaster.planner.lanes import Member, Node, Piece
 from quartermaster.planner.scales import Scale
 from quartermaster.planner.sums import Sum
@@ -24,6 +25,7 @@ class Tally:
 
     def __init__(self, scale: Scale, salt: int, fetch: Callable[[list[Member]], None]) -> None:
         self.scale, self.bounds, self._fetch = scale, Bounds(scale, salt), fetch
+        self.effort = Effort()
         self._sums: LRUCache[Member, Sum] = LRUCache(
             _ROW_CACHE_BYTES, lambda entry: 2 * entry.deltas.nbytes + _ENTRY_BYTES
         )

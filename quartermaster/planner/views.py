@@ -25,6 +25,7 @@ class Candidate:
     """The demand under test. It is judged where it can be above zero, or else `throughout`."""
 
     def __init__(self, demand: Demand, tally: Tally, throughout: bool = False) -> None:
+        tally.effort.spend(1 + len(demand.cuts) / 50 + len(demand.values) / 500)
         self.demand, self.key = demand, lane_key(demand)
         self.rows = tally.bounds.rows(demand)
         judged = (self.rows[:, PEAK] > 0) | throughout
@@ -52,6 +53,7 @@ class View:
         loads = {key: Load(key, lanes.get(key), *span, tally) for key in (*lanes, candidate.key)}
         loads[candidate.key].candidate = candidate.demand, candidate.sum
         self._loads = [load for load in loads.values() if load.pieces or load.candidate]
+        tally.effort.spend(1 + len(self._loads) / 5)
         self.seam: int | None = None
         # True when it counts demands as alive throughout that are not.
         self.has_edges = False
@@ -110,6 +112,7 @@ class View:
             if spans := folding.fold(kept, self.start, self.end):
                 break
             self.unfolded = True
+            self._tally.effort.spend(10)
         for load in set(recurring) - set(kept):
             load.flat = True
         return spans or []
@@ -119,6 +122,7 @@ class View:
             (np.array([start]), load.worst_row[None]) if load.flat else load.steps(start, end)
             for load in self._loads
         ]
+        self._tally.effort.spend(len(steps) / 10 + sum(len(rows) for _, rows in steps) / 1000)
         starts, rows = steps[0]
         if len(steps) > 1:
             starts, changes = add_at_instants(

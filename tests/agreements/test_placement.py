@@ -5,13 +5,15 @@ import pytest
 from quartermaster.agreements.catalogue import apply_pools
 from quartermaster.model.choices import Choice, Option
 from quartermaster.model.constraints import Constraints
-from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.deviations import Spike
+from quartermaster.model.errors import InvalidOffer, LimitReached
+from quartermaster.model.parts import Interval
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.quantities import Constant, Pmf, Range
 from quartermaster.model.resources import Requirement, ZoneRule
 from quartermaster.model.shortfalls import NoCapacity
 from tests.support import POOLS
-from tests.support.parts import BOB, DAY, HOUR, once
+from tests.support.parts import BOB, DAY, HOUR, MINUTE, MONDAY, once
 
 
 def choice(kind, *parts):
@@ -135,3 +137,11 @@ def test_creation_constraints_are_enforced(book, part, rule):
 def test_ranges_and_windows_are_fitted_to_the_constraints(book, clock):
     (part,) = book(once(Range(1, 99), -744, 1, duration=HOUR)).parts
     assert (part.start, part.intervals[0].quantity) == (clock.now + DAY, Constant(8))
+
+
+def test_a_request_that_needs_too_much_searching_is_refused_and_leaves_nothing(book, free):
+    levels = tuple(Interval(n * MINUTE, Range(1, 11)) for n in range(5000))
+    spike = Spike(MONDAY + 9 * HOUR, MONDAY + 10 * HOUR, Constant(1))
+    with pytest.raises(LimitReached, match="more searching"):
+        book(once(0, 9, 100, intervals=levels, spikes=(spike,)))
+    assert free() == [10]
