@@ -27,7 +27,8 @@ _RISK_SPENT = 0.5
 _HALVINGS = 4
 # Each total is raised for drift by a share of itself or of what lay idle, whichever is more.
 _OF_TOTAL, _OF_IDLE = 0.02, 0.03
-# That margin is multiplied where it has lately proved too small, or must last beyond a day.
+# That margin is multiplied if it has lately proved too small, rests on too short a history,
+# or must last beyond a day.
 _WARY = 2.5
 _DAYS_REPLAYED = 3
 _CANDIDATES = 800
@@ -50,7 +51,9 @@ def fit(fleet: Fleet, assurance: float) -> Fit:
     if fleet.horizon > DAY:
         # Over weeks, an old burst is as likely to come back as a new one.
         return max(replay.fit(everything, _WARY, halvings) for halvings in (0, _HALVINGS))
-    return replay.fit(everything, _WARY if replay.missed_lately() else 1, _HALVINGS)
+    # With less than an hour to spend, the history shows nothing of a tail this thin.
+    is_thin = _RISK_SPENT * (1 - assurance) * fleet.hours_seen < 1
+    return replay.fit(everything, _WARY if is_thin or replay.missed_lately() else 1, _HALVINGS)
 
 
 class _Replay:

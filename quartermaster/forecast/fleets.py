@@ -8,8 +8,8 @@ from quartermaster.forecast import patterns
 from quartermaster.forecast.history import History
 from quartermaster.forecast.profiles import profile_of
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.instants import DAY, Ints, to_time
-from quartermaster.model.parts import Part
+from quartermaster.model.instants import DAY, HOUR, Ints, to_time
+from quartermaster.model.parts import Part, Recurrence
 from quartermaster.planner.distributions import Floats
 
 POOL = "pool"
@@ -29,6 +29,11 @@ class Fleet:
     totals: Floats
     peak_booking: float
 
+    @property
+    def hours_seen(self) -> int:
+        """The weight of the evidence, since samples within an hour say much the same."""
+        return len(np.unique(self.instants // HOUR))
+
 
 def with_samples(history: History) -> History:
     """Without the rows in which no machine has a sample."""
@@ -43,25 +48,30 @@ def fleet_of(history: History, horizon: int, time_zone: str) -> Fleet:
     instants, last = history.instants, int(history.instants[-1])
     present = ~np.isnan(history.between(last - _GONE_AFTER, last + 1).usage).all(axis=0)
     columns = np.ascontiguousarray(history.usage.T[present])
+    # A newcomer counts for the time before it came, and a silent machine for its gap.
+    filled = np.nansum(columns, axis=0) + np.nanmean(columns, axis=1) @ np.isnan(columns)
+    totals = np.maximum(filled, history.totals())
+    totals = patterns.grown(instants, totals, patterns.monthly_growth(instants, totals), horizon)
+    hours = patterns.wall_hours(instants, time_zone)
+    # Unless the total repeats, a dip in the machines' own patterns is no reason to plan less.
+    repeats = patterns.best_recurrence(hours, totals) is not Recurrence.NONE
     parts = tuple(
         profile_of(
             History(instants, ("machine",), column[:, None]),
             pool=POOL,
             start=to_time(last),
             end=to_time(last + horizon),
+            recurrence=None if repeats else Recurrence.NONE,
             time_zone=time_zone,
         )
         for column in columns
     )
-    # A newcomer counts for the time before it came, and a silent machine for its gap.
-    filled = np.nansum(columns, axis=0) + np.nanmean(columns, axis=1) @ np.isnan(columns)
-    totals = np.maximum(filled, history.totals())
     return Fleet(
         parts=parts,
         horizon=horizon,
         time_zone=time_zone,
         instants=instants,
-        hours=patterns.wall_hours(instants, time_zone) % patterns.HOURS_A_WEEK,
-        totals=patterns.grown(instants, totals, patterns.monthly_growth(instants, totals), horizon),
+        hours=hours % patterns.HOURS_A_WEEK,
+        totals=totals,
         peak_booking=float(np.nansum(np.fmax.reduce(history.usage, axis=0))),
     )

@@ -43,8 +43,7 @@ def size_pool(history: History, assurance: float, time_zone: str = "UTC") -> Siz
     fleet = fleet_of(history, patterns.MONTH, time_zone)
     week = fleet.instants[-1] + np.arange(0, WEEK, HOUR)
     days = math.ceil(np.ptp(fleet.instants) / HOUR) * HOUR / DAY
-    # Samples within an hour say much the same, so each hour counts once.
-    hours_seen = len(np.unique(fleet.instants // HOUR))
+    hours_seen = fleet.hours_seen
 
     def size(assurance: float) -> Size:
         fitted = fit(fleet, assurance)

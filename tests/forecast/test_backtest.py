@@ -109,3 +109,18 @@ def test_real_demand_is_met_as_promised_on_less_than_the_plain_baseline(shared, 
     result = run_backtest(history, 0.99, 14)
     assert result.kept_by(result.planned) >= 0.99
     assert result.share_of_peak(result.planned) < result.share_of_peak(result.baseline) <= 0.65
+
+
+def test_machines_patterns_that_cancel_in_the_total_do_not_shape_the_plan():
+    history = made_up(2, 16)
+    by_day = history.instants // HOUR % 24 < 12
+    noise = history.usage[:, 0]
+    usage = np.column_stack([np.where(by_day, 9, 0), np.where(by_day, 0, 9) + noise])
+    assert np.ptp(run_backtest(replace(history, usage=usage), 0.99, 14).planned[:288]) == 0
+
+
+def test_a_history_too_short_for_the_assurance_gets_the_larger_margin():
+    history = made_up(1, 15)
+    steady = replace(history, usage=np.full_like(history.usage, 100))
+    plans = [run_backtest(steady, assurance, 14).planned[0] for assurance in (0.99, 0.999)]
+    assert plans == pytest.approx([102, 105])
