@@ -9,6 +9,7 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.routing import Map, Rule
 
+from quartermaster.agreements.catalogue import read_settings
 from quartermaster.agreements.signing_in import Authenticator
 from quartermaster.agreements.site import Site
 from quartermaster.agreements.site_keys import site_certificates
@@ -47,7 +48,9 @@ def create_application(
         return Exchange(backend, request, port).answer(base_url(request), key)
 
     def wsdl(request: Request) -> Response:
-        return Response(wsdl_at(base_url(request), request.path), mimetype=_XML)
+        signed = read_settings(site).require_signatures
+        text = wsdl_at(base_url(request), request.path, require_signatures=signed)
+        return Response(text, mimetype=_XML)
 
     def certificates(_: Request) -> Response:
         bundle = "".join(map(as_pem, site_certificates(site, clock())))

@@ -1,15 +1,17 @@
 """What the WSDL says: for clients that ask for it, and for our own replies."""
 
+from copy import deepcopy
 from functools import cache
 from urllib.parse import urlsplit
 
 from lxml import etree
 
 from quartermaster.wire.documents import WSDL
+from quartermaster.wire.elements import Element
 from quartermaster.wire.namespaces import WSAM, abbreviate
 
 
-def wsdl_at(base_url: str, path: str) -> bytes:
+def wsdl_at(base_url: str, path: str, *, require_signatures: bool) -> bytes:
     """The service at `path` comes first, since clients take the first as their default."""
     wsdl = etree.parse(WSDL)
     services = wsdl.findall("{*}service")
@@ -19,7 +21,21 @@ def wsdl_at(base_url: str, path: str) -> bytes:
             address.set("location", base_url + own_path)
         if own_path == path and service is not services[0]:
             services[0].addprevious(service)
+    if require_signatures:
+        _demand_signatures(wsdl.getroot())
     return etree.tostring(wsdl, xml_declaration=True, encoding="UTF-8")
+
+
+def _demand_signatures(wsdl: Element) -> None:
+    """The policy moves into the bindings, where stacks that configure themselves look for it."""
+    for alternatives in wsdl.findall("{*}Policy/{*}ExactlyOne"):
+        del alternatives[:-1]
+    for attachment in wsdl.findall("{*}PolicyAttachment"):
+        subjects, reference = attachment
+        for binding in wsdl.findall("{*}binding"):
+            if f"({binding.get('name')})" in "".join(subjects.itertext()):
+                binding.insert(0, deepcopy(reference))
+        wsdl.remove(attachment)
 
 
 @cache
