@@ -1,6 +1,5 @@
 """The command that turns usage into a reservation file."""
 
-import json
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
@@ -66,7 +65,7 @@ def profile(
     nodes: Nodes = False,
 ) -> None:
     """Turn a usage history into a reservation file for `reserve`."""
-
+    from quartermaster.cli.reservation_text import part_text
     from quartermaster.cli.time_text import parse_end, parse_moment
     from quartermaster.forecast.profiles import profile_of
     from quartermaster.model.parts import Recurrence
@@ -100,7 +99,7 @@ def profile(
         for name, own in _by_part(history, column or history.names, each).items()
     ]
     _check_size(parts)
-    text = "\n".join(map(_part_text, parts))
+    text = "\n".join(map(part_text, parts))
     if output is None:
         typer.echo(text.encode(), nl=False)
     else:
@@ -109,7 +108,6 @@ def profile(
 
 
 def _by_part(history: "History", columns: Sequence[str], each: bool) -> dict[str, "History"]:
-
     import numpy as np
 
     places = {name: place for place, name in enumerate(history.names)}
@@ -151,33 +149,3 @@ def _check_size(parts: list["Part"]) -> None:
         > limits.BODY_BYTES - _ENVELOPE_BYTES
     ):
         raise InvalidRequest(f"These {len(parts)} parts are too large for one offer. {_FEWER}")
-
-
-def _part_text(part: "Part") -> str:
-    from quartermaster.cli.quantity_text import format_quantity
-    from quartermaster.model.times import format_time
-
-    keys = {
-        "pool": part.placed_in,
-        "start": format_time(part.start),
-        "end": format_time(part.end) if part.end else "never",
-        "time_zone": part.time_zone,
-    }
-    if part.trend and part.trend.until:
-        keys["trend"] = f"{100 * part.trend.per_month:g}% until {format_time(part.trend.until)}"
-    intervals = []
-    if len(part.intervals) == 1:
-        keys["quantity"] = format_quantity(part.intervals[0].quantity)
-    else:
-        keys["recurrence"] = part.recurrence.lower()
-        for hour, interval in enumerate(part.intervals):
-            offset = f"{hour // 24}d{hour % 24}h".removeprefix("0d")
-            quantity = _quoted(format_quantity(interval.quantity))
-            intervals.append(f'  {{ offset = "{offset}", quantity = {quantity} }},\n')
-    lines = [f"[parts.{_quoted(part.name)}]\n", *(f"{k} = {_quoted(v)}\n" for k, v in keys.items())]
-    return "".join([*lines, "intervals = [\n", *intervals, "]\n"] if intervals else lines)
-
-
-def _quoted(text: str) -> str:
-    """A JSON string is a TOML one, since a part's words hold no control characters."""
-    return json.dumps(text, ensure_ascii=False)
