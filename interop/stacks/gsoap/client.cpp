@@ -173,9 +173,9 @@ static void commit(wsa5__EndpointReferenceType *negotiation, ns3__NegotiationOff
 
 static void renew(const char *agreement) {
     time_t until = at("12:00");
-    _ns7__SetTerminationTime renewal;
-    renewal.__union_SetTerminationTime = SOAP_UNION__ns7__union_SetTerminationTime_RequestedTerminationTime;
-    renewal.union_SetTerminationTime.RequestedTerminationTime = &until;
+    ns7__SetTerminationTimeType renewal;
+    renewal.__union_SetTerminationTimeType = SOAP_UNION__ns7__union_SetTerminationTimeType_RequestedTerminationTime;
+    renewal.union_SetTerminationTimeType.RequestedTerminationTime = &until;
     _ns7__SetTerminationTimeResponse renewed;
     check(soap_call___ns1__SetTerminationTime(signed_in(), agreement, nullptr, &renewal, renewed));
     report("renew", renewed.NewTerminationTime && *renewed.NewTerminationTime == until);

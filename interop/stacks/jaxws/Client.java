@@ -5,8 +5,8 @@ import javax.xml.datatype.DatatypeFactory;
 import javax.xml.datatype.XMLGregorianCalendar;
 import javax.xml.namespace.QName;
 import javax.xml.ws.BindingProvider;
-import javax.xml.ws.Holder;
 import org.ggf.schemas.graap._2007._03.ws_agreement.*;
+import org.oasis_open.docs.wsrf.rl_2.SetTerminationTimeType;
 import org.ogf.schemas.graap._2009._11.ws_agreement_negotiation.*;
 import quartermaster.reservation._1.*;
 import quartermaster.wsdl._1.*;
@@ -85,9 +85,10 @@ public class Client {
     }
 
     static void renew(Agreement agreement) throws Exception {
-        var granted = new Holder<XMLGregorianCalendar>();
-        agreement.setTerminationTime(at("12:00"), null, granted, new Holder<>());
-        report("renew", at("12:00").equals(granted.value));
+        var renewal = new SetTerminationTimeType();
+        renewal.setRequestedTerminationTime(new org.oasis_open.docs.wsrf.rl_2.ObjectFactory()
+            .createSetTerminationTimeTypeRequestedTerminationTime(at("12:00")));
+        report("renew", at("12:00").equals(agreement.setTerminationTime(renewal).getNewTerminationTime()));
     }
 
     void askForTooMuch() throws Exception {
