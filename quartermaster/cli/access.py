@@ -1,5 +1,6 @@
 """How a command reaches a site: through its database as the operator, or over SOAP as a tenant."""
 
+import getpass
 import os
 import sys
 from pathlib import Path
@@ -12,7 +13,6 @@ from quartermaster.model.errors import InvalidRequest, InvalidSite
 
 if TYPE_CHECKING:
     from quartermaster.agreements.site import Site
-    from quartermaster.client import Client
 
 
 def one_of(**flags: str | Path | None) -> tuple[str, str]:
@@ -56,19 +56,26 @@ def open_site(data: Path | None, database: str | None, *, create: bool = False) 
             f"There is no site at {one_of(data=data, database=database)[1]}. "
             "Check the path, or make one with `quartermaster apply`."
         )
-    return Site.open(database_url(data, database))
+    site = Site.open(database_url(data, database))
+    site.operator = f"local:{_login_name()}"
+    return site
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        # A container can run under a number that has no name.
+        return str(os.getuid())
 
 
 def is_operator(data: Path | None, database: str | None, url: str | None) -> bool:
     return one_of(url=url, data=data, database=database)[0] != "url"
 
 
-def connect(url: str | None, user: str | None, password_stdin: bool) -> "Client":
-    from quartermaster.client import Client
-
-    url, user = one_of(url=url)[1], one_of(user=user)[1]
-    inherited = None if password_stdin else os.environ.get("QUARTERMASTER_PASSWORD")
-    return Client(url, user, inherited or read_password(password_stdin))
+def read_passphrase() -> str | None:
+    """Of a signing key. No flag gives it, since other users can see a command's flags."""
+    return os.environ.get("QUARTERMASTER_PASSPHRASE")
 
 
 def read_password(from_stdin: bool, *, confirm: bool = False) -> str:

@@ -98,7 +98,7 @@ def print_signed(subject: Agreement | Proposal) -> None:
             "Agreement": terms.agreement_id,
             "Name": terms.name,
             **fields,
-            "Expires": terms.expiration_time and utc_text(terms.expiration_time),
+            "Expires": utc_text(terms.expiration_time) if terms.expiration_time else None,
             "Zones": "; ".join(map(str, terms.zone_rules)),
         }
     )

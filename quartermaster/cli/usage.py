@@ -5,16 +5,14 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
-from quartermaster.cli.access import connect, is_operator, open_site
+from quartermaster.cli.access import is_operator, open_site
+from quartermaster.cli.login import Login
 from quartermaster.cli.options import (
     Data,
     Database,
     Json,
-    PasswordStdin,
     Reference,
     TimeZone,
-    Url,
-    User,
 )
 from quartermaster.cli.output import print_json
 from quartermaster.cli.usage_files import (
@@ -51,15 +49,14 @@ def report(
     decimal_comma: DecimalComma = None,
     by_user: ByUser = False,
     nodes: Nodes = False,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
     data: Data = None,
     database: Database = None,
     as_json: Json = False,
 ) -> None:
     """Tell the site what an agreement used. Each column is one of its parts."""
-    operator = is_operator(data, database, url)
+    operator = is_operator(data, database, login.url)
     history = load_usage(
         files,
         time_zone=time_zone,
@@ -78,7 +75,7 @@ def report(
                 owner, now = Account(agreement.tenant), datetime.now(UTC)
                 report_usage(site, owner, agreement.key, batch, units, now)
     else:
-        with connect(url, user, password_stdin) as client:
+        with login.connect() as client:
             client.agreement(reference).report_usage(samples, units=units)
     if as_json:
         print_json({"samples": len(samples)})
@@ -91,16 +88,15 @@ def show(
         str | None, Argument(metavar="[AGREEMENT]", help="Without it, all that you can see.")
     ] = None,
     days: Days = REVIEW_DAYS,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
     data: Data = None,
     database: Database = None,
     as_json: Json = False,
 ) -> None:
     """Show who uses more than they declared and, to the operator, which pools are at risk."""
-    if not is_operator(data, database, url):
-        with connect(url, user, password_stdin) as client:
+    if not is_operator(data, database, login.url):
+        with login.connect() as client:
             names = [reference] if reference else [each.key for each in client.agreements()]
             reviewed = [(h.read(), h.review_usage(days)) for h in map(client.agreement, names)]
         print_reviews(reviewed, as_json=as_json)
@@ -121,15 +117,14 @@ def correct(
     reference: Reference,
     apply: Annotated[bool, Option("--apply", help="Change the agreement to them.")] = False,
     days: Days = REVIEW_DAYS,
-    url: Url = None,
-    user: User = None,
-    password_stdin: PasswordStdin = False,
+    *,
+    login: Login,
 ) -> None:
     """Print a reservation file with profiles that fit the reported usage."""
     from quartermaster.cli.agreement_view import print_agreement
     from quartermaster.cli.reservation_text import part_text
 
-    with connect(url, user, password_stdin) as client:
+    with login.connect() as client:
         handle = client.agreement(reference)
         agreement, reviews = handle.read(), handle.review_usage(days)
         parts = with_corrections(agreement.parts, reviews)

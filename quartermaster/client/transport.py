@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 import requests
 import zeep
+from zeep.wsa import WsAddressingPlugin
 from zeep.wsdl import Document
 
 from quartermaster.client.credentials import Credentials
@@ -60,7 +61,7 @@ class Transport:
         """The reply's body element. zeep writes `values` and `fields`; `content` follows them."""
 
         def attempt(seconds: float) -> Element:
-            # Anew each time: zeep gives it a new MessageID, and the site refuses a replay.
+            # Written anew each time, since the site refuses a signed request that it has seen.
             finish = _Finish(content, self._signing)
             client: Any = zeep.Client(  # type: ignore[no-untyped-call]
                 self._wsdl,
@@ -146,9 +147,14 @@ class _Finish(zeep.Plugin):
     signing: Signing | None
     request: Element = field(init=False)
 
-    def egress(self, envelope: Element, http_headers: object, *_: object) -> tuple[Element, object]:
+    def egress(
+        self, envelope: Element, http_headers: object, *call: object
+    ) -> tuple[Element, object]:
         envelope[-1][0].extend(self.content)
         if self.signing:
+            # Signed with the rest, To, Action and MessageID tie a request to its use and its reply.
+            addressing: Any = WsAddressingPlugin()
+            addressing.egress(envelope, http_headers, *call)
             self.signing.sign(envelope)
         self.request = envelope
         return envelope, http_headers

@@ -12,8 +12,9 @@ from tests.support import PASSWORD
 @pytest.fixture(autouse=True)
 def _clean_surroundings(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
-    for name in ("DATA", "DATABASE", "URL", "USER", "PASSWORD"):
-        monkeypatch.delitem(os.environ, f"QUARTERMASTER_{name}", raising=False)
+    for name in [name for name in os.environ if name.startswith("QUARTERMASTER_")]:
+        if name != "QUARTERMASTER_SHARED":
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture

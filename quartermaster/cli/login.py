@@ -1,0 +1,60 @@
+"""How a tenant's command signs in. A command gets these flags by a parameter named `login`."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+from typer.models import OptionInfo
+
+from quartermaster.cli.access import one_of, read_passphrase, read_password
+from quartermaster.cli.options import PasswordStdin, Url, User
+
+if TYPE_CHECKING:
+    from quartermaster.client import Client
+
+
+def _pem(explanation: str) -> OptionInfo:
+    panel = "Signatures and TLS (or set QUARTERMASTER_CERTIFICATE, _KEY, _TLS_CA and so on)"
+    option: OptionInfo = Option(metavar="PEM", help=explanation, rich_help_panel=panel)
+    return option
+
+
+@dataclass(frozen=True)
+class Login:
+    url: Url = None
+    user: User = None
+    password_stdin: PasswordStdin = False
+    certificate: Annotated[Path | None, _pem("Sign with it, in place of a user.")] = None
+    key: Annotated[Path | None, _pem("Its private key, if in another file.")] = None
+    trust: Annotated[Path | None, _pem("The site's certificates, to check its replies.")] = None
+    tls_ca: Annotated[Path | None, _pem("The CA of the server's TLS certificate.")] = None
+    tls_certificate: Annotated[Path | None, _pem("A TLS client certificate.")] = None
+    tls_key: Annotated[Path | None, _pem("Its private key, if in another file.")] = None
+
+    def connect(self) -> "Client":
+        from quartermaster.client import Client
+        from quartermaster.client.credentials import Keys
+
+        url = one_of(url=self.url)[1]
+        keys = Keys(
+            key=self.key,
+            trust=self.trust,
+            tls_ca=self._given("tls_ca"),
+            tls_certificate=self._given("tls_certificate"),
+            tls_key=self._given("tls_key"),
+        )
+        if keys["tls_certificate"] and not (self._given("user") or self._given("certificate")):
+            return Client(url, **keys)
+        flag, value = one_of(user=self.user, certificate=self.certificate)
+        if flag == "certificate":
+            keys["key"], keys["trust"] = self._given("key"), self._given("trust")
+            keys["certificate"], keys["passphrase"] = value, read_passphrase()
+            return Client(url, **keys)
+        inherited = None if self.password_stdin else os.environ.get("QUARTERMASTER_PASSWORD")
+        return Client(url, value, inherited or read_password(self.password_stdin), **keys)
+
+    def _given(self, flag: str) -> str | None:
+        value = getattr(self, flag) or os.environ.get(f"QUARTERMASTER_{flag.upper()}")
+        return str(value) if value else None

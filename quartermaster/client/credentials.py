@@ -1,0 +1,79 @@
+"""How a client proves who it is, and whom it believes."""
+
+import ssl
+from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+from requests.auth import HTTPBasicAuth
+
+from quartermaster.client.key_files import File, load_certificates, load_signer
+from quartermaster.client.signing import Signing
+from quartermaster.model.errors import InvalidRequest, did_you_mean
+
+
+class Keys(TypedDict, total=False):
+    certificate: File | None
+    key: File | None
+    passphrase: str | None
+    trust: File | None
+    tls_ca: File | None
+    tls_certificate: File | None
+    tls_key: File | None
+
+
+@dataclass(frozen=True)
+class Credentials:
+    signing: Signing | None
+    password: HTTPBasicAuth | None
+    # Keywords for each request: on a session, REQUESTS_CA_BUNDLE would override them.
+    tls: dict[str, Any] = field(default_factory=dict)
+
+
+def read_credentials(user: str | None, password: str | None, keys: Keys) -> Credentials:
+    for keyword in keys.keys() - (known := Keys.__annotations__):
+        raise TypeError(f'There is no option "{keyword}".{did_you_mean(keyword, known)}')
+    signing, tls = _signing(keys), _tls(keys)
+    if user is None and password is None and (signing or "cert" in tls):
+        return Credentials(signing, None, tls)
+    if signing:
+        raise InvalidRequest("A signing certificate names the account. Give no user or password.")
+    if user is None or password is None:
+        raise InvalidRequest("Give a user and a password, or a certificate.")
+    return Credentials(None, HTTPBasicAuth(user.encode(), password.encode()), tls)
+
+
+def _signing(keys: Keys) -> Signing | None:
+    certificate, key, trust = keys.get("certificate"), keys.get("key"), keys.get("trust")
+    if not certificate:
+        if key or trust:
+            raise InvalidRequest(
+                '"key" and "trust" need a certificate to sign with: the site signs its replies '
+                "only to signed requests."
+            )
+        return None
+    if not trust:
+        raise InvalidRequest(
+            'To check the replies, give "trust": a PEM file of the site\'s certificates. '
+            "Its operator gets it from `quartermaster key show --pem`."
+        )
+    return Signing(load_signer(certificate, key, keys.get("passphrase")), load_certificates(trust))
+
+
+def _tls(keys: Keys) -> dict[str, Any]:
+    options: dict[str, Any] = {}
+    if authority := keys.get("tls_ca"):
+        try:
+            ssl.create_default_context(cafile=authority)
+        except OSError as cause:
+            raise InvalidRequest(
+                f"{authority} cannot be read as certificates in PEM form: {cause.strerror}."
+            ) from None
+        options["verify"] = str(authority)
+    certificate, key = keys.get("tls_certificate"), keys.get("tls_key")
+    if certificate:
+        # Now, because a bad file would later look like a server that is down.
+        load_signer(certificate, key)
+        options["cert"] = str(certificate), str(key or certificate)
+    elif key:
+        raise InvalidRequest("A TLS key needs its TLS certificate. Give both.")
+    return options
