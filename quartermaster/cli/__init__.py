@@ -15,6 +15,7 @@ from quartermaster.cli import (
     auditing,
     booking,
     changing,
+    conformance,
     demo,
     forecasting,
     keys,
@@ -55,6 +56,7 @@ _PANELS: dict[str, list[_Command]] = {
         approving.approve,
         approving.reject,
         auditing.audit,
+        conformance.conformance,
     ],
 }
 

@@ -1,0 +1,1 @@
+"""Checks of any WS-Agreement factory against the standards, over plain HTTP."""

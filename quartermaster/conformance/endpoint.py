@@ -1,0 +1,156 @@
+"""The endpoint under test, and what it answers."""
+
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from http import HTTPStatus
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import requests
+from requests.auth import HTTPBasicAuth
+
+from quartermaster.conformance.results import Failed, require
+from quartermaster.model.errors import InvalidRequest, Unavailable
+from quartermaster.wire.documents import parse
+from quartermaster.wire.elements import Element, read_qname
+from quartermaster.wire.namespaces import SOAP11
+
+_TIMEOUT_SECONDS = 30
+_REPLY_BYTES = 16 * 1024 * 1024
+# A run is quicker than many a rate limit.
+_TRIES, _LONGEST_PAUSE_SECONDS = 4, 10
+_PORTS = {"http": 80, "https": 443}
+_HEADERS = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'}
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    media_type: str
+    content: bytes
+
+    @cached_property
+    def envelope(self) -> Element:
+        try:
+            return parse(self.content)
+        except InvalidRequest:
+            raise Failed(f"The reply (HTTP {self.status}) is not XML that SOAP allows.") from None
+
+    @property
+    def message(self) -> Element:
+        message = self.envelope.find(f"{SOAP11('Body')}/*")
+        if message is None:
+            raise Failed(f"The reply (HTTP {self.status}) has nothing in a SOAP 1.1 Body.")
+        return message
+
+    @property
+    def is_fault(self) -> bool:
+        return self.message.tag == SOAP11("Fault")
+
+    @property
+    def reason(self) -> str:
+        return self.message.findtext("faultstring", "")[:300]
+
+    @property
+    def fault_code(self) -> str:
+        """Without a refinement after a dot."""
+        code = self.fault().find("faultcode")
+        namespace, brace, name = ("" if code is None else read_qname(code)).rpartition("}")
+        return namespace + brace + name.partition(".")[0]
+
+    def fault(self) -> Element:
+        require(self.is_fault, "The request was served; a fault was due.")
+        return self.message
+
+    def answer(self, tag: str) -> Element:
+        require(not self.is_fault, f"The request was refused: {self.reason}")
+        require(self.message.tag == tag, f"The reply holds {self.message.tag!s}, not {tag}.")
+        return self.message
+
+    def header(self, tag: str) -> Element | None:
+        return self.envelope.find(f"{SOAP11('Header')}/{tag}")
+
+    def has_status(self, *statuses: int) -> None:
+        due = " or ".join(map(str, statuses))
+        require(self.status in statuses, f"The HTTP status is {self.status}, not {due}.")
+
+
+class Endpoint:
+    """Sends nothing to another origin, and so follows no redirect."""
+
+    def __init__(
+        self, url: str, credentials: tuple[str, str] | None, tls_ca: Path | None = None
+    ) -> None:
+        if _origin(url := url.strip()) is None:
+            raise InvalidRequest(
+                "The factory's URL must look like https://HOST/services/AgreementFactory, "
+                "with no user or password in it."
+            )
+        self.url = url.removesuffix("?wsdl").removesuffix("?WSDL")
+        self._verify = str(tls_ca) if tls_ca else True
+        self._auth = HTTPBasicAuth(*map(str.encode, credentials)) if credentials else None
+
+    def owns(self, address: str) -> bool:
+        return _origin(address) == _origin(self.url)
+
+    def send(
+        self,
+        body: bytes,
+        headers: Mapping[str, str] | None = None,
+        *,
+        to: str | None = None,
+        method: str = "POST",
+        chunked: bool = False,
+    ) -> Reply:
+        address = to or self.url
+        require(self.owns(address), f"{address[:300]} is on another origin, so it was not called.")
+        try:
+            for tries_left in reversed(range(_TRIES)):
+                with requests.request(
+                    method,
+                    address,
+                    data=_pieces(body) if chunked else body,
+                    headers={**_HEADERS, **(headers or {})},
+                    auth=self._auth,
+                    verify=self._verify,
+                    timeout=_TIMEOUT_SECONDS,
+                    allow_redirects=False,
+                    stream=True,
+                ) as response:
+                    reply = _read(response)
+                if reply.status != HTTPStatus.TOO_MANY_REQUESTS or not tries_left:
+                    break
+                pause = response.headers.get("Retry-After", "")[:9]
+                time.sleep(min(int(pause) if pause.isdecimal() else 1, _LONGEST_PAUSE_SECONDS))
+        except requests.RequestException as error:
+            raise Unavailable(
+                f"{address} gave no answer ({type(error).__name__}). Check the URL, that the "
+                "server runs, and that its TLS certificate is trusted."
+            ) from error
+        return reply
+
+
+def _origin(url: str) -> tuple[str, str, int] | None:
+    try:
+        # As requests will read it, since parsers differ on odd URLs.
+        parts = urlsplit(requests.Request("POST", url).prepare().url or "")
+        if parts.scheme in _PORTS and parts.hostname and "@" not in parts.netloc:
+            return parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]
+    except ValueError:
+        return None
+    return None
+
+
+def _pieces(body: bytes) -> Iterator[bytes]:
+    return (body[start : start + 50] for start in range(0, len(body), 50))
+
+
+def _read(response: requests.Response) -> Reply:
+    content = bytearray()
+    for piece in response.iter_content(64 * 1024):
+        content += piece
+        require(len(content) <= _REPLY_BYTES, f"The reply is larger than {_REPLY_BYTES} bytes.")
+    media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+    return Reply(response.status_code, media_type, bytes(content))
