@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 def _pem(explanation: str) -> OptionInfo:
-    panel = "Signatures and TLS (or set QUARTERMASTER_CERTIFICATE, _KEY, _TLS_CA and so on)"
+    panel = "Signatures and TLS (or set QUARTERMASTER_KEY and the like)"
     option: OptionInfo = Option(metavar="PEM", help=explanation, rich_help_panel=panel)
     return option
 

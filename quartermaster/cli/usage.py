@@ -23,16 +23,15 @@ from quartermaster.cli.usage_files import (
     UsageFiles,
     load_usage,
 )
-from quartermaster.cli.usage_view import print_reviews, print_shares, print_site_review
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Agreement
-from quartermaster.model.usage import REVIEW_DAYS, Sample, batches, with_corrections
 
 if TYPE_CHECKING:
     from quartermaster.agreements.site import Site
     from quartermaster.forecast.history import History
+    from quartermaster.model.agreements import Agreement
+    from quartermaster.model.usage import Sample
 
-Days = Annotated[int, Option(help="How far back to look.")]
+Days = Annotated[int | None, Option(help="How far back to look; else four weeks.")]
 
 
 def report(
@@ -68,6 +67,7 @@ def report(
     samples, units = _samples(history, part), units or history.units
     if operator:
         from quartermaster.agreements.reporting import report_usage
+        from quartermaster.model.usage import batches
 
         with open_site(data, database) as site:
             agreement = _recall(site, reference)
@@ -87,7 +87,7 @@ def show(
     reference: Annotated[
         str | None, Argument(metavar="[AGREEMENT]", help="Without it, all that you can see.")
     ] = None,
-    days: Days = REVIEW_DAYS,
+    days: Days = None,
     *,
     login: Login,
     data: Data = None,
@@ -95,6 +95,9 @@ def show(
     as_json: Json = False,
 ) -> None:
     """Show who uses more than they declared and, to the operator, which pools are at risk."""
+    from quartermaster.cli.usage_view import print_reviews, print_site_review
+
+    days = _or_usual(days)
     if not is_operator(data, database, login.url):
         with login.connect() as client:
             names = [reference] if reference else [each.key for each in client.agreements()]
@@ -116,14 +119,16 @@ def show(
 def correct(
     reference: Reference,
     apply: Annotated[bool, Option("--apply", help="Change the agreement to them.")] = False,
-    days: Days = REVIEW_DAYS,
+    days: Days = None,
     *,
     login: Login,
 ) -> None:
     """Print a reservation file with profiles that fit the reported usage."""
     from quartermaster.cli.agreement_view import print_agreement
     from quartermaster.cli.reservation_text import part_text
+    from quartermaster.model.usage import with_corrections
 
+    days = _or_usual(days)
     with login.connect() as client:
         handle = client.agreement(reference)
         agreement, reviews = handle.read(), handle.review_usage(days)
@@ -145,12 +150,19 @@ def shares(
 ) -> None:
     """As the operator, show how a pool is rationed at its latest samples."""
     from quartermaster.agreements.shares import pool_shares
+    from quartermaster.cli.usage_view import print_shares
 
     with open_site(data, database) as site:
         print_shares(*pool_shares(site, pool, datetime.now(UTC)), as_json=as_json)
 
 
-def _recall(site: "Site", reference: str) -> Agreement:
+def _or_usual(days: int | None) -> int:
+    from quartermaster.model.usage import REVIEW_DAYS
+
+    return REVIEW_DAYS if days is None else days
+
+
+def _recall(site: "Site", reference: str) -> "Agreement":
     from quartermaster.agreements.reading import history, recall
     from quartermaster.client.references import find_key
 
@@ -158,10 +170,11 @@ def _recall(site: "Site", reference: str) -> Agreement:
     return recall(site, find_key(reference, history(site, now)), now)
 
 
-def _samples(history: "History", part: str | None) -> list[Sample]:
+def _samples(history: "History", part: str | None) -> list["Sample"]:
     import numpy as np
 
     from quartermaster.model.instants import to_time
+    from quartermaster.model.usage import Sample
 
     names, usage = history.names, history.usage
     if part is not None:

@@ -1,18 +1,33 @@
 """`serve` and a tenant's commands, with TLS between them."""
 
+from dataclasses import replace
+from ipaddress import ip_address
+
 import pytest
 import requests
+from cryptography import x509
+from cryptography.hazmat.primitives.hashes import SHA256
 
-from tests.server.test_tls_and_proxies import identity
 from tests.support import PASSWORD
+from tests.support.key_files import save
 from tests.support.processes import running_server
+from tests.support.signing import signer
 
 BOOK = "reserve --pool compute --quantity 1 --end never --json"
 
 
+def for_loopback(pair):
+    old = pair.certificate
+    dates = old.not_valid_before_utc, old.not_valid_after_utc
+    names = x509.SubjectAlternativeName([x509.IPAddress(ip_address("127.0.0.1"))])
+    builder = x509.CertificateBuilder(old.subject, old.subject, old.public_key(), 1, *dates)
+    return replace(pair, certificate=builder.add_extension(names, False).sign(pair.key, SHA256()))
+
+
 def test_tenants_reach_a_site_over_tls(run, site, tmp_path, monkeypatch):
-    for name in ("server", "carol", "other"):
-        identity(tmp_path, name)
+    save(tmp_path, "server", pair=for_loopback(signer("server")))
+    for name in ("carol", "other"):
+        save(tmp_path, name)
     run("user add carol --certificate carol.pem --data site")
     (tmp_path / "site.pem").write_text(run("key show --pem --data site"))
     flags = "--tls-certificate server.pem --tls-key server.key --client-ca carol.pem"
