@@ -10,7 +10,7 @@ from quartermaster.store.database import Records
 from quartermaster.store.entries import Entry
 
 # A snapshot is due after this many changes, or after this share of the entries if that is more.
-_SNAPSHOT_CHANGES, _SNAPSHOT_SHARE = 500, 0.02
+_SNAPSHOT_CHANGES, _SNAPSHOT_SHARE = 500, 0.01
 
 
 class CachedLedger:
