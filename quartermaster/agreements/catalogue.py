@@ -84,6 +84,18 @@ def _measures(pool: Pool) -> set[tuple[str | None, str]]:
     return {(None, pool.units), *((name, size.units) for name, size in pool.dimensions.items())}
 
 
+def _is_tighter(before: Pool, after: Pool) -> bool:
+    sizes = [(before.capacity, after.capacity)]
+    sizes += [
+        (size.capacity, after.dimensions[name].capacity) for name, size in before.dimensions.items()
+    ]
+    return (
+        any(new < old for old, new in sizes)
+        or after.assurance > before.assurance
+        or after.correlation != before.correlation
+    )
+
+
 def _check_promises(records: Records, before: Pool, after: Pool | None, now: datetime) -> None:
     if after is None or not _measures(before) <= _measures(after):
         if records.entries.any_in(before.name):
@@ -92,7 +104,7 @@ def _check_promises(records: Records, before: Pool, after: Pool | None, now: dat
                 f'Pool "{before.name}" has live agreements, so it cannot {change}. '
                 "Keep it as it is until they end."
             )
-    elif shortfall := ledger_from(records, after).overload(now):
+    elif _is_tighter(before, after) and (shortfall := ledger_from(records, after).overload(now)):
         raise InvalidSite(
             f'Pool "{before.name}" would be short by {format_amount(shortfall.short_by)} '
             f"{shortfall.units} {describe_span(shortfall.start, shortfall.end)} for the agreements "

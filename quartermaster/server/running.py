@@ -1,5 +1,6 @@
 """Serving under gunicorn."""
 
+import gc
 import logging
 import socket
 from collections.abc import Callable, Sequence
@@ -67,7 +68,10 @@ def serve(
         """Runs in each worker, so that no database connection crosses a fork."""
         site = Site.open(database_url)
         start_courier(site, system_clock)
-        return proxies.in_front_of(create_application(site, public_url=public_url))
+        application = create_application(site, public_url=public_url)
+        # What is loaded by now stays, so no collection need pause a request to look at it.
+        gc.freeze()
+        return proxies.in_front_of(application)
 
     _Gunicorn(load, settings | tls_settings).run()
 

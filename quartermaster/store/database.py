@@ -110,7 +110,8 @@ def _engine_for(text: str) -> Engine:
         url = make_url(text)
     except (exc.ArgumentError, ValueError):
         url = URL.create("unknown")
-    pooling = {"pool_size": _CONNECTIONS, "pool_timeout": _WAIT_SECONDS}
+    # Last in, first out: SQLite drops a connection's page cache whenever another has written.
+    pooling = {"pool_size": _CONNECTIONS, "pool_timeout": _WAIT_SECONDS, "pool_use_lifo": True}
     if url.drivername == "sqlite" and url.database not in (None, "", ":memory:"):
         arguments = {"timeout": _WAIT_SECONDS, "isolation_level": None}
         engine = create_engine(url, connect_args=arguments, **pooling)

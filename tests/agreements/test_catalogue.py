@@ -4,6 +4,7 @@ import pytest
 
 from quartermaster.agreements.catalogue import PoolChange, apply_pools, list_pools
 from quartermaster.model.errors import InvalidSite
+from quartermaster.model.pools import Dimension
 from quartermaster.model.quantities import Constant, Pmf, Range
 from tests.support import POOLS
 from tests.support.parts import HOUR, MONDAY, daily, once
@@ -45,3 +46,14 @@ def test_demand_in_the_past_does_not_stop_a_pool_from_shrinking(book, site):
     smaller = replace(COMPUTE, capacity=2)
     apply_pools(site, [smaller], MONDAY + 10 * HOUR)
     assert list_pools(site) == [smaller]
+
+
+def test_a_dimension_cannot_shrink_below_what_is_promised(book, site, clock):
+    def with_memory(gib):
+        return [replace(COMPUTE, dimensions={"memory": Dimension(gib, "GiB")})]
+
+    apply_pools(site, with_memory(64), clock.now)
+    book(once(4, each={"memory": Constant(8)}))
+    with pytest.raises(InvalidSite, match="short by 1 GiB"):
+        apply_pools(site, with_memory(31), clock.now)
+    assert len(apply_pools(site, with_memory(32), clock.now)) == 1

@@ -67,7 +67,8 @@ def test_equal_durations_are_equal_however_they_are_written(text):
         ("P1M", "months"),
         ("P1Y", "years"),
         ("P36601D", "limit"),
-        (f"P{'9' * 400}D", "not a duration"),
+        (f"P{'9' * 100}D", "not a duration"),
+        (f"P{'9' * 400}D", "longer than 200"),
     ],
     ids=lambda text: text[:20],
 )
