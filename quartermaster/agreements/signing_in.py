@@ -31,7 +31,7 @@ class Authenticator:
     def __init__(self, site: Site) -> None:
         self._site = site
         self._key = secrets.token_bytes(32)
-        self._proven: LRUCache[bytes, bool] = LRUCache(100_000)
+        self._verdicts: LRUCache[bytes, bool] = LRUCache(100_000)
         self._lock, self._hashing = threading.Lock(), threading.Semaphore(_HASHES_AT_ONCE)
         self._names, self._addresses = Guesses(_FREE_FOR_A_NAME), Guesses(_FREE_FOR_AN_ADDRESS)
         self._rates = Rates()
@@ -44,12 +44,18 @@ class Authenticator:
             settings = records.settings.get()
         _check_unsigned_allowed(settings)
         hashes = login.hashes if login else ()
-        proofs = {h: hmac.digest(self._key, f"{h}\n{password}".encode(), "sha256") for h in hashes}
+        attempt = hmac.digest(self._key, repr((name, hashes, password)).encode(), "sha256")
+        # A wrong password that comes again, as from a client with an old one, is no new guess.
         with self._lock:
-            known = any(self._proven.get(proof) for proof in proofs.values())
-        if not (known or self._prove(proofs, password, (name[:80], address), now)) or not login:
-            # A name that is nobody's may be a password typed in the wrong place.
-            self._record(name if login else "unknown", "sign-in.failed", address, now)
+            right = self._verdicts.get(attempt)
+        if right is None:
+            right = self._prove(hashes, password, (name[:80], address), now)
+            with self._lock:
+                self._verdicts[attempt] = right
+            if not right:
+                # A name that is nobody's may be a password typed in the wrong place.
+                self._record(name if login else "unknown", "sign-in.failed", address, now)
+        if not (right and login):
             raise NotAuthenticated("The user name or the password is wrong.")
         return self._admit(login.account, settings, now)
 
@@ -92,19 +98,17 @@ class Authenticator:
         )
 
     def _prove(
-        self, proofs: dict[str, bytes], password: str, who: tuple[str, str], now: datetime
+        self, hashes: tuple[str, ...], password: str, who: tuple[str, str], now: datetime
     ) -> bool:
         self._addresses.check(who[1], now)
         with self._hashing:
             # Again, for guesses that queued up side by side.
             self._names.check(who, now)
-            for stored in proofs or [self._decoy]:
+            for stored in hashes or [self._decoy]:
                 try:
                     HASHER.verify(stored, password)
                 except VerificationError:
                     continue
-                with self._lock:
-                    self._proven[proofs[stored]] = True
                 return True
             self._names.failed(who, now)
             self._addresses.failed(who[1], now)

@@ -1,8 +1,10 @@
 """Serving under gunicorn."""
 
+import errno
 import gc
 import logging
 import socket
+import time
 from collections.abc import Callable, Sequence
 from urllib.parse import urlsplit
 from wsgiref.types import WSGIApplication
@@ -16,6 +18,9 @@ from quartermaster.server.courier import start_courier
 from quartermaster.server.proxies import TrustedProxies
 from quartermaster.server.tls import Tls, server_context
 from quartermaster.server.worker import CONNECTIONS, THREADS, Worker
+
+# The workers of a killed server keep its port for about two seconds.
+_PORT_WAIT_SECONDS = 4
 
 
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
@@ -93,11 +98,16 @@ def _check_public_url(url: str) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """gunicorn would retry a taken port for five seconds, and then only log it."""
-    try:
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host, port), family=family)
-    except (OSError, OverflowError) as error:
-        raise InvalidSite(
-            f"Cannot listen on {host}, port {port}: {error}. Choose another host or port."
-        ) from None
+    """gunicorn would only log a port that stays taken."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    deadline = time.monotonic() + _PORT_WAIT_SECONDS
+    while True:
+        try:
+            return socket.create_server((host, port), family=family)
+        except (OSError, OverflowError) as error:
+            taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+            if not taken or time.monotonic() > deadline:
+                raise InvalidSite(
+                    f"Cannot listen on {host}, port {port}: {error}. Choose another host or port."
+                ) from None
+        time.sleep(0.1)

@@ -1,3 +1,5 @@
+from itertools import count
+
 import pytest
 
 from quartermaster.agreements.accounts import audit_log, set_disabled, set_password
@@ -56,9 +58,10 @@ def test_a_disabled_account_is_shut_out_at_once(site, sign_in):
 
 def test_guessing_is_slowed_for_that_name_and_address_alone(sign_in, clock):
     waits = []
+    guesses = map(str, count())
     while len(waits) < 3:
         with pytest.raises((NotAuthenticated, RateLimited)) as failure:
-            sign_in("alice", "guess")
+            sign_in("alice", next(guesses))
         if failure.type is RateLimited:
             waits.append(failure.value.retry_after)
             with pytest.raises(RateLimited):
@@ -88,3 +91,10 @@ def test_a_failed_sign_in_is_logged_without_what_was_typed(site, sign_in):
         ("alice", "sign-in.failed", "here", ""),
         ("unknown", "sign-in.failed", "here", ""),
     ]
+
+
+def test_a_client_that_repeats_one_wrong_password_locks_nobody_out(sign_in):
+    for _ in range(99):
+        with pytest.raises(NotAuthenticated):
+            sign_in("alice", "last year's")
+    assert sign_in("alice", PASSWORD) == ALICE

@@ -123,7 +123,7 @@ def test_forwarded_headers_count_only_from_a_trusted_proxy(gunicorn, trusted):
             headers = {"X-Forwarded-For": client}
             return post(server, get("wsag:Template"), headers, auth=("bob", password)).status
 
-        assert any(sign_in("wrong", "198.51.100.1") == 429 for _ in range(20))
+        assert any(sign_in(f"guess {n}", "198.51.100.1") == 429 for n in range(20))
         if trusted:
             assert sign_in(PASSWORD, "198.51.100.2") == 200
 

@@ -6,6 +6,7 @@ from queue import Queue
 import requests
 
 from quartermaster.model.agreements import State
+from tests.support.processes import running_server
 from tests.system.tenants import TIMEOUT_SECONDS, book, offer_of, state_of
 
 CLIENTS = 8
@@ -68,3 +69,11 @@ def test_a_hold_that_expires_while_the_server_is_down_is_free_after_the_restart(
         assert state_of(server.url, short) == "ResourceUnknown"
         assert state_of(server.url, long) == "Observed"
     assert deployment.stored()[short].state is State.EXPIRED
+
+
+def test_a_server_whose_first_process_was_killed_starts_again_on_its_port(tmp_path):
+    with running_server(tmp_path) as first, requests.Session() as connection:
+        assert connection.get(f"{first.url}/healthz", timeout=60).ok
+        first.process.kill()
+        with running_server(tmp_path, "--port", first.url.rpartition(":")[2]) as second:
+            assert second.url == first.url
