@@ -27,6 +27,12 @@ def ledger_of(parts: list[Part], capacity: float, correlation: float) -> Ledger:
     return ledger
 
 
+def least_capacity(parts: list[Part], correlation: float) -> float:
+    """Asked of a pool of about that size, since its capacity sets the slopes of the bounds."""
+    roomy = 2.5 * len(parts) if correlation == 0 else 12 * len(parts)
+    return 1.001 * ledger_of(parts, roomy, correlation).most_needed(MONDAY)
+
+
 def admission_seconds(ledger: Ledger, part: Part) -> float:
     began = process_time()
     if ledger.shortfall(part, "alice"):
@@ -56,7 +62,7 @@ def scaling(few: int, many: int, timed: int) -> dict[str, str]:
     for correlation in (0.5, 0):
         # Each pool is just large enough for all its profiles, the timed ones included.
         lives = [parts[:size] + parts[many:] for size in (few, many)]
-        needs = [ledger_of(live, 12 * len(live), correlation).most_needed(MONDAY) for live in lives]
+        needs = [least_capacity(live, correlation) for live in lives]
         for name, room in (("half full", 2), ("full", 1)):
             ledgers = [
                 ledger_of(live[:-timed], room * need, correlation)

@@ -25,7 +25,7 @@ class Shortfall:
     # was judged by its bounds alone leaves it out.
     probability: float | None
     assurance: float
-    # False: calendars that never line up were judged by their worst levels.
+    # False: it was judged by a safe bound, as when calendars never line up, and might have fitted.
     exact: bool = True
     # Set if it is one of the pool's other dimensions that is short; the amounts are then its.
     dimension: str | None = None
@@ -46,7 +46,7 @@ class Shortfall:
                 f"and the pool promises {format_amount(self.assurance)}."
             )
         if not self.exact:
-            text += " Its periods do not line up with those booked, so each counts at its worst."
+            text += " An exact answer would take too long, so a safe bound decided."
         return f'{text} Ask for less or for another time in part "{self.part}".'
 
 

@@ -5,6 +5,7 @@ Being whole, they can be added and taken away for ever without drift.
 
 import hashlib
 import math
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,6 +27,10 @@ _MOMENTS = slice(7, None)
 _SLOPES_PER_CAPACITY = 8.0 * 2.0 ** np.arange(10)
 # A risk too small to matter beside the tolerance of admission.
 _NEGLIGIBLE = 5e-11
+# A range this many times the excess takes some thousands of like demands.
+_MANY_EXCESSES = 60
+# The share of a pool that may go unsold to save convolving them all.
+_AFFORDABLE = 0.008
 
 
 def scramble(numbers: Ints) -> Ints:
@@ -48,6 +53,8 @@ class Bounds:
         self._slopes = _SLOPES_PER_CAPACITY[: 10 if correlation < 1 else 0] / max(scale.capacity, 1)
         risk_apart = left / (1 - correlation) if correlation < 1 else 1
         self._margins = np.ceil(-math.log(risk_apart) / self._slopes).astype(np.int64)
+        # The share of the bound's excess over the mean that a normal total would not need.
+        self._wasted = 1 + NormalDist().inv_cdf(scale.risk) / math.sqrt(-2 * math.log(scale.risk))
 
     def rows(self, demand: Demand) -> Ints:
         """One row for each level of the demand."""
@@ -92,6 +99,15 @@ class Bounds:
         if self.risk_together < 1:
             tight |= (rows[..., RIVALS] == 0) & (self._enough_apart(rows) <= rows[..., TOGETHER])
         return tight
+
+    def is_close(self, row: Ints) -> bool:
+        """Whether so many independent demands add up that the bound wastes almost nothing."""
+        if self._scale.correlation:
+            return False
+        # The gentlest slope gives about the mean. A sum of thousands is nearly normal.
+        excess = int(self.enough(row) - row[_MOMENTS.start])
+        many = row[PEAK] - row[FLOOR] >= _MANY_EXCESSES * excess > 0
+        return bool(many) and self._wasted * excess <= _AFFORDABLE * self._scale.capacity
 
     def _enough_apart(self, rows: Ints) -> Ints:
         if not len(self._slopes):

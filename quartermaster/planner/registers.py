@@ -110,6 +110,7 @@ class Register:
         """Not worth a walk through a large pool for its own sake."""
         row = crunch.row
         large = sum(root.size for root in self._lanes.values()) > _QUICK_TO_TOTAL
-        if large and self._tally.bounds.risk_together < 1 and row[FLOOR] != row[PEAK]:
+        by_bound = self._tally.bounds.risk_together < 1 or crunch.view.leaves_to_bound(row)
+        if large and by_bound and row[FLOOR] != row[PEAK]:
             return None
         return crunch.view.total(crunch.start, row).chance_met(self.scale)

@@ -94,7 +94,7 @@ class Search:
         if self._tally.bounds.is_tight(row) and not view.unfolded:
             return int(enough), True
         hopeless = view.has_edges and enough > _HOPELESS * self._capacity
-        if hopeless or not view.has_totals or not self._totals_left:
+        if hopeless or not view.has_totals or not self._totals_left or view.leaves_to_bound(row):
             return int(enough), False
         self._totals_left -= 1
         return view.need(instant, row), True

@@ -19,6 +19,8 @@ from quartermaster.planner.totals import Level, Total
 _SHORT_SETTINGS = 3_000
 # How much of a span that does not fold is split off at a time, to be looked at exactly.
 _HEAD_SETTINGS = 20_000
+# With fewer demands than this, convolving is always worth its time.
+_LARGE = 2_000
 
 
 class Candidate:
@@ -54,6 +56,7 @@ class View:
         loads[candidate.key].candidate = candidate.demand, candidate.sum
         self._loads = [load for load in loads.values() if load.pieces or load.candidate]
         tally.effort.spend(1 + len(self._loads) / 5)
+        self._is_large = sum(root.size for root in lanes.values()) >= _LARGE
         self.seam: int | None = None
         # True when it counts demands as alive throughout that are not.
         self.has_edges = False
@@ -137,6 +140,9 @@ class View:
             end = self.end
         return starts, np.append(starts[1:], end), rows[differs]
 
+    def leaves_to_bound(self, row: Ints) -> bool:
+        return self._is_large and self._tally.bounds.is_close(row)
+
     def need(self, instant: int, row: Ints, with_candidate: bool = True) -> int:
         """The capacity needed in the stretch that has this instant and row."""
         bounds = self._tally.bounds
@@ -147,7 +153,7 @@ class View:
             )
             counted[RIVALS] = 0
         enough = int(bounds.enough(counted))
-        if bounds.is_tight(counted) and not self.unfolded:
+        if (bounds.is_tight(counted) and not self.unfolded) or self.leaves_to_bound(row):
             return enough
         total = self.total(instant, row) if with_candidate else self._booked_total(instant, row)
         return min(total.needed(self._tally.scale), enough)

@@ -1,3 +1,6 @@
+from itertools import accumulate
+from math import exp, lgamma, log
+
 import pytest
 
 from quartermaster.model.pools import Pool
@@ -28,3 +31,21 @@ def test_more_correlation_needs_more_capacity():
     assert needs == sorted(needs)
     # Binomial(100, 0.05) passes 11 with probability 0.004, and 10 with 0.011.
     assert (needs[0], needs[-1]) == (200 + 11 * 6, 800)
+
+
+def test_a_huge_independent_pool_is_left_to_a_bound_that_is_safe_and_wastes_under_one_percent():
+    count = 20_000
+    masses = (
+        exp(
+            lgamma(count + 1)
+            - lgamma(k + 1)
+            - lgamma(count - k + 1)
+            + k * log(0.05)
+            + (count - k) * log(0.95)
+        )
+        for k in range(count)
+    )
+    exact = 2 * count + 6 * next(k for k, below in enumerate(accumulate(masses)) if below >= 0.99)
+    shortfall = ledger_of(count - 1, 0, exact).shortfall(BURSTY, "bob")
+    assert not shortfall.exact
+    assert 0 < shortfall.short_by < 0.01 * exact
