@@ -13,8 +13,7 @@ from quartermaster.model.negotiations import Change, ChangeKind
 from quartermaster.model.parts import Part, Recurrence, Term
 from quartermaster.model.quantities import Constant, Pmf, Quantity, Range, is_zero
 from quartermaster.model.shortfalls import NoCapacity
-from quartermaster.model.times import describe_span, format_duration
-from quartermaster.model.units import format_amount
+from quartermaster.planner.descriptions import describe_change
 from quartermaster.planner.desk import Desk
 from quartermaster.planner.matching import stand_ins
 from quartermaster.planner.placement import arrange, first_preference
@@ -47,7 +46,7 @@ def counter_offers(
         if moved and counter not in seen and all(search.allows(before[p.name], p) for p in moved):
             seen.append(counter)
             changes = (
-                Change(kind, p.name, _describe(kind, before[p.name], p, desk)) for p in moved
+                Change(kind, p.name, describe_change(kind, before[p.name], p, desk)) for p in moved
             )
             yield counter, (*changes, *left_out(offer, counter))
 
@@ -228,37 +227,3 @@ def _under(quantity: Quantity, cap: float) -> Quantity:
         return Constant(cap, units=quantity.units)
     at_cap = round(sum(prob for value, prob in points if value >= cap), 15)
     return Pmf((*(p for p in points if p[0] < cap), (cap, at_cap)), units=quantity.units)
-
-
-def _describe(kind: ChangeKind, asked: Part, offered: Part, desk: Desk) -> str:
-    span = describe_span(offered.start, offered.end)
-    if kind is ChangeKind.OTHER_POOL:
-        return f'In the pool "{offered.pool}" instead of "{asked.pool}".'
-    if kind is ChangeKind.LATER_START:
-        return f"Starts {format_duration(offered.start - asked.start)} later: {span}."
-    if kind is ChangeKind.OTHER_TIME_OF_DAY:
-        return _describe_turn(asked, offered)
-    old, new = next(
-        (a.quantity, b.quantity)
-        for a, b in zip(asked.intervals, offered.intervals, strict=True)
-        if points_of(a.quantity)[-1][0] > points_of(b.quantity)[-1][0]
-    )
-    was, most = (format_amount(points_of(quantity)[-1][0]) for quantity in (old, new))
-    units = new.units or desk.ledgers[offered.placed_in].pool.units
-    if kind is ChangeKind.OTHER_SHAPE:
-        return f"The same work on {most} {units} instead of {was}: {span}."
-    where = ", and no more than fits in its other intervals" if len(asked.intervals) > 2 else ""
-    return (
-        f"{'' if isinstance(new, Constant) else 'At most '}{most} {units} instead of {was}{where}."
-    )
-
-
-def _describe_turn(asked: Part, offered: Part) -> str:
-    if asked.start != offered.start:
-        span = describe_span(offered.start, offered.end)
-        way = "earlier" if offered.start < asked.start else "later"
-        return f"Starts {format_duration(abs(asked.start - offered.start))} {way}: {span}."
-    old, new = (
-        next(i.offset for i in p.intervals if not is_zero(i.quantity)) for p in (asked, offered)
-    )
-    return f"At another time of day: from {format_duration(new)} instead of {format_duration(old)}."
