@@ -45,9 +45,23 @@ def apply_pools(
                 work.records.pools.remove(change.before.name)
         if not dry_run:
             for name in sorted(n for n in {*current, *wanted} if current.get(n) != wanted.get(n)):
-                work.audit(site.operator, "pool.apply", name, str(wanted.get(name, "removed")))
+                work.audit(
+                    site.operator,
+                    "pool.apply",
+                    name,
+                    _difference(current.get(name), wanted.get(name)),
+                )
             work.commit()
         return changes
+
+
+def _difference(before: Pool | None, after: Pool | None) -> str:
+    if after is None:
+        return "removed"
+    if before is None:
+        return f"added with {format_amount(after.capacity)} {after.units}"
+    changed = {key: value for key, value in vars(after).items() if value != getattr(before, key)}
+    return ", ".join(f"{key} {value}" for key, value in changed.items())
 
 
 def read_settings(site: Site) -> Settings:

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import pytest
 
+from quartermaster.agreements.accounts import audit_log
 from quartermaster.agreements.catalogue import PoolChange, apply_pools, list_pools
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Dimension
@@ -57,3 +58,12 @@ def test_a_dimension_cannot_shrink_below_what_is_promised(book, site, clock):
     with pytest.raises(InvalidSite, match="short by 1 GiB"):
         apply_pools(site, with_memory(31), clock.now)
     assert len(apply_pools(site, with_memory(32), clock.now)) == 1
+
+
+def test_the_audit_log_says_what_changed_in_each_pool(site, clock):
+    apply_pools(site, [replace(COMPUTE, assurance=0.9), replace(COMPUTE, name="gpu")], clock.now)
+    assert [(event.subject, event.detail) for event in audit_log(site, 3)] == [
+        ("compute", "assurance 0.9"),
+        ("gpu", "added with 10 nodes"),
+        ("storage", "removed"),
+    ]
