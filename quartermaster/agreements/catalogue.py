@@ -34,23 +34,20 @@ def apply_pools(
     with site.transaction(now) as work:
         work.lock([pool.name for pool in work.records.pools.all()])
         current = {name: ledger.pool for name, ledger in work.ledgers.items()}
-        pairs = ((current.get(name), wanted.get(name)) for name in sorted({*current, *wanted}))
-        changes = [PoolChange(before, after) for before, after in pairs if before != after]
-        for change in changes:
-            if change.before:
-                _check_promises(work.records, change.before, change.after, now)
-            if change.after:
-                work.records.pools.put(change.after)
-            elif change.before:
-                work.records.pools.remove(change.before.name)
+        changes = []
+        for name in sorted({*current, *wanted}):
+            before, after = current.get(name), wanted.get(name)
+            if before == after:
+                continue
+            if before:
+                _check_promises(work.records, before, after, now)
+            if after:
+                work.records.pools.put(after)
+            else:
+                work.records.pools.remove(name)
+            work.audit(site.operator, "pool.apply", name, _difference(before, after))
+            changes.append(PoolChange(before, after))
         if not dry_run:
-            for name in sorted(n for n in {*current, *wanted} if current.get(n) != wanted.get(n)):
-                work.audit(
-                    site.operator,
-                    "pool.apply",
-                    name,
-                    _difference(current.get(name), wanted.get(name)),
-                )
             work.commit()
         return changes
 

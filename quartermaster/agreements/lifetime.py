@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 
 from quartermaster.agreements.holds import rivals
-from quartermaster.agreements.reading import no_such_agreement, own_agreement, read_agreement
+from quartermaster.agreements.reading import no_such_agreement, own_agreement, tenant_to_lock
 from quartermaster.agreements.site import Site
 from quartermaster.agreements.work import Work
-from quartermaster.model.accounts import Account, Role
+from quartermaster.model.accounts import Account
 from quartermaster.model.agreements import Agreement, State, earliest
 from quartermaster.model.errors import TerminationTimeRejected
 from quartermaster.model.times import format_time
@@ -66,10 +66,7 @@ def end(work: Work, agreement: Agreement, state: State, reason: str | None) -> N
 def locked(
     site: Site, caller: Account, key: str, now: datetime
 ) -> Iterator[tuple[Work, Agreement]]:
-    owner = caller.name
-    if caller.role is Role.OPERATOR:
-        owner = read_agreement(site, caller, key, now).tenant
-    with site.transaction(now, owner) as work:
+    with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
         agreement = own_agreement(work.records, caller, key, now)
         work.lock({place.pool for place in rivals(work, key)})
         yield work, agreement

@@ -25,6 +25,12 @@ def own_agreement(records: Records, caller: Account, key: str, now: datetime) ->
     return agreement
 
 
+def tenant_to_lock(site: Site, caller: Account, key: str, now: datetime) -> str:
+    """Whose agreement it is, if the caller can reach it. Only an operator's case needs a look."""
+    is_operator = caller.role is Role.OPERATOR
+    return read_agreement(site, caller, key, now).tenant if is_operator else caller.name
+
+
 def list_agreements(site: Site, caller: Account, now: datetime) -> list[Summary]:
     with site.reading() as records:
         return records.agreements.known_to(

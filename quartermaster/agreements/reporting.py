@@ -8,7 +8,7 @@ from functools import cache
 
 import numpy as np
 
-from quartermaster.agreements.reading import own_agreement
+from quartermaster.agreements.reading import own_agreement, tenant_to_lock
 from quartermaster.agreements.reviewing import judge, window
 from quartermaster.agreements.site import Site
 from quartermaster.model.accounts import Account
@@ -34,8 +34,9 @@ def report_usage(
 ) -> None:
     """Stores all the samples or none. `units` of None means those of each part's pool."""
     check_batch(len(samples))
+    tenant = tenant_to_lock(site, caller, key, now)
     with site.writing() as records:
-        records.accounts.lock(own_agreement(records, caller, key, now).tenant)
+        records.accounts.lock(tenant)
         agreement = own_agreement(records, caller, key, now)
         if agreement.state is not State.OBSERVED:
             raise InvalidRequest(
