@@ -26,7 +26,7 @@ def reader(monkeypatch, tmp_path):
 
 
 def _write_jobs():
-    """Twenty days of three accounts, as the `sacct` command of usage-files.md prints them."""
+    """Twenty days of three accounts, as the `sacct` command of forecasting.md prints them."""
     chance, lines = random.Random(1), ["JobID|Account|User|Start|End|AllocCPUS|AllocNodes"]
     for hour in range(0, 20 * 24, 2):
         start = datetime(2024, 1, 1, tzinfo=UTC) + timedelta(hours=hour)

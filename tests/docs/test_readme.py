@@ -1,4 +1,4 @@
-"""The README's two commands, in a checkout whose packages are already installed."""
+"""The README's commands, in a checkout whose packages are already installed."""
 
 import shlex
 import shutil
@@ -30,10 +30,11 @@ def _output(checkout, line, *arguments):
     return subprocess.check_output(command, cwd=checkout, text=True, timeout=300)
 
 
-def test_the_two_commands_book_and_run_the_tests(checkout):
+def test_the_commands_book_and_run_the_tests(checkout):
     ((_, block),) = blocks(ROOT / "README.md")
-    run, test = lines_of(block)
+    run, quick_tests, all_tests = lines_of(block)
     (checkout / "test_one.py").write_text("def test_sum():\n    assert sum([1, 2]) == 3\n")
 
     assert "admitted" in _output(checkout, run, "--once")
-    assert "1 passed" in _output(checkout, test, "--numprocesses=0", "test_one.py")
+    for line in (quick_tests, all_tests):
+        assert "1 passed" in _output(checkout, line, "--numprocesses=0", "test_one.py")
