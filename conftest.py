@@ -9,17 +9,17 @@ from pathlib import Path
 import pytest
 from argon2 import PasswordHasher
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.site import Site
 from quartermaster.server.application import create_application
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS, Clock
 from tests.support.postgres import new_postgres
 from tests.support.soap import SOAP11, SOAP12, Tenant
 from tests.support.threads import serving
 
-_ON_BOTH = [Path(__file__).parent / "tests" / name for name in ("agreements", "store")]
+_ON_BOTH = [Path(__file__).parent / "tests" / name for name in ("services", "store")]
 
 
 @pytest.hookimpl(wrapper=True)
@@ -50,8 +50,10 @@ def pytest_collection_finish():
 def _quick_hashes():
     """A real hash takes a third of a second. The processes that tests start still make those."""
     with pytest.MonkeyPatch.context() as patch:
-        for module in ("accounts", "signing_in"):
-            patch.setattr(f"quartermaster.agreements.{module}.HASHER", PasswordHasher(1, 8, 1))
+        for module in ("management", "authentication"):
+            patch.setattr(
+                f"quartermaster.services.accounts.{module}.HASHER", PasswordHasher(1, 8, 1)
+            )
         yield
 
 
@@ -71,7 +73,8 @@ def clock():
 def pytest_generate_tests(metafunc):
     """A test runs on both databases if it has `any_site` or `empty_url`, or lies in _ON_BOTH."""
     asks = {"any_site", "empty_url"} & {*metafunc.fixturenames}
-    if "dialect" in metafunc.fixturenames and (asks or metafunc.definition.path.parent in _ON_BOTH):
+    on_both = any(map(metafunc.definition.path.is_relative_to, _ON_BOTH))
+    if "dialect" in metafunc.fixturenames and (asks or on_both):
         marks = metafunc.definition.iter_markers("parametrize")
         if not any(mark.args[0] == "dialect" for mark in marks):
             metafunc.parametrize("dialect", ["sqlite", "postgres"])

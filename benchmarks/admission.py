@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks import profiles
 from benchmarks.reporting import report
-from quartermaster.model.parts import Part
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger
 from tests.reference import planner as reference

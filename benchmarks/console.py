@@ -14,11 +14,11 @@ from werkzeug.test import Client
 from benchmarks.profiles import Weeks, pmf
 from benchmarks.reporting import report
 from benchmarks.sites import new_site
-from quartermaster.agreements import browser_keys
-from quartermaster.model.parts import Interval, Part
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Constant
 from quartermaster.server.application import create_application
+from quartermaster.services.accounts import sessions
 from tests.support import Clock
 from tests.support.parts import ALICE, DAY, HOUR, MINUTE, MONDAY, once
 
@@ -67,7 +67,7 @@ def browser_among(size: int, new_part: Callable[[], Part], stack: ExitStack) -> 
         work.book(ALICE.name, {str(nth): [new_part()] for nth in range(size)}, None)
         work.commit()
     browser = Client(create_application(site, clock=clock))
-    browser.set_cookie("session", browser_keys.issue(site, ALICE, "session", clock.now))
+    browser.set_cookie("session", sessions.issue(site, ALICE, "session", clock.now))
     return browser
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from quartermaster.forecast.history import History
-from quartermaster.model.instants import DAY, to_instant
+from quartermaster.model.time.instants import DAY, to_instant
 
 MONDAY = datetime(2026, 6, 1, tzinfo=UTC)
 

@@ -7,14 +7,14 @@ from random import Random
 from benchmarks.reporting import report
 from benchmarks.rounds import round_cost
 from benchmarks.sites import fullness, new_site
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.negotiating import terminate_negotiation
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
-from quartermaster.model.constraints import Leeway
-from quartermaster.model.negotiations import Stance
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.constraints import Leeway
+from quartermaster.model.agreements.negotiations import Stance
+from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.pools import Pool
-from quartermaster.model.shortfalls import NoCapacity
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.negotiations import terminate_negotiation
+from quartermaster.services.site import Site
 from tests.support import Clock
 from tests.support.bargaining import Talks
 from tests.support.parts import ALICE, DAY, MONDAY, once

@@ -3,8 +3,8 @@
 from datetime import timedelta
 from random import Random
 
-from quartermaster.model.parts import Interval, Part
-from quartermaster.model.quantities import Constant, Pmf
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant, Pmf
 from tests.support.parts import DAY, HOUR, MINUTE, MONDAY, daily, once
 
 

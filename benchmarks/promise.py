@@ -19,7 +19,7 @@ from benchmarks.made_up_usage import made_up
 from benchmarks.reporting import report
 from quartermaster.forecast.backtest import run_backtest
 from quartermaster.forecast.history import History
-from quartermaster.forecast.readers import read_usage
+from quartermaster.formats.usage_files import read_usage
 
 _SHARED = Path(os.environ.get("QUARTERMASTER_SHARED", Path(__file__).parents[2] / "shared"))
 # getrusage counts in bytes on macOS and in KiB elsewhere.

@@ -17,20 +17,20 @@ from urllib.parse import urlsplit
 from lxml import etree
 
 from benchmarks.sites import fullness, new_site
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.ledger_cache import ledger_from
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
-from quartermaster.model.negotiations import Proposal, Stance
-from quartermaster.model.parts import Part
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.negotiations import Proposal, Stance
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Pmf
-from quartermaster.model.shortfalls import NoCapacity
-from quartermaster.wire.creation import write_create
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.ledger_cache import ledger_from
+from quartermaster.services.site import Site
+from quartermaster.wire.agreement.creation import write_create
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, new
 from quartermaster.wire.namespaces import WSA, WSAG_NEG
-from quartermaster.wire.negotiations import read_reply, write_initiate, write_negotiate
+from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
 from tests.support import PASSWORD
 from tests.support.parts import ALICE, DAY, daily, once
 from tests.support.processes import running_server

@@ -10,10 +10,10 @@ from time import perf_counter
 from benchmarks.profiles import Weeks
 from benchmarks.reporting import report
 from benchmarks.sites import new_site
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.pools import Pool
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import Clock
 from tests.support.parts import ALICE

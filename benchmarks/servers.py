@@ -17,13 +17,13 @@ from sqlalchemy import Engine, event
 
 from benchmarks.bookings import Span, book_all, cpu_seconds, random_spans
 from benchmarks.reporting import report
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.pools import Pool
-from quartermaster.store.pools import Pools
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
+from quartermaster.store.capacity.pools import Pools
 from tests.support import PASSWORD, soap
 from tests.support.parts import ALICE, once
 from tests.support.postgres import Postgres, new_postgres

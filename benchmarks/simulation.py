@@ -8,7 +8,7 @@ from statistics import fmean
 from time import perf_counter, process_time
 
 from benchmarks.reporting import report
-from quartermaster.simulation.grid import GridScenario
+from quartermaster.simulation.grid.scenario import GridScenario
 
 SITE_CPUS = [7, 7, 7, 15, 15, 15, 15, 27, 27, 39] * 10
 ORGANISATIONS = [f"VO{nth}" for nth in range(5)]

@@ -6,10 +6,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools, availability
-from quartermaster.agreements.site import Site
 from quartermaster.model.pools import Pool
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools, availability
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
 from tests.support.parts import ALICE, DAY

@@ -22,13 +22,13 @@ from lxml import etree
 
 from benchmarks.reporting import report
 from benchmarks.sites import new_site
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.reading import list_agreements, read_agreement
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer, State
+from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.model.pools import Pool
-from quartermaster.server.calls import AGREEMENT_PATH, FACTORY_PATH
-from quartermaster.wire.creation import write_create
+from quartermaster.server.ports.calls import AGREEMENT_PATH, FACTORY_PATH
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.queries import list_agreements, read_agreement
+from quartermaster.services.site import Site
+from quartermaster.wire.agreement.creation import write_create
 from tests.support import PASSWORD
 from tests.support.parts import ALICE, DAY, HOUR, MINUTE, daily
 from tests.support.processes import running_server

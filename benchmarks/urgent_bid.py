@@ -15,12 +15,12 @@ from time import perf_counter, sleep
 from benchmarks.reporting import report
 from benchmarks.sites import new_site
 from examples.webhook_receiver import Receiver
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_settings
 from quartermaster.client import Client
-from quartermaster.model.enforcement import Setup, SlurmSetup, WebhookSetup
+from quartermaster.model.delivery.enforcement import Setup, SlurmSetup, WebhookSetup
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.auctions import split
 from tests.support.enforcing import SECRET

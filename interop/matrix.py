@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from interop.scenarios import SCENARIOS, STACKS, ToolsAbsent, run_stack
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.site import Site
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS, Clock
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from lxml import etree
 from werkzeug import Request, Response
 
-from quartermaster.agreements.reading import history, recall
-from quartermaster.model.agreements import State
-from quartermaster.model.parts import Interval
-from quartermaster.model.quantities import Constant, Pmf
+from quartermaster.model.agreements.agreement import State
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.server.application import create_application
+from quartermaster.services.agreements.queries import history, recall
 from tests.support import PASSWORD, Clock
 from tests.support.soap import NS, Tenant, constant, interval, offer
 from tests.support.threads import serving

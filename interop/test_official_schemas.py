@@ -7,8 +7,8 @@ import pytest
 import xmlschema
 from lxml import etree
 
-from quartermaster.agreements import maintenance
 from quartermaster.model import errors
+from quartermaster.services.capacity import maintenance
 from quartermaster.wire.documents import SCHEMAS
 from tests.support import soap
 from tests.support.official import official_schemas
@@ -100,7 +100,7 @@ def test_every_fault_is_valid(send, tenant, monkeypatch):
         send(renew(None), address),
     ]
     failures = [KeyError(), errors.Unavailable("Busy.")]
-    monkeypatch.setattr("quartermaster.agreements.booking.create_agreement", fail)
+    monkeypatch.setattr("quartermaster.services.agreements.booking.create_agreement", fail)
     faults += [send(offer()), send(offer())]
     assert [(fault.code, etree.QName(fault.detail).localname) for fault in faults] == [
         ("NoCapacity", "ContinuingFault"),

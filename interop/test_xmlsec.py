@@ -13,12 +13,12 @@ from zeep.wsse.signature import BinarySignature, Signature
 from zeep.wsse.utils import WSU, get_security_header
 
 from interop.test_zeep import offer as zeep_offer
-from quartermaster.agreements.accounts import trust_certificate
-from quartermaster.agreements.reading import history
-from quartermaster.agreements.site_keys import rotate_key
 from quartermaster.model.certificates import as_pem
-from quartermaster.wire.receipts import read_receipt
-from quartermaster.wire.security import sign_envelope
+from quartermaster.services.accounts.management import trust_certificate
+from quartermaster.services.accounts.signing_keys import rotate_key
+from quartermaster.services.agreements.queries import history
+from quartermaster.wire.security.envelopes import sign_envelope
+from quartermaster.wire.security.receipts import read_receipt
 from tests.support.signing import signer
 from tests.support.soap import Tenant, envelope, get, offer
 

@@ -1,11 +1,11 @@
 """A filter is applied in a search among peers. Anywhere else it is refused, never passed over."""
 
-from quartermaster.agreements.reading import is_key
-from quartermaster.broker.errands import Errand
+from quartermaster.broker.context import Errand
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.errors import InvalidOffer, OfferAltered
-from quartermaster.model.negotiations import HoldReference
+from quartermaster.services.agreements.queries import is_key
 
 
 def refuse_filter(offer: Offer) -> None:

@@ -1,25 +1,33 @@
-"""Requests that only the site of a part, or of a pool, can answer."""
+"""Requests that only the site of a part, or of a pool, can answer.
+
+Renewing and ending an agreement that may have legs. Its own row tells the duty what is owed.
+"""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
-from quartermaster.agreements import acquiring, catalogue, delivery, reporting, reviewing
-from quartermaster.agreements.reading import read_agreement
-from quartermaster.broker.directory import Directory
-from quartermaster.broker.errands import Errand, silent
-from quartermaster.broker.home import own_parts
-from quartermaster.broker.lines import Line
-from quartermaster.broker.plans import at_site
+from quartermaster.broker.context import Errand, silent
+from quartermaster.broker.coreservation.commit import follow
+from quartermaster.broker.coreservation.local_site import own_parts
+from quartermaster.broker.peers.client import Line
+from quartermaster.broker.peers.directory import Directory
+from quartermaster.broker.selection.plans import at_site
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Agreement, State
-from quartermaster.model.availability import Vacancy
-from quartermaster.model.delivery import Delivery
+from quartermaster.model.agreements.agreement import Agreement, State, earliest
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.delivery.usage import (
+    Review,
+    Sample,
+    check_batch,
+    check_days,
+    check_samples,
+)
 from quartermaster.model.errors import (
     InvalidOffer,
     InvalidRequest,
@@ -29,16 +37,23 @@ from quartermaster.model.errors import (
     did_you_mean,
     unknown_pool,
 )
+from quartermaster.model.pools import Vacancy
+from quartermaster.model.time.text import format_time
 from quartermaster.model.units import conversion
-from quartermaster.model.usage import Review, Sample, check_batch, check_days, check_samples
-from quartermaster.store.legs import Leg
+from quartermaster.services.agreements import lifetime
+from quartermaster.services.agreements.queries import no_such_agreement, read_agreement
+from quartermaster.services.capacity import pools as catalogue
+from quartermaster.services.delivery import acquisition, status
+from quartermaster.services.usage import review as reviewing
+from quartermaster.services.usage import samples as reporting
+from quartermaster.store.broker.sub_agreements import Leg
 
 Value = TypeVar("Value")
 
 
 def deliveries(errand: Errand, agreement: Agreement) -> list[Delivery]:
     """A part whose site does not answer is NotReady, with that as its problem."""
-    found = {d.part: d for d in delivery.deliveries(errand.site, agreement, errand.now)}
+    found = {d.part: d for d in status.deliveries(errand.site, agreement, errand.now)}
     legs = _legs(errand, agreement) if agreement.state.holds_capacity else []
     for leg, outcome in _at_each(errand, legs, lambda leg, line: line.deliveries(leg.key or "")):
         if isinstance(outcome, QuartermasterError):
@@ -62,7 +77,7 @@ def adjust(
                 errand, legs, lambda leg, line: line.adjust(leg.key or "", operation, part, amount)
             )
             return outcome
-    local = acquiring.acquire if operation == "Acquire" else acquiring.release
+    local = acquisition.acquire if operation == "Acquire" else acquisition.release
     return local(errand.site, caller, key, part, amount, errand.now)
 
 
@@ -193,3 +208,35 @@ def _answers(
             raise outcome if isinstance(outcome, Unavailable) else at_site(leg.peer, outcome)
         found.append((leg, outcome))
     return found
+
+
+def set_termination_time(
+    errand: Errand, caller: Account, key: str, requested: datetime | timedelta | None
+) -> datetime | None:
+    site, now = errand.site, errand.now
+    time = now + requested if isinstance(requested, timedelta) else requested
+    if not read_agreement(site, caller, key, now).sites:
+        return lifetime.set_termination_time(site, caller, key, time, now)
+    with lifetime.locked(site, caller, key, now) as (work, agreement):
+        time = earliest(time, agreement.last_moment)
+        if renews := agreement.state.holds_capacity and (time is None or now < time):
+            if work.records.entries.renew(key, time) != len(own_parts(agreement)):
+                raise no_such_agreement()
+            work.records.agreements.set_termination_time(key, time)
+            until = format_time(time) if time else "never"
+            work.audit(caller.name, "agreement.renew", key, f"until {until}")
+            work.commit()
+    if not renews:
+        time = lifetime.set_termination_time(site, caller, key, time, now)
+    follow(errand, key)
+    return time
+
+
+def terminate(errand: Errand, caller: Account, key: str, reason: str | None) -> None:
+    lifetime.terminate(errand.site, caller, key, reason, errand.now)
+    follow(errand, key)
+
+
+def destroy(errand: Errand, caller: Account, key: str) -> None:
+    lifetime.destroy(errand.site, caller, key, errand.now)
+    follow(errand, key)

@@ -5,29 +5,29 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from quartermaster.agreements import holds, negotiating, rounds
-from quartermaster.agreements.work import Work
-from quartermaster.broker.canvass import Canvass
-from quartermaster.broker.changes import plans_for_change
-from quartermaster.broker.directory import Directory
-from quartermaster.broker.errands import Errand
+from quartermaster.broker.context import Errand
+from quartermaster.broker.coreservation.changes import plans_for_change
+from quartermaster.broker.coreservation.local_site import Home, own_parts, rejection
 from quartermaster.broker.filters import refuse_filter
-from quartermaster.broker.home import Home, own_parts, rejection
-from quartermaster.broker.passed import let_go, negotiations_in, reject
-from quartermaster.broker.plans import Plan, new_id
-from quartermaster.broker.search import Search
+from quartermaster.broker.forwarded_offers import let_go, negotiations_in, reject
+from quartermaster.broker.peers.directory import Directory
+from quartermaster.broker.peers.negotiations import Canvass
+from quartermaster.broker.selection.plans import Plan, new_id
+from quartermaster.broker.selection.search import Search
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Agreement, earliest
+from quartermaster.model.agreements.agreement import Agreement, earliest
+from quartermaster.model.agreements.negotiations import Negotiation, Proposal, Reply, Stance
 from quartermaster.model.errors import (
     InvalidOffer,
     OfferUnknown,
     QuartermasterError,
     Unavailable,
 )
-from quartermaster.model.negotiations import Negotiation, Proposal, Reply, Stance
 from quartermaster.model.pools import Pool
-from quartermaster.store.passed_offers import HOME
+from quartermaster.services.agreements import holds, negotiations, rounds
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.broker.forwarded_offers import HOME
 
 # To one offer. Each counts against the tenant's holds.
 _ACCEPTABLE = 10
@@ -40,7 +40,7 @@ def negotiate(errand: Errand, caller: Account, key: str, proposals: Sequence[Pro
     if not errand.settings.brokering.peers:
         return _at_home(errand, caller, key, proposals)
     with site.reading() as records:
-        negotiation = negotiating.own_negotiation(records, caller, key, now)
+        negotiation = negotiations.own_negotiation(records, caller, key, now)
         passed = records.legs.offers.of(key)
         agreement = records.agreements.get(negotiation.agreement or "", now)
     asked = [each for each in proposals if each.stance is not Stance.REJECTED]
@@ -76,7 +76,7 @@ def _at_home(errand: Errand, caller: Account, key: str, proposals: Sequence[Prop
 
 
 def terminate_negotiation(errand: Errand, caller: Account, key: str) -> None:
-    negotiating.terminate_negotiation(errand.site, caller, key, errand.now)
+    negotiations.terminate_negotiation(errand.site, caller, key, errand.now)
     let_go(errand, key)
 
 
@@ -127,7 +127,7 @@ class Round:
     ) -> tuple[rounds.Round, tuple[Proposal, ...] | None]:
         """Checks the round as a site does. For one that is sent again, the answers that it got."""
         key, proposals = self._negotiation.key, self._proposals
-        self._negotiation = negotiating.own_negotiation(work.records, self._caller, key, work.now)
+        self._negotiation = negotiations.own_negotiation(work.records, self._caller, key, work.now)
         if self._negotiation.committed:
             raise holds.used(self._negotiation)
         ordinary = rounds.Round(work, self._caller, self._negotiation, pools)

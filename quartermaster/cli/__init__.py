@@ -14,41 +14,34 @@ from typing import Any
 import typer
 from typer.core import TyperCommand, TyperGroup
 
-from quartermaster.cli import (
-    applying,
-    approving,
-    auditing,
-    backing_up,
-    banking,
-    bidding,
-    booking,
-    changing,
-    conformance,
-    delivery,
-    demo,
-    enforcing,
-    entitlements,
-    experts,
-    exporting,
-    forecasting,
+from quartermaster.cli.login import Login
+from quartermaster.cli.operator import (
+    apply,
+    approvals,
+    backups,
+    billing,
     glue,
     keys,
     maintenance,
-    operating,
-    peers,
-    planning,
-    profiling,
-    reading,
-    receipts,
+    serve,
     sharing,
-    simulating,
-    tickets,
-    usage,
+    status,
     users,
 )
-from quartermaster.cli.failures import reporting_failures
-from quartermaster.cli.flag_groups import with_flags
-from quartermaster.cli.login import Login
+from quartermaster.cli.options import with_flags
+from quartermaster.cli.output import reporting_failures
+from quartermaster.cli.tenant import (
+    account,
+    booking,
+    delivery,
+    experts,
+    listing,
+    quotes,
+    receipts,
+    tickets,
+    usage,
+)
+from quartermaster.cli.tools import conformance, demo, forecasting, profile, simulate
 from quartermaster.cli.usage_files import UsageReader
 
 _Command = Callable[..., object]
@@ -99,7 +92,7 @@ _SHARING = _Group(
 _BANK = _Group(
     "bank",
     "Fund tenants, and read their statements.",
-    [banking.balances, banking.deposit, banking.withdraw, banking.statement],
+    [billing.balances, billing.deposit, billing.withdraw, billing.statement],
 )
 _GLUE = _Group("glue", "Import and publish pools as GLUE.", [glue.import_, glue.export, glue.find])
 
@@ -107,29 +100,29 @@ _GLUE = _Group("glue", "Import and publish pools as GLUE.", [glue.import_, glue.
 _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
     "Anyone": {
         "Take a first look": [demo.demo],
-        "Learn from usage": [profiling.profile, forecasting.backtest, forecasting.size],
-        "Try a policy": [simulating.simulate],
-        "Check": [receipts.verify, planning.template, conformance.conformance],
+        "Learn from usage": [profile.profile, forecasting.backtest, forecasting.size],
+        "Try a policy": [simulate.simulate],
+        "Check": [receipts.verify, quotes.template, conformance.conformance],
     },
     "Tenants (with --url and --user)": {
-        "Ask": [reading.pools, planning.availability, planning.quote, experts.advise],
-        "Book": [booking.reserve, bidding.bid, _TICKET],
-        "Look up": [reading.list_, reading.show, receipts.receipt],
-        "Change": [changing.change, booking.renew, booking.cancel],
+        "Ask": [listing.pools, quotes.availability, quotes.quote, experts.advise],
+        "Book": [booking.reserve, account.bid, _TICKET],
+        "Look up": [listing.list_, listing.show, receipts.receipt],
+        "Change": [booking.change, booking.renew, booking.cancel],
         "Use": [experts.script, delivery.acquire, delivery.release, _USAGE],
         "Keep track": [
-            entitlements.entitlements,
-            bidding.balance,
+            account.entitlements,
+            account.balance,
             delivery.subscribe,
             delivery.unsubscribe,
         ],
     },
     "Operators (with --data or --database, as also for pools, list and show)": {
-        "Set up": [applying.apply, _USER, operating.serve, _KEY, _GLUE],
-        "Decide": [approving.approve, approving.reject, _MAINTENANCE],
-        "Watch": [auditing.audit, enforcing.enforcement, _SHARING, peers.peers],
-        "Bill": [exporting.export, _BANK],
-        "Keep": [backing_up.backup, backing_up.restore, backing_up.purge],
+        "Set up": [apply.apply, _USER, serve.serve, _KEY, _GLUE],
+        "Decide": [approvals.approve, approvals.reject, _MAINTENANCE],
+        "Watch": [status.audit, status.enforcement, _SHARING, status.peers],
+        "Bill": [billing.export, _BANK],
+        "Keep": [backups.backup, backups.restore, backups.purge],
     },
 }
 

@@ -11,7 +11,7 @@ import typer
 from quartermaster.model.errors import InvalidRequest, InvalidSite
 
 if TYPE_CHECKING:
-    from quartermaster.agreements.site import Site
+    from quartermaster.services.site import Site
 
 
 def one_of(**flags: str | Path | None) -> tuple[str, str]:
@@ -49,7 +49,7 @@ def site_exists(data: Path | None, database: str | None) -> bool:
 
 
 def open_site(data: Path | None, database: str | None, *, create: bool = False) -> "Site":
-    from quartermaster.agreements.site import Site
+    from quartermaster.services.site import Site
     from quartermaster.store.database import without_password
 
     if not create and not site_exists(data, database):

@@ -1,15 +1,23 @@
-"""Tables for people and JSON for programs."""
+"""Tables for people and JSON for programs.
+
+The files that a command writes. An error is one message and an exit status that tells its kind.
+"""
 
 import json
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, is_dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import wraps
+from pathlib import Path
 
 import typer
 
-from quartermaster.model.times import format_duration, format_time
+from quartermaster.model import errors
+from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.text import format_duration, format_time
 
 # In a pipe no cell is folded, so that each row is one line.
 _PIPE_WIDTH = 100_000
@@ -71,3 +79,57 @@ def utc_text(time: datetime | None) -> str:
     if time is None:
         return "never"
     return f"{time.date()} {time.time().isoformat('seconds' if time.second else 'minutes')} UTC"
+
+
+def check_results(results: dict[str, Path | None], inputs: Sequence[Path]) -> None:
+    """Before the work: no result, named by its flag, may replace an input or another result."""
+    taken = {path.resolve() for path in inputs}
+    for flag, path in results.items():
+        if path is None:
+            continue
+        place = path.resolve()
+        if place in taken or (place.parent in taken and place.exists()):
+            raise InvalidRequest(f"{flag} would overwrite {path}, which is in use. Name another.")
+        if place.is_dir() or not place.parent.is_dir():
+            raise InvalidRequest(f"{flag} {path} must name a file in a folder that exists.")
+        taken.add(place)
+
+
+def write_result(path: Path, text: str) -> None:
+    try:
+        path.write_text(text, encoding="utf-8")
+    except OSError as cause:
+        raise InvalidRequest(f"{path} cannot be written: {cause.strerror}.") from None
+
+
+REFUSED = 1
+# The status of a usage error too.
+BAD_INPUT = 2
+_STATUSES = {
+    errors.InvalidRequest: BAD_INPUT,
+    errors.InvalidSite: BAD_INPUT,
+    errors.ResourceUnknown: BAD_INPUT,
+    errors.BadSignature: 5,
+    errors.NotAuthenticated: 3,
+    errors.Unavailable: 4,
+}
+
+
+def reporting_failures(command: Callable[..., object]) -> Callable[..., None]:
+    @wraps(command)
+    def run(**arguments: object) -> None:
+        try:
+            command(**arguments)
+        except errors.QuartermasterError as error:
+            status = next((s for kind, s in _STATUSES.items() if isinstance(error, kind)), REFUSED)
+            typer.echo(f"{'Refused' if status == REFUSED else 'Error'}: {error}", err=True)
+            for hint in getattr(error, "__notes__", ()):
+                typer.echo(hint, err=True)
+            if arguments.get("as_json"):
+                detail = {"shortfall": error.shortfall} if isinstance(error, NoCapacity) else {}
+                # A site's refusal of our signature has the code of any refused sign-in.
+                code = "BadSignature" if isinstance(error, errors.BadSignature) else error.code
+                print_json({"error": code, "message": str(error), **detail})
+            raise typer.Exit(status) from None
+
+    return run

@@ -10,11 +10,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
 from quartermaster.cli.access import open_site
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.pools import Pool
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools
 
 
 @dataclass(frozen=True)

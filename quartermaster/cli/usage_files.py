@@ -47,7 +47,7 @@ class UsageReader:
         from rich.console import Console
         from rich.progress import Progress
 
-        from quartermaster.forecast.readers import read_usage
+        from quartermaster.formats.usage_files import read_usage
 
         console = Console(stderr=True)
         notices: list[str] = []

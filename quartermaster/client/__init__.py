@@ -1,19 +1,41 @@
 """Book capacity at a Quartermaster site. `__all__` is all of it that is public."""
 
 from quartermaster.client.client import Client
+from quartermaster.client.credentials import verify_receipt
 from quartermaster.client.handles import AgreementHandle, Hold
-from quartermaster.client.key_files import verify_receipt
 from quartermaster.client.negotiation import Negotiation
 from quartermaster.client.strategies import best_ranked, cheapest, earliest, largest
 from quartermaster.client.subscriptions import SubscriptionHandle, read_notices
-from quartermaster.model.agreements import Agreement, Offer, State, Summary, Version
-from quartermaster.model.auctions import AuctionState, BidShare
-from quartermaster.model.availability import Vacancy
-from quartermaster.model.choices import Choice, Option
-from quartermaster.model.constraints import Leeway
-from quartermaster.model.degradations import Alternative, Cut, Degradation
-from quartermaster.model.delivery import Delivery
-from quartermaster.model.deviations import Trend
+from quartermaster.model.agreements.agreement import Agreement, Offer, State, Summary, Version
+from quartermaster.model.agreements.choices import Choice, Option
+from quartermaster.model.agreements.constraints import Leeway
+from quartermaster.model.agreements.degradations import Alternative, Cut, Degradation
+from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence, Term
+from quartermaster.model.agreements.quantities import (
+    Constant,
+    LogNormal,
+    Normal,
+    Pmf,
+    Poisson,
+    Quantity,
+    Range,
+    Uniform,
+)
+from quartermaster.model.agreements.requirements import Requirement, ZoneRule
+from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
+from quartermaster.model.billing.money import Balance, InsufficientFunds, OverBudget, StatementLine
+from quartermaster.model.billing.prices import AuctionState, BidShare, Price
+from quartermaster.model.delivery.guarantees import (
+    Availability,
+    Guarantee,
+    Months,
+    Penalty,
+    StartDelay,
+    Verdict,
+)
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.delivery.usage import Review, Sample, Share
 from quartermaster.model.errors import (
     AgreementIdInUse,
     ApprovalRequired,
@@ -33,36 +55,12 @@ from quartermaster.model.errors import (
     TerminationTimeRejected,
     Unavailable,
 )
-from quartermaster.model.guarantees import (
-    Availability,
-    Guarantee,
-    Months,
-    Penalty,
-    StartDelay,
-    Verdict,
-)
-from quartermaster.model.money import Balance, InsufficientFunds, OverBudget, StatementLine
-from quartermaster.model.negotiations import Proposal, Reply, Stance
-from quartermaster.model.notices import Event, Notice
-from quartermaster.model.parts import Interval, Part, Recurrence, Term
+from quartermaster.model.notifications import Event, Notice
 from quartermaster.model.peers import Preference, Selector
-from quartermaster.model.pools import Pool
-from quartermaster.model.prices import Price
-from quartermaster.model.quantities import (
-    Constant,
-    LogNormal,
-    Normal,
-    Pmf,
-    Poisson,
-    Quantity,
-    Range,
-    Uniform,
-)
-from quartermaster.model.resources import Requirement, ZoneRule
+from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement, PolicyRefused
-from quartermaster.model.shortfalls import NoCapacity, Shortfall
-from quartermaster.model.usage import Review, Sample, Share
-from quartermaster.wire.receipts import Receipt
+from quartermaster.model.time.deviations import Trend
+from quartermaster.wire.security.receipts import Receipt
 
 __all__ = [
     "Agreement",

@@ -6,13 +6,13 @@ from datetime import datetime, timedelta
 from secrets import token_hex
 from typing import TypedDict
 
-from quartermaster.client.money import Money, with_budget
 from quartermaster.client.offers import check_keywords, later
 from quartermaster.client.operations import Operations
 from quartermaster.client.strategies import best_ranked, refusal_in
 from quartermaster.client.values import (
     Amount,
     Length,
+    Money,
     Time,
     to_end,
     to_intervals,
@@ -21,15 +21,16 @@ from quartermaster.client.values import (
     to_spike,
     to_time,
     to_trend,
+    with_budget,
 )
-from quartermaster.model.agreements import Agreement, Offer
-from quartermaster.model.degradations import Alternative
-from quartermaster.model.deviations import Trend
+from quartermaster.model.agreements.agreement import Agreement, Offer
+from quartermaster.model.agreements.degradations import Alternative
+from quartermaster.model.agreements.negotiations import Proposal, Stance
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Quantity, is_zero
 from quartermaster.model.errors import InvalidOffer, OfferExpired, did_you_mean
-from quartermaster.model.negotiations import Proposal, Stance
-from quartermaster.model.occurrences import moving, skipping
-from quartermaster.model.parts import Interval, Part
-from quartermaster.model.quantities import Quantity, is_zero
+from quartermaster.model.time.deviations import Trend
+from quartermaster.model.time.occurrences import moving, skipping
 
 
 class Changes(TypedDict, total=False):

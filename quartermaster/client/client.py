@@ -7,7 +7,6 @@ from typing import Self, Unpack
 
 from quartermaster.client.credentials import Keys, read_credentials
 from quartermaster.client.handles import AgreementHandle, Hold
-from quartermaster.client.money import Money, split_bid
 from quartermaster.client.negotiation import Leeways, Negotiation
 from quartermaster.client.offers import OfferTerms, Wanted, build_offer
 from quartermaster.client.operations import Operations
@@ -20,15 +19,13 @@ from quartermaster.client.subscriptions import (
     subscription_key,
 )
 from quartermaster.client.transport import Transport
-from quartermaster.client.values import Amount, Length, Time, to_time
-from quartermaster.model.agreements import Offer, Summary
-from quartermaster.model.auctions import AuctionState
-from quartermaster.model.availability import Vacancy
+from quartermaster.client.values import Amount, Length, Money, Time, split_bid, to_time
+from quartermaster.model.agreements.agreement import Offer, Summary
+from quartermaster.model.agreements.negotiations import Reply
+from quartermaster.model.billing.money import Balance, StatementLine
+from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.errors import InvalidOffer, did_you_mean
-from quartermaster.model.money import Balance, StatementLine
-from quartermaster.model.negotiations import Reply
-from quartermaster.model.pools import Pool
-from quartermaster.model.prices import HOURLY, Price
+from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 
 

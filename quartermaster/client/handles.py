@@ -1,4 +1,7 @@
-"""What a tenant can do with one agreement."""
+"""What a tenant can do with one agreement.
+
+An agreement goes by its AgreementId, its key or its address.
+"""
 
 from collections.abc import Iterable
 from contextlib import suppress
@@ -6,18 +9,24 @@ from datetime import datetime, timedelta
 from typing import Self, Unpack
 
 from quartermaster.client.changes import Changes, changed_parts, renegotiate, with_alternatives
-from quartermaster.client.money import Money
 from quartermaster.client.operations import Operations
 from quartermaster.client.subscriptions import Events, SubscriptionHandle, subscribe
-from quartermaster.model.agreements import Agreement, Version
-from quartermaster.model.auctions import BidShare
-from quartermaster.model.degradations import Alternative
-from quartermaster.model.delivery import Delivery
+from quartermaster.client.values import Money
+from quartermaster.model.agreements.agreement import Agreement, Version
+from quartermaster.model.agreements.degradations import Alternative
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.billing.prices import BidShare
+from quartermaster.model.delivery.guarantees import Verdict
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.delivery.usage import (
+    REVIEW_DAYS,
+    Review,
+    Sample,
+    batches,
+    with_corrections,
+)
 from quartermaster.model.errors import ResourceUnknown, Unavailable
-from quartermaster.model.guarantees import Verdict
-from quartermaster.model.quantities import Constant
 from quartermaster.model.units import conversion
-from quartermaster.model.usage import REVIEW_DAYS, Review, Sample, batches, with_corrections
 
 
 class AgreementHandle:

@@ -9,10 +9,10 @@ from quartermaster.client.handles import AgreementHandle
 from quartermaster.client.offers import OfferTerms, Wanted, build_offer
 from quartermaster.client.operations import Operations
 from quartermaster.client.values import Amount
-from quartermaster.model.agreements import Offer
-from quartermaster.model.constraints import Leeway
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.constraints import Leeway
+from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.negotiations import Proposal, Reply, Stance
 
 Leeways = Leeway | Sequence[Leeway]
 

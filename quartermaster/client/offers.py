@@ -7,11 +7,11 @@ from datetime import UTC, datetime, timedelta
 from secrets import token_hex
 from typing import Literal, TypedDict, Unpack, cast
 
-from quartermaster.client.money import Money, with_budget
-from quartermaster.client.preferences import PreferenceTerms, with_preference
 from quartermaster.client.values import (
     Amount,
     Length,
+    Money,
+    PreferenceTerms,
     Time,
     to_end,
     to_intervals,
@@ -19,15 +19,17 @@ from quartermaster.client.values import (
     to_spike,
     to_time,
     to_trend,
+    with_budget,
+    with_preference,
 )
-from quartermaster.model.agreements import Offer
-from quartermaster.model.deviations import Trend
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.parts import Part, Recurrence, Term
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.agreements.requirements import Requirement
+from quartermaster.model.delivery.guarantees import Guarantee
 from quartermaster.model.errors import InvalidOffer, did_you_mean
-from quartermaster.model.guarantees import Guarantee
-from quartermaster.model.parts import Part, Recurrence, Term
-from quartermaster.model.quantities import Constant
-from quartermaster.model.resources import Requirement
-from quartermaster.wire.guarantees import read_guarantees, write_guarantee
+from quartermaster.model.time.deviations import Trend
+from quartermaster.wire.terms.guarantees import read_guarantees, write_guarantee
 
 # A pool's name, everything spelt out, or None to let the site choose the pool.
 Wanted = str | Sequence[Part] | Offer | None

@@ -11,46 +11,56 @@ from zeep import xsd
 
 from quartermaster.client.references import key_in
 from quartermaster.client.transport import Port, Transport
-from quartermaster.model.agreements import Agreement, Offer, Summary, Version
-from quartermaster.model.auctions import AuctionState, BidShare
-from quartermaster.model.availability import Vacancy
-from quartermaster.model.callbacks import Endpoint
-from quartermaster.model.delivery import Delivery
+from quartermaster.model.agreements.agreement import Agreement, Offer, Summary, Version
+from quartermaster.model.agreements.negotiations import Proposal, Reply
+from quartermaster.model.billing.money import Balance, StatementLine
+from quartermaster.model.billing.prices import AuctionState, BidShare
+from quartermaster.model.delivery.guarantees import Verdict
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.delivery.usage import Review, Sample, check_days
 from quartermaster.model.errors import BadSignature, InvalidOffer, ResourceUnknown, Unavailable
-from quartermaster.model.guarantees import Verdict
-from quartermaster.model.money import Balance, StatementLine
-from quartermaster.model.names import check_label
-from quartermaster.model.negotiations import Proposal, Reply
-from quartermaster.model.notices import Event
-from quartermaster.model.pools import Pool
+from quartermaster.model.limits import check_label
+from quartermaster.model.notifications import Endpoint, Event
+from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
-from quartermaster.model.times import in_utc
-from quartermaster.model.usage import Review, Sample, check_days
-from quartermaster.wire import notifications, tickets
-from quartermaster.wire.agreements import (
+from quartermaster.model.time.text import in_utc
+from quartermaster.wire.agreement.availability import (
+    ENTITLEMENT,
+    read_entitlement,
+    read_vacancies,
+    write_get_availability,
+)
+from quartermaster.wire.agreement.billing import (
+    AUCTION,
+    BALANCE,
+    BID_SHARE,
+    read_auction,
+    read_balance,
+    read_share,
+    read_statement,
+    write_get_statement,
+)
+from quartermaster.wire.agreement.creation import Commit, write_create
+from quartermaster.wire.agreement.degradations import DEGRADATION, DEGRADED_AGREEMENT
+from quartermaster.wire.agreement.delivery import DELIVERY, read_delivery, write_adjustment
+from quartermaster.wire.agreement.properties import (
     AGREEMENT_PROPERTIES,
     read_agreement,
     read_summary,
     read_version,
 )
-from quartermaster.wire.auctions import AUCTION, BID_SHARE, read_auction, read_share
-from quartermaster.wire.availability import read_vacancies, write_get_availability
-from quartermaster.wire.banking import BALANCE, read_balance, read_statement, write_get_statement
-from quartermaster.wire.creation import Commit, write_create
-from quartermaster.wire.degradations import DEGRADATION, DEGRADED_AGREEMENT
-from quartermaster.wire.delivery import DELIVERY, read_delivery, write_adjustment
+from quartermaster.wire.agreement.templates import read_pool
+from quartermaster.wire.agreement.usage import read_reviews, write_report, write_review_request
 from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of
-from quartermaster.wire.entitlements import ENTITLEMENT, read_entitlement
 from quartermaster.wire.faults import UnknownProperty
-from quartermaster.wire.guarantees import VERDICT, read_verdict
-from quartermaster.wire.money import BID
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
-from quartermaster.wire.negotiations import read_reply, write_initiate, write_negotiate
-from quartermaster.wire.prices import PRICE
-from quartermaster.wire.receipts import RECEIPT, read_receipt
-from quartermaster.wire.sites import PART_SITE
-from quartermaster.wire.templates import read_pool
-from quartermaster.wire.usage import read_reviews, write_report, write_review_request
+from quartermaster.wire.negotiation import tickets
+from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
+from quartermaster.wire.notification import messages
+from quartermaster.wire.security.receipts import RECEIPT, read_receipt
+from quartermaster.wire.terms.brokering import PART_SITE
+from quartermaster.wire.terms.guarantees import VERDICT, read_verdict
+from quartermaster.wire.terms.prices import BID, PRICE
 
 
 def _lifetime(until: datetime | timedelta | None) -> datetime | timedelta | None:
@@ -236,17 +246,17 @@ class Operations:
         until: datetime | timedelta | None,
     ) -> tuple[str, datetime]:
         """The subscription's key and end. Without an agreement's key, it is to all."""
-        message = notifications.write_subscribe(Endpoint(url), events, _lifetime(until))
+        message = messages.write_subscribe(Endpoint(url), events, _lifetime(until))
         reply = self._send(self._agreement(key) if key else self._factory, "Subscribe", message)
-        address, granted = notifications.read_subscribed(reply)
+        address, granted = messages.read_subscribed(reply)
         return address.rpartition("/")[2], granted
 
     def renew_subscription(self, key: str, until: datetime | timedelta | None) -> datetime:
-        message = notifications.write_renew(_lifetime(until))
-        return notifications.read_renewed(self._send(self._subscription(key), "Renew", message))
+        message = messages.write_renew(_lifetime(until))
+        return messages.read_renewed(self._send(self._subscription(key), "Renew", message))
 
     def unsubscribe(self, key: str) -> None:
-        self._send(self._subscription(key), "Unsubscribe", notifications.write_unsubscribe())
+        self._send(self._subscription(key), "Unsubscribe", messages.write_unsubscribe())
 
     def _newer_property(self, port: Port, tag: str) -> list[Element]:
         """None from a site of an earlier release."""

@@ -16,7 +16,7 @@ from quartermaster.client.transport import Port, Transport, shipped_wsdl
 from quartermaster.model import limits
 from quartermaster.model.errors import NotAuthenticated, QuartermasterError, Unavailable
 from quartermaster.wire.elements import Element
-from quartermaster.wire.routes import ROUTE_HEADER, Route, write_route
+from quartermaster.wire.terms.brokering import ROUTE_HEADER, Route, write_route
 
 # An answer repeats the terms, and may hold several counter-offers.
 REPLY_BYTES = 2 * limits.BODY_BYTES

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from quartermaster.model.agreements import Summary
+from quartermaster.model.agreements.agreement import Summary
 from quartermaster.model.errors import InvalidRequest, ResourceUnknown, did_you_mean
 
 

@@ -14,7 +14,7 @@ from quartermaster.model.errors import (
 from quartermaster.wire.elements import Element
 from quartermaster.wire.faults import describe
 from quartermaster.wire.namespaces import WSA
-from quartermaster.wire.security import SignedEnvelope, is_signed, sign_envelope
+from quartermaster.wire.security.envelopes import SignedEnvelope, is_signed, sign_envelope
 
 
 class UntrustedReply(BadSignature):

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.negotiations import ChangeKind, Proposal, Reply, Stance
+from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
-from quartermaster.model.negotiations import ChangeKind, Proposal, Reply, Stance
-from quartermaster.model.quantities import Constant, Pmf
 from quartermaster.wire.faults import error_of
 
 # Gives one of the reply's proposals to commit it, an offer to counter, or None to give up.

@@ -6,9 +6,9 @@ from datetime import datetime, timedelta
 
 from quartermaster.client.operations import Operations
 from quartermaster.model.errors import InvalidRequest, ResourceUnknown, did_you_mean
-from quartermaster.model.notices import Event, Notice
-from quartermaster.wire import notifications
+from quartermaster.model.notifications import Event, Notice
 from quartermaster.wire.documents import parse
+from quartermaster.wire.notification import messages
 
 Events = str | Iterable[str]
 
@@ -68,7 +68,7 @@ def subscription_key(reference: str) -> str:
 def read_notices(body: bytes) -> list[Notice]:
     """What the body of a Notify request says. Nothing in it proves who sent it."""
     try:
-        notices = notifications.read_notices(parse(body))
+        notices = messages.read_notices(parse(body))
     except ValueError as error:
         raise InvalidRequest(f"The notice is not understood: {error}.") from None
     if not notices:

@@ -1,8 +1,12 @@
-"""SOAP calls through zeep. Whatever goes wrong leaves here as one of the model's errors."""
+"""SOAP calls through zeep. Whatever goes wrong leaves here as one of the model's errors.
 
-from collections.abc import Sequence
+When a call is tried again.
+"""
+
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property, partial
+from time import monotonic, sleep
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,12 +17,46 @@ from zeep.wsdl import Document
 
 from quartermaster.client.credentials import Credentials
 from quartermaster.client.replies import http_error, network_error, not_a_site, read_body
-from quartermaster.client.retries import retrying
 from quartermaster.client.signing import Signing
-from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.errors import InvalidRequest, RateLimited, Unavailable
 from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element
 from quartermaster.wire.namespaces import PREFIXES, QMG, SERVICES
+
+# These only read, or the site knows a repeat by its AgreementId, OfferId or samples' times.
+_REPEATABLE = frozenset(
+    {
+        "GetResourceProperty",
+        "GetMultipleResourceProperties",
+        "GetAvailability",
+        "GetStatement",
+        "ReviewUsage",
+        "CreateAgreement",
+        "CreatePendingAgreement",
+        "Negotiate",
+        "ReportUsage",
+        "IssueTicket",
+        "RedeemTicket",
+    }
+)
+_PAUSES_SECONDS = (0.2, 1.0)
+
+
+def retrying(operation: str, attempt: Callable[[float], Element], timeout: float) -> Element:
+    """`attempt` gets the seconds that are left. No try starts after the time-out."""
+    deadline, left = monotonic() + timeout, timeout
+    pauses = iter(_PAUSES_SECONDS if operation in _REPEATABLE else ())
+    while True:
+        try:
+            return attempt(left)
+        except Unavailable as error:
+            # A request that was turned away for its rate was not acted on, whatever it asked.
+            asked = error.retry_after if isinstance(error, RateLimited) else None
+            pause = asked or next(pauses, None)
+            if pause is None or (left := deadline - monotonic() - pause) <= 0:
+                raise
+        sleep(pause)
+
 
 _FACTORY_PATH = "/services/AgreementFactory"
 

@@ -1,13 +1,25 @@
-"""Plain Python values, as the model's."""
+"""Plain Python values, as the model's.
 
+Budgets and bids as people write them. The keywords that tell a broker how to choose.
+"""
+
+import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import datetime, timedelta
-from typing import SupportsFloat
+from decimal import Decimal
+from typing import SupportsFloat, TypedDict
 
-from quartermaster.model.deviations import Spike, Trend
-from quartermaster.model.parts import Interval
-from quartermaster.model.quantities import Constant, Pmf, Quantity
-from quartermaster.model.times import in_utc, parse_duration, parse_time
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import Constant, Pmf, Quantity
+from quartermaster.model.billing.money import check_amount
+from quartermaster.model.billing.prices import HOURLY, Price
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.peers import Preference, Selector
+from quartermaster.model.time.deviations import Spike, Trend
+from quartermaster.model.time.text import in_utc, parse_duration, parse_time
+from quartermaster.wire.terms.brokering import read_selector
 
 # A number, {value: probability}, or a quantity of any kind.
 Amount = float | Mapping[float, float] | Mapping[int, float] | Quantity
@@ -50,3 +62,69 @@ def to_trend(trend: float | Trend | None) -> Trend | None:
     if isinstance(trend, Trend):
         return trend if trend.per_month else None
     return Trend(trend) if trend else None
+
+
+# Text is like "50 EUR".
+Money = Price | str
+
+# With what is no amount but can be named as the cause.
+_NUMBER = r"(?P<amount>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+|nan\b|inf(?:inity)?\b))"
+_CURRENCY = r"(?P<currency>[a-z][a-z0-9._@-]*)"
+_FORMS = (rf"{_NUMBER}\s*{_CURRENCY}?", rf"{_CURRENCY}\s+{_NUMBER}")
+_LONGEST = 200
+
+
+def with_budget(offer: Offer, budget: Money | None) -> Offer:
+    if budget is None:
+        return offer
+    amount, currency = _split(budget, "The budget")
+    if currency is None:
+        raise InvalidOffer(f'The budget needs a currency. Write it like "{amount:f} EUR".')
+    return replace(offer, budget=Price(amount, currency))
+
+
+def split_bid(bid: Money | Decimal | float) -> tuple[Decimal, str | None]:
+    """Its amount for an hour, and its currency if it names one."""
+    if isinstance(bid, Price) and bid.per not in (None, HOURLY):
+        raise InvalidOffer("A bid is an amount for each hour. Leave its period out.")
+    return _split(bid, "The bid")
+
+
+def _split(money: Money | Decimal | float, name: str) -> tuple[Decimal, str | None]:
+    if isinstance(money, Price):
+        amount, currency = str(money.amount), money.currency
+    elif isinstance(money, Decimal | float | int) and not isinstance(money, bool):
+        amount, currency = str(money), ""
+    else:
+        amount, currency = _parse(str(money).strip(), name)
+    check_amount(Decimal(amount), name, InvalidOffer)
+    return Decimal(amount), currency.upper() or None
+
+
+def _parse(text: str, name: str) -> tuple[str, str]:
+    for form in _FORMS if len(text) <= _LONGEST else ():
+        if found := re.fullmatch(form, text, re.IGNORECASE):
+            return found["amount"], found["currency"] or ""
+    raise InvalidOffer(
+        f'{name} {text[:80]!r} is not understood. Write it like "12.50 EUR": with a decimal '
+        "point, no thousands separator, and the currency's code."
+    )
+
+
+class PreferenceTerms(TypedDict, total=False):
+    currency: str | None
+    selector: Selector | str | None
+    filter: str | None
+    rank: str | None
+
+
+def with_preference(offer: Offer, terms: PreferenceTerms) -> Offer:
+    """Each keyword that is given replaces that much of the offer's own preference."""
+    had, selector = offer.preference or Preference(), terms.get("selector")
+    preference = Preference(
+        currency=terms.get("currency") or had.currency,
+        selector=read_selector(selector) if selector else had.selector,
+        filter=terms.get("filter") or had.filter,
+        rank=terms.get("rank") or had.rank,
+    )
+    return offer if preference == had else replace(offer, preference=preference)

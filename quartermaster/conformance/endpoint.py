@@ -1,4 +1,7 @@
-"""The endpoint under test, and what it answers."""
+"""The endpoint under test, and what it answers.
+
+Requests as text, so that a check can spell one in any way, or break it.
+"""
 
 import time
 from collections.abc import Iterator, Mapping
@@ -15,7 +18,7 @@ from quartermaster.conformance.results import Failed, require
 from quartermaster.model.errors import InvalidRequest, Unavailable
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, read_qname
-from quartermaster.wire.namespaces import SOAP11
+from quartermaster.wire.namespaces import SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, XS, XSI, Namespace
 
 _TIMEOUT_SECONDS = 30
 _REPLY_BYTES = 16 * 1024 * 1024
@@ -154,3 +157,24 @@ def _read(response: requests.Response) -> Reply:
         require(len(content) <= _REPLY_BYTES, f"The reply is larger than {_REPLY_BYTES} bytes.")
     media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
     return Reply(response.status_code, media_type, bytes(content))
+
+
+OWN = Namespace("own", "urn:quartermaster:conformance:1")
+_PREFIXES = " ".join(
+    f'xmlns:{ns.prefix}="{ns.uri}"' for ns in (SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, XS, XSI, OWN)
+)
+
+
+def envelope(body: str, header: str = "", *, after_body: str = "") -> bytes:
+    header = f"<soap:Header>{header}</soap:Header>" if header else ""
+    content = f"{header}<soap:Body>{body}</soap:Body>{after_body}"
+    return f"<soap:Envelope {_PREFIXES}>{content}</soap:Envelope>".encode()
+
+
+def get_property(name: str, attributes: str = "") -> str:
+    return f"<wsrf-rp:GetResourceProperty {attributes}>{name}</wsrf-rp:GetResourceProperty>"
+
+
+GET_TEMPLATES = get_property("wsag:Template")
+GET_UNKNOWN = get_property("own:NoSuchProperty")
+PROPERTY_REPLY = WSRF_RP("GetResourcePropertyResponse")

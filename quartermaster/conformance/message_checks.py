@@ -4,12 +4,13 @@ from collections.abc import Callable
 from functools import partial
 from uuid import uuid4
 
-from quartermaster.conformance.endpoint import Endpoint, Reply
-from quartermaster.conformance.messages import (
+from quartermaster.conformance.endpoint import (
     GET_TEMPLATES,
     GET_UNKNOWN,
     OWN,
     PROPERTY_REPLY,
+    Endpoint,
+    Reply,
     envelope,
     get_property,
 )

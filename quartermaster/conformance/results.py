@@ -7,7 +7,7 @@ from typing import Literal
 from lxml import etree
 
 from quartermaster.model.errors import Unavailable
-from quartermaster.wire.faults import printable
+from quartermaster.wire.elements import printable
 
 
 class Failed(Exception):

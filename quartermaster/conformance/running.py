@@ -2,9 +2,8 @@
 
 from functools import partial
 
-from quartermaster.conformance.endpoint import Endpoint
+from quartermaster.conformance.endpoint import GET_TEMPLATES, Endpoint, envelope
 from quartermaster.conformance.message_checks import MESSAGE_CHECKS
-from quartermaster.conformance.messages import GET_TEMPLATES, envelope
 from quartermaster.conformance.results import Failed, Result, judge
 from quartermaster.conformance.trial import Trial
 from quartermaster.model.errors import InvalidRequest, NotAuthenticated

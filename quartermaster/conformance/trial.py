@@ -4,8 +4,13 @@ from uuid import uuid4
 
 from lxml import etree
 
-from quartermaster.conformance.endpoint import Endpoint, Reply
-from quartermaster.conformance.messages import PROPERTY_REPLY, envelope, get_property
+from quartermaster.conformance.endpoint import (
+    PROPERTY_REPLY,
+    Endpoint,
+    Reply,
+    envelope,
+    get_property,
+)
 from quartermaster.conformance.results import Failed, Skipped, require
 from quartermaster.model.errors import Unavailable
 from quartermaster.wire.elements import Element

@@ -7,11 +7,12 @@ from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.agreements import banking, catalogue
-from quartermaster.broker import directory
+from quartermaster.broker.peers import directory
 from quartermaster.console.visits import visit
-from quartermaster.model.money import StatementLine
-from quartermaster.wire.statements import statement_csv
+from quartermaster.formats.spreadsheets import statement_csv
+from quartermaster.model.billing.money import StatementLine
+from quartermaster.services.billing import bank
+from quartermaster.services.capacity import pools
 
 pages = Blueprint("accounts", __name__)
 
@@ -23,12 +24,12 @@ _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UT
 def account() -> ResponseReturnValue:
     site, viewer, now = visit().site, visit().account, visit().now
     lines: deque[StatementLine] = deque(maxlen=_RECENT_LINES)
-    if balance := banking.balance(site, viewer.name, now):
-        lines += banking.statement(site, viewer.name, now - timedelta(_RECENT_DAYS), _LAST, now)
+    if balance := bank.balance(site, viewer.name, now):
+        lines += bank.statement(site, viewer.name, now - timedelta(_RECENT_DAYS), _LAST, now)
     return render_template(
         "account.html",
         rules=[
-            *catalogue.entitlements(site, viewer, now),
+            *pools.entitlements(site, viewer, now),
             *directory.entitlements(visit().errand, viewer),
         ],
         balance=balance,
@@ -40,6 +41,6 @@ def account() -> ResponseReturnValue:
 
 @pages.get("/console/account/statement.csv")
 def statement() -> ResponseReturnValue:
-    lines = banking.statement(visit().site, visit().account.name, _FIRST, _LAST, visit().now)
+    lines = bank.statement(visit().site, visit().account.name, _FIRST, _LAST, visit().now)
     headers = {"Content-Disposition": "attachment; filename=statement.csv"}
     return Response(statement_csv(lines), mimetype="text/csv", headers=headers)

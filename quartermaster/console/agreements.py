@@ -11,24 +11,24 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from quartermaster.agreements import bidding, reading
-from quartermaster.agreements.guarantees import verdicts
-from quartermaster.broker import lifetime, relaying
+from quartermaster.broker import relaying
 from quartermaster.client.changes import share_their_end
 from quartermaster.console import counter_offers
 from quartermaster.console.change_form import CHANGES, changed_offer
 from quartermaster.console.events import cuts_of, is_cut
-from quartermaster.console.forms import Form
-from quartermaster.console.paging import page_of
+from quartermaster.console.forms import Form, page_of
 from quartermaster.console.visits import visit
-from quartermaster.model.agreements import Agreement, State, earliest
-from quartermaster.model.choices import guarantees_in
+from quartermaster.model.agreements.agreement import Agreement, State, earliest
+from quartermaster.model.agreements.choices import guarantees_in
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.delivery.usage import REVIEW_DAYS, Review
 from quartermaster.model.errors import QuartermasterError, ResourceUnknown
-from quartermaster.model.names import check_label
-from quartermaster.model.occurrences import Occurrence, occurrences
-from quartermaster.model.parts import Part
-from quartermaster.model.usage import REVIEW_DAYS, Review
-from quartermaster.wire.guarantees import every_verdict
+from quartermaster.model.limits import check_label
+from quartermaster.model.time.occurrences import Occurrence, occurrences
+from quartermaster.services.agreements import queries
+from quartermaster.services.billing import bids
+from quartermaster.services.delivery.guarantees import verdicts
+from quartermaster.wire.terms.guarantees import every_verdict
 
 pages = Blueprint("agreements", __name__)
 
@@ -42,7 +42,7 @@ def list_() -> ResponseReturnValue:
     sought = form.typed.get("find", "").strip()
     found = [
         each
-        for each in reading.list_agreements(at.site, at.account, at.now)
+        for each in queries.list_agreements(at.site, at.account, at.now)
         if sought.casefold()
         in " ".join([each.name or "", each.agreement_id, each.tenant, *each.pools]).casefold()
     ]
@@ -54,7 +54,7 @@ def list_() -> ResponseReturnValue:
 def show(key: str) -> ResponseReturnValue:
     at = visit()
     # The operator's history keeps what has ended, and the audit log links to it.
-    agreement = reading.recall(at.site, key, at.now) if at.is_operator else _own(key)
+    agreement = queries.recall(at.site, key, at.now) if at.is_operator else _own(key)
     reviews: list[Review] = []
     no_review = None
     try:
@@ -67,7 +67,7 @@ def show(key: str) -> ResponseReturnValue:
         agreement=agreement,
         may_change=_may_change(agreement),
         coming=_coming(agreement),
-        versions=reading.read_versions(at.site, agreement),
+        versions=queries.read_versions(at.site, agreement),
         versions_shown=_VERSIONS,
         reviews=[review for review in reviews if review.samples],
         no_review=no_review,
@@ -79,7 +79,7 @@ def show(key: str) -> ResponseReturnValue:
         ],
         verdicts=every_verdict(agreement.foreign, verdicts(at.site, agreement, at.now)),
         guarantees=guarantees_in(agreement.foreign),
-        share=bidding.share_of(at.site, agreement, at.now),
+        share=bids.share_of(at.site, agreement, at.now),
     )
 
 
@@ -123,14 +123,14 @@ def cancel(key: str) -> ResponseReturnValue:
         with form.blaming("reason"):
             if reason := form.typed.get("reason", "").strip():
                 check_label(reason, "The reason")
-            lifetime.terminate(visit().errand, visit().account, key, reason or None)
+            relaying.terminate(visit().errand, visit().account, key, reason or None)
             return back
     bank = visit().errand.settings.tariff.bank if agreement.price else None
     return render_template("cancel.html", agreement=agreement, form=form, bank=bank), form.status
 
 
 def _own(key: str) -> Agreement:
-    return reading.read_agreement(visit().site, visit().account, key, visit().now)
+    return queries.read_agreement(visit().site, visit().account, key, visit().now)
 
 
 def _may_change(agreement: Agreement) -> bool:

@@ -11,22 +11,22 @@ from jinja2 import StrictUndefined
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
 
-from quartermaster.agreements.signing_in import Authenticator
-from quartermaster.agreements.site import Site
 from quartermaster.console import (
     accounts,
     agreements,
     booking,
     calendars,
-    operating,
+    operator,
     pools,
-    signing_in,
+    sessions,
     terms,
     times,
 )
 from quartermaster.model import errors
-from quartermaster.model.times import describe_length
+from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import format_amount
+from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.services.site import Site
 
 _LONGEST_FORM = 64 * 1024
 _HEADERS = {
@@ -66,7 +66,7 @@ def create_console(
         quantity_in=terms.quantity_in,
         amount_in=terms.amount_in,
     )
-    for module in (signing_in, pools, calendars, booking, agreements, accounts, operating):
+    for module in (sessions, pools, calendars, booking, agreements, accounts, operator):
         app.register_blueprint(module.pages)
     app.after_request(_finish)
     for kind in (HTTPException, errors.QuartermasterError):

@@ -1,24 +1,66 @@
-"""The calendar of reservations: a month, a day, and a feed."""
+"""The calendar of reservations: a month, a day, and a feed.
+
+Events as iCalendar. Each is single, so a skip, a move or a cancellation needs no exception.
+"""
 
 from calendar import Calendar
+from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
+from uuid import NAMESPACE_OID, uuid5
 
+import icalendar
 from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.agreements import browser_keys
-from quartermaster.agreements.agenda import MOST_AGREEMENTS, read_agenda
-from quartermaster.broker.directory import Directory
-from quartermaster.broker.errands import Errand
+from quartermaster.broker.context import Errand
+from quartermaster.broker.peers.directory import Directory
 from quartermaster.console.events import Day, Event, days_of, events_of, spread
-from quartermaster.console.feeds import write_feed
-from quartermaster.console.paging import page_of
+from quartermaster.console.forms import page_of
 from quartermaster.console.visits import visit
 from quartermaster.model.accounts import Account
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.services.accounts import sessions
+from quartermaster.services.agreements.agenda import MOST_AGREEMENTS, read_agenda
+
+_REFRESH = timedelta(hours=1)
+
+
+def write_feed(events: Sequence[Event], description: str, now: datetime, end: datetime) -> bytes:
+    """What never ends is shown up to `end`."""
+    feed = icalendar.Calendar()
+    feed.add("version", "2.0")
+    feed.add("prodid", "-//Quartermaster//Reservations//EN")
+    feed.add("x-wr-calname", "Quartermaster")
+    feed.add("x-wr-caldesc", description)
+    feed.add("refresh-interval", icalendar.vDuration(_REFRESH), {"VALUE": "DURATION"})
+    # A spike can start together with the occurrence that it adds to.
+    seen: Counter[str] = Counter()
+    for event in events:
+        identity = f"{event.series}/{event.start.timestamp()}"
+        seen[identity] += 1
+        mark = event.mark()
+        note = f" [{mark}]" if mark else ""
+        entry = icalendar.Event()
+        entry.add("uid", str(uuid5(NAMESPACE_OID, f"{identity}/{seen[identity]}")))
+        entry.add("dtstamp", now.astimezone(UTC))
+        entry.add("dtstart", event.start.astimezone(UTC))
+        entry.add("dtend", (event.end or end).astimezone(UTC))
+        # Calendars export to spreadsheets, so a summary never begins with what a user wrote.
+        entry.add(
+            "summary", f"{'Reserved' if event.agreement else 'Out of use'}: {event.title}{note}"
+        )
+        entry.add("description", event.detail)
+        entry.add("sequence", event.agreement.version - 1 if event.agreement else 0)
+        entry.add("status", "TENTATIVE" if mark == "pending" else "CONFIRMED")
+        # It is the pool that is busy, not the viewer.
+        entry.add("transp", "TRANSPARENT")
+        feed.add_component(entry)
+    return bytes(feed.to_ical())
+
 
 pages = Blueprint("calendars", __name__)
 
@@ -58,7 +100,7 @@ def day() -> ResponseReturnValue:
 @pages.get("/console/calendar/feed")
 def feed_address() -> ResponseReturnValue:
     secret, address = request.cookies.get(_FEED_COOKIE, ""), None
-    if browser_keys.holder(visit().site, secret, "feed", visit().now) == visit().account:
+    if sessions.holder(visit().site, secret, "feed", visit().now) == visit().account:
         address = url_for("calendars.feed", secret=secret, _external=True)
     page = render_template("calendar_feed.html", address=address, span=_FEED_SPAN)
     response = current_app.make_response(page)
@@ -68,7 +110,7 @@ def feed_address() -> ResponseReturnValue:
 
 @pages.post("/console/calendar/feed")
 def replace_feed() -> ResponseReturnValue:
-    secret = browser_keys.issue(visit().site, visit().account, "feed", visit().now)
+    secret = sessions.issue(visit().site, visit().account, "feed", visit().now)
     response = redirect(path := url_for("calendars.feed_address"), 303)
     response.set_cookie(
         _FEED_COOKIE, secret, 60, path=path, secure=request.is_secure, httponly=True, samesite="Lax"
@@ -79,7 +121,7 @@ def replace_feed() -> ResponseReturnValue:
 @pages.get("/console/calendar.ics")
 def feed() -> ResponseReturnValue:
     """The secret is in the query, since the request log records paths."""
-    account = browser_keys.holder(g.site, request.args.get("secret", ""), "feed", g.now)
+    account = sessions.holder(g.site, request.args.get("secret", ""), "feed", g.now)
     if account is None:
         abort(404, "There is no feed at this address. Make a new one on the calendar's page.")
     request.environ["quartermaster.account"] = account.name

@@ -12,14 +12,14 @@ from quartermaster.client.changes import (
     share_their_end,
     with_alternatives,
 )
-from quartermaster.console.booking_form import end_after, quantity_for
+from quartermaster.console.booking import end_after, quantity_for
 from quartermaster.console.forms import Form
 from quartermaster.console.visits import visit
-from quartermaster.model.agreements import Agreement, Offer
+from quartermaster.formats.parsing.occurrences import parse_move, parse_start
+from quartermaster.model.agreements.agreement import Agreement, Offer
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.occurrences import skipping
-from quartermaster.model.parts import Part
-from quartermaster.spelling.occurrences import parse_move, parse_start
+from quartermaster.model.time.occurrences import skipping
 
 CHANGES = ("part", "quantity", "end", "occurrence", "move")
 

@@ -11,13 +11,13 @@ from secrets import token_hex
 from flask import after_this_request, redirect, request
 from werkzeug import Response
 
-from quartermaster.agreements import negotiating
-from quartermaster.agreements.reading import read_agreement
-from quartermaster.broker import booking, rounds
+from quartermaster.broker import rounds
+from quartermaster.broker.coreservation import booking
 from quartermaster.client.strategies import best_ranked
 from quartermaster.console.forms import Form
 from quartermaster.console.visits import visit
-from quartermaster.model.agreements import Agreement, Offer
+from quartermaster.model.agreements.agreement import Agreement, Offer
+from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Stance
 from quartermaster.model.errors import (
     OfferExpired,
     OfferUnknown,
@@ -25,7 +25,8 @@ from quartermaster.model.errors import (
     QuartermasterError,
     ResourceUnknown,
 )
-from quartermaster.model.negotiations import HoldReference, Proposal, Stance
+from quartermaster.services.agreements import negotiations
+from quartermaster.services.agreements.queries import read_agreement
 
 # The key of the negotiation that this browser opened last.
 _COOKIE = "offers"
@@ -49,7 +50,7 @@ def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | st
     at = visit()
     root = changing.agreement_id if changing else offer.parts[0].placed_in
     asked = Proposal(id=token_hex(8), counter_to=root, stance=Stance.SOLICITED, offer=offer)
-    key = negotiating.initiate(
+    key = negotiations.initiate(
         at.site, at.account, at.now, agreement=changing.key if changing else None
     ).key
     try:
@@ -96,7 +97,7 @@ def shown(form: Form) -> CounterOffers | None:
     if not (key := request.args.get("offers")):
         return None
     with suppress(ResourceUnknown):
-        negotiation, tree = negotiating.read_negotiation(at.site, at.account, key, at.now)
+        negotiation, tree = negotiations.read_negotiation(at.site, at.account, key, at.now)
         if negotiation.committed:
             form.mistakes.setdefault("", _USED)
             return None
@@ -124,7 +125,7 @@ def _why(answers: Sequence[Proposal]) -> str:
 
 def _commit(key: str, id: str) -> Agreement:
     at = visit()
-    negotiation, tree = negotiating.read_negotiation(at.site, at.account, key, at.now)
+    negotiation, tree = negotiations.read_negotiation(at.site, at.account, key, at.now)
     if (held := next((p for p in tree if p.by_site and p.id == id), None)) is None:
         raise OfferUnknown("The site never made this counter-offer. Reload the page.")
     # With the AgreementId of the form, a second click finds what the first one made.
@@ -136,7 +137,7 @@ def _commit(key: str, id: str) -> Agreement:
 def _terminate(key: str) -> None:
     at = visit()
     with suppress(ResourceUnknown):
-        if not negotiating.read_negotiation(at.site, at.account, key, at.now)[0].committed:
+        if not negotiations.read_negotiation(at.site, at.account, key, at.now)[0].committed:
             rounds.terminate_negotiation(at.errand, at.account, key)
 
 

@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from quartermaster.agreements.agenda import Agenda, Reserved
+from quartermaster.formats.parsing.quantities import format_quantity
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Agreement, State, earliest
-from quartermaster.model.degradations import Cut, Maintenance
-from quartermaster.model.occurrences import Occurrence
-from quartermaster.model.parts import Part
-from quartermaster.model.quantities import Pmf, Quantity
+from quartermaster.model.agreements.agreement import Agreement, State, earliest
+from quartermaster.model.agreements.degradations import Cut, Maintenance
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Pmf, Quantity
+from quartermaster.model.time.occurrences import Occurrence
 from quartermaster.model.units import format_amount
-from quartermaster.spelling.quantities import format_quantity
+from quartermaster.services.agreements.agenda import Agenda, Reserved
 
 _DAY = timedelta(days=1)
 

@@ -5,16 +5,16 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from quartermaster.agreements import maintenance
 from quartermaster.console.forms import Form, as_label, as_pool
 from quartermaster.console.visits import visit
-from quartermaster.model.degradations import Effect, Maintenance
+from quartermaster.formats.parsing.quantities import parse_quantity
+from quartermaster.formats.parsing.times import parse_end, parse_moment
+from quartermaster.model.agreements.degradations import Effect, Maintenance
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Constant
 from quartermaster.model.units import conversion, format_amount
-from quartermaster.spelling.quantities import parse_quantity
-from quartermaster.spelling.times import parse_end, parse_moment
+from quartermaster.services.capacity import maintenance
 
 
 @dataclass(frozen=True)

@@ -6,16 +6,15 @@ from datetime import date
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
-from quartermaster.agreements.outlook import outlook
-from quartermaster.broker.directory import list_pools
-from quartermaster.console.forms import Form
-from quartermaster.console.paging import page_of
+from quartermaster.broker.peers.directory import list_pools
+from quartermaster.console.forms import Form, page_of
 from quartermaster.console.timelines import ZOOMS, Period, Timeline
 from quartermaster.console.visits import visit
 from quartermaster.model.errors import InvalidRequest, LimitReached, unknown_pool
-from quartermaster.model.instants import MICROSECOND
+from quartermaster.model.time.instants import MICROSECOND
 from quartermaster.model.units import format_amount
-from quartermaster.planner.outlook import Bucket
+from quartermaster.planner.timeline.outlook import Bucket
+from quartermaster.services.capacity.pools import outlook
 
 pages = Blueprint("pools", __name__)
 

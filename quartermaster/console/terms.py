@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from quartermaster.console.times import when
 from quartermaster.console.visits import visit
-from quartermaster.model.parts import Part, Recurrence
-from quartermaster.model.quantities import Constant, Quantity, is_zero
+from quartermaster.formats.parsing.quantities import format_quantity
+from quartermaster.model.agreements.parts import Part, Recurrence
+from quartermaster.model.agreements.quantities import Constant, Quantity, is_zero
 from quartermaster.model.units import format_amount
-from quartermaster.spelling.quantities import format_quantity
 
 _DAY = timedelta(days=1)
 _PERIODS = {Recurrence.DAILY: _DAY, Recurrence.WEEKLY: 7 * _DAY}

@@ -8,7 +8,7 @@ from itertools import groupby
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from quartermaster.planner.outlook import Bucket
+from quartermaster.planner.timeline.outlook import Bucket
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 # The side of the square in which paths are drawn. The page stretches it to fit.

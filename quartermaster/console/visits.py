@@ -7,12 +7,12 @@ from zoneinfo import ZoneInfo
 
 from flask import g
 
-from quartermaster.agreements.reading import list_agreements
-from quartermaster.agreements.site import Site
-from quartermaster.broker.directory import Directory
-from quartermaster.broker.errands import Errand
+from quartermaster.broker.context import Errand
+from quartermaster.broker.peers.directory import Directory
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.pools import Pool
+from quartermaster.services.agreements.queries import list_agreements
+from quartermaster.services.site import Site
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
-from quartermaster.model.enforcement import Allotment
+from quartermaster.model.delivery.enforcement import Allotment
 
 
 class BackendError(Exception):

@@ -1,7 +1,12 @@
 """Which back end a set-up stands for."""
 
 from quartermaster.enforcement.backend import Backend
-from quartermaster.model.enforcement import KubernetesSetup, Setup, SlurmSetup, WebhookSetup
+from quartermaster.model.delivery.enforcement import (
+    KubernetesSetup,
+    Setup,
+    SlurmSetup,
+    WebhookSetup,
+)
 from quartermaster.model.pools import Pool
 
 
@@ -9,11 +14,11 @@ def open_backend(pool: Pool, setup: Setup) -> Backend:
     """Does no I/O. Raises InvalidSite if the pool cannot be enforced this way."""
     match setup:
         case SlurmSetup():
-            from quartermaster.enforcement.slurm import Slurm
+            from quartermaster.enforcement.slurm.backend import Slurm
 
             return Slurm(pool, setup)
         case KubernetesSetup():
-            from quartermaster.enforcement.kubernetes import Kubernetes
+            from quartermaster.enforcement.kubernetes.backend import Kubernetes
 
             return Kubernetes(pool, setup)
         case WebhookSetup():

@@ -7,11 +7,11 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
-from quartermaster.agreements.room import auction_size
-from quartermaster.agreements.site import Site
 from quartermaster.enforcement.backend import Backend, BackendError, Standing
 from quartermaster.market.auction import whole_units
-from quartermaster.model.tracking import EnforcedPool, Phase, Tracked, tidy
+from quartermaster.model.delivery.tracking import EnforcedPool, Phase, Tracked, tidy
+from quartermaster.services.capacity.free_capacity import auction_size
+from quartermaster.services.site import Site
 from quartermaster.store.database import Records
 
 log = logging.getLogger(__name__)

@@ -7,15 +7,15 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
 
-from quartermaster.agreements.lapses import GRACE, enforced_since, missed, seen_until
-from quartermaster.agreements.site import Site
-from quartermaster.agreements.stays import FOREVER, Schedule, Stay
 from quartermaster.enforcement.backends import address_of
 from quartermaster.enforcement.recording import announce
-from quartermaster.model.agreements import Agreement, State
-from quartermaster.model.enforcement import SlurmSetup
-from quartermaster.model.times import format_time
-from quartermaster.model.tracking import EnforcedPool, Phase, Tracked, Watch
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.model.delivery.tracking import EnforcedPool, Phase, Tracked, Watch
+from quartermaster.model.time.text import format_time
+from quartermaster.services.delivery.lapses import GRACE, enforced_since, missed, seen_until
+from quartermaster.services.delivery.schedules import FOREVER, Schedule, Stay
+from quartermaster.services.site import Site
 from quartermaster.store.database import Records
 
 log = logging.getLogger(__name__)

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from datetime import datetime
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.site import Site
 from quartermaster.enforcement.passes import SOUND, Pass, one_line
-from quartermaster.model.degradations import Maintenance
+from quartermaster.model.agreements.degradations import Maintenance
+from quartermaster.model.delivery.tracking import Phase
 from quartermaster.model.errors import InvalidRequest, LimitReached
-from quartermaster.model.tracking import Phase
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.site import Site
 
 
 def is_quarantine(window: Maintenance, allotment: str) -> bool:

@@ -2,23 +2,25 @@
 
 A pass starts from the database and the back end's report alone, so any server can run the next.
 No back end is called inside a transaction.
+
+Which back end a set-up stands for.
 """
 
 from contextlib import suppress
 from datetime import datetime
 
-from quartermaster.agreements.site import Site
 from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.backends import open_backend
-from quartermaster.enforcement.cleaning import clean_up
+from quartermaster.enforcement.cleanup import clean_up
 from quartermaster.enforcement.passes import Overtaken, Pass, one_line
 from quartermaster.enforcement.planning import plan
-from quartermaster.enforcement.providing import provide
+from quartermaster.enforcement.provisioning import provide
 from quartermaster.enforcement.quarantine import keep_out_of_use
 from quartermaster.enforcement.recording import record, record_losses, retire
-from quartermaster.enforcement.sharing import targets
-from quartermaster.enforcement.withdrawing import adopt, remove_strays, withdraw_ended
+from quartermaster.enforcement.targets import targets
+from quartermaster.enforcement.withdrawal import adopt, remove_strays, withdraw_ended
 from quartermaster.model.errors import InvalidRequest, InvalidSite
+from quartermaster.services.site import Site
 
 
 def pools_to_reconcile(site: Site) -> list[str]:

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from quartermaster.agreements.delivery import deliveries_in
-from quartermaster.agreements.notices import notify
 from quartermaster.enforcement.backend import Standing
 from quartermaster.enforcement.passes import Pass
-from quartermaster.model.delivery import Lapse
-from quartermaster.model.notices import Event
-from quartermaster.model.tracking import Phase, Tracked, tidy
+from quartermaster.model.delivery.status import Lapse
+from quartermaster.model.delivery.tracking import Phase, Tracked, tidy
+from quartermaster.model.notifications import Event
+from quartermaster.services.delivery.status import deliveries_in
+from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.store.database import Records
 
 log = logging.getLogger(__name__)

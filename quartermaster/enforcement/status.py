@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from quartermaster.agreements.delivery import is_lacking, pool_health
-from quartermaster.agreements.site import Site
-from quartermaster.model.delivery import PoolHealth
-from quartermaster.model.tracking import Phase, Tracked
+from quartermaster.model.delivery.status import PoolHealth
+from quartermaster.model.delivery.tracking import Phase, Tracked
+from quartermaster.services.delivery.status import is_lacking, pool_health
+from quartermaster.services.site import Site
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,10 +18,10 @@ from urllib.parse import urlsplit, urlunsplit
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from quartermaster.enforcement.backend import BackendError, Standing
-from quartermaster.model.enforcement import Allotment, WebhookSetup
+from quartermaster.model.delivery.enforcement import Allotment, WebhookSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
-from quartermaster.model.times import format_time
+from quartermaster.model.time.text import format_time
 
 # For a whole call, however slowly the answer trickles in.
 CALL_SECONDS = 10.0

@@ -3,7 +3,7 @@
 `__all__` is all of it that is public.
 """
 
-from quartermaster.experts.advice import advise
+from quartermaster.experts.plugins import advise
 from quartermaster.experts.shapes import Shape, offer_for
 
 __all__ = ["Shape", "advise", "offer_for"]

@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from quartermaster.forecast.readers.numbers import Floats
+from quartermaster.formats.usage_files.numbers import Floats
 from quartermaster.model.errors import InvalidRequest
 
 _POWERS = np.linspace(0.5, 3, 51)

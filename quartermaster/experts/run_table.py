@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from itertools import islice
 
-from quartermaster.forecast.readers.sources import Source
-from quartermaster.forecast.readers.tables import Table, key_of
+from quartermaster.formats.usage_files.sources import Source
+from quartermaster.formats.usage_files.tables import Table, key_of
 from quartermaster.model.errors import InvalidRequest
 
 # Headings as `key_of` gives them. Of several in one table, the first here counts.

@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from quartermaster.experts import run_table
-from quartermaster.forecast.readers.numbers import Floats, Numbers
-from quartermaster.forecast.readers.sources import Reading, Source
-from quartermaster.forecast.readers.tables import Row, Table, key_of
+from quartermaster.formats.usage_files.numbers import Floats, Numbers
+from quartermaster.formats.usage_files.sources import Reading, Source
+from quartermaster.formats.usage_files.tables import Row, Table, key_of
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 

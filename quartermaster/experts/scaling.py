@@ -13,8 +13,8 @@ from quartermaster.experts.run_table import SIZES
 from quartermaster.experts.runs import Runs, read_runs
 from quartermaster.experts.shapes import Shape, length_text
 from quartermaster.model import limits
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.quantities import Constant
 
 _LEAST_MARGIN = 0.05
 # Past this, the runs say too little about a shape to book it.

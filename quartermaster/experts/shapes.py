@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
-from quartermaster.model.agreements import Offer
-from quartermaster.model.choices import Choice, Option
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.choices import Choice, Option
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.parts import Interval, Part
-from quartermaster.model.quantities import Constant
-from quartermaster.model.times import in_utc, parse_time
+from quartermaster.model.time.text import in_utc, parse_time
 
 
 @dataclass(frozen=True)

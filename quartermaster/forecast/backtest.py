@@ -11,8 +11,8 @@ from quartermaster.forecast.fleets import fleet_of, with_samples
 from quartermaster.forecast.history import History
 from quartermaster.forecast.sizing import capacity_needed
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.instants import DAY, Ints
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import DAY, Ints
+from quartermaster.planner.probability.distributions import Floats
 
 # The plain rule to compare with: the history's own quantile of the total, times this.
 BASELINE_MARGIN = 1.05

@@ -16,8 +16,8 @@ from quartermaster.forecast.drawing import (
     text,
     tick,
 )
-from quartermaster.model.instants import DAY, to_time
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import DAY, to_time
+from quartermaster.planner.probability.distributions import Floats
 
 _SHORT = "#c0272d"
 

@@ -16,10 +16,10 @@ import numpy as np
 from quartermaster.forecast import patterns
 from quartermaster.forecast.fleets import Fleet, fleet_of
 from quartermaster.forecast.history import History
-from quartermaster.model.instants import DAY
-from quartermaster.model.parts import Part
-from quartermaster.planner.distributions import Floats
-from quartermaster.planner.points import points_of
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.time.instants import DAY
+from quartermaster.planner.probability.distributions import Floats
+from quartermaster.planner.probability.points import points_of
 
 # A tail is a few bursts, so it is badly known: the past may use only this share of the risk.
 _RISK_SPENT = 0.5

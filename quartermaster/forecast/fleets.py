@@ -7,10 +7,10 @@ import numpy as np
 from quartermaster.forecast import patterns
 from quartermaster.forecast.history import History
 from quartermaster.forecast.profiles import profile_of
+from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.instants import DAY, HOUR, Ints, to_time
-from quartermaster.model.parts import Part, Recurrence
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import DAY, HOUR, Ints, to_time
+from quartermaster.planner.probability.distributions import Floats
 
 POOL = "pool"
 # A machine that has been silent for this long has left; anything shorter is a gap.

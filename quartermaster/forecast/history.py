@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from quartermaster.model.instants import Ints
+from quartermaster.model.time.instants import Ints
 
 
 @dataclass(frozen=True, eq=False)

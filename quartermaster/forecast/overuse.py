@@ -13,13 +13,13 @@ from numpy.typing import NDArray
 from quartermaster.forecast.history import History
 from quartermaster.forecast.profiles import profile_of
 from quartermaster.model import limits
-from quartermaster.model.instants import DAY, HOUR, SECOND, Ints, to_instant
-from quartermaster.model.occurrences import months_later
-from quartermaster.model.parts import Part
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import scaled
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import scaled
-from quartermaster.planner.declarations import Declared
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import DAY, HOUR, SECOND, Ints, to_instant
+from quartermaster.model.time.occurrences import months_later
+from quartermaster.planner.probability.declarations import Declared
+from quartermaster.planner.probability.distributions import Floats
 
 # A sample stands for the time to the next one, unless that is further off than this.
 LONGEST_GAP = HOUR

@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from quartermaster.model.instants import DAY, HOUR, Ints
-from quartermaster.model.parts import Recurrence
-from quartermaster.model.zones import zone_named
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.agreements.parts import Recurrence
+from quartermaster.model.time.instants import DAY, HOUR, Ints
+from quartermaster.model.time.zones import zone_named
+from quartermaster.planner.probability.distributions import Floats
 
 HOURS_A_WEEK = 168
 HOURS_IN = {Recurrence.NONE: 1, Recurrence.DAILY: 24, Recurrence.WEEKLY: HOURS_A_WEEK}

@@ -8,14 +8,14 @@ import numpy as np
 from quartermaster.forecast import patterns
 from quartermaster.forecast.history import History
 from quartermaster.model import limits
-from quartermaster.model.deviations import Trend
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence
+from quartermaster.model.agreements.quantities import Constant, Pmf, Quantity
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.instants import DAY, Ints, to_instant
-from quartermaster.model.occurrences import months_later
-from quartermaster.model.parts import Interval, Part, Recurrence
-from quartermaster.model.quantities import Constant, Pmf, Quantity
-from quartermaster.model.zones import check_zone
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.deviations import Trend
+from quartermaster.model.time.instants import DAY, Ints, to_instant
+from quartermaster.model.time.occurrences import months_later
+from quartermaster.model.time.zones import check_zone
+from quartermaster.planner.probability.distributions import Floats
 
 _POINTS = 12
 # Hours of like demand share a PMF, since one hour alone has too few samples to show its tail.

@@ -10,12 +10,12 @@ from quartermaster.forecast import patterns
 from quartermaster.forecast.dependence import Fit, fit
 from quartermaster.forecast.fleets import POOL, Fleet, fleet_of
 from quartermaster.forecast.history import History
-from quartermaster.model.instants import DAY, HOUR, WEEK, Ints, to_instant, to_time
-from quartermaster.model.parts import Part
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import DAY, HOUR, WEEK, Ints, to_instant, to_time
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.points import points_of
+from quartermaster.planner.probability.distributions import Floats
+from quartermaster.planner.probability.points import points_of
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from decimal import Decimal
 from typing import NamedTuple
 
 from quartermaster.market.pricing import PERIOD, cost, period_after
-from quartermaster.model.agreements import Agreement, earliest
-from quartermaster.model.instants import to_instant
-from quartermaster.model.parts import Part
-from quartermaster.model.prices import HOURLY, Basis, Price, Rate
-from quartermaster.store.billing import Life
+from quartermaster.model.agreements.agreement import Agreement, earliest
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.billing.prices import HOURLY, Basis, Price, Rate
+from quartermaster.model.time.instants import to_instant
+from quartermaster.store.billing.export import Life
 
 
 class Accrued(NamedTuple):

@@ -5,7 +5,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import TypeVar
 
-from quartermaster.model.money import rounded
+from quartermaster.model.billing.money import rounded
 
 Bidder = TypeVar("Bidder", bound=Hashable)
 

@@ -4,12 +4,12 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from quartermaster.market.account_transaction import Till
 from quartermaster.market.pricing import cost, period_after
-from quartermaster.market.tills import Till
-from quartermaster.model.agreements import Agreement, State, earliest
-from quartermaster.model.money import rounded
-from quartermaster.model.parts import Part
-from quartermaster.model.purses import Charge
+from quartermaster.model.agreements.agreement import Agreement, State, earliest
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.billing.bank_accounts import Charge
+from quartermaster.model.billing.money import rounded
 
 _NOTHING = Decimal(0)
 # The next period of a long agreement is billed this early, and tried again this often.

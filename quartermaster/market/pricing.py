@@ -8,18 +8,18 @@ from decimal import Decimal
 import numpy as np
 
 from quartermaster.market.auction import lease_price, mean_price
-from quartermaster.model.agreements import Offer, earliest, end_of
-from quartermaster.model.instants import LAST_INSTANT, to_instant, to_time
-from quartermaster.model.money import OverBudget, rounded
-from quartermaster.model.occurrences import Occurrence, occurrences
-from quartermaster.model.parts import Part
+from quartermaster.model.agreements.agreement import Offer, earliest, end_of
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Constant, Quantity
+from quartermaster.model.billing.money import OverBudget, rounded
+from quartermaster.model.billing.prices import HOURLY, Basis, OffPeak, Price, Rate, Tariff
 from quartermaster.model.pools import Pool
-from quartermaster.model.prices import HOURLY, Basis, OffPeak, Price, Rate, Tariff
-from quartermaster.model.quantities import Constant, Quantity
-from quartermaster.planner.points import points_of
+from quartermaster.model.time.instants import LAST_INSTANT, to_instant, to_time
+from quartermaster.model.time.occurrences import Occurrence, occurrences
+from quartermaster.planner.probability.points import points_of
 from quartermaster.policy.use import use_in
-from quartermaster.store.consumption import Taken
 from quartermaster.store.database import Records
+from quartermaster.store.usage.consumption import Taken
 
 PERIOD = timedelta(days=30)
 # What lasts longer is priced period by period.

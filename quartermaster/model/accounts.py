@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 
-from quartermaster.model.names import check_identifier
+from quartermaster.model.limits import check_identifier
 
 
 class Role(StrEnum):

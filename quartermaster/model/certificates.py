@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.times import format_time
+from quartermaster.model.time.text import format_time
 
 Certificate = x509.Certificate
 _LEAST_RSA_BITS, _LEAST_CURVE_BITS = 2048, 256

@@ -1,4 +1,11 @@
-"""What one request may hold. Each limit is well above real use; past it we refuse at once."""
+"""What one request may hold. Each limit is well above real use; past it we refuse at once.
+
+Rules for the names that users choose.
+"""
+
+import re
+
+from quartermaster.model.errors import InvalidOffer, InvalidSite
 
 BODY_BYTES = 4 * 1024 * 1024
 XML_DEPTH = 48
@@ -32,3 +39,22 @@ SAMPLES = 10_000
 SAMPLES_KEPT = 50_000
 # The age of the oldest sample that can be reported or reviewed.
 USAGE_DAYS = 366
+
+
+_IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
+
+
+def check_identifier(name: str, field: str) -> None:
+    """Pools and accounts appear in URIs and in Basic credentials, so their names are plain."""
+    if not _IDENTIFIER.fullmatch(name):
+        raise InvalidSite(
+            f"{field} {name[:80]!r} is not allowed. Use up to 64 letters, digits and . _ @ -, "
+            "starting with a letter or a digit."
+        )
+
+
+def check_label(text: str, field: str) -> None:
+    if not text.strip() or len(text) > NAME_LENGTH:
+        raise InvalidOffer(f"{field} must have 1 to {NAME_LENGTH} characters.")
+    if re.search("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]", text):
+        raise InvalidOffer(f"{field} {text!r} holds a control character. Use one line of text.")

@@ -1,12 +1,13 @@
-"""What a site has to offer."""
+"""What a site has to offer. What is still free in a pool."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import datetime
 
 from quartermaster.model import limits
-from quartermaster.model.constraints import Constraints
+from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.model.errors import InvalidSite
-from quartermaster.model.names import check_identifier
+from quartermaster.model.limits import check_identifier
 
 
 @dataclass(frozen=True)
@@ -61,3 +62,11 @@ class Pool:
 
 def _is_label(text: str) -> bool:
     return 0 < len(text.strip()) <= limits.NAME_LENGTH and text.isprintable()
+
+
+@dataclass(frozen=True)
+class Vacancy:
+    start: datetime
+    end: datetime
+    # The largest constant quantity that fits throughout, in the pool's units.
+    free: float

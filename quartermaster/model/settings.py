@@ -1,17 +1,37 @@
-"""What an operator sets for the whole site."""
+"""What an operator sets for the whole site. How long old rows are kept."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 from urllib.parse import unquote, urlsplit
 
-from quartermaster.model.enforcement import Setup
+from quartermaster.model.billing.prices import Tariff
+from quartermaster.model.delivery.enforcement import Setup
+from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.errors import InvalidSite
-from quartermaster.model.guarantees import CreditRule
 from quartermaster.model.peers import Brokering
-from quartermaster.model.prices import Tariff
-from quartermaster.model.retention import Retention
 from quartermaster.model.sharing import Sharing
+
+# So that a slip such as "90m" for "90d" cannot erase history before anyone notices.
+_SHORTEST = timedelta(days=7)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retention:
+    """None is for ever."""
+
+    # Counted from an agreement's end.
+    agreements: timedelta | None = None
+    audit: timedelta | None = None
+    usage: timedelta | None = None
+
+    def __post_init__(self) -> None:
+        for name, length in vars(self).items():
+            if length is not None and length < _SHORTEST:
+                raise InvalidSite(
+                    f"retention.{name} must be at least {_SHORTEST.days} days, written like "
+                    '"400d". Leave it out to keep them for ever.'
+                )
 
 
 @dataclass(frozen=True, kw_only=True)

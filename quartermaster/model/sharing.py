@@ -7,7 +7,7 @@ from datetime import timedelta
 from enum import StrEnum
 
 from quartermaster.model.errors import InvalidSite, QuartermasterError
-from quartermaster.model.times import describe_length
+from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import format_amount
 
 _SHORTEST, _LONGEST = timedelta(seconds=1), timedelta(days=366)

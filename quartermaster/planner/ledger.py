@@ -12,22 +12,21 @@ import numpy as np
 from cachetools import LRUCache
 
 from quartermaster.model import limits
-from quartermaster.model.availability import Vacancy
-from quartermaster.model.degradations import Maintenance
+from quartermaster.model.agreements.degradations import Maintenance
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.errors import InvalidOffer, InvalidRequest, did_you_mean
-from quartermaster.model.instants import MICROSECOND, NEVER, to_instant, to_time
-from quartermaster.model.parts import Interval, Part
-from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Constant
-from quartermaster.model.shortfalls import Shortfall
+from quartermaster.model.pools import Pool, Vacancy
+from quartermaster.model.time.instants import MICROSECOND, NEVER, to_instant, to_time
+from quartermaster.model.time.zones import zone_named
 from quartermaster.model.units import conversion
-from quartermaster.model.zones import zone_named
-from quartermaster.planner import snapshots
-from quartermaster.planner.demands import Demand, Rival, demands_of
 from quartermaster.planner.effort import Effort
-from quartermaster.planner.lanes import Member, Origin
-from quartermaster.planner.outlook import Bucket
-from quartermaster.planner.registers import Register
+from quartermaster.planner.timeline import snapshots
+from quartermaster.planner.timeline.demands import Demand, Rival, demands_of
+from quartermaster.planner.timeline.lanes import Member, Origin
+from quartermaster.planner.timeline.outlook import Bucket
+from quartermaster.planner.timeline.registers import Register
 
 Demands = dict[Register, list[Demand]]
 Members = tuple[tuple[Register, Member], ...]

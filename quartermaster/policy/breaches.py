@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from quartermaster.model.instants import HOUR, MICROSECOND, Ints, to_time
 from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import Policy, Quota, Sla
-from quartermaster.model.spans import Span
-from quartermaster.model.times import describe_span
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import HOUR, MICROSECOND, Ints, Span, to_time
+from quartermaster.model.time.text import describe_span
+from quartermaster.planner.probability.distributions import Floats
 from quartermaster.policy.decisions import Situation, allows
 from quartermaster.policy.use import Use
 

@@ -15,8 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quartermaster.forecast.history import History
-from quartermaster.model.instants import HOUR, MICROSECOND, NEVER, Ints
-from quartermaster.planner.distributions import Floats
+from quartermaster.model.time.instants import HOUR, MICROSECOND, NEVER, Ints
+from quartermaster.planner.probability.distributions import Floats
 from quartermaster.policy.use import Use
 
 # Evenly spread instants at which the means are looked at.

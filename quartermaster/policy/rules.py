@@ -1,19 +1,30 @@
-"""The quotas and usage SLAs that bind one tenant, within one transaction."""
+"""The quotas and usage SLAs that bind one tenant, within one transaction.
+
+A tenant's rules, with what is used of each.
+"""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
-from quartermaster.model.agreements import earliest
-from quartermaster.model.instants import DAY, LAST_INSTANT, MICROSECOND, to_instant
-from quartermaster.model.parts import Part
+import numpy as np
+
+from quartermaster.model.agreements.agreement import earliest
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.pools import Pool
-from quartermaster.model.sharing import Policy, PolicyRefused, Quota, Sla
-from quartermaster.model.shortfalls import Shortfall
-from quartermaster.model.spans import Span, joined
+from quartermaster.model.sharing import Entitlement, Policy, PolicyRefused, Quota, Sla
+from quartermaster.model.time.instants import (
+    DAY,
+    LAST_INSTANT,
+    MICROSECOND,
+    Span,
+    joined,
+    to_instant,
+)
 from quartermaster.policy.breaches import Breach, Stretch
-from quartermaster.policy.use import Use, use_in
-from quartermaster.store.consumption import Taken, Unmet
+from quartermaster.policy.use import Use, use_in, use_of
 from quartermaster.store.database import Records
+from quartermaster.store.usage.consumption import Taken, Unmet
 
 # Use rises only where something starts or grows, and calendars repeat within this after that.
 _REPEATS_WITHIN = 400 * DAY
@@ -158,3 +169,38 @@ def _rises(part: Part) -> Iterator[datetime]:
         yield from (part.start + interval.offset for interval in part.intervals[1:])
     if part.trend and (grown := earliest(part.trend.until, part.end)):
         yield grown - _REPEATS_WITHIN // 2 * MICROSECOND
+
+
+def entitlements_of(
+    records: Records, tenant: str, pools: Mapping[str, Pool], now: datetime
+) -> Iterator[Entitlement]:
+    sharing = records.settings.get().sharing
+    for rule in sharing.rules_for(tenant):
+        if (pool := pools.get(rule.pool)) is None:
+            continue
+        members, instant = sharing.members_of(consumer_of(rule)), np.array([to_instant(now)])
+        use = use_of(records, pool, members, now - window_of(rule), now + MICROSECOND, now)
+        policy, peak, hours, window = None, None, None, None
+        if isinstance(rule, Quota):
+            peak, hours, window = rule.peak, rule.unit_hours, rule.window
+        elif (policy := rule.policy) is Policy.COMMITMENT:
+            epoch, peak = (share * pool.capacity for share in sharing.shares(rule))
+            window = rule.epoch.interval
+            hours = epoch * (window / timedelta(hours=1))
+        elif policy is not Policy.NO_LIMIT:
+            peak = sharing.shares(rule)[0] * pool.capacity
+        yield Entitlement(
+            rule=str(rule),
+            pool=pool.name,
+            units=pool.units,
+            policy=policy,
+            peak=None if peak is None else _tidy(peak),
+            unit_hours=None if hours is None else _tidy(hours),
+            window=window,
+            used_now=_tidy((use.level_at if policy else use.peak_at)(instant)[0]),
+            used_unit_hours=_tidy(use.unit_hours(now - window, now)) if window else None,
+        )
+
+
+def _tidy(amount: float) -> float:
+    return float(f"{amount:.12g}")

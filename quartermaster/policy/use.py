@@ -7,17 +7,17 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Quantity
 from quartermaster.model.errors import LimitReached
-from quartermaster.model.instants import HOUR, MICROSECOND, NEVER, Ints, to_instant
-from quartermaster.model.occurrences import segments
-from quartermaster.model.parts import Part
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Quantity
+from quartermaster.model.time.instants import HOUR, MICROSECOND, NEVER, Ints, to_instant
+from quartermaster.model.time.occurrences import segments
 from quartermaster.model.units import conversion
-from quartermaster.planner.distributions import Floats
-from quartermaster.planner.points import points_of
-from quartermaster.store.consumption import Taken
+from quartermaster.planner.probability.distributions import Floats
+from quartermaster.planner.probability.points import points_of
 from quartermaster.store.database import Records
+from quartermaster.store.usage.consumption import Taken
 
 # About a second of work.
 _STEPS = 5_000_000

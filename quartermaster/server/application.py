@@ -10,25 +10,25 @@ from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.routing import Map, Rule
 
-from quartermaster.agreements.catalogue import read_settings
-from quartermaster.agreements.signing_in import Authenticator
-from quartermaster.agreements.site import Site
-from quartermaster.agreements.site_keys import site_certificates
 from quartermaster.console.application import create_console, is_console_path
 from quartermaster.model.certificates import as_pem
 from quartermaster.model.errors import Unavailable
-from quartermaster.server.calls import (
+from quartermaster.server.monitoring.metrics import Metrics
+from quartermaster.server.monitoring.probes import Probes
+from quartermaster.server.monitoring.requests import OPERATION, observe
+from quartermaster.server.ports.calls import (
     AGREEMENT_PATH,
     FACTORY_PATH,
     NEGOTIATION_FACTORY_PATH,
     NEGOTIATION_PATH,
     SUBSCRIPTION_PATH,
 )
-from quartermaster.server.description import wsdl_at
-from quartermaster.server.exchange import Backend, Exchange
-from quartermaster.server.metrics import Metrics
-from quartermaster.server.observing import OPERATION, observe
-from quartermaster.server.probes import Probes
+from quartermaster.server.soap.exchange import Backend, Exchange
+from quartermaster.server.soap.wsdl import wsdl_at
+from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.services.accounts.signing_keys import site_certificates
+from quartermaster.services.capacity.pools import read_settings
+from quartermaster.services.site import Site
 from quartermaster.wire.documents import SCHEMAS
 
 _XML = "text/xml"

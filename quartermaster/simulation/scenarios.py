@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Protocol
 
+from quartermaster.formats.toml import check_table, read_table
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.simulation.reports import Report
-from quartermaster.wire.toml_files import check_table, read_table
 
 _KINDS = ("usage-slas", "hybrid-market")
 
@@ -19,11 +19,11 @@ def read_scenario(path: Path) -> Scenario:
     table = read_table(path, InvalidRequest)
     kind = table.get("kind")
     if kind == "usage-slas":
-        from quartermaster.simulation.grid import GridScenario
+        from quartermaster.simulation.grid.scenario import GridScenario
 
         return check_table(table, path, GridScenario, InvalidRequest)
     if kind == "hybrid-market":
-        from quartermaster.simulation.market import MarketScenario
+        from quartermaster.simulation.market.scenario import MarketScenario
 
         return check_table(table, path, MarketScenario, InvalidRequest)
     fault = "is missing" if kind is None else f"{kind!r:.80} is unknown"

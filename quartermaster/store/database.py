@@ -9,32 +9,31 @@ from sqlalchemy import URL, Connection, exc, make_url
 
 from quartermaster.model.errors import InvalidSite, Unavailable
 from quartermaster.store import schema
-from quartermaster.store.accounts import Accounts
-from quartermaster.store.agreements import Agreements
-from quartermaster.store.allotments import Allotments
-from quartermaster.store.audit import Audit
-from quartermaster.store.bank import Books
-from quartermaster.store.bids import Bids
-from quartermaster.store.browser_keys import BrowserKeys
-from quartermaster.store.claims import Claims
-from quartermaster.store.consumption import Consumption
-from quartermaster.store.degradations import Degradations
-from quartermaster.store.dialect import Dialect
-from quartermaster.store.entries import Entries
-from quartermaster.store.keys import Keys
-from quartermaster.store.legs import Legs
-from quartermaster.store.maintenance import Windows
-from quartermaster.store.negotiations import Negotiations
-from quartermaster.store.outbox import Outbox
-from quartermaster.store.pools import Pools
-from quartermaster.store.retention import Purges
-from quartermaster.store.settings import StoredSettings
-from quartermaster.store.sqlite import Sqlite
-from quartermaster.store.statistics import Statistics
-from quartermaster.store.subscriptions import Subscriptions
-from quartermaster.store.tickets import Tickets
-from quartermaster.store.usage import Usage
-from quartermaster.store.verdicts import Verdicts
+from quartermaster.store.accounts.accounts import Accounts
+from quartermaster.store.accounts.audit import Audit
+from quartermaster.store.accounts.sessions import BrowserKeys
+from quartermaster.store.accounts.signing_keys import Keys
+from quartermaster.store.admin.retention import Purges
+from quartermaster.store.admin.settings import StoredSettings
+from quartermaster.store.admin.statistics import Statistics
+from quartermaster.store.agreements.agreements import Agreements
+from quartermaster.store.agreements.negotiations import Negotiations
+from quartermaster.store.agreements.tickets import Tickets
+from quartermaster.store.billing.bank import Books
+from quartermaster.store.billing.bids import Bids
+from quartermaster.store.broker.sub_agreements import Legs
+from quartermaster.store.capacity.degradations import Degradations
+from quartermaster.store.capacity.entries import Claims, Entries
+from quartermaster.store.capacity.maintenance import Windows
+from quartermaster.store.capacity.pools import Pools
+from quartermaster.store.delivery.allotments import Allotments
+from quartermaster.store.delivery.verdicts import Verdicts
+from quartermaster.store.engines.dialect import Dialect
+from quartermaster.store.engines.sqlite import Sqlite
+from quartermaster.store.notifications.outbox import Outbox
+from quartermaster.store.notifications.subscriptions import Subscriptions
+from quartermaster.store.usage.consumption import Consumption
+from quartermaster.store.usage.samples import Usage
 
 log = logging.getLogger(__name__)
 
@@ -176,7 +175,7 @@ def _dialect_of(text: str, wait_seconds: float) -> Dialect:
             "The database URL must look like postgresql://USER@HOST/NAME or sqlite:///FILE."
         )
     try:
-        from quartermaster.store.postgres import Postgres
+        from quartermaster.store.engines.postgres import Postgres
     except ImportError:
         raise InvalidSite('PostgreSQL needs its driver: install the "postgres" extra.') from None
     return Postgres(url, wait_seconds)

@@ -11,16 +11,15 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
 
-from quartermaster.model.agreements import Offer
-from quartermaster.model.callbacks import Decision, Endpoint
-from quartermaster.model.choices import Foreign
-from quartermaster.model.guarantees import Verdict
-from quartermaster.model.negotiations import Proposal
-from quartermaster.model.notices import AddressedNotice
-from quartermaster.model.parts import Part
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.choices import Foreign
+from quartermaster.model.agreements.negotiations import Proposal
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.requirements import ZoneRule
+from quartermaster.model.billing.prices import Price
+from quartermaster.model.delivery.guarantees import Verdict
+from quartermaster.model.notifications import AddressedNotice, Decision, Endpoint
 from quartermaster.model.pools import Pool
-from quartermaster.model.prices import Price
-from quartermaster.model.resources import ZoneRule
 from quartermaster.model.settings import Settings
 
 Value = TypeVar("Value")

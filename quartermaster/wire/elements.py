@@ -1,18 +1,29 @@
-"""Building and reading lxml elements."""
+"""Building and reading lxml elements.
+
+WS-Agreement's extension points: one that is not marked noncritical must be understood.
+"""
 
 from datetime import datetime
 from typing import TypeAlias
 
 from lxml import etree
 
-from quartermaster.model.errors import InvalidOffer, InvalidRequest
-from quartermaster.model.times import format_time, parse_time
-from quartermaster.wire.namespaces import PREFIXES, XSI, abbreviate
+from quartermaster.model.errors import (
+    InvalidOffer,
+    InvalidRequest,
+)
+from quartermaster.model.time.text import format_time, parse_time
+from quartermaster.wire.namespaces import (
+    PREFIXES,
+    XSI,
+    abbreviate,
+)
 
 Element: TypeAlias = etree._Element
 Value: TypeAlias = str | float | datetime
 
 _INFINITY = "infinity"
+_DESCRIPTION_LENGTH = 2000
 
 
 def spell(value: Value) -> str:
@@ -99,3 +110,25 @@ def read_qname(element: Element) -> str:
     prefix, _, name = (element.text or "").strip().rpartition(":")
     uri = element.nsmap.get(prefix or None)
     return f"{{{uri}}}{name}" if uri else name
+
+
+def known_extensions(message: Element, *known: str) -> list[Element]:
+    """Those of the `known` tags, critical or not. Any other critical one is refused."""
+    own = tag_of(message).removesuffix(local_name(message))
+    for element in message:
+        if not tag_of(element).startswith(own) and element.tag not in known:
+            raise InvalidOffer(
+                f"The critical extension {abbreviate(tag_of(element))} is unknown here. "
+                "Remove it, or put it in a NoncriticalExtension."
+            )
+    candidates = (*message, *message.iterfind(f"{own}NoncriticalExtension/*"))
+    return [element for element in candidates if element.tag in known]
+
+
+def printable(message: str) -> str:
+    """One line that XML can hold."""
+    return "".join(c if c.isprintable() else " " for c in message[:_DESCRIPTION_LENGTH])
+
+
+# A message may quote the request, which can be megabytes long.
+_DESCRIPTION_LENGTH = 2000

@@ -2,6 +2,9 @@
 
 from datetime import datetime
 
+from quartermaster.model.agreements.negotiations import Refusal
+from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
+from quartermaster.model.billing.money import InsufficientFunds, OverBudget
 from quartermaster.model.errors import (
     AgreementIdInUse,
     ApprovalRequired,
@@ -20,14 +23,12 @@ from quartermaster.model.errors import (
     TerminationTimeRejected,
     Unavailable,
 )
-from quartermaster.model.money import InsufficientFunds, OverBudget
-from quartermaster.model.negotiations import Refusal
 from quartermaster.model.sharing import PolicyRefused
-from quartermaster.model.shortfalls import NoCapacity, Shortfall
 from quartermaster.wire.elements import (
     Element,
     add,
     new,
+    printable,
     read_time,
     read_time_or_infinity,
     text_of,
@@ -42,10 +43,7 @@ from quartermaster.wire.namespaces import (
     WSRF_RL,
     WSRF_RP,
 )
-from quartermaster.wire.notifications import FAULT_TAGS, add_fault_fields
-
-# A message may quote the request, which can be megabytes long.
-_DESCRIPTION_LENGTH = 2000
+from quartermaster.wire.notification.messages import FAULT_TAGS, add_fault_fields
 
 
 class UnknownProperty(InvalidRequest):
@@ -80,11 +78,6 @@ _ERRORS = {kind.code: kind for kind in _TAGS if kind is not NoCapacity}
 
 def describe(error: QuartermasterError) -> str:
     return printable(str(error))
-
-
-def printable(message: str) -> str:
-    """One line that XML can hold."""
-    return "".join(c if c.isprintable() else " " for c in message[:_DESCRIPTION_LENGTH])
 
 
 def write_fault(error: QuartermasterError, now: datetime) -> Element:

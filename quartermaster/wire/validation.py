@@ -13,7 +13,6 @@ from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.peers import Selector
 from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element, local_name, tag_of
-from quartermaster.wire.money import AMOUNT_CURE, BID, BUDGET
 from quartermaster.wire.namespaces import (
     QM,
     QMB,
@@ -26,9 +25,10 @@ from quartermaster.wire.namespaces import (
     XSI,
     abbreviate,
 )
-from quartermaster.wire.preferences import PREFERENCE
-from quartermaster.wire.quantities import QUANTITY_TYPES
-from quartermaster.wire.terms import TERM_TAGS, place_of
+from quartermaster.wire.terms.brokering import PREFERENCE
+from quartermaster.wire.terms.parts import TERM_TAGS, place_of
+from quartermaster.wire.terms.prices import AMOUNT_CURE, BID, BUDGET
+from quartermaster.wire.terms.profiles import QUANTITY_TYPES
 
 # The WSDL's own schema, which imports all the others.
 _IMPORTS = etree.tostring(next(etree.parse(WSDL).iter(XS("schema"))), with_tail=False)

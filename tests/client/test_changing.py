@@ -3,14 +3,14 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.site import Site
 from quartermaster.client import Client, InvalidOffer, NoCapacity, OfferExpired, QuartermasterError
 from quartermaster.client.offers import build_part
-from quartermaster.model.constraints import Constraints
-from quartermaster.model.occurrences import occurrences
+from quartermaster.model.agreements.constraints import Constraints
+from quartermaster.model.time.occurrences import occurrences
 from quartermaster.server.application import create_application
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS
 from tests.support.processes import running_server

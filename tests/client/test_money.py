@@ -4,9 +4,6 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.agreements.banking import deposit
-from quartermaster.agreements.catalogue import apply_settings
-from quartermaster.agreements.site_keys import rotate_key
 from quartermaster.client import (
     BidShare,
     Client,
@@ -17,13 +14,17 @@ from quartermaster.client import (
     Price,
 )
 from quartermaster.client.offers import build_offer
-from quartermaster.model.prices import HOURLY
-from quartermaster.server import agreement_port, factory_port
-from quartermaster.server.calls import select
-from quartermaster.wire import banking
-from quartermaster.wire.money import BID, BUDGET
+from quartermaster.model.billing.prices import HOURLY
+from quartermaster.server.ports import agreement as agreement_port
+from quartermaster.server.ports import factory
+from quartermaster.server.ports.calls import select
+from quartermaster.services.accounts.signing_keys import rotate_key
+from quartermaster.services.billing.bank import deposit
+from quartermaster.services.capacity.pools import apply_settings
+from quartermaster.wire.agreement import billing
 from quartermaster.wire.namespaces import QM
-from quartermaster.wire.receipts import verify_receipt
+from quartermaster.wire.security.receipts import verify_receipt
+from quartermaster.wire.terms.prices import BID, BUDGET
 from tests.support import PASSWORD
 from tests.support.priced import market
 from tests.support.signing import signer
@@ -152,14 +153,14 @@ def test_a_released_site_is_still_read(client, trading, monkeypatch):
         return select({k: v for k, v in properties.items() if not k.endswith(newer)}, message)
 
     booking = client.reserve("compute", 4, **DAY)
-    for port in (agreement_port, factory_port):
+    for port in (agreement_port, factory):
         monkeypatch.setattr(port, "select", released)
     assert booking.read().price == euros(8)
     assert (booking.share(), client.balance(), client.auctions()) == (None, None, [])
 
 
 def test_a_statement_is_whole_or_says_where_to_split(client, trading, site, clock, monkeypatch):
-    for module in (banking, factory_port):
+    for module in (billing, factory):
         monkeypatch.setattr(module, "STATEMENT_LINES", 2)
     deposit(site, "alice", Decimal("-0.000001"), "<fee> & more", clock.now)
     funding, fee = client.statement(*EVER)

@@ -3,7 +3,6 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from quartermaster.agreements.catalogue import apply_pools
 from quartermaster.client import (
     ApprovalRequired,
     Constant,
@@ -20,6 +19,7 @@ from quartermaster.client import (
     largest,
 )
 from quartermaster.model.pools import Dimension
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 
 

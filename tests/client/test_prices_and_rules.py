@@ -4,7 +4,6 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.agreements.catalogue import apply_settings
 from quartermaster.client import (
     Client,
     InvalidOffer,
@@ -21,9 +20,10 @@ from quartermaster.client import (
 )
 from quartermaster.client.offers import build_offer
 from quartermaster.client.strategies import refusal_in
-from quartermaster.model.negotiations import Change, ChangeKind
-from quartermaster.server import agreement_port, factory_port
-from quartermaster.server.calls import select
+from quartermaster.model.agreements.negotiations import Change, ChangeKind
+from quartermaster.server.ports import agreement, factory
+from quartermaster.server.ports.calls import select
+from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.official import check_officially
 from tests.support.priced import PRICED
@@ -80,7 +80,7 @@ def test_a_released_site_is_read_with_its_degradations(client, priced, monkeypat
 
     booking = client.reserve("compute", 4, **DAY)
     expected = replace(booking.read(), price=None)
-    for port in (agreement_port, factory_port):
+    for port in (agreement, factory):
         monkeypatch.setattr(port, "select", released)
     assert booking.read() == expected
     assert "qmb:Degradation" in asked[-1]

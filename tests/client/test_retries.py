@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 from werkzeug import Request, Response
 
-from quartermaster.agreements.catalogue import apply_settings
-from quartermaster.client import Client, RateLimited, Unavailable, retries
+from quartermaster.client import Client, RateLimited, Unavailable, transport
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
+from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.threads import serving
 
@@ -15,9 +15,9 @@ from tests.support.threads import serving
 def pauses(monkeypatch, clock):
     """A pause moves the clock of both sides, and takes no time."""
     pauses = []
-    monkeypatch.setattr(retries, "monotonic", lambda: clock.now.timestamp())
+    monkeypatch.setattr(transport, "monotonic", lambda: clock.now.timestamp())
     monkeypatch.setattr(
-        retries, "sleep", lambda s: pauses.append(s) or clock.advance(timedelta(seconds=s))
+        transport, "sleep", lambda s: pauses.append(s) or clock.advance(timedelta(seconds=s))
     )
     return pauses
 

@@ -7,10 +7,6 @@ from decimal import Decimal
 import pytest
 import requests
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.catalogue import apply_settings
-from quartermaster.agreements.guarantees import judge
-from quartermaster.agreements.reading import recall
 from quartermaster.client import (
     Availability,
     Constant,
@@ -24,10 +20,14 @@ from quartermaster.client import (
     verify_receipt,
 )
 from quartermaster.client.offers import build_part
-from quartermaster.model.guarantees import CreditRule
+from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.settings import Settings
-from quartermaster.server import agreement_port, factory_port
-from quartermaster.server.calls import select
+from quartermaster.server.ports import agreement, factory
+from quartermaster.server.ports.calls import select
+from quartermaster.services.agreements.queries import recall
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.pools import apply_settings
+from quartermaster.services.delivery.guarantees import judge
 from tests.support.soap import get, offer
 
 HOUR = timedelta(hours=1)
@@ -175,7 +175,7 @@ def test_a_site_without_the_newer_properties_is_still_read(client, monkeypatch):
 
     booking = client.reserve("compute", 8, **DAY, guarantees=[UPTIME])
     expected = booking.read(), client.agreements(), [], []
-    for port in (agreement_port, factory_port):
+    for port in (agreement, factory):
         monkeypatch.setattr(port, "select", released)
     assert (
         booking.read(),

@@ -7,9 +7,6 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from werkzeug import Request, Response
 
-from quartermaster.agreements.accounts import set_role, trust_certificate
-from quartermaster.agreements.catalogue import apply_settings
-from quartermaster.agreements.site_keys import rotate_key
 from quartermaster.client import (
     Availability,
     BadSignature,
@@ -25,6 +22,9 @@ from quartermaster.model.accounts import Role
 from quartermaster.model.certificates import fingerprint
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
+from quartermaster.services.accounts.management import set_role, trust_certificate
+from quartermaster.services.accounts.signing_keys import rotate_key
+from quartermaster.services.capacity.pools import apply_settings
 from tests.support.key_files import save
 from tests.support.samples import allow_calls
 from tests.support.signing import signer

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from werkzeug import Request, Response
 
-from quartermaster.agreements.outbox import deliver, due_letters
 from quartermaster.client import Client, Event, InvalidRequest, ResourceUnknown, read_notices
-from quartermaster.server.courier import send
+from quartermaster.server.tasks.outbox_sender import send
+from quartermaster.services.notifications.outbox import deliver, due_letters
 from tests.support import PASSWORD
 from tests.support.samples import allow_calls
 from tests.support.soap import envelope, offer

@@ -7,11 +7,11 @@ import pytest
 from werkzeug import Request, Response
 from werkzeug.test import Client
 
-from quartermaster.agreements.catalogue import apply_pools
 from quartermaster.conformance.endpoint import Endpoint
 from quartermaster.conformance.running import check_factory
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.server.application import create_application
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import PASSWORD, POOLS
 from tests.support.soap import SOAP11, constant, envelope, interval, offer
 from tests.support.threads import serving

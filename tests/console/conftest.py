@@ -6,8 +6,8 @@ import requests
 from lxml import html
 from playwright.sync_api import expect, sync_playwright
 
-from quartermaster.agreements.accounts import set_role
 from quartermaster.model.accounts import Role
+from quartermaster.services.accounts.management import set_role
 from tests.support import PASSWORD
 
 

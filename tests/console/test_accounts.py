@@ -2,10 +2,10 @@ import csv
 from dataclasses import replace
 from decimal import Decimal
 
-from quartermaster.agreements.banking import deposit
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_settings
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.billing.bank import deposit
+from quartermaster.services.capacity.pools import apply_settings
 from tests.support.console import words
 from tests.support.parts import ALICE, HOUR, MONDAY, once
 from tests.support.priced import PRICED, market

@@ -3,16 +3,17 @@ from datetime import timedelta
 
 import pytest
 
-from quartermaster.agreements import approvals, maintenance
-from quartermaster.agreements.bidding import place_bid
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_pools, apply_settings
-from quartermaster.agreements.guarantees import judge
-from quartermaster.agreements.reading import recall
 from quartermaster.client.offers import build_offer
-from quartermaster.model.agreements import Offer
-from quartermaster.model.guarantees import Availability, Guarantee, Penalty, StartDelay
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.delivery.guarantees import Availability, Guarantee, Penalty, StartDelay
 from quartermaster.model.settings import Settings
+from quartermaster.services.agreements import approvals
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.queries import recall
+from quartermaster.services.billing.bids import place_bid
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.delivery.guarantees import judge
 from tests.support import POOLS
 from tests.support.auctions import bid_of, split
 from tests.support.console import marked, mistakes, rows, words

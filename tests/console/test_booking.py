@@ -6,21 +6,22 @@ from decimal import Decimal
 import pytest
 from playwright.sync_api import expect
 
-from quartermaster.agreements import catalogue, maintenance, reading
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.reporting import report_usage
-from quartermaster.agreements.site import Site
 from quartermaster.client.offers import build_offer
 from quartermaster.model.accounts import Account, Role
-from quartermaster.model.guarantees import Availability, Guarantee
+from quartermaster.model.agreements.quantities import Constant, Pmf
+from quartermaster.model.billing.prices import Tariff
+from quartermaster.model.delivery.guarantees import Availability, Guarantee
+from quartermaster.model.delivery.usage import Sample
 from quartermaster.model.peers import Brokering, Peer
 from quartermaster.model.pools import Pool
-from quartermaster.model.prices import Tariff
-from quartermaster.model.quantities import Constant, Pmf
 from quartermaster.model.settings import Settings
-from quartermaster.model.usage import Sample
 from quartermaster.server.application import create_application
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.agreements import queries
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.capacity import maintenance, pools
+from quartermaster.services.site import Site
+from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS
 from tests.support.console import marked, mistakes, words
@@ -45,15 +46,15 @@ def reserve(site, clock):
 @pytest.fixture
 def free(site, clock):
     return lambda: min(
-        each.free for each in catalogue.availability(site, "compute", NINE, FIVE, clock.now)
+        each.free for each in pools.availability(site, "compute", NINE, FIVE, clock.now)
     )
 
 
 @pytest.fixture
 def stored(site, clock):
     def stored(tenant="alice"):
-        keys = (each.key for each in reading.history(site, clock.now) if each.tenant == tenant)
-        return [reading.recall(site, key, clock.now) for key in keys]
+        keys = (each.key for each in queries.history(site, clock.now) if each.tenant == tenant)
+        return [queries.recall(site, key, clock.now) for key in keys]
 
     return stored
 
@@ -67,7 +68,7 @@ def smaller(page):
 
 
 def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, browse, reserve, free):
-    catalogue.apply_settings(site, RATES)
+    pools.apply_settings(site, RATES)
     reserve("bob", 6)
     page = browse("alice", timezone_id="Europe/Berlin")
     page.clock.install()
@@ -168,7 +169,7 @@ def test_a_mistake_keeps_what_was_typed_and_marks_its_field(visitor, stored):
 
 
 def test_a_mistake_is_explained_on_the_viewers_clock(site, visitor):
-    catalogue.apply_settings(site, RATES)
+    pools.apply_settings(site, RATES)
     alice = visitor("alice")
     alice.session.cookies.set("zone", "Europe/Berlin")
     for field, typed, message in [
@@ -229,14 +230,14 @@ def test_an_expired_counter_offer_is_explained(visitor, reserve, clock, stored):
 
 
 def test_an_offer_over_its_budget_says_so(site, visitor, stored):
-    catalogue.apply_settings(site, RATES)
+    pools.apply_settings(site, RATES)
     page = visitor("alice").post(BOOK, quantity="4", budget="5 EUR", **DAY)
     assert "budget" in page.xpath("string(//*[@role='alert'])")
     assert stored() == []
 
 
 def test_a_pool_that_needs_approval_gives_a_pending_agreement(site, visitor, clock, stored):
-    catalogue.apply_pools(site, [replace(POOLS[0], approval=True)], clock.now)
+    pools.apply_pools(site, [replace(POOLS[0], approval=True)], clock.now)
     assert "waits for an operator" in words(visitor("alice").post(BOOK, quantity="4", **DAY))
     assert stored()[0].state == "Pending"
 
@@ -307,12 +308,12 @@ def test_an_operator_pages_through_everyones_agreements(operator, reserve):
 def test_a_broker_names_the_site_of_each_counter_offer(site, visitor, clock, stored, tmp_path):
     (secret := tmp_path / "secret").write_text(PASSWORD)
     with Site.open(sqlite_url(tmp_path / "north")) as north:
-        catalogue.apply_pools(north, [Pool("gpu", 4, "cards")], clock.now)
+        pools.apply_pools(north, [Pool("gpu", 4, "cards")], clock.now)
         add_account(north, "broker", PASSWORD, Role.BROKER)
         with serving(create_application(north, clock=clock)) as url:
             peers = {"north": Peer(url=url, user="broker", password_file=str(secret))}
             brokering = Brokering(peers=peers, deadline=timedelta(seconds=30))
-            catalogue.apply_settings(site, Settings(brokering=brokering))
+            pools.apply_settings(site, Settings(brokering=brokering))
             alice = visitor("alice")
             offers = alice.post(BOOK, quantity="5", **DAY | {"pool": "gpu"})
             assert "Sitenorth" in words(offers)

@@ -5,15 +5,16 @@ import pytest
 import requests
 import vobject
 
-from quartermaster.agreements import agenda, maintenance
-from quartermaster.agreements.amending import amend
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.lifetime import terminate
 from quartermaster.console import calendars
-from quartermaster.model.agreements import Offer
-from quartermaster.model.deviations import Spike
-from quartermaster.model.occurrences import moving, skipping
-from quartermaster.model.quantities import Constant
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.time.deviations import Spike
+from quartermaster.model.time.occurrences import moving, skipping
+from quartermaster.services.agreements import agenda
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.changes import amend
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.capacity import maintenance
 from tests.support.console import words
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MONDAY, daily, once
 

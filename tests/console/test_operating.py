@@ -5,13 +5,13 @@ from datetime import timedelta
 import pytest
 from flask import Flask
 
-from quartermaster.agreements.accounts import audit_log
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_pools, apply_settings
-from quartermaster.agreements.maintenance import list_windows
-from quartermaster.agreements.reading import recall
-from quartermaster.console import operating
-from quartermaster.model.agreements import Offer, State
+from quartermaster.console import operator as operating
+from quartermaster.model.agreements.agreement import Offer, State
+from quartermaster.services.accounts.management import audit_log
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.queries import recall
+from quartermaster.services.capacity.maintenance import list_windows
+from quartermaster.services.capacity.pools import apply_pools, apply_settings
 from tests.support import POOLS
 from tests.support.console import marked, rows, words
 from tests.support.parts import ALICE, HOUR, MONDAY, once

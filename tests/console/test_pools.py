@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_pools, apply_settings
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Pmf
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.pools import apply_pools, apply_settings
 from tests.support import POOLS
 from tests.support.auctions import split
 from tests.support.console import words

@@ -3,10 +3,10 @@ from datetime import timedelta
 import pytest
 import requests
 
-from quartermaster.agreements import accounts
-from quartermaster.agreements.catalogue import apply_settings
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
+from quartermaster.services.accounts import management
+from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.threads import serving
 
@@ -56,8 +56,8 @@ def test_a_cookie_from_before_signing_in_or_after_signing_out_is_worthless(visit
     "ending",
     [
         lambda site, clock: clock.advance(timedelta(hours=12)),
-        lambda site, clock: accounts.set_disabled(site, "alice", True),
-        lambda site, clock: accounts.set_password(site, "alice", "another long password"),
+        lambda site, clock: management.set_disabled(site, "alice", True),
+        lambda site, clock: management.set_password(site, "alice", "another long password"),
         lambda site, clock: apply_settings(site, Settings(require_signatures=True)),
     ],
     ids=["time", "disabled", "new password", "signatures required"],

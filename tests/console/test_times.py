@@ -4,7 +4,7 @@ import pytest
 from flask import Flask, g
 
 from quartermaster.console.times import in_viewers_zone
-from quartermaster.model.times import describe_span, format_time
+from quartermaster.model.time.text import describe_span, format_time
 from tests.support.parts import HOUR, MONDAY
 
 

@@ -20,10 +20,10 @@ from unittest.mock import patch
 from typer.main import get_command
 from typer.testing import CliRunner
 
-from quartermaster.agreements.site import Site
 from quartermaster.cli import application
 from quartermaster.cli.access import database_url
 from quartermaster.server.application import create_application
+from quartermaster.services.site import Site
 from tests.docs.pages import blocks, lines_of
 from tests.support.threads import serving
 

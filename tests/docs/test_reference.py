@@ -13,8 +13,8 @@ from werkzeug.routing import Rule
 
 from quartermaster import experts
 from quartermaster.cli import application
-from quartermaster.cli.reservation_file import ReservationFile
-from quartermaster.cli.site_file import SiteFile
+from quartermaster.formats.reservation_file.reader import ReservationFile
+from quartermaster.formats.site_file.site import SiteFile
 from quartermaster.server.application import create_application
 from quartermaster.wire import faults
 from tests.docs import pages
@@ -96,7 +96,8 @@ def _missing(names, page):
 
 
 def test_the_index_lists_every_page():
-    assert _missing([page.name for page in PAGES if page.name != "README.md"], "README.md") == []
+    names = [page.name for page in ROOT.glob("docs/*.md") if page.name != "README.md"]
+    assert _missing(names, "README.md") == []
 
 
 def test_the_architecture_lists_every_package():

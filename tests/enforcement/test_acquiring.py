@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import pytest
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.acquiring import acquire, release
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.lifetime import terminate
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidRequest, ResourceUnknown
 from quartermaster.model.pools import Dimension
-from quartermaster.model.quantities import Constant
-from quartermaster.model.shortfalls import NoCapacity
-from quartermaster.store.agreements import Agreements
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.delivery.acquisition import acquire, release
+from quartermaster.store.agreements.agreements import Agreements
 from tests.support import POOLS
 from tests.support.enforcing import between, hour
 from tests.support.parts import ALICE, BOB, daily, once

@@ -5,12 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from quartermaster.agreements import maintenance
 from quartermaster.enforcement.quarantine import return_to_use
 from quartermaster.enforcement.status import statuses
 from quartermaster.enforcement.webhook import Webhook
+from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.shortfalls import NoCapacity
+from quartermaster.services.capacity import maintenance
 from tests.support.parts import BOB, once
 from tests.support.processes import eventually
 

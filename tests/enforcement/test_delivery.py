@@ -1,7 +1,7 @@
 """States and lapses follow what really happened."""
 
-from quartermaster.agreements.lifetime import terminate
-from quartermaster.model.notices import Event
+from quartermaster.model.notifications import Event
+from quartermaster.services.agreements.lifetime import terminate
 from tests.support.enforcing import hour
 from tests.support.parts import ALICE, BOB, DAY, daily, once
 

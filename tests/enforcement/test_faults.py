@@ -7,14 +7,14 @@ from itertools import count
 
 import pytest
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.acquiring import acquire, release
-from quartermaster.agreements.lifetime import terminate
-from quartermaster.agreements.site import Site
 from quartermaster.enforcement.reconciler import reconcile
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import QuartermasterError
-from quartermaster.model.parts import Interval
-from quartermaster.model.quantities import Constant
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.delivery.acquisition import acquire, release
+from quartermaster.services.site import Site
 from tests.support.enforcing import between, hour
 from tests.support.parts import ALICE, BOB, HOUR, MINUTE, once
 

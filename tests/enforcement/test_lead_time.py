@@ -2,10 +2,10 @@
 
 import pytest
 
-from quartermaster.agreements.lifetime import terminate
 from quartermaster.enforcement import reconciler
 from quartermaster.enforcement.webhook import Webhook
-from quartermaster.model.enforcement import SlurmSetup
+from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.services.agreements.lifetime import terminate
 from tests.support.parts import ALICE, BOB, HOUR, MINUTE, daily, once
 
 

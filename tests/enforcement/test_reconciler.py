@@ -5,16 +5,16 @@ from datetime import timedelta
 
 import pytest
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.approvals import approve
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.lifetime import set_termination_time, terminate
 from quartermaster.enforcement.reconciler import forget, pools_to_reconcile, reconcile
-from quartermaster.model.deviations import Skip, Spike, Trend
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.parts import Interval
 from quartermaster.model.pools import Dimension
-from quartermaster.model.quantities import Constant
+from quartermaster.model.time.deviations import Skip, Spike, Trend
+from quartermaster.services.agreements.approvals import approve
+from quartermaster.services.agreements.lifetime import set_termination_time, terminate
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.store.documents import TERMS
 from tests.support import POOLS
 from tests.support.bargaining import Talks

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import pytest
 
-from quartermaster.agreements import maintenance
-from quartermaster.agreements.acquiring import acquire
-from quartermaster.agreements.lifetime import terminate
 from quartermaster.model.pools import Dimension
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.delivery.acquisition import acquire
 from tests.support import POOLS
 from tests.support.auctions import hourly, split
 from tests.support.enforcing import between, hour

@@ -11,7 +11,7 @@ import pytest
 from quartermaster.enforcement import webhook
 from quartermaster.enforcement.backend import BackendError
 from quartermaster.enforcement.webhook import Webhook
-from quartermaster.model.enforcement import WebhookSetup
+from quartermaster.model.delivery.enforcement import WebhookSetup
 from tests.support import POOLS
 from tests.support.enforcing import SECRET, Machines
 from tests.support.parts import MONDAY

@@ -8,10 +8,10 @@ from contextlib import ExitStack
 from datetime import UTC, datetime
 from random import Random
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.site import Site
 from quartermaster.model.pools import Pool
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
 from tests.faults.clients import DAYS, POOLS, TENANTS, Client, day
 from tests.faults.cluster import RESTARTS, SERVERS, Cluster
 from tests.faults.final_state import read_final_state

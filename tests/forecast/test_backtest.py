@@ -6,9 +6,9 @@ import pytest
 from benchmarks.made_up_usage import made_up
 from quartermaster.forecast.backtest import run_backtest
 from quartermaster.forecast.dependence import fit_correlation
-from quartermaster.forecast.readers import read_usage
 from quartermaster.forecast.sizing import size_pool
-from quartermaster.model.instants import DAY, HOUR
+from quartermaster.formats.usage_files import read_usage
+from quartermaster.model.time.instants import DAY, HOUR
 
 
 def test_changing_later_samples_changes_no_earlier_plan():

@@ -6,11 +6,11 @@ import pytest
 
 from benchmarks.made_up_usage import made_up
 from quartermaster.forecast.profiles import profile_of
+from quartermaster.model.agreements.parts import Recurrence
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.instants import HOUR
-from quartermaster.model.parts import Recurrence
-from quartermaster.model.quantities import Constant
-from quartermaster.planner.points import points_of
+from quartermaster.model.time.instants import HOUR
+from quartermaster.planner.probability.points import points_of
 
 START = datetime(2027, 1, 4, tzinfo=UTC)
 

@@ -4,11 +4,11 @@ from random import Random
 
 import pytest
 
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.occurrences import occurrences
-from quartermaster.model.parts import Interval, Part, Recurrence
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Constant
+from quartermaster.model.time.occurrences import occurrences
 from tests.reference import draws
 from tests.reference.calendars import level_at, settings
 from tests.reference.demand import NOTHING, distribution

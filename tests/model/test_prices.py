@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.model.prices import HOURLY, Price
+from quartermaster.model.billing.prices import HOURLY, Price
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.times import (
+from quartermaster.model.time.text import (
     describe_span,
     format_duration,
     format_time,

@@ -7,12 +7,20 @@ import pytest
 
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import (
+    Constant,
+    LogNormal,
+    Normal,
+    Pmf,
+    Poisson,
+    Range,
+    Uniform,
+)
+from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.errors import InvalidOffer, InvalidSite
-from quartermaster.model.parts import Interval, Part
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Constant, LogNormal, Normal, Pmf, Poisson, Range, Uniform
-from quartermaster.model.shortfalls import Shortfall
 
 START = datetime(2040, 1, 2, 9, tzinfo=UTC)
 HOUR = timedelta(hours=1)

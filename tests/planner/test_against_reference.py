@@ -8,11 +8,11 @@ from random import Random
 
 import pytest
 
-from quartermaster.model.parts import Interval, Part, Recurrence
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence
+from quartermaster.model.agreements.quantities import Constant, Pmf, Range
 from quartermaster.model.pools import Dimension, Pool
-from quartermaster.model.quantities import Constant, Pmf, Range
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.ranges import largest_ranges
+from quartermaster.planner.placement.ranges import largest_ranges
 from tests.reference import draws
 from tests.reference import planner as reference
 from tests.reference.demand import exact, scale

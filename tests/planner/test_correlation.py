@@ -3,8 +3,8 @@ from math import exp, lgamma, log
 
 import pytest
 
+from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Pmf
 from quartermaster.planner.ledger import Ledger
 from tests.support.parts import MONDAY, daily
 

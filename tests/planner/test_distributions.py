@@ -5,9 +5,15 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
-from quartermaster.model.quantities import NAMED_POINTS, LogNormal, Normal, Poisson, Uniform
-from quartermaster.planner.distributions import Distribution, independent_sum
-from quartermaster.planner.points import points_of
+from quartermaster.model.agreements.quantities import (
+    NAMED_POINTS,
+    LogNormal,
+    Normal,
+    Poisson,
+    Uniform,
+)
+from quartermaster.planner.probability.distributions import Distribution, independent_sum
+from quartermaster.planner.probability.points import points_of
 
 LOG = NormalDist(math.log(4) - math.log(1.25) / 2, math.sqrt(math.log(1.25)))
 

@@ -1,11 +1,11 @@
 import pytest
 
-from quartermaster.model.degradations import Maintenance
-from quartermaster.model.parts import Interval
+from quartermaster.model.agreements.degradations import Maintenance
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.pools import Pool
-from quartermaster.model.quantities import Constant, Pmf
-from quartermaster.planner.demands import Rival
 from quartermaster.planner.ledger import Ledger
+from quartermaster.planner.timeline.demands import Rival
 from tests.support.parts import HOUR, MONDAY, daily, once
 
 # Its mean is 1.15. Of two, both burst with a chance of 0.25%; of three, two or more with 0.725%.

@@ -4,7 +4,7 @@ from itertools import permutations
 
 import pytest
 
-from quartermaster.planner.rationing import Claim, ration
+from quartermaster.planner.overload.rationing import Claim, ration
 
 CLAIMS = [Claim(9, 1, 4, priority=10), Claim(6, 2, 6), Claim(3, 1, 8)]
 

@@ -3,11 +3,11 @@ from random import Random
 
 import pytest
 
+from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.pools import Dimension, Pool
-from quartermaster.model.quantities import Constant, Pmf
 from quartermaster.planner import ledger as ledger_module
-from quartermaster.planner.demands import Rival
 from quartermaster.planner.ledger import Ledger
+from quartermaster.planner.timeline.demands import Rival
 from tests.support.parts import DAY, MONDAY, daily, once
 
 

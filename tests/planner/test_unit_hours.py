@@ -3,11 +3,11 @@ from random import Random
 
 import pytest
 
-from quartermaster.model.degradations import Cut
-from quartermaster.model.deviations import Skip, Spike, Trend
-from quartermaster.model.parts import Interval
-from quartermaster.model.quantities import Constant, Pmf
-from quartermaster.planner.unit_hours import unit_hours
+from quartermaster.model.agreements.degradations import Cut
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import Constant, Pmf
+from quartermaster.model.time.deviations import Skip, Spike, Trend
+from quartermaster.planner.timeline.unit_hours import unit_hours
 from tests.support import POOLS
 from tests.support.parts import DAY, HOUR, MONDAY, daily, once
 

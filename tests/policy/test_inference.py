@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from quartermaster.forecast.history import History
-from quartermaster.model.instants import SECOND
+from quartermaster.model.time.instants import SECOND
 from quartermaster.policy.inference import infer_limits, uses_in
 from tests.support.parts import HOUR, MINUTE
 

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from itertools import combinations, product
 
-from quartermaster.model.choices import Option
+from quartermaster.model.agreements.choices import Option
 
 
 def every_arrangement(option, pools):

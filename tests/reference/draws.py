@@ -6,9 +6,9 @@ from functools import cache
 from itertools import pairwise
 from zoneinfo import ZoneInfo
 
-from quartermaster.model.deviations import Skip, Spike, Trend
-from quartermaster.model.parts import Interval, Part, Recurrence
-from quartermaster.model.quantities import Constant, Pmf, Range
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence
+from quartermaster.model.agreements.quantities import Constant, Pmf, Range
+from quartermaster.model.time.deviations import Skip, Spike, Trend
 from tests.reference.calendars import FIXED_PERIODS, boundary_before
 from tests.reference.demand import exact, scale
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from fractions import Fraction
 
-from quartermaster.model.parts import Part
-from quartermaster.model.quantities import Constant
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Constant
 from tests.reference import demand
 from tests.reference.demand import Scaled
 from tests.reference.deviations import merged

@@ -1,8 +1,7 @@
 import pytest
 from lxml import etree
 
-from quartermaster.simulation.charts import svg_of
-from quartermaster.simulation.reports import Chart
+from quartermaster.simulation.reports import Chart, svg_of
 
 
 def drawn(series, kind="lines", **more):

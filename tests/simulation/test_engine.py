@@ -4,15 +4,14 @@ from random import Random
 import pytest
 
 from quartermaster.model.errors import LimitReached
-from quartermaster.model.instants import NEVER, SECOND
 from quartermaster.model.peers import Selector
 from quartermaster.model.sharing import Limit, Policy, Sla
-from quartermaster.simulation.engine import run_grid
-from quartermaster.simulation.engine_rooms import CountedRoom, LedgerRoom
-from quartermaster.simulation.engine_sites import GridSite
-from quartermaster.simulation.engine_use import BookedCpus
-from quartermaster.simulation.grid_measures import measure
-from quartermaster.simulation.workloads import Job, poisson
+from quartermaster.model.time.instants import NEVER, SECOND
+from quartermaster.simulation.grid.capacity import BookedCpus, CountedRoom, LedgerRoom
+from quartermaster.simulation.grid.engine import run_grid
+from quartermaster.simulation.grid.report import measure
+from quartermaster.simulation.grid.sites import GridSite
+from quartermaster.simulation.grid.workloads import Job, poisson
 
 
 def job(at, length, cpus=1, by="a", ahead=0):
@@ -179,7 +178,7 @@ def test_a_run_that_is_cut_short_counts_work_and_waits_up_to_its_end():
 
 
 def test_endless_replanning_is_stopped_with_a_cure(monkeypatch):
-    monkeypatch.setattr("quartermaster.simulation.engine.MOST_REFUSALS", 100)
+    monkeypatch.setattr("quartermaster.simulation.grid.engine.MOST_REFUSALS", 100)
     with pytest.raises(LimitReached, match="Lengthen replan"):
         run([job(0, 10_000, 2), job(1, 10)], rule("fixed", 0.2))
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quartermaster.simulation.market import MarketScenario
-from quartermaster.simulation.market_figures import Figures, Sample
-from quartermaster.simulation.market_findings import findings_of
-from quartermaster.simulation.market_floor import Job, Trace, draw_jobs, trade
-from quartermaster.simulation.market_inputs import RECHARGING, STEADY, Level
+from quartermaster.simulation.market.engine import Job, Trace, draw_jobs, trade
+from quartermaster.simulation.market.figures import Figures, Sample
+from quartermaster.simulation.market.findings import findings_of
+from quartermaster.simulation.market.inputs import RECHARGING, STEADY, Level
+from quartermaster.simulation.market.scenario import MarketScenario
 
 SHIPPED = Path(__file__).parents[2] / "examples/scenarios/hybrid-market.toml"
 

@@ -2,10 +2,10 @@ import gzip
 
 import pytest
 
-from quartermaster.forecast.readers.sources import Reading
+from quartermaster.formats.usage_files.sources import Reading
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.instants import SECOND
-from quartermaster.simulation.workloads_traces import read_trace
+from quartermaster.model.time.instants import SECOND
+from quartermaster.simulation.grid.traces import read_trace
 
 SWF = """\
 ; Version: 2.2

@@ -9,17 +9,17 @@ from random import Random
 import pytest
 from sqlalchemy import select
 
-from quartermaster.agreements.backups import back_up, restore
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import availability
-from quartermaster.agreements.reading import history
-from quartermaster.agreements.reporting import report_usage
-from quartermaster.agreements.site import Site
-from quartermaster.agreements.site_keys import rotate_key, site_certificates
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.delivery.usage import Sample
 from quartermaster.model.errors import InvalidRequest, InvalidSite
-from quartermaster.model.usage import Sample
-from quartermaster.store import backup_files, copying
+from quartermaster.services.accounts.signing_keys import rotate_key, site_certificates
+from quartermaster.services.admin.backups import back_up, restore
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.queries import history
+from quartermaster.services.capacity.pools import availability
+from quartermaster.services.site import Site
+from quartermaster.services.usage.samples import report_usage
+from quartermaster.store.admin import backups
 from quartermaster.store.database import holds_site, sqlite_url
 from quartermaster.store.tables import metadata
 from tests.support import Clock
@@ -85,7 +85,7 @@ def test_a_backup_of_postgres_restores_into_sqlite_and_back(site, saved, empty_u
 
 
 def test_every_row_comes_back_and_new_ones_can_follow(site, file, empty_url, clock, monkeypatch):
-    monkeypatch.setattr(copying, "_ROWS_AT_ONCE", 2)
+    monkeypatch.setattr(backups, "_ROWS_AT_ONCE", 2)
     use_every_counter(site)
     change = Talks(site, clock, agreement=book(site))
     change.commit(change.ask(once(3))[0])
@@ -100,13 +100,13 @@ def test_bookings_go_on_during_a_backup_and_stay_out_of_it(site, file, empty_url
     before = book(site), contents(site)
 
     def with_bookings(source):
-        for nth, batch in enumerate(copying.batches(source)):
+        for nth, batch in enumerate(backups.batches(source)):
             if nth < 4:
                 book(site)
             yield batch
 
     with monkeypatch.context() as patch:
-        patch.setattr(backup_files, "batches", with_bookings)
+        patch.setattr(backups, "batches", with_bookings)
         back_up(site, file)
     assert len(history(site, NOW)) == 5
     restore_into(empty_url, file)
@@ -153,9 +153,9 @@ def test_a_full_disk_is_named_and_the_last_backup_stays(site, saved, monkeypatch
 
     def without_room(target, rows):
         target.exec_driver_sql("PRAGMA max_page_count=1")
-        return copying.fill(target, rows)
+        return backups.fill(target, rows)
 
-    monkeypatch.setattr(backup_files, "fill", without_room)
+    monkeypatch.setattr(backups, "fill", without_room)
     with site.writing() as records:
         records.audit.add("alice", "note", "site", "long " * 9999)
         records.commit()

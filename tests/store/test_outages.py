@@ -12,16 +12,16 @@ from random import Random
 import pytest
 from sqlalchemy import text
 
-from quartermaster.agreements import ledger_cache
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_pools, availability
-from quartermaster.agreements.lifetime import terminate
-from quartermaster.agreements.reading import history
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.errors import Unavailable
-from quartermaster.model.quantities import Pmf
+from quartermaster.services import ledger_cache
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.agreements.queries import history
+from quartermaster.services.capacity.pools import apply_pools, availability
+from quartermaster.services.site import Site
 from quartermaster.store.database import Database
 from tests.support import PASSWORD, POOLS, Clock
 from tests.support.parts import ALICE, HOUR, MONDAY, once
@@ -35,7 +35,7 @@ on_sqlite = pytest.mark.parametrize("dialect", ["sqlite"])
 
 FREEZER = """
 import os, signal, sys
-from quartermaster.agreements.site import Site
+from quartermaster.services.site import Site
 from quartermaster.model.errors import Unavailable
 from quartermaster.store.database import Database
 from tests.support import Clock

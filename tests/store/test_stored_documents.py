@@ -7,23 +7,20 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
-from quartermaster.agreements import banking, browser_keys
-from quartermaster.agreements.delivery import deliveries
-from quartermaster.agreements.guarantees import verdicts
-from quartermaster.agreements.lifetime import terminate
-from quartermaster.agreements.reading import history, recall
-from quartermaster.agreements.site import Site
-from quartermaster.broker.status import peer_status, unsettled
-from quartermaster.store import (
-    bank,
-    degradations,
-    documents,
-    enforced_pools,
-    legs,
-    passed_offers,
-    peers,
-)
+from quartermaster.broker.peers.status import peer_status, unsettled
+from quartermaster.services.accounts import sessions
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.billing import bank as banking
+from quartermaster.services.delivery.guarantees import verdicts
+from quartermaster.services.delivery.status import deliveries
+from quartermaster.services.site import Site
+from quartermaster.store import documents
+from quartermaster.store.billing import bank
+from quartermaster.store.broker import forwarded_offers, peers, sub_agreements
+from quartermaster.store.capacity import degradations
 from quartermaster.store.database import sqlite_url
+from quartermaster.store.delivery import enforced_pools
 from tests.support.parts import ALICE
 
 # When they were dumped.
@@ -41,8 +38,8 @@ DOCUMENTS = {
     "SELECT document FROM charges": bank._CHARGE,
     "SELECT document FROM degradations": degradations._DEGRADATION,
     "SELECT setup FROM enforced_pools": enforced_pools._SETUP,
-    "SELECT document FROM legs": legs._LEG,
-    "SELECT document FROM passed_offers": passed_offers._TENDERS,
+    "SELECT document FROM legs": sub_agreements._LEG,
+    "SELECT document FROM passed_offers": forwarded_offers._TENDERS,
     "SELECT document FROM peers": peers._RECORD,
 }
 
@@ -87,7 +84,7 @@ def test_a_site_goes_on_with_its_money_cuts_deliveries_and_verdicts(tmp_path):
         assert found["bid"].bid.amount == Decimal("0.5")
         assert [each.delivered for each in deliveries(site, found["enforced"], NOW)] == [4]
         assert [each.violations for each in verdicts(site, found["enforced"], NOW)] == [1]
-        assert browser_keys.holder(site, "feed-of-alice", "feed", NOW) == ALICE
+        assert sessions.holder(site, "feed-of-alice", "feed", NOW) == ALICE
         before = banking.balance(site, "alice", NOW)
         assert (before.available, before.escrowed) == (Decimal("538.4"), Decimal("0.2"))
         terminate(site, ALICE, found["degraded"].key, None, NOW)

@@ -4,23 +4,30 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import availability, list_pools, read_settings
-from quartermaster.agreements.negotiating import read_negotiation
-from quartermaster.agreements.outbox import deliver_next
-from quartermaster.agreements.reading import history, read_agreement, read_versions
-from quartermaster.agreements.signing_in import Authenticator
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
-from quartermaster.model.choices import Foreign
-from quartermaster.model.constraints import Constraints
-from quartermaster.model.deviations import Skip, Spike, Trend
-from quartermaster.model.negotiations import HoldReference
-from quartermaster.model.parts import Interval
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.choices import Foreign
+from quartermaster.model.agreements.constraints import Constraints
+from quartermaster.model.agreements.negotiations import HoldReference
+from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.quantities import (
+    Constant,
+    LogNormal,
+    Normal,
+    Pmf,
+    Poisson,
+    Uniform,
+)
+from quartermaster.model.agreements.requirements import Requirement
 from quartermaster.model.pools import Dimension, Pool
-from quartermaster.model.quantities import Constant, LogNormal, Normal, Pmf, Poisson, Uniform
-from quartermaster.model.resources import Requirement
 from quartermaster.model.settings import Allowance, Settings
+from quartermaster.model.time.deviations import Skip, Spike, Trend
+from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.negotiations import read_negotiation
+from quartermaster.services.agreements.queries import history, read_agreement, read_versions
+from quartermaster.services.capacity.pools import availability, list_pools, read_settings
+from quartermaster.services.notifications.outbox import deliver_next
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, daily, once

@@ -3,11 +3,10 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from quartermaster.agreements.catalogue import apply_pools, read_settings
-from quartermaster.model.agreements import Offer
-from quartermaster.model.auctions import Auction
-from quartermaster.model.money import Bank, Funding
-from quartermaster.model.prices import HOURLY, Price, Tariff
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.billing.money import Bank, Funding
+from quartermaster.model.billing.prices import HOURLY, Auction, Price, Tariff
+from quartermaster.services.capacity.pools import apply_pools, read_settings
 from tests.support import POOLS
 from tests.support.parts import DAY, once
 

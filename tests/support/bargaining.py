@@ -2,11 +2,11 @@
 
 from itertools import count
 
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.negotiating import initiate
-from quartermaster.agreements.rounds import negotiate
-from quartermaster.model.agreements import Offer
-from quartermaster.model.negotiations import HoldReference, Proposal, Stance
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Stance
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.negotiations import initiate
+from quartermaster.services.agreements.rounds import negotiate
 from tests.support.parts import ALICE
 
 

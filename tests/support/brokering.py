@@ -3,8 +3,8 @@
 from datetime import timedelta
 from decimal import Decimal
 
+from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.pools import Pool
-from quartermaster.model.prices import Tariff
 from tests.support.parts import once
 
 SECOND = timedelta(seconds=1)

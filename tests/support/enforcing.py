@@ -5,14 +5,14 @@ from dataclasses import replace
 from datetime import datetime
 
 from examples.webhook_receiver import Receiver
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_settings, read_settings
-from quartermaster.agreements.delivery import deliveries, lapses, pool_health
-from quartermaster.agreements.reading import recall
 from quartermaster.enforcement.reconciler import reconcile
-from quartermaster.model.agreements import Offer
-from quartermaster.model.enforcement import WebhookSetup
-from quartermaster.model.quantities import Pmf
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.delivery.enforcement import WebhookSetup
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.queries import recall
+from quartermaster.services.capacity.pools import apply_settings, read_settings
+from quartermaster.services.delivery.status import deliveries, lapses, pool_health
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY
 from tests.support.threads import serving
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from tempfile import mkdtemp
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.site import Site
-from quartermaster.cli.site_file import read_site
 from quartermaster.client import Client
+from quartermaster.formats.site_file.site import read_site
 from quartermaster.model.accounts import Role
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
 from tests.support.forks import ForkedServer

@@ -10,7 +10,7 @@ from importlib import import_module
 
 _START_SECONDS = 60
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["pytest", "quartermaster.cli", "quartermaster.server.running"])
+_FORKS.set_forkserver_preload(["pytest", "quartermaster.cli", "quartermaster.server.http.serve"])
 
 
 def _serve(data, output):

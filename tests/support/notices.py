@@ -1,8 +1,8 @@
 """Subscribing, and emptying the outbox without a socket."""
 
-from quartermaster.agreements.notices import subscribe
-from quartermaster.agreements.outbox import deliver_next
-from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.notifications import Endpoint
+from quartermaster.services.notifications.outbox import deliver_next
+from quartermaster.services.notifications.subscriptions import subscribe
 from tests.support.parts import ALICE
 
 HOOKS = "https://shop.example/hooks"

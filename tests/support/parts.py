@@ -3,8 +3,8 @@
 from datetime import UTC, datetime, timedelta
 
 from quartermaster.model.accounts import Account
-from quartermaster.model.parts import Interval, Part
-from quartermaster.model.quantities import Constant
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant
 
 ALICE, BOB = Account("alice"), Account("bob")
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)

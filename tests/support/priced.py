@@ -4,9 +4,8 @@ from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
-from quartermaster.model.auctions import Auction
-from quartermaster.model.money import Bank, Funding
-from quartermaster.model.prices import Tariff
+from quartermaster.model.billing.money import Bank, Funding
+from quartermaster.model.billing.prices import Auction, Tariff
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Quota, Sharing
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
-from quartermaster.agreements.catalogue import apply_settings, read_settings
-from quartermaster.agreements.site_keys import rotate_key
-from quartermaster.model.money import Bank, Funding
-from quartermaster.model.prices import Tariff
+from quartermaster.model.billing.money import Bank, Funding
+from quartermaster.model.billing.prices import Tariff
+from quartermaster.services.accounts.signing_keys import rotate_key
+from quartermaster.services.capacity.pools import apply_settings, read_settings
 from tests.support import Clock, soap
 from tests.support.negotiating import item, offer_context
 from tests.support.signing import signer

@@ -2,11 +2,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.catalogue import apply_pools
-from quartermaster.agreements.reading import history
-from quartermaster.agreements.site import Site
 from quartermaster.model.pools import Pool
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.agreements.queries import history
+from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.site import Site
 from tests.support import PASSWORD
 from tests.support.processes import launched
 

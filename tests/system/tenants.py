@@ -7,10 +7,10 @@ from multiprocessing import get_context
 import requests
 from lxml import etree
 
-from quartermaster.model.agreements import Offer
-from quartermaster.model.parts import Interval, Part
-from quartermaster.model.quantities import Constant
-from quartermaster.wire.offers import write_offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.wire.agreement.offers import write_offer
 from tests.support import PASSWORD
 
 SOAP = "http://schemas.xmlsoap.org/soap/envelope/"

@@ -8,10 +8,10 @@ from threading import Event
 import pytest
 from typer.testing import CliRunner
 
-from quartermaster.agreements.catalogue import availability
-from quartermaster.agreements.reading import history, recall
-from quartermaster.agreements.site import Site
 from quartermaster.cli import application
+from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.capacity.pools import availability
+from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
 from tests.support.processes import eventually, launched

@@ -1,8 +1,8 @@
 import requests
 
-from quartermaster.agreements.accounts import add_account
-from quartermaster.agreements.site import Site
 from quartermaster.model.accounts import Role
+from quartermaster.services.accounts.management import add_account
+from quartermaster.services.site import Site
 from tests.support import PASSWORD
 from tests.support.processes import eventually
 

@@ -6,13 +6,13 @@ from itertools import islice
 
 import pytest
 
-from quartermaster.agreements.booking import create_agreement
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements import Offer, State
-from quartermaster.model.occurrences import occurrences
-from quartermaster.model.parts import Interval, Part, Recurrence
-from quartermaster.model.quantities import Constant
-from quartermaster.model.shortfalls import NoCapacity
+from quartermaster.model.agreements.agreement import Offer, State
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence
+from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.time.occurrences import occurrences
+from quartermaster.services.agreements.booking import create_agreement
 
 HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 at = datetime.fromisoformat

@@ -5,11 +5,11 @@ from threading import Barrier
 
 import pytest
 
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import availability
-from quartermaster.agreements.site import Site
+from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.errors import OfferUsed
-from quartermaster.model.negotiations import HoldReference
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.capacity.pools import availability
+from quartermaster.services.site import Site
 from tests.support.bargaining import Talks
 from tests.support.parts import ALICE, once
 

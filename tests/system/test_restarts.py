@@ -5,7 +5,7 @@ from queue import Queue
 
 import requests
 
-from quartermaster.model.agreements import State
+from quartermaster.model.agreements.agreement import State
 from tests.support.processes import running_server
 from tests.system.tenants import TIMEOUT_SECONDS, book, offer_of, state_of
 

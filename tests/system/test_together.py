@@ -5,19 +5,20 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.agreements import banking, maintenance
-from quartermaster.agreements.approvals import approve
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.catalogue import apply_pools, apply_settings
-from quartermaster.agreements.lifetime import terminate
-from quartermaster.agreements.reading import recall
-from quartermaster.agreements.tickets import issue_ticket, redeem_ticket
-from quartermaster.model.agreements import Offer, State
+from quartermaster.model.agreements.agreement import Offer, State
+from quartermaster.model.agreements.negotiations import HoldReference
+from quartermaster.model.billing.money import Bank
+from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidRequest, OfferExpired
-from quartermaster.model.money import Bank
-from quartermaster.model.negotiations import HoldReference
-from quartermaster.model.prices import Price, Tariff
 from quartermaster.model.settings import Settings
+from quartermaster.services.agreements.approvals import approve
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.lifetime import terminate
+from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.tickets import issue_ticket, redeem_ticket
+from quartermaster.services.billing import bank as banking
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.pools import apply_pools, apply_settings
 from tests.support import POOLS
 from tests.support.bargaining import Talks
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, once

@@ -1,11 +1,11 @@
 from concurrent.futures import ThreadPoolExecutor
 
-from quartermaster.agreements.booking import create_agreement
-from quartermaster.agreements.reporting import report_usage
-from quartermaster.agreements.reviewing import review_usage
-from quartermaster.agreements.site import Site
-from quartermaster.model.agreements import Offer
-from quartermaster.model.usage import Sample
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.delivery.usage import Sample
+from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.site import Site
+from quartermaster.services.usage.review import review_usage
+from quartermaster.services.usage.samples import report_usage
 from tests.support.parts import ALICE, DAY, MINUTE, MONDAY, once
 
 

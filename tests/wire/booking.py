@@ -1,6 +1,6 @@
 """Offers written as text, and replies checked against the official schemas."""
 
-from quartermaster.wire.agreements import read_agreement
+from quartermaster.wire.agreement.properties import read_agreement
 from tests.support.official import check_officially
 from tests.support.soap import constant, get, interval, term
 

@@ -4,11 +4,10 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.cli.site_file import read_site
-from quartermaster.model.agreements import Offer
-from quartermaster.model.choices import Choice, Option
-from quartermaster.model.errors import InvalidSite
-from quartermaster.model.guarantees import (
+from quartermaster.formats.site_file.site import read_site
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.choices import Choice, Option
+from quartermaster.model.delivery.guarantees import (
     Availability,
     CreditRule,
     Guarantee,
@@ -17,11 +16,12 @@ from quartermaster.model.guarantees import (
     StartDelay,
     Verdict,
 )
+from quartermaster.model.errors import InvalidSite
 from quartermaster.store.documents import TERMS, Terms, digest
-from quartermaster.wire.creation import write_create
+from quartermaster.wire.agreement.creation import write_create
 from quartermaster.wire.documents import parse
-from quartermaster.wire.foreign import keep, restore
-from quartermaster.wire.guarantees import every_verdict, read_guarantees, write_guarantee
+from quartermaster.wire.terms.foreign import keep, restore
+from quartermaster.wire.terms.guarantees import every_verdict, read_guarantees, write_guarantee
 from tests.support.official import check_officially
 from tests.support.parts import DAY, MINUTE, once
 from tests.support.soap import NS

@@ -5,14 +5,13 @@ import pytest
 import xmlschema
 from lxml import etree
 
-from quartermaster.model.agreements import State
-from quartermaster.model.callbacks import Endpoint
+from quartermaster.model.agreements.agreement import State
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.notices import AddressedNotice, Event, Notice
-from quartermaster.wire import notifications as wsn
+from quartermaster.model.notifications import AddressedNotice, Endpoint, Event, Notice
 from quartermaster.wire.documents import SCHEMAS, parse
 from quartermaster.wire.elements import read_qname
 from quartermaster.wire.faults import write_fault
+from quartermaster.wire.notification import messages as wsn
 from tests.support.parts import DAY, MONDAY
 from tests.support.soap import NS
 

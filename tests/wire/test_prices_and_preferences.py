@@ -5,14 +5,19 @@ from decimal import Decimal
 import pytest
 
 from quartermaster.client.offers import build_offer
-from quartermaster.model.agreements import Agreement, State
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance
+from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import BadSignature, InvalidOffer
-from quartermaster.model.negotiations import Proposal, Reply, Stance
 from quartermaster.model.peers import Preference, Selector
-from quartermaster.model.prices import Price
 from quartermaster.wire.namespaces import QMB
-from quartermaster.wire.negotiations import read_negotiate, read_reply, write_negotiate, write_reply
-from quartermaster.wire.receipts import sign_agreement, verify_receipt
+from quartermaster.wire.negotiation.messages import (
+    read_negotiate,
+    read_reply,
+    write_negotiate,
+    write_reply,
+)
+from quartermaster.wire.security.receipts import sign_agreement, verify_receipt
 from quartermaster.wire.validation import check_message
 from tests.support import Clock
 from tests.support.official import check_officially

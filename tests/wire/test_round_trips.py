@@ -8,20 +8,20 @@ from hypothesis import strategies as st
 from lxml import etree
 
 from quartermaster.model import errors
-from quartermaster.model import quantities as q
-from quartermaster.model.agreements import Agreement, Offer, State, Version
-from quartermaster.model.choices import Choice, Option
-from quartermaster.model.deviations import Skip, Spike, Trend
-from quartermaster.model.parts import Interval, Part, Recurrence, Term
-from quartermaster.model.resources import Requirement, ZoneRule
-from quartermaster.model.shortfalls import NoCapacity, Shortfall
-from quartermaster.wire.agreements import properties_of, read_agreement, read_version
+from quartermaster.model.agreements import quantities as q
+from quartermaster.model.agreements.agreement import Agreement, Offer, State, Version
+from quartermaster.model.agreements.choices import Choice, Option
+from quartermaster.model.agreements.parts import Interval, Part, Recurrence, Term
+from quartermaster.model.agreements.requirements import Requirement, ZoneRule
+from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
+from quartermaster.model.time.deviations import Skip, Spike, Trend
+from quartermaster.wire.agreement.offers import read_offer, write_offer
+from quartermaster.wire.agreement.properties import properties_of, read_agreement, read_version
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import new
 from quartermaster.wire.faults import UnknownProperty, read_fault, write_fault
-from quartermaster.wire.foreign import keep
 from quartermaster.wire.namespaces import QM
-from quartermaster.wire.offers import read_offer, write_offer
+from quartermaster.wire.terms.foreign import keep
 from quartermaster.wire.validation import check_message
 from tests.support import soap
 

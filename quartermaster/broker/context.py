@@ -1,0 +1,204 @@
+"""What a broker does for one request: which peers it may ask, and for how long."""
+
+import hmac
+import logging
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import partial
+from threading import Thread
+from time import monotonic
+from typing import TypeVar
+
+# Python 3.11's own has one lock for all instances, so requests would wait for each other.
+from werkzeug.utils import cached_property
+
+from quartermaster.broker.peers.client import Line, exchange
+from quartermaster.broker.selection.budgets import without_funds_shown
+from quartermaster.client.transport import shipped_wsdl
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.errors import QuartermasterError, Unavailable
+from quartermaster.model.peers import Peer, PeerRecord
+from quartermaster.model.pools import Pool
+from quartermaster.model.settings import Settings
+from quartermaster.planner.placement.matching import mismatch
+from quartermaster.services.capacity.pools import list_pools, read_settings
+from quartermaster.services.site import Site
+from quartermaster.services.worker_slots import step_aside
+from quartermaster.wire.terms.brokering import Route
+
+log = logging.getLogger(__name__)
+
+Value = TypeVar("Value")
+Note = Callable[[PeerRecord], PeerRecord]
+
+# A request asks, holds and commits, and may have to try a second site.
+_DEADLINES = 5
+# No step takes all the time that is left, since there are more steps and a reply to come.
+_SHARE = 0.6
+# Of a peer's latest time in its mean.
+_WEIGHT = 0.2
+
+
+class Errand:
+    """Reads nothing before it is needed, so that a site without peers pays next to nothing."""
+
+    def __init__(self, site: Site, now: datetime, route: Route | None = None) -> None:
+        self.site, self.now, self._route = site, now, route
+        self.passed = route.passed if route else ()
+        self._began = monotonic()
+
+    @cached_property
+    def settings(self) -> Settings:
+        return read_settings(self.site)
+
+    @cached_property
+    def own_pools(self) -> dict[str, Pool]:
+        return {pool.name: pool for pool in list_pools(self.site)}
+
+    @cached_property
+    def peers(self) -> Mapping[str, Peer]:
+        """Those that may be asked for something new: none in a loop, or at the end of a chain."""
+        peers = self.settings.brokering.peers
+        if peers and self.passed and (len(self.passed) >= self._depth or self._id in self.passed):
+            return {}
+        return peers
+
+    @cached_property
+    def records(self) -> dict[str, PeerRecord]:
+        with self.site.reading() as records:
+            stored = records.legs.peers.all()
+        return {name: stored.get(name, PeerRecord()) for name in self.settings.brokering.peers}
+
+    @property
+    def present(self) -> datetime:
+        """`now` is when the request came."""
+        return self.now + timedelta(seconds=monotonic() - self._began)
+
+    @property
+    def deadline(self) -> timedelta:
+        return self.settings.brokering.deadline
+
+    def patience(self) -> float:
+        """The seconds that the next step may take."""
+        deadline = self.deadline.total_seconds()
+        whole = min(self._route.seconds if self._route else float("inf"), deadline * _DEADLINES)
+        return max(min(deadline, (self._began + whole - monotonic()) * _SHARE), 0)
+
+    def is_at_home(self, part: Part) -> bool:
+        if part.pool is not None:
+            return part.pool in self.own_pools
+        return any(mismatch(part, pool) is None for pool in self.own_pools.values())
+
+    def needs_peers(self, offer: Offer) -> bool:
+        return bool(self.peers) and not all(map(self.is_at_home, offer.tree.every_part()))
+
+    def alias(self, *words: str) -> str:
+        """The same for the same words, which it does not give away."""
+        return hmac.digest(self._secret.encode(), repr(words).encode(), "sha256").hex()[:16]
+
+    def ask(
+        self, tasks: Mapping[str, Callable[[Line], Value]], *, counts: bool = False
+    ) -> dict[str, Value | QuartermasterError]:
+        """All at once. A peer that fails or is late gives Unavailable, and its record says why.
+
+        A task runs in a thread that may outlive the request, so it must not use the database.
+        """
+        patience, notes = self.patience(), dict[str, Note]()
+        found = self._run(tasks, patience, patience)
+        # A caller that leaves too little time must not spoil a peer's record.
+        is_fair = patience * 10 >= self.deadline.total_seconds()
+        late = Unavailable(f"It did not answer in time ({patience:.3g} s)."), patience
+        outcomes: dict[str, Value | QuartermasterError] = {}
+        for name in tasks:
+            outcome, seconds = found.get(name, late)
+            problem = None
+            if isinstance(outcome, Unavailable):
+                problem, outcome = str(outcome), silent(name)
+                log.warning("peer_set_aside peer=%s reason=%s", name, problem)
+            elif isinstance(outcome, QuartermasterError):
+                outcome = without_funds_shown(name, outcome)
+            if is_fair and (counts or problem):
+                notes[name] = partial(_noted, problem, seconds if counts else None, self.now)
+            outcomes[name] = outcome
+        self.note(notes)
+        return outcomes
+
+    def send(self, tasks: Mapping[str, Callable[[Line], object]], wait: bool = True) -> None:
+        """Like `ask`, but the request waits only briefly, or not at all. The tasks carry on."""
+        brief = min(self.patience() / 4, 1) if wait else 0
+        self._run(tasks, self.deadline.total_seconds(), brief)
+
+    def note(self, notes: Mapping[str, Note]) -> None:
+        if notes:
+            with self.site.writing() as records:
+                records.legs.peers.lock()
+                stored = records.legs.peers.all()
+                for name, note in notes.items():
+                    records.legs.peers.put(name, note(stored.get(name, PeerRecord())))
+                records.commit()
+
+    def _run(
+        self, tasks: Mapping[str, Callable[[Line], Value]], seconds: float, wait: float
+    ) -> dict[str, tuple[Value | QuartermasterError, float]]:
+        if not tasks:
+            return {}
+        # Once, here, rather than in every thread.
+        shipped_wsdl()
+        route = Route((*self.passed, self._id), self._depth, seconds)
+        peers, began = self.settings.brokering.peers, monotonic()
+        found: dict[str, tuple[Value | QuartermasterError, float]] = {}
+
+        def run(name: str) -> None:
+            gone = Unavailable("It is no longer among the peers of the site file.")
+            outcome = exchange(peers[name], route, tasks[name]) if name in peers else gone
+            found[name] = outcome, monotonic() - began
+
+        if wait:
+            step_aside()
+        threads = [Thread(target=run, args=(n,), name=f"peer/{n}", daemon=True) for n in tasks]
+        for thread in threads:
+            thread.start()
+        for thread in threads:
+            thread.join(max(began + wait - monotonic(), 0))
+        return dict(found)
+
+    @property
+    def _depth(self) -> int:
+        own = self.settings.brokering.depth
+        return min(own, self._route.depth) if self._route else own
+
+    @property
+    def _id(self) -> str:
+        return self.alias("site")
+
+    @cached_property
+    def _secret(self) -> str:
+        with self.site.reading() as records:
+            if secret := records.legs.peers.secret():
+                return secret
+        with self.site.writing() as records:
+            secret = records.legs.peers.lock()
+            records.commit()
+        return secret
+
+
+def silent(*names: str) -> Unavailable:
+    """For the tenant. The cause may name hosts and files, so only the operator sees it."""
+    listed = ", ".join(f'"{name}"' for name in sorted(names))
+    return Unavailable(f"No usable answer came in time from {listed}. Try again later.")
+
+
+def _noted(
+    problem: str | None, seconds: float | None, now: datetime, record: PeerRecord
+) -> PeerRecord:
+    if problem:
+        record = replace(record, problem=problem, problem_at=now)
+    if seconds is None:
+        return record
+    record = replace(record, asked=record.asked + 1)
+    if problem:
+        return record
+    mean = record.seconds + _WEIGHT * (seconds - record.seconds) if record.seconds else seconds
+    return replace(record, answered=record.answered + 1, seconds=mean)

@@ -1,0 +1,1 @@
+"""Booking at several sites, all or nothing."""

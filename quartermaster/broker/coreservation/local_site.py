@@ -1,0 +1,89 @@
+"""The broker's own pools, as one of the sites of a co-reservation."""
+
+from collections.abc import Iterable, Sequence
+from contextlib import nullcontext, suppress
+
+from quartermaster.model.agreements.agreement import Agreement, Offer
+from quartermaster.model.agreements.negotiations import Proposal, Refusal, Stance
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.errors import InvalidOffer, QuartermasterError
+from quartermaster.model.sharing import PolicyRefused
+from quartermaster.planner.placement.arrangement import arrange
+from quartermaster.planner.placement.counter_offers import left_out
+from quartermaster.planner.placement.matching import candidate_pools
+from quartermaster.services.agreements import holds
+from quartermaster.services.agreements.admission import Admission
+from quartermaster.services.capacity.overload import as_assured
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.broker.forwarded_offers import HOME, Tender
+
+
+class Home:
+    """Locks the pools of these offers. What is in `slot` gives way to them."""
+
+    def __init__(
+        self,
+        work: Work,
+        tenant: str,
+        offers: Iterable[Offer],
+        slot: str,
+        changing: Agreement | None = None,
+    ) -> None:
+        self._work, self._current = work, {p.name: p for p in own_parts(changing)}
+        pools = work.records.pools.all()
+        wanted = (candidate_pools(offer, pools) for offer in offers)
+        work.lock({place.pool for place in holds.rivals(work, slot)}.union(*wanted))
+        self.rivals = holds.rivals(work, slot)
+        self._admission = Admission(work, tenant, slot)
+
+    def arranged(self, offer: Offer) -> Offer:
+        with (
+            self._work.setting_aside(self.rivals),
+            as_assured(self._work, self.rivals) if self._current else nullcontext(),
+        ):
+            terms = arrange(self._admission.desk(self._current), offer)
+        for part in terms.parts:
+            if self._work.pools[part.placed_in].approval:
+                raise InvalidOffer(
+                    f'The pool "{part.pool}" needs approval, so it cannot be booked together '
+                    f'with other sites. Ask for part "{part.name}" in an offer of its own.'
+                )
+        return terms
+
+    def fits(self, offer: Offer) -> bool:
+        with suppress(InvalidOffer, NoCapacity, PolicyRefused):
+            return len(self.arranged(offer).parts) == len(offer.parts)
+        return False
+
+    def answer(self, asked: Proposal) -> Tender:
+        """It holds nothing yet, whatever its stance."""
+        stance = Stance.ADVISORY if asked.stance is Stance.ADVISORY else Stance.ACCEPTABLE
+        try:
+            terms = self.arranged(asked.offer)
+        except (InvalidOffer, NoCapacity, PolicyRefused) as error:
+            return Tender(HOME, rejection(asked, error))
+        answer = Proposal(
+            id=asked.id,
+            counter_to=asked.id,
+            stance=stance,
+            offer=terms,
+            changes=left_out(asked.offer, terms),
+            price=self._admission.price(terms),
+        )
+        return Tender(HOME, answer)
+
+
+def own_parts(agreement: Agreement | None) -> Sequence[Part]:
+    return [p for p in agreement.parts if p.name not in agreement.sites] if agreement else []
+
+
+def rejection(asked: Proposal, error: QuartermasterError) -> Proposal:
+    shortfall = error.shortfall if isinstance(error, NoCapacity) else None
+    return Proposal(
+        id=asked.id,
+        counter_to=asked.id,
+        stance=Stance.REJECTED,
+        offer=asked.offer,
+        refusal=Refusal(error.code, str(error), shortfall),
+    )

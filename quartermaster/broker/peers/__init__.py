@@ -1,0 +1,1 @@
+"""Calling the peer sites, and what is known of them."""

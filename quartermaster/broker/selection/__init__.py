@@ -1,0 +1,1 @@
+"""Collecting the sites' offers, and choosing among them."""

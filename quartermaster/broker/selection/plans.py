@@ -1,0 +1,117 @@
+"""The tenders of one or more sites as one offer to the tenant."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from secrets import token_hex
+
+from quartermaster.broker.selection.requests import terms_of
+from quartermaster.model.agreements.agreement import earliest
+from quartermaster.model.agreements.negotiations import Change, ChangeKind, Proposal, Stance
+from quartermaster.model.billing.money import rounded
+from quartermaster.model.billing.prices import Price, Tariff
+from quartermaster.model.errors import InvalidOffer, QuartermasterError
+from quartermaster.model.sharing import PolicyRefused
+from quartermaster.store.broker.forwarded_offers import Tender
+from quartermaster.wire.faults import error_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    # One for each site.
+    tenders: tuple[Tender, ...]
+    proposal: Proposal
+
+    @property
+    def shares(self) -> list[Proposal]:
+        return [tender.proposal for tender in self.tenders]
+
+
+def joined(asked: Proposal, tenders: Sequence[Tender], tariff: Tariff) -> Proposal:
+    """A part of the offer that no tender has is left out."""
+    offer, each = asked.offer, [tender.proposal for tender in tenders]
+    order = {part.name: nth for nth, part in enumerate(offer.tree.every_part())}
+    parts = sorted((p for one in each for p in one.offer.parts), key=lambda p: order[p.name])
+    ignored = [part for one in each for part in one.offer.ignored]
+    ignored += (p for p in offer.parts if p.name not in {x.name for x in (*parts, *ignored)})
+    changes = [c for one in each for c in one.changes if c.kind is not ChangeKind.LEFT_OUT]
+    changes += (Change(ChangeKind.LEFT_OUT, part.name, "Left out.") for part in ignored)
+    terms = replace(
+        offer,
+        parts=tuple(parts),
+        choices=(),
+        ignored=(*offer.ignored, *ignored),
+        zone_rules=terms_of(offer, (*parts, *ignored)).zone_rules,
+        foreign=(*offer.foreign, *(kept for one in each for kept in one.offer.foreign)),
+    )
+    return Proposal(
+        id=new_id(),
+        counter_to=asked.id,
+        stance=each[0].stance,
+        offer=terms,
+        by_site=True,
+        expires_at=earliest(*(one.expires_at for one in each)),
+        changes=tuple(changes),
+        refusal=next((one.refusal for one in each if one.refusal), None),
+        price=total((one.price for one in each), tariff),
+        sites={name: site for one in each for name, site in one.sites.items()},
+    )
+
+
+def new_id() -> str:
+    return f"site-{token_hex(6)}"
+
+
+def total(prices: Iterable[Price | None], tariff: Tariff) -> Price | None:
+    """A site without prices adds nothing. None where currencies or periods do not add up."""
+    given = list(filter(None, prices))
+    if len({price.per for price in given}) != 1:
+        return None
+    currencies = {price.currency for price in given}
+    currency = tariff.currency if len(currencies) > 1 and tariff.currency else given[0].currency
+    try:
+        amounts = [tariff.converted(price, currency).amount for price in given]
+    except InvalidOffer:
+        return None
+    return Price(rounded(sum(amounts, Decimal(0))), currency, given[0].per)
+
+
+def repriced(
+    whole: Price | None, old: Price | None, new: Price | None, tariff: Tariff
+) -> Price | None:
+    """The whole, with one site's share of it replaced."""
+    if whole is None:
+        return None
+    found = total([whole, old and replace(old, amount=-old.amount), new], tariff)
+    return found and tariff.converted(
+        replace(found, amount=max(found.amount, Decimal(0))), whole.currency
+    )
+
+
+def is_as_asked(tender: Tender) -> bool:
+    return tender.proposal.stance is not Stance.REJECTED and tender.proposal.refusal is None
+
+
+def refusal_of(tender: Tender) -> QuartermasterError | None:
+    refusal = tender.proposal.refusal
+    return at_site(tender.site, error_of(refusal)) if refusal else None
+
+
+def at_site(site: str, error: QuartermasterError) -> QuartermasterError:
+    """Says whose refusal it is, but for a shortfall, whose message is made of its fields."""
+    if site and not hasattr(error, "shortfall"):
+        error.args = (f'At the site "{site}": {error}',)
+    return error
+
+
+def best_refusal(errors: Iterable[QuartermasterError]) -> QuartermasterError | None:
+    """That of the site which came closest to saying yes."""
+
+    def distance(error: QuartermasterError) -> tuple[int, float]:
+        if shortfall := getattr(error, "shortfall", None):
+            return 0, shortfall.short_by
+        if isinstance(error, PolicyRefused):
+            return 1, 0
+        return (2 if isinstance(error, InvalidOffer) else 3), 0
+
+    return min(errors, key=distance, default=None)

@@ -1,0 +1,86 @@
+"""What a broker asks a site: a piece of the tenant's offer, with nothing that tells whose."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+
+from quartermaster.broker.context import Errand
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.choices import Choice, Option
+from quartermaster.model.agreements.parts import Part
+
+# Past this many, the parts for one pool stay together.
+_PIECES = 16
+
+
+def pieces_of(offer: Offer) -> list[Option]:
+    """What may go to different sites: each part, and each choice."""
+    groups: dict[object, list[Part]] = {}
+    for part in offer.parts:
+        key = part.name if len(offer.parts) <= _PIECES else (part.pool, part.kind)
+        groups.setdefault(key, []).append(part)
+    parts = (Option(tuple(group)) for group in groups.values())
+    return [*parts, *(Option(choices=(choice,)) for choice in offer.choices)]
+
+
+def is_optional(piece: Option) -> bool:
+    return not piece.choices and all(part.is_optional for part in piece.parts)
+
+
+def question(offer: Offer, pieces: Iterable[Option], takes: Callable[[Part], bool]) -> Offer | None:
+    """The pieces without the options that a site cannot take; None if it lacks something else."""
+    whole = Option()
+    for piece in pieces:
+        whole = Option(whole.parts + piece.parts, whole.choices + piece.choices)
+    tree = _pruned(whole, takes)
+    return terms_of(offer, tree.parts, tree.choices) if tree and any(tree.every_part()) else None
+
+
+def terms_of(offer: Offer, parts: Sequence[Part], choices: tuple[Choice, ...] = ()) -> Offer:
+    """These parts, with as much of the offer's context as bears on them."""
+    names = {part.name for part in Option(tuple(parts), choices).every_part()}
+    rules = (
+        replace(rule, parts=among)
+        for rule in offer.zone_rules
+        if len(among := tuple(name for name in rule.parts if name in names)) > 1
+    )
+    return Offer(
+        tuple(parts),
+        choices=choices,
+        zone_rules=tuple(rules),
+        expiration_time=offer.expiration_time,
+        preemptible=offer.preemptible,
+    )
+
+
+def _pruned(option: Option, takes: Callable[[Part], bool]) -> Option | None:
+    if not all(map(takes, option.parts)):
+        return None
+    choices = []
+    for choice in option.choices:
+        options = tuple(filter(None, (_pruned(each, takes) for each in choice.options)))
+        if not options:
+            return None
+        choices.append(Choice(choice.kind, options))
+    return replace(option, choices=tuple(choices))
+
+
+def masking(errand: Errand, tenant: str) -> Callable[[Offer], Offer]:
+    """A site takes all the broker's tenants for one, so their groups get names that differ."""
+    # Now, since a task may not read the secret.
+    salt = errand.alias("group", tenant)
+
+    def masked(option: Option) -> Option:
+        parts = (
+            replace(part, term_names={}, group=part.group and errand.alias(salt, part.group))
+            for part in option.parts
+        )
+        choices = (Choice(c.kind, tuple(map(masked, c.options))) for c in option.choices)
+        return Option(tuple(parts), tuple(choices))
+
+    def mask(offer: Offer) -> Offer:
+        tree = masked(offer.tree)
+        ignored = masked(Option(offer.ignored)).parts
+        terms = terms_of(offer, tree.parts, tree.choices)
+        return replace(terms, ignored=ignored, zone_rules=offer.zone_rules)
+
+    return mask

@@ -1,0 +1,64 @@
+"""Making a site match its file."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument
+
+from quartermaster.cli.access import open_site, site_exists
+from quartermaster.cli.operator.maintenance import Displace, DryRun, describe_effects
+from quartermaster.cli.options import Data, Database, Json
+from quartermaster.cli.output import print_json, print_note
+from quartermaster.model.errors import did_you_mean
+
+
+def apply(
+    file: Annotated[Path, Argument(help="The site file, in TOML.")],
+    dry_run: DryRun = False,
+    displace: Displace = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Make the site's pools and settings match a file, and show the change."""
+    from quartermaster.cli.views.site import describe_pool, describe_settings
+    from quartermaster.formats.site_file.site import read_site
+    from quartermaster.model.settings import Settings
+    from quartermaster.services.accounts.management import list_accounts
+    from quartermaster.services.capacity import pools as catalogue
+
+    pools, settings = read_site(file)
+    if dry_run and not site_exists(data, database):
+        changes = [catalogue.PoolChange(None, pool) for pool in pools]
+        before, tenants = Settings(), []
+    else:
+        with open_site(data, database, create=True) as site:
+            before = catalogue.read_settings(site)
+            tenants = [account.name for account in list_accounts(site)]
+            changes = catalogue.apply_pools(
+                site,
+                pools,
+                datetime.now(UTC),
+                settings=settings,
+                displace=displace,
+                dry_run=dry_run,
+            )
+    # No error, because a new site's file is applied before its tenants are added.
+    for name in sorted({*settings.allowances, *settings.priorities} - {*tenants}):
+        print_note(f'there is no tenant "{name}" yet.{did_you_mean(name, tenants)}')
+    for name in sorted(before.brokering.peers.keys() - settings.brokering.peers.keys()):
+        print_note(
+            f'without the peer "{name}", what is still booked there cannot be released from '
+            "here. Cancel it at that site."
+        )
+    if as_json:
+        moved = None if before == settings else {"before": before, "after": settings}
+        print_json({"applied": not dry_run, "changes": changes, "settings": moved})
+        return
+    lines = [describe_pool(c.before, c.after) for c in changes if c.before != c.after]
+    lines += describe_settings(before, settings)
+    lines += describe_effects([effect for change in changes for effect in change.effects])
+    outcome = "Dry run: nothing was changed." if dry_run else "Applied."
+    typer.echo("\n".join([*lines, outcome if lines else "Nothing to change."]))

@@ -1,0 +1,65 @@
+"""The operator's decisions on pending agreements."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from quartermaster.cli.access import open_site
+from quartermaster.cli.options import Data, Database, Json, Reference
+from quartermaster.cli.output import print_json
+from quartermaster.model.limits import check_label
+
+if TYPE_CHECKING:
+    from quartermaster.model.agreements.agreement import Agreement
+    from quartermaster.services.site import Site
+
+
+def approve(
+    reference: Reference, data: Data = None, database: Database = None, as_json: Json = False
+) -> None:
+    """Approve a pending agreement. `list --pending` shows them."""
+    from quartermaster.services.agreements import approvals
+
+    now = datetime.now(UTC)
+    with open_site(data, database) as site:
+        _report("Approved", approvals.approve(site, _key(site, reference, now), now), as_json)
+
+
+def reject(
+    reference: Reference,
+    reason: Annotated[str | None, typer.Option(help="Why, for the tenant.")] = None,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Reject a pending agreement and free its capacity."""
+    from quartermaster.services.agreements import approvals
+
+    if reason is not None:
+        check_label(reason, "The reason")
+    now = datetime.now(UTC)
+    with open_site(data, database) as site:
+        rejected = approvals.reject(site, _key(site, reference, now), reason, now)
+    _report("Rejected", rejected, as_json)
+
+
+def _key(site: "Site", reference: str, now: datetime) -> str:
+    """An id that several tenants have used means the one that is pending."""
+    from quartermaster.client.references import find_key
+    from quartermaster.model.agreements.agreement import State
+    from quartermaster.services.agreements.queries import history
+
+    known = history(site, now)
+    awaited = {each.agreement_id for each in known if each.state is State.PENDING}
+    return find_key(
+        reference,
+        [each for each in known if each.state is State.PENDING or each.agreement_id not in awaited],
+    )
+
+
+def _report(verb: str, agreement: "Agreement", as_json: bool) -> None:
+    if as_json:
+        print_json({"key": agreement.key, "state": agreement.state})
+    else:
+        typer.echo(f"{verb} {agreement.agreement_id} of {agreement.tenant}.")

@@ -1,0 +1,71 @@
+"""The commands that save a site, bring it back, and delete its old rows."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from quartermaster.cli.access import open_site
+from quartermaster.cli.options import Data, Database, Json
+from quartermaster.cli.output import print_json, print_table
+
+
+def backup(
+    file: Annotated[Path, Argument(help="The file to write.")],
+    force: Annotated[bool, Option("--force", help="Replace the file if it exists.")] = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Save the whole site in one file, while it runs. The file holds the site's signing key."""
+    from quartermaster.services.admin.backups import back_up
+
+    with open_site(data, database) as site:
+        counts = back_up(site, file.expanduser(), replace=force)
+    _report(f"Saved in {file}", file, counts, as_json)
+
+
+def restore(
+    file: Annotated[Path, Argument(help="A backup, or a stopped site's quartermaster.db.")],
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Fill an empty site, on either database, from a backup."""
+    from quartermaster.services.admin import backups
+
+    counts = backups.restore(
+        lambda: open_site(data, database, create=True), file.expanduser(), datetime.now(UTC)
+    )
+    _report(f"Restored from {file}", file, counts, as_json)
+
+
+def purge(
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count what would go.")] = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Delete what is past its retention now. A running server does this by itself."""
+    from quartermaster.services.admin.retention import purge_rows
+
+    with open_site(data, database) as site:
+        counts = purge_rows(site, datetime.now(UTC), dry_run=dry_run)
+    if as_json:
+        print_json(counts)
+    else:
+        rows = ([kind.replace("_", " "), str(count)] for kind, count in counts.items())
+        print_table(["Kind", "Would go" if dry_run else "Deleted"], rows)
+
+
+def _report(what: str, file: Path, counts: Mapping[str, int], as_json: bool) -> None:
+    if as_json:
+        print_json({"file": str(file), "rows": counts})
+    else:
+        typer.echo(
+            f"{what}: agreements {counts['agreements']}, accounts {counts['accounts']}, "
+            f"rows in all {sum(counts.values())}."
+        )

@@ -1,0 +1,196 @@
+"""The operator's commands for accounts."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from quartermaster.cli.access import open_site, read_password
+from quartermaster.cli.options import Data, Database, Json
+from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.model.accounts import Role
+from quartermaster.model.errors import InvalidSite
+
+if TYPE_CHECKING:
+    from quartermaster.model.certificates import Certificate
+
+Name = Annotated[str, Argument(help="The user name.")]
+NewPasswordStdin = Annotated[
+    bool, Option("--password-stdin", help="Read the password from standard input.")
+]
+_ROLES = "A broker also books for others; an operator also reads and ends all agreements."
+_DIGITS_SHOWN = 16
+
+
+def add(
+    name: Name,
+    role: Annotated[Role, Option(case_sensitive=False, help=_ROLES)] = Role.TENANT,
+    certificate: Annotated[
+        Path | None, Option(metavar="PEM", help="It signs in with this, and needs no password.")
+    ] = None,
+    password_stdin: NewPasswordStdin = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Add an account."""
+    from quartermaster.services.accounts.management import (
+        add_account,
+        list_certificates,
+        trust_certificate,
+    )
+
+    own = _unexpired(certificate) if certificate else None
+    with open_site(data, database, create=True) as site:
+        # Before the account is made, so that a refusal leaves nothing behind.
+        for holder, registered in list_certificates(site):
+            if registered == own:
+                raise InvalidSite(f'{certificate} belongs to "{holder.name}". Give another.')
+        wanted = password_stdin or not own
+        password = read_password(password_stdin, confirm=True) if wanted else None
+        add_account(site, name, password, role)
+        if own:
+            trust_certificate(site, name, own)
+    _report(name, f"Added {name}.", as_json)
+
+
+def passwd(
+    name: Name,
+    keep_old: Annotated[
+        str | None, Option(metavar="LENGTH", help="The old one also counts this long, like 2d.")
+    ] = None,
+    password_stdin: NewPasswordStdin = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Set an account's password."""
+    from quartermaster.formats.parsing.times import parse_length
+    from quartermaster.services.accounts.management import set_password
+
+    try:
+        until = (
+            None if keep_old is None else datetime.now(UTC) + parse_length(keep_old, "--keep-old")
+        )
+    except OverflowError:
+        raise InvalidSite("--keep-old runs past the year 9999. Give a shorter time.") from None
+    with open_site(data, database) as site:
+        set_password(site, name, read_password(password_stdin, confirm=True), until)
+    overlap = f" The old one counts until {utc_text(until)}." if until else ""
+    _report(name, f"Changed the password of {name}.{overlap}", as_json)
+
+
+def role(
+    name: Name,
+    role: Annotated[Role, Argument(case_sensitive=False, help=_ROLES)],
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Set an account's role."""
+    from quartermaster.services.accounts.management import set_role
+
+    with open_site(data, database) as site:
+        set_role(site, name, role)
+    _report(name, f"The role of {name} is now {role}.", as_json)
+
+
+def disable(
+    name: Name, data: Data = None, database: Database = None, as_json: Json = False
+) -> None:
+    """Keep an account from signing in. Its agreements stay."""
+    _set_disabled(name, True, data, database)
+    _report(name, f"Disabled {name}. Its agreements stay.", as_json)
+
+
+def enable(name: Name, data: Data = None, database: Database = None, as_json: Json = False) -> None:
+    """Let a disabled account sign in again."""
+    _set_disabled(name, False, data, database)
+    _report(name, f"Enabled {name}.", as_json)
+
+
+def trust(
+    name: Name,
+    certificate: Annotated[Path, Argument(help="A PEM file. Of a chain, the first counts.")],
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Let an account sign, or connect over TLS, with one more certificate."""
+    from quartermaster.model.certificates import fingerprint
+    from quartermaster.services.accounts.management import trust_certificate
+
+    own = _unexpired(certificate)
+    with open_site(data, database) as site:
+        trust_certificate(site, name, own)
+    _report(name, f"{name} can sign in with {fingerprint(own)}.", as_json)
+
+
+def revoke(
+    name: Name,
+    fingerprint: Annotated[str, Argument(help="8 or more of its first digits; see `user list`.")],
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Stop trusting one of an account's certificates."""
+    from quartermaster.services.accounts.management import revoke_certificate
+
+    with open_site(data, database) as site:
+        revoke_certificate(site, name, fingerprint)
+    _report(name, f"Revoked that certificate of {name}.", as_json)
+
+
+def list_(data: Data = None, database: Database = None, as_json: Json = False) -> None:
+    """List the accounts, with their roles and certificates."""
+    from quartermaster.cli.views.site import CertificateView, view_of
+    from quartermaster.services.accounts.management import list_accounts, list_certificates
+
+    with open_site(data, database) as site:
+        accounts, certificates = list_accounts(site), list_certificates(site)
+    held: dict[str, list[CertificateView]] = {account.name: [] for account in accounts}
+    for holder, certificate in certificates:
+        held.setdefault(holder.name, []).append(view_of(certificate))
+    if as_json:
+        print_json([asdict(each) | {"certificates": held[each.name]} for each in accounts])
+        return
+    rows = (
+        [
+            account.name,
+            account.role,
+            "disabled" if account.disabled else "enabled",
+            ", ".join(
+                f"{view.fingerprint[:_DIGITS_SHOWN]} until {view.expires.date()}"
+                for view in held[account.name]
+            ),
+        ]
+        for account in accounts
+    )
+    print_table(["User", "Role", "State", "Certificates"], rows, empty="No users.")
+
+
+def _set_disabled(name: str, disabled: bool, data: Path | None, database: str | None) -> None:
+    from quartermaster.services.accounts.management import set_disabled
+
+    with open_site(data, database) as site:
+        set_disabled(site, name, disabled)
+
+
+def _unexpired(file: Path) -> "Certificate":
+    """One that is not valid yet can be registered ahead of its day."""
+    from quartermaster.client.credentials import load_certificates
+
+    certificate = load_certificates(file)[0]
+    if (end := certificate.not_valid_after_utc) < datetime.now(UTC):
+        raise InvalidSite(f"{file} expired at {utc_text(end)}. Give one that is still valid.")
+    return certificate
+
+
+def _report(name: str, sentence: str, as_json: bool) -> None:
+    if as_json:
+        print_json({"name": name})
+    else:
+        typer.echo(sentence)

@@ -1,0 +1,122 @@
+"""A tenant's commands about money. The command that shows a tenant the rules that bind it."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from quartermaster.cli.login import Login
+from quartermaster.cli.operator.billing import print_statement, statement_span
+from quartermaster.cli.options import From, Json, Month, TimeZone, To, Zone
+from quartermaster.cli.output import print_fields, print_json, print_table, visible
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.text import describe_length
+from quartermaster.model.units import format_amount
+
+
+def bid(
+    pool: Annotated[str, Argument(help="A pool that has an auction.")],
+    amount: Annotated[str, Argument(help="For each hour, like 2.50 or '2.50 EUR'.")],
+    duration: Annotated[str | None, Option(metavar="LENGTH", help="Like 90m, 8h or 2d.")] = None,
+    start: Annotated[str | None, Option(metavar="TIME", help="Else now.")] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="In place of a duration.")] = None,
+    time_zone: TimeZone = None,
+    agreement_id: Annotated[str | None, Option("--id", help="Your id for it.")] = None,
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Pay by the hour for a share of a pool's auction, in proportion to all bids."""
+    from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.formats.parsing.times import parse_length, parse_moment
+
+    since = None if start is None else parse_moment(start, "--start", time_zone)
+    until = None if end is None else parse_moment(end, "--end", time_zone)
+    length = None if duration is None else parse_length(duration, "--duration")
+    with login.connect() as client:
+        handle = client.bid(
+            pool, amount, start=since, end=until, duration=length, agreement_id=agreement_id
+        )
+        agreement, share = handle.read(), handle.share()
+    print_agreement(agreement, handle.address, count=1, as_json=as_json, share=share)
+
+
+def balance(
+    statement: Annotated[
+        bool, Option("--statement", help="Print each move of your money, as CSV.")
+    ] = False,
+    month: Month = None,
+    start: From = None,
+    end: To = None,
+    time_zone: Zone = "UTC",
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Show what you have at the site's bank, or your statement."""
+    if statement:
+        span = statement_span(start, end, time_zone, month)
+        with login.connect() as client:
+            print_statement(client.statement(*span), as_json=as_json)
+    elif any(flag is not None for flag in (month, start, end)):
+        raise InvalidRequest("--month, --from and --to are for a statement. Add --statement.")
+    else:
+        _print_balance(login, as_json=as_json)
+
+
+def _print_balance(login: Login, *, as_json: bool) -> None:
+    with login.connect() as client:
+        found = client.balance()
+    if as_json:
+        print_json(found)
+    elif found is None:
+        typer.echo("This site has no bank, so you have no balance here.")
+    else:
+        amounts = {"Available": found.available, "In escrow": found.escrowed}
+        amounts |= {"Recharging": found.recharging} if found.recharging else {}
+        print_fields({label: f"{amount:f} {found.currency}" for label, amount in amounts.items()})
+
+
+if TYPE_CHECKING:
+    from quartermaster.model.sharing import Entitlement
+
+
+def entitlements(*, login: Login, as_json: Json = False) -> None:
+    """List your quotas and usage SLAs, with what is used and left."""
+    with login.connect() as client:
+        found = client.entitlements()
+    if as_json:
+        print_json(list(map(_with_what_is_left, found)))
+        return
+    rows = ([each.pool, visible(each.rule), *cells] for each in found for cells in _limits(each))
+    headings = ["Pool", "Rule", "Counted in", "Limit", "Used", "Left"]
+    print_table(headings, rows, empty="No quota or usage SLA binds you here.")
+    if found:
+        typer.echo("\nUse is that of all who share a rule, up to now. Later bookings count then.")
+
+
+def _with_what_is_left(rule: "Entitlement") -> dict[str, object]:
+    return asdict(rule) | {
+        "left_now": _left(rule.peak, rule.used_now),
+        "left_unit_hours": _left(rule.unit_hours, rule.used_unit_hours or 0),
+    }
+
+
+def _limits(rule: "Entitlement") -> Iterator[list[str]]:
+    """A row for each limit, or one that says that there is none."""
+    if rule.peak is not None or rule.window is None:
+        yield [f"{rule.units} now", *_amounts(rule.peak, rule.used_now)]
+    if rule.window is not None:
+        counted = f"unit-hours in the last {describe_length(rule.window)}"
+        yield [counted, *_amounts(rule.unit_hours, rule.used_unit_hours or 0)]
+
+
+def _amounts(limit: float | None, used: float) -> list[str]:
+    return ["-" if a is None else format_amount(a) for a in (limit, used, _left(limit, used))]
+
+
+def _left(limit: float | None, used: float) -> float | None:
+    # Use can pass a limit: under an extensible share, or one that was lowered since.
+    return None if limit is None else round(max(limit - used, 0.0), 9)

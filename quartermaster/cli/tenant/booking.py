@@ -1,0 +1,216 @@
+"""A tenant's commands that change agreements. The command that changes a live agreement."""
+
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from quartermaster.cli.login import Login
+from quartermaster.cli.options import Json, Reference, TimeZone
+from quartermaster.cli.output import print_json, utc_text
+from quartermaster.cli.tenant.term_flags import taking_terms
+from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.errors import AgreementIdInUse, ApprovalRequired, InvalidRequest
+from quartermaster.model.sharing import PolicyRefused
+
+if TYPE_CHECKING:
+    from quartermaster.model.agreements.agreement import Offer
+
+
+@taking_terms
+def reserve(
+    offer: "Offer",
+    negotiate: Annotated[
+        bool, Option("--negotiate", help="If it does not fit, pick from the site's offers.")
+    ] = False,
+    pick: Annotated[
+        str | None,
+        Option(
+            metavar="WHICH",
+            help="Negotiate unattended: a row, best, cheapest, earliest or largest.",
+        ),
+    ] = None,
+    pending: Annotated[
+        bool, Option("--pending", help="Wait for the operator's approval, if a pool needs it.")
+    ] = False,
+    callback: Annotated[
+        str | None, Option(metavar="URL", help="Like --pending, and send the decision there.")
+    ] = None,
+    hold: Annotated[
+        str | None, Option(metavar="LENGTH", help="Keep it only this long, unless you renew it.")
+    ] = None,
+    preemptible: Annotated[
+        bool, Option("--preemptible", help="Let a tenant of higher priority displace it.")
+    ] = False,
+    agreement_id: Annotated[
+        str | None, Option("--id", help="Your id for it. Sent twice, it books once.")
+    ] = None,
+    name: Annotated[str | None, Option(help="A name to show in lists.")] = None,
+    on_behalf_of: Annotated[
+        str | None, Option(metavar="USER", help="As a broker: whom it is for.")
+    ] = None,
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Book capacity, from flags or from a file."""
+    from quartermaster.cli.tenant.picking import note_if_passed_over, picker
+    from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.formats.parsing.times import parse_length
+    from quartermaster.model.agreements.agreement import State
+
+    strategy = picker(pick, as_json=as_json) if negotiate or pick is not None else None
+    offer = replace(offer, on_behalf_of=on_behalf_of, preemptible=preemptible or offer.preemptible)
+    if hold is not None:
+        offer = replace(offer, initial_termination=parse_length(hold, "--hold"))
+    with login.connect() as client:
+        book = partial(client.bargain, strategy=strategy) if strategy else client.reserve
+        try:
+            handle = book(
+                offer, pending=pending, callback=callback, agreement_id=agreement_id, name=name
+            )
+        except (NoCapacity, PolicyRefused) as refusal:
+            if strategy is None:
+                refusal.add_note("Add --negotiate to pick from what the site can offer instead.")
+            raise
+        except AgreementIdInUse as refusal:
+            refusal.add_note(
+                "If this repeats a command that got no answer, that one was booked, and a new id "
+                "would book twice. Look first with `quartermaster show`."
+            )
+            raise
+        except ApprovalRequired as refusal:
+            refusal.add_note("Add --pending to ask for that.")
+            raise
+        agreement = handle.read()
+        # They say at once if the site will not judge a guarantee, or grants less than was asked.
+        verdicts = handle.verdicts() if offer.foreign else None
+    note_if_passed_over(offer.preference, agreement.sites)
+    print_agreement(agreement, handle.address, count=3, as_json=as_json, verdicts=verdicts)
+    if agreement.state is State.PENDING and not as_json:
+        typer.echo(f"\nIt awaits approval. To see the decision: quartermaster show {agreement.key}")
+    if hold is not None and not as_json:
+        typer.echo(f"\nThis is a hold. To keep it: quartermaster renew {agreement.key}")
+
+
+def renew(
+    reference: Reference,
+    until: Annotated[str | None, Option(metavar="TIME", help="The new termination time.")] = None,
+    length: Annotated[
+        str | None, Option("--for", metavar="LENGTH", help="The same, counted from now.")
+    ] = None,
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Keep a hold to its end, or set how long an agreement lives."""
+    from quartermaster.formats.parsing.times import parse_length, parse_moment
+
+    if until is not None and length is not None:
+        raise InvalidRequest("Give only one of --until or --for.")
+    time = None if until is None else parse_moment(until, "--until")
+    lifetime = None if length is None else parse_length(length, "--for")
+    # The site would destroy the agreement, which is too much for a mistyped year.
+    if (time and time <= datetime.now(UTC)) or (lifetime is not None and lifetime <= timedelta(0)):
+        raise InvalidRequest("That time has passed. Give a later one, or use `cancel` to end it.")
+    with login.connect() as client:
+        handle = client.agreement(reference)
+        granted = handle.renew(time or lifetime)
+    if as_json:
+        print_json({"key": handle.key, "termination_time": granted})
+    else:
+        typer.echo(f"The termination time of {reference} is now: {utc_text(granted)}.")
+
+
+def cancel(
+    reference: Reference,
+    reason: Annotated[str | None, Option(help="Why, for the site's records.")] = None,
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Terminate an agreement and free its capacity."""
+    with login.connect() as client:
+        handle = client.agreement(reference)
+        handle.terminate(reason=reason)
+    if as_json:
+        print_json({"key": handle.key, "state": "Terminated"})
+    else:
+        typer.echo(f"Terminated {reference}. Its capacity is free.")
+
+
+def change(
+    reference: Reference,
+    part: Annotated[str | None, Option(metavar="NAME", help="Which, if it has several.")] = None,
+    quantity: Annotated[
+        str | None, Option(metavar="AMOUNT", help="Grow or shrink to this.")
+    ] = None,
+    end: Annotated[str | None, Option(metavar="TIME", help="The new end, or 'never'.")] = None,
+    extend: Annotated[str | None, Option(metavar="LENGTH", help="End this much later.")] = None,
+    trend: Annotated[
+        str | None, Option(metavar="RATE", help="Growth each month since its start: 5%, or 0.")
+    ] = None,
+    spike: Annotated[
+        list[str] | None, Option(metavar="EXTRA", help="On top: '4 from TIME to TIME'.")
+    ] = None,
+    skip: Annotated[
+        list[str] | None, Option(metavar="TIME", help="Drop the occurrence of that time or day.")
+    ] = None,
+    move: Annotated[
+        tuple[str, str] | None,
+        Option(metavar="TIME TIME", help="Move an occurrence, from a time or day to another."),
+    ] = None,
+    alternative: Annotated[
+        list[int] | None,
+        Option(metavar="N", min=1, help="Take this one of the alternatives that `show` lists."),
+    ] = None,
+    budget: Annotated[
+        str | None,
+        Option(metavar="MONEY", help="The most that it may cost from now on, like '50 EUR'."),
+    ] = None,
+    time_zone: TimeZone = None,
+    *,
+    login: Login,
+    as_json: Json = False,
+) -> None:
+    """Change an agreement exactly as asked, or leave it as it is."""
+    from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.cli.views.delivery import pick_alternatives
+    from quartermaster.client.changes import Changes, part_named
+    from quartermaster.formats.parsing.occurrences import (
+        parse_move,
+        parse_start,
+        parse_trend,
+        split_spike,
+    )
+    from quartermaster.formats.parsing.quantities import parse_quantity
+    from quartermaster.formats.parsing.times import parse_end, parse_length
+    from quartermaster.formats.reservation_file.reader import SpikeSection
+
+    changes = Changes(
+        quantity=None if quantity is None else parse_quantity(quantity),
+        end=None if end is None else parse_end(end, "--end", time_zone),
+        extend=None if extend is None else parse_length(extend, "--extend"),
+        trend=None if trend is None else parse_trend(trend, time_zone),
+        spikes=[SpikeSection(**split_spike(text)).spike(time_zone) for text in spike or ()],
+    )
+    if alternative and any(
+        value not in (None, []) for value in (part, skip, move, *changes.values())
+    ):
+        raise InvalidRequest("An alternative is taken as it is. Give --alternative by itself.")
+    with login.connect() as client:
+        handle = client.agreement(reference)
+        if skip or move:
+            series = part_named(handle.read(), part)
+            changes["skip"] = [parse_start(day, "--skip", series, time_zone) for day in skip or ()]
+            changes["move"] = move and parse_move(*move, "--move", series, time_zone)
+        if alternative:
+            picked = pick_alternatives(handle.read(), alternative)
+            agreement = handle.take_alternative(*picked, budget=budget)
+        else:
+            agreement = handle.change(part, budget=budget, **changes)
+        versions = handle.versions()
+    print_agreement(agreement, handle.address, versions, count=3, as_json=as_json)

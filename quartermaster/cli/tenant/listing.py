@@ -1,0 +1,145 @@
+"""Commands that only look. A tenant sees its own agreements, the operator the whole history."""
+
+from dataclasses import asdict
+from datetime import UTC, datetime
+from typing import Annotated
+
+from typer import Option
+
+from quartermaster.cli.access import is_operator, open_site
+from quartermaster.cli.login import Login
+from quartermaster.cli.options import Data, Database, Json, Reference
+from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.model.units import format_amount
+
+
+def pools(
+    *,
+    login: Login,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """List the pools that the site offers."""
+    from quartermaster.cli.views.site import auction_text, extras_of
+
+    if is_operator(data, database, login.url):
+        from quartermaster.services.billing.bids import auction_states
+        from quartermaster.services.capacity.pools import list_pools
+
+        with open_site(data, database) as site:
+            found, states = list_pools(site), auction_states(site, datetime.now(UTC))
+    else:
+        with login.connect() as client:
+            found, states = client.pools(), client.auctions()
+    auctions = {auction.pool: auction for auction in states}
+    if as_json:
+        print_json([asdict(pool) | {"auction": auctions.get(pool.name)} for pool in found])
+        return
+    rows = (
+        [
+            pool.name,
+            f"{format_amount(pool.capacity)} {pool.units}",
+            format_amount(pool.assurance),
+            format_amount(pool.correlation),
+            pool.description,
+            extras_of(pool),
+            *([auction_text(auctions.get(pool.name))] if auctions else []),
+        ]
+        for pool in found
+    )
+    headings = ["Pool", "Capacity", "Assurance", "Correlation", "Description", "Details"]
+    print_table(
+        [*headings, "Auction"] if auctions else headings, rows, empty="The site has no pools."
+    )
+
+
+def list_(
+    pending: Annotated[bool, Option("--pending", help="Only those that await approval.")] = False,
+    *,
+    login: Login,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """List your agreements or, as the operator, all that there have been."""
+    from quartermaster.cli.views.delivery import state_text
+    from quartermaster.model.agreements.agreement import State
+
+    if operator := is_operator(data, database, login.url):
+        from quartermaster.services.agreements.queries import history
+
+        with open_site(data, database) as site:
+            found = history(site, datetime.now(UTC))
+    else:
+        with login.connect() as client:
+            found = client.agreements()
+    if pending:
+        found = [summary for summary in found if summary.state is State.PENDING]
+    if as_json:
+        print_json(found)
+        return
+    rows = (
+        [
+            *([summary.tenant] if operator else []),
+            summary.agreement_id,
+            summary.name or "",
+            state_text(summary.state, degraded=summary.degraded),
+            ", ".join(summary.pools),
+            *map(utc_text, (summary.start, summary.end, summary.termination_time)),
+        ]
+        for summary in found
+    )
+    headings = ["Agreement", "Name", "State", "Pools", "Start", "End", "Terminates"]
+    print_table(["Tenant", *headings] if operator else headings, rows, empty="No agreements.")
+
+
+def show(
+    reference: Reference,
+    count: Annotated[int, Option(min=1, max=10_000, help="Occurrences for each part.")] = 10,
+    after: Annotated[
+        str | None, Option(metavar="TIME", help="List occurrences from then, not from now.")
+    ] = None,
+    *,
+    login: Login,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Show an agreement's terms, its next occurrences in UTC, and what was delivered."""
+    from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.formats.parsing.times import parse_moment
+
+    since = None if after is None else parse_moment(after, "--after")
+    if is_operator(data, database, login.url):
+        from quartermaster.client.references import find_key
+        from quartermaster.services.agreements.queries import history, read_versions, recall
+        from quartermaster.services.billing.bids import share_of
+        from quartermaster.services.delivery.guarantees import verdicts
+        from quartermaster.services.delivery.status import deliveries
+        from quartermaster.wire.terms.guarantees import every_verdict
+
+        now = datetime.now(UTC)
+        with open_site(data, database) as site:
+            agreement, address = recall(site, find_key(reference, history(site, now)), now), None
+            versions = read_versions(site, agreement)
+            delivered = deliveries(site, agreement, now)
+            judged = every_verdict(agreement.foreign, verdicts(site, agreement, now))
+            share = share_of(site, agreement, now)
+    else:
+        with login.connect() as client:
+            handle = client.agreement(reference)
+            agreement, address, versions = handle.read(), handle.address, handle.versions()
+            delivered, judged = handle.deliveries(), handle.verdicts()
+            share = handle.share() if agreement.bid else None
+    print_agreement(
+        agreement,
+        address,
+        versions,
+        count=count,
+        after=since,
+        as_json=as_json,
+        deliveries=delivered,
+        verdicts=judged,
+        share=share,
+    )

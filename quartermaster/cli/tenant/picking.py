@@ -1,0 +1,107 @@
+"""The site's answers as a table, and a tenant's pick from it."""
+
+import sys
+from collections.abc import Mapping, Sequence
+
+import typer
+
+from quartermaster.cli.output import print_table, utc_text, visible
+from quartermaster.cli.views.agreement import PART_HEADINGS, part_cells
+from quartermaster.client import strategies
+from quartermaster.model.agreements.negotiations import Proposal, Reply
+from quartermaster.model.errors import InvalidRequest, did_you_mean
+from quartermaster.model.peers import Preference
+
+_NAMED = {
+    "best": strategies.best_ranked,
+    "cheapest": strategies.cheapest,
+    "earliest": strategies.earliest,
+    "largest": strategies.largest,
+}
+
+
+def answers_in(reply: Reply) -> list[Proposal]:
+    """Raises the refusal if the site has nothing to offer."""
+    if answers := strategies.on_offer(reply):
+        return answers
+    refusal = strategies.refusal_in(reply)
+    pools = ", ".join(f"{p.name} ({p.capacity:g} {p.units})" for p in reply.advertised)
+    refusal.add_note("The site has no counter-offer." + (pools and f" Its pools include: {pools}."))
+    raise refusal
+
+
+def print_answers(answers: Sequence[Proposal], *, err: bool = False) -> None:
+    if (refusal := answers[0].refusal) and all(answer.refusal for answer in answers):
+        typer.echo(f"Not as asked. {refusal.message}\n", err=err)
+    rows = [{"#": str(n)} | row for n, answer in enumerate(answers, 1) for row in _rows(answer)]
+    headings = ("#", *PART_HEADINGS, "Site", "Price", "Changed", "Expires")
+    filled = [heading for heading in headings if any(row.get(heading) for row in rows)]
+    print_table(filled, ([visible(row.get(h, "")) for h in filled] for row in rows), err=err)
+
+
+def _rows(answer: Proposal) -> list[dict[str, str]]:
+    """By heading. The price is that of all parts, so only the first row has it."""
+    rows = [
+        dict(zip(PART_HEADINGS, part_cells(part), strict=True))
+        | {"Site": answer.sites.get(part.name, ""), "Changed": _changed(answer, part.name)}
+        for part in answer.offer.parts
+    ]
+    rows += [{"Part": part.name, "Changed": "Left out."} for part in answer.offer.ignored]
+    if answer.price:
+        rows[0]["Price"] = str(answer.price)
+    expiry = {"Expires": utc_text(answer.expires_at)} if answer.expires_at else {}
+    return [row | expiry for row in rows]
+
+
+def _changed(answer: Proposal, part: str) -> str:
+    return " ".join(c.description for c in answer.changes if c.part == part) or "As asked."
+
+
+def note_if_passed_over(preference: Preference | None, sites: Mapping[str, str]) -> None:
+    if preference and not sites:
+        typer.echo(
+            "The site answered for itself. Only a broker applies a currency, selector or rank.",
+            err=True,
+        )
+
+
+def picker(pick: str | None, *, as_json: bool) -> strategies.Strategy:
+    """With no `pick`, it asks. An only answer that fits as asked is taken either way."""
+    word = None if pick is None else pick.strip().lower()
+    if word is not None and word not in _NAMED and not _row(word):
+        raise InvalidRequest(
+            f"--pick takes a row from 1 on, or {', '.join(_NAMED)}.{did_you_mean(word, _NAMED)}"
+        )
+
+    def choose(reply: Reply) -> Proposal | None:
+        answers = answers_in(reply)
+        if len(answers) == 1 and not answers[0].changes:
+            return answers[0]
+        print_answers(answers, err=as_json)
+        typer.echo(err=as_json)
+        if word is None:
+            return _ask(answers)
+        if word in _NAMED:
+            return _NAMED[word](reply)
+        if _row(word) > len(answers):
+            raise InvalidRequest(f"There is no offer {word}. Pick from 1 to {len(answers)}.")
+        return answers[_row(word) - 1]
+
+    return choose
+
+
+def _row(word: str) -> int:
+    """0 if it is none."""
+    return int(word) if word.isdecimal() and len(word) < 10 else 0
+
+
+def _ask(answers: Sequence[Proposal]) -> Proposal | None:
+    while True:
+        typer.echo(f"Book which? 1 to {len(answers)}, or Enter for none: ", nl=False, err=True)
+        if not (line := sys.stdin.readline()):
+            typer.echo(err=True)
+            raise InvalidRequest("Nobody is there to pick an offer. Use --pick.")
+        if (word := line.strip().lower()) in ("", "n", "no", "none", "q"):
+            return None
+        if 1 <= _row(word) <= len(answers):
+            return answers[_row(word) - 1]

@@ -1,0 +1,135 @@
+"""The file or flags that say what is wanted, for each command that makes an offer."""
+
+from collections.abc import Callable
+from inspect import signature
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+from typer import Argument, Option
+from typer.models import OptionInfo
+
+from quartermaster.cli.options import with_flags
+from quartermaster.model.errors import InvalidOffer
+
+if TYPE_CHECKING:
+    from quartermaster.model.agreements.agreement import Offer
+
+_BROKER = "At a broker"
+
+
+def _term(metavar: str, explanation: str, panel: str = "Terms") -> OptionInfo:
+    option: OptionInfo = Option(metavar=metavar, help=explanation, rich_help_panel=panel)
+    return option
+
+
+def _flags(
+    file: Annotated[Path | None, Argument(help="A TOML file of parts, in place of terms.")] = None,
+    pool: Annotated[str | None, _term("NAME", "The pool to book.")] = None,
+    kind: Annotated[str | None, _term("WORD", "Any pool of this kind, like server.")] = None,
+    requires: Annotated[
+        list[str] | None, _term("TEST", "Any pool with this: 'memory >= 256 GiB'. Repeatable.")
+    ] = None,
+    quantity: Annotated[
+        str | None,
+        _term("AMOUNT", "4, '1.5 TB', 2..8, 2:0.95,8:0.05, 'normal(4,1)' or 'poisson(3)'."),
+    ] = None,
+    each: Annotated[
+        list[str] | None, _term("SHARE", "What each unit also takes: memory=4GiB. Repeatable.")
+    ] = None,
+    start: Annotated[str | None, _term("TIME", "Like 2040-01-02T09:00Z; else now.")] = None,
+    end: Annotated[str | None, _term("TIME", "A time, or 'never'.")] = None,
+    duration: Annotated[str | None, _term("LENGTH", "In place of an end: 90m, 8h, 2d.")] = None,
+    between: Annotated[
+        tuple[str, str] | None, _term("TIME TIME", "Any --duration in this window will do.")
+    ] = None,
+    during: Annotated[str | None, _term("HOURS", "Only then, like 'weekdays 9-17'.")] = None,
+    time_zone: Annotated[
+        str | None, _term("ZONE", "Like Europe/Berlin: for --during and times with no offset.")
+    ] = None,
+    trend: Annotated[
+        str | None, _term("RATE", "Growth each month: 5%, or '5% until TIME'.")
+    ] = None,
+    spike: Annotated[
+        list[str] | None, _term("EXTRA", "On top: '4 from TIME to TIME'. Repeatable.")
+    ] = None,
+    group: Annotated[str | None, _term("NAME", "Demands in one group move together.")] = None,
+    fixed: Annotated[
+        list[str] | None,
+        _term("TERM", "Never to change: start, end, resource, recurrence, intervals. Repeatable."),
+    ] = None,
+    min_availability: Annotated[
+        str | None, _term("SHARE", "Guarantee: all is there this much of the time, like 99.9%.")
+    ] = None,
+    max_start_delay: Annotated[
+        str | None, _term("LENGTH", "Guarantee: all is there this soon after each start.")
+    ] = None,
+    penalty: Annotated[
+        str | None, _term("CREDIT", "For a violated guarantee, each day or like '50 EUR per 7d'.")
+    ] = None,
+    budget: Annotated[
+        str | None, _term("MONEY", "The most that it may cost, like '50 EUR'.")
+    ] = None,
+    currency: Annotated[
+        str | None, _term("CODE", "Show prices in this, like USD.", _BROKER)
+    ] = None,
+    selector: Annotated[
+        str | None,
+        _term(
+            "WHICH",
+            "Sites first by random, round-robin, least-used, least-recently-used or record.",
+            _BROKER,
+        ),
+    ] = None,
+    filter: Annotated[
+        str | None, _term("TEST", "Only offers for which this is true: 'price < 50.0'.", _BROKER)
+    ] = None,
+    rank: Annotated[
+        str | None, _term("VALUE", "Offers with the lowest first: 'price'.", _BROKER)
+    ] = None,
+) -> None:
+    """Only its signature is used."""
+
+
+def taking_terms(command: Callable[..., None]) -> Callable[..., None]:
+    """Puts the flags in place of the command's parameter `offer`, which gets their offer."""
+    return with_flags(command, "offer", signature(_flags).parameters, _offer)
+
+
+def _offer(file: Path | None, budget: str | None, **flags: Any) -> "Offer":
+    """A budget and a preference are about the whole offer, so their flags replace a file's."""
+    from quartermaster.client.values import PreferenceTerms, with_budget, with_preference
+
+    preferred = {name: flags.pop(name) for name in PreferenceTerms.__annotations__}
+    offer = with_budget(_terms(file, flags), budget)
+    return with_preference(offer, cast(PreferenceTerms, preferred))
+
+
+def _terms(file: Path | None, flags: dict[str, Any]) -> "Offer":
+    from quartermaster.client.offers import with_guarantees
+    from quartermaster.formats.parsing.occurrences import split_spike
+    from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
+    from quartermaster.formats.reservation_file.reader import PartSection, read_offer
+    from quartermaster.model.agreements.agreement import Offer
+
+    terms = {name: value for name, value in flags.items() if value not in (None, [], ())}
+    if file is not None:
+        for term in terms:
+            raise InvalidOffer(
+                f"Give either a file ({file}) or --{term.replace('_', '-')}, not both."
+            )
+        return read_offer(file)
+    if "quantity" not in terms or not terms.keys() & {"pool", "kind", "requires"}:
+        raise InvalidOffer("Give --pool (or --kind) and --quantity, or a reservation file.")
+    terms["spikes"] = [split_spike(text) for text in terms.pop("spike", ())]
+    terms["each"] = _shares(terms.get("each", []))
+    if "between" in terms:
+        terms["between"] = list(terms["between"])
+    asked = GuaranteeSection(**{key: terms.pop(key, None) for key in GuaranteeSection.model_fields})
+    return with_guarantees(Offer((PartSection.model_validate(terms).part(),)), asked.guarantees())
+
+
+def _shares(texts: list[str]) -> dict[str, str]:
+    shares = {name.strip(): amount for name, _, amount in (t.partition("=") for t in texts)}
+    if len(shares) < len(texts) or not all(shares.values()):
+        raise InvalidOffer("Give --each once for each dimension, like --each memory=4GiB.")
+    return shares

@@ -1,0 +1,166 @@
+"""The commands for usage against the agreement."""
+
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option, echo
+
+from quartermaster.cli.access import is_operator, open_site
+from quartermaster.cli.login import Login
+from quartermaster.cli.options import (
+    Data,
+    Database,
+    Json,
+    Reference,
+)
+from quartermaster.cli.output import print_json
+from quartermaster.cli.usage_files import UsageFiles, UsageReader
+from quartermaster.model.accounts import Account
+
+if TYPE_CHECKING:
+    from quartermaster.forecast.history import History
+    from quartermaster.model.agreements.agreement import Agreement
+    from quartermaster.model.delivery.usage import Sample
+    from quartermaster.services.site import Site
+
+Days = Annotated[int | None, Option(help="How far back to look; else four weeks.")]
+
+
+def report(
+    reference: Reference,
+    files: UsageFiles,
+    part: Annotated[
+        str | None, Option(metavar="NAME", help="Report the total of all columns for this part.")
+    ] = None,
+    units: Annotated[
+        str | None, Option(help="Of the amounts. Else the file's, or the pool's.")
+    ] = None,
+    *,
+    reader: UsageReader,
+    login: Login,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Tell the site what an agreement used. Each column is one of its parts."""
+    operator = is_operator(data, database, login.url)
+    history = reader.read(files)
+    samples, units = _samples(history, part), units or history.units
+    if operator:
+        from quartermaster.model.delivery.usage import batches
+        from quartermaster.services.usage.samples import report_usage
+
+        with open_site(data, database) as site:
+            agreement = _recall(site, reference)
+            for batch in batches(samples):
+                owner, now = Account(agreement.tenant), datetime.now(UTC)
+                report_usage(site, owner, agreement.key, batch, units, now)
+    else:
+        with login.connect() as client:
+            client.agreement(reference).report_usage(samples, units=units)
+    if as_json:
+        print_json({"samples": len(samples)})
+    else:
+        echo(f"Samples reported: {len(samples)}.")
+
+
+def show(
+    reference: Annotated[
+        str | None, Argument(metavar="[AGREEMENT]", help="Without it, all that you can see.")
+    ] = None,
+    days: Days = None,
+    *,
+    login: Login,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Show who uses more than they declared and, to the operator, which pools are at risk."""
+    from quartermaster.cli.views.usage import print_reviews, print_site_review
+
+    days = _or_usual(days)
+    if not is_operator(data, database, login.url):
+        with login.connect() as client:
+            names = [reference] if reference else [each.key for each in client.agreements()]
+            reviewed = [(h.read(), h.review_usage(days)) for h in map(client.agreement, names)]
+        print_reviews(reviewed, as_json=as_json)
+        return
+    from quartermaster.services.usage.review import review_agreement, review_site
+
+    now = datetime.now(UTC)
+    with open_site(data, database) as site:
+        if reference:
+            agreement = _recall(site, reference)
+            reviews = review_agreement(site, agreement, days, now)
+            print_reviews([(agreement, reviews)], as_json=as_json)
+        else:
+            print_site_review(*review_site(site, days, now), as_json=as_json)
+
+
+def correct(
+    reference: Reference,
+    apply: Annotated[bool, Option("--apply", help="Change the agreement to them.")] = False,
+    days: Days = None,
+    *,
+    login: Login,
+) -> None:
+    """Print a reservation file with profiles that fit the reported usage."""
+    from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.formats.reservation_file.writer import part_text
+    from quartermaster.model.delivery.usage import with_corrections
+
+    days = _or_usual(days)
+    with login.connect() as client:
+        handle = client.agreement(reference)
+        agreement, reviews = handle.read(), handle.review_usage(days)
+        parts = with_corrections(agreement.parts, reviews)
+        if parts == agreement.parts:
+            echo("Nothing to correct: the profiles fit, or have under a day of samples.", err=True)
+        elif apply:
+            agreement = handle.correct_profiles(days)
+            print_agreement(agreement, handle.address, handle.versions(), count=3, as_json=False)
+        else:
+            echo("\n".join(map(part_text, parts)).encode(), nl=False)
+
+
+def shares(
+    pool: Annotated[str, Argument(help="Its name.")],
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """As the operator, show how a pool is rationed at its latest samples."""
+    from quartermaster.cli.views.usage import print_shares
+    from quartermaster.services.usage.rationing import pool_shares
+
+    with open_site(data, database) as site:
+        print_shares(*pool_shares(site, pool, datetime.now(UTC)), as_json=as_json)
+
+
+def _or_usual(days: int | None) -> int:
+    from quartermaster.model.delivery.usage import REVIEW_DAYS
+
+    return REVIEW_DAYS if days is None else days
+
+
+def _recall(site: "Site", reference: str) -> "Agreement":
+    from quartermaster.client.references import find_key
+    from quartermaster.services.agreements.queries import history, recall
+
+    now = datetime.now(UTC)
+    return recall(site, find_key(reference, history(site, now)), now)
+
+
+def _samples(history: "History", part: str | None) -> list["Sample"]:
+    import numpy as np
+
+    from quartermaster.model.delivery.usage import Sample
+    from quartermaster.model.time.instants import to_time
+
+    names, usage = history.names, history.usage
+    if part is not None:
+        totals = np.where(np.isnan(usage).all(axis=1), np.nan, history.totals())
+        names, usage = (part,), totals[:, None]
+    sampled = np.argwhere(~np.isnan(usage))
+    times = [to_time(instant) for instant in history.instants.tolist()]
+    return [Sample(names[j], times[i], float(usage[i, j])) for i, j in sampled]

@@ -1,0 +1,137 @@
+"""The command that turns usage into a reservation file."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Option
+
+from quartermaster.cli.output import check_results, print_note, write_result
+from quartermaster.cli.usage_files import UsageFiles, UsageReader
+from quartermaster.model import limits
+from quartermaster.model.errors import InvalidRequest, did_you_mean
+
+if TYPE_CHECKING:
+    from quartermaster.forecast.history import History
+    from quartermaster.model.agreements.parts import Part
+
+_FEWER = "Choose fewer with --column, or leave out --each to book their total."
+# For the SOAP envelope around the offer.
+_ENVELOPE_BYTES = 4096
+
+
+class Pattern(StrEnum):
+    NONE = "none"
+    DAILY = "daily"
+    WEEKLY = "weekly"
+
+
+def profile(
+    usage: UsageFiles,
+    pool: Annotated[str, Option(help="The pool to book in.")],
+    column: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Use only this column. Can be repeated.")
+    ] = None,
+    each: Annotated[
+        bool, Option("--each", help="A part for each column, not one for their total.")
+    ] = False,
+    recurrence: Annotated[
+        Pattern | None, Option(case_sensitive=False, help="By default, what the history shows.")
+    ] = None,
+    start: Annotated[
+        str | None, Option(metavar="TIME", help="By default, the next whole hour.")
+    ] = None,
+    end: Annotated[str, Option(metavar="TIME", help="A time, or never.")] = "never",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="OUT.toml", help="By default, print it.")
+    ] = None,
+    *,
+    reader: UsageReader,
+) -> None:
+    """Turn a usage history into a reservation file for `reserve`."""
+    from quartermaster.forecast.profiles import profile_of
+    from quartermaster.formats.parsing.times import parse_end, parse_moment
+    from quartermaster.formats.reservation_file.writer import part_text
+    from quartermaster.model.agreements.parts import Recurrence
+
+    this_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
+    opens = (
+        parse_moment(start, "--start", reader.time_zone)
+        if start
+        else this_hour + timedelta(hours=1)
+    )
+    closes = parse_end(end, "--end", reader.time_zone)
+    if isinstance(closes, datetime) and closes <= opens:
+        raise InvalidRequest("--end must be after the start. Give a later time, or never.")
+    check_results({"--output": output}, usage)
+    history = reader.read(usage)
+    parts = [
+        replace(
+            profile_of(
+                own,
+                pool=pool,
+                start=opens,
+                end=closes if isinstance(closes, datetime) else None,
+                recurrence=Recurrence[recurrence.name] if recurrence else None,
+                time_zone=reader.time_zone or "UTC",
+            ),
+            name=name,
+        )
+        for name, own in _by_part(history, column or history.names, each).items()
+    ]
+    _check_size(parts)
+    text = "\n".join(map(part_text, parts))
+    if output is None:
+        typer.echo(text.encode(), nl=False)
+    else:
+        write_result(output, text)
+        typer.echo(f"Wrote {output}. To book it: quartermaster reserve {shlex.quote(str(output))}")
+
+
+def _by_part(history: "History", columns: Sequence[str], each: bool) -> dict[str, "History"]:
+    import numpy as np
+
+    places = {name: place for place, name in enumerate(history.names)}
+    sampled = []
+    for name in dict.fromkeys(columns):
+        if name not in places:
+            hint = did_you_mean(name, places) or f" The first is {history.names[0]!r}."
+            raise InvalidRequest(f"The usage has no column {name!r}.{hint}")
+        if np.isnan(history.usage[:, places[name]]).all():
+            print_note(f"the column {name!r} has no sample, and is left out.")
+        else:
+            sampled.append(name)
+    if not sampled:
+        raise InvalidRequest("None of these columns has a sample. Choose others with --column.")
+    if each and len(sampled) > limits.PARTS:
+        raise InvalidRequest(
+            f"That makes {len(sampled)} parts, and an offer's limit is {limits.PARTS}. {_FEWER}"
+        )
+    groups = {name: [name] for name in sampled} if each else {"main": sampled}
+    return {
+        part: replace(
+            history, names=tuple(names), usage=history.usage[:, [places[n] for n in names]]
+        )
+        for part, names in groups.items()
+    }
+
+
+def _check_size(parts: list["Part"]) -> None:
+    from lxml import etree
+
+    from quartermaster.model.agreements.agreement import Offer
+    from quartermaster.model.agreements.quantities import point_count
+    from quartermaster.wire.agreement.offers import write_offer
+
+    points = sum(point_count(interval.quantity) for part in parts for interval in part.intervals)
+    if (
+        points > limits.OFFER_POINTS
+        or len(etree.tostring(write_offer(Offer(tuple(parts)))))
+        > limits.BODY_BYTES - _ENVELOPE_BYTES
+    ):
+        raise InvalidRequest(f"These {len(parts)} parts are too large for one offer. {_FEWER}")

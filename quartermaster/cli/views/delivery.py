@@ -1,0 +1,139 @@
+"""What an agreement's parts really get, and how its guarantees turned out.
+
+Why an agreement is degraded, what is left of it, and what its tenant can take instead.
+"""
+
+from collections.abc import Sequence
+from decimal import Decimal
+from itertools import count
+
+import typer
+
+from quartermaster.cli.output import print_fields, print_table, utc_text, visible
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.agreements.degradations import Alternative
+from quartermaster.model.delivery.guarantees import Availability, Guarantee, Verdict
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.units import format_amount
+
+
+def print_deliveries(deliveries: Sequence[Delivery]) -> None:
+    rows = (
+        [
+            each.part,
+            each.state,
+            *map(format_amount, (each.floor, each.acquired, each.peak)),
+            f"{format_amount(each.delivered)} {each.units}",
+            each.allotment or "",
+            each.problem or "",
+        ]
+        for each in deliveries
+    )
+    headings = ["Part", "Service", "Floor", "Acquired", "Peak", "Delivered", "Allotment", "Problem"]
+    print_table(headings, rows)
+
+
+def print_outcome(
+    agreement: Agreement, deliveries: Sequence[Delivery], verdicts: Sequence[Verdict]
+) -> None:
+    # Where no back end enforces a part, its delivery only repeats its terms.
+    if shown := [each for each in deliveries if each.enforced or each.acquired]:
+        typer.echo()
+        print_deliveries(shown)
+    if verdicts:
+        typer.echo()
+        known = {f.guarantee.name: f.guarantee for f in agreement.foreign if f.guarantee}
+        headings = ["Guarantee", "Objective", "State", "Measured", "Judged until", "Violations"]
+        rows = (_verdict_cells(verdict, known.get(verdict.term)) for verdict in verdicts)
+        print_table([*headings, "Credit", "Note"], rows)
+
+
+def _verdict_cells(verdict: Verdict, guarantee: Guarantee | None) -> list[str]:
+    objective = measured = ""
+    if guarantee is not None:
+        if isinstance(goal := guarantee.objective, Availability):
+            objective, spell = f"availability >= {_percent(goal.at_least)}", _percent
+        else:
+            objective, spell = f"start delay <= {_seconds(goal.at_most.total_seconds())}", _seconds
+        measured = "" if verdict.measured is None else spell(verdict.measured)
+    note = verdict.problem or ""
+    if not note and guarantee and guarantee.penalty and verdict.cap < guarantee.penalty.amount:
+        most = f"at most {_money(verdict.cap, verdict.currency)}" if verdict.cap else "no credit"
+        note = f"The site grants {most} for a violation."
+    return [
+        visible(verdict.term),
+        objective,
+        verdict.state,
+        measured,
+        utc_text(verdict.judged_until) if verdict.judged_until else "",
+        str(verdict.violations),
+        _money(verdict.credit, verdict.currency),
+        visible(note),
+    ]
+
+
+def _percent(value: float) -> str:
+    return f"{value * 100:.9g}%"
+
+
+def _seconds(value: float) -> str:
+    return f"{value:.9g} s"
+
+
+def _money(amount: Decimal, currency: str | None) -> str:
+    return f"{amount.normalize():f} {currency or ''}".rstrip()
+
+
+_CUTS_SHOWN = 10
+
+
+def state_text(state: State, *, degraded: bool) -> str:
+    return f"{state} (degraded)" if degraded else state
+
+
+def print_degradations(agreement: Agreement) -> None:
+    numbers = count(1)
+    for degradation in agreement.degradations:
+        typer.echo()
+        print_fields(
+            {
+                "Degraded": f"{degradation.part} in {degradation.pool}",
+                "Since": utc_text(degradation.since),
+                "Cause": degradation.cause,
+            }
+        )
+        typer.echo()
+        cuts = degradation.cuts
+        rows = (
+            [utc_text(cut.start), utc_text(cut.end), format_amount(cut.left)]
+            for cut in cuts[:_CUTS_SHOWN]
+        )
+        print_table(["Cut from", "To", "Left"], rows)
+        if len(cuts) > _CUTS_SHOWN:
+            typer.echo(f"And {len(cuts) - _CUTS_SHOWN} more, which --json lists.")
+        typer.echo()
+        print_table(
+            ["#", "Alternative"],
+            ([str(next(numbers)), each.description] for each in degradation.alternatives),
+            empty="The site has no alternative to offer.",
+        )
+    if _alternatives(agreement):
+        typer.echo(f"\nTo take one: quartermaster change {agreement.key} --alternative N")
+
+
+def pick_alternatives(agreement: Agreement, numbers: Sequence[int]) -> list[Alternative]:
+    """By their numbers in `print_degradations`."""
+    offered = _alternatives(agreement)
+    if not offered:
+        why = "the site has found none" if agreement.degradations else "it is not degraded"
+        raise InvalidRequest(f"The agreement has no alternatives: {why}.")
+    if max(numbers) > len(offered):
+        raise InvalidRequest(
+            f"There is no alternative {max(numbers)}. Pick from 1 to {len(offered)}."
+        )
+    return [offered[number - 1] for number in numbers]
+
+
+def _alternatives(agreement: Agreement) -> list[Alternative]:
+    return [each for degradation in agreement.degradations for each in degradation.alternatives]

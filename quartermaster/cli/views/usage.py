@@ -1,0 +1,124 @@
+"""Reviews of usage and shares of a pool, as tables and as JSON."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from typer import echo
+
+from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.delivery.usage import PoolReview, Review
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.text import describe_span
+
+if TYPE_CHECKING:
+    from quartermaster.services.usage.rationing import Portion
+
+Reviewed = Sequence[tuple[Agreement, Sequence[Review]]]
+
+
+def print_reviews(reviewed: Reviewed, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"parts": _records(reviewed)})
+        return
+    pairs = [(agreement, review) for agreement, reviews in reviewed for review in reviews]
+    pairs.sort(key=lambda pair: not pair[1].over)
+    headings = ["Tenant", "Agreement", "Part", "Pool", "Samples", "Above quantile", "Above peak"]
+    with_shares = any(review.share for _, review in pairs)
+    rows = (
+        [agreement.tenant, agreement.agreement_id, *_cells(review), *[_share(review)] * with_shares]
+        for agreement, review in pairs
+    )
+    headings += ["Verdict", *["Latest share"] * with_shares]
+    print_table(headings, rows, empty="No usage has been reported.")
+    if any(review.correction for _, review in pairs):
+        echo("\nThe tenant gets a profile that fits with `quartermaster usage correct AGREEMENT`.")
+
+
+def print_site_review(pools: Sequence[PoolReview], reviewed: Reviewed, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"pools": pools, "parts": _records(reviewed)})
+        return
+    print_reviews(reviewed, as_json=False)
+    echo()
+    rows = (
+        [
+            pool.pool,
+            _percent(1 - pool.assurance),
+            "" if pool.time_above_capacity is None else _percent(pool.time_above_capacity),
+            _outlook(pool),
+        ]
+        for pool in pools
+    )
+    print_table(["Pool", "May be short", "Was short", "Promise"], rows)
+
+
+def print_shares(pool: Pool, portions: Sequence["Portion"], *, as_json: bool) -> None:
+    if as_json:
+        shares = [
+            _naming(each.agreement) | {"part": each.part} | vars(each.claim) | vars(each.share)
+            for each in portions
+        ]
+        print_json(
+            {"pool": pool.name, "capacity": pool.capacity, "units": pool.units, "shares": shares}
+        )
+        return
+    rows = (
+        [
+            each.agreement.tenant,
+            each.agreement.agreement_id,
+            each.part,
+            str(each.claim.priority),
+            utc_text(each.share.time),
+            *map(_amount, (each.claim.floor, each.claim.peak, each.claim.demand)),
+            _amount(each.share.served),
+        ]
+        for each in portions
+    )
+    demand = _amount(sum(each.claim.demand for each in portions))
+    echo(f"Demand is {demand} of {_amount(pool.capacity)} {pool.units}.\n")
+    headings = ["Tenant", "Agreement", "Part", "Priority", "At", "Floor", "Peak", "Demand"]
+    print_table([*headings, "Served"], rows, empty="No usage has been reported.")
+
+
+def _records(reviewed: Reviewed) -> list[dict[str, object]]:
+    return [
+        _naming(agreement) | vars(review) for agreement, reviews in reviewed for review in reviews
+    ]
+
+
+def _naming(agreement: Agreement) -> dict[str, object]:
+    return {name: getattr(agreement, name) for name in ("tenant", "agreement_id", "key")}
+
+
+def _cells(review: Review) -> list[str]:
+    if not review.samples:
+        return [review.part, review.pool, "0", "", "", "no samples"]
+    above = (f"{n} ({n / review.samples:.1%})" for n in (review.above_quantile, review.above_peak))
+    within = "within chance" if review.above_quantile else "within"
+    verdict = "over" if review.over else within
+    return [review.part, review.pool, str(review.samples), *above, verdict]
+
+
+def _share(review: Review) -> str:
+    share = review.share
+    return f"{_amount(share.served)} of {_amount(share.demand)} {review.units}" if share else ""
+
+
+def _outlook(pool: PoolReview) -> str:
+    if lack := pool.shortfall:
+        return (
+            f"at risk: with corrected profiles it lacks {_amount(lack.short_by)} {lack.units} "
+            f"{describe_span(lack.start, lack.end)}"
+        )
+    if pool.time_above_capacity is None:
+        return "no samples"
+    return "at risk: it was short too often" if pool.at_risk else "kept"
+
+
+def _amount(value: float) -> str:
+    return f"{value:.6g}"
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"

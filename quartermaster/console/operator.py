@@ -1,0 +1,154 @@
+"""The operators' tabs: approvals, maintenance, shares, balances and the audit log."""
+
+from datetime import datetime, timedelta
+from functools import partial
+
+from flask import Blueprint, abort, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from quartermaster.console.forms import Form, as_label, page_of, rows_needed
+from quartermaster.console.maintenance_form import Preview, preview_or_plan
+from quartermaster.console.visits import visit
+from quartermaster.formats.parsing.times import parse_moment
+from quartermaster.model.agreements.agreement import State
+from quartermaster.model.delivery.usage import REVIEW_DAYS
+from quartermaster.model.units import format_amount
+from quartermaster.services.accounts.management import audit_log, list_accounts
+from quartermaster.services.agreements import approvals
+from quartermaster.services.agreements.queries import list_agreements, recall
+from quartermaster.services.billing import bank
+from quartermaster.services.capacity import maintenance as windows
+from quartermaster.services.site import Site
+from quartermaster.services.usage.sla_reports import report_rules
+
+pages = Blueprint("operating", __name__, url_prefix="/console/operate")
+
+_MOST_EVENTS = 10_000
+
+
+@pages.before_request
+def _admit_only_operators() -> None:
+    if not visit().is_operator:
+        abort(403, "This page is for the site's operators.")
+
+
+@pages.get("")
+def overview() -> ResponseReturnValue:
+    return _approvals(Form({}))
+
+
+@pages.post("/approvals/<key>/approve")
+def approve(key: str) -> ResponseReturnValue:
+    form = Form(request.form)
+    with form.blaming():
+        approvals.approve(_acting(), key, visit().now)
+        return _done("overview", "approved")
+    return _approvals(form)
+
+
+@pages.post("/approvals/<key>/reject")
+def reject(key: str) -> ResponseReturnValue:
+    form = Form(request.form)
+    if reason := form.required(f"reason-{key}", partial(as_label, "The reason")):
+        with form.blaming():
+            approvals.reject(_acting(), key, reason, visit().now)
+            return _done("overview", "rejected")
+    return _approvals(form)
+
+
+@pages.get("/maintenance")
+def maintenance() -> ResponseReturnValue:
+    return _maintenance(Form({}))
+
+
+@pages.post("/maintenance")
+def plan() -> ResponseReturnValue:
+    form = Form(request.form)
+    preview = preview_or_plan(form)
+    if preview or form.mistakes:
+        return _maintenance(form, preview)
+    return _done("maintenance", "planned")
+
+
+@pages.post("/maintenance/<key>/cancel")
+def cancel(key: str) -> ResponseReturnValue:
+    form = Form({})
+    with form.blaming():
+        windows.cancel(_acting(), key, visit().now)
+        return _done("maintenance", "cancelled")
+    return _maintenance(form)
+
+
+@pages.get("/shares")
+def shares() -> ResponseReturnValue:
+    seen, reports = visit(), []
+    span = {"from": seen.now - timedelta(REVIEW_DAYS), "to": seen.now}
+    usual = {name: f"{time.astimezone(seen.zone):%Y-%m-%d %H:%M}" for name, time in span.items()}
+    form = Form(request.args, **usual)
+    start, end = form.required("from", _moment), form.required("to", _moment)
+    if start and end:
+        with form.blaming("to"):
+            reports = report_rules(seen.site, seen.known_pools, start, end, seen.now)
+    return render_template("operating_shares.html", form=form, page=page_of(reports)), form.status
+
+
+@pages.get("/balances")
+def balances() -> ResponseReturnValue:
+    site, now = visit().site, visit().now
+    page = page_of(list_accounts(site))
+    found = [balance for each in page.rows if (balance := bank.balance(site, each.name, now))]
+    return render_template(
+        "operating_balances.html", page=page, balances=found, books=bank.books(site)
+    )
+
+
+@pages.get("/audit")
+def audit() -> ResponseReturnValue:
+    form = Form(request.args)
+    events = audit_log(
+        visit().site,
+        min(rows_needed(), _MOST_EVENTS),
+        actor=form.optional("actor", partial(as_label, "The actor")),
+        subject=form.optional("subject", partial(as_label, "The subject")),
+        since=form.optional("since", _moment),
+    )
+    page = page_of(events[::-1])
+    return render_template(
+        "operating_audit.html", form=form, page=page, most=_MOST_EVENTS
+    ), form.status
+
+
+def _approvals(form: Form) -> ResponseReturnValue:
+    seen = visit()
+    known = list_agreements(seen.site, seen.account, seen.now)
+    page = page_of([each for each in known if each.state is State.PENDING])
+    return render_template(
+        "operating_approvals.html",
+        form=form,
+        page=page,
+        agreements=[recall(seen.site, each.key, seen.now) for each in page.rows],
+    ), form.status
+
+
+def _maintenance(form: Form, preview: Preview | None = None) -> ResponseReturnValue:
+    pools = visit().errand.own_pools.values()
+    return render_template(
+        "operating_maintenance.html",
+        form=form,
+        preview=preview,
+        names=visit().agreement_names() if preview else {},
+        page=page_of(windows.list_windows(visit().site, visit().now)),
+        choices=[(p.name, f"{p.name} ({format_amount(p.capacity)} {p.units})") for p in pools],
+    ), form.status
+
+
+def _acting() -> Site:
+    return visit().site.acting_as(visit().account.name)
+
+
+def _done(tab: str, what: str) -> ResponseReturnValue:
+    return redirect(url_for(f".{tab}", done=what, page=request.args.get("page")), 303)
+
+
+def _moment(text: str) -> datetime:
+    return parse_moment(text, "The time", visit().zone.key)

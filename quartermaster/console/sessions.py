@@ -1,0 +1,102 @@
+"""Sessions, the guard against forged requests, and the viewer's time zone."""
+
+import hashlib
+import hmac
+from contextlib import suppress
+from zoneinfo import ZoneInfo
+
+from flask import Blueprint, abort, current_app, g, redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+from werkzeug import Response
+
+from quartermaster.broker.context import Errand
+from quartermaster.console.forms import Form
+from quartermaster.console.visits import Visit
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.time.zones import check_zone
+from quartermaster.services.accounts import sessions
+
+pages = Blueprint("signing_in", __name__)
+
+# These need no session. A feed's address holds a secret of its own.
+OPEN_PAGES = {"static", "signing_in.sign_in", "calendars.feed"}
+# console.js sets this one from the browser's own zone.
+_ZONE_COOKIE = "zone"
+
+
+@pages.before_app_request
+def _begin_visit() -> ResponseReturnValue | None:
+    g.site, g.now = current_app.config["site"], current_app.config["clock"]()
+    g.secret, g.zone = request.cookies.get(_session_cookie(), ""), _zone()
+    if request.endpoint in (None, "static"):
+        return None
+    sent = request.form.get("csrf", "").encode()
+    if request.method == "POST" and not (g.secret and hmac.compare_digest(sent, csrf().encode())):
+        abort(403, "This form is out of date, or came from elsewhere. Go back, reload and resend.")
+    account = sessions.holder(g.site, g.secret, "session", g.now) if g.secret else None
+    if account:
+        request.environ["quartermaster.account"] = account.name
+        current_app.config["authenticator"].pace(account, g.now)
+        g.visit = Visit(g.site, account, g.now, g.zone, Errand(g.site, g.now))
+    elif request.endpoint == "pools.overview":
+        return sign_in()
+    elif request.endpoint not in OPEN_PAGES:
+        back = request.full_path.rstrip("?") if request.method == "GET" else None
+        return redirect(url_for("signing_in.sign_in", next=back), 303)
+    return None
+
+
+@pages.app_template_global()
+def csrf() -> str:
+    """Only a page of this origin can learn it, since it follows from the cookie."""
+    return hashlib.sha256(f"form {g.secret}".encode()).hexdigest()
+
+
+@pages.route("/console/sign-in", methods=["GET", "POST"])
+def sign_in() -> ResponseReturnValue:
+    form = Form(request.values)
+    if request.method == "POST":
+        with form.blaming("password"):
+            account = current_app.config["authenticator"].by_password(
+                form.typed.get("user", "").strip(),
+                form.typed.get("password", ""),
+                request.remote_addr or "unknown",
+                g.now,
+            )
+            # A new secret, so that one planted before the sign-in is worth nothing.
+            secret = sessions.issue(g.site, account, "session", g.now)
+            return _with_secret(_back_to(form.typed.get("next", "")), secret)
+    form.typed.pop("password", None)
+    g.secret = g.secret or sessions.new_secret()
+    page = current_app.make_response((render_template("sign_in.html", form=form), form.status))
+    return _with_secret(page, g.secret)
+
+
+@pages.post("/console/sign-out")
+def sign_out() -> ResponseReturnValue:
+    sessions.revoke(g.site, g.secret)
+    return _with_secret(_back_to(""), sessions.new_secret())
+
+
+def _back_to(path: str) -> Response:
+    is_ours = path.startswith("/console/") and path.isprintable()
+    return redirect(request.script_root + (path if is_ours else "/"), 303)
+
+
+def _session_cookie() -> str:
+    # With this prefix a browser lets no other host, and no plain HTTP, set the cookie.
+    return "__Host-session" if request.is_secure else "session"
+
+
+def _with_secret(response: Response, secret: str) -> Response:
+    response.set_cookie(
+        _session_cookie(), secret, secure=request.is_secure, httponly=True, samesite="Lax"
+    )
+    return response
+
+
+def _zone() -> ZoneInfo:
+    with suppress(InvalidOffer):
+        check_zone(name := request.cookies.get(_ZONE_COOKIE, "UTC"))
+        return ZoneInfo(name)
+    return ZoneInfo("UTC")

@@ -1,0 +1,1 @@
+"""Allotments as Kubernetes resource quotas."""

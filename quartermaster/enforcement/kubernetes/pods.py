@@ -1,0 +1,88 @@
+"""What pods count for in a quota, and evicting those that do not fit."""
+
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+from fractions import Fraction
+
+from quartermaster.enforcement.kubernetes.api import Api, Json, Outdated
+
+# The most that a pod gets to stop, whatever it asks for: the next tenant is waiting.
+_GRACE_SECONDS = 30
+_SUFFIXES = {
+    "": Fraction(1),
+    **{letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", start=1)},
+    **{letter: Fraction(1000**power) for power, letter in enumerate("kMGTPE", start=1)},
+    **{f"{letter}i": Fraction(1024**power) for power, letter in enumerate("KMGTPE", start=1)},
+}
+
+Amounts = Mapping[str, Fraction]
+
+
+def read_quantity(text: str) -> Fraction:
+    """Such as "500m", "2Gi" or "1e3"."""
+    number = text.rstrip("numkKMGTPEi")
+    return Fraction(number) * _SUFFIXES[text.removeprefix(number)]
+
+
+def full_key(key: str) -> str:
+    """One spelling for the quota keys that have two."""
+    if re.fullmatch("cpu|memory|ephemeral-storage|hugepages-.*", key):
+        return f"requests.{key}"
+    return "pods" if key == "count/pods" else key
+
+
+def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
+    """Spares the pods that fit, running before waiting, then oldest first. True once all fit."""
+    path = f"namespaces/{namespace}/pods"
+    room = dict(hard)
+    for pod in sorted(_live(api, path, now), key=_seniority):
+        if pod["metadata"].get("deletionGracePeriodSeconds", _GRACE_SECONDS + 1) <= _GRACE_SECONDS:
+            continue
+        left = {key: amount - usage(pod, key) for key, amount in room.items()}
+        if min(left.values()) >= 0:
+            room = left
+            continue
+        # Not the Eviction API, which a tenant could block for ever with a disruption budget.
+        grace = min(pod["spec"]["terminationGracePeriodSeconds"], _GRACE_SECONDS)
+        options = {"gracePeriodSeconds": grace, "preconditions": {"uid": pod["metadata"]["uid"]}}
+        with suppress(Outdated):
+            api.call("DELETE", f"{path}/{pod['metadata']['name']}", options)
+    pods = _live(api, path, now)
+    return all(sum(usage(pod, key) for pod in pods) <= amount for key, amount in hard.items())
+
+
+def usage(pod: Json, key: str) -> Fraction:
+    """As the quota controller counts it."""
+    if full_key(key) == "pods":
+        return Fraction(1)
+    side, _, resource = full_key(key).partition(".")
+    spec = pod["spec"]
+
+    def asked(holder: Json) -> Fraction:
+        return read_quantity(holder.get("resources", {}).get(side, {}).get(resource, "0"))
+
+    sidecars = starting = Fraction(0)
+    for container in spec.get("initContainers", []):
+        starting = max(starting, sidecars + asked(container))
+        if container.get("restartPolicy") == "Always":
+            sidecars += asked(container)
+    total = asked(spec) or max(starting, sidecars + sum(map(asked, spec["containers"])))
+    return total + read_quantity(spec.get("overhead", {}).get(resource, "0"))
+
+
+def _live(api: Api, path: str, now: datetime) -> list[Json]:
+    """A finalizer or a lost node can keep a pod listed long after its grace has run out."""
+    return [
+        pod
+        for pod in api.items(path)
+        if pod["status"].get("phase") not in ("Succeeded", "Failed")
+        if not (gone := pod["metadata"].get("deletionTimestamp"))
+        or now < datetime.fromisoformat(gone)
+    ]
+
+
+def _seniority(pod: Json) -> tuple[bool, str, str]:
+    about = pod["metadata"]
+    return "nodeName" not in pod["spec"], about["creationTimestamp"], about["name"]

@@ -1,0 +1,138 @@
+"""Bringing each allotment to its amount: down first, and up only into room that is free."""
+
+from collections.abc import Mapping
+
+from quartermaster.enforcement.backend import Backend, Standing
+from quartermaster.enforcement.passes import SOUND, Change, Overtaken, Pass
+from quartermaster.enforcement.targets import at_most, free
+from quartermaster.enforcement.withdrawal import withdraw
+from quartermaster.model.delivery.tracking import Phase, Tracked, tidy
+from quartermaster.model.units import format_amount
+
+
+def provide(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
+    # What has just become due is tried at once, whatever failed before.
+    run.save(
+        (row, {"retry_at": None})
+        for row in run.in_phase(Phase.PROVIDED)
+        if row.retry_at and row.owed != run.owed(row)
+    )
+    tried = _ask(run, backend, _lowered(run, targets))
+    tried |= _admit(run, backend, targets)
+    raised = _raise(run, targets)
+    due = [row for row in run.in_phase(Phase.PROVIDED) if row.name in raised or _differs(run, row)]
+    if due and free(run, run.rows).is_overdrawn:
+        # Room that was set aside for one, but never reached it, may have gone since.
+        due = [row for row in due if row.start > run.now or _there(run, row) >= row.held]
+    due.sort(key=lambda row: row.start > run.now)
+    _ask(run, backend, [(r, r.held) for r in due if r.name in raised or r.name not in tried])
+    run.save(
+        (row, SOUND)
+        for row in run.in_phase(Phase.PROVIDED)
+        if row.problem and not _differs(run, row) and row.held <= targets[row.name]
+        if row.admitted or row.start > run.now
+    )
+
+
+def _lowered(run: Pass, targets: Mapping[str, float]) -> list[tuple[Tracked, float]]:
+    """Also those that someone has raised behind our back."""
+    return [
+        (row, amount)
+        for row in run.in_phase(Phase.PROVIDED)
+        if 0 < (amount := min(row.held, targets[row.name])) < max(row.held, _there(run, row))
+    ]
+
+
+def _admit(run: Pass, backend: Backend, targets: Mapping[str, float]) -> set[str]:
+    """One that was provided ahead keeps, at its start, only what is clean by then."""
+    arriving = [r for r in run.in_phase(Phase.PROVIDED) if not r.admitted and r.start <= run.now]
+    if not arriving:
+        return set()
+    setup, limits = run.enforced.setup, {row.name: targets[row.name] for row in arriving}
+    # With no clean-up to wait for, the back end's own hand-over is all there is.
+    if setup.clean_up_time or setup.clean_up_command:
+        room = free(run, (row for row in run.rows if row.name not in limits))
+        for row in _by_priority(run, arriving):
+            limits[row.name] = at_most(min(row.held, limits[row.name]), room.most(row.each))
+            room.take(limits[row.name], row.each)
+    withdraw(run, backend, [row for row in arriving if not limits[row.name]])
+    cut = [(r, limits[r.name]) for r in arriving if 0 < limits[r.name] < r.held]
+    tried = _ask(run, backend, cut)
+    run.save((r, {"admitted": True}) for r in arriving if 0 < r.held <= limits[r.name])
+    return tried
+
+
+def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
+    """Set the room aside in the database, before the back end hears of it."""
+    wanting = [
+        row
+        for row in run.in_phase(Phase.PLANNED, Phase.PROVIDED)
+        if row.held < targets.get(row.name, 0) and run.may_try(row)
+    ]
+    if not wanting:
+        return set()
+    room, amounts = free(run, run.rows), {row.name: row.held for row in wanting}
+    running = _by_priority(run, [row for row in wanting if row.start <= run.now])
+    floors = [(row, min(row.floor, targets[row.name])) for row in running]
+    auction_left = run.auction_left()
+    for row, wanted in (*floors, *((row, targets[row.name]) for row in running)):
+        had, is_bid = amounts[row.name], row.agreement in run.bids
+        most = min(room.most(row.each), auction_left) if is_bid else room.most(row.each)
+        amounts[row.name] = max(had, at_most(wanted, had + most))
+        auction_left -= amounts[row.name] - had if is_bid else 0
+        room.take(amounts[row.name] - had, row.each)
+    amounts |= {row.name: targets[row.name] for row in wanting if row.start > run.now}
+    changes: list[Change] = [
+        (row, {"phase": Phase.PROVIDED, "held": amount, "admitted": row.start <= run.now})
+        for row in wanting
+        if (amount := amounts[row.name]) > row.held
+    ]
+    if changes:
+        with run.writing() as records:
+            if records.allotments.in_pool(run.pool.name) != run.rows:
+                raise Overtaken
+            for row, values in changes:
+                records.allotments.change(row, **values)
+    return {row.name for row, _ in changes}
+
+
+def _ask(run: Pass, backend: Backend, amounts: list[tuple[Tracked, float]]) -> set[str]:
+    """Then read back, since a back end can say yes and give less. Returns the names tried."""
+    tried, taken = set(), []
+    for row, amount in amounts:
+        if run.may_try(row):
+            tried.add(row.name)
+            with run.trying(row):
+                backend.provide(row.allotment(run.pool, amount), run.now)
+                taken.append((row, amount))
+    run.save((row, {"held": amount}) for row, amount in taken if amount != row.held)
+    standing = run.look(backend) if tried else {}
+    for row, _ in taken:
+        if _differs(run, row):
+            run.fail(row, _difference(run, row, standing.get(row.name)))
+    return tried
+
+
+def _there(run: Pass, row: Tracked) -> float:
+    there = (run.standing or {}).get(row.name)
+    return tidy(there.amount) if there else 0
+
+
+def _differs(run: Pass, row: Tracked) -> bool:
+    there = (run.standing or {}).get(row.name)
+    return there is None or not there.intact or tidy(there.amount) != row.held
+
+
+def _difference(run: Pass, row: Tracked, there: Standing | None) -> str:
+    if there is None:
+        return "The back end accepted it, but does not report it."
+    if tidy(there.amount) == row.held:
+        return "The back end accepted it, but reports another user, end or size."
+    return (
+        f"The back end was asked for {format_amount(row.held)} {run.pool.units}, "
+        f"and reports {format_amount(there.amount)}."
+    )
+
+
+def _by_priority(run: Pass, rows: list[Tracked]) -> list[Tracked]:
+    return sorted(rows, key=lambda row: -run.priorities.get(row.tenant, 0))

@@ -1,0 +1,1 @@
+"""Allotments as Slurm reservations."""

@@ -1,0 +1,131 @@
+"""One part of an agreement as a Slurm batch script."""
+
+import math
+import os
+import re
+import shlex
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from quartermaster.cli.output import utc_text, visible
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.errors import InvalidRequest, QuartermasterError, did_you_mean
+from quartermaster.model.units import conversion
+from quartermaster.services.delivery.schedules import FOREVER, Schedule, Stay
+
+# By a pool's units, the options for their number and for the memory of each.
+_OPTIONS = {"node": ("nodes", "mem"), "core": ("ntasks", "mem-per-cpu")}
+_MINUTE = timedelta(minutes=1)
+
+
+def part_of(agreement: Agreement, name: str | None) -> Part:
+    parts = {part.name: part for part in agreement.parts}
+    if name is None and len(parts) == 1:
+        return agreement.parts[0]
+    if name is None or name not in parts:
+        hint = did_you_mean(name[:80], parts) if name else ""
+        raise InvalidRequest(f"Give --part with one of: {', '.join(parts)}.{hint}")
+    return parts[name]
+
+
+def batch_script(
+    schedule: Schedule, delivery: Delivery, command: Sequence[str], now: datetime
+) -> tuple[str, list[str]]:
+    """For the stay that is under way, or else the next. Also returns what to warn of."""
+    agreement, pool = schedule.agreement, schedule.pool
+    if agreement.state is not State.OBSERVED:
+        raise QuartermasterError(f"The agreement is {agreement.state}, so no job can run in it.")
+    if (names := _OPTIONS.get(pool.units.strip().lower().removesuffix("s"))) is None:
+        raise InvalidRequest(
+            f'Pool "{pool.name}" counts {pool.units}. A batch script needs nodes or cores.'
+        )
+    if (stay := schedule.next_stay(now)) is None:
+        raise QuartermasterError(f'Part "{delivery.part}" has no time left. Book again.')
+    start = max(stay.start, now)
+    amount, end = _extent(stay, start, delivery.acquired)
+    if not amount:
+        raise QuartermasterError(
+            f'Part "{delivery.part}" has no {pool.units} of its own at {utc_text(start)}. '
+            "Once it runs, take some with `quartermaster acquire`, and ask again."
+        )
+    if end - start < _MINUTE:
+        raise QuartermasterError(
+            f"Less than a minute is left, which is Slurm's shortest limit. "
+            f"Ask again after {utc_text(end)} for a later occurrence, or book more."
+        )
+    reservation, warnings = _reservation(delivery, pool.name, start)
+    if reservation and delivery.acquired and names[0] == "ntasks":
+        warnings.append("Acquired cores can lie in further reservations; a job runs in only one.")
+    options = {
+        "job-name": agreement.name or agreement.agreement_id,
+        "reservation": reservation,
+        names[0]: amount,
+        names[1]: _memory(schedule),
+        # Slurm would read a date on the clock of whoever submits it.
+        "begin": f"uts{math.ceil(start.timestamp())}" if start > now else None,
+        "time": _limit(end - start) if end < FOREVER else None,
+    }
+    span = f"{utc_text(start)} to {utc_text(end if end < FOREVER else None)}"
+    about = f'Agreement "{agreement.agreement_id}", part "{delivery.part}": {span}.'
+    lines = [
+        "#!/bin/bash",
+        *(f"#SBATCH --{key}={_for_sbatch(str(value))}" for key, value in options.items() if value),
+        *(f"# {visible(remark)}" for remark in (about, *warnings)),
+        "",
+        "exec -- " + (" ".join(map(_for_bash, command)) or '"$@"'),
+    ]
+    return "\n".join(lines), warnings
+
+
+def _extent(stay: Stay, start: datetime, acquired: float) -> tuple[int, datetime]:
+    """What the part has at the start, and until when it has no less. Slurm rounds up too."""
+    levels = [level for level in stay.levels if level.end > start]
+    amounts = [math.ceil(round(level.floor + level.extra(acquired), 6)) for level in levels]
+    drops = (lv.start for lv, amount in zip(levels, amounts, strict=True) if amount < amounts[0])
+    return amounts[0], next(drops, levels[-1].end)
+
+
+def _reservation(delivery: Delivery, pool: str, start: datetime) -> tuple[str | None, list[str]]:
+    if delivery.enforced and delivery.allotment is None:
+        raise QuartermasterError(
+            f"The site has not made the reservation for {utc_text(start)} yet, so its name is not "
+            "known. Slurm gets it a day ahead, unless the site has set another lead time, and "
+            "some seconds after a booking. Ask again then."
+        )
+    # Only Slurm's allotments have their pool's name after a dot.
+    if "." not in (delivery.allotment or ""):
+        return None, [
+            f'Pool "{pool}" is not enforced by Slurm, so the script names no reservation '
+            "and the job will queue like any other."
+        ]
+    return delivery.allotment, [delivery.problem] if delivery.problem else []
+
+
+def _memory(schedule: Schedule) -> str | None:
+    if not (amount := schedule.each.get("memory")):
+        return None
+    size = conversion(schedule.pool.dimensions["memory"].units, "MiB")
+    # To Slurm, 0 is all the memory of a node.
+    return f"{max(math.floor(amount * size), 1)}M"
+
+
+def _limit(length: timedelta) -> str:
+    """Rounded down, since Slurm would round seconds up to a minute."""
+    hours, minutes = divmod(length // _MINUTE, 60)
+    return f"{hours // 24}-{hours % 24:02}:{minutes:02}:00"
+
+
+def _for_sbatch(text: str) -> str:
+    """Unlike a shell, sbatch reads a backslash as an escape inside any quotes."""
+    if re.fullmatch(r"[\w.:-]+", text, re.ASCII):
+        return text
+    return '"' + re.sub(r'["\\]', r"\\\g<0>", visible(text)) + '"'
+
+
+def _for_bash(word: str) -> str:
+    """Kept on one line: sbatch looks for directives in later lines, whatever quotes they are in."""
+    if word.isprintable():
+        return shlex.quote(word)
+    return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"

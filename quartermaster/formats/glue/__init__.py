@@ -1,0 +1,1 @@
+"""Pools in GLUE directories."""

@@ -1,0 +1,48 @@
+"""Times and lengths of time as people type them."""
+
+import re
+from contextlib import suppress
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.time.text import in_utc, parse_duration, parse_time
+from quartermaster.model.time.zones import check_zone
+
+# Only a small m is a minute: 1M could be a month.
+_SHORT_LENGTH = re.compile(r"(\d+[wW])?(\d+[dD])?((?:[\d.]+[hH])?(?:[\d.]+m)?(?:[\d.]+[sS])?)")
+_UNIT_WORD = re.compile(r"(?i)(?<=\d)(week|day|hour|hr|minute|min|second|sec)s?(?![a-z])")
+_ONE_DIGIT_HOUR = re.compile(r"(?<=-\d\d[Tt ])(?=\d:\d\d)")
+
+
+def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetime:
+    """A time without an offset is read on the clock of `time_zone`, and refused if that is None."""
+    # The tables print times with "UTC" after them.
+    text = re.sub(r"(?i) ?UTC$", "Z", text.strip())
+    text = _ONE_DIGIT_HOUR.sub("0", text)
+    if time_zone is not None:
+        check_zone(time_zone)
+        with suppress(ValueError):
+            if (wall := datetime.fromisoformat(text)).tzinfo is None:
+                return in_utc(wall.replace(tzinfo=ZoneInfo(time_zone)), field)
+    return parse_time(text, field)
+
+
+def parse_end(text: str, field: str, time_zone: str | None) -> datetime | str:
+    never = text.strip().lower() in ("never", "infinity")
+    return "never" if never else parse_moment(text, field, time_zone)
+
+
+def parse_length(text: str, field: str) -> timedelta:
+    """`90m`, `1h30m`, `2 days`, or ISO 8601."""
+    text = _UNIT_WORD.sub(lambda word: word[1][0].lower(), "".join(text.split()))
+    if text == "0":
+        return timedelta(0)
+    if text and (short := _SHORT_LENGTH.fullmatch(text)):
+        weeks, days, clock = short.groups("")
+        text = f"P{weeks}{days}{clock and 'T'}{clock}"
+    elif not text.upper().startswith("P"):
+        raise InvalidOffer(
+            f"{field} {text[:80]!r} is not a length of time. Write it like 90m, 8h, 2d or PT1H30M."
+        )
+    return parse_duration(text.upper(), field)

@@ -1,0 +1,1 @@
+"""An offer as a tenant writes it."""

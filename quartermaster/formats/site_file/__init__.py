@@ -1,0 +1,1 @@
+"""The operator's description of a site."""

@@ -1,0 +1,212 @@
+"""The operator's description of a site.
+
+The [retention] table of the site file. The [guarantees] table of the site file.
+"""
+
+from dataclasses import replace
+from decimal import Decimal, InvalidOperation
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from quartermaster.formats.site_file.enforcement import EnforcementSection
+from quartermaster.formats.site_file.market import (
+    AuctionSection,
+    BankSection,
+    Exact,
+    MarketSection,
+    OffPeakSection,
+)
+from quartermaster.formats.site_file.peers import BrokerSection, PeerSection
+from quartermaster.formats.site_file.sharing import QuotaSection, SharingSection, SlaSection
+from quartermaster.formats.toml import Length, Section, Typed, read_file
+from quartermaster.model.agreements.constraints import Constraints
+from quartermaster.model.billing.prices import Tariff
+from quartermaster.model.delivery.guarantees import CreditRule
+from quartermaster.model.errors import InvalidSite
+from quartermaster.model.pools import Dimension, Pool
+from quartermaster.model.settings import Allowance, Retention, Settings
+
+
+class RetentionSection(Section):
+    agreements: Length | None = None
+    audit: Length | None = None
+    usage: Length | None = None
+
+    def retention(self) -> Retention:
+        return Retention(**dict(self))
+
+
+class GuaranteesSection(Section):
+    currency: str | None = None
+    max_credit: Typed = "0"
+
+    def rule(self) -> CreditRule:
+        try:
+            cap = Decimal(self.max_credit)
+        except InvalidOperation:
+            raise InvalidSite(
+                f"guarantees.max_credit must be a plain number like 12.50, "
+                f"not {self.max_credit!r:.80}."
+            ) from None
+        return CreditRule(currency=self.currency, max_credit=cap)
+
+
+def _attribute(value: object) -> object:
+    return str(value).lower() if isinstance(value, bool | int | float) else value
+
+
+Attribute = Annotated[str, BeforeValidator(_attribute)]
+Rate = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class DimensionSection(Section):
+    capacity: float
+    units: str
+
+
+class ConstraintsSection(Section):
+    min_length: Length | None = None
+    max_length: Length | None = None
+    min_quantity: float | None = None
+    max_quantity: float | None = None
+    min_notice: Length | None = None
+    max_notice: Length | None = None
+
+
+class PoolSection(DimensionSection):
+    assurance: float = Pool.assurance
+    correlation: float = Pool.correlation
+    description: str = Pool.description
+    kind: str = Pool.kind
+    attributes: dict[str, Attribute] = Field(default={})
+    dimensions: dict[str, DimensionSection] = Field(default={})
+    constraints: ConstraintsSection = ConstraintsSection()
+    approval: bool = Pool.approval
+    price: Exact | None = None
+    off_peak: OffPeakSection | None = None
+    auction: AuctionSection | None = None
+    enforcement: EnforcementSection | None = None
+
+    def pool(self, name: str) -> Pool:
+        return Pool(
+            name,
+            **self.model_dump(
+                exclude={"dimensions", "constraints", "enforcement", "price", "off_peak", "auction"}
+            ),
+            dimensions={key: Dimension(**dict(size)) for key, size in self.dimensions.items()},
+            constraints=Constraints(**dict(self.constraints)),
+        )
+
+
+class AllowanceSection(Section):
+    negotiations: int | None = None
+    rounds: int | None = None
+    holds: int | None = None
+    hold_time: Length | None = None
+    idle_holding: Length | None = None
+
+    def over(self, base: Allowance, place: str) -> Allowance:
+        try:
+            return replace(base, **self.model_dump(exclude={"tenants"}, exclude_none=True))
+        except InvalidSite as error:
+            raise InvalidSite(f"{place}: {error}") from None
+
+
+class NegotiationSection(AllowanceSection):
+    tenants: dict[str, AllowanceSection] = Field(default={})
+
+
+class CallbacksSection(Section):
+    allow: list[str] = Field(default=[])
+
+
+class SecuritySection(Section):
+    require_signatures: bool = Settings.require_signatures
+    rate_limit: Rate | None = None
+
+
+class TenantSection(Section):
+    priority: int = 0
+    member_of: str | None = None
+    currency: str | None = None
+    rate_limit: Rate | None = None
+
+
+class SiteFile(Section):
+    pools: dict[str, PoolSection]
+    peers: dict[str, PeerSection] = Field(default={})
+    broker: BrokerSection = BrokerSection()
+    quotas: list[QuotaSection] = Field(default=[])
+    slas: list[SlaSection] = Field(default=[])
+    sharing: SharingSection = SharingSection()
+    market: MarketSection = MarketSection()
+    bank: BankSection | None = None
+    negotiation: NegotiationSection = NegotiationSection()
+    callbacks: CallbacksSection = CallbacksSection()
+    security: SecuritySection = SecuritySection()
+    guarantees: GuaranteesSection = GuaranteesSection()
+    retention: RetentionSection = RetentionSection()
+    tenants: dict[str, TenantSection] = Field(default={})
+
+    @model_validator(mode="before")
+    @classmethod
+    def _let_a_broker_have_no_pools(cls, table: object) -> object:
+        """Else they are required, so that an empty file does not remove every pool."""
+        return {"pools": {}, **table} if isinstance(table, dict) and table.get("peers") else table
+
+
+def read_site(path: Path) -> tuple[list[Pool], Settings]:
+    file = read_file(path, SiteFile, InvalidSite)
+    allowance = file.negotiation.over(Allowance(), "negotiation")
+    pools = [section.pool(name) for name, section in file.pools.items()]
+    settings = Settings(
+        allowance=allowance,
+        allowances={
+            tenant: section.over(allowance, f"negotiation.tenants.{tenant}")
+            for tenant, section in file.negotiation.tenants.items()
+        },
+        callback_urls=tuple(sorted(set(file.callbacks.allow))),
+        priorities={name: tenant.priority for name, tenant in file.tenants.items()},
+        require_signatures=file.security.require_signatures,
+        rate_limit=file.security.rate_limit,
+        rate_limits={name: t.rate_limit for name, t in file.tenants.items() if t.rate_limit},
+        enforcement={
+            pool.name: section.setup(pool, path.resolve().parent)
+            for pool in pools
+            if (section := file.pools[pool.name].enforcement)
+        },
+        sharing=file.sharing.sharing(
+            file.quotas,
+            file.slas,
+            {name: t.member_of for name, t in file.tenants.items() if t.member_of},
+            None if file.peers else pools,
+            path,
+        ),
+        tariff=_tariff(file),
+        brokering=file.broker.brokering(file.peers, path.resolve().parent),
+        credits=file.guarantees.rule(),
+        retention=file.retention.retention(),
+    )
+    return pools, settings
+
+
+def _tariff(file: SiteFile) -> Tariff:
+    if file.bank and file.peers:
+        raise InvalidSite("A broker keeps no bank: its peers charge it. Drop [bank] or [peers].")
+    credits, currency = file.guarantees.rule().currency, file.market.currency or ""
+    if file.bank and credits and credits.upper() != currency.upper():
+        raise InvalidSite("The bank pays credits, so guarantees.currency must be market.currency.")
+    pools = file.pools.items()
+    return Tariff(
+        currency=file.market.currency and file.market.currency.upper(),
+        exchange=file.market.exchange,
+        currencies={name: t.currency for name, t in file.tenants.items() if t.currency},
+        rates={name: pool.price for name, pool in pools if pool.price is not None},
+        off_peak={name: pool.off_peak.off_peak(name) for name, pool in pools if pool.off_peak},
+        auctions={
+            name: pool.auction.auction(name, pool.capacity) for name, pool in pools if pool.auction
+        },
+        bank=file.bank.bank() if file.bank else None,
+    )

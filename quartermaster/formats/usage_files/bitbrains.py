@@ -1,0 +1,26 @@
+"""The files of the Bitbrains traces (GWA-T-12), one for each machine."""
+
+from pathlib import Path
+
+from quartermaster.formats.usage_files.grid import Series
+from quartermaster.formats.usage_files.samples import read_columns, time_columns
+from quartermaster.formats.usage_files.tables import Table
+
+_HEADINGS = ("cpucores", "cpuusage[%]")
+
+
+def _columns(table: Table) -> list[int]:
+    keys = ["".join(heading.lower().replace("_", "").split()) for heading in table.headings]
+    return [keys.index(heading) for heading in _HEADINGS if heading in keys]
+
+
+def recognises(table: Table) -> bool:
+    return len(_columns(table)) == len(_HEADINGS)
+
+
+def read(table: Table) -> list[Series]:
+    lines, instants, values = read_columns(table, time_columns(table), _columns(table))
+    path = table.source.path
+    name = Path(path.name.removesuffix(".gz")).stem
+    used = values.prod(axis=1) / 100
+    return [Series(name, path, instants, used, lines, "cores", drifts=True)]

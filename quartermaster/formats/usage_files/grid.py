@@ -1,0 +1,131 @@
+"""Puts the series of all files on one grid of times."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from quartermaster.forecast.history import History
+from quartermaster.formats.usage_files import sources
+from quartermaster.formats.usage_files.numbers import Floats
+from quartermaster.formats.usage_files.sources import Reading
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.instants import SECOND, Ints, to_time
+from quartermaster.model.time.text import format_time
+
+# A sample that is early by less than this share of a step still belongs to that step.
+_EARLY = 0.02
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """One name's samples in one file, in any order. NaN is no sample."""
+
+    name: str
+    path: Path
+    instants: Ints
+    values: Floats
+    lines: Ints | None = None
+    units: str | None = None
+    # Whether its times are known to stray from their step.
+    drifts: bool = False
+
+
+def on_one_grid(series: list[Series], reading: Reading) -> History:
+    """A time or a name without any sample is left out, for it would count as no demand."""
+    pieces = defaultdict(list)
+    for one in series:
+        pieces[one.name].append(one)
+    sources.check_names(len(pieces), "The files have")
+    joined = {name: _joined(same) for name, same in pieces.items()}
+    sampled = {name: pair for name, pair in joined.items() if len(pair[0])}
+    if not sampled:
+        raise InvalidRequest(f"There are no samples in {series[0].path}: every value is empty.")
+    if silent := [name for name in joined if name not in sampled]:
+        reading.note(f"Left out for having no samples: {_some(silent)}.")
+    times = [instants for instants, _ in sampled.values()]
+    instants, step = _union(times), _usual_step(times)
+    if step and (any(one.drifts for one in series) or _out_of_step(instants, times, step)):
+        times = [(one + int(step * _EARLY)) // step * step for one in times]
+        instants = _union(times)
+    if step and (
+        sparse := [
+            n for n, one in zip(sampled, times, strict=True) if _usual_step([one]) > 1.5 * step
+        ]
+    ):
+        reading.note(
+            f"Sampled less often than every {step / SECOND:g} s, and so missing from some totals: "
+            f"{_some(sparse)}."
+        )
+    sources.check_cells(
+        len(instants) * len(times), f"{len(instants):,} times for {len(times):,} names make"
+    )
+    usage = np.full((len(instants), len(times)), np.nan)
+    for column, (own, (_, values)) in enumerate(zip(times, sampled.values(), strict=True)):
+        # Of two samples in one step, the higher is the safe one to plan for.
+        rows, starts = np.unique(instants.searchsorted(own), return_index=True)
+        usage[rows, column] = np.maximum.reduceat(values, starts)
+    return History(instants, tuple(sampled), usage, _units(series))
+
+
+def _joined(pieces: list[Series]) -> tuple[Ints, Floats]:
+    """In order, with each time once."""
+    instants = np.concatenate([piece.instants for piece in pieces])
+    values = np.concatenate([piece.values for piece in pieces])
+    order = np.flatnonzero(~np.isnan(values))
+    order = order[np.argsort(instants[order], kind="stable")]
+    instants, values = instants[order], values[order]
+    repeated = np.diff(instants) == 0
+    for at in np.flatnonzero(repeated & (np.diff(values) != 0))[:1]:
+        raise InvalidRequest(
+            f"{pieces[0].name!r:.80} has two values at {format_time(to_time(instants[at]))}: "
+            f"{values[at]:.15g} ({_place(pieces, order[at])}) and {values[at + 1]:.15g} "
+            f"({_place(pieces, order[at + 1])}). Remove one, or give --time-zone if the clocks "
+            "went back then."
+        )
+    again = np.flatnonzero(repeated)
+    return np.delete(instants, again), np.delete(values, again)
+
+
+def _place(pieces: list[Series], index: int) -> str:
+    piece, *later = pieces
+    while index >= len(piece.values):
+        index, piece = index - len(piece.values), later.pop(0)
+    return str(piece.path) if piece.lines is None else f"{piece.path}, line {piece.lines[index]}"
+
+
+def _union(times: list[Ints]) -> Ints:
+    instants = np.sort(np.concatenate(times))
+    return np.delete(instants, np.flatnonzero(instants[1:] == instants[:-1]))
+
+
+def _usual_step(times: list[Ints]) -> int:
+    """The median time between a name's samples, in whole seconds if it is that long."""
+    gaps = np.concatenate([np.diff(one) for one in times])
+    if not len(gaps):
+        return 0
+    step = int(np.quantile(gaps, 0.5, method="lower", overwrite_input=True))
+    return round(step / SECOND) * SECOND or step
+
+
+def _out_of_step(instants: Ints, times: list[Ints], step: int) -> bool:
+    """Whether two times lie close only because different machines reported at them."""
+
+    def crowded(one: Ints) -> Ints:
+        return one[:-1][np.diff(one) <= step // 2]
+
+    return not np.isin(crowded(instants), np.concatenate([crowded(one) for one in times])).all()
+
+
+def _units(series: list[Series]) -> str | None:
+    stated = {one.units: one.path for one in series if one.units}
+    if len(stated) > 1:
+        kinds = " and ".join(f"{path} counts {units}" for units, path in stated.items())
+        raise InvalidRequest(f"{kinds}. Read files of one kind together.")
+    return next(iter(stated), None)
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return ", ".join(f"{name!r:.80}" for name in names[:3]) + more

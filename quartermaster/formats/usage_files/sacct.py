@@ -1,0 +1,157 @@
+"""Slurm's job records, as what was allocated every five minutes."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from quartermaster.formats.usage_files import sources
+from quartermaster.formats.usage_files.grid import Series
+from quartermaster.formats.usage_files.sources import Reading, natural_order
+from quartermaster.formats.usage_files.tables import Table, is_job_heading, key_of
+from quartermaster.formats.usage_files.timestamps import Timestamps
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.instants import SECOND, to_time
+
+_STEP = 300 * SECOND
+_COMMAND = (
+    "sacct --allusers --allocations --duplicates --truncate --parsable2 --starttime=DATE "
+    "--format=JobID,Account,User,Start,End,AllocCPUS,AllocNodes"
+)
+_NO_TIME = ("", "unknown", "none", "n/a")
+# Slurm shortens 2048 to 2K.
+_COUNT = re.compile(r"(\d{1,9}(?:\.\d+)?(?:E\+?0?\d)?)(K?)", re.IGNORECASE)
+# A count is whole, so a mark before three digits can only group them.
+_GROUPING = re.compile(r"[.,'\s](?=\d{3}\b)")
+_ELAPSED = re.compile(r"(?:(\d{1,5})-)?(\d\d?):(\d\d):(\d\d)")
+
+
+class _Job(NamedTuple):
+    owner: str
+    start: int
+    # For a running job, the last time at which it is known to have run.
+    end: int
+    running: bool
+    amount: float
+
+
+def recognises(headings: list[str]) -> bool:
+    keys = {key_of(heading) for heading in headings}
+    return any(map(is_job_heading, headings)) or {"start", "end"} <= keys
+
+
+class Jobs:
+    """The jobs of all files together, since one that spans two exports is in both."""
+
+    def __init__(self, *, by_user: bool, nodes: bool) -> None:
+        self._owner_fields = ("User",) if by_user else ("Account", "User")
+        self._count_fields = ("AllocNodes", "NNodes") if nodes else ("AllocCPUS", "NCPUS")
+        self._tres, self._units = ("node", "nodes") if nodes else ("cpu", "cores")
+        self._jobs: dict[str, _Job] = {}
+        self._path = Path()
+
+    def add(self, table: Table) -> None:
+        self._path = table.source.path
+        job_id, start, end = (
+            _column(table, *fields) for fields in (("JobID", "JobIDRaw"), ("Start",), ("End",))
+        )
+        owner = _column(table, *self._owner_fields)
+        count = _column(table, *self._count_fields, "AllocTRES")
+        keys = [key_of(heading) for heading in table.headings]
+        timestamps = Timestamps(table, [start, end])
+        for line, cells in table.rows():
+            if line % 10_000 == 0:
+                table.source.report(min(line / table.line_count, 1))
+            # A step runs within its job's allocation.
+            if "." in cells[job_id]:
+                continue
+            cells = [cell.strip() for cell in cells]
+            fields = dict(zip(keys, cells, strict=True))
+            if cells[start].lower() in _NO_TIME or fields.get("state", "").upper() == "PENDING":
+                continue
+            for column in (job_id, owner, count):
+                if cells[column].endswith("+"):
+                    raise table.source.fault(
+                        line, f"sacct cut {cells[column]!r:.80} short. Run it with --parsable2."
+                    )
+            began = timestamps.passes(cells[start], line)[0]
+            if running := cells[end].lower() in _NO_TIME:
+                ended = began + _elapsed(fields.get("elapsed", ""))
+            else:
+                first, last = timestamps.passes(cells[end], line)
+                ended = first if first >= began else last
+            if ended < began:
+                raise table.source.fault(
+                    line, "the job ends before it starts. Check --time-zone, or remove the line."
+                )
+            amount = self._count(table, line, cells[count], keys[count])
+            # Slurm keeps its names in lower case.
+            name = table.source.name(cells[owner].lower() or "(none)", line)
+            job = _Job(name, began, ended, running, amount)
+            self._keep(f"{fields.get('cluster')} {cells[job_id] or line} {began}", job)
+
+    def _keep(self, key: str, job: _Job) -> None:
+        earlier = self._jobs.setdefault(key, job)
+        if (not job.running, job.end) > (not earlier.running, earlier.end):
+            self._jobs[key] = job
+        if len(self._jobs) > sources.JOBS:
+            raise InvalidRequest(
+                f"With {self._path} there are more than {sources.JOBS:,} jobs, which is the limit. "
+                "Export a shorter time."
+            )
+
+    def _count(self, table: Table, line: int, text: str, key: str) -> float:
+        if key == "alloctres":
+            listed = re.search(rf"(?:^|,){self._tres}=([^,]*)", text, re.IGNORECASE)
+            text = listed[1] if listed else "0"
+        if not (match := _COUNT.fullmatch(_GROUPING.sub("", text))):
+            raise table.source.fault(
+                line, f"{text!r:.80} is not a count of {self._units}. Write a whole number."
+            )
+        return round(float(match[1]) * (1024 if match[2] else 1))
+
+    def series(self, reading: Reading) -> list[Series]:
+        jobs = [job for job in self._jobs.values() if job.running or job.end > job.start]
+        if not jobs:
+            return []
+        first, last = min(job.start for job in jobs), max(job.end for job in self._jobs.values())
+        by_owner = defaultdict(list)
+        for job in jobs:
+            by_owner[job.owner].append((job.start, last if job.running else job.end, job.amount))
+        sources.check_names(len(by_owner), f"{self._path} has")
+        sources.check_cells(
+            (last - first) // _STEP * len(by_owner),
+            f"The jobs in {self._path} run from {to_time(first).date()} to "
+            f"{to_time(last).date()}, which makes",
+        )
+        if any(job.running for job in jobs):
+            reading.note("Jobs that were still running count until the last time in the records.")
+        instants = np.arange(first + -first % _STEP, last, _STEP)
+        series = []
+        for owner in sorted(by_owner, key=natural_order):
+            starts, ends, counts = zip(*by_owner[owner], strict=True)
+            taken, freed = (
+                np.bincount(instants.searchsorted(edges), counts, len(instants) + 1)
+                for edges in (starts, ends)
+            )
+            held = (taken - freed).cumsum()[:-1].astype(np.float64)
+            series.append(Series(owner, self._path, instants, held, units=self._units))
+        return series
+
+
+def _column(table: Table, *fields: str) -> int:
+    keys = [key_of(heading) for heading in table.headings]
+    for field in fields:
+        if field.lower() in keys:
+            return keys.index(field.lower())
+    raise table.source.fault(
+        table.header_line, f"this sacct output has no column {fields[0]}. Run: {_COMMAND}"
+    )
+
+
+def _elapsed(text: str) -> int:
+    match = _ELAPSED.fullmatch(text)
+    days, hours, minutes, seconds = map(int, match.groups("0")) if match else (0, 0, 0, 0)
+    return (((days * 24 + hours) * 60 + minutes) * 60 + seconds) * SECOND

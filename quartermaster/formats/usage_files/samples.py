@@ -1,0 +1,195 @@
+"""Wide CSV, with a column for each machine, and long CSV, with a row for each sample."""
+
+import re
+from collections.abc import Iterator
+from itertools import chain, islice
+
+import numpy as np
+
+from quartermaster.formats.usage_files import sources
+from quartermaster.formats.usage_files.grid import Series
+from quartermaster.formats.usage_files.numbers import NO_SAMPLE, Floats, Numbers
+from quartermaster.formats.usage_files.sources import natural_order
+from quartermaster.formats.usage_files.tables import Table, is_time_heading, key_of
+from quartermaster.formats.usage_files.timestamps import Timestamps
+from quartermaster.model.time.instants import Ints
+
+_NAME_HEADING = re.compile(
+    r"name|id|(machine|host|vm|node|server|instance|series|tenant|account|user|agreement|"
+    r"service|pod|container|project|resource)(name|id)?"
+)
+_VALUE_HEADING = re.compile(
+    r"value|amount|quantity|demand|load|util(i[sz]ation)?|usage|used|"
+    r"(used)?(cpus?|vcpus?|cores|cpucores|nodes)(usage|used)?"
+)
+_TOTALS = ("total", "totals", "sum", "grandtotal")
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
+_KEPT_SPELLINGS = 200_000
+
+
+def read(table: Table) -> list[Series]:
+    times = time_columns(table)
+    # An unnamed column before the times is a data frame's row numbers.
+    others = [
+        column
+        for column, heading in enumerate(table.headings)
+        if column not in times and (heading or column > times[0])
+    ]
+    if not others:
+        raise table.source.fault(table.header_line, "only times have a heading. Add the usage.")
+    if long := _name_and_value(table, others):
+        return _read_long(table, times, *long)
+    return _read_wide(table, times, others)
+
+
+def time_columns(table: Table) -> list[int]:
+    """One column, or a date and then a time of day."""
+    named = {key_of(h): column for column, h in enumerate(table.headings) if is_time_heading(h)}
+    day = named.get("date", named.get("day"))
+    if day is not None and "time" in named:
+        clock = next(table.cells_in([named["time"]]), "")
+        return [day, named["time"]] if re.match(r"\s*\d\d?:", clock) else [named["time"]]
+    return [*named.values(), 0][:1]
+
+
+def _name_and_value(table: Table, others: list[int]) -> tuple[int, int] | None:
+    keys = {column: key_of(table.headings[column]) for column in others}
+    first = next(table.rows(), (0, table.headings))[1]
+    worded = [column for column in others if _is_word(first[column])]
+    names = [column for column in others if _NAME_HEADING.fullmatch(keys[column])]
+    values = [column for column in others if _VALUE_HEADING.fullmatch(keys[column])]
+    if len(others) == 2 and len(worded) == 1 and (names or values or _holds_words(table, worded)):
+        names, values = worded, [column for column in others if column not in worded]
+    if not (names and values):
+        return None
+    for columns, role in ((names, "name"), (values, "value")):
+        columns[:] = [column for column in columns if keys[column] == role] or columns
+        if len(columns) > 1:
+            one, other = (table.headings[column] for column in columns[:2])
+            raise table.source.fault(
+                table.header_line,
+                f'{one!r} and {other!r} can both be the {role}. Call the right one "{role}".',
+            )
+    return names[0], values[0]
+
+
+def _is_word(cell: str) -> bool:
+    text = cell.strip().lower()
+    return text not in NO_SAMPLE and not re.fullmatch(r"[-+]?([\d.,' ]+(e[-+]?\d+)?|inf)", text)
+
+
+def _holds_words(table: Table, columns: list[int]) -> bool:
+    """Whether words fill the column, or the first was a slip in a column of numbers."""
+    return all(map(_is_word, islice(table.cells_in(columns), 5)))
+
+
+def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[Series]:
+    headings, seen = table.headings, set()
+    aside = [column for column in columns if key_of(headings[column]) in _TOTALS + _REMARKS]
+    if len(aside) < len(columns):
+        for column in aside:
+            columns.remove(column)
+            table.source.reading.note(f"The column {headings[column]!r:.80} was left out.")
+    unnamed = [column for column in columns if not headings[column]]
+    if unnamed and not any(map(str.strip, table.cells_in(unnamed))):
+        columns = [column for column in columns if headings[column]]
+    for column in columns:
+        if not headings[column] or headings[column] in seen:
+            raise table.source.fault(
+                table.header_line,
+                f"column {column + 1} is headed {headings[column]!r:.80}. "
+                "Give each column a name of its own.",
+            )
+        seen.add(headings[column])
+    names = [table.source.name(headings[column], table.header_line) for column in columns]
+    lines, instants, values = read_columns(table, times, columns)
+    return [
+        Series(name, table.source.path, instants, values[:, position], lines)
+        for position, name in enumerate(names)
+    ]
+
+
+def read_columns(table: Table, times: list[int], columns: list[int]) -> tuple[Ints, Ints, Floats]:
+    """The line, the instant and the amounts of each row."""
+    sources.check_cells(table.line_count * len(columns), f"{table.source.path} has")
+    batches = [batch[1:] for batch in _batches(table, times, columns)]
+    lines, instants, repeats, values = map(np.concatenate, zip(*batches, strict=True))
+    return lines, _in_passing_order(instants, repeats), values
+
+
+def _read_long(table: Table, times: list[int], name: int, value: int) -> list[Series]:
+    codes: dict[str, int] = {}
+    # A name is one name in any letter case, and keeps its first spelling.
+    known: dict[str, tuple[int, str]] = {}
+    pieces: list[list[np.ndarray]] = [[], [], [], [], []]
+    for cells, lines, instants, repeats, values in _batches(table, times, [value]):
+        texts = cells[name :: len(table.headings)]
+        for text in [text for text in dict.fromkeys(texts) if text not in codes]:
+            spelling = table.source.name(text, lines[texts.index(text)])
+            codes[text] = known.setdefault(spelling.casefold(), (len(known), spelling))[0]
+        sources.check_names(len(known), f"{table.source.path} has")
+        owners = np.fromiter(map(codes.__getitem__, texts), np.int32, len(texts))
+        arrays: list[np.ndarray] = [owners, lines, instants, repeats, values]
+        for piece, array in zip(pieces, arrays, strict=True):
+            piece.append(array)
+    table.source.close()
+    owners, lines, instants, repeats, values = (np.concatenate(pieces.pop(0)) for _ in range(5))
+    rows_of = np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum())
+    counts_cores = "cores" in table.headings[value].lower()
+    return [
+        Series(
+            spelling,
+            table.source.path,
+            _in_passing_order(instants[rows_of[code]], repeats[rows_of[code]]),
+            values[rows_of[code], 0],
+            lines[rows_of[code]],
+            "cores" if counts_cores and "milli" not in table.headings[value].lower() else None,
+        )
+        for code, spelling in sorted(known.values(), key=lambda one: natural_order(one[1]))
+    ]
+
+
+def _batches(
+    table: Table, times: list[int], columns: list[int]
+) -> Iterator[tuple[list[str], Ints, Ints, Ints, Floats]]:
+    """Cells, lines, instants, the time until the clock shows each instant again, and amounts."""
+    timestamps, numbers = Timestamps(table, times), Numbers(table, columns)
+    width = len(table.headings)
+    passes: dict[str, tuple[int, int]] = {}
+    empty = True
+    for lines, cells in table.batches():
+        if key_of(cells[-width]) in _TOTALS and not any(map(str.isdigit, cells[times[0] - width])):
+            lines, cells = lines[:-1], cells[:-width]
+        texts = cells[times[0] :: width]
+        if len(times) == 2:
+            texts = list(map("{} {}".format, texts, cells[times[1] :: width]))
+        if len(passes) > _KEPT_SPELLINGS:
+            passes.clear()
+        # From the end, so that each spelling keeps its first line.
+        first_lines = dict(zip(reversed(texts), reversed(lines), strict=True))
+        for text in sorted(first_lines.keys() - passes.keys(), key=first_lines.__getitem__):
+            passes[text] = timestamps.passes(text, first_lines[text])
+        both = np.fromiter(chain.from_iterable(map(passes.__getitem__, texts)), np.int64)
+        first, last = both.reshape(-1, 2).T
+        empty = False
+        yield (
+            cells,
+            np.array(lines, np.int32),
+            first.copy(),
+            last - first,
+            numbers.read(lines, cells),
+        )
+    if empty:
+        raise table.source.fault(table.header_line, "no rows follow the header. Export it again.")
+
+
+def _in_passing_order(instants: Ints, repeats: Ints) -> Ints:
+    """When clocks go back, a time that one machine shows twice means each pass in turn."""
+    rows = np.flatnonzero(repeats)
+    seen = set()
+    for row in rows[::-1] if len(rows) and instants[0] > instants[-1] else rows:
+        if instants[row] in seen:
+            instants[row] += repeats[row]
+        else:
+            seen.add(instants[row])
+    return instants

@@ -1,0 +1,1 @@
+"""Offers, agreements, their parts, and negotiations."""

@@ -1,0 +1,206 @@
+"""An offer, and the agreement that it becomes."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import datetime, timedelta
+from enum import StrEnum
+
+from quartermaster.model import limits
+from quartermaster.model.agreements.choices import Choice, Foreign, Option
+from quartermaster.model.agreements.degradations import Degradation
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import point_count
+from quartermaster.model.agreements.requirements import ZoneRule
+from quartermaster.model.billing.money import check_amount
+from quartermaster.model.billing.prices import Price
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.limits import check_label
+from quartermaster.model.peers import Preference
+from quartermaster.model.time.text import in_utc
+
+
+@dataclass(frozen=True)
+class Offer:
+    parts: tuple[Part, ...]
+    # Chosen by the tenant. An offer sent twice with one id books once.
+    agreement_id: str | None = None
+    name: str | None = None
+    expiration_time: datetime | None = None
+    # A short first life, as a time or counted from admission.
+    initial_termination: datetime | timedelta | None = None
+    choices: tuple[Choice, ...] = ()
+    zone_rules: tuple[ZoneRule, ...] = ()
+    foreign: tuple[Foreign, ...] = ()
+    # Optional parts that a counter-offer leaves out.
+    ignored: tuple[Part, ...] = ()
+    # The user for whom a broker books.
+    on_behalf_of: str | None = None
+    # Whether a tenant of higher priority may displace it.
+    preemptible: bool = False
+    preference: Preference | None = None
+    # The most that it may cost.
+    budget: Price | None = None
+    # For each hour. With this the offer is a bid in its pool's auction, and reserves nothing.
+    bid: Price | None = None
+
+    @property
+    def tree(self) -> Option:
+        return Option(self.parts, self.choices, self.foreign)
+
+    def __post_init__(self) -> None:
+        if self.agreement_id is not None:
+            check_label(self.agreement_id, "AgreementId")
+        if self.on_behalf_of is not None:
+            check_label(self.on_behalf_of, "OnBehalfOf")
+        for label, money in (("The budget", self.budget), ("The bid", self.bid)):
+            if money is not None:
+                check_amount(money.amount, label, InvalidOffer)
+                check_label(money.currency, f"{label}'s currency")
+        if self.name is not None:
+            check_label(self.name, "Name")
+        for name in ("expiration_time", "initial_termination"):
+            if isinstance(time := getattr(self, name), datetime):
+                object.__setattr__(self, name, in_utc(time, name))
+        parts = list(self.tree.every_part())
+        if not 1 <= len(parts) <= limits.PARTS - len(self.ignored):
+            raise InvalidOffer(
+                f"The offer has {len(parts)} parts; the limit is 1 to {limits.PARTS}."
+            )
+        if max(len(self.zone_rules), len(self.foreign)) > limits.DETAILS:
+            raise InvalidOffer(
+                f"The limit is {limits.DETAILS} zone rules, and as many foreign elements."
+            )
+        names = replace(self.tree, parts=self.parts + self.ignored).part_names()
+        for rule in self.zone_rules:
+            if unknown := set(rule.parts) - names:
+                raise InvalidOffer(
+                    f'A zone rule names "{min(unknown)}", which is no part of the offer.'
+                )
+        points = sum(point_count(level.quantity) for part in parts for level in part.levels)
+        # Each skip, spike and month of a trend is planned by itself, in each dimension.
+        pieces = sum(
+            (1 + len(p.skips) + len(p.spikes) + limits.TREND_MONTHS * bool(p.trend))
+            * (1 + len(p.each))
+            for p in parts
+        )
+        if pieces > limits.OFFER_PIECES:
+            raise InvalidOffer(
+                "The offer is past the limit on skips, spikes, trends and dimensions. Split it."
+            )
+        if points > limits.OFFER_POINTS:
+            raise InvalidOffer(
+                f"The offer's quantities have {points} points; the limit is "
+                f"{limits.OFFER_POINTS}. Use fewer intervals or smaller PMFs."
+            )
+
+
+class State(StrEnum):
+    PENDING = "Pending"
+    OBSERVED = "Observed"
+    REJECTED = "Rejected"
+    TERMINATED = "Terminated"
+    # SOAP no longer knows an agreement in these states; the operator's history does.
+    COMPLETE = "Complete"
+    EXPIRED = "Expired"
+    DESTROYED = "Destroyed"
+
+    @property
+    def holds_capacity(self) -> bool:
+        return self in (State.PENDING, State.OBSERVED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Agreement:
+    """Its parts are as admitted: each has a pool, and no range, window or choice is left."""
+
+    # Chosen by the site; the last segment of the agreement's address.
+    key: str
+    agreement_id: str
+    name: str | None
+    tenant: str
+    parts: tuple[Part, ...]
+    state: State
+    created_at: datetime
+    expiration_time: datetime | None
+    # None: it lives until it is ended.
+    termination_time: datetime | None
+    ignored: tuple[Part, ...] = ()
+    zone_rules: tuple[ZoneRule, ...] = ()
+    foreign: tuple[Foreign, ...] = ()
+    # Each change adds one. These terms hold from `changed_at` on, and earlier versions before.
+    version: int = 1
+    changed_at: datetime | None = None
+    # Why it was terminated or rejected.
+    reason: str | None = None
+    on_behalf_of: str | None = None
+    preemptible: bool = False
+    # One for each part that its pool no longer has room for.
+    degradations: tuple[Degradation, ...] = ()
+    # None at a site without prices.
+    price: Price | None = None
+    bid: Price | None = None
+    # From a broker: by part, the peer that has it. "east/north" is a peer of the peer east.
+    sites: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def last_moment(self) -> datetime | None:
+        """The latest termination time that it can have; None if there is none."""
+        return earliest(self.end, self.expiration_time)
+
+    @property
+    def start(self) -> datetime:
+        return min(part.start for part in self.parts)
+
+    @property
+    def end(self) -> datetime | None:
+        return end_of(self.parts)
+
+    @property
+    def pools(self) -> tuple[str, ...]:
+        return tuple(sorted({part.placed_in for part in self.parts}))
+
+
+@dataclass(frozen=True)
+class Version:
+    """An agreement's parts from one time until its next version."""
+
+    number: int
+    since: datetime
+    parts: tuple[Part, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """One line in a list of agreements."""
+
+    key: str
+    agreement_id: str
+    name: str | None
+    tenant: str
+    state: State
+    pools: tuple[str, ...]
+    start: datetime
+    end: datetime | None
+    termination_time: datetime | None
+    degraded: bool = False
+
+
+def end_of(parts: Iterable[Part]) -> datetime | None:
+    ends = [part.end for part in parts]
+    return None if None in ends else max(filter(None, ends))
+
+
+def earliest(*times: datetime | None) -> datetime | None:
+    """None stands for never."""
+    return min(filter(None, times), default=None)
+
+
+def state_at(
+    recorded: State, termination_time: datetime | None, end: datetime | None, now: datetime
+) -> State:
+    """Expiry is a comparison with the clock, so it is right even if no server was running."""
+    if not recorded.holds_capacity or termination_time is None or now < termination_time:
+        return recorded
+    return (
+        State.COMPLETE if (recorded, termination_time) == (State.OBSERVED, end) else State.EXPIRED
+    )

@@ -1,0 +1,76 @@
+"""What becomes of a promise when its pool no longer has room for it."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from quartermaster.model.agreements.parts import Part
+
+# With its key, the owner of a window's ledger entry.
+MAINTENANCE = "maintenance/"
+
+
+@dataclass(frozen=True)
+class Cut:
+    """In this span the part is assured of no more than `left`, in its pool's units."""
+
+    start: datetime
+    end: datetime | None
+    left: float
+
+
+@dataclass(frozen=True)
+class Alternative:
+    """A counter-offer for one part. It holds nothing; a renegotiation books it."""
+
+    part: Part
+    description: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Degradation:
+    """Outside its cuts the part keeps its whole assurance."""
+
+    part: str
+    pool: str
+    since: datetime
+    # One sentence for the tenant, which names no other tenant.
+    cause: str
+    cuts: tuple[Cut, ...]
+    # Best first.
+    alternatives: tuple[Alternative, ...] = ()
+
+    def left_at(self, time: datetime) -> float | None:
+        """None outside its cuts."""
+        within = (c for c in self.cuts if c.start <= time and (c.end is None or time < c.end))
+        return min((cut.left for cut in within), default=None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Maintenance:
+    """Capacity that is out of use for a while."""
+
+    key: str
+    pool: str
+    start: datetime
+    # None: until it is cancelled.
+    end: datetime | None
+    # In the pool's units. None is the whole pool, whatever its size then.
+    amount: float | None = None
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effect:
+    """What a change of capacity does to one part of an agreement, or to a hold."""
+
+    kind: Literal["moved", "degraded", "eased", "restored", "released"]
+    tenant: str
+    # Both are None for a hold.
+    agreement: str | None
+    agreement_id: str | None
+    part: str
+    # Where the part is afterwards.
+    pool: str
+    # Its cuts are only those that this change makes or alters.
+    degradation: Degradation | None = None

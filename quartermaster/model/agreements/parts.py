@@ -1,0 +1,192 @@
+"""One service's reservation: where, when and how much."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from itertools import pairwise
+
+from quartermaster.model import limits
+from quartermaster.model.agreements.quantities import Constant, Quantity, Range, is_zero
+from quartermaster.model.agreements.requirements import Requirement
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.limits import check_label
+from quartermaster.model.time.deviations import Skip, Spike, Trend
+from quartermaster.model.time.text import format_duration, format_time, in_utc
+from quartermaster.model.time.zones import check_zone
+
+
+class Recurrence(StrEnum):
+    NONE = "NONE"
+    PERIODIC = "PERIODIC"
+    HOURLY = "HOURLY"
+    DAILY = "DAILY"
+    WEEKLY = "WEEKLY"
+    MONTHLY = "MONTHLY"
+    YEARLY = "YEARLY"
+
+
+class Term(StrEnum):
+    START = "start"
+    END = "end"
+    RESOURCE = "resource"
+    RECURRENCE = "recurrence"
+    INTERVALS = "intervals"
+
+
+_TERM_FIELDS = {
+    Term.START: ("start",),
+    Term.END: ("end",),
+    Term.RESOURCE: ("pool", "kind", "requires", "each"),
+    Term.RECURRENCE: ("recurrence", "time_zone"),
+    Term.INTERVALS: ("intervals", "group", "trend", "skips", "spikes"),
+}
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Sets the level to `quantity` at each boundary of the recurrence plus `offset`."""
+
+    offset: timedelta
+    quantity: Quantity
+
+    def __post_init__(self) -> None:
+        if not timedelta(0) <= self.offset <= timedelta(days=limits.OFFSET_DAYS):
+            raise InvalidOffer(
+                f"intervalStart {format_duration(self.offset)} is negative or past the limit; "
+                f"an offset runs from PT0S to P{limits.OFFSET_DAYS}D."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Part:
+    """Times are held in UTC and intervals in order of offset. An `end` of None is never."""
+
+    name: str = "main"
+    # None leaves it to the site to choose a pool of the right kind that meets the requirements.
+    pool: str | None = None
+    start: datetime
+    end: datetime | None
+    intervals: tuple[Interval, ...]
+    recurrence: Recurrence = Recurrence.NONE
+    time_zone: str = "UTC"
+    group: str | None = None
+    fixed: tuple[Term, ...] = ()
+    optional: tuple[Term, ...] = ()
+    # The tenant's own wsag:Name for each term, where it is not "<part>-<term>".
+    term_names: Mapping[Term, str] = field(default_factory=dict, hash=False)
+    kind: str | None = None
+    requires: tuple[Requirement, ...] = ()
+    # What each unit of the quantity takes of the pool's other dimensions: {"memory": 4 GiB}.
+    each: Mapping[str, Constant] = field(default_factory=dict, hash=False)
+    # If given, `start` and `end` are a window in which any stretch this long will do.
+    duration: timedelta | None = None
+    trend: Trend | None = None
+    skips: tuple[Skip, ...] = ()
+    spikes: tuple[Spike, ...] = ()
+
+    @property
+    def is_optional(self) -> bool:
+        return Term.RESOURCE in self.optional or Term.INTERVALS in self.optional
+
+    @property
+    def has_ranges(self) -> bool:
+        return any(isinstance(interval.quantity, Range) for interval in self.intervals)
+
+    @property
+    def levels(self) -> tuple[Interval | Spike, ...]:
+        """Everything that has a quantity."""
+        return (*self.intervals, *self.spikes)
+
+    @property
+    def placed_in(self) -> str:
+        """The pool of a part that is in an agreement or a counter-offer."""
+        if self.pool is None:
+            raise InvalidOffer(f'Part "{self.name}" has no pool yet.')
+        return self.pool
+
+    def term(self, term: Term) -> tuple[object, ...]:
+        """The values that one term holds."""
+        return tuple(getattr(self, name) for name in _TERM_FIELDS[term])
+
+    def __post_init__(self) -> None:
+        check_label(self.name, "ServiceName")
+        for label, text in (
+            ("The pool name", self.pool),
+            ("kind", self.kind),
+            ("group", self.group),
+        ):
+            if text is not None:
+                check_label(text, label)
+        check_zone(self.time_zone)
+        tidy = {
+            "start": in_utc(self.start, "startTime"),
+            "end": self.end and in_utc(self.end, "endTime"),
+            "intervals": tuple(sorted(self.intervals, key=lambda interval: interval.offset)),
+            "recurrence": Recurrence(self.recurrence),
+            "each": dict(sorted(self.each.items())),
+            "skips": tuple(sorted(self.skips, key=lambda skip: (skip.start, skip.end))),
+            "spikes": tuple(sorted(self.spikes, key=lambda spike: (spike.start, spike.end))),
+            "fixed": tuple(term for term in Term if term in self.fixed),
+            "optional": tuple(term for term in Term if term in self.optional),
+            "term_names": {term: self.term_names[term] for term in Term if term in self.term_names},
+        }
+        for name, value in tidy.items():
+            object.__setattr__(self, name, value)
+        if self.end is not None and self.end <= self.start:
+            raise InvalidOffer(
+                f'Part "{self.name}": endTime {format_time(self.end)} is not after startTime '
+                f"{format_time(self.start)}. Give a later end, or infinity."
+            )
+        self._check_intervals()
+        self._check_refinements()
+
+    def _check_refinements(self) -> None:
+        for dimension in self.each:
+            check_label(dimension, "The name of a dimension")
+        window = timedelta.max if self.end is None else self.end - self.start
+        grows_until = self.trend and min(filter(None, (self.trend.until, self.end)), default=None)
+        last_month = timedelta(days=limits.TREND_MONTHS * 30.5)
+        rules = {
+            f"has more than {limits.DETAILS} requirements or dimensions, which is the limit": (
+                max(len(self.requires), len(self.each)) <= limits.DETAILS
+            ),
+            f"has more than {limits.DEVIATIONS} skips and spikes, which is the limit": (
+                len(self.skips) + len(self.spikes) <= limits.DEVIATIONS
+            ),
+            "needs a Duration above zero and no longer than its window": (
+                self.duration is None or timedelta(0) < self.duration <= window
+            ),
+            "has a Duration, so it cannot have a trend, skips or spikes": (
+                self.duration is None or not (self.trend or self.skips or self.spikes)
+            ),
+            f"has a trend that runs over {limits.TREND_MONTHS} months; give it an until": (
+                not self.trend or bool(grows_until and grows_until - self.start <= last_month)
+            ),
+            "has a spike outside its start and end; move it, or extend the part": all(
+                self.start <= spike.start and spike.end - self.start <= window
+                for spike in self.spikes
+            ),
+        }
+        for rule, holds in rules.items():
+            if not holds:
+                raise InvalidOffer(f'Part "{self.name}" {rule}.')
+
+    def _check_intervals(self) -> None:
+        if not 1 <= len(self.intervals) <= limits.INTERVALS:
+            raise InvalidOffer(
+                f'Part "{self.name}" has {len(self.intervals)} intervals; '
+                f"the limit is 1 to {limits.INTERVALS}."
+            )
+        for earlier, later in pairwise(self.intervals):
+            if earlier.offset == later.offset:
+                raise InvalidOffer(
+                    f'Part "{self.name}" has a duplicate intervalStart, '
+                    f"{format_duration(later.offset)}. Give each offset one quantity."
+                )
+        last = self.intervals[-1]
+        if self.recurrence is Recurrence.PERIODIC and not (last.offset and is_zero(last.quantity)):
+            raise InvalidOffer(
+                f'Part "{self.name}" is PERIODIC, so its last interval must have the quantity 0 '
+                "and the period as its intervalStart."
+            )

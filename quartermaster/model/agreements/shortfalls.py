@@ -1,0 +1,58 @@
+"""Why an offer does not fit."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from quartermaster.model.errors import QuartermasterError
+from quartermaster.model.time.text import describe_span
+from quartermaster.model.units import format_amount
+
+
+@dataclass(frozen=True, kw_only=True)
+class Shortfall:
+    """The stretch of time in which a part lacks most. It holds totals, never others' bookings."""
+
+    part: str
+    pool: str
+    units: str
+    start: datetime
+    end: datetime | None
+    # The capacity that the pool would need on top of what it has.
+    short_by: float
+    # The largest constant quantity that fits then.
+    largest_fit: float
+    # P(total demand <= capacity) with the part, against the pool's promise. A large pool that
+    # was judged by its bounds alone leaves it out.
+    probability: float | None
+    assurance: float
+    # False: it was judged by a safe bound, as when calendars never line up, and might have fitted.
+    exact: bool = True
+    # Set if it is one of the pool's other dimensions that is short; the amounts are then its.
+    dimension: str | None = None
+
+    def __str__(self) -> str:
+        units = f"{self.units} of {self.dimension}" if self.dimension else self.units
+        text = (
+            f'Pool "{self.pool}" {"is" if self.exact else "may be"} short by '
+            f"{format_amount(self.short_by)} {units} {describe_span(self.start, self.end)}; "
+            f"at most {format_amount(self.largest_fit)} fit then."
+        )
+        if self.probability:
+            digits = max(3, len(f"{self.assurance:g}") - 2)
+            while round(self.probability, digits) >= self.assurance and digits < 12:
+                digits += 1
+            text += (
+                f" Demand would be met with probability {round(self.probability, digits)}, "
+                f"and the pool promises {format_amount(self.assurance)}."
+            )
+        if not self.exact:
+            text += " An exact answer would take too long, so a safe bound decided."
+        return f'{text} Ask for less or for another time in part "{self.part}".'
+
+
+class NoCapacity(QuartermasterError):
+    code = "NoCapacity"
+
+    def __init__(self, shortfall: Shortfall) -> None:
+        super().__init__(shortfall)
+        self.shortfall = shortfall

@@ -1,0 +1,1 @@
+"""Money, prices, bank accounts and auctions."""

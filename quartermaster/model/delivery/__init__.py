@@ -1,0 +1,1 @@
+"""What tenants really get and use, and the guarantees on it."""

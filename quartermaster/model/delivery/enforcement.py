@@ -1,0 +1,71 @@
+"""How each pool is enforced, and what a back end is asked to provide."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Literal
+
+from quartermaster.model.agreements.quantities import Constant
+
+
+@dataclass(frozen=True, kw_only=True)
+class Allotment:
+    """One stay of one part, as its back end should have it."""
+
+    # "qm-" and lower-case hex, at most 40 characters. It stays the same while amount or end change.
+    name: str
+    pool: str
+    tenant: str
+    # What the back end calls the tenant: a Slurm user, or a Kubernetes namespace.
+    identity: str
+    agreement: str
+    part: str
+    start: datetime
+    end: datetime | None
+    amount: float
+    units: str
+    # By dimension of the pool, the total for the whole amount.
+    dimensions: Mapping[str, Constant] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Setup:
+    # By tenant; one that is not listed has its own name there.
+    identities: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # The last part of each stay, in which the resource is made ready for the next tenant.
+    clean_up_time: timedelta = timedelta(0)
+    # Run after the back end's own clean-up, with the allotment in QUARTERMASTER_* variables.
+    clean_up_command: tuple[str, ...] = ()
+    # The command is stopped after this long, and has then failed.
+    clean_up_limit: timedelta = timedelta(minutes=5)
+
+
+@dataclass(frozen=True, kw_only=True)
+class SlurmSetup(_Setup):
+    kind: Literal["slurm"] = "slurm"
+    partition: str | None = None
+    # The path of slurm.conf, if it is not where Slurm looks.
+    conf: str | None = None
+    # How long before its start a reservation is made, so that Slurm keeps other jobs off it.
+    lead_time: timedelta = timedelta(days=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KubernetesSetup(_Setup):
+    kind: Literal["kubernetes"] = "kubernetes"
+    server: str
+    token_file: str
+    ca_file: str | None = None
+    # The quota key that the pool's capacity stands for, and that of each other dimension.
+    resource: str = "requests.cpu"
+    dimensions: Mapping[str, str] = field(default_factory=dict, hash=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WebhookSetup(_Setup):
+    kind: Literal["webhook"] = "webhook"
+    url: str
+    secret_file: str
+
+
+Setup = SlurmSetup | KubernetesSetup | WebhookSetup

@@ -1,0 +1,1 @@
+"""Instants, time zones, calendars and occurrences."""

@@ -1,0 +1,122 @@
+"""A part's calendar with its trend, skips and spikes applied."""
+
+import heapq
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from itertools import count, pairwise, takewhile
+from zoneinfo import ZoneInfo
+
+from isodate import Duration
+
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Quantity, is_zero, scaled
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.time.calendars import Calendar, calendar_of
+from quartermaster.model.time.deviations import Skip, Spike
+from quartermaster.model.time.instants import LAST_INSTANT, NEVER, to_end, to_instant, to_time
+from quartermaster.model.time.text import format_time
+
+
+@dataclass(frozen=True)
+class Occurrence:
+    start: datetime
+    end: datetime | None
+    quantity: Quantity
+
+
+def months_later(time: datetime, months: int, zone: str) -> datetime:
+    """On the zone's wall clock. The 31st becomes the last day of a shorter month."""
+    try:
+        later: datetime = time.astimezone(ZoneInfo(zone)) + Duration(months=months)
+    except (ValueError, OverflowError):
+        return to_time(LAST_INSTANT)
+    return later
+
+
+def segments(part: Part, since: datetime | None = None) -> list[tuple[Calendar, float]]:
+    """The calendar from `since` on, cut at skips and steps of the trend, each with its growth."""
+    calendar = calendar_of(part)
+    if since is not None:
+        calendar = calendar.between(to_instant(since), NEVER)
+    if not (part.trend or part.skips):
+        return [(calendar, 1.0)] if calendar.start < calendar.end else []
+    steps, growth = [], 1.0
+    if part.trend:
+        last = min(calendar.end, to_instant(part.trend.until) + 1, LAST_INSTANT)
+        months = (to_instant(months_later(part.start, n, part.time_zone)) for n in count(1))
+        steps, growth = list(takewhile(lambda step: step < last, months)), 1 + part.trend.per_month
+    skips = [(to_instant(skip.start), to_instant(skip.end)) for skip in part.skips]
+    cuts = sorted({-NEVER, NEVER, *steps, *(edge for skip in skips for edge in skip)})
+    pieces = [
+        (calendar.between(start, end), growth ** sum(step <= start for step in steps))
+        for start, end in pairwise(cuts)
+        if not any(opens <= start < closes for opens, closes in skips)
+    ]
+    return [(piece, factor) for piece, factor in pieces if piece.start < piece.end]
+
+
+def occurrences(part: Part, after: datetime | None = None) -> Iterator[Occurrence]:
+    """Each stretch in which the part has one quantity above zero, from `after` on, in order.
+
+    A spike is an occurrence of its own, beside the one that it adds to.
+    """
+    regular = (o for piece in segments(part, after) for o in _occurrences_in(part, *piece))
+    since = after or part.start
+    spikes = [
+        Occurrence(max(s.start, since), s.end, s.quantity) for s in part.spikes if s.end > since
+    ]
+    return heapq.merge(regular, spikes, key=lambda occurrence: occurrence.start)
+
+
+def _occurrences_in(part: Part, calendar: Calendar, growth: float) -> Iterator[Occurrence]:
+    quantities = [
+        None if is_zero(i.quantity) else scaled(i.quantity, growth) for i in part.intervals
+    ]
+    quantities.append(None)
+    position = calendar.start
+    distinct = {quantities[level] for level in calendar.levels}
+    if len(distinct) == 1:
+        if only := distinct.pop():
+            yield Occurrence(to_time(position), to_end(calendar.end), only)
+        return
+    opened, current = position, None
+    while position < min(calendar.end, LAST_INSTANT):
+        until = min(position + 16 * calendar.cycle.length, calendar.end, LAST_INSTANT)
+        for instant, level in zip(*calendar.steps(position, until), strict=True):
+            if quantities[level] != current:
+                if current:
+                    yield Occurrence(to_time(opened), to_time(instant), current)
+                opened, current = instant, quantities[level]
+        position = until
+    if current:
+        yield Occurrence(to_time(opened), to_end(calendar.end), current)
+
+
+def skipping(part: Part, start: datetime) -> Part:
+    """The part without the occurrence that starts at this time."""
+    return _without(part, start)[0]
+
+
+def moving(part: Part, start: datetime, new_start: datetime) -> Part:
+    """The part with the occurrence that starts at `start` moved, and all others where they were."""
+    rest, moved = _without(part, start)
+    spike = Spike(new_start, new_start + (moved.end - moved.start), moved.quantity)
+    return replace(rest, spikes=(*rest.spikes, spike))
+
+
+def _without(part: Part, start: datetime) -> tuple[Part, Spike]:
+    for nth, spike in enumerate(part.spikes):
+        if spike.start == start:
+            return replace(part, spikes=part.spikes[:nth] + part.spikes[nth + 1 :]), spike
+    # One that is under way just before is cut to start there, so it is told apart.
+    nearby = occurrences(replace(part, spikes=()), start - timedelta(microseconds=1))
+    found = next((occurrence for occurrence in nearby if occurrence.start >= start), None)
+    if found is None or found.start != start or found.end is None:
+        hint = f" The next starts at {format_time(found.start)}." if found and found.end else ""
+        raise InvalidOffer(
+            f'Part "{part.name}" has no occurrence with an end that starts at '
+            f"{format_time(start)}.{hint}"
+        )
+    rest = replace(part, skips=(*part.skips, Skip(start, found.end)))
+    return rest, Spike(start, found.end, found.quantity)

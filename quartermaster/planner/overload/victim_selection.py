@@ -1,0 +1,170 @@
+"""Who must give way in a pool that is overloaded, and what is left for them."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from quartermaster.model import limits
+from quartermaster.model.agreements.degradations import Cut
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.quantities import Quantity
+from quartermaster.model.time.deviations import Skip
+from quartermaster.model.time.instants import DAY, NEVER, Span, joined, to_end, to_instant, to_time
+from quartermaster.model.time.occurrences import occurrences
+from quartermaster.model.units import conversion
+from quartermaster.planner.ledger import Ledger
+from quartermaster.planner.probability.points import under
+from quartermaster.planner.timeline.demands import Rival
+
+# Each cut makes the part slower to plan. Past this many, they are widened and joined.
+_CUTS = 8
+# A part that still lacks room so much later is taken to lack it for good.
+_FOR_GOOD = 3650 * DAY
+_WIDENINGS, _WIDENING = 4, 8
+
+
+@dataclass(frozen=True)
+class Claimant:
+    id: int
+    owner: str
+    tenant: str
+    part: Part
+    rival: Rival | None
+    # The lowest gives way first.
+    rank: tuple[float, ...]
+
+
+def has_demand(part: Part, start: datetime, end: datetime | None) -> bool:
+    first = next(occurrences(part, start), None)
+    return first is not None and (end is None or first.start < end)
+
+
+def make_room(ledger: Ledger, claimants: Iterable[Claimant], now: datetime) -> list[Claimant]:
+    """Remove the lowest until the rest fit. It may remove more than it must."""
+    removed: list[Claimant] = []
+    staying, batch = sorted(claimants, key=lambda c: c.rank), 1
+    while staying and (crunch := ledger.overload(now)):
+        met = (c for c in staying if has_demand(c.part, crunch.start, crunch.end))
+        # With nobody in the worst stretch, maintenance overloads it alone and hides any other.
+        going = [claimant for claimant, _ in zip(met, range(batch), strict=False)] or staying
+        for claimant in going:
+            ledger.remove(claimant.id)
+        gone = {claimant.id for claimant in going}
+        staying = [claimant for claimant in staying if claimant.id not in gone]
+        removed, batch = removed + going, batch * 2
+    return removed
+
+
+def cuts_for(
+    ledger: Ledger,
+    part: Part,
+    tenant: str,
+    now: datetime,
+    windows: Sequence[Span],
+    known: Sequence[Cut],
+) -> tuple[Cut, ...]:
+    """Where the part does not fit. `windows` are the likely causes, to which cuts may widen.
+
+    The search starts from the `known` cuts, and drops those that are no longer needed.
+    """
+    first, last = to_instant(max(part.start, now)), to_instant(part.end)
+    spans = [(to_instant(cut.start), to_instant(cut.end)) for cut in known]
+    cuts = []
+    for start, end in _spans(ledger, part, tenant, now, windows, spans) or [(first, last)]:
+        inside = _without(part, [(-NEVER, start), (end, NEVER)])
+        if inside and ledger.shortfall(inside, tenant, now):
+            cut = Cut(to_time(max(start, first)), to_end(min(end, last)), 0)
+            cuts.append(replace(cut, left=_left(ledger, part, tenant, cut)))
+    # A safe bound may refuse the whole part and none of its pieces.
+    return tuple(cuts) or (Cut(to_time(first), to_end(last), 0),)
+
+
+def remainder(part: Part, cuts: Sequence[Cut], units: str) -> list[Part]:
+    """Parts that together demand at least all that a degraded part is still assured of."""
+    pieces = [outside(part, cuts), *(_within(part, cut, units) for cut in cuts if cut.left)]
+    return [piece for piece in pieces if piece]
+
+
+def outside(part: Part, cuts: Sequence[Cut]) -> Part | None:
+    return _without(part, [(to_instant(cut.start), to_instant(cut.end)) for cut in cuts])
+
+
+def _spans(
+    ledger: Ledger,
+    part: Part,
+    tenant: str,
+    now: datetime,
+    windows: Sequence[Span],
+    spans: list[Span],
+) -> list[Span] | None:
+    """None if it takes the whole part."""
+    for attempt in range(2 * _CUTS + _WIDENINGS):
+        rest = _without(part, spans)
+        if rest is None or (shortfall := ledger.shortfall(rest, tenant, now)) is None:
+            return spans
+        start, end = to_instant(shortfall.start), to_instant(shortfall.end)
+        if rest.end is None and ledger.shortfall(rest, tenant, to_time(start + _FOR_GOOD)):
+            end = NEVER
+        spans = joined([*spans, (start, end)])
+        if attempt >= _CUTS:
+            spans = joined([*spans, *(w for w in windows if w[0] < end and start < w[1])])
+        if len(spans) > _CUTS:
+            spans = [(spans[0][0], spans[-1][1])]
+        if attempt >= 2 * _CUTS - 1:
+            opens, closes = spans[0][0], spans[-1][1]
+            spans = [(opens, min(opens + _WIDENING * (closes - opens), NEVER))]
+    return None
+
+
+def _left(ledger: Ledger, part: Part, tenant: str, cut: Cut) -> float:
+    left = ledger.pool.capacity
+    for _ in range(_CUTS):
+        piece = _within(part, replace(cut, left=left), ledger.pool.units)
+        if piece is None or (room := ledger.room(piece, tenant, cut.start)) is None:
+            return left
+        # With a spike or a trend on top, the cap must be below the room.
+        if not (left := room if room < left else left // 2):
+            break
+    return 0
+
+
+def _within(part: Part, cut: Cut, units: str) -> Part | None:
+    def capped(quantity: Quantity) -> Quantity:
+        return under(quantity, cut.left / float(conversion(quantity.units, units)))
+
+    inside = _without(part, [(-NEVER, to_instant(cut.start)), (to_instant(cut.end), NEVER)])
+    return inside and replace(
+        inside,
+        intervals=tuple(replace(i, quantity=capped(i.quantity)) for i in inside.intervals),
+        spikes=tuple(replace(s, quantity=capped(s.quantity)) for s in inside.spikes),
+        trend=inside.trend if inside.trend and inside.trend.per_month > 0 else None,
+    )
+
+
+def _without(part: Part, spans: Sequence[Span]) -> Part | None:
+    """None if nothing is left. A part with no room for more skips is left whole."""
+    first, last = to_instant(part.start), to_instant(part.end)
+    spans = [(max(start, first), min(end, last)) for start, end in spans]
+    spans = joined(spans)
+    if spans and spans[-1][1] == last:
+        last = spans.pop()[0]
+    if last == first:
+        return None
+    kept = list(
+        zip(
+            [first, *(end for _, end in spans)],
+            [*(start for start, _ in spans), last],
+            strict=True,
+        )
+    )
+    spikes = tuple(
+        replace(spike, start=to_time(start), end=to_time(end))
+        for spike in part.spikes
+        for opens, closes in kept
+        if (start := max(opens, to_instant(spike.start)))
+        < (end := min(closes, to_instant(spike.end)))
+    )
+    skips = (*part.skips, *(Skip(to_time(start), to_time(end)) for start, end in spans))
+    if len(skips) + len(spikes) > limits.DEVIATIONS:
+        return part
+    return replace(part, end=to_end(last), skips=skips, spikes=spikes)

@@ -1,0 +1,58 @@
+"""The ledgers of several pools, as one tenant sees them at one time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
+from quartermaster.model.errors import QuartermasterError
+from quartermaster.model.sharing import PolicyRefused
+from quartermaster.planner.ledger import Ledger
+
+
+@dataclass
+class Desk:
+    ledgers: Mapping[str, Ledger]
+    tenant: str
+    now: datetime
+    # By name, the parts of the agreement that is being changed. They are not in the ledgers.
+    current: Mapping[str, Part] = field(default_factory=dict)
+    # Whether the site may choose a pool in which the agreement must wait for approval.
+    may_wait: bool = False
+    # The tenant's quotas and shares: their answer to some parts, given whether those have room.
+    rules: Callable[[Sequence[Part], bool], PolicyRefused | None] = lambda _parts, _room: None
+
+    def refusal(self, parts: Sequence[Part]) -> PolicyRefused | None:
+        """Of all the parts of an offer that are settled so far, pencilled or not."""
+        return self.rules(parts, True)
+
+    def lack_of_room(self, parts: Sequence[Part], shortfall: Shortfall) -> QuartermasterError:
+        return self.rules(parts, False) or NoCapacity(shortfall)
+
+    def has_started(self, part: Part) -> bool:
+        return part.name in self.current and self.current[part.name].start <= self.now
+
+    def shortfall(self, part: Part) -> Shortfall | None:
+        return self.ledgers[part.placed_in].shortfall(part, self.tenant, self.now)
+
+    @contextmanager
+    def pencilled(self, *parts: Part) -> Iterator[None]:
+        """Count the parts as booked for the length of the block."""
+        with ExitStack() as stack:
+            for part in parts:
+                ledger = self.ledgers[part.placed_in]
+                stack.enter_context(ledger.trial())
+                ledger.pencil(part, self.tenant)
+            yield
+
+    def first_shortfall(self, parts: Sequence[Part]) -> Shortfall | None:
+        """None if they all fit together."""
+        with ExitStack() as stack:
+            for part in parts:
+                if shortfall := self.shortfall(part):
+                    return shortfall
+                if part is not parts[-1]:
+                    stack.enter_context(self.pencilled(part))
+        return None

@@ -1,0 +1,1 @@
+"""How much: distributions of demand, their sums and bounds."""

@@ -1,0 +1,158 @@
+"""Distributions of demand in whole ticks, and the three ways in which they combine.
+
+Every shortcut here moves probability upwards, so none can favour a yes.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quartermaster.model.time.instants import Ints
+
+Floats = NDArray[np.float64]
+
+# A sum is exact while it has at most this many possible values; else it is rounded up to a grid.
+EXACT_POINTS = 1 << 16
+GRID_POINTS = 1 << 13
+# Long distributions lose the tails that lie below this, which is just above the noise of an FFT.
+_FAINT = 3e-16
+_SHORT = 256
+# Below this many points, adding shifted copies beats an FFT.
+_FEW = 24
+UNBOUNDED = 2**63 - 1
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Distribution:
+    """`values` ascend and differ by multiples of `step`. `lost` is mass counted as infinite."""
+
+    values: Ints
+    probs: Floats
+    step: int
+    lost: float = 0.0
+    rounded: bool = False
+    # Whether each value is known to be one step above the last.
+    gapless: bool = False
+
+    @classmethod
+    def of(cls, values: Ints, probs: Floats, lost: float = 0.0) -> "Distribution":
+        return cls(values, probs, int(np.gcd.reduce(values - values[0])), lost)
+
+    @classmethod
+    def certain(cls, value: int) -> "Distribution":
+        return cls(np.array([value]), np.ones(1), 0)
+
+    @property
+    def span(self) -> int:
+        return int(self.values[-1] - self.values[0])
+
+    def tails(self) -> Floats:
+        """P(demand >= values[i]), and last the lost mass. Summed from the top, for precision."""
+        return np.append(self.lost, self.probs[::-1]).cumsum()[::-1]
+
+    def quantile(self, risk: float) -> int:
+        """The least amount that demand exceeds with at most this probability."""
+        spare = int(self.probs[:0:-1].cumsum().searchsorted(risk - self.lost, "right"))
+        return int(self.values[-1 - spare]) if self.lost <= risk else UNBOUNDED
+
+    def exceeds(self, amounts: Ints) -> Floats:
+        return self.tails()[self.values.searchsorted(amounts, "right")]
+
+
+ZERO = Distribution.certain(0)
+
+
+def independent_sum(terms: Sequence[Distribution]) -> Distribution:
+    # In pairs: equal sizes keep both the work and the number of roundings logarithmic.
+    while len(terms) > 1:
+        paired = [_convolve(a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+        terms = [*paired, *terms[2 * len(paired) :]]
+    return terms[0] if terms else ZERO
+
+
+def comonotone_sum(terms: Sequence[Distribution]) -> Distribution:
+    """The total of demands that always sit at the same quantile."""
+    if len(terms) < 2:
+        return terms[0] if terms else ZERO
+    jumps = np.concatenate([term.values[1:] - term.values[:-1] for term in terms])
+    # Rounded, so that chances which differ only by the order of summing make one point.
+    chances = np.concatenate([term.tails()[1:-1] for term in terms]).round(14)
+    order = (-chances).argsort(kind="stable")
+    values = sum(int(term.values[0]) for term in terms) + np.append(0, jumps[order].cumsum())
+    return _from_tails(values, np.append(chances[order], 0.0))
+
+
+def envelope(terms: Sequence[Distribution]) -> Distribution:
+    """The smallest distribution that is at least each of the terms at every quantile."""
+    if len(terms) == 1:
+        return terms[0]
+    values = np.unique(np.concatenate([term.values for term in terms]))
+    exceeds = np.zeros(len(values))
+    for term in terms:
+        np.maximum(exceeds, term.exceeds(values), out=exceeds)
+    return _from_tails(values, exceeds)
+
+
+def _from_tails(values: Ints, exceeds: Floats) -> Distribution:
+    probs = -np.diff(exceeds, prepend=1.0)
+    return Distribution.of(values[probs > 0], probs[probs > 0], float(exceeds[-1]))
+
+
+def _convolve(a: Distribution, b: Distribution) -> Distribution:
+    if len(a.values) < len(b.values):
+        a, b = b, a
+    lost, rounded = a.lost + b.lost, a.rounded or b.rounded
+    if not b.span:
+        return Distribution(a.values + b.values[0], a.probs, a.step, lost, rounded, a.gapless)
+    step = math.gcd(a.step, b.step)
+    bins, pairs = (a.span + b.span) // step, len(a.values) * len(b.values)
+    if pairs <= min(bins // 8, GRID_POINTS if rounded else EXACT_POINTS):
+        values, places = np.unique((a.values[:, None] + b.values).ravel(), return_inverse=True)
+        probs = np.bincount(places, np.outer(a.probs, b.probs).ravel()).astype(np.float64)
+        return Distribution(values, probs, step, lost, rounded)
+    if bins > (GRID_POINTS if rounded else EXACT_POINTS):
+        # A power of two, so that sums which were rounded before mostly lie on the grid already.
+        step, rounded = 1 << ((a.span + b.span) // GRID_POINTS).bit_length(), True
+    probs = _convolve_on_grid(a, b, step)
+    floor = int(a.values[0] + b.values[0])
+    if len(probs) > _SHORT:
+        audible = probs > _FAINT
+        low, high = int(audible.argmax()), len(probs) - int(audible[::-1].argmax())
+        lost += float(probs[high:].sum())
+        probs[low] += probs[:low].sum()
+        probs, floor = probs[low:high], floor + low * step
+    values = floor + step * np.arange(len(probs))
+    if not (gapless := bool(probs.all())):
+        values, probs = values[probs > 0], probs[probs > 0]
+    return Distribution(values, probs, step, lost, rounded, gapless)
+
+
+def _places(term: Distribution, step: int) -> Ints:
+    """Where its values lie on a grid that starts at its floor, rounded up."""
+    places: Ints = -((term.values[0] - term.values) // step)
+    return places
+
+
+def _dense(term: Distribution, step: int) -> Floats:
+    if term.gapless and term.step == step:
+        return term.probs
+    return np.bincount(_places(term, step), term.probs).astype(np.float64)
+
+
+def _convolve_on_grid(a: Distribution, b: Distribution, step: int) -> Floats:
+    dense, places_b = _dense(a, step), _places(b, step)
+    size = len(dense) + int(places_b[-1])
+    if len(places_b) <= _FEW:
+        total = np.zeros(size)
+        for place, prob in zip(places_b.tolist(), b.probs.tolist(), strict=True):
+            total[place : place + len(dense)] += prob * dense
+        return total
+    other = _dense(b, step)
+    if len(other) <= _SHORT:
+        return np.convolve(dense, other).astype(np.float64)
+    padded = 1 << size.bit_length()
+    spectrum = np.fft.rfft(dense, padded) * np.fft.rfft(other, padded)
+    return np.maximum(np.fft.irfft(spectrum, padded)[:size], 0.0)

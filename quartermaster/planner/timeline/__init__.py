@@ -1,0 +1,1 @@
+"""When: demand over time, kept folded where it recurs."""

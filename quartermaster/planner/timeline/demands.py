@@ -1,0 +1,96 @@
+"""A part as the planner holds it: one demand for each spike and each segment of its calendar."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import NamedTuple
+
+import numpy as np
+
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Quantity
+from quartermaster.model.time.calendars import ONCE, Calendar, calendar_of
+from quartermaster.model.time.instants import NEVER, Ints
+from quartermaster.model.time.occurrences import segments
+from quartermaster.model.units import conversion
+from quartermaster.planner.probability.distributions import Distribution, Floats
+from quartermaster.planner.probability.points import points_of
+from quartermaster.planner.probability.scales import Scale
+
+_FEW_SETTINGS = 32
+
+
+class Rival(NamedTuple):
+    """Of the owners in one slot at most one will be used, so the slot needs only their worst."""
+
+    slot: str
+    owner: str
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Demand:
+    """Level i has the points from `cuts[i]` to `cuts[i + 1]`. One more level, the last, is idle."""
+
+    calendar: Calendar
+    values: Ints
+    probs: Floats
+    cuts: Ints
+    # How much of this dimension one of the pool's units takes, with growth.
+    factor: float
+    # Only if some are above the scale's ceiling: the values in the dimension's units.
+    amounts: Floats | None
+    # Demands with one group always sit at the same quantile.
+    group: str | None = None
+    rival: Rival | None = None
+
+    @property
+    def is_tied(self) -> bool:
+        """Whether it cannot simply be added to the rest."""
+        return bool(self.group or self.rival)
+
+    def level(self, index: int) -> Distribution:
+        index %= len(self.cuts) - 1
+        points = slice(self.cuts[index], self.cuts[index + 1])
+        values = self.values[points]
+        step = math.gcd(*(values - values[0]).tolist())
+        return Distribution(values, self.probs[points], step)
+
+    def level_at(self, position: int) -> Distribution:
+        """The level at a position in its cycle."""
+        calendar = self.calendar
+        return self.level(calendar.levels[calendar.offsets.searchsorted(position, "right") - 1])
+
+
+def demands_of(part: Part, tenant: str, units: str, scale: Scale, factor: float) -> list[Demand]:
+    """The spikes come first. `units` are the pool's, and `factor` turns them into the scale's."""
+    demands = []
+    for spike in part.spikes:
+        level = (Interval(timedelta(0), spike.quantity),)
+        calendar = calendar_of(Part(start=spike.start, end=spike.end, intervals=level))
+        demands += _scaled([spike.quantity], [(calendar, factor)], units, scale)
+    pieces = [(_simplest(calendar), growth * factor) for calendar, growth in segments(part)]
+    demands += _scaled([interval.quantity for interval in part.intervals], pieces, units, scale)
+    return [replace(d, group=f"{tenant}/{part.group}") for d in demands] if part.group else demands
+
+
+def _simplest(calendar: Calendar) -> Calendar:
+    """A short series is a few one-offs. Folded, its start and end would make searches split."""
+    cycles = (calendar.end - calendar.start) / calendar.cycle.length
+    short = calendar.cycle != ONCE and max(cycles, 1) * len(calendar.offsets) <= _FEW_SETTINGS
+    return calendar.unrolled() if short and calendar.end < NEVER else calendar
+
+
+def _scaled(
+    quantities: Sequence[Quantity], pieces: list[tuple[Calendar, float]], units: str, scale: Scale
+) -> list[Demand]:
+    sizes_of_units = {u: float(conversion(u, units)) for u in {q.units for q in quantities}}
+    levels = [*map(points_of, quantities), [(0.0, 1.0)]]
+    sizes = np.array([len(points) for points in levels])
+    cuts = np.append(0, sizes.cumsum())
+    values, probs = np.array([x for points in levels for p in points for x in p]).reshape(-1, 2).T
+    values = values * np.repeat([*(sizes_of_units[q.units] for q in quantities), 1], sizes)
+    probs = probs / np.add.reduceat(probs, cuts[:-1]).repeat(sizes)
+    ticks = {factor: scale.to_ticks(values * factor) for factor in {f for _, f in pieces}}
+    amounts = {f: values * f if t.max() == scale.ceiling else None for f, t in ticks.items()}
+    return [Demand(calendar, ticks[f], probs, cuts, f, amounts[f]) for calendar, f in pieces]

@@ -1,0 +1,161 @@
+"""A pool's totals over time, from its sums: the worst of each of a few buckets."""
+
+import heapq
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+import numpy as np
+
+from quartermaster.model.agreements.degradations import Maintenance
+from quartermaster.model.time.calendars import ONCE
+from quartermaster.model.time.instants import Ints, to_instant
+from quartermaster.planner.probability import sums
+from quartermaster.planner.probability.bounds import FINGERPRINT, MEAN, PEAK
+from quartermaster.planner.probability.tallies import Tally
+from quartermaster.planner.timeline.folding import SETTINGS_BUDGET
+from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Piece
+from quartermaster.planner.timeline.loads import Load
+from quartermaster.planner.timeline.views import Candidate, Stretches, View
+
+# The pool is locked meanwhile. Past this many demands to convolve, the bounds stand in.
+_CONVOLUTIONS = 4_000
+# After this many splits, a series that starts or ends within a bucket counts for all of it.
+_SPLITS = 50
+# Where so many series start or end, that goes for wider spans too, which bounds the work.
+_THRONG = 200
+# Where so many series start or end, a view may overstate by this share of the capacity.
+_CROWD, _SLIGHT = 8, 0.005
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """Each figure is the worst in the span, in the pool's units. Maintenance is not demand."""
+
+    start: datetime
+    end: datetime
+    expected: float
+    # The least capacity that keeps the assurance.
+    needed: float
+    peaks: float
+    maintenance: float
+    free: float
+    # Otherwise demand may be overstated, and what is free understated.
+    exact: bool
+
+
+class Outlook:
+    """For one question."""
+
+    def __init__(self, lanes: Mapping[LaneKey, Node], nothing: Candidate, tally: Tally) -> None:
+        self._lanes, self._nothing, self._tally = lanes, nothing, tally
+        self._convolutions_left = _CONVOLUTIONS
+
+    def buckets(self, times: Sequence[datetime], windows: Sequence[Maintenance]) -> list[Bucket]:
+        """One between each time and the next. The windows must be those in the ledger."""
+        scale = self._tally.scale
+        edges = np.array([to_instant(time) for time in times])
+        cuts = np.array([*edges, *(to_instant(t) for w in windows for t in (w.start, w.end))])
+        worst = np.zeros((len(times) - 1, 6), np.int64)
+        for view, is_sharp in self._views(edges):
+            stretches = view.unrolled()
+            needs, bounded = self._needs(view, stretches, is_sharp)
+            starts = np.union1d(stretches.starts, cuts[(view.start < cuts) & (cuts < view.end)])
+            at = stretches.starts.searchsorted(starts, "right") - 1
+            closed = self._closed(starts, windows)
+            # Nothing is promised beyond the capacity, whatever a bound may say.
+            most = np.maximum(closed, scale.capacity)
+            taken = np.where(bounded[at], np.minimum(needs[at], most), needs[at])
+            means, peaks = stretches.rows[at, MEAN], stretches.rows[at, PEAK]
+            figures = means - closed, taken - closed, peaks - closed, closed, taken, bounded[at]
+            places, firsts = np.unique(edges.searchsorted(starts, "right") - 1, return_index=True)
+            found = np.maximum.reduceat(np.column_stack(figures), firsts)
+            worst[places] = np.maximum(worst[places], found)
+        worst[:, 3] = np.minimum(worst[:, 3], scale.capacity)
+        worst[:, 4] = np.maximum(scale.capacity - worst[:, 4], 0)
+        amounts = (worst / float(scale.ticks_per_unit)).tolist()
+        return [
+            Bucket(start, end, expected, needed, peaks, closed, free, not bounded)
+            for start, end, (expected, needed, peaks, closed, free, bounded) in zip(
+                times, times[1:], amounts, strict=False
+            )
+        ]
+
+    def _views(self, edges: Ints) -> Iterator[tuple[View, bool]]:
+        """Views that cover the span, each with whether it overstates nothing."""
+        whole, width, splits = (int(edges[0]), int(edges[-1])), np.diff(edges).max(), 0
+        changing = sum(_size(a.pieces) - _size(b.pieces) for a, b in self._series(*whole))
+        slight = _SLIGHT * self._tally.scale.capacity if changing >= _CROWD else -1
+        # The views that could be sharper, as a heap: the one that overstates most is split first.
+        blurred: list[tuple[float, int, int, View]] = []
+        spans = [whole]
+        while spans or blurred:
+            if spans:
+                span = spans.pop()
+                view = View(self._lanes, self._nothing, self._tally, span)
+                if seam := view.seam_for_unrolling():
+                    heapq.heappush(blurred, (-self._excess(*span), view.start, seam, view))
+                else:
+                    yield view, True
+                continue
+            rank, start, seam, view = heapq.heappop(blurred)
+            is_too_wide = view.end - start > width and (changing < _THRONG or math.isinf(rank))
+            if -rank <= slight or not (splits < _SPLITS or is_too_wide):
+                yield view, False
+                continue
+            within = edges[(start < edges) & (edges < view.end)]
+            if changing >= _THRONG and len(within):
+                seam = int(within[len(within) // 2])
+            spans, splits = [(start, seam), (seam, view.end)], splits + 1
+
+    def _series(self, start: int, end: int) -> Iterator[tuple[Load, Load]]:
+        """For each lane that recurs, those alive at some time in a span, and those throughout."""
+        for key, root in self._lanes.items():
+            if key.cycle != ONCE and (load := Load(key, root, start, end, self._tally)).pieces:
+                # Turned round, a span asks who began by its start and lasts to its end.
+                yield load, Load(key, root, end - 1, start + 1, self._tally)
+
+    def _excess(self, start: int, end: int) -> float:
+        """The peaks of the series that start or end in a span. Infinite if too long to unroll."""
+        excess, settings = 0, 0.0
+        for load, throughout in self._series(start, end):
+            if _size(load.pieces) > _size(throughout.pieces):
+                rest = sums.add([load.sum, -throughout.sum]) if throughout.pieces else load.sum
+                excess += int(rest.rows[:, PEAK].max())
+            settings += load.settings_in(end - start)
+        return excess if settings <= SETTINGS_BUDGET else math.inf
+
+    def _needs(self, view: View, stretches: Stretches, is_sharp: bool) -> tuple[Ints, Ints]:
+        """For each stretch the capacity needed, and 1 where that is only a bound."""
+        rows, bounds = stretches.rows, self._tally.bounds
+        needs, loose = bounds.enough(rows), ~bounds.is_tight(rows)
+        places = np.flatnonzero(loose)
+        _, firsts, kinds = np.unique(rows[places, FINGERPRINT], True, True)
+        distinct = places[firsts]
+        if not (is_sharp and self._affords(stretches.starts[distinct])):
+            return needs, (loose | (not is_sharp)).astype(np.int64)
+        found = [view.need(int(stretches.starts[i]), rows[i]) for i in distinct]
+        needs[places] = np.array(found, np.int64)[kinds]
+        return needs, np.zeros_like(needs)
+
+    def _affords(self, instants: Ints) -> bool:
+        """Whether all that is alive at each of these can still be convolved."""
+        for instant in instants.tolist():
+            if self._convolutions_left < 0:
+                return False
+            pieces = (p for root in self._lanes.values() for p in root.alive(instant, instant + 1))
+            self._convolutions_left -= _size(pieces)
+        return self._convolutions_left >= 0 or not len(instants)
+
+    def _closed(self, instants: Ints, windows: Sequence[Maintenance]) -> Ints:
+        scale, closed = self._tally.scale, np.zeros_like(instants)
+        for window in windows:
+            during = (to_instant(window.start) <= instants) & (instants < to_instant(window.end))
+            amount = scale.to_ticks(np.array([window.amount or np.inf]))
+            closed[during] += np.minimum(amount, scale.capacity)
+        return closed
+
+
+def _size(pieces: Iterable[Piece]) -> int:
+    return sum(1 if isinstance(piece, Member) else piece.size for piece in pieces)

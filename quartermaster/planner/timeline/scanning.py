@@ -1,0 +1,63 @@
+"""Walk through time in order, for questions that the fullest stretch alone does not answer."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+
+from quartermaster.model.time.instants import DAY, NEVER, Ints
+from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR
+from quartermaster.planner.probability.tallies import Tally
+from quartermaster.planner.timeline.lanes import LaneKey, Node
+from quartermaster.planner.timeline.views import Candidate, View
+
+# How far the search for an opening goes: each view counts as this many stretches besides its own.
+_STRETCHES_BUDGET = 400_000
+_COST_OF_A_VIEW = 500
+
+
+class Scan:
+    def __init__(self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally) -> None:
+        self._lanes, self._candidate, self._tally = lanes, candidate, tally
+
+    def needs(self, start: int, end: int, *, exact: bool) -> Iterator[tuple[Ints, Ints, Ints]]:
+        """Batches of starts, ends and needed capacities.
+
+        Unless `exact`, a need is only sure to be on the right side of the capacity.
+        """
+        bounds, scale = self._tally.bounds, self._tally.scale
+        spans = [(start, end)]
+        while spans:
+            view = View(self._lanes, self._candidate, self._tally, spans.pop())
+            if not exact and (most := bounds.enough(view.worst_row()[None]))[0] <= scale.capacity:
+                yield np.array([view.start]), np.array([view.end]), most
+            elif seam := view.seam_for_unrolling():
+                spans += [(seam, view.end), (view.start, seam)]
+            else:
+                stretches = view.unrolled()
+                rows = stretches.rows
+                needs = bounds.enough(rows)
+                loose = ~bounds.is_tight(rows)
+                if not exact:
+                    loose &= (needs > scale.capacity) & (rows[:, FLOOR] <= scale.capacity)
+                places = np.flatnonzero(loose)
+                _, firsts, kinds = np.unique(rows[places, FINGERPRINT], True, True)
+                found = [view.need(int(stretches.starts[i]), rows[i]) for i in places[firsts]]
+                needs[places] = np.array(found, np.int64)[kinds]
+                yield stretches.starts, stretches.ends, needs
+
+    def first_opening(self, start: int, length: int, latest: int) -> int | None:
+        """The earliest time from `start` to `latest` from which the candidate fits for `length`."""
+        opened, position, reach, budget = start, start, max(4 * length, 4 * DAY), _STRETCHES_BUDGET
+        while position < NEVER:
+            until = min(position + reach, NEVER)
+            for starts, ends, needs in self.needs(position, until, exact=False):
+                blocked = needs > self._tally.scale.capacity
+                opens = np.append(opened, ends[blocked])
+                closes = np.append(starts[blocked], ends[-1])
+                long_enough = np.flatnonzero(closes - opens >= length)
+                opened = int(opens[long_enough[0] if len(long_enough) else -1])
+                budget -= len(starts) + _COST_OF_A_VIEW
+                if len(long_enough) or opened > latest or budget < 0:
+                    return opened if len(long_enough) and opened <= latest else None
+            position, reach = until, reach * 8
+        return None

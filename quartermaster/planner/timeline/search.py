@@ -1,0 +1,100 @@
+"""Find the stretch in which a candidate needs most capacity, if that is more than there is.
+
+Branch and bound over time: a view of a span can only overstate demand, so a view that fits
+clears its whole span, and the fullest view is split until it overstates nothing.
+"""
+
+import heapq
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from quartermaster.model.time.instants import Ints
+from quartermaster.planner.probability.bounds import CANDIDATE, FINGERPRINT
+from quartermaster.planner.probability.tallies import Tally
+from quartermaster.planner.timeline.lanes import LaneKey, Node
+from quartermaster.planner.timeline.views import Candidate, View
+
+# How many pieces of a span that does not fold are unrolled before its bound decides.
+_UNFOLDED_LOOKS = 4
+# How many totals one search may convolve before the bounds decide.
+_TOTALS_BUDGET = 30_000
+# A view that overstates and is this full will be split anyway, so its totals are not worth it.
+_HOPELESS = 1.5
+
+
+@dataclass(order=True)
+class Crunch:
+    """Ordered with the greatest need first, and then the earliest."""
+
+    rank: tuple[int, int]
+    need: int = field(compare=False)
+    start: int = field(compare=False)
+    end: int = field(compare=False)
+    row: Ints = field(compare=False)
+    view: View = field(compare=False)
+    exact: bool = field(compare=False)
+
+
+class Search:
+    def __init__(
+        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally, capacity: int
+    ) -> None:
+        self._lanes, self._candidate, self._tally = lanes, candidate, tally
+        self._capacity = capacity
+        self._totals_left = _TOTALS_BUDGET
+
+    def worst_crunch(self, since: int) -> Crunch | None:
+        calendar = self._candidate.demand.calendar
+        queue = self._crunches((max(calendar.start, since), calendar.end))
+        looks_left = _UNFOLDED_LOOKS
+        while queue:
+            crunch = heapq.heappop(queue)
+            view = crunch.view
+            if view.seam is None or not (looks_left or view.has_edges):
+                # A shortfall that is certain tells the tenant more than a larger one that is not.
+                return (
+                    crunch if crunch.exact else min((c for c in queue if c.exact), default=crunch)
+                )
+            looks_left -= not view.has_edges
+            for half in self._crunches((view.start, view.seam), (view.seam, view.end)):
+                heapq.heappush(queue, half)
+        return None
+
+    def _crunches(self, *spans: tuple[int, int]) -> list[Crunch]:
+        views = (View(self._lanes, self._candidate, self._tally, s) for s in spans if s[0] < s[1])
+        return [crunch for view in views if (crunch := self._crunch_in(view))]
+
+    def _crunch_in(self, view: View) -> Crunch | None:
+        bounds = self._tally.bounds
+        if bounds.enough(view.worst_row()) <= self._capacity:
+            return None
+        stretches = view.stretches()
+        rows = stretches.rows
+        enough = bounds.enough(rows)
+        doubtful = np.flatnonzero((enough > self._capacity) & (rows[:, CANDIDATE] > 0))
+        doubtful = doubtful[np.unique(rows[doubtful, FINGERPRINT], return_index=True)[1]]
+        worst, most, exact = -1, self._capacity, True
+        for index in doubtful[np.lexsort((doubtful, -enough[doubtful]))].tolist():
+            if (enough[index], -index) < (most, -worst):
+                break
+            need, sure = self._need(view, int(stretches.starts[index]), rows[index], enough[index])
+            if (need, -index) > (most, -worst):
+                worst, most, exact = index, need, sure
+        if worst < 0:
+            return None
+        start, end = int(stretches.starts[worst]), int(stretches.ends[worst])
+        if not view.settled:
+            return Crunch((-most, view.start), most, start, view.end, rows[worst], view, False)
+        return Crunch((-most, start), most, start, end, rows[worst], view, exact)
+
+    def _need(self, view: View, instant: int, row: Ints, enough: int) -> tuple[int, bool]:
+        """The capacity needed in a stretch, and whether that is exact rather than a bound."""
+        if self._tally.bounds.is_tight(row) and not view.unfolded:
+            return int(enough), True
+        hopeless = view.has_edges and enough > _HOPELESS * self._capacity
+        if hopeless or not view.has_totals or not self._totals_left or view.leaves_to_bound(row):
+            return int(enough), False
+        self._totals_left -= 1
+        return view.need(instant, row), True

@@ -1,0 +1,196 @@
+"""Serving under gunicorn. gunicorn's first process, which starts and stops the workers."""
+
+import ctypes
+import errno
+import gc
+import logging
+import signal
+import socket
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from functools import partial
+from threading import Event
+from urllib.parse import urlsplit
+from wsgiref.types import WSGIApplication
+
+from gunicorn import arbiter, glogging
+from gunicorn.app.base import BaseApplication
+
+from quartermaster.model.errors import InvalidSite
+from quartermaster.server.application import create_application, system_clock
+from quartermaster.server.http.proxies import TrustedProxies
+from quartermaster.server.http.tls import Tls, server_context
+from quartermaster.server.http.worker import CONNECTIONS, THREADS, Worker
+from quartermaster.server.monitoring.logs import configure_logs
+from quartermaster.server.monitoring.metrics import Metrics, shared_by_workers
+from quartermaster.server.tasks.outbox_sender import start_courier
+from quartermaster.server.tasks.periodic import Background, duties_of
+from quartermaster.services.capacity.pools import list_pools, read_settings
+from quartermaster.services.site import Site
+
+# Entered in each worker. The event is set when the worker begins to stop, and the block is left
+# once its requests are answered.
+Life = Callable[[Event], AbstractContextManager[WSGIApplication]]
+
+
+class Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, life: Life, settings: dict[str, object]) -> None:
+        self.life = life
+        self._settings = settings | {"logger_class": _Logger}
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._settings.items():
+            self.cfg.set(name, value)
+
+    def run(self) -> None:
+        _Arbiter(self).run()
+
+
+class _Arbiter(arbiter.Arbiter):  # type: ignore[misc]
+    def spawn_worker(self) -> object:
+        """A new worker would lose a SIGTERM that came before its own handler; it unblocks it."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        try:
+            return super().spawn_worker()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+
+
+class _Logger(glogging.Logger):  # type: ignore[misc]
+    def setup(self, cfg: object) -> None:
+        """With no handler or level of its own, gunicorn writes through ours."""
+        self.cfg = cfg
+        self._access_log_enabled = False
+        self.error_log.propagate = True
+
+    def warning(self, message: str, *arguments: object, **options: object) -> None:
+        if message.startswith("Invalid request"):
+            # What follows the client and the fault is the faulty line, which may hold a password.
+            message = ": ".join(message.split(": ")[:2])
+        super().warning(message, *arguments, **options)
+
+
+log = logging.getLogger(__name__)
+
+# After SIGTERM. Under the 30 seconds that Kubernetes allows unless it is told otherwise.
+STOP_SECONDS = 25
+# The workers of a killed server keep its port for about two seconds.
+_PORT_WAIT_SECONDS = 4
+_M_ARENA_MAX = -8
+_EMPTY = "It has no pools or peers. Check --data or --database, or run `quartermaster apply`."
+
+
+def serve(
+    database_url: str,
+    *,
+    host: str,
+    port: int,
+    workers: int,
+    public_url: str | None = None,
+    tls: Tls | None = None,
+    trusted_proxies: Sequence[str] = (),
+    json_logs: bool = False,
+    log_level: str = "info",
+) -> None:
+    """Serves until a signal ends the process. Port 0 picks a free one."""
+    if public_url is not None:
+        _check_public_url(public_url)
+    proxies = TrustedProxies(trusted_proxies)
+    tls_settings = _tls_settings(tls) if tls else {}
+    # Migrate once, and let a bad database be an error here instead of a crash in each worker.
+    site = Site.open(database_url)
+    is_empty = not (list_pools(site) or read_settings(site).brokering.peers)
+    # No connection may cross a fork. A worker makes its own, and so can start during an outage.
+    site.close()
+    listener = _listen(host, port)
+    scheme = "https" if tls else "http"
+    url = f"{scheme}://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    configure_logs(as_json=json_logs, level=log_level)
+
+    def announce(_arbiter: object) -> None:
+        log.info("server_started url=%s workers=%s", url, workers)
+        if is_empty:
+            log.warning("site_empty reason=%s", _EMPTY)
+        print(f"Quartermaster listens on {url}", flush=True)
+
+    settings = {
+        "bind": f"fd://{listener.detach()}",
+        "workers": workers,
+        "worker_class": Worker,
+        "threads": THREADS,
+        "worker_connections": CONNECTIONS,
+        "limit_request_fields": 64,
+        # gunicorn would believe any client on loopback.
+        "forwarded_allow_ips": "",
+        "graceful_timeout": STOP_SECONDS,
+        "control_socket_disable": True,
+        "when_ready": announce,
+        "on_exit": lambda _: log.info("server_stopped"),
+    }
+    _limit_arenas()
+    with shared_by_workers() as metrics:
+        life = partial(_life_of_a_worker, site, public_url, proxies, metrics)
+        Gunicorn(life, settings | tls_settings).run()
+
+
+@contextmanager
+def _life_of_a_worker(
+    site: Site,
+    public_url: str | None,
+    proxies: TrustedProxies,
+    metrics: Metrics,
+    stopping: Event,
+) -> Iterator[WSGIApplication]:
+    threads = [
+        start_courier(site, system_clock, stopping),
+        Background(site, system_clock, metrics).start(duties_of, stopping),
+    ]
+    application = create_application(
+        site, public_url=public_url, metrics=metrics, stopping=stopping
+    )
+    # What is loaded by now stays, so no collection need pause a request to look at it.
+    gc.freeze()
+    yield proxies.in_front_of(application)
+    for thread in threads:
+        thread.join(STOP_SECONDS)
+    site.close()
+
+
+def _limit_arenas() -> None:
+    """glibc would keep what large requests have freed, in an arena for each busy thread."""
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_ARENA_MAX, 2)
+
+
+def _tls_settings(tls: Tls) -> dict[str, object]:
+    """gunicorn would read the files anew for each connection, and find a bad one only then."""
+    context = server_context(tls)
+    return {"certfile": str(tls.certificate), "ssl_context": lambda _config, _default: context}
+
+
+def _check_public_url(url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        valid = False
+    if not valid or not url.isprintable() or any(mark in url for mark in " ?#"):
+        raise InvalidSite(f"The public URL {url!r} is not valid. Write it like https://example.org")
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    """gunicorn would only log a port that stays taken."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    deadline = time.monotonic() + _PORT_WAIT_SECONDS
+    while True:
+        try:
+            return socket.create_server((host, port), family=family)
+        except (OSError, OverflowError) as error:
+            taken = isinstance(error, OSError) and error.errno == errno.EADDRINUSE
+            if not taken or time.monotonic() > deadline:
+                raise InvalidSite(
+                    f"Cannot listen on {host}, port {port}: {error}. Choose another host or port."
+                ) from None
+        time.sleep(0.1)

@@ -1,0 +1,130 @@
+"""What this server has done, counted across its workers.
+
+The state of the site as metrics. It is read from the database, so every server says the same.
+"""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, values
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.multiprocess import MultiProcessCollector
+
+from quartermaster.model.delivery.status import PoolHealth
+from quartermaster.services.delivery.status import pool_health
+from quartermaster.services.site import Site
+
+# Seconds. The last is the longest that a request waits for a lock.
+_BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+
+
+class Metrics:
+    """With a folder, a count is kept in a file there. A full disk loses the count, and no work."""
+
+    def __init__(self, folder: str | None = None) -> None:
+        own = CollectorRegistry()
+        self._counts: CollectorRegistry | MultiProcessCollector = own
+        if folder is not None:
+            self._counts = MultiProcessCollector(None, folder)  # type: ignore[no-untyped-call]
+        self._requests = Histogram(
+            "quartermaster_request_duration_seconds",
+            "Time from a request's full arrival to its reply.",
+            ["operation", "outcome"],
+            buckets=_BUCKETS,
+            registry=own,
+        )
+        self._successes = Gauge(
+            "quartermaster_duty_last_success_timestamp_seconds",
+            "When this server last finished a pass of the duty.",
+            ["duty"],
+            multiprocess_mode="max",
+            registry=own,
+        )
+        self._failures = Counter(
+            "quartermaster_duty_failures",
+            "Passes of the duty that failed on this server.",
+            ["duty"],
+            registry=own,
+        )
+
+    def request_answered(self, operation: str, outcome: str, seconds: float) -> None:
+        with suppress(OSError):
+            self._requests.labels(operation, outcome).observe(seconds)
+
+    def duty_succeeded(self, duty: str, now: datetime) -> None:
+        with suppress(OSError):
+            self._successes.labels(duty).set(now.timestamp())
+
+    def duty_failed(self, duty: str) -> None:
+        with suppress(OSError):
+            self._failures.labels(duty).inc()
+
+    def collect(self) -> Iterable[Metric]:
+        return self._counts.collect()
+
+
+@contextmanager
+def shared_by_workers() -> Iterator[Metrics]:
+    """For a process that will fork: any child then reports the counts of all, dead ones too."""
+    folder, owner = tempfile.mkdtemp(prefix="quartermaster-metrics-"), os.getpid()
+    os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+    # The library made this choice when it was imported.
+    values.ValueClass = values.get_value_class()  # type: ignore[no-untyped-call]
+    try:
+        yield Metrics(folder)
+    finally:
+        # A child that exits passes through here too.
+        if os.getpid() == owner:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+_ENFORCEMENT: dict[str, tuple[str, Callable[[PoolHealth], float]]] = {
+    "checked_timestamp_seconds": (
+        "When the back end last answered; 0 if never.",
+        lambda health: health.checked_at.timestamp() if health.checked_at else 0,
+    ),
+    "problem": ("Whether the back end has a problem.", lambda health: health.problem is not None),
+    "lacking": ("Allotments that have less than they are owed.", lambda health: health.lacking),
+    "quarantined": ("Allotments whose clean-up failed.", lambda health: health.quarantined),
+}
+
+
+def site_gauges(site: Site, now: datetime) -> list[Metric]:
+    with site.reading() as records:
+        pools = records.pools.all()
+        live = records.statistics.live_by_state(now)
+        holds = records.statistics.holds_by_pool(now)
+        degraded = records.degradations.count_by_pool(now)
+        backlog = records.statistics.backlog()
+    health = pool_health(site, now)
+    capacity = GaugeMetricFamily(
+        "quartermaster_pool_capacity", "The pool's capacity.", labels=["pool", "units"]
+    )
+    for pool in pools:
+        capacity.add_metric([pool.name, pool.units], pool.capacity)
+    none = {pool.name: 0 for pool in pools}
+    waited = (now - backlog.oldest).total_seconds() if backlog.oldest else 0
+    return [
+        capacity,
+        _by("state", "agreements", "Agreements that hold capacity.", live),
+        _by("pool", "degraded_agreements", "Agreements that no longer fit.", none | degraded),
+        _by("pool", "holds", "Offers that hold capacity.", none | holds),
+        GaugeMetricFamily("quartermaster_outbox_messages", "Messages owed.", backlog.messages),
+        GaugeMetricFamily("quartermaster_outbox_attempts", "The most for one.", backlog.attempts),
+        GaugeMetricFamily("quartermaster_outbox_age_seconds", "Of the oldest.", max(waited, 0)),
+        *(
+            _by("pool", f"enforcement_{name}", meaning, {p: read(h) for p, h in health.items()})
+            for name, (meaning, read) in _ENFORCEMENT.items()
+        ),
+    ]
+
+
+def _by(label: str, name: str, meaning: str, values: Mapping[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"quartermaster_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        gauge.add_metric([key], value)
+    return gauge

@@ -1,0 +1,51 @@
+"""One log event and one count for each request."""
+
+import logging
+import re
+import secrets
+import time
+from collections.abc import Callable
+
+from werkzeug import Request, Response
+
+from quartermaster.server.monitoring.logs import request_id
+from quartermaster.server.monitoring.metrics import Metrics
+from quartermaster.server.monitoring.probes import PROBE_PATHS
+
+log = logging.getLogger(__name__)
+
+# Keys of the WSGI environ. Whoever learns one sets it, and never to a word that a client chose.
+OPERATION, ARRIVED = "quartermaster.operation", "quartermaster.arrived"
+_OUTCOME, _ACCOUNT = "quartermaster.outcome", "quartermaster.account"
+
+_USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
+_LONGEST_PATH = 200
+
+
+def observe(metrics: Metrics, answer: Callable[[Request], Response], request: Request) -> Response:
+    environ = request.environ
+    arrived = environ.get(ARRIVED) or time.monotonic()
+    given = environ.get("HTTP_X_REQUEST_ID", "")
+    identifier = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
+    token = request_id.set(identifier)
+    try:
+        response = answer(request)
+        response.headers["X-Request-Id"] = identifier
+        seconds, status = time.monotonic() - arrived, response.status_code
+        operation = environ.get(OPERATION, "unknown")
+        outcome = environ.get(_OUTCOME) or ("ok" if status < 400 else f"http_{status}")
+        metrics.request_answered(operation, outcome, seconds)
+        log.log(
+            logging.DEBUG if outcome == "ok" and request.path in PROBE_PATHS else logging.INFO,
+            "request account=%s operation=%s outcome=%s status=%s duration_ms=%s client=%s path=%s",
+            environ.get(_ACCOUNT),
+            operation,
+            outcome,
+            status,
+            round(seconds * 1000, 2),
+            request.remote_addr,
+            request.path[:_LONGEST_PATH],
+        )
+        return response
+    finally:
+        request_id.reset(token)

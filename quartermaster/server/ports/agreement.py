@@ -1,0 +1,129 @@
+"""The operations of an agreement."""
+
+from datetime import datetime, timedelta
+from functools import cache, partial
+
+from quartermaster.broker import relaying
+from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.errors import InvalidOffer, InvalidRequest
+from quartermaster.model.time.text import parse_duration
+from quartermaster.server.ports.calls import Call, Operation, select
+from quartermaster.server.ports.subscription import SUBSCRIBE
+from quartermaster.services.accounts.signing_keys import site_signer
+from quartermaster.services.agreements import queries
+from quartermaster.services.billing import bids
+from quartermaster.services.delivery.guarantees import verdicts
+from quartermaster.wire.agreement import usage
+from quartermaster.wire.agreement.billing import BID_SHARE, write_share
+from quartermaster.wire.agreement.delivery import (
+    DELIVERY,
+    SERVICE_TERM_STATE,
+    read_adjustment,
+    write_delivery,
+    write_service_states,
+)
+from quartermaster.wire.agreement.properties import Properties, properties_of
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    local_name,
+    new,
+    read_time_or_nil,
+    tag_of,
+    time_or_nil,
+)
+from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RL, WSRF_RP
+from quartermaster.wire.security.receipts import RECEIPT, sign_agreement, write_receipt
+from quartermaster.wire.terms.guarantees import (
+    VERDICT,
+    every_verdict,
+    write_guarantee_state,
+    write_verdict,
+)
+
+
+def _read(call: Call) -> Element:
+    agreement = queries.read_agreement(call.site, call.caller, call.key, call.now)
+    versions = partial(queries.read_versions, call.site, agreement)
+    delivered = cache(partial(relaying.deliveries, call.errand, agreement))
+    judged = cache(
+        lambda: every_verdict(agreement.foreign, verdicts(call.site, agreement, call.now))
+    )
+    more: Properties = {
+        SERVICE_TERM_STATE: lambda: write_service_states(agreement, delivered()),
+        DELIVERY: lambda: map(write_delivery, delivered()),
+        WSAG("GuaranteeTermState"): lambda: map(write_guarantee_state, judged()),
+        VERDICT: lambda: map(write_verdict, judged()),
+        BID_SHARE: lambda: write_share(bids.share_of(call.site, agreement, call.now)),
+        RECEIPT: partial(_receipts, call, agreement),
+    }
+    return select(properties_of(agreement, call.now, versions) | more, call.message)
+
+
+def _receipts(call: Call, agreement: Agreement) -> list[Element]:
+    signer, versions = site_signer(call.site, call.now), queries.as_it_was(call.site, agreement)
+    return [write_receipt(sign_agreement(version, signer, call.now)) for version in versions]
+
+
+def _set_termination_time(call: Call) -> Element:
+    requested = _read_requested_time(call.message[0])
+    granted = relaying.set_termination_time(call.errand, call.caller, call.key, requested)
+    reply = new(WSRF_RL("SetTerminationTimeResponse"))
+    reply.append(time_or_nil(WSRF_RL("NewTerminationTime"), granted))
+    add(reply, WSRF_RL("CurrentTime"), call.now)
+    return reply
+
+
+def _read_requested_time(field: Element) -> datetime | timedelta | None:
+    try:
+        if field.tag == WSRF_RL("RequestedLifetimeDuration"):
+            return parse_duration(field.text or "", local_name(field))
+        return read_time_or_nil(field)
+    except InvalidOffer as error:
+        raise InvalidRequest(str(error)) from None
+
+
+def _terminate(call: Call) -> Element:
+    reason = call.message.findtext(QM("Reason")) or None
+    relaying.terminate(call.errand, call.caller, call.key, reason)
+    return new(WSAG("TerminateResponse"))
+
+
+def _destroy(call: Call) -> Element:
+    relaying.destroy(call.errand, call.caller, call.key)
+    return new(WSRF_RL("DestroyResponse"))
+
+
+def _report_usage(call: Call) -> Element:
+    samples, units = usage.read_report(call.message)
+    relaying.report_usage(call.errand, call.caller, call.key, samples, units)
+    return new(QMB("ReportUsageResponse"))
+
+
+def _review_usage(call: Call) -> Element:
+    days = usage.read_review_request(call.message)
+    reviews = relaying.review_usage(call.errand, call.caller, call.key, days)
+    return usage.write_reviews(reviews)
+
+
+def _adjust(call: Call) -> Element:
+    part, amount = read_adjustment(call.message)
+    reply = new(f"{tag_of(call.message)}Response")
+    operation = local_name(call.message)
+    delivery = relaying.adjust(call.errand, call.caller, call.key, operation, part, amount)
+    reply.append(write_delivery(delivery))
+    return reply
+
+
+OPERATIONS = (
+    Operation(WSRF_RP("GetResourceProperty"), _read),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+    Operation(WSRF_RL("SetTerminationTime"), _set_termination_time),
+    Operation(WSAG("TerminateInput"), _terminate),
+    Operation(WSRF_RL("Destroy"), _destroy),
+    Operation(QMB("ReportUsage"), _report_usage),
+    Operation(QMB("ReviewUsage"), _review_usage),
+    Operation(QMB("Acquire"), _adjust),
+    Operation(QMB("Release"), _adjust),
+    SUBSCRIBE,
+)

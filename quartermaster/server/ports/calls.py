@@ -1,0 +1,64 @@
+"""What an operation is given, and where its resources live."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+
+from quartermaster.broker.context import Errand
+from quartermaster.model.accounts import Account
+from quartermaster.services.site import Site
+from quartermaster.wire.agreement.properties import Properties
+from quartermaster.wire.elements import Element, new, read_qname, tag_of
+from quartermaster.wire.faults import UnknownProperty
+from quartermaster.wire.namespaces import abbreviate
+from quartermaster.wire.terms.brokering import Route
+
+FACTORY_PATH = "/services/AgreementFactory"
+AGREEMENT_PATH = "/services/Agreement/"
+NEGOTIATION_FACTORY_PATH = "/services/NegotiationFactory"
+NEGOTIATION_PATH = "/services/Negotiation/"
+SUBSCRIPTION_PATH = "/services/Subscription/"
+
+
+@dataclass(frozen=True)
+class Call:
+    site: Site
+    caller: Account
+    now: datetime
+    message: Element
+    base_url: str
+    # Of the agreement, negotiation or subscription that is addressed; empty at a factory.
+    key: str
+    # Set if the caller is a broker.
+    route: Route | None = None
+
+    @cached_property
+    def errand(self) -> Errand:
+        return Errand(self.site, self.now, self.route)
+
+    def address_of(self, key: str) -> str:
+        return f"{self.base_url}{AGREEMENT_PATH}{key}"
+
+
+@dataclass(frozen=True)
+class Operation:
+    request: str
+    run: Callable[[Call], Element]
+
+
+def key_in(address: str) -> str:
+    """Only the key counts, since one site may be reached under several names."""
+    return address.rstrip("/").rpartition("/")[2]
+
+
+def select(properties: Properties, message: Element) -> Element:
+    """Answers GetResourceProperty, which is one name, and its sibling, which holds several."""
+    reply = new(f"{tag_of(message)}Response")
+    for name in dict.fromkeys(map(read_qname, list(message) or [message])):
+        if name not in properties:
+            raise UnknownProperty(
+                abbreviate(f"There is no property {name} here. Ask for {', '.join(properties)}.")
+            )
+        reply.extend(properties[name]())
+    return reply

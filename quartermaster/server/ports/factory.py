@@ -1,0 +1,137 @@
+"""The operations of the agreement factory.
+
+The factory's properties about the rules and the market of the site. The factory's property that
+publishes its pools as GLUE.
+"""
+
+from functools import cache
+
+from quartermaster.broker import relaying
+from quartermaster.broker.coreservation import booking
+from quartermaster.broker.peers import directory
+from quartermaster.broker.peers.directory import list_pools
+from quartermaster.formats.glue.publishing import publish
+from quartermaster.formats.glue.xml import DIRECTORY, write_xml
+from quartermaster.model.agreements.negotiations import HoldReference
+from quartermaster.model.notifications import Endpoint
+from quartermaster.server.ports import ticket
+from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation, key_in, select
+from quartermaster.server.ports.subscription import SUBSCRIBE
+from quartermaster.services.agreements import queries
+from quartermaster.services.billing import bank, bids
+from quartermaster.services.capacity import pools
+from quartermaster.wire.addressing import add_reference
+from quartermaster.wire.agreement.availability import (
+    ENTITLEMENT,
+    read_get_availability,
+    write_entitlement,
+    write_vacancies,
+)
+from quartermaster.wire.agreement.billing import (
+    AUCTION,
+    BALANCE,
+    GET_STATEMENT,
+    STATEMENT_LINES,
+    read_get_statement,
+    write_auction,
+    write_balance,
+    write_statement,
+)
+from quartermaster.wire.agreement.creation import read_create
+from quartermaster.wire.agreement.degradations import DEGRADED_AGREEMENT
+from quartermaster.wire.agreement.properties import Properties, write_summary
+from quartermaster.wire.agreement.templates import write_template
+from quartermaster.wire.elements import Element, new, tag_of
+from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RP
+
+
+def rule_properties(call: Call) -> Properties:
+    return {
+        ENTITLEMENT: lambda: map(
+            write_entitlement, pools.entitlements(call.site, call.caller, call.now)
+        )
+    }
+
+
+def market_properties(call: Call) -> Properties:
+    return {
+        AUCTION: lambda: map(write_auction, bids.auction_states(call.site, call.now)),
+        BALANCE: lambda: write_balance(bank.balance(call.site, call.caller.name, call.now)),
+    }
+
+
+def glue_properties(call: Call) -> Properties:
+    address = call.base_url + FACTORY_PATH
+    return {DIRECTORY: lambda: [write_xml(publish(list_pools(call.errand), address))]}
+
+
+_PENDING = WSAG("CreatePendingAgreementInput")
+
+
+def _create(call: Call) -> Element:
+    offer, acceptance, commit = read_create(call.message)
+    hold = None
+    if commit:
+        changed = commit.agreement_address and key_in(commit.agreement_address)
+        hold = HoldReference(key_in(commit.negotiation_address), commit.proposal_id, changed)
+    agreement = booking.create_agreement(
+        call.errand,
+        call.caller,
+        offer,
+        hold=hold,
+        may_wait=call.message.tag == _PENDING,
+        acceptance=acceptance,
+    )
+    reply = new(tag_of(call.message).removesuffix("Input") + "Response")
+    add_reference(reply, WSAG("CreatedAgreementEPR"), Endpoint(call.address_of(agreement.key)))
+    return reply
+
+
+def _read(call: Call) -> Element:
+    summaries = cache(lambda: queries.list_agreements(call.site, call.caller, call.now))
+    properties: Properties = {
+        WSAG("Template"): lambda: [
+            write_template(pool, call.now) for pool in directory.list_pools(call.errand)
+        ],
+        QM("AgreementSummary"): lambda: [
+            write_summary(summary, call.address_of(summary.key)) for summary in summaries()
+        ],
+        DEGRADED_AGREEMENT: lambda: [
+            new(DEGRADED_AGREEMENT, call.address_of(summary.key))
+            for summary in summaries()
+            if summary.degraded
+        ],
+    }
+    rules = rule_properties(call)
+    own_rules = rules.pop(ENTITLEMENT)
+    properties[ENTITLEMENT] = lambda: [
+        *own_rules(),
+        *map(write_entitlement, directory.entitlements(call.errand, call.caller)),
+    ]
+    return select(
+        rules | properties | market_properties(call) | glue_properties(call), call.message
+    )
+
+
+def _get_availability(call: Call) -> Element:
+    pool, start, end = read_get_availability(call.message)
+    return write_vacancies(relaying.availability(call.errand, pool, start, end))
+
+
+def _get_statement(call: Call) -> Element:
+    start, end = read_get_statement(call.message)
+    # One more tells that the limit is passed.
+    lines = bank.statement(call.site, call.caller.name, start, end, call.now, STATEMENT_LINES + 1)
+    return write_statement(list(lines))
+
+
+OPERATIONS = (
+    Operation(WSAG("CreateAgreementInput"), _create),
+    Operation(_PENDING, _create),
+    Operation(WSRF_RP("GetResourceProperty"), _read),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+    Operation(QMB("GetAvailability"), _get_availability),
+    Operation(GET_STATEMENT, _get_statement),
+    SUBSCRIBE,
+    *ticket.FACTORY_OPERATIONS,
+)

@@ -1,0 +1,87 @@
+"""The operations of the negotiation factory and of a negotiation."""
+
+from quartermaster.broker import rounds
+from quartermaster.broker.peers import directory
+from quartermaster.model.agreements.negotiations import Stance
+from quartermaster.model.notifications import Endpoint
+from quartermaster.server.ports import ticket
+from quartermaster.server.ports.calls import (
+    FACTORY_PATH,
+    NEGOTIATION_PATH,
+    Call,
+    Operation,
+    key_in,
+    select,
+)
+from quartermaster.services.accounts.signing_keys import site_signer
+from quartermaster.services.agreements import negotiations
+from quartermaster.wire.addressing import add_reference
+from quartermaster.wire.agreement.properties import Properties
+from quartermaster.wire.agreement.templates import write_template
+from quartermaster.wire.elements import Element, new
+from quartermaster.wire.namespaces import WSAG_NEG, WSRF_RP
+from quartermaster.wire.negotiation.messages import (
+    read_initiate,
+    read_negotiate,
+    write_negotiation_context,
+    write_proposal,
+    write_reply,
+)
+from quartermaster.wire.security.receipts import RECEIPT, sign_offer, write_receipt
+
+
+def _initiate(call: Call) -> Element:
+    address, expires_at = read_initiate(call.message)
+    agreement = None if address is None else key_in(address)
+    negotiation = negotiations.initiate(
+        call.site, call.caller, call.now, agreement=agreement, expires_at=expires_at
+    )
+    reply = new(WSAG_NEG("InitiateNegotiationOutput"))
+    created = Endpoint(f"{call.base_url}{NEGOTIATION_PATH}{negotiation.key}")
+    add_reference(reply, WSAG_NEG("CreatedNegotiationEPR"), created)
+    return reply
+
+
+def _negotiate(call: Call) -> Element:
+    proposals = read_negotiate(call.message)
+    return write_reply(rounds.negotiate(call.errand, call.caller, call.key, proposals), call.now)
+
+
+def _read(call: Call) -> Element:
+    negotiation, tree = negotiations.read_negotiation(call.site, call.caller, call.key, call.now)
+    agreement = negotiation.agreement and call.address_of(negotiation.agreement)
+    template, offer = WSAG_NEG("NegotiableTemplate"), WSAG_NEG("NegotiationOffer")
+    properties: Properties = {
+        WSAG_NEG("NegotiationContext"): lambda: [
+            write_negotiation_context(
+                agreement, negotiation.expires_at, call.base_url + FACTORY_PATH
+            )
+        ],
+        template: lambda: [
+            write_template(pool, call.now, template) for pool in directory.list_pools(call.errand)
+        ],
+        offer: lambda: [write_proposal(proposal, offer) for proposal in tree],
+        RECEIPT: lambda: [
+            write_receipt(
+                sign_offer(held, negotiation.tenant, site_signer(call.site, call.now), call.now)
+            )
+            for held in tree
+            if held.by_site and held.stance is Stance.ACCEPTABLE
+        ],
+    }
+    return select(properties, call.message)
+
+
+def _terminate(call: Call) -> Element:
+    rounds.terminate_negotiation(call.errand, call.caller, call.key)
+    return new(WSAG_NEG("TerminateResponse"))
+
+
+FACTORY_OPERATIONS = (Operation(WSAG_NEG("InitiateNegotiationInput"), _initiate),)
+OPERATIONS = (
+    Operation(WSAG_NEG("NegotiateInput"), _negotiate),
+    Operation(WSAG_NEG("TerminateInput"), _terminate),
+    *ticket.NEGOTIATION_OPERATIONS,
+    Operation(WSRF_RP("GetResourceProperty"), _read),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+)

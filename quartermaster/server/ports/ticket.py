@@ -1,0 +1,52 @@
+"""The operations that issue and redeem tickets."""
+
+from functools import partial
+
+from quartermaster.broker.forwarded_offers import pass_on
+from quartermaster.model.agreements.negotiations import HoldReference, Ticket
+from quartermaster.model.errors import BadSignature, OfferAltered
+from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation
+from quartermaster.services.accounts.signing_keys import site_certificates, site_signer
+from quartermaster.services.agreements.tickets import issue_ticket, not_from_here, redeem_ticket
+from quartermaster.wire.elements import Element
+from quartermaster.wire.negotiation import tickets
+
+
+def _issue(call: Call) -> Element:
+    proposal_id, holder = tickets.read_issue(call.message)
+    from_peer = pass_on(call.site, call.caller, call.key, proposal_id, holder, call.now)
+    document = from_peer or issue_ticket(
+        call.site,
+        call.caller,
+        HoldReference(call.key, proposal_id),
+        holder,
+        call.now,
+        factory=call.base_url + FACTORY_PATH,
+        sign=partial(tickets.sign_ticket, signer=site_signer(call.site, call.now), now=call.now),
+    )
+    return tickets.write_issued(document)
+
+
+def _redeem(call: Call) -> Element:
+    document, agreement_id = tickets.read_redeem(call.message)
+    ticket = _verified(call, document)
+    agreement = redeem_ticket(call.site, call.caller, ticket, agreement_id, call.now)
+    return tickets.write_redeemed(call.address_of(agreement.key))
+
+
+def _verified(call: Call, document: bytes) -> Ticket:
+    """The key tells whose ticket it is, since one site may be reached under several names."""
+    own = site_certificates(call.site, call.now)
+    try:
+        if tickets.certificate_of(document) not in own:
+            raise not_from_here(tickets.factory_of(document))
+        return tickets.verify_ticket(document, own)
+    except BadSignature as error:
+        # As it is, this would say that the caller had failed to sign in.
+        raise OfferAltered(
+            f"The ticket was altered. {error} Send it just as the site issued it."
+        ) from None
+
+
+FACTORY_OPERATIONS = (Operation(tickets.REDEEM, _redeem),)
+NEGOTIATION_OPERATIONS = (Operation(tickets.ISSUE, _issue),)

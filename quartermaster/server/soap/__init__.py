@@ -1,0 +1,1 @@
+"""SOAP envelopes in and out, through spyne."""

@@ -1,0 +1,93 @@
+"""Who sent a request: a signature, a password or a TLS client certificate."""
+
+import ssl
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from cryptography import x509
+from werkzeug import Request
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.certificates import Certificate
+from quartermaster.model.errors import BadSignature, NotAuthenticated
+from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.wire.elements import Element
+from quartermaster.wire.namespaces import WSA, WSSE
+from quartermaster.wire.security.envelopes import SignedEnvelope, is_signed
+
+CHALLENGE = 'Basic realm="Quartermaster", charset="UTF-8"'
+HOW_TO_SIGN_IN = (
+    "Send a user name and password, by HTTP Basic (in UTF-8) or in a WS-Security UsernameToken."
+)
+
+
+@dataclass(frozen=True)
+class Caller:
+    account: Account
+    # The headers that may be acted on: of a signed request, only those that the signature covers.
+    headers: Sequence[Element]
+    signed: bool = False
+
+
+def sign_in(
+    authenticator: Authenticator,
+    request: Request,
+    envelope: Element,
+    headers: Sequence[Element],
+    now: datetime,
+) -> Caller:
+    """A signature goes before a password, and a password before a TLS client certificate."""
+    if is_signed(envelope):
+        return _by_signature(authenticator, request, SignedEnvelope(envelope), now)
+    credentials = {
+        _read_token(token)
+        for header in headers
+        if header.tag == WSSE("Security")
+        for token in header.iterfind(WSSE("UsernameToken"))
+    }
+    if (basic := request.authorization) is not None and basic.type == "basic":
+        credentials.add((basic.username or "", basic.password or ""))
+    if len(credentials) > 1:
+        raise NotAuthenticated("The request holds credentials that differ. Send only one set.")
+    if credentials:
+        address = request.remote_addr or "unknown"
+        return Caller(authenticator.by_password(*credentials.pop(), address, now), headers)
+    if certificate := _tls_certificate(request):
+        return Caller(authenticator.by_tls(certificate, now), headers)
+    raise NotAuthenticated(HOW_TO_SIGN_IN)
+
+
+def _by_signature(
+    authenticator: Authenticator, request: Request, envelope: SignedEnvelope, now: datetime
+) -> Caller:
+    covered: list[Element] = []
+
+    def verify(certificate: Certificate) -> tuple[str, datetime]:
+        verified = envelope.verify(certificate, now)
+        covered.extend(verified.headers)
+        for to in (header.text or "" for header in covered if header.tag == WSA("To")):
+            if not to.strip().endswith(request.path):
+                raise BadSignature("The request was signed for another address (wsa:To).")
+        return verified.digest, verified.fresh_until
+
+    account = authenticator.by_signature(envelope.serial, envelope.names, verify, now)
+    return Caller(account, covered, signed=True)
+
+
+def _tls_certificate(request: Request) -> Certificate | None:
+    connection = request.environ.get("gunicorn.socket")
+    der = (
+        connection.getpeercert(binary_form=True) if isinstance(connection, ssl.SSLSocket) else None
+    )
+    return x509.load_der_x509_certificate(der) if der else None
+
+
+def _read_token(token: Element) -> tuple[str, str]:
+    password = token.find(WSSE("Password"))
+    if password is None or not password.get("Type", "PasswordText").endswith("PasswordText"):
+        raise NotAuthenticated(
+            "A UsernameToken needs a Password of type PasswordText. A PasswordDigest cannot be "
+            "checked, because the site keeps only hashes of passwords."
+        )
+    return token.findtext(WSSE("Username"), "").strip(), password.text or ""

@@ -1,0 +1,212 @@
+"""One SOAP request and its reply or fault."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+from lxml import etree
+from spyne import Fault, MethodContext
+from werkzeug import Request, Response
+from werkzeug.exceptions import BadRequest
+
+from quartermaster.model import limits
+from quartermaster.model.certificates import Signer
+from quartermaster.model.errors import (
+    BadSignature,
+    InvalidRequest,
+    NotAuthenticated,
+    QuartermasterError,
+    RateLimited,
+    Unavailable,
+)
+from quartermaster.server.ports.calls import Call
+from quartermaster.server.soap.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
+from quartermaster.server.soap.dispatch import DISPATCHERS, Protocol11
+from quartermaster.server.soap.headers import (
+    FAULT_ACTION,
+    Addressing,
+    NotUnderstood,
+    check_understood,
+    read_addressing,
+    relation_to,
+)
+from quartermaster.server.soap.wsdl import reply_action
+from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.services.accounts.signing_keys import site_signer
+from quartermaster.services.site import Site
+from quartermaster.wire.documents import parse
+from quartermaster.wire.elements import Element, local_name, tag_of
+from quartermaster.wire.faults import describe, write_fault
+from quartermaster.wire.namespaces import SOAP11, SOAP12, WSA, Namespace
+from quartermaster.wire.security.envelopes import is_signed, sign_envelope
+from quartermaster.wire.terms.brokering import ROUTE_HEADER, read_route
+from quartermaster.wire.validation import check_message
+
+logger = logging.getLogger(__name__)
+_VERSIONS = {soap("Envelope"): soap for soap in (SOAP11, SOAP12)}
+_MEDIA_TYPES = ("text/xml", "application/soap+xml", "application/xml", "")
+
+
+class _TooLarge(InvalidRequest):
+    def __init__(self) -> None:
+        super().__init__(
+            f"The request's body is past the limit of {limits.BODY_BYTES} bytes. "
+            "Use fewer intervals or smaller PMFs."
+        )
+
+
+class _NotXml(InvalidRequest):
+    def __init__(self, media_type: str) -> None:
+        super().__init__(
+            f"The request's Content-Type is {media_type}. Send text/xml for SOAP 1.1, or "
+            "application/soap+xml for SOAP 1.2."
+        )
+
+
+class _VersionMismatch(InvalidRequest):
+    """SOAP has a fault code of its own for this."""
+
+
+class _InternalError(QuartermasterError):
+    code = "InternalError"
+
+
+# Any other error is the client's, and has the status that its SOAP version gives it.
+_FAULT_CODES: dict[type[QuartermasterError], str] = {
+    NotUnderstood: "MustUnderstand",
+    _VersionMismatch: "VersionMismatch",
+    Unavailable: "Server",
+    _InternalError: "Server",
+}
+_STATUSES: dict[type[QuartermasterError], int] = {
+    NotAuthenticated: 401,
+    BadSignature: 401,
+    _TooLarge: 413,
+    _NotXml: 415,
+    RateLimited: 429,
+}
+
+
+@dataclass(frozen=True)
+class Backend:
+    site: Site
+    authenticator: Authenticator
+    clock: Callable[[], datetime]
+
+
+class Exchange:
+    def __init__(self, backend: Backend, request: Request, port: str) -> None:
+        self._backend = backend
+        self._request = request
+        self._port = port
+        self._addressing: Addressing | None = None
+        # Set once a request's signature has verified. Its reply or fault is then signed too.
+        self._signer: Signer | None = None
+        # Until the envelope is read, the media type is the only sign of the SOAP version.
+        self._speak(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
+
+    def _note(self, name: str, value: str) -> None:
+        """For metrics and logs. An operation or account that was never learnt stays unset."""
+        self._request.environ[f"quartermaster.{name}"] = value
+
+    def _speak(self, soap: Namespace) -> None:
+        self._dispatcher = DISPATCHERS[self._port, soap]
+        self._protocol: Protocol11 = self._dispatcher.app.out_protocol
+        self._ctx = MethodContext(self._dispatcher, MethodContext.SERVER)
+
+    def answer(self, base_url: str, key: str) -> Response:
+        try:
+            self._run(base_url, key)
+            self._note("outcome", "ok")
+            return self._respond(200, reply_action(tag_of(self._ctx.out_object[0])))
+        except QuartermasterError as error:
+            return self._refuse(error)
+        except Exception:
+            logger.exception("request_failed port=%s", self._port)
+            return self._refuse(_InternalError("The server failed; its log has the cause."))
+        finally:
+            # The context is part of a cycle and would keep the documents until a collection.
+            # spyne's `close` forces one, which stalls every thread.
+            ctx = self._ctx
+            ctx.in_document = ctx.in_header_doc = ctx.in_body_doc = ctx.udc = None
+            ctx.out_document = ctx.out_body_doc = ctx.out_object = ctx.out_string = None
+
+    def _run(self, base_url: str, key: str) -> None:
+        envelope = self._read_envelope()
+        self._speak(_VERSIONS[tag_of(envelope)])
+        ctx, backend = self._ctx, self._backend
+        ctx.in_document = envelope
+        ctx.in_header_doc = self._protocol.headers_for_us(envelope)
+        self._addressing = relation_to(ctx.in_header_doc)
+        if not is_signed(envelope):
+            self._addressing = read_addressing(ctx.in_header_doc)
+        self._protocol.decompose_incoming_envelope(ctx)
+        check_understood(ctx.in_header_doc, self._protocol.namespace)
+        now = backend.clock()
+        caller = sign_in(backend.authenticator, self._request, envelope, ctx.in_header_doc, now)
+        self._note("account", caller.account.name)
+        if caller.signed:
+            # Before anything is done, so that nothing is done that cannot be answered.
+            self._signer = site_signer(backend.site, now)
+            # A signed fault, too, repeats only what the caller signed.
+            self._addressing = relation_to(caller.headers)
+            self._addressing = read_addressing(caller.headers)
+        self._dispatcher.choose_operation(ctx)
+        self._note("operation", local_name(ctx.in_body_doc).removesuffix("Input"))
+        check_message(ctx.in_body_doc)
+        route = read_route(self._request.headers.get(ROUTE_HEADER))
+        ctx.udc = Call(backend.site, caller.account, now, ctx.in_body_doc, base_url, key, route)
+        self._dispatcher.run_operation(ctx)
+
+    def _read_envelope(self) -> Element:
+        if (self._request.content_length or 0) > limits.BODY_BYTES:
+            raise _TooLarge
+        # werkzeug cuts a chunked body off at the cap without a word, so allow one byte more.
+        self._request.max_content_length = limits.BODY_BYTES + 1
+        try:
+            body = self._request.get_data(cache=False)
+        except BadRequest:
+            raise InvalidRequest("The request's body ended early. Send it again.") from None
+        if len(body) > limits.BODY_BYTES:
+            raise _TooLarge
+        if not body and self._request.authorization is None:
+            # Some clients ask for the challenge before they send a body.
+            raise NotAuthenticated(HOW_TO_SIGN_IN)
+        if self._request.mimetype not in _MEDIA_TYPES:
+            raise _NotXml(self._request.mimetype)
+        envelope = parse(body)
+        if envelope.tag not in _VERSIONS:
+            kind = _VersionMismatch if local_name(envelope) == "Envelope" else InvalidRequest
+            raise kind(
+                f"The message's root is {tag_of(envelope)}. Send a SOAP Envelope in the "
+                f"namespace {SOAP11.uri} or {SOAP12.uri}."
+            )
+        return envelope
+
+    def _refuse(self, error: QuartermasterError) -> Response:
+        self._note("outcome", error.code)
+        code = _FAULT_CODES.get(type(error), "Client")
+        if type(error) is Unavailable:
+            logger.warning("site_unavailable reason=%s", error)
+        detail = write_fault(error, self._backend.clock())
+        self._ctx.out_error = Fault(code, describe(error), detail=detail)
+        status = _STATUSES.get(type(error), self._protocol.status_of(code))
+        response = self._respond(status, FAULT_ACTION)
+        if isinstance(error, NotAuthenticated):
+            response.headers["WWW-Authenticate"] = CHALLENGE
+        if isinstance(error, RateLimited):
+            response.headers["Retry-After"] = str(error.retry_after)
+        return response
+
+    def _respond(self, status: int, action: str) -> Response:
+        ctx, protocol = self._ctx, self._protocol
+        protocol.serialize(ctx, protocol.RESPONSE)
+        if self._addressing is not None:
+            header = etree.Element(protocol.namespace("Header"), nsmap={WSA.prefix: WSA.uri})
+            ctx.out_document.insert(0, header)
+            self._addressing.add_reply_headers(header, action)
+        if self._signer is not None:
+            sign_envelope(ctx.out_document, self._signer, self._backend.clock())
+        protocol.create_out_string(ctx)
+        return Response(b"".join(ctx.out_string), status, content_type=protocol.mime_type)

@@ -1,0 +1,136 @@
+"""Sends the call-backs that the site owes."""
+
+import logging
+import threading
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from urllib.parse import urlsplit
+
+import requests
+
+from quartermaster.model.errors import Unavailable
+from quartermaster.model.notifications import AddressedNotice, Decision
+from quartermaster.services.notifications.outbox import deliver, due_letters
+from quartermaster.services.site import Site
+from quartermaster.store.notifications.outbox import Letter
+from quartermaster.wire.notification.callbacks import write_decision
+from quartermaster.wire.notification.messages import write_notify
+
+logger = logging.getLogger(__name__)
+_POLL_SECONDS = 1
+_TIMEOUT_SECONDS = 5
+# Only the operator's list of addresses can add a host, so it bounds the threads.
+_CALLS_TO_A_HOST = 8
+
+
+def start_courier(
+    site: Site, clock: Callable[[], datetime], stop: threading.Event | None = None
+) -> threading.Thread:
+    """On `stop`, the thread ends when the calls under way have. The rest stays in the outbox."""
+    courier = _Courier(site, clock, stop or threading.Event())
+    thread = threading.Thread(target=courier.run, name="courier", daemon=True)
+    thread.start()
+    return thread
+
+
+class _Courier:
+    """Each host has its own queue and senders, so that a slow one holds up no other.
+
+    An address gets one call at a time, so that it cannot take all of its host's senders.
+    """
+
+    def __init__(self, site: Site, clock: Callable[[], datetime], stop: threading.Event) -> None:
+        self._site, self._clock, self._stop = site, clock, stop
+        self._changed = threading.Condition()
+        # By host, the addresses that wait for a sender.
+        self._turns: defaultdict[str, deque[str]] = defaultdict(deque)
+        # By address. An address is here while it waits or is being called.
+        self._letters: dict[str, deque[Letter]] = {}
+        self._senders: Counter[str] = Counter()
+
+    def run(self) -> None:
+        while not self._stop.is_set():
+            with _surviving():
+                self._sort(due_letters(self._site, self._clock()))
+            self._stop.wait(_POLL_SECONDS)
+        with self._changed:
+            self._changed.wait_for(lambda: not self._senders.total())
+
+    def _sort(self, letters: list[Letter]) -> None:
+        # What has failed before goes last.
+        by_address: defaultdict[str, deque[Letter]] = defaultdict(deque)
+        for letter in sorted(letters, key=lambda letter: letter.attempts):
+            by_address[letter.message.to.address].append(letter)
+        with self._changed:
+            for address, waiting in by_address.items():
+                is_new, self._letters[address] = address not in self._letters, waiting
+                if is_new:
+                    self._give_turn(address)
+
+    def _give_turn(self, address: str) -> None:
+        parts = urlsplit(address)
+        host = f"{parts.scheme}://{parts.hostname}:{parts.port}"
+        self._turns[host].append(address)
+        if self._senders[host] < _CALLS_TO_A_HOST:
+            threading.Thread(target=self._serve, args=(host,), name="sender", daemon=True).start()
+            self._senders[host] += 1
+
+    def _serve(self, host: str) -> None:
+        while letter := self._take(host):
+            following = None
+            with _surviving():
+                following = deliver(self._site, letter, send, self._clock())
+            address = letter.message.to.address
+            with self._changed:
+                if following:
+                    self._letters[address].append(following)
+                if self._letters[address]:
+                    self._turns[host].append(address)
+                else:
+                    del self._letters[address]
+
+    def _take(self, host: str) -> Letter | None:
+        """None ends the sender."""
+        with self._changed:
+            if self._turns[host] and not self._stop.is_set():
+                return self._letters[self._turns[host].popleft()].popleft()
+            self._senders[host] -= 1
+            self._changed.notify_all()
+            return None
+
+
+@contextmanager
+def _surviving() -> Iterator[None]:
+    try:
+        # The database has logged why it is unavailable.
+        with suppress(Unavailable):
+            yield
+    except Exception:
+        logger.exception("courier_failed")
+
+
+def send(message: Decision | AddressedNotice) -> bool:
+    """Follows no redirect and no proxy setting, so only the allowed address is ever called."""
+    action, envelope = (
+        write_decision(message) if isinstance(message, Decision) else write_notify(message)
+    )
+    headers = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": f'"{action}"'}
+    with requests.Session() as session:
+        session.trust_env = False
+        try:
+            with session.post(
+                message.to.address,
+                envelope,
+                headers=headers,
+                timeout=_TIMEOUT_SECONDS,
+                allow_redirects=False,
+                stream=True,
+            ) as response:
+                outcome: object = response.status_code
+        except requests.RequestException as error:
+            outcome = type(error).__name__
+    if not (arrived := outcome in range(200, 300)):
+        logger.warning("callback_failed agreement=%s outcome=%s", message.agreement_key, outcome)
+    return arrived

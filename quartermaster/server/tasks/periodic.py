@@ -1,0 +1,124 @@
+"""Work that no request asks for. Every process offers to do each duty, and one at a time does.
+
+The background duties that a site needs.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from threading import Event, Thread
+
+from quartermaster.broker.coreservation.recovery import tend
+from quartermaster.broker.peers.directory import refresh
+from quartermaster.enforcement.reconciler import pools_to_reconcile, reconcile
+from quartermaster.model.errors import Unavailable
+from quartermaster.server.monitoring.metrics import Metrics
+from quartermaster.services.admin.retention import purge
+from quartermaster.services.billing.bank import settle_due
+from quartermaster.services.capacity.overload import resettle
+from quartermaster.services.delivery.guarantees import judge
+from quartermaster.services.notifications.subscriptions import warn_of_expiry
+from quartermaster.services.site import Site
+
+log = logging.getLogger(__name__)
+
+# How soon a duty starts once the site needs it, and ends once the site does not.
+_ROSTER_SECONDS = 1
+
+
+@dataclass(frozen=True)
+class Duty:
+    name: str
+    run: Callable[[Site, datetime], None]
+    rest_seconds: float
+    # A duty that is done for each pool apart.
+    pool: str | None = None
+
+    @property
+    def key(self) -> str:
+        return self.name if self.pool is None else f"{self.name}/{self.pool}"
+
+
+class Background:
+    """Gives each duty a thread, so that a slow one delays no other."""
+
+    def __init__(self, site: Site, clock: Callable[[], datetime], metrics: Metrics) -> None:
+        self._site = site
+        self._clock = clock
+        self._metrics = metrics
+        self._running: dict[str, tuple[Thread, Event]] = {}
+
+    def start(self, roster: Callable[[Site], Iterable[Duty]], stop: Event) -> Thread:
+        """After `stop`, the thread ends once every duty has ended its pass and been given up."""
+        thread = Thread(target=self._supervise, args=(roster, stop), name="duties", daemon=True)
+        thread.start()
+        return thread
+
+    def _supervise(self, roster: Callable[[Site], Iterable[Duty]], stop: Event) -> None:
+        while not stop.is_set():
+            with self._surviving("roster"):
+                self._keep_running(roster(self._site))
+            stop.wait(_ROSTER_SECONDS)
+        self._keep_running(())
+        for thread, _ in self._running.values():
+            thread.join()
+
+    def _keep_running(self, duties: Iterable[Duty]) -> None:
+        self._running = {key: run for key, run in self._running.items() if run[0].is_alive()}
+        unwanted = set(self._running)
+        for duty in duties:
+            unwanted.discard(duty.key)
+            if duty.key not in self._running:
+                stop = Event()
+                thread = Thread(target=self._serve, args=(duty, stop), name=duty.key, daemon=True)
+                self._running[duty.key] = thread, stop
+                thread.start()
+        for key in unwanted:
+            self._running[key][1].set()
+
+    def _serve(self, duty: Duty, stop: Event) -> None:
+        """If even this fails, the thread ends and the next look at the roster starts another."""
+        with self._surviving(duty.name, duty.pool), self._site.leading(duty.key) as leads:
+            while not stop.is_set():
+                began = time.monotonic()
+                with self._surviving(duty.name, duty.pool):
+                    if leads():
+                        duty.run(self._site, self._clock())
+                        self._metrics.duty_succeeded(duty.name, self._clock())
+                # A duty that has grown slow still leaves half of the time to requests.
+                stop.wait(max(duty.rest_seconds, time.monotonic() - began))
+
+    @contextmanager
+    def _surviving(self, duty: str, pool: str | None = None) -> Iterator[None]:
+        try:
+            yield
+        except Unavailable as error:
+            log.warning("duty_delayed duty=%s pool=%s reason=%s", duty, pool, error)
+            self._metrics.duty_failed(duty)
+        except Exception:
+            log.exception("duty_failed duty=%s pool=%s", duty, pool)
+            self._metrics.duty_failed(duty)
+
+
+def duties_of(site: Site) -> Iterator[Duty]:
+    yield Duty("resettle", resettle, rest_seconds=2)
+    yield Duty("judge", judge, rest_seconds=5)
+    yield Duty("warn_of_expiry", warn_of_expiry, rest_seconds=5)
+    yield Duty("settle_due", settle_due, rest_seconds=2)
+    yield Duty("purge", purge, rest_seconds=600)
+    with site.reading() as records:
+        has_peers, has_legs = records.settings.get().brokering.peers, records.legs.any()
+    if has_peers:
+        yield Duty("refresh_peers", refresh, rest_seconds=30)
+    if has_peers or has_legs:
+        yield Duty("tend_legs", tend, rest_seconds=1)
+    for pool in pools_to_reconcile(site):
+        yield Duty("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
+
+
+def _reconcile(pool: str, site: Site, now: datetime) -> None:
+    reconcile(site, pool, now)

@@ -1,0 +1,198 @@
+"""From a password or a certificate to an account.
+
+Limits on how fast one caller may ask, or guess. Each server process keeps its own counts.
+"""
+
+import hmac
+import math
+import secrets
+import threading
+from collections.abc import Callable, Hashable
+from datetime import datetime, timedelta
+from functools import cached_property
+
+from argon2.exceptions import VerificationError
+from cachetools import LRUCache
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.certificates import Certificate, why_invalid
+from quartermaster.model.errors import BadSignature, NotAuthenticated, RateLimited
+from quartermaster.model.settings import Settings
+from quartermaster.services.accounts.management import HASHER
+from quartermaster.services.site import Site
+
+_CALLERS = 100_000
+_LONGEST_WAIT_SECONDS = 60
+_FORGIVEN_AFTER_SECONDS = 900
+# How many seconds' worth of requests may come at once.
+_BURST_SECONDS = 2
+
+
+class Guesses:
+    """After the free failures, each further one doubles the wait before the next try."""
+
+    def __init__(self, free: int) -> None:
+        self._free, self._lock = free, threading.Lock()
+        self._failures: LRUCache[Hashable, tuple[int, float]] = LRUCache(_CALLERS)
+
+    def check(self, who: Hashable, now: datetime) -> None:
+        with self._lock:
+            count, last = self._failures.get(who, (0, 0.0))
+        if count >= self._free:
+            wait = (
+                last
+                + min(2 ** min(count - self._free, 16), _LONGEST_WAIT_SECONDS)
+                - now.timestamp()
+            )
+            if wait > 0:
+                raise RateLimited("Too many sign-ins have failed.", math.ceil(wait))
+
+    def failed(self, who: Hashable, now: datetime) -> None:
+        with self._lock:
+            count, last = self._failures.get(who, (0, 0.0))
+            recent = now.timestamp() - last < _FORGIVEN_AFTER_SECONDS
+            self._failures[who] = count * recent + 1, now.timestamp()
+
+
+class Rates:
+    """A token bucket for each account."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._free_at: dict[str, float] = {}
+
+    def take(self, account: str, per_second: float, now: datetime) -> None:
+        with self._lock:
+            free_at = max(self._free_at.get(account, 0.0), now.timestamp())
+            if (wait := free_at - now.timestamp() - _BURST_SECONDS) >= 0:
+                raise RateLimited(
+                    f"Your limit is {per_second:g} requests a second.", math.floor(wait) + 1
+                )
+            self._free_at[account] = free_at + 1 / per_second
+
+
+# Each check of a hash takes 64 MiB, so a crowd of sign-ins must queue.
+_HASHES_AT_ONCE = 2
+_FREE_FOR_A_NAME, _FREE_FOR_AN_ADDRESS = 10, 50
+# Another server's clock may run this far behind, and still take a request that we have forgotten.
+_CLOCK_SPREAD = timedelta(minutes=5)
+
+
+class Authenticator:
+    """Pays for the slow hash once for each password, and sees any change to an account at once."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+        self._key = secrets.token_bytes(32)
+        self._verdicts: LRUCache[bytes, bool] = LRUCache(100_000)
+        self._lock, self._hashing = threading.Lock(), threading.Semaphore(_HASHES_AT_ONCE)
+        self._names, self._addresses = Guesses(_FREE_FOR_A_NAME), Guesses(_FREE_FOR_AN_ADDRESS)
+        self._rates = Rates()
+
+    def by_password(self, name: str, password: str, address: str, now: datetime) -> Account:
+        # Also for the right password: a quick yes among slow noes would not slow guessing.
+        self._names.check((name[:80], address), now)
+        with self._site.reading() as records:
+            login = records.accounts.login(name, now) if name.isprintable() else None
+            settings = records.settings.get()
+        _check_unsigned_allowed(settings)
+        hashes = login.hashes if login else ()
+        attempt = hmac.digest(self._key, repr((name, hashes, password)).encode(), "sha256")
+        # A wrong password that comes again, as from a client with an old one, is no new guess.
+        with self._lock:
+            right = self._verdicts.get(attempt)
+        if right is None:
+            right = self._prove(hashes, password, (name[:80], address), now)
+            with self._lock:
+                self._verdicts[attempt] = right
+            if not right:
+                # A name that is nobody's may be a password typed in the wrong place.
+                self._record(name if login else "unknown", "sign-in.failed", address, now)
+        if not (right and login):
+            raise NotAuthenticated("The user name or the password is wrong.")
+        return self._admit(login.account, settings, now)
+
+    def by_tls(self, certificate: Certificate, now: datetime) -> Account:
+        """For a client certificate whose key the TLS handshake has proven."""
+        account, _, settings = self._holder(certificate.serial_number, certificate.__eq__, now)
+        _check_unsigned_allowed(settings)
+        return self._admit(account, settings, now)
+
+    def by_signature(
+        self,
+        serial: int,
+        is_meant: Callable[[Certificate], bool],
+        verify: Callable[[Certificate], tuple[str, datetime]],
+        now: datetime,
+    ) -> Account:
+        """`verify` checks the request, and gives its digest and the time until which it counts."""
+        account, certificate, settings = self._holder(serial, is_meant, now)
+        digest, until = verify(certificate)
+        with self._site.writing() as records:
+            if not records.keys.is_first_sight(
+                f"{account.name} {digest}", until, now - _CLOCK_SPREAD
+            ):
+                raise BadSignature("This signed request is a replay. Sign each request anew.")
+            records.commit()
+        return self._admit(account, settings, now)
+
+    def pace(self, account: Account, now: datetime) -> None:
+        """Count a request of an account that is signed in already against its rate limit."""
+        with self._site.reading() as records:
+            self._admit(account, records.settings.get(), now)
+
+    def _holder(
+        self, serial: int, is_meant: Callable[[Certificate], bool], now: datetime
+    ) -> tuple[Account, Certificate, Settings]:
+        with self._site.reading() as records:
+            registered, settings = records.accounts.certificates(serial), records.settings.get()
+        for account, certificate in registered:
+            if is_meant(certificate):
+                if why := why_invalid(certificate, now):
+                    raise NotAuthenticated(f"{why} Ask the operator to register a valid one.")
+                return account, certificate, settings
+        raise NotAuthenticated(
+            "The certificate is not trusted here. Ask the operator to register it."
+        )
+
+    def _prove(
+        self, hashes: tuple[str, ...], password: str, who: tuple[str, str], now: datetime
+    ) -> bool:
+        self._addresses.check(who[1], now)
+        with self._hashing:
+            # Again, for guesses that queued up side by side.
+            self._names.check(who, now)
+            for stored in hashes or [self._decoy]:
+                try:
+                    HASHER.verify(stored, password)
+                except VerificationError:
+                    continue
+                return True
+            self._names.failed(who, now)
+            self._addresses.failed(who[1], now)
+            return False
+
+    def _admit(self, account: Account, settings: Settings, now: datetime) -> Account:
+        if account.disabled:
+            raise NotAuthenticated("This account is disabled. Ask the site's operator.")
+        if per_second := settings.rate_of(account.name):
+            self._rates.take(account.name, per_second, now)
+        return account
+
+    def _record(self, actor: str, action: str, address: str, now: datetime) -> None:
+        with self._site.writing() as records:
+            records.audit.add(actor, action, address, at=now)
+            records.commit()
+
+    @cached_property
+    def _decoy(self) -> str:
+        """Checked for an unknown user, so that the time taken does not tell who has an account."""
+        return HASHER.hash(secrets.token_hex())
+
+
+def _check_unsigned_allowed(settings: Settings) -> None:
+    if settings.require_signatures:
+        raise NotAuthenticated(
+            "This site takes only signed requests. Sign the Body and a wsu:Timestamp with a "
+            "certificate that its operator has registered."
+        )

@@ -1,0 +1,104 @@
+"""What an operator does with accounts."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime
+
+from argon2 import PasswordHasher
+
+from quartermaster.model.accounts import Account, AuditEvent, Role
+from quartermaster.model.certificates import Certificate, fingerprint
+from quartermaster.model.errors import InvalidSite, did_you_mean
+from quartermaster.services.site import Site
+from quartermaster.store.database import Records
+
+HASHER = PasswordHasher()
+_LEAST_FINGERPRINT = 8
+
+
+def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
+    """Without a password, it can sign in only with a certificate."""
+    account, password_hash = Account(name, role), None if password is None else _hash(password)
+    with site.writing() as records:
+        records.accounts.add(account, password_hash)
+        records.audit.add(site.operator, "user.add", name, role)
+        records.commit()
+
+
+def set_password(site: Site, name: str, password: str, old_until: datetime | None = None) -> None:
+    """The old password still counts until `old_until`, so that clients can change over."""
+    password_hash = _hash(password)
+    with _changing(site, name, "user.password") as (records, _):
+        records.accounts.set_password_hash(name, password_hash, old_until)
+
+
+def set_role(site: Site, name: str, role: Role) -> None:
+    with _changing(site, name, "user.role", role) as (records, account):
+        records.accounts.put(replace(account, role=role))
+
+
+def set_disabled(site: Site, name: str, disabled: bool) -> None:
+    """A disabled account cannot sign in. Its agreements stay."""
+    with _changing(site, name, "user.disable" if disabled else "user.enable") as (records, account):
+        records.accounts.put(replace(account, disabled=disabled))
+
+
+def trust_certificate(site: Site, name: str, certificate: Certificate) -> None:
+    with _changing(site, name, "user.trust", fingerprint(certificate)) as (records, _):
+        records.accounts.add_certificate(name, certificate)
+
+
+def revoke_certificate(site: Site, name: str, fingerprint_start: str) -> None:
+    start = fingerprint_start.replace(":", "").lower()
+    with _changing(site, name, "user.revoke", start) as (records, account):
+        own = (c for holder, c in records.accounts.certificates() if holder == account)
+        found = [c for c in own if fingerprint(c).startswith(start)]
+        if len(found) != 1 or len(start) < _LEAST_FINGERPRINT:
+            raise InvalidSite(
+                f'"{name}" has no one certificate whose fingerprint starts with "{start[:80]}". '
+                f"Give {_LEAST_FINGERPRINT} or more of its digits."
+            )
+        records.accounts.remove_certificate(found[0])
+
+
+def list_accounts(site: Site) -> list[Account]:
+    with site.reading() as records:
+        return records.accounts.all()
+
+
+def list_certificates(site: Site) -> list[tuple[Account, Certificate]]:
+    with site.reading() as records:
+        return records.accounts.certificates()
+
+
+def audit_log(
+    site: Site,
+    limit: int,
+    *,
+    since: datetime | None = None,
+    actor: str | None = None,
+    subject: str | None = None,
+) -> list[AuditEvent]:
+    with site.reading() as records:
+        return records.audit.latest(limit, since, actor, subject)
+
+
+@contextmanager
+def _changing(
+    site: Site, name: str, action: str, detail: str = ""
+) -> Iterator[tuple[Records, Account]]:
+    with site.writing() as records:
+        records.accounts.lock(name)
+        known = {account.name: account for account in records.accounts.all()}
+        if name not in known:
+            raise InvalidSite(f'There is no user "{name}".{did_you_mean(name, known)}')
+        yield records, known[name]
+        records.audit.add(site.operator, action, name, detail)
+        records.commit()
+
+
+def _hash(password: str) -> str:
+    if not password:
+        raise InvalidSite("The password is empty. Give one; there is no default.")
+    return HASHER.hash(password)

@@ -1,0 +1,49 @@
+"""Deleting what is past its retention, and what no server needs any more."""
+
+import logging
+import time
+from datetime import datetime
+
+from quartermaster.services.site import Site
+from quartermaster.store.admin.retention import Key, OldRows, old_rows
+
+log = logging.getLogger(__name__)
+
+
+def purge(site: Site, now: datetime) -> None:
+    """The servers' duty."""
+    for kind, count in purge_rows(site, now).items():
+        if count:
+            log.info("purged: kind=%s count=%d", kind, count)
+
+
+def purge_rows(site: Site, now: datetime, *, dry_run: bool = False) -> dict[str, int]:
+    """How many of each kind went, or would go."""
+    with site.reading() as records:
+        kinds = old_rows(records.settings.get().retention, now)
+        if dry_run:
+            return {kind: records.purges.count(old) for kind, old in kinds.items()}
+    return {kind: _delete_all(site, old) for kind, old in kinds.items()}
+
+
+def _delete_all(site: Site, old: OldRows) -> int:
+    total = 0
+    after: Key | None = None
+    while True:
+        with site.reading() as records:
+            keys = records.purges.find(old, after)
+        if not keys:
+            return total
+        while (count := _delete_some(site, old, keys)) is None:
+            pass
+        total, after = total + count, keys[-1]
+
+
+def _delete_some(site: Site, old: OldRows, keys: list[Key]) -> int | None:
+    with site.writing() as records:
+        began = time.monotonic()
+        count = records.purges.delete(old, keys)
+        records.commit()
+    # Other processes poll for SQLite's write lock, and would starve without a gap.
+    time.sleep(time.monotonic() - began)
+    return count

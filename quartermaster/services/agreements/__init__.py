@@ -1,0 +1,1 @@
+"""Negotiating, booking, changing and ending agreements."""

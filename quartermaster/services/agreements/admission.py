@@ -1,0 +1,101 @@
+"""Where a tenant's rules and the site's prices join a use case.
+
+The agreement that an offer would become.
+"""
+
+import secrets
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+
+from quartermaster.market.pricing import Prices
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, Offer, State, earliest
+from quartermaster.model.agreements.constraints import Leeway
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.shortfalls import Shortfall
+from quartermaster.model.billing.prices import Price
+from quartermaster.model.sharing import PolicyRefused
+from quartermaster.model.time.text import check_ahead
+from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.counter_offers import Counter, at_a_cheaper_time
+from quartermaster.policy.rules import Rules
+from quartermaster.services.unit_of_work import Work
+
+
+@dataclass
+class Admission:
+    """For one tenant, once its pools are locked. What is in `slot` is being replaced."""
+
+    work: Work
+    tenant: str
+    slot: str | None = None
+
+    def __post_init__(self) -> None:
+        work = self.work
+        self._rules = Rules(work.records, self.tenant, work.pools, work.now, self.slot)
+        self._prices = Prices(work.records, work.pools, work.now)
+
+    def desk(
+        self,
+        current: Mapping[str, Part] | None = None,
+        may_wait: bool = False,
+        asked: Offer | None = None,
+    ) -> Desk:
+        """It keeps within the budget of `asked`."""
+
+        def refusal(parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
+            over = self._prices.over(asked, parts) if asked and has_room else None
+            return self._rules.refusal(parts, has_room) or over
+
+        work = self.work
+        return Desk(work.ledgers, self.tenant, work.now, current or {}, may_wait, refusal)
+
+    def price(self, terms: Offer) -> Price | None:
+        return self._prices.of(terms.parts, terms.expiration_time)
+
+    def cheaper(self, desk: Desk, offer: Offer, leeway: Sequence[Leeway]) -> Iterator[Counter]:
+        """The nearest time, if any, at which the offer fits and costs least."""
+        if self._prices.vary_by_the_hour:
+            yield from at_a_cheaper_time(
+                desk, offer, leeway, self._prices.cheap_hours, self._amount
+            )
+
+    def _amount(self, parts: Sequence[Part]) -> Decimal:
+        price = self._prices.of(parts)
+        return price.amount if price else Decimal(0)
+
+    def found_no_room(self, offer: Offer, shortfall: Shortfall) -> bool:
+        """Whether that was recorded, and so is worth a commit."""
+        return self._rules.note_shortfall(offer.parts, shortfall)
+
+    def booked(self, terms: Offer) -> None:
+        self._rules.note_booking(terms.parts)
+
+
+def new_agreement(
+    caller: Account, offer: Offer, terms: Offer, state: State, now: datetime
+) -> Agreement:
+    asked = offer.initial_termination
+    first_termination = now + asked if isinstance(asked, timedelta) else asked
+    check_ahead(first_termination, "InitialTerminationTime", now)
+    check_ahead(terms.expiration_time, "ExpirationTime", now)
+    key = secrets.token_hex(16)
+    agreement = Agreement(
+        key=key,
+        agreement_id=offer.agreement_id or key,
+        name=offer.name,
+        on_behalf_of=offer.on_behalf_of,
+        preemptible=terms.preemptible,
+        tenant=caller.name,
+        parts=terms.parts,
+        ignored=terms.ignored,
+        zone_rules=terms.zone_rules,
+        foreign=terms.foreign,
+        state=state,
+        created_at=now,
+        expiration_time=terms.expiration_time,
+        termination_time=None,
+    )
+    return replace(agreement, termination_time=earliest(first_termination, agreement.last_moment))

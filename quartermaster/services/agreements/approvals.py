@@ -1,0 +1,59 @@
+"""An operator's decision on a pending agreement."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.notifications import Event
+from quartermaster.services.agreements.booking import announce
+from quartermaster.services.agreements.lifetime import end, locked
+from quartermaster.services.agreements.queries import no_such_agreement, recall
+from quartermaster.services.billing import payments
+from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.site import Site
+
+
+def approve(site: Site, key: str, now: datetime) -> Agreement:
+    return _decide(site, key, State.OBSERVED, None, now)
+
+
+def reject(site: Site, key: str, reason: str | None, now: datetime) -> Agreement:
+    return _decide(site, key, State.REJECTED, reason, now)
+
+
+def _decide(site: Site, key: str, state: State, reason: str | None, now: datetime) -> Agreement:
+    seen = recall(site, key, now)
+    _check_pending(seen)
+    if seen.sites and state is State.OBSERVED:
+        raise InvalidRequest(
+            f'The agreement "{seen.agreement_id}" waits for the operators of its sites '
+            f"({', '.join(sorted(set(seen.sites.values())))}). A broker can only reject it."
+        )
+    with locked(site, Account(seen.tenant), key, now) as (work, agreement):
+        _check_pending(agreement)
+        if state is State.REJECTED:
+            end(work, agreement, state, reason)
+        elif len(work.records.entries.owned_by(key)) == len(agreement.parts):
+            work.records.agreements.set_state(key, state)
+            for place in work.records.entries.owned_by(key):
+                work.touch(place)
+            payments.follow(work, replace(agreement, state=state))
+            notify(work.records, replace(agreement, state=state), Event.STATE_CHANGED, state, now)
+        else:
+            raise no_such_agreement()
+        decided = replace(agreement, state=state, reason=reason)
+        announce(work, decided, work.records.agreements.acceptance(key))
+        action = "agreement.reject" if state is State.REJECTED else "agreement.approve"
+        work.audit(site.operator, action, key, reason)
+        work.commit()
+        return decided
+
+
+def _check_pending(agreement: Agreement) -> None:
+    if agreement.state is not State.PENDING:
+        raise InvalidRequest(
+            f'The agreement "{agreement.agreement_id}" is {agreement.state}; only one that is '
+            "Pending can be approved or rejected."
+        )

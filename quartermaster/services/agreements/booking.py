@@ -1,0 +1,141 @@
+"""An offer becomes an agreement, or is refused."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from quartermaster.model.accounts import Account, Role
+from quartermaster.model.agreements.agreement import Agreement, Offer, State
+from quartermaster.model.agreements.negotiations import HoldReference
+from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.billing.prices import Price
+from quartermaster.model.errors import ApprovalRequired, InvalidOffer, NotAllowed
+from quartermaster.model.notifications import Decision, Endpoint, Event
+from quartermaster.planner.placement.matching import candidate_pools, check_pool_names
+from quartermaster.services.agreements import changes, holds
+from quartermaster.services.agreements.admission import Admission, new_agreement
+from quartermaster.services.billing import payments
+from quartermaster.services.billing.bids import place_bid
+from quartermaster.services.capacity.pools import read_settings
+from quartermaster.services.capacity.preemption import arrange_or_preempt, displace
+from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.site import Site
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.capacity.entries import Claim
+
+
+def create_agreement(
+    site: Site,
+    caller: Account,
+    offer: Offer,
+    now: datetime,
+    *,
+    hold: HoldReference | None = None,
+    may_wait: bool = False,
+    acceptance: Endpoint | None = None,
+) -> Agreement:
+    """With `may_wait`, an agreement that needs approval is Pending; `acceptance` hears the end."""
+    check_request(site, caller, offer, acceptance)
+    if offer.bid and (acceptance or hold):
+        raise InvalidOffer("A bid is decided at once. Send it with no callback and no negotiation.")
+    if offer.bid:
+        return place_bid(site, caller, offer, now)
+    with site.transaction(now, caller.name if hold else None) as work:
+        if hold is None:
+            _lock_pools(work, offer)
+            if earlier := work.records.agreements.retry_of(caller.name, offer, now):
+                return earlier
+            admission = Admission(work, caller.name)
+            terms, displaced = _arrange(admission, offer, may_wait)
+            price = admission.price(terms)
+        else:
+            negotiation = holds.negotiation_of(work, caller, hold)
+            if earlier := holds.retried_commit(work, negotiation, hold, offer):
+                return earlier
+            held = holds.redeem(work, negotiation, hold, offer)
+            terms, price, displaced = held.offer, held.price, []
+            admission = Admission(work, caller.name)
+            if negotiation.agreement:
+                return changes.amend(work, caller, negotiation.agreement, terms, price)
+        agreement = conclude(
+            admission, caller, offer, terms, price, may_wait, acceptance, displaced
+        )
+        work.commit()
+        return agreement
+
+
+def check_request(site: Site, caller: Account, offer: Offer, acceptance: Endpoint | None) -> None:
+    if offer.on_behalf_of is not None and caller.role is Role.TENANT:
+        raise NotAllowed("Only a broker may book on behalf of someone. Leave OnBehalfOf out.")
+    if acceptance and not read_settings(site).may_call(acceptance.address):
+        raise InvalidOffer(
+            f'This site does not call "{acceptance.address[:200]}". Ask its operator to allow '
+            "that address, or leave AgreementAcceptanceEPR out and read the agreement's state."
+        )
+
+
+def conclude(
+    admission: Admission,
+    caller: Account,
+    offer: Offer,
+    terms: Offer,
+    price: Price | None,
+    may_wait: bool,
+    acceptance: Endpoint | None = None,
+    displaced: Sequence[Claim] = (),
+) -> Agreement:
+    """Store and book the agreement, on terms that are known to fit the locked pools."""
+    work, now = admission.work, admission.work.now
+    agreement = new_agreement(caller, offer, terms, _first_state(work, terms, may_wait), now)
+    agreement = replace(agreement, price=price)
+    admission.booked(terms)
+    work.records.agreements.add(agreement, offer, acceptance)
+    work.book(caller.name, {agreement.key: agreement.parts}, agreement.termination_time)
+    displace(work, displaced)
+    payments.charge(work, agreement)
+    notify(work.records, agreement, Event.STATE_CHANGED, agreement.state, now)
+    if agreement.state is State.OBSERVED:
+        announce(work, agreement, acceptance)
+    for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
+    work.audit(caller.name, "agreement.create", agreement.key, agreement.agreement_id + for_whom)
+    return agreement
+
+
+def announce(work: Work, agreement: Agreement, to: Endpoint | None) -> None:
+    if to is not None:
+        decision = Decision(
+            to=to,
+            agreement_key=agreement.key,
+            agreement_id=agreement.agreement_id,
+            accepted=agreement.state is State.OBSERVED,
+            reason=agreement.reason,
+        )
+        work.records.outbox.add(decision, work.now)
+
+
+def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[Claim]]:
+    try:
+        return arrange_or_preempt(
+            admission.work, admission.desk(may_wait=may_wait, asked=offer), offer
+        )
+    except NoCapacity as error:
+        if admission.found_no_room(offer, error.shortfall):
+            admission.work.commit()
+        raise
+
+
+def _lock_pools(work: Work, offer: Offer) -> None:
+    named = {part.pool or "" for part in offer.tree.every_part()}
+    work.lock(candidate_pools(offer, work.records.pools.all()) if "" in named else named)
+    if not named - {""} <= work.ledgers.keys():
+        check_pool_names(offer, work.records.pools.all())
+
+
+def _first_state(work: Work, terms: Offer, may_wait: bool) -> State:
+    guarded = [p.pool for p in terms.parts if work.ledgers[p.placed_in].pool.approval]
+    if guarded and not may_wait:
+        raise ApprovalRequired(
+            f'The pool "{guarded[0]}" needs an operator\'s approval. Ask for a pending agreement '
+            "(CreatePendingAgreement)."
+        )
+    return State.PENDING if guarded else State.OBSERVED

@@ -1,0 +1,56 @@
+"""Changing a live agreement."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, Offer, State, earliest
+from quartermaster.model.billing.prices import Price
+from quartermaster.model.errors import InvalidOffer, NotAllowed
+from quartermaster.model.notifications import Event
+from quartermaster.services.agreements.queries import own_agreement
+from quartermaster.services.billing import payments
+from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.database import Records
+
+
+def changeable(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
+    agreement = own_agreement(records, caller, key, now)
+    if agreement.tenant != caller.name:
+        raise NotAllowed("Only its tenant can change an agreement's terms.")
+    if agreement.bid:
+        raise InvalidOffer("A bid cannot be changed. Cancel it, or add another.")
+    if agreement.state is not State.OBSERVED:
+        raise InvalidOffer(
+            f"The agreement is {agreement.state}; only one that is Observed can be changed."
+        )
+    return agreement
+
+
+def amend(work: Work, caller: Account, key: str, terms: Offer, price: Price | None) -> Agreement:
+    """Make held terms the agreement's next version. Its old entries are released already."""
+    old = changeable(work.records, caller, key, work.now)
+    new = replace(
+        old,
+        parts=terms.parts,
+        ignored=terms.ignored,
+        zone_rules=terms.zone_rules,
+        foreign=terms.foreign,
+        expiration_time=terms.expiration_time or old.expiration_time,
+        degradations=(),
+        price=price,
+        version=old.version + 1,
+        changed_at=work.now,
+    )
+    # A short life stays short; a full one follows the new end.
+    short_life = old.termination_time if old.termination_time != old.last_moment else None
+    new = replace(new, termination_time=earliest(short_life, new.last_moment))
+    work.records.agreements.supersede(old, new)
+    work.book(caller.name, {key: new.parts}, new.termination_time)
+    payments.charge(work, new, old)
+    work.records.degradations.clear(key, work.now)
+    notify(work.records, new, Event.TERMS_CHANGED, f"Version {new.version}.", work.now)
+    work.audit(caller.name, "agreement.change", key, f"version {new.version}")
+    work.commit()
+    return new

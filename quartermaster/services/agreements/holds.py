@@ -1,0 +1,138 @@
+"""Committing an acceptable offer."""
+
+from dataclasses import replace
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, Offer
+from quartermaster.model.agreements.negotiations import HoldReference, Negotiation, Proposal, Stance
+from quartermaster.model.agreements.parts import Term
+from quartermaster.model.errors import (
+    AgreementIdInUse,
+    InvalidOffer,
+    OfferAltered,
+    OfferExpired,
+    OfferUnknown,
+    OfferUsed,
+)
+from quartermaster.model.time.text import format_time
+from quartermaster.services.agreements.queries import is_key
+from quartermaster.services.billing import payments
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.capacity.entries import Place
+
+
+def hold_name(negotiation: Negotiation, proposal: str) -> str:
+    """The owner of a hold's entries."""
+    return f"{negotiation.key}/{proposal}"
+
+
+def rivals(work: Work, slot: str) -> list[Place]:
+    """The holds in a slot, and the agreement that they would replace."""
+    entries = work.records.entries
+    return list({*entries.in_slot(slot), *entries.owned_by(slot)})
+
+
+def negotiation_of(work: Work, caller: Account, hold: HoldReference) -> Negotiation:
+    found = work.records.negotiations.get(hold.negotiation) if is_key(hold.negotiation) else None
+    if found is None or found.tenant != caller.name:
+        raise OfferUnknown(
+            "You have no negotiation at that address, so the offer was not made to you. "
+            "Check ResponderNegotiationEPR."
+        )
+    if hold.agreement != found.agreement:
+        cure = (
+            "a RenegotiationExtension that names the agreement that was renegotiated"
+            if found.agreement
+            else "a NegotiationExtension"
+        )
+        raise InvalidOffer(f"Commit an offer of this negotiation with {cure}.")
+    return found
+
+
+def retried_commit(
+    work: Work, negotiation: Negotiation, hold: HoldReference, offer: Offer
+) -> Agreement | None:
+    """What this very commit made before. Any other commit after the first is refused."""
+    agreements, now = work.records.agreements, work.now
+    if negotiation.committed is None:
+        return None
+    sent_before = hold.proposal, offer.agreement_id
+    if offer.agreement_id and sent_before == (negotiation.committed, negotiation.commit_id):
+        if negotiation.agreement:
+            return agreements.get(negotiation.agreement, now)
+        return agreements.retry_of(negotiation.tenant, offer, now)
+    raise used(negotiation)
+
+
+def used(negotiation: Negotiation) -> OfferUsed:
+    return OfferUsed(
+        f'The offer "{negotiation.committed}" of this negotiation has been used already, which '
+        "released the others. Start a new negotiation."
+    )
+
+
+def acceptable(work: Work, negotiation: Negotiation, id: str) -> Proposal:
+    """The site's offer of this id, if it is acceptable and has not expired."""
+    proposal = work.records.negotiations.proposal(negotiation.key, id)
+    if proposal is None or not proposal.by_site:
+        raise OfferUnknown(
+            f'The site never made an offer "{id[:80]}" in this negotiation. '
+            "Give the OfferId of one of its acceptable offers as CounterOfferTo."
+        )
+    if proposal.stance is not Stance.ACCEPTABLE or proposal.expires_at is None:
+        raise OfferExpired(
+            f'The offer "{proposal.id}" is {proposal.stance}, so it holds nothing. '
+            "Send it back as Solicited to get an acceptable one."
+        )
+    if proposal.expires_at <= work.now:
+        raise OfferExpired(
+            f'The offer "{proposal.id}" expired at {format_time(proposal.expires_at)}. Ask again.'
+        )
+    return proposal
+
+
+def redeem(work: Work, negotiation: Negotiation, hold: HoldReference, offer: Offer) -> Proposal:
+    """Lock the hold's pools, free its slot, and return the offer that was held."""
+    proposal = acceptable(work, negotiation, hold.proposal)
+    work.lock({place.pool for place in rivals(work, negotiation.slot)})
+    places, name = rivals(work, negotiation.slot), hold_name(negotiation, proposal.id)
+    if sum(place.owner == name for place in places) != len(proposal.offer.parts):
+        raise OfferExpired(
+            f'The offer "{proposal.id}" has expired early: it was rejected, its negotiation was '
+            "terminated, the agreement has changed since, or the site has less room than it had. "
+            "Ask again."
+        )
+    if what := difference(offer, proposal.offer):
+        raise OfferAltered(
+            f'The offer "{proposal.id}" was altered: {what} is not as the site offered it. '
+            "Send its context and terms unchanged, or make a counter-offer."
+        )
+    agreements = work.records.agreements
+    if not negotiation.agreement and agreements.retry_of(negotiation.tenant, offer, work.now):
+        raise AgreementIdInUse(f'The AgreementId "{offer.agreement_id}" is taken. Use a new one.')
+    payments.release(work, negotiation)
+    payments.let_go(work, places)
+    work.records.negotiations.commit(negotiation.key, proposal.id, offer.agreement_id)
+    return proposal
+
+
+def difference(sent: Offer, held: Offer) -> str | None:
+    sent_parts = {part.name: part for part in sent.parts}
+    if sent.choices or sent_parts.keys() != {part.name for part in held.parts}:
+        return "its list of parts"
+    for part in held.parts:
+        for term in Term:
+            if part.term(term) != sent_parts[part.name].term(term):
+                return f'the {term} term of part "{part.name}"'
+        if (
+            replace(sent_parts[part.name], term_names=part.term_names, optional=part.optional)
+            != part
+        ):
+            return f'the negotiability of part "{part.name}"'
+    if sent.expiration_time != held.expiration_time:
+        return "its ExpirationTime"
+    if sent.preemptible != held.preemptible:
+        return "whether it is preemptible"
+    if (set(sent.zone_rules), set(sent.foreign)) != (set(held.zone_rules), set(held.foreign)):
+        return "a zone rule or a foreign element"
+    return None

@@ -1,0 +1,87 @@
+"""Renewing and ending an agreement."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, State, earliest
+from quartermaster.model.errors import TerminationTimeRejected
+from quartermaster.model.notifications import Event
+from quartermaster.model.time.text import format_time
+from quartermaster.services.agreements.holds import rivals
+from quartermaster.services.agreements.queries import (
+    no_such_agreement,
+    own_agreement,
+    tenant_to_lock,
+)
+from quartermaster.services.billing import payments
+from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.site import Site
+from quartermaster.services.unit_of_work import Work
+
+_REASON_LENGTH = 1000
+
+
+def set_termination_time(
+    site: Site, caller: Account, key: str, requested: datetime | timedelta | None, now: datetime
+) -> datetime | None:
+    """Returns the time that was set: at most the agreement's last moment, which None asks for."""
+    with locked(site, caller, key, now) as (work, agreement):
+        if not agreement.state.holds_capacity:
+            raise TerminationTimeRejected(
+                f"The agreement is {agreement.state.lower()}, so it cannot be renewed."
+            )
+        asked = now + requested if isinstance(requested, timedelta) else requested
+        time = earliest(asked, agreement.last_moment)
+        if time is not None and time <= now:
+            end(work, agreement, State.DESTROYED, None)
+        elif work.records.entries.renew(key, time) == len(agreement.parts):
+            work.records.agreements.set_termination_time(key, time)
+            payments.follow(work, replace(agreement, termination_time=time))
+        else:
+            # A request with a later clock saw it expire, and may have sold its capacity.
+            raise no_such_agreement()
+        work.audit(
+            caller.name, "agreement.renew", key, f"until {format_time(time) if time else 'never'}"
+        )
+        work.commit()
+        return time
+
+
+def terminate(site: Site, caller: Account, key: str, reason: str | None, now: datetime) -> None:
+    with locked(site, caller, key, now) as (work, agreement):
+        if agreement.state.holds_capacity:
+            end(work, agreement, State.TERMINATED, reason)
+            work.audit(caller.name, "agreement.terminate", key, reason and reason[:_REASON_LENGTH])
+            work.commit()
+
+
+def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
+    with locked(site, caller, key, now) as (work, agreement):
+        end(work, agreement, State.DESTROYED, None)
+        work.audit(caller.name, "agreement.destroy", key)
+        work.commit()
+
+
+def end(work: Work, agreement: Agreement, state: State, reason: str | None) -> None:
+    """Frees its capacity, and what is held for changes to it."""
+    payments.let_go(work, rivals(work, agreement.key))
+    work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
+    if agreement.state is State.PENDING and state is not State.REJECTED:
+        work.audit(agreement.tenant, "agreement.withdraw", agreement.key)
+    work.records.degradations.clear(agreement.key, work.now)
+    ended = replace(agreement, state=state)
+    payments.follow(work, ended)
+    notify(work.records, ended, Event.STATE_CHANGED, state, work.now)
+
+
+@contextmanager
+def locked(
+    site: Site, caller: Account, key: str, now: datetime
+) -> Iterator[tuple[Work, Agreement]]:
+    with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
+        agreement = own_agreement(work.records, caller, key, now)
+        work.lock({place.pool for place in rivals(work, key)})
+        yield work, agreement

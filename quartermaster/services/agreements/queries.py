@@ -1,0 +1,77 @@
+"""What a tenant, and what the operator, can see."""
+
+import re
+from datetime import datetime
+
+from quartermaster.model.accounts import Account, Role
+from quartermaster.model.agreements.agreement import Agreement, State, Summary, Version
+from quartermaster.model.errors import ResourceUnknown
+from quartermaster.services.site import Site
+from quartermaster.store.database import Records
+
+
+def read_agreement(site: Site, caller: Account, key: str, now: datetime) -> Agreement:
+    with site.reading() as records:
+        return own_agreement(records, caller, key, now)
+
+
+def own_agreement(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
+    """Someone else's agreement looks the same as one that does not exist."""
+    agreement = _stored(records, key, now)
+    reachable = agreement.tenant == caller.name or caller.role is Role.OPERATOR
+    lapsed = agreement.termination_time is not None and agreement.termination_time <= now
+    if not reachable or agreement.state is State.DESTROYED or lapsed:
+        raise no_such_agreement()
+    return agreement
+
+
+def tenant_to_lock(site: Site, caller: Account, key: str, now: datetime) -> str:
+    """Whose agreement it is, if the caller can reach it. Only an operator's case needs a look."""
+    is_operator = caller.role is Role.OPERATOR
+    return read_agreement(site, caller, key, now).tenant if is_operator else caller.name
+
+
+def list_agreements(site: Site, caller: Account, now: datetime) -> list[Summary]:
+    with site.reading() as records:
+        return records.agreements.known_to(
+            None if caller.role is Role.OPERATOR else caller.name, now
+        )
+
+
+def history(site: Site, now: datetime) -> list[Summary]:
+    with site.reading() as records:
+        return records.agreements.history(now)
+
+
+def recall(site: Site, key: str, now: datetime) -> Agreement:
+    with site.reading() as records:
+        return _stored(records, key, now)
+
+
+def read_versions(site: Site, agreement: Agreement) -> list[Version]:
+    """Oldest first, up to the one given."""
+    with site.reading() as records:
+        return records.agreements.versions_of(agreement)
+
+
+def as_it_was(site: Site, agreement: Agreement) -> list[Agreement]:
+    """The agreement with the terms of each of its versions, oldest first."""
+    with site.reading() as records:
+        return records.agreements.as_it_was(agreement)
+
+
+def is_key(text: str) -> bool:
+    return re.fullmatch("[0-9a-f]{32}", text) is not None
+
+
+def no_such_agreement() -> ResourceUnknown:
+    return ResourceUnknown(
+        "You have no agreement at this address. It may have been destroyed, or have passed its "
+        "termination time; check the address, or make a new offer."
+    )
+
+
+def _stored(records: Records, key: str, now: datetime) -> Agreement:
+    if is_key(key) and (agreement := records.agreements.get(key, now)):
+        return agreement
+    raise no_such_agreement()

@@ -1,0 +1,277 @@
+"""One round of a negotiation: the tenant's offers, and the site's answers."""
+
+import secrets
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import chain
+
+from quartermaster.model import limits
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, Offer, earliest, end_of
+from quartermaster.model.agreements.amendments import as_change, check_change
+from quartermaster.model.agreements.negotiations import (
+    Change,
+    Negotiation,
+    Proposal,
+    Refusal,
+    Reply,
+    Stance,
+)
+from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.billing.money import OverBudget
+from quartermaster.model.errors import InvalidOffer, LimitReached, OfferUnknown
+from quartermaster.model.pools import Pool
+from quartermaster.model.sharing import PolicyRefused
+from quartermaster.model.time.text import check_ahead, format_duration
+from quartermaster.planner.placement.arrangement import arrange
+from quartermaster.planner.placement.counter_offers import Counter, counter_offers, left_out
+from quartermaster.planner.placement.matching import candidate_pools
+from quartermaster.services.agreements import holds
+from quartermaster.services.agreements.admission import Admission
+from quartermaster.services.agreements.changes import changeable
+from quartermaster.services.agreements.negotiations import own_negotiation
+from quartermaster.services.agreements.queries import no_such_agreement
+from quartermaster.services.billing import payments
+from quartermaster.services.capacity.overload import as_assured
+from quartermaster.services.site import Site
+from quartermaster.services.unit_of_work import Work
+
+_HOUR = timedelta(hours=1)
+_ADVERTISED = 10
+
+
+def negotiate(
+    site: Site,
+    caller: Account,
+    key: str,
+    proposals: Sequence[Proposal],
+    now: datetime,
+    templates: Collection[str] = (),
+) -> Reply:
+    """A first offer answers one of the site's pools, or one of these further `templates`."""
+    if not 1 <= len({p.id for p in proposals}) == len(proposals) <= limits.PROPOSALS:
+        raise InvalidOffer(
+            f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
+        )
+    with site.transaction(now, caller.name) as work:
+        negotiation = own_negotiation(work.records, caller, key, now)
+        if negotiation.committed:
+            raise holds.used(negotiation)
+        pools = work.records.pools.all()
+        answers = Round(work, caller, negotiation, pools).answers(proposals, templates)
+        hopeless = answers and all(answer.stance is Stance.REJECTED for answer in answers)
+        return Reply(tuple(answers), _advertised(proposals, pools) if hopeless else ())
+
+
+def _advertised(proposals: Sequence[Proposal], pools: Sequence[Pool]) -> tuple[Pool, ...]:
+    near = {name for p in proposals for name in candidate_pools(p.offer, pools, stand_in=True)}
+    return tuple(sorted(pools, key=lambda pool: pool.name not in near)[:_ADVERTISED])
+
+
+class Round:
+    def __init__(
+        self, work: Work, caller: Account, negotiation: Negotiation, pools: Sequence[Pool]
+    ) -> None:
+        self._work, self._negotiation, self._pools = work, negotiation, pools
+        self._stored, self._tenant = work.records.negotiations, caller.name
+        self._allowance = work.records.settings.get().allowance_of(caller.name)
+        self._agreement: Agreement | None = None
+        if negotiation.agreement:
+            self._agreement = changeable(work.records, caller, negotiation.agreement, work.now)
+
+    def answers(self, proposals: Sequence[Proposal], templates: Collection[str]) -> list[Proposal]:
+        work, negotiation = self._work, self._negotiation
+        tree = self._stored.tree(negotiation.key) if negotiation.rounds else []
+        if all(proposal in tree for proposal in proposals):
+            ids = {proposal.id for proposal in proposals}
+            return [answer for answer in tree if answer.by_site and answer.counter_to in ids]
+        self.check_place_in(tree, proposals, templates)
+        asked = [p for p in proposals if p.stance is not Stance.REJECTED]
+        rivals = holds.rivals(work, negotiation.slot) if tree or self._agreement else []
+        wanted = (candidate_pools(p.offer, self._pools, stand_in=True) for p in asked)
+        work.lock({place.pool for place in rivals}.union(*wanted))
+        self._admission = Admission(work, self._tenant, negotiation.slot)
+        for rejection in (p for p in proposals if p.stance is Stance.REJECTED):
+            name = holds.hold_name(negotiation, rejection.counter_to)
+            work.release(place for place in rivals if place.owner == name)
+            self._stored.end_holds(negotiation.key, work.now, only=rejection.counter_to)
+        solicits = any(proposal.stance is not Stance.ADVISORY for proposal in asked)
+        room = self.room_for_holds() if solicits else 0
+        with (
+            work.setting_aside(rivals),
+            as_assured(work, rivals) if self._agreement else nullcontext(),
+        ):
+            answers = _within(room, [list(self._answer(proposal)) for proposal in asked])
+        rejected = [p.counter_to for p in proposals if p.stance is Stance.REJECTED]
+        answers = payments.escrow(work, negotiation, answers, rejected, self._agreement)
+        self._hold([answer for answer in answers if answer.stance is Stance.ACCEPTABLE])
+        self._stored.add_round(negotiation, [*proposals, *answers], work.now)
+        work.commit()
+        return answers
+
+    def check_place_in(
+        self,
+        tree: Sequence[Proposal],
+        proposals: Sequence[Proposal],
+        templates: Collection[str] = (),
+    ) -> None:
+        if self._negotiation.rounds >= self._allowance.rounds:
+            raise LimitReached(
+                f"This negotiation has had {self._allowance.rounds} rounds, which is the limit. "
+                "Commit one of its offers, or terminate it."
+            )
+        roots = {*templates, *(pool.name for pool in self._pools)}
+        roots |= {self._agreement.agreement_id} if self._agreement else set()
+        for proposal in proposals:
+            if any(proposal.id == earlier.id for earlier in tree):
+                raise InvalidOffer(f'The OfferId "{proposal.id}" is in use. Give a new one.')
+            answered = any(proposal.counter_to == made.id and made.by_site for made in tree)
+            if not answered and (
+                proposal.counter_to not in roots or proposal.stance is Stance.REJECTED
+            ):
+                raise OfferUnknown(
+                    f'The site never made an offer "{proposal.counter_to}" in this negotiation. '
+                    "CounterOfferTo is the OfferId of one that it made or, in a first offer, a "
+                    "TemplateId."
+                )
+
+    def room_for_holds(self) -> int:
+        allowance, now = self._allowance, self._work.now
+        limit = allowance.idle_holding
+        if limit < _HOUR and self._stored.held_idly(self._tenant, now - _HOUR, now, limit):
+            raise LimitReached(
+                f"In the last hour you held capacity for {format_duration(limit)} "
+                "without committing, which is the limit. "
+                "Ask for advisory offers, book directly, or wait."
+            )
+        if (room := allowance.holds - self._stored.live_holds(self._tenant, now)) <= 0:
+            raise LimitReached(
+                f"You have {allowance.holds} holds, which is the limit. Commit or reject one, "
+                "terminate a negotiation, or wait until one expires."
+            )
+        return room
+
+    def _answer(self, proposal: Proposal) -> Iterator[Proposal]:
+        offer, now, agreement = proposal.offer, self._work.now, self._agreement
+        check_ahead(offer.expiration_time, "ExpirationTime", now)
+        if offer.bid:
+            raise InvalidOffer("A bid is not negotiated. Send it in CreateAgreement.")
+        current = {part.name: part for part in agreement.parts} if agreement else {}
+        desk, leeway = self._admission.desk(current, asked=self._as_priced(offer)), proposal.leeway
+        found: Iterable[Counter] = ()
+        try:
+            offer = as_change(offer, agreement, now) if agreement else offer
+            terms = self._permitted(arrange(desk, offer))
+        except NoCapacity as error:
+            refusal = Refusal(error.code, str(error), error.shortfall)
+            if proposal.stance is not Stance.ADVISORY:
+                self._admission.found_no_room(offer, error.shortfall)
+            found = chain(
+                counter_offers(desk, offer, leeway), self._admission.cheaper(desk, offer, leeway)
+            )
+        except OverBudget as error:
+            refusal = Refusal(error.code, str(error))
+            found = chain(
+                self._admission.cheaper(desk, offer, leeway), counter_offers(desk, offer, leeway)
+            )
+        except PolicyRefused as error:
+            refusal = Refusal(error.code, str(error))
+            found = counter_offers(desk, offer, leeway, at_other_times=error.wait is not None)
+        except InvalidOffer as error:
+            refusal = Refusal(error.code, str(error))
+        else:
+            yield self._counter(proposal, terms, left_out(offer, terms), None)
+            if proposal.stance is Stance.ADVISORY:
+                yield from self._counters(
+                    proposal, self._admission.cheaper(desk, offer, leeway), None
+                )
+            return
+        rejection = Proposal(
+            id=_new_id(),
+            counter_to=proposal.id,
+            stance=Stance.REJECTED,
+            offer=offer,
+            by_site=True,
+            refusal=refusal,
+        )
+        yield from self._counters(proposal, found, refusal) or [rejection]
+
+    def _as_priced(self, terms: Offer) -> Offer:
+        """A change that gives no ExpirationTime keeps the agreement's."""
+        kept = self._agreement.expiration_time if self._agreement else None
+        return replace(terms, expiration_time=terms.expiration_time or kept)
+
+    def _counters(
+        self, to: Proposal, found: Iterable[Counter], refusal: Refusal | None
+    ) -> list[Proposal]:
+        counters: list[Proposal] = []
+        # If the search runs out of effort, those found so far are the answer.
+        with suppress(LimitReached):
+            for terms, changes in found:
+                with suppress(InvalidOffer):
+                    if all(terms != earlier.offer for earlier in counters):
+                        counters.append(self._counter(to, self._permitted(terms), changes, refusal))
+        return counters
+
+    def _permitted(self, terms: Offer) -> Offer:
+        if self._agreement:
+            guarded = [pool.name for pool in self._pools if pool.approval]
+            check_change(self._agreement, terms, guarded, self._work.now)
+        return terms
+
+    def _counter(
+        self, to: Proposal, terms: Offer, changes: tuple[Change, ...], refusal: Refusal | None
+    ) -> Proposal:
+        advisory = to.stance is Stance.ADVISORY
+        return Proposal(
+            id=_new_id(),
+            counter_to=to.id,
+            stance=Stance.ADVISORY if advisory else Stance.ACCEPTABLE,
+            offer=terms,
+            by_site=True,
+            expires_at=None if advisory else self.expiry_of(terms),
+            changes=changes,
+            price=self._admission.price(self._as_priced(terms)),
+            refusal=refusal,
+        )
+
+    def expiry_of(self, terms: Offer) -> datetime | None:
+        """No hold outlives the time in which it could still become an agreement."""
+        return earliest(
+            self._work.now + self._allowance.hold_time,
+            self._negotiation.expires_at,
+            terms.expiration_time,
+            end_of(terms.parts) if terms.parts else None,
+            self._agreement.termination_time if self._agreement else None,
+        )
+
+    def _hold(self, offers: Sequence[Proposal]) -> None:
+        work, negotiation, agreement = self._work, self._negotiation, self._agreement
+        if offers and agreement:
+            # The agreement joins the slot, so that a change holds only what it adds.
+            own = work.records.entries.owned_by(agreement.key)
+            if len(own) != len(agreement.parts):
+                raise no_such_agreement()
+            work.release(own)
+            parts = {agreement.key: agreement.parts}
+            work.book(self._tenant, parts, agreement.termination_time, negotiation.slot)
+        for until in {offer.expires_at for offer in offers}:
+            held = {
+                holds.hold_name(negotiation, offer.id): offer.offer.parts
+                for offer in offers
+                if offer.expires_at == until
+            }
+            work.book(self._tenant, held, until, negotiation.slot)
+
+
+def _new_id() -> str:
+    return f"site-{secrets.token_hex(6)}"
+
+
+def _within(room: int, answers: list[list[Proposal]]) -> list[Proposal]:
+    """The answers in order, less the holds past `room`. Each offer's best answer comes first."""
+    ranked = [(rank, a) for each in answers for rank, a in enumerate(each) if a.expires_at]
+    dropped = {answer.id for _, answer in sorted(ranked, key=lambda pair: pair[0])[room:]}
+    return [answer for each in answers for answer in each if answer.id not in dropped]

@@ -1,0 +1,1 @@
+"""The bank, bids, payments and the billing export."""

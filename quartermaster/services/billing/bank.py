@@ -1,0 +1,124 @@
+"""Balances, deposits and statements, and money that falls due by the clock."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+
+from quartermaster.market import charges
+from quartermaster.market.account_transaction import has_bank, till_of
+from quartermaster.model.agreements.agreement import State
+from quartermaster.model.billing.money import LARGEST, Balance, StatementLine, check_amount, rounded
+from quartermaster.model.errors import InvalidRequest, did_you_mean
+from quartermaster.model.limits import check_label
+from quartermaster.services.agreements.holds import rivals
+from quartermaster.services.agreements.lifetime import end
+from quartermaster.services.site import Site
+from quartermaster.store.database import Records
+
+
+def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
+    """Refund what has lapsed, and bill the next period of what goes on."""
+    with site.reading() as records:
+        due = records.books.due(now, tenant)
+    for owner, subject in due:
+        with site.transaction(now, owner) as work:
+            # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
+            work.lock({place.pool for place in rivals(work, subject)})
+            agreement = work.records.agreements.get(subject, now)
+            with till_of(work.records, owner, now) as till:
+                is_paid = agreement is None or charges.follow(till, agreement)
+            if agreement and not is_paid:
+                reason = "Its next period could not be paid for."
+                end(work, agreement, State.TERMINATED, reason)
+                work.audit("bank", "agreement.terminate", subject, reason)
+            work.commit()
+
+
+def balance(site: Site, tenant: str, now: datetime) -> Balance | None:
+    """None at a site without a bank."""
+    with site.reading() as records:
+        if not has_bank(records):
+            return None
+        check_tenant(records, tenant, now)
+    settle_due(site, now, tenant)
+    with site.writing() as records:
+        with till_of(records, tenant, now) as till:
+            found = till.balance()
+        records.commit()
+        return found
+
+
+def balances(site: Site, now: datetime) -> list[Balance]:
+    with site.reading() as records:
+        _check_bank(records)
+        names = [account.name for account in records.accounts.all()]
+    return [found for name in names if (found := balance(site, name, now))]
+
+
+def books(site: Site) -> dict[str, Decimal]:
+    """The total in each book. They sum to zero."""
+    with site.reading() as records:
+        return records.books.totals()
+
+
+def deposit(site: Site, tenant: str, amount: Decimal, note: str, now: datetime) -> Balance:
+    """An amount below zero is a withdrawal."""
+    check_amount(amount.copy_abs(), "The amount", InvalidRequest)
+    if note:
+        check_label(note, "The note")
+    kind = "deposit" if amount > 0 else "withdrawal"
+    with site.writing() as records:
+        _check_bank(records)
+        check_tenant(records, tenant, now)
+        with till_of(records, tenant, now) as till:
+            till.move(kind, abs(amount), note)
+            if amount > 0 and till.purse.available > LARGEST:
+                raise InvalidRequest(f"A balance can be at most {LARGEST:,}. Deposit less.")
+        records.audit.add(
+            site.operator, f"bank.{kind}", tenant, f"{abs(amount):f} {note}".strip(), now
+        )
+        records.commit()
+        return till.balance()
+
+
+def statement(
+    site: Site, tenant: str, start: datetime, end: datetime, now: datetime, limit: int | None = None
+) -> Iterator[StatementLine]:
+    """Oldest first. The checks are made at once, and the lines are read as they are taken."""
+    if end <= start:
+        raise InvalidRequest("The end must come after the start.")
+    if (found := balance(site, tenant, now)) is None:
+        raise _no_bank()
+
+    def lines() -> Iterator[StatementLine]:
+        with site.reading() as records:
+            for moved in records.books.transfers(tenant, start, end, limit):
+                signs = {moved.credit: 1, moved.debit: -1}
+                yield StatementLine(
+                    at=moved.at,
+                    kind=moved.kind,
+                    subject=moved.subject,
+                    amount=rounded(moved.amount * signs.get("available", 0)),
+                    escrow=rounded(moved.amount * signs.get("escrow", 0)),
+                    balance=moved.balance,
+                    currency=found.currency,
+                )
+
+    return lines()
+
+
+def _check_bank(records: Records) -> None:
+    if not has_bank(records):
+        raise _no_bank()
+
+
+def _no_bank() -> InvalidRequest:
+    return InvalidRequest("This site has no bank. Its operator can add [bank] to the site file.")
+
+
+def check_tenant(records: Records, tenant: str, now: datetime) -> None:
+    if records.accounts.login(tenant, now) is None:
+        names = [account.name for account in records.accounts.all()]
+        raise InvalidRequest(
+            f"There is no tenant {tenant[:80]!r}.{did_you_mean(tenant[:80], names)}"
+        )

@@ -1,0 +1,1 @@
+"""Pools, maintenance, preemption and overload."""

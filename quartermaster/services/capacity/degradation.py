@@ -1,0 +1,139 @@
+"""Writing down what a settlement has decided, and telling the tenants.
+
+What has become of a degraded part's cuts since they were made.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from datetime import datetime
+from itertools import pairwise
+from math import inf
+
+from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.agreements.degradations import Cut, Degradation, Effect
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.notifications import Event
+from quartermaster.model.time.instants import joined, to_end, to_instant, to_time
+from quartermaster.model.time.text import describe_span
+from quartermaster.model.units import format_amount
+from quartermaster.planner.ledger import Ledger
+from quartermaster.planner.overload.victim_selection import Claimant, outside
+from quartermaster.services.billing import payments
+from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.capacity.entries import Place
+
+
+def still_to_come(cuts: Iterable[Cut], now: datetime) -> tuple[Cut, ...]:
+    return tuple(
+        replace(cut, start=max(cut.start, now)) for cut in cuts if cut.end is None or now < cut.end
+    )
+
+
+def leaves_all_the_room(cut: Cut, ledger: Ledger, part: Part, tenant: str) -> bool:
+    """Whether, somewhere in the cut, the ledger has room for just what is left and no more."""
+    so_far = outside(part, [Cut(cut.end, None, 0)]) if cut.end else part
+    return so_far is not None and ledger.room(so_far, tenant, cut.start) == cut.left
+
+
+def changes(before: Degradation | None, cuts: Sequence[Cut]) -> tuple[Cut, ...]:
+    """The pieces of these cuts that leave another amount than was left before."""
+    earlier = before.cuts if before else ()
+    edges = {to_instant(edge) for cut in earlier for edge in (cut.start, cut.end)}
+    found: list[Cut] = []
+    for cut in cuts:
+        first, last = to_instant(cut.start), to_instant(cut.end)
+        pieces = pairwise([first, *sorted(edge for edge in edges if first < edge < last), last])
+        spans = joined(p for p in pieces if _left(before, to_time(p[0])) != cut.left)
+        found += (Cut(to_time(start), to_end(end), cut.left) for start, end in spans)
+    return tuple(found)
+
+
+def takes_more(before: Degradation | None, cuts: Sequence[Cut]) -> bool:
+    """Whether at any time they leave less than was left before."""
+    ends = [cut.end for cut in (before.cuts if before else ()) if cut.end]
+    return any(
+        cut.left < _left(before, time)
+        for cut in cuts
+        for time in (cut.start, *ends)
+        if cut.start <= time and (cut.end is None or time < cut.end)
+    )
+
+
+def _left(degradation: Degradation | None, time: datetime) -> float:
+    left = degradation.left_at(time) if degradation else None
+    return inf if left is None else left
+
+
+# The part if it fits, here or elsewhere. None for a hold that does not.
+Outcome = Part | Degradation | None
+
+_SITE = "site"
+
+
+def carry_out(
+    work: Work, claimant: Claimant, before: Degradation | None, outcome: Outcome
+) -> Effect | None:
+    """None if the part stays as it was."""
+    if outcome == (before or claimant.part):
+        return None
+    name, pool = claimant.part.name, claimant.part.placed_in
+    place = Place(claimant.id, pool, claimant.owner)
+    effect = Effect(
+        kind="released",
+        tenant=claimant.tenant,
+        agreement=None,
+        agreement_id=None,
+        part=name,
+        pool=pool,
+    )
+    if outcome is None:
+        payments.let_go(work, [place])
+        return effect
+    degradation = outcome if isinstance(outcome, Degradation) else None
+    work.records.degradations.put(claimant.owner, name, degradation, work.now)
+    agreement = agreement_of(work, claimant)
+    if isinstance(outcome, Degradation):
+        event, detail = Event.DEGRADED, _describe(outcome, work.ledgers[pool].pool.units)
+        effect = replace(
+            effect,
+            kind="degraded" if takes_more(before, outcome.cuts) else "eased",
+            degradation=replace(outcome, cuts=changes(before, outcome.cuts)),
+        )
+        work.touch(place)
+    elif outcome.pool == pool:
+        event, detail = Event.RESTORED, f'Part "{name}" has its whole assurance again.'
+        effect = replace(effect, kind="restored")
+        work.touch(place)
+    else:
+        event = Event.MOVED
+        detail = f'Part "{name}" was moved from pool "{pool}" to "{outcome.pool}".'
+        effect = replace(effect, kind="moved", pool=outcome.placed_in)
+        agreement = _move(work, agreement, place, outcome)
+    work.audit(_SITE, f"agreement.{effect.kind}", agreement.key, detail)
+    notify(work.records, agreement, event, detail, work.now)
+    return replace(effect, agreement=agreement.key, agreement_id=agreement.agreement_id)
+
+
+def agreement_of(work: Work, claimant: Claimant) -> Agreement:
+    agreement = work.records.agreements.get(claimant.owner, work.now)
+    if agreement is None:
+        raise LookupError(f"The ledger entry {claimant.id} has no agreement.")
+    return agreement
+
+
+def _move(work: Work, old: Agreement, place: Place, part: Part) -> Agreement:
+    parts = tuple(part if each.name == part.name else each for each in old.parts)
+    new = replace(old, parts=parts, version=old.version + 1, changed_at=work.now)
+    work.release([place])
+    work.book(old.tenant, {old.key: [part]}, old.termination_time)
+    work.records.agreements.supersede(old, new)
+    return new
+
+
+def _describe(degradation: Degradation, units: str) -> str:
+    cuts = "; ".join(
+        f"{format_amount(cut.left)} {units} {describe_span(cut.start, cut.end)}"
+        for cut in degradation.cuts
+    )
+    return f'{degradation.cause} Part "{degradation.part}" is assured of at most {cuts}.'

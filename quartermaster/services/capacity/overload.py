@@ -1,0 +1,228 @@
+"""Deciding who keeps what in a pool that has promised more than it now has.
+
+A degraded part stays whole in the ledger. So nothing new is sold where it lacks, and it fits
+again when the capacity returns.
+"""
+
+import zlib
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from quartermaster.model.agreements.agreement import State
+from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation, Effect
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.time.instants import to_instant
+from quartermaster.planner.effort import Effort
+from quartermaster.planner.overload.alternatives import alternatives, may_stand_in, moved_elsewhere
+from quartermaster.planner.overload.victim_selection import Claimant, cuts_for, make_room, remainder
+from quartermaster.planner.timeline.demands import Rival
+from quartermaster.services.agreements.admission import Admission
+from quartermaster.services.agreements.queries import is_key
+from quartermaster.services.capacity.degradation import (
+    Outcome,
+    agreement_of,
+    carry_out,
+    leaves_all_the_room,
+    still_to_come,
+)
+from quartermaster.services.site import Site
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.capacity.entries import Claim, Place
+from quartermaster.store.database import Records
+
+# Once the clock alone can change what fits, this is how often that is looked for.
+_TICK = timedelta(minutes=1)
+
+
+def resettle(site: Site, now: datetime) -> None:
+    """Restore or move what is degraded, where capacity has become free."""
+    with site.reading() as records:
+        waiting = records.degradations.tenants_by_pool()
+        pools = records.pools.all() if waiting else []
+    for pool in (pool for pool in pools if pool.name in waiting):
+        near = [pool, *(other for other in pools if may_stand_in(other, pool))]
+        names = [each.name for each in near]
+        with site.reading() as records:
+            causes = records.degradations.releases(names, now), near, records.settings.get()
+            state = zlib.crc32(repr(causes).encode())
+            if records.degradations.all_stamped(pool.name, state, now):
+                continue
+            until = _steady_until(records, pool.name, now, may_move=len(near) > 1)
+        with site.transaction(now) as work:
+            work.lock_tenants(waiting[pool.name])
+            work.lock(names)
+            if pool.name in work.ledgers:
+                settle(work, pool.name)
+                work.records.degradations.stamp(pool.name, state, until)
+                work.commit()
+
+
+def _steady_until(records: Records, pool: str, now: datetime, *, may_move: bool) -> datetime:
+    """What has passed counts no more: in a cut, or anywhere in a part that could move."""
+    if may_move:
+        first = records.degradations.first_start(pool)
+    else:
+        degraded = records.degradations.in_pool(pool).values()
+        first = min((cut.start for each in degraded for cut in each.cuts), default=None)
+    return max(first or now, now + _TICK)
+
+
+def settle(
+    work: Work, pool: str, cause: str | None = None, displaced: Iterable[Claim] | None = None
+) -> list[Effect]:
+    """Look again at what is degraded. With a cause, others give way too: `displaced`, or anyone.
+
+    Only the agreements of locked tenants move, and only to locked pools. A cause that takes
+    nothing from anyone has no effects, whatever else was due.
+    """
+    for ledger in work.ledgers.values():
+        ledger.limit(Effort())
+    effects = _Settlement(work, pool, cause).run(displaced)
+    return [] if cause and all(e.kind in ("eased", "restored") for e in effects) else effects
+
+
+@contextmanager
+def as_assured(work: Work, but: Collection[Place]) -> Iterator[None]:
+    """Plan with degraded parts at what they are still assured of, so that others can change."""
+    skipped = {place.id for place in but}
+    with ExitStack() as stack:
+        for name, ledger in work.ledgers.items():
+            degraded = work.records.degradations.in_pool(name)
+            stack.enter_context(ledger.trial())
+            for claim in work.records.claims.of_degraded(name) if degraded else ():
+                entry = claim.entry
+                found = degraded.get((entry.owner, entry.part.name))
+                if found and entry.id not in skipped:
+                    ledger.remove(entry.id)
+                    for piece in remainder(entry.part, found.cuts, ledger.pool.units):
+                        ledger.pencil(piece, entry.tenant)
+        yield
+
+
+class _Settlement:
+    def __init__(self, work: Work, pool: str, cause: str | None) -> None:
+        self._work, self._pool, self._cause = work, pool, cause
+        self._ledger, self._records = work.ledgers[pool], work.records
+        self._before = work.records.degradations.in_pool(pool)
+        self._priorities = work.records.settings.get().priorities
+        self._may_move = any(
+            may_stand_in(other, self._ledger.pool) for other in work.pools.values()
+        )
+        # Until a cause, or a part that gains, takes room, each part still has what was left to it.
+        self._is_disturbed = cause is not None
+        # By entry, the ids under which the remainder of a degraded part stands in the ledger.
+        self._pencilled: dict[int, list[int]] = {}
+        self._windows = [
+            (to_instant(window.start), to_instant(window.end))
+            for window in work.records.maintenance.current(work.now)
+            if window.pool == pool
+        ]
+
+    def run(self, displaced: Iterable[Claim] | None) -> list[Effect]:
+        with ExitStack() as stack:
+            for ledger in self._work.ledgers.values():
+                stack.enter_context(ledger.trial())
+            queue = self._take_out(displaced)
+            outcomes = [(claimant, self._put_back(claimant)) for claimant in queue]
+            outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
+        for key, part in self._before.keys() - {(c.owner, c.part.name) for c in queue}:
+            self._records.degradations.put(key, part, None, self._work.now)
+        effects = (carry_out(self._work, c, self._earlier(c), outcome) for c, outcome in outcomes)
+        return [effect for effect in effects if effect]
+
+    def _take_out(self, displaced: Iterable[Claim] | None) -> list[Claimant]:
+        """Highest first."""
+        claims, out = self._records.claims, list(map(self._claimant, displaced or ()))
+        if self._cause and displaced is None:
+            everyone = (
+                c for c in claims.all(self._pool) if not c.entry.owner.startswith(MAINTENANCE)
+            )
+            out = make_room(self._ledger, map(self._claimant, everyone), self._work.now)
+        degraded = map(self._claimant, claims.of_degraded(self._pool) if self._before else ())
+        out += (c for c in degraded if self._earlier(c))
+        for claimant in out:
+            self._ledger.remove(claimant.id)
+        return sorted({c.id: c for c in out}.values(), key=lambda c: c.rank, reverse=True)
+
+    def _claimant(self, claim: Claim) -> Claimant:
+        entry = claim.entry
+        rank = (
+            claim.created_at is not None,
+            not claim.preemptible,
+            self._priorities.get(entry.tenant, 0),
+            not claim.pending,
+            -to_instant(claim.created_at),
+            entry.id,
+        )
+        rival = Rival(entry.slot, entry.owner) if entry.slot else None
+        return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank)
+
+    def _earlier(self, claimant: Claimant) -> Degradation | None:
+        return self._before.get((claimant.owner, claimant.part.name))
+
+    def _put_back(self, claimant: Claimant) -> Outcome:
+        work, ledger, part, tenant = self._work, self._ledger, claimant.part, claimant.tenant
+        before = self._earlier(claimant)
+        known = still_to_come(before.cuts, work.now) if before else ()
+        slot = self._records.entries.in_slot(claimant.rival.slot) if claimant.rival else []
+        # Only one owner in a slot will be used, so the others are not in this one's way.
+        others = [place for place in slot if place.owner != claimant.owner]
+        with work.setting_aside(place for place in others if place.pool == self._pool):
+            cuts = self._cuts(claimant, known)
+        if cuts is None:
+            return None
+        self._is_disturbed |= cuts != known
+        if not cuts:
+            ledger.add(claimant.id, part, tenant, claimant.rival)
+            return part
+        if not others and (moved := self._moved(claimant)):
+            work.ledgers[moved.placed_in].pencil(moved, tenant)
+            return moved
+        self._pencilled[claimant.id] = [
+            ledger.pencil(piece, tenant) for piece in remainder(part, cuts, ledger.pool.units)
+        ]
+        if cuts == known:
+            return before
+        return Degradation(
+            part=part.name,
+            pool=self._pool,
+            since=before.since if before else work.now,
+            cause=self._cause or (before.cause if before else ""),
+            cuts=cuts,
+        )
+
+    def _cuts(self, claimant: Claimant, known: tuple[Cut, ...]) -> tuple[Cut, ...] | None:
+        """There are none if the part fits. A hold that does not fit gives None."""
+        ledger, part, tenant, now = self._ledger, claimant.part, claimant.tenant, self._work.now
+        pieces = remainder(part, known, ledger.pool.units) if known and self._is_disturbed else ()
+        is_intact = not any(ledger.shortfall(piece, tenant, now) for piece in pieces)
+        if known and is_intact and all(leaves_all_the_room(c, ledger, part, tenant) for c in known):
+            return known
+        if ledger.shortfall(part, tenant, now) is None:
+            return ()
+        if not is_key(claimant.owner):
+            return None
+        # Cuts that a new cause does not touch stay where they are.
+        start_from = known if is_intact or not self._cause else ()
+        return cuts_for(ledger, part, tenant, now, self._windows, start_from)
+
+    def _moved(self, claimant: Claimant) -> Part | None:
+        if not self._may_move or claimant.tenant not in self._work.tenants:
+            return None
+        agreement = agreement_of(self._work, claimant)
+        if agreement.state is not State.OBSERVED:
+            return None
+        desk = Admission(self._work, claimant.tenant, agreement.key).desk()
+        return moved_elsewhere(desk, agreement, claimant.part)
+
+    def _with_alternatives(self, claimant: Claimant, outcome: Outcome) -> Outcome:
+        part = claimant.part
+        if not isinstance(outcome, Degradation) or outcome is self._earlier(claimant):
+            return outcome
+        desk = Admission(self._work, claimant.tenant, claimant.owner).desk({part.name: part})
+        with self._ledger.trial():
+            for id in self._pencilled[claimant.id]:
+                self._ledger.remove(id)
+            return replace(outcome, alternatives=alternatives(desk, part, outcome.cuts))

@@ -1,0 +1,1 @@
+"""What running parts get, and the guarantees on it."""

@@ -1,0 +1,151 @@
+"""What each part really has now, and how each enforced pool fares."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.model.delivery.status import Delivery, PoolHealth, ServiceState
+from quartermaster.model.delivery.tracking import EnforcedPool, Phase, Tracked, tidy
+from quartermaster.model.units import format_amount
+from quartermaster.services.billing.bids import share_in
+from quartermaster.services.capacity.free_capacity import auction_size
+from quartermaster.services.delivery.lapses import lapses
+from quartermaster.services.delivery.schedules import Schedule
+from quartermaster.services.site import Site
+from quartermaster.store.database import Records
+
+__all__ = ["deliveries", "deliveries_in", "is_lacking", "lapses", "pool_health", "schedules_of"]
+
+# With no pass for this long, no server is doing the pool's reconciling.
+_SILENCE = timedelta(minutes=1)
+
+
+def deliveries(site: Site, agreement: Agreement, now: datetime) -> list[Delivery]:
+    with site.reading() as records:
+        return deliveries_in(records, agreement, now)
+
+
+def deliveries_in(records: Records, agreement: Agreement, now: datetime) -> list[Delivery]:
+    enforced = records.settings.get().enforcement
+    schedules = schedules_of(records, agreement) if agreement.state.holds_capacity else {}
+    acquisitions = records.allotments.acquisitions.of_agreement(agreement.key)
+    tracked = records.allotments.of_agreement(agreement.key)
+    units = {pool.name: pool.units for pool in records.pools.all()}
+    found = []
+    for part in agreement.parts:
+        delivery = Delivery(
+            part=part.name,
+            enforced=part.pool in enforced,
+            state=_by_the_clock(agreement, part, now),
+            floor=0,
+            peak=0,
+            acquired=0,
+            delivered=0,
+            units=units.get(part.placed_in, ""),
+        )
+        if agreement.state is State.OBSERVED and (schedule := schedules.get(part.name)):
+            acquisition = acquisitions.get(part.name)
+            extra = (
+                acquisition.amount if acquisition and schedule.still_has(acquisition, now) else 0
+            )
+            if agreement.bid:
+                extra = share_in(records, agreement, now).amount
+            rows = [r for r in tracked if (r.part, r.pool, r.over) == (part.name, part.pool, False)]
+            delivery = _observed(delivery, schedule, extra, rows, now)
+            if agreement.bid and delivery.peak:
+                state = delivery.state if delivery.delivered else "NotReady"
+                size = auction_size(records, schedule.pool, now)
+                delivery = replace(delivery, state=state, peak=size)
+        if delivery.allotment and isinstance(enforced.get(part.placed_in), SlurmSetup):
+            delivery = replace(delivery, allotment=f"{delivery.allotment}.{part.pool}")
+        found.append(delivery)
+    return found
+
+
+def schedules_of(records: Records, agreement: Agreement) -> dict[str, Schedule]:
+    """By part, for those whose pool still exists."""
+    pools, setups = {p.name: p for p in records.pools.all()}, records.settings.get().enforcement
+    return {
+        part.name: Schedule(
+            agreement,
+            part,
+            pools[name],
+            setups[name].clean_up_time if name in setups else timedelta(0),
+        )
+        for part in agreement.parts
+        if (name := part.placed_in) in pools
+    }
+
+
+def _by_the_clock(agreement: Agreement, part: Part, now: datetime) -> ServiceState:
+    if not agreement.state.holds_capacity or (part.end is not None and part.end <= now):
+        return "Completed"
+    return "NotReady" if now < part.start or agreement.state is State.PENDING else "Ready"
+
+
+def _observed(
+    blank: Delivery, schedule: Schedule, extra: float, rows: list[Tracked], now: datetime
+) -> Delivery:
+    stay = schedule.next_stay(now)
+    if stay is None or now < stay.start:
+        if not blank.enforced:
+            return blank
+        # A short life can still be renewed, so only the part's own calendar completes it.
+        renewed = replace(schedule, agreement=replace(schedule.agreement, termination_time=None))
+        coming = next((row.name for row in rows if row.start > now), None)
+        state: ServiceState = "NotReady" if stay or renewed.next_stay(now) else "Completed"
+        return replace(blank, state=state, allotment=coming)
+    level, degradation = stay.level_at(now), schedule.degradation
+    owed = tidy(level.floor + level.extra(extra))
+    cause = degradation.cause if degradation and degradation.left_at(now) is not None else None
+    promised = replace(
+        blank, floor=level.floor, peak=level.peak, acquired=level.extra(extra), problem=cause
+    )
+    if not blank.enforced:
+        return replace(promised, delivered=owed)
+    row = next((row for row in rows if row.runs_at(now)), None)
+    delivered = row.delivered if row else 0
+    if delivered < owed:
+        amounts = f"{format_amount(delivered)} of {format_amount(owed)} {blank.units}"
+        promised = replace(promised, problem=f"{amounts} are there. {_why_short(row, owed)}")
+    ready = row is not None and level.peak > 0 and delivered >= level.floor
+    state = "Ready" if ready else "NotReady"
+    return replace(promised, state=state, delivered=delivered, allotment=row.name if row else None)
+
+
+def _why_short(row: Tracked | None, owed: float) -> str:
+    """Never the back end's own words, which can name its hosts and other tenants."""
+    if row is None or row.owed != owed:
+        return "The rest is being set up."
+    if row.problem:
+        return "The site could not set up the rest, and keeps trying."
+    return "The rest comes as soon as the pool has room for it and is in working order."
+
+
+def pool_health(site: Site, now: datetime) -> dict[str, PoolHealth]:
+    """Also of pools that are enforced no longer, while they still have allotments."""
+    with site.reading() as records:
+        store = records.allotments
+        names = sorted({*records.settings.get().enforcement, *store.pools.names()})
+        return {name: _health(store.pools.get(name), store.troubled(name), now) for name in names}
+
+
+def is_lacking(row: Tracked, now: datetime) -> bool:
+    return row.runs_at(now) and row.delivered < row.owed
+
+
+def _health(enforced: EnforcedPool | None, rows: list[Tracked], now: datetime) -> PoolHealth:
+    if enforced is None or now - enforced.planned_at > _SILENCE:
+        problem: str | None = "No server is reconciling this pool. Run `quartermaster serve`."
+    elif enforced.retiring and not enforced.problem:
+        problem = "Its enforcement was removed from the site file, but it still has allotments."
+    else:
+        problem = enforced.problem
+    return PoolHealth(
+        checked_at=enforced.checked_at if enforced else None,
+        problem=problem,
+        lacking=sum(is_lacking(row, now) for row in rows),
+        quarantined=sum(row.phase is Phase.QUARANTINED for row in rows),
+    )

@@ -1,0 +1,81 @@
+"""This process's copy of one pool's ledger."""
+
+import threading
+from collections.abc import Iterator
+
+from quartermaster.model.pools import Pool
+from quartermaster.planner.ledger import Contents, Ledger
+from quartermaster.planner.timeline.demands import Rival
+from quartermaster.store.capacity.entries import Entry
+from quartermaster.store.database import Records
+
+# A snapshot is due after this many changes, or after this share of the entries if that is more.
+_SNAPSHOT_CHANGES, _SNAPSHOT_SHARE = 500, 0.01
+
+
+class CachedLedger:
+    def __init__(self) -> None:
+        self.lock = threading.Lock()
+        self.version = 0
+        self._ledger: Ledger | None = None
+        self._saved = 0
+
+    def catch_up(self, pool: Pool, version: int, records: Records) -> Ledger:
+        # Put back only once it is whole, so that a failure here leaves nothing half done.
+        ledger, self._ledger = self._ledger, None
+        if (
+            ledger is None
+            or ledger.pool != pool
+            or not _replay(ledger, self.version, version, records)
+        ):
+            ledger = self._load(pool, version, records)
+
+        def source(ids: list[int]) -> Iterator[tuple[int, Contents]]:
+            return ((entry.id, _contents(entry)) for entry in records.entries.with_ids(ids))
+
+        ledger.source = source
+        self._ledger, self.version = ledger, version
+        return ledger
+
+    def save_if_due(self, version: int, records: Records) -> None:
+        ledger = self._ledger
+        if ledger and version - self._saved >= max(
+            _SNAPSHOT_CHANGES, _SNAPSHOT_SHARE * len(ledger)
+        ):
+            records.entries.put_snapshot(ledger.pool.name, version, ledger.snapshot())
+            self._saved = version
+
+    def _load(self, pool: Pool, version: int, records: Records) -> Ledger:
+        saved, data = records.entries.snapshot(pool.name) or (0, b"")
+        ledger = Ledger.restored(pool, data) if data else None
+        if ledger is not None and _replay(ledger, saved, version, records):
+            self._saved = saved
+            return ledger
+        self._saved = 0
+        return ledger_from(records, pool)
+
+
+def _replay(ledger: Ledger, since: int, version: int, records: Records) -> bool:
+    """Whether the changes since that version could be had. If not, the ledger is of no use."""
+    changed = records.entries.changed(ledger.pool.name, since, version)
+    for id, entry in changed or ():
+        if entry:
+            enter(ledger, entry)
+        else:
+            ledger.remove(id)
+    return changed is not None
+
+
+def ledger_from(records: Records, pool: Pool) -> Ledger:
+    ledger = Ledger(pool)
+    for entry in records.entries.all(pool.name):
+        enter(ledger, entry)
+    return ledger
+
+
+def enter(ledger: Ledger, entry: Entry) -> None:
+    ledger.add(entry.id, *_contents(entry))
+
+
+def _contents(entry: Entry) -> Contents:
+    return entry.part, entry.tenant, Rival(entry.slot, entry.owner) if entry.slot else None

@@ -1,0 +1,1 @@
+"""Subscriptions, and sending what is in the outbox."""

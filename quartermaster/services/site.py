@@ -1,0 +1,67 @@
+"""A site: its database, and a cache of each pool's ledger."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from copy import copy
+from datetime import datetime
+from typing import Self
+
+from quartermaster.services.ledger_cache import CachedLedger
+from quartermaster.services.unit_of_work import Work
+from quartermaster.store.database import Database, Records
+
+
+class Site:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        # Who the audit log names for what is done straight on the database.
+        self.operator = "local"
+        self._ledgers: dict[str, CachedLedger] = {}
+
+    @classmethod
+    def open(cls, database_url: str) -> Self:
+        return cls(Database(database_url))
+
+    def acting_as(self, operator: str) -> Self:
+        """The same site, for one who is named in the audit log."""
+        view = copy(self)
+        view.operator = operator
+        return view
+
+    def close(self) -> None:
+        self._database.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_error: object) -> None:
+        self.close()
+
+    def check(self) -> None:
+        """Raises Unavailable unless the database answers, and no newer release has migrated it."""
+        self._database.check()
+
+    def reading(self) -> AbstractContextManager[Records]:
+        return self._database.reading()
+
+    def writing(self) -> AbstractContextManager[Records]:
+        """A transaction that touches no ledger."""
+        return self._database.writing()
+
+    def snapshot(self) -> AbstractContextManager[Records]:
+        """One consistent view, for reads that may take long."""
+        return self._database.snapshot()
+
+    def leading(self, duty: str) -> AbstractContextManager[Callable[[], bool]]:
+        return self._database.leading(duty)
+
+    @contextmanager
+    def transaction(self, now: datetime, tenant: str | None = None) -> Iterator[Work]:
+        """With a tenant, nothing else changes its agreements or negotiations meanwhile.
+
+        The tenant is locked before any pool, so what it has can decide which pools to lock.
+        """
+        with self._database.writing() as records, ExitStack() as stack:
+            if tenant is not None:
+                records.accounts.lock(tenant)
+            yield Work(records, self._ledgers, now, stack)

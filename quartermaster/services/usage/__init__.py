@@ -1,0 +1,1 @@
+"""Usage reports, reviews and rationing."""

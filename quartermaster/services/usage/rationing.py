@@ -1,0 +1,77 @@
+"""How a pool would be rationed at its latest samples."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import groupby
+
+import numpy as np
+
+from quartermaster.forecast.overuse import LONGEST_GAP
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.delivery.usage import Share
+from quartermaster.model.errors import unknown_pool
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.instants import to_time
+from quartermaster.planner.overload.rationing import Claim, ration
+from quartermaster.planner.probability.declarations import declared_in
+from quartermaster.services.site import Site
+from quartermaster.store.database import Records
+from quartermaster.store.usage.samples import Latest
+
+
+@dataclass(frozen=True)
+class Portion:
+    agreement: Agreement
+    part: str
+    claim: Claim
+    share: Share
+
+
+def pool_shares(site: Site, name: str, now: datetime) -> tuple[Pool, list[Portion]]:
+    with site.reading() as records:
+        pools = {pool.name: pool for pool in records.pools.all()}
+        if name not in pools:
+            raise unknown_pool(name, pools)
+        return pools[name], _portions(
+            records, pools[name], records.usage.last_within(name, LONGEST_GAP), now
+        )
+
+
+def own_shares(
+    records: Records, agreement: Agreement, now: datetime
+) -> dict[tuple[str, str], Share]:
+    """By part and pool."""
+    shares: dict[tuple[str, str], Share] = {}
+    for pool in records.pools.all():
+        if agreement.state is not State.OBSERVED or pool.name not in agreement.pools:
+            continue
+        latest = records.usage.last_within(pool.name, LONGEST_GAP)
+        if math.fsum(sample.amount for sample in latest) <= pool.capacity:
+            # Everyone is served in full, so the others' terms need not be read.
+            latest = [sample for sample in latest if sample.series.agreement == agreement.key]
+        for portion in _portions(records, pool, latest, now):
+            if portion.agreement.key == agreement.key:
+                shares[portion.part, pool.name] = portion.share
+    return shares
+
+
+def _portions(records: Records, pool: Pool, latest: list[Latest], now: datetime) -> list[Portion]:
+    priorities = records.settings.get().priorities
+    claimants, claims = [], []
+    for key, samples in groupby(latest, lambda sample: sample.series.agreement):
+        agreement = records.agreements.get(key, now)
+        if agreement is None or agreement.state is not State.OBSERVED:
+            continue
+        versions = records.agreements.versions_of(agreement)
+        for series, instant, amount in samples:
+            floor, _, peak = declared_in(versions, series.part, pool, np.array([instant]))
+            priority = priorities.get(agreement.tenant, 0)
+            claims.append(Claim(amount, floor.item(), peak.item(), priority))
+            claimants.append((agreement, series.part, to_time(instant)))
+    return [
+        Portion(agreement, part, claim, Share(time, claim.demand, served))
+        for (agreement, part, time), claim, served in zip(
+            claimants, claims, ration(pool.capacity, claims), strict=True
+        )
+    ]

@@ -1,0 +1,141 @@
+"""Usage against the agreements: for a tenant its own, and for the operator all of them."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from datetime import datetime
+
+from quartermaster.forecast.overuse import Excess, corrected, excess, time_above
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import Agreement, State, Version
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.shortfalls import Shortfall
+from quartermaster.model.delivery.usage import PoolReview, Review, check_days
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.instants import DAY, HOUR, Ints, to_instant
+from quartermaster.planner.probability.declarations import declared_by, declared_in
+from quartermaster.planner.probability.distributions import Floats
+from quartermaster.services.agreements.queries import own_agreement
+from quartermaster.services.ledger_cache import enter
+from quartermaster.services.site import Site
+from quartermaster.services.usage.rationing import own_shares
+from quartermaster.store.database import Records
+from quartermaster.store.usage.samples import Series
+
+Reviewed = tuple[Agreement, list[Review]]
+
+
+def review_usage(site: Site, caller: Account, key: str, days: int, now: datetime) -> list[Review]:
+    with site.reading() as records:
+        return _with_shares(records, own_agreement(records, caller, key, now), days, now)
+
+
+def review_agreement(site: Site, agreement: Agreement, days: int, now: datetime) -> list[Review]:
+    """For the operator, who can also look at one that has ended."""
+    with site.reading() as records:
+        return _with_shares(records, agreement, days, now)
+
+
+def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview], list[Reviewed]]:
+    """Every pool, and every agreement with samples in these days."""
+    since = window(now, days)
+    with site.reading() as records:
+        pools = records.pools.all()
+        reported = {p.name: [s.series for s in records.usage.latest(p.name, since)] for p in pools}
+        keys = {series.agreement for each in reported.values() for series in each}
+        agreements = filter(None, (records.agreements.get(key, now) for key in keys))
+        reviewed = [
+            (agreement, list(_reviews(records, agreement, since, now)))
+            for agreement in sorted(agreements, key=lambda a: (a.tenant, a.agreement_id))
+        ]
+        above = [
+            time_above(pool.capacity, (records.usage.since(s, since) for s in reported[pool.name]))
+            for pool in pools
+        ]
+    verdicts = []
+    for pool, share in zip(pools, above, strict=True):
+        shortfall = _shortfall_if_corrected(site, pool.name, reviewed, now)
+        broken = share is not None and round(1 - share, 12) < pool.assurance
+        verdicts.append(
+            PoolReview(
+                pool=pool.name,
+                assurance=pool.assurance,
+                time_above_capacity=share,
+                shortfall=shortfall,
+                at_risk=broken or shortfall is not None,
+            )
+        )
+    return verdicts, reviewed
+
+
+def window(now: datetime, days: int) -> int:
+    """The first instant that a review looks at."""
+    check_days(days)
+    return to_instant(now) - days * DAY
+
+
+def judge(
+    versions: Sequence[Version], name: str, pool: Pool, instants: Ints, amounts: Floats
+) -> tuple[int, Excess]:
+    """How many samples count, and their excess. Nothing is declared before a part's start."""
+    start = min(part.start for version in versions for part in version.parts if part.name == name)
+    first = instants.searchsorted(to_instant(start))
+    instants, amounts = instants[first:], amounts[first:]
+    declared = declared_in(versions, name, pool, instants)
+    return len(instants), excess(instants, amounts, declared, pool.assurance)
+
+
+def _with_shares(records: Records, agreement: Agreement, days: int, now: datetime) -> list[Review]:
+    reviews = list(_reviews(records, agreement, window(now, days), now))
+    shares = own_shares(records, agreement, now)
+    return [replace(review, share=shares.get((review.part, review.pool))) for review in reviews]
+
+
+def _reviews(records: Records, agreement: Agreement, since: int, now: datetime) -> Iterator[Review]:
+    pools = {pool.name: pool for pool in records.pools.all()}
+    versions = records.agreements.versions_of(agreement)
+    for part in agreement.parts:
+        if (pool := pools.get(part.placed_in)) is None:
+            continue
+        usage = records.usage.since(Series(agreement.key, part.name, pool.name), since)
+        count, found = judge(versions, part.name, pool, *usage)
+        can_change = agreement.state is State.OBSERVED and to_instant(part.end) > to_instant(now)
+        needs_it = found.over and _would_be_over(part, pool, *usage)
+        yield Review(
+            part=part.name,
+            pool=pool.name,
+            units=pool.units,
+            samples=count,
+            **found._asdict(),
+            correction=corrected(part, pool, *usage) if can_change and needs_it else None,
+        )
+
+
+def _would_be_over(part: Part, pool: Pool, instants: Ints, amounts: Floats) -> bool:
+    """Under its present terms. A corrected profile begins at the first whole hour."""
+    later = instants >= to_instant(part.start) + HOUR
+    declared = declared_by(part, pool, instants[later])
+    return excess(instants[later], amounts[later], declared, pool.assurance).over
+
+
+def _shortfall_if_corrected(
+    site: Site, pool: str, reviewed: Sequence[Reviewed], now: datetime
+) -> Shortfall | None:
+    corrections: Mapping[tuple[str, str], Part] = {
+        (agreement.key, review.part): review.correction
+        for agreement, reviews in reviewed
+        for review in reviews
+        if review.correction and review.pool == pool
+    }
+    if not corrections:
+        return None
+    # It never commits, so the ledger is put back as it was.
+    with site.transaction(now) as work:
+        work.lock([pool])
+        ledger, stored = work.ledgers[pool], work.records.entries
+        places = (
+            place for key in {key for key, _ in corrections} for place in stored.owned_by(key)
+        )
+        for entry in stored.with_ids([place.id for place in places if place.pool == pool]):
+            if part := corrections.get((entry.owner, entry.part.name)):
+                enter(ledger, replace(entry, part=part))
+        return ledger.overload(now)

@@ -1,0 +1,105 @@
+"""Taking in samples of usage."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from functools import cache
+
+import numpy as np
+
+from quartermaster.model.accounts import Account
+from quartermaster.model.agreements.agreement import State, Version
+from quartermaster.model.delivery.usage import REVIEW_DAYS, Sample, check_batch, check_samples
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.instants import to_instant
+from quartermaster.model.units import conversion
+from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
+from quartermaster.services.site import Site
+from quartermaster.services.usage.review import judge, window
+from quartermaster.store.database import Records
+from quartermaster.store.usage.samples import Series
+
+log = logging.getLogger(__name__)
+
+
+def report_usage(
+    site: Site,
+    caller: Account,
+    key: str,
+    samples: Sequence[Sample],
+    units: str | None,
+    now: datetime,
+) -> None:
+    """Stores all the samples or none. `units` of None means those of each part's pool."""
+    check_batch(len(samples))
+    tenant = tenant_to_lock(site, caller, key, now)
+    with site.writing() as records:
+        records.accounts.lock(tenant)
+        agreement = own_agreement(records, caller, key, now)
+        if agreement.state is not State.OBSERVED:
+            raise InvalidRequest(
+                f"The agreement is {agreement.state}; only one that is Observed takes usage."
+            )
+        check_samples(samples, agreement, now)
+        pools = {pool.name: pool for pool in records.pools.all()}
+        versions = records.agreements.versions_of(agreement)
+        newly_over = [
+            series
+            for series, amounts in _sorted_out(key, versions, samples, units, pools).items()
+            if _put(records, series, amounts, versions, pools[series.pool], now)
+        ]
+        records.commit()
+    for series in newly_over:
+        log.warning(
+            "usage_over_declaration: tenant=%s agreement=%s part=%r pool=%s",
+            agreement.tenant,
+            *series,
+        )
+
+
+def _sorted_out(
+    key: str,
+    versions: Sequence[Version],
+    samples: Sequence[Sample],
+    units: str | None,
+    pools: Mapping[str, Pool],
+) -> dict[Series, dict[int, float]]:
+    """A sample belongs to the pool that its part was in then, if the site still has that."""
+    stays: dict[str, list[tuple[datetime, str]]] = defaultdict(list)
+    for version in versions:
+        for part in version.parts:
+            if part.pool in pools:
+                stays[part.name].append((version.since, part.placed_in))
+    found: dict[Series, dict[int, float]] = defaultdict(dict)
+    sizes = cache(lambda pool: float(conversion(units, pools[pool].units)))
+    for sample in samples:
+        moves = stays[sample.part]
+        pool = next((p for since, p in reversed(moves) if since <= sample.time), moves[0][1])
+        found[Series(key, sample.part, pool)][to_instant(sample.time)] = sample.amount * sizes(pool)
+    return found
+
+
+def _put(
+    records: Records,
+    series: Series,
+    amounts: Mapping[int, float],
+    versions: Sequence[Version],
+    pool: Pool,
+    now: datetime,
+) -> bool:
+    """Whether these samples put the part over its declaration."""
+
+    def is_over() -> bool:
+        stored = records.usage.since(series, window(now, REVIEW_DAYS))
+        return judge(versions, series.part, pool, *stored)[1].over
+
+    # Most reports are within the declaration, and need no look at what is stored.
+    instants = np.array(sorted(amounts))
+    batch = np.array([amounts[instant] for instant in instants.tolist()])
+    may_tip = (
+        judge(versions, series.part, pool, instants, batch)[1].above_quantile and not is_over()
+    )
+    records.usage.put(series, amounts)
+    return bool(may_tip) and is_over()

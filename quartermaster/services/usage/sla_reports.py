@@ -1,0 +1,166 @@
+"""What each rule entitles to, against what was reserved and used."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from quartermaster.model import limits
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.pools import Pool
+from quartermaster.model.sharing import Policy, Quota, Sharing, Sla
+from quartermaster.model.time.instants import HOUR, MICROSECOND, to_instant
+from quartermaster.policy.rules import consumer_of, window_of
+from quartermaster.policy.use import Use, use_of
+from quartermaster.services.billing.export import hours_used
+from quartermaster.services.site import Site
+from quartermaster.store.database import Records
+from quartermaster.store.usage.samples import Series
+
+_HOUR = timedelta(hours=1)
+_DIGITS = 6
+# A rule's window reaches back from the start, and must stay on the calendar.
+_FIRST_YEAR = 2
+
+
+@dataclass(frozen=True)
+class Highest:
+    """In the pool's units: a mean over the interval, or without one, the amount at an instant."""
+
+    interval: timedelta | None
+    limit: float | None
+    reserved: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleReport:
+    """Shares are of the whole pool, over the whole span."""
+
+    rule: str
+    consumer: str
+    pool: str
+    units: str
+    tenants: list[str]
+    entitled_unit_hours: float | None
+    entitled_share: float | None
+    reserved_unit_hours: float
+    reserved_share: float | None
+    # For a quota, its window and its peak.
+    epoch: Highest | None
+    burst: Highest
+    used_unit_hours: float | None
+
+
+def report_rules(
+    site: Site, pools: Mapping[str, Pool], start: datetime, end: datetime, now: datetime
+) -> list[RuleReport]:
+    """Of the rules for these pools, which at a broker can be its peers'."""
+    _check_span(start, end)
+    reports = []
+    with site.snapshot() as records:
+        sharing = records.settings.get().sharing
+        accounts = {account.name for account in records.accounts.all()}
+        rules: list[Sla | Quota] = [*sharing.slas, *sharing.quotas]
+        for rule in (rule for rule in rules if rule.pool in pools):
+            pool, consumer = pools[rule.pool], consumer_of(rule)
+            tenants = sorted(accounts.intersection(sharing.members_of(consumer)))
+            use = use_of(records, pool, tenants, start - window_of(rule), end, now)
+            epoch, burst = _highest(rule, sharing, pool, use, start, end)
+            steady, hours = _entitled(rule, sharing, pool), (end - start) / _HOUR
+            most = None if steady is None else steady * hours
+            reserved, whole = use.unit_hours(start, end), pool.capacity * hours
+            reports.append(
+                RuleReport(
+                    rule=str(rule),
+                    consumer=consumer,
+                    pool=pool.name,
+                    units=pool.units,
+                    tenants=tenants,
+                    entitled_unit_hours=None if most is None else _tidy(most),
+                    entitled_share=_tidy(most / whole) if whole and most is not None else None,
+                    reserved_unit_hours=_tidy(reserved),
+                    reserved_share=_tidy(reserved / whole) if whole else None,
+                    epoch=epoch,
+                    burst=burst,
+                    used_unit_hours=_reported(records, pool.name, tenants, start, end, now),
+                )
+            )
+    return reports
+
+
+def reserved_uses(
+    site: Site, pool: Pool, start: datetime, end: datetime, now: datetime
+) -> tuple[dict[str, Use], Use]:
+    """Of each organisation and group that has reserved any of the pool, and their total."""
+    _check_span(start, end)
+    with site.snapshot() as records:
+        sharing = records.settings.get().sharing
+        tenants = [account.name for account in records.accounts.all()]
+        paths = [sharing.members.get(tenant, tenant).split("/") for tenant in tenants]
+        consumers = {"/".join(path[: n + 1]) for path in paths for n in range(len(path))}
+        uses = {
+            consumer: use_of(records, pool, sharing.members_of(consumer), start, end, now)
+            for consumer in sorted(consumers)
+        }
+        total = use_of(records, pool, tenants, start, end, now)
+    return {consumer: use for consumer, use in uses.items() if use.levels.any()}, total
+
+
+def _check_span(start: datetime, end: datetime) -> None:
+    if start.year <= _FIRST_YEAR:
+        raise InvalidRequest(f"The start must come after the year {_FIRST_YEAR}.")
+    if not timedelta(0) < end - start <= timedelta(days=limits.USAGE_DAYS):
+        raise InvalidRequest(
+            f"The end must come after the start, by at most {limits.USAGE_DAYS} days."
+        )
+
+
+def _reported(
+    records: Records, pool: str, tenants: list[str], start: datetime, end: datetime, now: datetime
+) -> float | None:
+    """Unit-hours, reckoned as they are billed. None without samples."""
+    taken = records.consumption.taken(pool, tenants, start, now)
+    series = {Series(each.owner, each.part.name, pool) for each in taken}
+    found = [hours_used(records, each, start, end) for each in series]
+    return _tidy(sum(used for used, _ in found)) if any(hours for _, hours in found) else None
+
+
+def _highest(
+    rule: Sla | Quota, sharing: Sharing, pool: Pool, use: Use, start: datetime, end: datetime
+) -> tuple[Highest | None, Highest]:
+    first, last = to_instant(start), to_instant(end)
+
+    def mean(interval: timedelta, limit: float | None) -> Highest:
+        length = interval // MICROSECOND
+        turns = use.mean_over(interval)[0].clip(first, last)
+        return Highest(
+            interval, limit, _tidy(use.hours_within(length, turns).max() * HOUR / length)
+        )
+
+    instants = use.instants.clip(first, last - 1)
+    if isinstance(rule, Quota):
+        peak = Highest(None, rule.peak, _tidy(use.peak_at(instants).max()))
+        if rule.window is None or rule.unit_hours is None:
+            return None, peak
+        return mean(rule.window, _tidy(rule.unit_hours / (rule.window / _HOUR))), peak
+    epoch, burst = (
+        None if rule.policy is Policy.NO_LIMIT else _tidy(share * pool.capacity)
+        for share in sharing.shares(rule)
+    )
+    if rule.policy is Policy.COMMITMENT:
+        return mean(rule.epoch.interval, epoch), mean(rule.burst.interval, burst)
+    at_once = Highest(None, epoch, _tidy(use.level_at(instants).max()))
+    return mean(rule.epoch.interval, epoch), at_once
+
+
+def _entitled(rule: Sla | Quota, sharing: Sharing, pool: Pool) -> float | None:
+    """The amount that the rule allows for good."""
+    if isinstance(rule, Sla):
+        return None if rule.policy is Policy.NO_LIMIT else sharing.shares(rule)[0] * pool.capacity
+    amounts = [] if rule.peak is None else [rule.peak]
+    if rule.window and rule.unit_hours is not None:
+        amounts.append(rule.unit_hours / (rule.window / _HOUR))
+    return min(amounts)
+
+
+def _tidy(amount: float) -> float:
+    return round(float(amount), _DIGITS)

@@ -1,0 +1,1 @@
+"""Usage SLAs tried on a simulated grid of sites."""

@@ -1,0 +1,1 @@
+"""Leases beside an auction, simulated."""

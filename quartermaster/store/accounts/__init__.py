@@ -1,0 +1,1 @@
+"""Accounts, sessions, signing keys and the audit log."""

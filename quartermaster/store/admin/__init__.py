@@ -1,0 +1,1 @@
+"""Settings, backups, retention and statistics."""

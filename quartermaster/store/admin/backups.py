@@ -1,0 +1,257 @@
+"""A backup is a site's SQLite file, with a checksum in its header.
+
+Every row of a site, from one database to another of either kind.
+"""
+
+import os
+import secrets
+import sqlite3
+import zlib
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from sqlalchemy import (
+    Connection,
+    ExceptionContext,
+    Table,
+    create_engine,
+    event,
+    func,
+    inspect,
+    literal,
+    select,
+)
+from sqlalchemy.pool import NullPool
+
+from quartermaster.model.errors import InvalidRequest, InvalidSite
+from quartermaster.store import schema
+from quartermaster.store.tables import changes, metadata, pools, snapshots
+
+Batch = tuple[Table, list[dict[str, Any]]]
+
+_ROWS_AT_ONCE = 200
+# These only spare a server the reading of a whole ledger.
+_CACHES = (changes, snapshots)
+
+
+def batches(source: Connection) -> Iterator[Batch]:
+    """A row comes after those that it refers to."""
+    for table in metadata.sorted_tables:
+        if table not in _CACHES:
+            query = select(table).execution_options(yield_per=_ROWS_AT_ONCE)
+            with source.execute(query) as result:
+                for rows in result.partitions():
+                    yield table, [row._asdict() for row in rows]
+
+
+def fill(target: Connection, rows: Iterable[Batch]) -> dict[str, int]:
+    """Into an empty database, in the caller's transaction. Returns how many each table got."""
+    is_postgres = target.dialect.name == "postgresql"
+    if is_postgres:
+        names = map(target.dialect.identifier_preparer.format_table, metadata.sorted_tables)
+        target.exec_driver_sql(f"LOCK TABLE {', '.join(names)} IN EXCLUSIVE MODE")
+    for table in metadata.sorted_tables:
+        if target.scalar(select(literal(1)).select_from(table).limit(1)):
+            raise InvalidSite(
+                f"The site is not empty: it has {table.name.replace('_', ' ')}. "
+                "Restore into a new folder or a new database."
+            )
+    counts = dict.fromkeys(sorted(t.name for t in metadata.sorted_tables if t not in _CACHES), 0)
+    for table, batch in rows:
+        target.execute(table.insert(), batch)
+        counts[table.name] += len(batch)
+    # The copy's history parts from the original's here. With versions far from any that a running
+    # server has seen, its cached ledgers cannot pass for this history's, so it reads them anew.
+    target.execute(pools.update().values(version=secrets.randbits(48)))
+    if is_postgres:
+        _advance_sequences(target)
+    return counts
+
+
+def _advance_sequences(target: Connection) -> None:
+    for table in metadata.sorted_tables:
+        if (column := table.autoincrement_column) is not None:
+            sequence = func.pg_get_serial_sequence(table.name, column.name)
+            # With no rows the maximum is null, and setval does nothing.
+            target.execute(select(func.setval(sequence, func.max(column))))
+
+
+# Places in SQLite's header.
+_HEADER_BYTES, _MAGIC = 100, b"SQLite format 3\0"
+_WRITE_VERSION, _USER_VERSION, _APPLICATION_ID = 18, slice(60, 64), slice(68, 72)
+_WAL, _SMALLEST_PAGE = 2, 512
+_BACKUP_ID = b"QMbk"
+_IN_EVERY_SCHEMA = {"alembic_version", "agreements", "ledger_entries"}
+
+
+def write_backup(source: Connection, path: Path, *, replace: bool) -> dict[str, int]:
+    """The file appears whole or not at all. Returns how many rows each table has."""
+    try:
+        _check_place(source, path, replace)
+        with TemporaryDirectory(prefix=".backup-", dir=path.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.touch(0o600)
+            with _connected(draft) as target:
+                # A draft that fails is thrown away, so it needs no journal.
+                target.exec_driver_sql("PRAGMA journal_mode=OFF")
+                target.exec_driver_sql("BEGIN")
+                schema.migrate(target)
+                counts = fill(target, batches(source))
+                target.commit()
+            _seal(draft)
+            if not replace:
+                # Claims the name, in case another backup took it meanwhile.
+                path.touch(0o600, exist_ok=False)
+            draft.replace(path)
+        _sync_folder(path.parent)
+    except (OSError, _FileError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise InvalidRequest(f"Cannot write {path}: {why}. Choose another place.") from None
+    return counts
+
+
+@contextmanager
+def reading_backup(path: Path) -> Iterator[Iterator[Batch]]:
+    """The rows of a backup or of a site's own file, in today's schema. The file never changes."""
+    with ExitStack() as stack:
+        with _blaming(path):
+            _check_bytes(path)
+            # A site that was killed has its last commits in a log beside the file. With no log,
+            # "immutable" keeps SQLite from making one, so the folder may be read-only.
+            has_log = Path(f"{path.resolve()}-wal").exists()
+            source = stack.enter_context(_connected(path, "mode=ro" if has_log else "immutable=1"))
+            source.exec_driver_sql("BEGIN")
+            _check_contents(source, path)
+            is_current = schema.is_current(source)
+        if not is_current:
+            source = stack.enter_context(_migrated(source, path))
+
+        def rows() -> Generator[Batch, None, None]:
+            with _blaming(path):
+                yield from batches(source)
+
+        yield stack.enter_context(closing(rows()))
+
+
+class _FileError(Exception):
+    """SQLite's complaint about a file, kept apart from trouble with the site's database."""
+
+
+@contextmanager
+def _connected(path: Path, options: str = "mode=rwc") -> Iterator[Connection]:
+    address = f"{path.resolve().as_uri()}?{options}"
+    engine = create_engine(
+        "sqlite://",
+        creator=lambda: sqlite3.connect(address, uri=True, isolation_level=None),
+        poolclass=NullPool,
+    )
+
+    @event.listens_for(engine, "handle_error")
+    def keep_apart(context: ExceptionContext) -> None:
+        if isinstance(context.original_exception, sqlite3.Error):
+            raise _FileError(context.original_exception)
+
+    with engine.connect() as connection:
+        yield connection
+
+
+@contextmanager
+def _migrated(source: Connection, path: Path) -> Iterator[Connection]:
+    with ExitStack() as stack:
+        try:
+            folder = stack.enter_context(TemporaryDirectory(prefix="quartermaster-"))
+            copy = stack.enter_context(_connected(Path(folder, "copy")))
+            source.connection.backup(copy.connection.dbapi_connection)
+            schema.migrate(copy)
+            copy.commit()
+        except (OSError, sqlite3.Error, _FileError) as error:
+            raise InvalidSite(
+                f"{path} is from an earlier release, and a copy of it could not be brought up to "
+                f"date: {error}. Set TMPDIR to a folder with room for it."
+            ) from None
+        yield copy
+
+
+def _check_place(source: Connection, path: Path, replace: bool) -> None:
+    if source.dialect.name == "sqlite":
+        own = Path(source.engine.url.database or "").resolve()
+        if str(path.resolve()) in (f"{own}{ending}" for ending in ("", "-wal", "-shm")):
+            raise InvalidRequest(f"{path} is the site's own database. Choose another name.")
+    if path.exists() and not path.is_file():
+        raise InvalidRequest(f"{path} is not a file. Give the name of the file to write.")
+    if path.exists() and not replace:
+        raise InvalidRequest(f"{path} exists. Choose another name, or replace it with --force.")
+    if Path(f"{path}-wal").exists():
+        raise InvalidRequest(f"{path} is in use as a site: {path}-wal exists. Choose another name.")
+
+
+def _checksum(path: Path) -> bytes:
+    total = 0
+    with path.open("rb") as file:
+        file.seek(_HEADER_BYTES)
+        while block := file.read(1 << 20):
+            total = zlib.crc32(block, total)
+    return total.to_bytes(4)
+
+
+def _seal(path: Path) -> None:
+    """SQLite checks its own structure but not the values, so a changed digit would pass."""
+    with path.open("r+b") as file:
+        for place, value in ((_USER_VERSION, _checksum(path)), (_APPLICATION_ID, _BACKUP_ID)):
+            os.pwrite(file.fileno(), value, place.start)
+        os.fsync(file)
+
+
+def _sync_folder(folder: Path) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _check_bytes(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise InvalidSite(f"{path} is not a file. Give a backup, or a site's quartermaster.db.")
+    with path.open("rb") as file:
+        header = file.read(_HEADER_BYTES)
+    if not _MAGIC.startswith(header[: len(_MAGIC)]):
+        raise _foreign(path)
+    if not header or path.stat().st_size % _SMALLEST_PAGE:
+        raise _FileError("it ends in the middle")
+    # A backup that has been opened as a site is in WAL mode, and may rightly have changed.
+    is_sealed = header[_APPLICATION_ID] == _BACKUP_ID and header[_WRITE_VERSION] != _WAL
+    if is_sealed and header[_USER_VERSION] != _checksum(path):
+        raise _FileError("its checksum is wrong")
+
+
+def _check_contents(source: Connection, path: Path) -> None:
+    if not set(inspect(source).get_table_names()) >= _IN_EVERY_SCHEMA:
+        raise _foreign(path)
+    if source.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
+        raise _FileError("it fails SQLite's integrity check")
+    if orphan := source.exec_driver_sql("PRAGMA foreign_key_check").first():
+        raise _FileError(f"a row in {orphan[0]} refers to one that is missing")
+
+
+def _foreign(path: Path) -> InvalidSite:
+    return InvalidSite(
+        f"{path} is not a Quartermaster backup. Give a file that `quartermaster backup` wrote, "
+        "unpacked if it was compressed, or a site's quartermaster.db."
+    )
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InvalidSite(f"{path} cannot be read: {error.strerror}.") from None
+    # ValueError: a time or a JSON value that cannot be read.
+    except (_FileError, ValueError) as error:
+        raise InvalidSite(
+            f"{path} is damaged or cut off: {error}. Copy it again, or use another backup."
+        ) from None

@@ -1,0 +1,34 @@
+"""The stored settings of the site."""
+
+from functools import lru_cache
+
+from sqlalchemy import Connection, select
+
+from quartermaster.model.errors import InvalidSite
+from quartermaster.model.settings import Settings
+from quartermaster.store.billing.bank import Books
+from quartermaster.store.documents import SETTINGS
+from quartermaster.store.tables import settings
+
+_NAME = "site"
+_GET = select(settings.c.document).where(settings.c.name == _NAME)
+_read = lru_cache(maxsize=4)(SETTINGS.read)
+
+
+class StoredSettings:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._known: Settings | None = None
+
+    def get(self) -> Settings:
+        """Read once in a transaction."""
+        self._known = self._known or _read(self._connection.scalar(_GET) or "{}")
+        return self._known
+
+    def put(self, new: Settings) -> None:
+        old = self.get().tariff.currency
+        if old != new.tariff.currency and Books(self._connection).in_use():
+            raise InvalidSite(f"The bank's books are kept in {old}. Keep that as market.currency.")
+        self._known = new
+        self._connection.execute(settings.delete().where(settings.c.name == _NAME))
+        self._connection.execute(settings.insert().values(name=_NAME, document=SETTINGS.write(new)))

@@ -1,0 +1,55 @@
+"""Counts for monitoring. They take no lock, and name no tenant."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, func, or_, select, union_all
+
+from quartermaster.model.agreements.agreement import State
+from quartermaster.store.documents import NOTICE
+from quartermaster.store.notifications.outbox import notices
+from quartermaster.store.tables import agreements, entries, outbox
+
+_LIVE = [state.value for state in State if state.holds_capacity]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    messages: int
+    # Of the message that has had the most.
+    attempts: int
+    oldest: datetime | None
+
+
+class Statistics:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def live_by_state(self, now: datetime) -> dict[str, int]:
+        ends = agreements.c.termination_time
+        query = (
+            select(agreements.c.state, func.count())
+            .where(agreements.c.state.in_(_LIVE), or_(ends.is_(None), ends > now))
+            .group_by(agreements.c.state)
+        )
+        return dict.fromkeys(_LIVE, 0) | dict(self._connection.execute(query).all())
+
+    def holds_by_pool(self, now: datetime) -> dict[str, int]:
+        owner = entries.c.owner
+        query = (
+            select(entries.c.pool, func.count(owner.distinct()))
+            .where(owner.contains("/"), ~owner.startswith("maintenance/"))
+            .where(entries.c.expires_at > now)
+            .group_by(entries.c.pool)
+        )
+        return dict(self._connection.execute(query).all())
+
+    def backlog(self) -> Backlog:
+        both = union_all(select(outbox.c.attempts), select(notices.c.attempts)).subquery()
+        counts = select(func.count(), func.max(both.c.attempts))
+        messages, attempts = self._connection.execute(counts).one()
+        first = self._connection.scalar(select(notices.c.document).order_by(notices.c.id).limit(1))
+        # A decision keeps only the time of its next attempt.
+        due = self._connection.scalar(select(func.min(outbox.c.due_at)))
+        times = [due, NOTICE.read(first).notice.at if first else None]
+        return Backlog(messages, attempts or 0, min(filter(None, times), default=None))

@@ -1,0 +1,191 @@
+"""Stored agreements. Rows stay after an agreement ends: they are the operator's history."""
+
+from dataclasses import fields, replace
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import Connection, Row, bindparam, exc, func, or_, select, true
+
+from quartermaster.model.agreements.agreement import (
+    Agreement,
+    Offer,
+    State,
+    Summary,
+    Version,
+    state_at,
+)
+from quartermaster.model.errors import AgreementIdInUse
+from quartermaster.model.notifications import Endpoint
+from quartermaster.store.capacity.degradations import IS_DEGRADED, Degradations
+from quartermaster.store.documents import ENDPOINT, TERMS, Terms, digest
+from quartermaster.store.tables import UtcTime, agreements, versions
+
+_BY_KEY = select(agreements, IS_DEGRADED).where(agreements.c.key == bindparam("key"))
+_BY_ID = select(agreements, IS_DEGRADED).where(
+    agreements.c.tenant == bindparam("tenant"), agreements.c.agreement_id == bindparam("id")
+)
+_SUMMARIES = select(
+    *(column for column in agreements.c if column.name != "terms"), IS_DEGRADED
+).order_by(agreements.c.start_time, agreements.c.agreement_id)
+_ADD = agreements.insert()
+_UPDATE = agreements.update().where(agreements.c.key == bindparam("of"))
+
+
+class Agreements:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, agreement: Agreement, offer: Offer, acceptance: Endpoint | None) -> None:
+        row = _changeable(agreement) | {
+            "key": agreement.key,
+            "tenant": agreement.tenant,
+            "agreement_id": agreement.agreement_id,
+            "offer_digest": digest(offer),
+            "name": agreement.name,
+            "state": agreement.state.value,
+            "created_at": agreement.created_at,
+            "on_behalf_of": agreement.on_behalf_of,
+            "preemptible": agreement.preemptible,
+            "acceptance": ENDPOINT.write(acceptance) if acceptance else None,
+        }
+        try:
+            self._connection.execute(_ADD, row)
+        except exc.IntegrityError:
+            # Two different offers raced with one id, under the locks of different pools.
+            raise _in_use(agreement.agreement_id, "another offer") from None
+
+    def retry_of(self, tenant: str, offer: Offer, now: datetime) -> Agreement | None:
+        """The live agreement that this very offer made before, if any."""
+        row = self._connection.execute(_BY_ID, {"tenant": tenant, "id": offer.agreement_id}).first()
+        if row is None:
+            return None
+        if row.offer_digest != digest(offer):
+            raise _in_use(row.agreement_id, "an agreement with other terms")
+        if not (state := _state(row, now)).holds_capacity:
+            raise _in_use(row.agreement_id, f"an agreement that has ended ({state})")
+        return self._whole(row, now)
+
+    def get(self, key: str, now: datetime) -> Agreement | None:
+        row = self._connection.execute(_BY_KEY, {"key": key}).first()
+        return self._whole(row, now) if row else None
+
+    def _whole(self, row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
+        agreement = _agreement(row, now)
+        if not (row.degraded and agreement.state.holds_capacity):
+            return agreement
+        return replace(agreement, degradations=Degradations(self._connection).of(row.key, now))
+
+    def supersede(self, old: Agreement, new: Agreement) -> None:
+        row = {
+            "agreement": old.key,
+            "number": old.version,
+            "since": old.changed_at or old.created_at,
+        }
+        terms = {"expiration_time": old.expiration_time, "terms": _changeable(old)["terms"]}
+        self._connection.execute(versions.insert(), row | terms)
+        self._connection.execute(_UPDATE, {"of": new.key, **_changeable(new)})
+
+    def as_it_was(self, agreement: Agreement) -> list[Agreement]:
+        """With the terms of each version, from the first to its own."""
+        earlier = select(versions).where(
+            versions.c.agreement == agreement.key, versions.c.number < agreement.version
+        )
+        past = (
+            replace(
+                agreement,
+                **vars(TERMS.read(row.terms)),
+                version=row.number,
+                changed_at=row.since if row.number > 1 else None,
+                expiration_time=row.expiration_time,
+            )
+            for row in self._connection.execute(earlier.order_by(versions.c.number))
+        )
+        return [*past, agreement]
+
+    def versions_of(self, agreement: Agreement) -> list[Version]:
+        return list(map(_version, self.as_it_was(agreement)))
+
+    def acceptance(self, key: str) -> Endpoint | None:
+        document = self._connection.execute(_BY_KEY, {"key": key}).one().acceptance
+        return ENDPOINT.read(document) if document else None
+
+    def set_state(self, key: str, state: State) -> None:
+        self._connection.execute(_UPDATE, {"of": key, "state": state.value})
+
+    def set_termination_time(self, key: str, time: datetime | None) -> None:
+        self._connection.execute(_UPDATE, {"of": key, "termination_time": time})
+
+    def end(self, key: str, state: State, reason: str | None, now: datetime) -> None:
+        # A Destroy after a Terminate does not move the end.
+        first = func.coalesce(agreements.c.ended_at, bindparam("now", now, UtcTime))
+        values = {"state": state.value, "ended_at": first} | (
+            {"end_reason": reason} if reason else {}
+        )
+        self._connection.execute(_UPDATE.values(values), {"of": key})
+
+    def history(self, now: datetime) -> list[Summary]:
+        return [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
+
+    def known_to(self, tenant: str | None, now: datetime) -> list[Summary]:
+        """Those that SOAP still knows: one tenant's, or everyone's."""
+        query = _SUMMARIES.where(
+            true() if tenant is None else agreements.c.tenant == tenant,
+            agreements.c.state != State.DESTROYED.value,
+            or_(agreements.c.termination_time.is_(None), agreements.c.termination_time > now),
+        )
+        return [_summary(row, now) for row in self._connection.execute(query)]
+
+
+def _changeable(agreement: Agreement) -> dict[str, object]:
+    terms = Terms(**{term.name: getattr(agreement, term.name) for term in fields(Terms)})
+    return {
+        "pools": agreement.pools,
+        "start_time": agreement.start,
+        "end_time": agreement.end,
+        "expiration_time": agreement.expiration_time,
+        "termination_time": agreement.termination_time,
+        "version": agreement.version,
+        "changed_at": agreement.changed_at,
+        "terms": TERMS.write(terms),
+    }
+
+
+def _version(agreement: Agreement) -> Version:
+    return Version(agreement.version, agreement.changed_at or agreement.created_at, agreement.parts)
+
+
+def _in_use(agreement_id: str, user: str) -> AgreementIdInUse:
+    return AgreementIdInUse(f'The AgreementId "{agreement_id}" belongs to {user}. Use a new one.')
+
+
+def _state(row: Row[*tuple[Any, ...]], now: datetime) -> State:
+    return state_at(State(row.state), row.termination_time, row.end_time, now)
+
+
+def _heading(row: Row[*tuple[Any, ...]], now: datetime) -> dict[str, Any]:
+    shared = ("key", "agreement_id", "name", "tenant", "termination_time")
+    return {name: getattr(row, name) for name in shared} | {"state": _state(row, now)}
+
+
+def _agreement(row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
+    return Agreement(
+        **_heading(row, now),
+        **vars(TERMS.read(row.terms)),
+        version=row.version,
+        changed_at=row.changed_at,
+        reason=row.end_reason,
+        on_behalf_of=row.on_behalf_of,
+        preemptible=row.preemptible,
+        created_at=row.created_at,
+        expiration_time=row.expiration_time,
+    )
+
+
+def _summary(row: Row[*tuple[Any, ...]], now: datetime) -> Summary:
+    return Summary(
+        **_heading(row, now),
+        pools=tuple(row.pools),
+        start=row.start_time,
+        end=row.end_time,
+        degraded=bool(row.degraded) and _state(row, now).holds_capacity,
+    )

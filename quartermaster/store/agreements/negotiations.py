@@ -1,0 +1,112 @@
+"""Stored negotiations, each with its whole tree of offers."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from sqlalchemy import Connection, bindparam, func, select
+
+from quartermaster.model.agreements.negotiations import Negotiation, Proposal
+from quartermaster.model.time.instants import MICROSECOND, to_instant
+from quartermaster.store.documents import PROPOSAL
+from quartermaster.store.tables import negotiations, proposals
+
+_THIS = negotiations.c.key == bindparam("of")
+_GET, _UPDATE, _ADD = (
+    select(negotiations).where(_THIS),
+    negotiations.update().where(_THIS),
+    negotiations.insert(),
+)
+_OPEN = select(func.count()).where(
+    negotiations.c.tenant == bindparam("tenant"),
+    negotiations.c.expires_at > bindparam("now"),
+    negotiations.c.committed.is_(None),
+)
+_IN_IT = proposals.c.negotiation == bindparam("of")
+_TREE = select(proposals.c.document).where(_IN_IT).order_by(proposals.c.round, proposals.c.place)
+_ONE = select(proposals.c.document).where(_IN_IT, proposals.c.id == bindparam("id"))
+_PROPOSE = proposals.insert()
+_RECENT = proposals.c.tenant == bindparam("tenant"), proposals.c.held_until > bindparam("since")
+_HOLDS = (
+    select(proposals.c.made_at, proposals.c.held_until)
+    .where(*_RECENT)
+    .distinct()
+    .order_by(proposals.c.made_at)
+)
+_HOLDING = select(
+    func.count(), func.coalesce(func.sum(proposals.c.held_until - proposals.c.made_at), 0)
+).where(*_RECENT)
+_END_HOLDS = proposals.update().where(_IN_IT, proposals.c.held_until > bindparam("now"))
+
+
+class Negotiations:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, negotiation: Negotiation) -> None:
+        self._connection.execute(_ADD, vars(negotiation))
+
+    def get(self, key: str) -> Negotiation | None:
+        row = self._connection.execute(_GET, {"of": key}).first()
+        return Negotiation(**row._asdict()) if row else None
+
+    def open_count(self, tenant: str, now: datetime) -> int:
+        return self._connection.execute(_OPEN, {"tenant": tenant, "now": now}).scalar_one()
+
+    def tree(self, key: str) -> list[Proposal]:
+        return list(map(PROPOSAL.read, self._connection.scalars(_TREE, {"of": key})))
+
+    def proposal(self, key: str, id: str) -> Proposal | None:
+        document = self._connection.scalar(_ONE, {"of": key, "id": id})
+        return PROPOSAL.read(document) if document else None
+
+    def add_round(self, negotiation: Negotiation, made: Sequence[Proposal], now: datetime) -> None:
+        key, number = negotiation.key, negotiation.rounds + 1
+        rows = [
+            {
+                "negotiation": key,
+                "id": p.id,
+                "round": number,
+                "place": place,
+                "made_at": to_instant(now),
+            }
+            | {"tenant": negotiation.tenant, "document": PROPOSAL.write(p)}
+            | {"held_until": to_instant(p.expires_at) if p.by_site and p.expires_at else None}
+            for place, p in enumerate(made)
+        ]
+        self._connection.execute(_PROPOSE, rows)
+        self._connection.execute(_UPDATE, {"of": key, "rounds": number})
+
+    def live_holds(self, tenant: str, now: datetime) -> int:
+        return int(
+            self._connection.execute(_HOLDING, {"tenant": tenant, "since": to_instant(now)}).one()[
+                0
+            ]
+        )
+
+    def held_idly(self, tenant: str, since: datetime, now: datetime, at_least: timedelta) -> bool:
+        """Whether the tenant spent this much of a span with holds that led to no deal."""
+        counted_to, last, enough = to_instant(since), to_instant(now), at_least // MICROSECOND
+        recent = {"tenant": tenant, "since": counted_to}
+        if self._connection.execute(_HOLDING, recent).one()[1] < enough:
+            return False
+        idle = 0
+        for start, end in self._connection.execute(_HOLDS, recent):
+            idle += max(min(end, last) - max(start, counted_to), 0)
+            counted_to = max(counted_to, end)
+        return idle >= enough
+
+    def end_holds(self, key: str, now: datetime, only: str | None = None) -> None:
+        update = _END_HOLDS if only is None else _END_HOLDS.where(proposals.c.id == only)
+        self._connection.execute(
+            update, {"of": key, "now": to_instant(now), "held_until": to_instant(now)}
+        )
+
+    def terminate(self, key: str, now: datetime) -> None:
+        self.end_holds(key, now)
+        self._connection.execute(_UPDATE, {"of": key, "expires_at": now})
+
+    def commit(self, key: str, proposal: str, commit_id: str | None) -> None:
+        self._connection.execute(proposals.update().where(_IN_IT), {"of": key, "held_until": None})
+        self._connection.execute(
+            _UPDATE, {"of": key, "committed": proposal, "commit_id": commit_id}
+        )

@@ -1,0 +1,1 @@
+"""The bank, bids, and what the billing export reads."""

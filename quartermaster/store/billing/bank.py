@@ -1,0 +1,182 @@
+"""The bank's books. Writers hold the lock of the tenant's purse, taken after any pool's."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+from pydantic import TypeAdapter
+from sqlalchemy import (
+    BigInteger,
+    CheckConstraint,
+    Column,
+    Connection,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    func,
+    select,
+)
+from sqlalchemy.dialects import postgresql, sqlite
+
+from quartermaster.model.billing.bank_accounts import Charge, Holds, Purse
+from quartermaster.model.billing.money import SMALLEST, rounded
+from quartermaster.store.documents import Format
+from quartermaster.store.tables import UtcTime, agreements, metadata
+
+# Amounts are whole millionths.
+purses = Table(
+    "purses",
+    metadata,
+    Column("tenant", Text, ForeignKey("accounts.name"), primary_key=True),
+    Column("available", BigInteger, nullable=False),
+    Column("escrowed", BigInteger, nullable=False),
+    Column("document", Text, nullable=False),
+    CheckConstraint("available >= 0 AND escrowed >= 0", name="no_balance_below_zero"),
+)
+
+# Append-only. Each row is both entries of one movement.
+transfers = Table(
+    "transfers",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("at", UtcTime, nullable=False),
+    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("debit", Text, nullable=False),
+    Column("credit", Text, nullable=False),
+    Column("amount", BigInteger, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("balance", BigInteger, nullable=False),
+    Index("transfers_by_tenant", "tenant", "at"),
+)
+
+# A row goes once nothing more can move for its agreement or negotiation.
+charges = Table(
+    "charges",
+    metadata,
+    Column("subject", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("due_at", UtcTime, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("charges_by_tenant", "tenant", "due_at"),
+    Index("charges_by_due_time", "due_at"),
+)
+
+_PURSE = Format(TypeAdapter(Purse))
+_CHARGE: Format[Charge | Holds] = Format(TypeAdapter(Charge | Holds))
+# The first two are the tenant's. The site's have no row to lock, so no tenant waits for another.
+Book = Literal["available", "escrow", "funds", "revenue", "penalties"]
+
+
+class Transfer(NamedTuple):
+    at: datetime
+    tenant: str
+    debit: Book
+    credit: Book
+    amount: Decimal
+    kind: str
+    subject: str
+    # What the tenant has available afterwards.
+    balance: Decimal
+
+
+class Books:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def lock(self, tenant: str) -> Purse:
+        query = select(purses.c.document).where(purses.c.tenant == tenant).with_for_update()
+        if (document := self._connection.scalar(query)) is None:
+            dialect = sqlite if self._connection.dialect.name == "sqlite" else postgresql
+            new = dialect.insert(purses).on_conflict_do_nothing()
+            self._connection.execute(new, {"tenant": tenant, **_row(Purse())})
+            document = self._connection.execute(query).scalar_one()
+        return _PURSE.read(document)
+
+    def put(self, tenant: str, purse: Purse) -> None:
+        self._connection.execute(purses.update().where(purses.c.tenant == tenant), _row(purse))
+
+    def in_use(self) -> bool:
+        return self._connection.scalar(select(transfers.c.id).limit(1)) is not None
+
+    def record(self, transfer: Transfer) -> None:
+        amounts = {"amount": _stored(transfer.amount), "balance": _stored(transfer.balance)}
+        self._connection.execute(transfers.insert(), transfer._asdict() | amounts)
+
+    def transfers(
+        self, tenant: str, start: datetime, end: datetime, limit: int | None = None
+    ) -> Iterator[Transfer]:
+        query = select(*(transfers.c[name] for name in Transfer._fields))
+        query = query.where(transfers.c.at >= start, transfers.c.at < end)
+        query = query.where(transfers.c.tenant == tenant)
+        for row in self._connection.execute(query.order_by(transfers.c.id).limit(limit)):
+            yield Transfer(*row)._replace(amount=_amount(row.amount), balance=_amount(row.balance))
+
+    def fees(self, start: datetime, end: datetime) -> list[tuple[str, str, Decimal]]:
+        """The tenant, key and sum for each agreement that is still stored."""
+        whose = transfers.c.tenant, transfers.c.subject
+        query = (
+            select(*whose, func.sum(transfers.c.amount))
+            .join(agreements, agreements.c.key == transfers.c.subject)
+            .where(transfers.c.kind == "fee", transfers.c.at >= start, transfers.c.at < end)
+            .group_by(*whose)
+        )
+        rows = self._connection.execute(query)
+        return [(tenant, key, _amount(int(total))) for tenant, key, total in rows]
+
+    def totals(self) -> dict[str, Decimal]:
+        """By book, over all tenants."""
+        sides = transfers.c.debit, transfers.c.credit
+        totals: dict[str, int] = {}
+        query = select(*sides, func.sum(transfers.c.amount)).group_by(*sides)
+        for debit, credit, amount in self._connection.execute(query):
+            totals[debit] = totals.get(debit, 0) - int(amount)
+            totals[credit] = totals.get(credit, 0) + int(amount)
+        return {book: _amount(total) for book, total in totals.items()}
+
+    def charge(self, agreement: str) -> Charge | None:
+        return found if isinstance(found := self._behind(agreement), Charge) else None
+
+    def holds(self, negotiation: str) -> Holds:
+        return found if isinstance(found := self._behind(negotiation), Holds) else Holds({})
+
+    def _behind(self, subject: str) -> Charge | Holds | None:
+        query = select(charges.c.document).where(charges.c.subject == subject)
+        document = self._connection.scalar(query)
+        return _CHARGE.read(document) if document else None
+
+    def payer(self, subject: str) -> str | None:
+        query = select(charges.c.tenant).where(charges.c.subject == subject)
+        return self._connection.scalars(query).first()
+
+    def put_charge(
+        self, tenant: str, subject: str, charge: Charge | Holds, due_at: datetime
+    ) -> None:
+        self.remove_charge(subject)
+        row = {"subject": subject, "tenant": tenant, "due_at": due_at}
+        self._connection.execute(charges.insert(), row | {"document": _CHARGE.write(charge)})
+
+    def remove_charge(self, subject: str) -> None:
+        self._connection.execute(charges.delete().where(charges.c.subject == subject))
+
+    def due(self, now: datetime, tenant: str | None = None) -> list[tuple[str, str]]:
+        """Tenants and subjects."""
+        query = select(charges.c.tenant, charges.c.subject).where(charges.c.due_at <= now)
+        query = query if tenant is None else query.where(charges.c.tenant == tenant)
+        return [(row[0], row[1]) for row in self._connection.execute(query.order_by("due_at"))]
+
+
+def _row(purse: Purse) -> dict[str, object]:
+    balances = {"available": _stored(purse.available), "escrowed": _stored(purse.escrowed)}
+    return {**balances, "document": _PURSE.write(purse)}
+
+
+def _stored(amount: Decimal) -> int:
+    return int(amount / SMALLEST)
+
+
+def _amount(stored: int) -> Decimal:
+    return rounded(stored * SMALLEST)

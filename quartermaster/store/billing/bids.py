@@ -1,0 +1,68 @@
+"""Stored bids. Whether one counts is for its agreement's row and the clock to say."""
+
+from datetime import datetime
+from decimal import Decimal
+
+from sqlalchemy import Column, Connection, ForeignKey, Index, Table, Text, bindparam, select
+
+from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.store.delivery.allotments import allotments
+from quartermaster.store.tables import UtcTime, agreements, metadata
+
+bids = Table(
+    "bids",
+    metadata,
+    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    # For an hour. Text, since SQLite has no exact decimals.
+    Column("amount", Text, nullable=False),
+    # No renewal goes past this, so the index skips the bids of the past.
+    Column("end", UtcTime, nullable=False),
+    Index("bids_by_end", "pool", "end"),
+)
+
+IS_BID = select(bids).where(bids.c.agreement == agreements.c.key).exists()
+_POOL, _NOW = bindparam("in_pool", type_=Text), bindparam("now", type_=UtcTime)
+_LIVE = (
+    select(bids.c.agreement, bids.c.amount)
+    .join(agreements)
+    .where(
+        bids.c.pool == _POOL,
+        bids.c.end > _NOW,
+        agreements.c.state == State.OBSERVED.value,
+        agreements.c.termination_time > _NOW,
+    )
+)
+_COUNTING = _LIVE.where(agreements.c.start_time <= _NOW).order_by(
+    agreements.c.created_at, agreements.c.key
+)
+_ALLOTTED = select(allotments.c.agreement).where(
+    allotments.c.pool == _POOL,
+    select(bids).where(bids.c.agreement == allotments.c.agreement).exists(),
+)
+
+
+class Bids:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, agreement: Agreement, amount: Decimal) -> None:
+        row = {"agreement": agreement.key, "pool": agreement.pools[0], "end": agreement.end}
+        self._connection.execute(bids.insert(), row | {"amount": str(amount)})
+
+    def counting(self, pool: str, now: datetime) -> dict[str, Decimal]:
+        """By agreement, oldest first: those that have begun and not ended."""
+        rows = self._connection.execute(_COUNTING, {"in_pool": pool, "now": now})
+        return {key: Decimal(amount) for key, amount in rows}
+
+    def total(self, pool: str, now: datetime) -> Decimal:
+        """Of the bids that count now, for an hour."""
+        return sum(self.counting(pool, now).values(), Decimal(0))
+
+    def any_live(self, pool: str, now: datetime) -> bool:
+        """Also one that has not begun."""
+        return bool(self._connection.scalar(_LIVE.limit(1), {"in_pool": pool, "now": now}))
+
+    def allotted(self, pool: str) -> set[str]:
+        """The keys of those that have an allotment, also after their end."""
+        return set(self._connection.scalars(_ALLOTTED, {"in_pool": pool}))

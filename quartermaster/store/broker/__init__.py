@@ -1,0 +1,1 @@
+"""A broker's peers, sub-agreements and forwarded offers."""

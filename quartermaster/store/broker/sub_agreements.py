@@ -1,0 +1,157 @@
+"""A broker's log: each agreement that it has, may have or must give up at a peer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from enum import StrEnum
+
+from pydantic import TypeAdapter
+from sqlalchemy import Column, ColumnElement, Connection, Index, Table, Text, select
+
+from quartermaster.model.agreements.negotiations import Proposal
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.billing.prices import Price
+from quartermaster.model.peers import Preference
+from quartermaster.store.broker.forwarded_offers import PassedOffers, Tender
+from quartermaster.store.broker.peers import Peers
+from quartermaster.store.documents import Format
+from quartermaster.store.tables import UtcTime, agreements, metadata
+
+
+class Step(StrEnum):
+    # Nothing is decided, and whatever the peer has is short-lived.
+    HOLDING = "holding"
+    COMMITTING = "committing"
+    BOOKED = "booked"
+    # The peer no longer keeps it as it was agreed.
+    LOST = "lost"
+    RELEASING = "releasing"
+
+
+@dataclass(frozen=True)
+class Amendment:
+    """The commit of a change: the broker's offer, and the tender of the site that it concerns."""
+
+    negotiation: str
+    commit_id: str | None
+    proposal: Proposal
+    tender: Tender
+
+
+@dataclass(frozen=True, kw_only=True)
+class Leg:
+    # Its AgreementId at the peer.
+    id: str
+    # The key that the broker's agreement has, or will have once it is decided.
+    booking: str
+    tenant: str
+    agreement_id: str
+    peer: str
+    step: Step
+    # Before then, the duty leaves it alone.
+    due_at: datetime
+    parts: tuple[Part, ...]
+    # When the peer drops it unless it is committed.
+    held_until: datetime
+    # Of the peer's agreement.
+    key: str | None = None
+    version: int = 1
+    sites: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # In the peer's currency.
+    price: Price | None = None
+    preference: Preference | None = None
+    # It waits for an approval at the peer.
+    pending: bool = False
+    decided: bool = False
+    # A commit was acknowledged, of this leg or of the one that it replaces.
+    confirmed: bool = False
+    # The termination time that the peer was last given.
+    until: datetime | None = None
+    # The peer was searched for it in vain, so only a request that is still under way can make it.
+    absent: bool = False
+    # A change that the peer may have made.
+    change: Amendment | None = None
+    problem: str | None = None
+    silent_since: datetime | None = None
+
+    @property
+    def names(self) -> set[str]:
+        return {part.name for part in self.parts}
+
+
+# No foreign key: a row is there before its agreement, and must outlast it until it is released.
+legs = Table(
+    "legs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("booking", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("agreement_id", Text, nullable=False),
+    Column("step", Text, nullable=False),
+    Column("due_at", UtcTime, nullable=False),
+    Column("until", UtcTime),
+    Column("problem", Text),
+    Column("document", Text, nullable=False),
+    Index("legs_by_booking", "booking"),
+    Index("legs_by_agreement_id", "tenant", "agreement_id"),
+    Index("legs_by_due_time", "due_at"),
+)
+
+_LEG = Format(TypeAdapter(Leg))
+_AT_ONCE = 200
+# Ending or renewing an agreement is itself the log's entry for its legs.
+_OUT_OF_STEP = (legs.c.step == Step.BOOKED) & select(agreements).where(
+    agreements.c.key == legs.c.booking,
+    agreements.c.ended_at.is_not(None)
+    | agreements.c.termination_time.is_distinct_from(legs.c.until),
+).exists()
+
+
+class Legs:
+    """Writers hold the lock of the leg's tenant."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.peers, self.offers = Peers(connection), PassedOffers(connection)
+
+    def put(self, leg: Leg) -> None:
+        row = {c.name: getattr(leg, c.name) for c in legs.c if c.name != "document"}
+        self.remove(leg.id)
+        self._connection.execute(legs.insert(), row | {"document": _LEG.write(leg)})
+
+    def remove(self, id: str) -> None:
+        self._connection.execute(legs.delete().where(legs.c.id == id))
+
+    def get(self, id: str) -> Leg | None:
+        return next(iter(self._where(legs.c.id == id)), None)
+
+    def of(self, booking: str) -> list[Leg]:
+        """Those that make up the agreement now."""
+        others = Step.HOLDING, Step.RELEASING
+        return self._where((legs.c.booking == booking) & legs.c.step.not_in(others))
+
+    def undecided(self, tenant: str, agreement_id: str) -> list[Leg]:
+        same = (legs.c.tenant == tenant) & (legs.c.agreement_id == agreement_id)
+        return self._where(same & (legs.c.step == Step.HOLDING))
+
+    def unsettled(self) -> list[Leg]:
+        return self._where((legs.c.step != Step.BOOKED) | _OUT_OF_STEP)
+
+    def due(self, now: datetime) -> list[Leg]:
+        """Those that are merely to be looked at come last."""
+        is_due = (legs.c.due_at <= now) | (legs.c.problem.is_(None) & _OUT_OF_STEP)
+        can_wait = legs.c.step.in_((Step.BOOKED, Step.LOST)) & ~_OUT_OF_STEP
+        query = select(legs.c.document).where(is_due).order_by(can_wait, legs.c.due_at)
+        return list(map(_LEG.read, self._connection.scalars(query.limit(_AT_ONCE))))
+
+    def resting(self, now: datetime) -> list[Leg]:
+        """Booked, in no trouble, and not yet due."""
+        is_well = (legs.c.step == Step.BOOKED) & legs.c.problem.is_(None)
+        return self._where(is_well & (legs.c.due_at > now))
+
+    def any(self) -> bool:
+        return self._connection.scalar(select(legs.c.id).limit(1)) is not None
+
+    def _where(self, condition: ColumnElement[bool]) -> list[Leg]:
+        query = select(legs.c.document).where(condition).order_by(legs.c.id)
+        return list(map(_LEG.read, self._connection.scalars(query)))

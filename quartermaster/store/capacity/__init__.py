@@ -1,0 +1,1 @@
+"""Pools, their ledger entries, maintenance and degradations."""

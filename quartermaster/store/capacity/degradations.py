@@ -1,0 +1,157 @@
+"""Stored degradations. Past ones stay, as the record of what was not delivered."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime
+
+from pydantic import TypeAdapter
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    exists,
+    func,
+    or_,
+    select,
+)
+
+from quartermaster.model.agreements.agreement import earliest
+from quartermaster.model.agreements.degradations import Cut, Degradation
+from quartermaster.model.time.instants import LAST_INSTANT, SECOND, to_instant, to_time
+from quartermaster.store.documents import Format
+from quartermaster.store.tables import UtcTime, agreements, entries, metadata, pools
+
+degradations = Table(
+    "degradations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
+    Column("part", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    # When other cuts, or none, took the place of these.
+    Column("replaced_at", UtcTime),
+    # The state of the pools in which these cuts were last found right, and until when they are.
+    Column("stamp", BigInteger),
+    Column("document", Text, nullable=False),
+    Index("degradations_by_agreement", "agreement"),
+    Index("degradations_by_pool", "replaced_at", "pool"),
+)
+
+_DEGRADATION = Format(TypeAdapter(Degradation))
+# The low bits of a stamp, enough for the minutes from 1970 to the year 9999.
+_MINUTES = 2**32
+_CURRENT = degradations.c.replaced_at.is_(None)
+# For a query on agreements.
+IS_DEGRADED = (
+    exists().where(_CURRENT, degradations.c.agreement == agreements.c.key).label("degraded")
+)
+
+
+class Degradations:
+    """Writers hold the lock of the degradation's pool."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def of(self, key: str, now: datetime) -> tuple[Degradation, ...]:
+        query = select(degradations.c.document).where(_CURRENT, degradations.c.agreement == key)
+        found = map(_DEGRADATION.read, self._connection.scalars(query.order_by("part")))
+        return tuple(each for each in found if now < _last_moment(each))
+
+    def in_pool(self, pool: str) -> dict[tuple[str, str], Degradation]:
+        """By agreement and part."""
+        rows = self._connection.execute(
+            select(degradations).where(_CURRENT, degradations.c.pool == pool)
+        )
+        return {(row.agreement, row.part): _DEGRADATION.read(row.document) for row in rows}
+
+    def put(self, key: str, part: str, new: Degradation | None, now: datetime) -> None:
+        self._close(key, now, part)
+        if new:
+            row = {"agreement": key, "part": part, "pool": new.pool}
+            self._connection.execute(
+                degradations.insert(), row | {"document": _DEGRADATION.write(new)}
+            )
+
+    def clear(self, key: str, now: datetime) -> None:
+        self._close(key, now)
+
+    def shortened(self, key: str, since: datetime, until: datetime) -> list[tuple[str, Cut]]:
+        """Each part's cuts, past and present, as far as they held within this span."""
+        rows = self._connection.execute(select(degradations).where(degradations.c.agreement == key))
+        held = (
+            (row.part, max(cut.start, since), earliest(cut.end, row.replaced_at, until), cut)
+            for row in rows
+            for cut in _DEGRADATION.read(row.document).cuts
+        )
+        return [
+            (part, replace(cut, start=start, end=end))
+            for part, start, end, cut in held
+            if end and start < end
+        ]
+
+    def count_by_pool(self, now: datetime) -> dict[str, int]:
+        """Of agreements."""
+        time = agreements.c.termination_time
+        query = (
+            select(degradations.c.pool, func.count(degradations.c.agreement.distinct()))
+            .join(agreements)
+            .where(_CURRENT, or_(time.is_(None), time > now))
+            .group_by(degradations.c.pool)
+        )
+        return dict(self._connection.execute(query).all())
+
+    def tenants_by_pool(self) -> dict[str, set[str]]:
+        query = select(degradations.c.pool, agreements.c.tenant).join(agreements).where(_CURRENT)
+        found: dict[str, set[str]] = {}
+        for pool, tenant in self._connection.execute(query.distinct()):
+            found.setdefault(pool, set()).add(tenant)
+        return found
+
+    def first_start(self, pool: str) -> datetime | None:
+        """Of the agreements that are degraded there."""
+        query = select(func.min(agreements.c.start_time)).join_from(degradations, agreements)
+        first: datetime | None = self._connection.scalar(
+            query.where(_CURRENT, degradations.c.pool == pool)
+        )
+        return first
+
+    def releases(self, names: Collection[str], now: datetime) -> int:
+        """Grows when an entry leaves one of these pools or expires, and not when one comes."""
+        changes = select(func.sum(pools.c.version)).where(pools.c.name.in_(names))
+        stored = select(func.count()).where(entries.c.pool.in_(names))
+        expired = stored.where(entries.c.expires_at <= now)
+        counts = select(*(query.scalar_subquery() for query in (changes, stored, expired)))
+        changed, there, due = (int(n or 0) for n in self._connection.execute(counts).one())
+        # Deleting one that has expired will add a change and take an entry: the sum then stays.
+        return changed - there + 2 * due
+
+    def all_stamped(self, pool: str, state: int, now: datetime) -> bool:
+        """Whether each was found right in this state of the pools, for a time that includes now."""
+        stamp = func.coalesce(degradations.c.stamp, -1)
+        holds = stamp.between(_stamp(state, now) + 1, _stamp(state, to_time(LAST_INSTANT)))
+        other = select(degradations.c.id).where(_CURRENT, degradations.c.pool == pool, ~holds)
+        return self._connection.scalar(other.limit(1)) is None
+
+    def stamp(self, pool: str, state: int, until: datetime) -> None:
+        """`until` is rounded down to a minute."""
+        current = degradations.update().where(_CURRENT, degradations.c.pool == pool)
+        self._connection.execute(current, {"stamp": _stamp(state, until)})
+
+    def _close(self, key: str, now: datetime, part: str | None = None) -> None:
+        update = degradations.update().where(_CURRENT, degradations.c.agreement == key)
+        update = update if part is None else update.where(degradations.c.part == part)
+        self._connection.execute(update, {"replaced_at": now})
+
+
+def _stamp(state: int, time: datetime) -> int:
+    return state % 2**31 * _MINUTES + to_instant(time) // (60 * SECOND)
+
+
+def _last_moment(degradation: Degradation) -> datetime:
+    return max(cut.end or to_time(LAST_INSTANT) for cut in degradation.cuts)

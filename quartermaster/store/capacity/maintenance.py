@@ -1,0 +1,36 @@
+"""Stored maintenance windows. Writers hold the lock of the window's pool."""
+
+from datetime import datetime
+
+from sqlalchemy import Column, Connection, Double, ForeignKey, Table, Text, or_, select
+
+from quartermaster.model.agreements.degradations import Maintenance
+from quartermaster.store.tables import UtcTime, metadata
+
+windows = Table(
+    "maintenance_windows",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("start", UtcTime, nullable=False),
+    Column("end", UtcTime),
+    Column("amount", Double),
+    Column("reason", Text, nullable=False),
+)
+
+
+class Windows:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, window: Maintenance) -> None:
+        self._connection.execute(windows.insert(), vars(window))
+
+    def remove(self, key: str) -> None:
+        self._connection.execute(windows.delete().where(windows.c.key == key))
+
+    def current(self, now: datetime) -> list[Maintenance]:
+        """Those that have not ended, by start."""
+        query = select(windows).where(or_(windows.c.end.is_(None), windows.c.end > now))
+        rows = self._connection.execute(query.order_by(windows.c.start, windows.c.key))
+        return [Maintenance(**row._asdict()) for row in rows]

@@ -1,0 +1,1 @@
+"""Allotments, what was delivered, and guarantee verdicts."""

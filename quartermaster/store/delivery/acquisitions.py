@@ -1,0 +1,69 @@
+"""What tenants have acquired above their floors."""
+
+from datetime import datetime
+
+from sqlalchemy import (
+    Column,
+    ColumnElement,
+    Connection,
+    Double,
+    Executable,
+    ForeignKey,
+    Table,
+    Text,
+    bindparam,
+    select,
+)
+
+from quartermaster.model.delivery.tracking import Acquisition
+from quartermaster.store.tables import UtcTime, metadata
+
+acquisitions = Table(
+    "acquisitions",
+    metadata,
+    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
+    Column("part", Text, primary_key=True),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("amount", Double, nullable=False),
+    Column("at", UtcTime, nullable=False),
+)
+_OF_AGREEMENT = select(acquisitions).where(acquisitions.c.agreement == bindparam("of"))
+_IN_POOL = select(acquisitions).where(acquisitions.c.pool == bindparam("of"))
+
+
+class Acquisitions:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def of_agreement(self, key: str) -> dict[str, Acquisition]:
+        """By part."""
+        return {each.part: each for each in self._read(_OF_AGREEMENT, key)}
+
+    def in_pool(self, pool: str) -> dict[tuple[str, str], Acquisition]:
+        """By agreement and part."""
+        return {(a.agreement, a.part): a for a in self._read(_IN_POOL, pool)}
+
+    def put(self, acquisition: Acquisition) -> None:
+        self._connection.execute(acquisitions.delete().where(_of_same_part(acquisition)))
+        if acquisition.amount:
+            self._connection.execute(acquisitions.insert(), vars(acquisition))
+
+    def confirm(self, acquisition: Acquisition, now: datetime) -> None:
+        """Note that its stay still goes on, unless the tenant has changed it since it was read."""
+        self._connection.execute(acquisitions.update().where(_same(acquisition)).values(at=now))
+
+    def drop(self, acquisition: Acquisition) -> None:
+        """Unless the tenant has changed it since it was read."""
+        self._connection.execute(acquisitions.delete().where(_same(acquisition)))
+
+    def _read(self, query: Executable, of: str) -> list[Acquisition]:
+        rows = self._connection.execute(query, {"of": of})
+        return [Acquisition(**row._asdict()) for row in rows]
+
+
+def _of_same_part(one: Acquisition) -> ColumnElement[bool]:
+    return (acquisitions.c.agreement == one.agreement) & (acquisitions.c.part == one.part)
+
+
+def _same(one: Acquisition) -> ColumnElement[bool]:
+    return _of_same_part(one) & (acquisitions.c.at == one.at)

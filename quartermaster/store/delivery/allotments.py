@@ -1,0 +1,106 @@
+"""Allotments from when they are planned until they are cleaned up, and what goes with them."""
+
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    Double,
+    Executable,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    bindparam,
+    select,
+)
+
+from quartermaster.model.delivery.tracking import Phase, Tracked
+from quartermaster.store.delivery.acquisitions import Acquisitions
+from quartermaster.store.delivery.enforced_pools import EnforcedPools
+from quartermaster.store.delivery.lapses import Lapses
+from quartermaster.store.delivery.watches import Watches
+from quartermaster.store.tables import UtcTime, metadata
+
+allotments = Table(
+    "allotments",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
+    Column("part", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("identity", Text, nullable=False),
+    Column("start", UtcTime, nullable=False),
+    Column("end", UtcTime),
+    Column("floor", Double, nullable=False),
+    Column("peak", Double, nullable=False),
+    Column("each", JSON, nullable=False),
+    Column("over", Boolean, nullable=False),
+    Column("phase", Text, nullable=False),
+    Column("held", Double, nullable=False),
+    Column("delivered", Double, nullable=False),
+    Column("owed", Double, nullable=False),
+    Column("admitted", Boolean, nullable=False),
+    Column("ready", Boolean, nullable=False),
+    Column("failures", Integer, nullable=False),
+    Column("retry_at", UtcTime),
+    Column("problem", Text),
+    Index("allotments_by_pool", "pool"),
+    Index("allotments_by_agreement", "agreement"),
+)
+_COLUMNS = [column.name for column in allotments.c]
+_ALL = select(allotments).order_by(allotments.c.start, allotments.c.name)
+_IN_POOL = _ALL.where(allotments.c.pool == bindparam("of"))
+_OF_AGREEMENT = _ALL.where(allotments.c.agreement == bindparam("of"))
+_NAMED = _ALL.where(allotments.c.name == bindparam("of"))
+_TROUBLED = _IN_POOL.where(
+    (allotments.c.delivered < allotments.c.owed) | allotments.c.problem.is_not(None)
+)
+_ADD = allotments.insert()
+_UPDATE = allotments.update().where(allotments.c.name == bindparam("of"))
+
+
+class Allotments:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.pools = EnforcedPools(connection)
+        self.watches = Watches(connection)
+        self.acquisitions = Acquisitions(connection)
+        self.lapses = Lapses(connection)
+
+    def in_pool(self, pool: str) -> list[Tracked]:
+        """In order of start, like each list here."""
+        return self._read(_IN_POOL, pool)
+
+    def of_agreement(self, key: str) -> list[Tracked]:
+        return self._read(_OF_AGREEMENT, key)
+
+    def get(self, name: str) -> Tracked | None:
+        return next(iter(self._read(_NAMED, name)), None)
+
+    def troubled(self, pool: str) -> list[Tracked]:
+        """Those that have less than they are owed, or whose last step failed."""
+        return self._read(_TROUBLED, pool)
+
+    def add(self, row: Tracked) -> None:
+        self._connection.execute(_ADD, vars(row) | {"phase": row.phase.value})
+
+    def change(self, row: Tracked, **values: Any) -> None:
+        """Writes only these, and only if they differ, so that other steps' columns stay."""
+        if changed := {key: value for key, value in values.items() if getattr(row, key) != value}:
+            self._connection.execute(_UPDATE, {"of": row.name, **changed})
+            vars(row).update(changed)
+
+    def delete(self, name: str) -> None:
+        self._connection.execute(allotments.delete().where(allotments.c.name == name))
+
+    def _read(self, query: Executable, of: str) -> list[Tracked]:
+        found = self._connection.execute(query, {"of": of})
+        rows = [Tracked(**dict(zip(_COLUMNS, row, strict=True))) for row in found]
+        for row in rows:
+            row.phase = Phase(row.phase)
+        return rows

@@ -1,0 +1,61 @@
+"""Each pool as the reconciler last saw it. Its row is the lock on that pool's allotments."""
+
+from typing import Any
+
+from pydantic import TypeAdapter
+from sqlalchemy import Boolean, Column, Connection, ForeignKey, Row, Table, Text, select
+
+from quartermaster.model.delivery.enforcement import Setup
+from quartermaster.model.delivery.tracking import EnforcedPool
+from quartermaster.store.documents import POOL, Format
+from quartermaster.store.tables import UtcTime, metadata
+
+enforced_pools = Table(
+    "enforced_pools",
+    metadata,
+    Column("name", Text, ForeignKey("pools.name"), primary_key=True),
+    Column("pool", Text, nullable=False),
+    Column("setup", Text, nullable=False),
+    Column("retiring", Boolean, nullable=False),
+    Column("since", UtcTime, nullable=False),
+    Column("planned_at", UtcTime, nullable=False),
+    Column("checked_at", UtcTime),
+    Column("problem", Text),
+)
+_SETUP: Format[Setup] = Format(TypeAdapter(Setup))
+
+
+class EnforcedPools:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def names(self) -> list[str]:
+        return list(self._connection.scalars(select(enforced_pools.c.name)))
+
+    def get(self, name: str) -> EnforcedPool | None:
+        query = select(enforced_pools).where(enforced_pools.c.name == name)
+        return _enforced(self._connection.execute(query).first())
+
+    def lock(self, name: str) -> EnforcedPool | None:
+        query = select(enforced_pools).where(enforced_pools.c.name == name).with_for_update()
+        return _enforced(self._connection.execute(query).first())
+
+    def put(self, enforced: EnforcedPool) -> None:
+        name = enforced.pool.name
+        documents = {"pool": POOL.write(enforced.pool), "setup": _SETUP.write(enforced.setup)}
+        values = vars(enforced) | documents
+        update = enforced_pools.update().where(enforced_pools.c.name == name)
+        if not self._connection.execute(update, values).rowcount:
+            self._connection.execute(enforced_pools.insert(), {"name": name, **values})
+
+    def delete(self, name: str) -> None:
+        self._connection.execute(enforced_pools.delete().where(enforced_pools.c.name == name))
+
+
+def _enforced(row: Row[Any] | None) -> EnforcedPool | None:
+    if row is None:
+        return None
+    values = row._asdict()
+    values.update(pool=POOL.read(row.pool), setup=_SETUP.read(row.setup))
+    del values["name"]
+    return EnforcedPool(**values)

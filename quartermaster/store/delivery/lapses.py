@@ -1,0 +1,82 @@
+"""Recorded lapses. Those of a span in which no reconciler ran are added when one runs again."""
+
+import secrets
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    Double,
+    ForeignKey,
+    Index,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    select,
+)
+
+from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.delivery.status import Lapse
+from quartermaster.store.tables import UtcTime, metadata
+
+lapses = Table(
+    "lapses",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("part", Text, nullable=False),
+    Column("start", UtcTime, nullable=False),
+    Column("end", UtcTime),
+    Column("owed", Double, nullable=False),
+    Column("delivered", Double, nullable=False),
+    Index("lapses_by_agreement", "agreement"),
+    Index("lapses_by_end", "pool", "end"),
+)
+_OPEN = lapses.c.end.is_(None)
+# Adding nothing keeps SQLite on the index of agreements.
+_CLOSE = lapses.update().where(
+    lapses.c.agreement == bindparam("of"), lapses.c.pool + "" == bindparam("in_pool"), _OPEN
+)
+_CLOSE_PART = _CLOSE.where(lapses.c.part == bindparam("of_part"))
+
+
+class Lapses:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def by_pool(self, agreement: Agreement, since: datetime) -> dict[str, list[Lapse]]:
+        """Those that end after `since`. Each pool of the agreement has a list, if an empty one."""
+        found: dict[str, list[Lapse]] = {pool: [] for pool in agreement.pools}
+        query = select(lapses).where(
+            lapses.c.agreement == agreement.key, _OPEN | (lapses.c.end > since)
+        )
+        for row in self._connection.execute(query):
+            found.setdefault(row.pool, []).append(_lapse(row))
+        return found
+
+    def open_in(self, pool: str) -> dict[tuple[str, str], Lapse]:
+        """By agreement and part."""
+        rows = self._connection.execute(select(lapses).where(lapses.c.pool == pool, _OPEN))
+        return {(row.agreement, row.part): _lapse(row) for row in rows}
+
+    def add(self, pool: str, agreement: str, lapse: Lapse) -> None:
+        row = {"id": secrets.randbits(63), "pool": pool, "agreement": agreement, **vars(lapse)}
+        self._connection.execute(lapses.insert(), row)
+
+    def close(self, pool: str, agreement: str, part: str | None, end: datetime) -> None:
+        """With no part, those of all parts."""
+        values = {"of": agreement, "in_pool": pool, "end": end}
+        if part is None:
+            self._connection.execute(_CLOSE, values)
+        else:
+            self._connection.execute(_CLOSE_PART, values | {"of_part": part})
+
+
+def _lapse(row: Row[Any]) -> Lapse:
+    return Lapse(
+        part=row.part, start=row.start, end=row.end, owed=row.owed, delivered=row.delivered
+    )

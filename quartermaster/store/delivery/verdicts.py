@@ -1,0 +1,156 @@
+"""How far each guarantee has been judged, and the credits that violations have earned."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
+from decimal import Decimal
+from typing import Any
+
+from sqlalchemy import (
+    Column,
+    Connection,
+    ForeignKey,
+    Index,
+    Integer,
+    Row,
+    Table,
+    Text,
+    func,
+    literal,
+    select,
+)
+
+from quartermaster.model.delivery.guarantees import Credit, Verdict
+from quartermaster.store.documents import VERDICT
+from quartermaster.store.tables import UtcTime, agreements, metadata
+
+verdicts = Table(
+    "verdicts",
+    metadata,
+    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
+    Column("term", Text, primary_key=True),
+    # Counts changes, so that a judge who worked from an older row writes nothing.
+    Column("revision", Integer, nullable=False),
+    Column("open_since", UtcTime, nullable=False),
+    # When the agreement was first ended. Its own ended_at moves if it is then destroyed.
+    Column("stopped_at", UtcTime),
+    # Null once nothing is left to judge.
+    Column("due_at", UtcTime),
+    Column("document", Text, nullable=False),
+    Index("verdicts_by_due_time", "due_at"),
+)
+
+credits = Table(
+    "credits",
+    metadata,
+    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
+    Column("at", UtcTime, primary_key=True),
+    Column("term", Text, primary_key=True),
+    # As text, since SQLite has no exact decimals.
+    Column("amount", Text, nullable=False),
+    Column("currency", Text, nullable=False),
+    Index("credits_by_time", "at"),
+)
+
+# A case stays open this long after its end, in case a renewal was under way just then.
+AFTERMATH = timedelta(seconds=30)
+_CASES_AT_ONCE = 1000
+_LATELY = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Case:
+    """One guarantee of one agreement. All before `open_since` has been judged."""
+
+    agreement: str
+    revision: int
+    open_since: datetime
+    stopped_at: datetime | None
+    verdict: Verdict
+
+
+class Verdicts:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def open(self, key: str, terms: Iterable[str], now: datetime) -> None:
+        """Start on those that are new, and have the others looked at again."""
+        self._wake(key, now)
+        known = self.of(key)
+        row = {"agreement": key, "revision": 0, "open_since": now, "due_at": now}
+        if rows := [
+            row | {"term": term, "document": VERDICT.write(Verdict(term=term))}
+            for term in terms
+            if term not in known
+        ]:
+            self._connection.execute(verdicts.insert(), rows)
+
+    def stop(self, key: str, now: datetime) -> None:
+        first = func.coalesce(verdicts.c.stopped_at, literal(now, UtcTime))
+        self._wake(key, now, stopped_at=first)
+
+    def of(self, key: str) -> dict[str, Verdict]:
+        rows = self._connection.execute(select(verdicts).where(verdicts.c.agreement == key))
+        return {row.term: VERDICT.read(row.document) for row in rows}
+
+    def due(self, now: datetime) -> list[Case]:
+        waiting = select(verdicts).where(verdicts.c.due_at <= now).order_by(verdicts.c.due_at)
+        # A termination time can be brought forward, past the time for which a case waits.
+        ended = select(agreements.c.key).where(
+            agreements.c.termination_time.between(now - _LATELY, now)
+        )
+        cut_short = select(verdicts).where(
+            verdicts.c.agreement.in_(ended), verdicts.c.due_at > now + AFTERMATH
+        )
+        return [
+            _case(row)
+            for query in (waiting, cut_short)
+            for row in self._connection.execute(query.limit(_CASES_AT_ONCE))
+        ]
+
+    def advance(self, case: Case, due_at: datetime | None) -> bool:
+        """Store the next revision. False if someone else has done so."""
+        update = verdicts.update().where(
+            verdicts.c.agreement == case.agreement,
+            verdicts.c.term == case.verdict.term,
+            verdicts.c.revision == case.revision - 1,
+        )
+        values = {"revision": case.revision, "open_since": case.open_since, "due_at": due_at}
+        document = {"document": VERDICT.write(case.verdict)}
+        return bool(self._connection.execute(update, values | document).rowcount)
+
+    def add_credit(self, credit: Credit) -> None:
+        row = {name: getattr(credit, name) for name in ("agreement", "at", "term", "currency")}
+        self._connection.execute(credits.insert(), row | {"amount": f"{credit.amount:f}"})
+
+    def credited_after(self, tenant: str, time: datetime, currency: str) -> Decimal:
+        query = (
+            select(credits.c.amount)
+            .join(agreements)
+            .where(
+                agreements.c.tenant == tenant, credits.c.at > time, credits.c.currency == currency
+            )
+        )
+        return sum(map(Decimal, self._connection.scalars(query)), Decimal(0))
+
+    def credits(self, since: datetime, until: datetime) -> list[Credit]:
+        """From `since` on and before `until`, oldest first."""
+        query = (
+            select(credits, agreements.c.tenant)
+            .join(agreements)
+            .where(credits.c.at >= since, credits.c.at < until)
+            .order_by(credits.c.at, credits.c.agreement, credits.c.term)
+        )
+        rows = self._connection.execute(query)
+        return [replace(Credit(**row._asdict()), amount=Decimal(row.amount)) for row in rows]
+
+    def _wake(self, key: str, now: datetime, **values: object) -> None:
+        update = verdicts.update().where(verdicts.c.agreement == key)
+        self._connection.execute(
+            update.values(revision=verdicts.c.revision + 1, due_at=now, **values)
+        )
+
+
+def _case(row: Row[Any]) -> Case:
+    verdict = VERDICT.read(row.document)
+    return Case(row.agreement, row.revision, row.open_since, row.stopped_at, verdict)

@@ -1,0 +1,203 @@
+"""A site in PostgreSQL, for any number of servers.
+
+A process's duties, as PostgreSQL's locks on one connection. They end when it does.
+"""
+
+import logging
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, TypeVar
+
+import psycopg
+from psycopg.abc import PQGen
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    TextClause,
+    create_engine,
+    event,
+    exc,
+    func,
+    select,
+    text,
+)
+
+from quartermaster.store import schema
+from quartermaster.store.engines.dialect import POOLING
+
+log = logging.getLogger(__name__)
+
+# Sites in different schemas of one database have duties of their own.
+_KEY = "hashtextextended(concat(current_schema(), '/', CAST(:duty AS text)), 0)"
+_TAKE = text(f"SELECT pg_try_advisory_lock({_KEY})")
+_GIVE_UP = text(f"SELECT pg_advisory_unlock({_KEY})")
+_STILL_THERE = text("SELECT true")
+# So that a frozen process lets go too. The setting came with PostgreSQL 14.
+_END_IF_SILENT = text(
+    "SELECT set_config(name, :limit, false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+)
+
+
+class Duties:
+    def __init__(self, engine: Engine, wait_seconds: float) -> None:
+        self._engine, self._wait_seconds = engine, wait_seconds
+        self._turn = threading.Lock()
+        self._connection: Connection | None = None
+        # One session gets a lock as often as it asks, so its threads are told apart here.
+        self._holders: dict[str, object] = {}
+
+    def close(self) -> None:
+        with self._turn:
+            self._disconnect()
+
+    @contextmanager
+    def leading(self, duty: str) -> Iterator[Callable[[], bool]]:
+        def leads() -> bool:
+            if not self._turn.acquire(timeout=self._wait_seconds):
+                return False
+            try:
+                if self._holders.get(duty) is leads and self._ask(_STILL_THERE, duty):
+                    return True
+                if duty in self._holders or not self._ask(_TAKE, duty):
+                    return False
+                self._holders[duty] = leads
+                return True
+            finally:
+                self._turn.release()
+
+        try:
+            yield leads
+        finally:
+            with self._turn:
+                if self._holders.get(duty) is leads:
+                    del self._holders[duty]
+                    self._ask(_GIVE_UP, duty)
+
+    def _ask(self, question: TextClause, duty: str) -> bool:
+        try:
+            if self._connection is None:
+                self._connection = self._engine.connect()
+                self._connection.execution_options(isolation_level="AUTOCOMMIT")
+                # It leaves the pool, and takes no place there from a request.
+                self._connection.detach()
+                self._connection.execute(_END_IF_SILENT, {"limit": f"{self._wait_seconds}s"})
+            return bool(self._connection.scalar(question, {"duty": duty}))
+        except (exc.DBAPIError, exc.TimeoutError) as error:
+            if self._holders:
+                log.warning("duties_lost: %s", getattr(error, "orig", error))
+            self._disconnect()
+            return False
+
+    def _disconnect(self) -> None:
+        connection, self._connection = self._connection, None
+        self._holders.clear()
+        if connection is not None:
+            connection.close()
+
+
+Result = TypeVar("Result")
+
+# Any number that nothing else locks in this database.
+_MIGRATION_LOCK = 0x716D
+# These are multiples of the wait for a lock. The database's own refusal comes before we give up.
+_SILENCE = 1.5
+# A transaction may think this long between statements. After that its server counts as frozen.
+_THINKING = 4
+_LONG_WORK_SECONDS = 3600
+# Each end gives up on a host that has died after about 25 seconds. A URL can say otherwise.
+_OUR_END = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+    "application_name": "quartermaster",
+}
+_ITS_END = {
+    "synchronous_commit": "on",
+    "tcp_keepalives_idle": 10,
+    "tcp_keepalives_interval": 5,
+    "tcp_keepalives_count": 3,
+}
+
+
+class _Impatient(psycopg.Connection[Any]):
+    """Keepalives do not notice a frozen database, since its host still answers them."""
+
+    patience_seconds: float | None = None
+
+    def wait(
+        self, gen: PQGen[Result], interval: float = 0.1, timeout: float | None = None
+    ) -> Result:
+        try:
+            return super().wait(gen, interval, timeout or self.patience_seconds)
+        except psycopg.OperationalError:
+            if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
+                self.pgconn.finish()
+            raise
+
+
+class Postgres:
+    def __init__(self, url: URL, wait_seconds: float) -> None:
+        self._wait_seconds = wait_seconds
+        settings = _ITS_END | {
+            "lock_timeout": round(wait_seconds * 1000),
+            "idle_in_transaction_session_timeout": round(_THINKING * wait_seconds * 1000),
+        }
+        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
+        arguments = {name: value for name, value in _OUR_END.items() if name not in url.query}
+        self.engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            connect_args=arguments | {"options": f"{options} {url.query.get('options', '')}"},
+            isolation_level="READ COMMITTED",
+            pool_pre_ping=True,
+            pool_timeout=wait_seconds,
+            **POOLING,
+        )
+        event.listen(self.engine, "do_connect", self._connect)
+        self._duties = Duties(self.engine, wait_seconds)
+
+    def close(self) -> None:
+        self._duties.close()
+        self.engine.dispose()
+
+    def holds_site(self) -> bool:
+        with self.engine.connect() as connection:
+            return schema.exists(connection)
+
+    def writing(self) -> AbstractContextManager[Connection]:
+        return self.engine.connect()
+
+    @contextmanager
+    def migrating(self) -> Iterator[Connection]:
+        with self._long_work() as connection:
+            connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            yield connection
+
+    def snapshot(self) -> AbstractContextManager[Connection]:
+        return self._long_work(isolation_level="REPEATABLE READ", postgresql_readonly=True)
+
+    def leading(self, duty: str) -> AbstractContextManager[Callable[[], bool]]:
+        return self._duties.leading(duty)
+
+    @contextmanager
+    def _long_work(self, **options: Any) -> Iterator[Connection]:
+        with self.engine.connect().execution_options(**options) as connection:
+            driver: Any = connection.connection.driver_connection
+            usual, driver.patience_seconds = driver.patience_seconds, _LONG_WORK_SECONDS
+            try:
+                # As the first query, this also fixes a snapshot's view.
+                limit = "idle_in_transaction_session_timeout", f"{_LONG_WORK_SECONDS}s"
+                connection.execute(select(func.set_config(*limit, True)))
+                yield connection
+            finally:
+                driver.patience_seconds = usual
+
+    def _connect(
+        self, _dialect: object, _record: object, args: list[Any], keywords: dict[str, Any]
+    ) -> _Impatient:
+        connection = _Impatient.connect(*args, **keywords)
+        connection.patience_seconds = _SILENCE * self._wait_seconds
+        return connection

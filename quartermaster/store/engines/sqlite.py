@@ -1,0 +1,108 @@
+"""A site in one file, for the processes of one machine."""
+
+import fcntl
+import hashlib
+import logging
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from pathlib import Path
+
+from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc
+
+from quartermaster.store import schema
+from quartermaster.store.engines.dialect import POOLING
+
+log = logging.getLogger(__name__)
+
+
+class Sqlite:
+    def __init__(self, url: URL, wait_seconds: float) -> None:
+        self._file = Path(url.database or "").resolve()
+        self._wait_seconds = wait_seconds
+        self._arguments = {"timeout": wait_seconds, "isolation_level": None}
+        self.engine = create_engine(
+            url, connect_args=self._arguments, pool_timeout=wait_seconds, **POOLING
+        )
+        event.listen(self.engine, "connect", self._make_durable)
+        # SQLite has one writer, and waits for it by polling; threads queue here instead.
+        self._turn = threading.Lock()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+    def holds_site(self) -> bool:
+        if not self._file.is_file():
+            return False
+        # Not through our engine, which would change the journal of another program's file.
+        plain = create_engine(self.engine.url, connect_args=self._arguments, poolclass=NullPool)
+        with plain.connect() as connection:
+            return schema.exists(connection)
+
+    @contextmanager
+    def writing(self) -> Iterator[Connection]:
+        if not self._turn.acquire(timeout=self._wait_seconds):
+            raise exc.TimeoutError("Other threads kept the turn to write.")
+        try:
+            with self.engine.connect() as connection:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                yield connection
+        finally:
+            self._turn.release()
+
+    def migrating(self) -> AbstractContextManager[Connection]:
+        return self.writing()
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        with self.engine.connect() as connection:
+            # Closed afterwards, so that no writer is handed a read-only connection.
+            connection.detach()
+            connection.exec_driver_sql("PRAGMA query_only=ON")
+            connection.exec_driver_sql("BEGIN")
+            # The view is fixed by the first read.
+            connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
+            yield connection
+
+    @contextmanager
+    def leading(self, duty: str) -> Iterator[Callable[[], bool]]:
+        # The file stays: if it were removed, two processes could each lock one of that name.
+        path = Path(f"{self._file}-duty-{hashlib.sha256(duty.encode()).hexdigest()[:16]}")
+        held = False
+
+        def leads() -> bool:
+            nonlocal held
+            held = held or _lock(path, stack)
+            return held
+
+        with ExitStack() as stack:
+            yield leads
+
+    def _make_durable(self, connection: sqlite3.Connection, _record: object) -> None:
+        deadline = time.monotonic() + self._wait_seconds
+        while True:
+            try:
+                connection.execute("PRAGMA journal_mode=WAL")
+                break
+            except sqlite3.OperationalError as error:
+                # Of two that switch a new file's journal at once, SQLite lets neither wait.
+                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                    raise
+            time.sleep(0.02)
+        for setting in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST"):
+            connection.execute(f"PRAGMA {setting}")
+
+
+def _lock(path: Path, until_closed: ExitStack) -> bool:
+    try:
+        with ExitStack() as stack:
+            fcntl.flock(stack.enter_context(path.open("ab")), fcntl.LOCK_EX | fcntl.LOCK_NB)
+            until_closed.enter_context(stack.pop_all())
+    except BlockingIOError:
+        return False
+    except OSError as error:
+        log.error("duty_unavailable: %s", error)
+        return False
+    return True

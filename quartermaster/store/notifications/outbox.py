@@ -1,0 +1,115 @@
+"""Calls to the outside, stored in the transaction that causes them."""
+
+import secrets
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Connection,
+    ForeignKey,
+    Index,
+    Integer,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+)
+
+from quartermaster.model.notifications import AddressedNotice, Decision
+from quartermaster.store.documents import DECISION, NOTICE
+from quartermaster.store.notifications.subscriptions import subscriptions
+from quartermaster.store.tables import UtcTime, metadata, outbox
+
+# Like the outbox of decisions, but in order: only a subscription's oldest notice is ever due.
+notices = Table(
+    "outbox_notices",
+    metadata,
+    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("subscription", Text, ForeignKey("subscriptions.key"), nullable=False),
+    Column("due_at", UtcTime, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("notices_in_order", "subscription", "id"),
+    # An id that came back could be mistaken for a notice that a courier still holds.
+    sqlite_autoincrement=True,
+)
+
+_DECISIONS = select(outbox).where(outbox.c.due_at <= bindparam("now"))
+_OLDEST = select(func.min(notices.c.id)).where(notices.c.subscription == subscriptions.c.key)
+_HEADS = select(_OLDEST.correlate(subscriptions).scalar_subquery()).select_from(subscriptions)
+_DUE_NOTICES = select(notices).where(notices.c.due_at <= bindparam("now"))
+_NOTICES = _DUE_NOTICES.where(notices.c.id.in_(_HEADS))
+_NEXT_NOTICE = _DUE_NOTICES.where(
+    notices.c.id.in_(_HEADS.where(subscriptions.c.key == bindparam("of")))
+)
+
+
+@dataclass(frozen=True)
+class Letter:
+    id: int
+    attempts: int
+    message: Decision | AddressedNotice
+
+    @property
+    def subscription(self) -> str | None:
+        return None if isinstance(self.message, Decision) else self.message.notice.subscription
+
+
+class Outbox:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, message: Decision | AddressedNotice, now: datetime) -> None:
+        row = {"due_at": now, "attempts": 0}
+        if isinstance(message, Decision):
+            own = {"id": secrets.randbits(63), "document": DECISION.write(message)}
+        else:
+            own = {"subscription": message.notice.subscription, "document": NOTICE.write(message)}
+        self._connection.execute(_table(message).insert(), row | own)
+
+    def due(self, now: datetime) -> list[Letter]:
+        """Those that have waited longest first."""
+        rows = [
+            row
+            for query in (_DECISIONS, _NOTICES)
+            for row in self._connection.execute(query, {"now": now})
+        ]
+        return list(map(_letter, sorted(rows, key=lambda row: row.due_at)))
+
+    def due_for(self, subscription: str, now: datetime) -> Letter | None:
+        row = self._connection.execute(_NEXT_NOTICE, {"of": subscription, "now": now}).first()
+        return _letter(row) if row else None
+
+    def owes(self, subscription: str) -> bool:
+        query = select(notices.c.id).where(notices.c.subscription == subscription)
+        return self._connection.scalar(query.limit(1)) is not None
+
+    def claim(self, letter: Letter, retry_at: datetime) -> bool:
+        """Count an attempt. False if another server was first."""
+        table = _table(letter.message)
+        unclaimed = table.update().where(
+            table.c.id == letter.id, table.c.attempts == letter.attempts
+        )
+        values = {"due_at": retry_at, "attempts": letter.attempts + 1}
+        return bool(self._connection.execute(unclaimed, values).rowcount)
+
+    def remove(self, letter: Letter) -> None:
+        table = _table(letter.message)
+        self._connection.execute(table.delete().where(table.c.id == letter.id))
+
+    def remove_all_for(self, subscription: str) -> None:
+        self._connection.execute(notices.delete().where(notices.c.subscription == subscription))
+
+
+def _table(message: Decision | AddressedNotice) -> Table:
+    return outbox if isinstance(message, Decision) else notices
+
+
+def _letter(row: Row[Any]) -> Letter:
+    document = NOTICE if "subscription" in row._fields else DECISION
+    return Letter(row.id, row.attempts, document.read(row.document))

@@ -1,0 +1,200 @@
+"""Stored subscriptions, and which termination times each has been told of."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Connection,
+    ForeignKey,
+    Index,
+    Row,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    exists,
+    func,
+    or_,
+    select,
+)
+
+from quartermaster.model.agreements.agreement import State
+from quartermaster.model.notifications import Event, Subscription
+from quartermaster.store.documents import ENDPOINT
+from quartermaster.store.tables import UtcTime, accounts, agreements, metadata
+
+subscriptions = Table(
+    "subscriptions",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("agreement", Text, ForeignKey("agreements.key")),
+    Column("endpoint", Text, nullable=False),
+    Column("events", JSON, nullable=False),
+    Column("until", UtcTime, nullable=False),
+    # Termination times up to here need no more telling.
+    Column("told_until", UtcTime, nullable=False),
+    Index("subscriptions_by_tenant", "tenant", "until"),
+    Index("subscriptions_by_agreement", "agreement"),
+)
+
+told = Table(
+    "told_terminations",
+    metadata,
+    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
+    Column("subscription", Text, ForeignKey("subscriptions.key"), primary_key=True),
+    Column("termination_time", UtcTime, primary_key=True),
+    # False: it was only warned.
+    Column("passed", Boolean, primary_key=True),
+    Index("told_by_subscription", "subscription", "termination_time"),
+)
+
+Index("agreements_by_termination_time", agreements.c.termination_time)
+
+_NOW = bindparam("now", type_=UtcTime)
+_LIVE = subscriptions.c.until > _NOW
+_LISTENING = (
+    select(subscriptions)
+    .join(accounts, accounts.c.name == subscriptions.c.tenant)
+    .where(_LIVE, ~accounts.c.disabled)
+)
+_OF_ALL = subscriptions.c.agreement.is_(None)
+_TO_AGREEMENT = _LISTENING.where(
+    subscriptions.c.tenant == bindparam("tenant"),
+    _OF_ALL | (subscriptions.c.agreement == bindparam("agreement")),
+)
+_NOT_ENDED = agreements.c.state.in_([state.value for state in State if state.holds_capacity])
+_TERMINATIONS_AT_ONCE = 200
+# Far more than a transaction lasts, or than the clocks of two servers differ.
+_MARGIN = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class Termination:
+    """One that is near or has passed, and a subscription that has not heard of it."""
+
+    subscription: Subscription
+    agreement: str
+    time: datetime
+    passed: bool
+
+
+class Subscriptions:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def add(self, subscription: Subscription, now: datetime) -> None:
+        row = {
+            name: getattr(subscription, name) for name in ("key", "tenant", "agreement", "until")
+        }
+        documents = {
+            "endpoint": ENDPOINT.write(subscription.to),
+            "events": sorted(subscription.events),
+        }
+        self._connection.execute(subscriptions.insert(), row | documents | {"told_until": now})
+
+    def get(self, key: str, now: datetime) -> Subscription | None:
+        query = select(subscriptions).where(subscriptions.c.key == key, _LIVE)
+        row = self._connection.execute(query, {"now": now}).first()
+        return _subscription(row) if row else None
+
+    def set_until(self, key: str, until: datetime) -> None:
+        self._update(key, until=until)
+
+    def cancel(self, key: str, now: datetime) -> None:
+        """The row stays for a while, since a transaction under way may yet refer to it."""
+        self._update(key, until=now, events=[])
+
+    def count(self, tenant: str, now: datetime) -> int:
+        """Leaves out those to an agreement that has ended."""
+        time = agreements.c.termination_time
+        query = (
+            select(func.count())
+            .select_from(subscriptions.outerjoin(agreements))
+            .where(subscriptions.c.tenant == tenant, _LIVE)
+            .where(_OF_ALL | (_NOT_ENDED & or_(time.is_(None), time > _NOW)))
+        )
+        return self._connection.execute(query, {"now": now}).scalar_one()
+
+    def to_agreement(self, tenant: str, key: str, now: datetime) -> list[Subscription]:
+        values = {"tenant": tenant, "agreement": key, "now": now}
+        return list(map(_subscription, self._connection.execute(_TO_AGREEMENT, values)))
+
+    def tenants_to_tell(self, now: datetime, horizon: datetime) -> list[str]:
+        query = _untold(horizon).with_only_columns(subscriptions.c.tenant).distinct()
+        return list(self._connection.scalars(query, {"now": now}))
+
+    def untold(self, tenant: str, now: datetime, horizon: datetime) -> list[Termination]:
+        """The first few with a termination time up to `horizon`."""
+        query = _untold(horizon).where(subscriptions.c.tenant == tenant)
+        query = query.order_by(agreements.c.termination_time).limit(_TERMINATIONS_AT_ONCE)
+        return [
+            Termination(_subscription(row), row.ending, row.time, row.time <= now)
+            for row in self._connection.execute(query, {"now": now})
+        ]
+
+    def mark_told(self, termination: Termination) -> None:
+        row = {
+            "agreement": termination.agreement,
+            "subscription": termination.subscription.key,
+            "termination_time": termination.time,
+            "passed": termination.passed,
+        }
+        self._connection.execute(told.insert(), row)
+
+    def stale(self, now: datetime) -> list[str]:
+        query = select(subscriptions.c.key).where(subscriptions.c.told_until < now - 2 * _MARGIN)
+        return list(self._connection.scalars(query.order_by(subscriptions.c.key)))
+
+    def forget_told(self, key: str, now: datetime) -> None:
+        """Once all up to now has been told. It keeps the search for more short."""
+        old = (told.c.subscription == key) & (told.c.termination_time <= now - _MARGIN)
+        self._update(key, told_until=now - _MARGIN)
+        self._connection.execute(told.delete().where(old))
+
+    def remove_if_long_over(self, key: str, now: datetime) -> None:
+        over = (subscriptions.c.key == key) & (subscriptions.c.until < now - _MARGIN)
+        self._connection.execute(
+            told.delete().where(told.c.subscription == key, exists().where(over))
+        )
+        self._connection.execute(subscriptions.delete().where(over))
+
+    def _update(self, key: str, **values: object) -> None:
+        self._connection.execute(subscriptions.update().where(subscriptions.c.key == key), values)
+
+
+def _untold(horizon: datetime) -> Select[*tuple[Any, ...]]:
+    time = agreements.c.termination_time
+    heard = exists().where(
+        told.c.agreement == agreements.c.key,
+        told.c.subscription == subscriptions.c.key,
+        told.c.termination_time == time,
+        told.c.passed | (time > _NOW),
+    )
+    # Null when nobody subscribes. It lets the database read one short range of agreements.
+    oldest = select(func.min(subscriptions.c.told_until)).where(_LIVE).correlate(None)
+    near = select(agreements.c.key).where(time > oldest.scalar_subquery(), time <= horizon)
+    concerns = _OF_ALL | (subscriptions.c.agreement == agreements.c.key)
+    # The empty text keeps SQLite from reading all of a tenant's agreements through that index.
+    owns = agreements.c.tenant.concat("") == subscriptions.c.tenant
+    return (
+        _LISTENING.add_columns(agreements.c.key.label("ending"), time.label("time"))
+        .join(agreements, owns & concerns)
+        .where(agreements.c.key.in_(near.correlate(None)), _NOT_ENDED)
+        .where(time > subscriptions.c.told_until, ~heard)
+    )
+
+
+def _subscription(row: Row[*tuple[Any, ...]]) -> Subscription:
+    return Subscription(
+        key=row.key,
+        tenant=row.tenant,
+        agreement=row.agreement,
+        to=ENDPOINT.read(row.endpoint),
+        events=frozenset(map(Event, row.events)),
+        until=row.until,
+    )

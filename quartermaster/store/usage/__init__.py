@@ -1,0 +1,1 @@
+"""Samples of usage, and what counts against quotas."""

@@ -1,0 +1,105 @@
+"""What tenants have taken of a pool, and what they asked for in vain."""
+
+from collections.abc import Collection, Iterator
+from datetime import datetime
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlalchemy import Column, Connection, Table, Text, or_, select
+
+from quartermaster.model.agreements.agreement import State, earliest
+from quartermaster.model.agreements.parts import Part
+from quartermaster.store.billing.bids import IS_BID
+from quartermaster.store.documents import PART, TERMS
+from quartermaster.store.tables import UtcTime, agreements, entries, metadata, versions
+
+unmet = Table(
+    "unmet_demands",
+    metadata,
+    Column("pool", Text, primary_key=True),
+    Column("tenant", Text, primary_key=True),
+    Column("start", UtcTime, primary_key=True),
+    Column("end", UtcTime),
+    Column("expires_at", UtcTime, nullable=False),
+)
+
+# A tenant under a rule has all its terms read for each offer.
+_terms, _part = lru_cache(maxsize=4096)(TERMS.read), lru_cache(maxsize=1024)(PART.read)
+
+
+class Taken(NamedTuple):
+    """A part, for the time in which it counts."""
+
+    tenant: str
+    # An agreement's key, or a hold's name.
+    owner: str
+    # Of the owners in one slot, only one will be used.
+    slot: str
+    part: Part
+    since: datetime | None
+    until: datetime | None
+
+
+class Unmet(NamedTuple):
+    tenant: str
+    start: datetime
+    end: datetime | None
+
+
+class Consumption:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def taken(
+        self, pool: str, tenants: Collection[str], since: datetime, now: datetime
+    ) -> Iterator[Taken]:
+        """Leases as they were from `since` and as they are, and the holds that are live."""
+        row = agreements.c
+        mine = (
+            row.tenant.in_(tenants),
+            row.state != State.REJECTED.value,
+            ~IS_BID,
+            *(or_(time.is_(None), time > since) for time in (row.termination_time, row.ended_at)),
+        )
+        earlier: dict[str, list[tuple[datetime | None, str]]] = {}
+        past = select(versions).join(agreements).where(*mine, row.changed_at > since)
+        for version in self._connection.execute(past.order_by(versions.c.number)):
+            start = version.since if version.number > 1 else None
+            earlier.setdefault(version.agreement, []).append((start, version.terms))
+        for found in self._connection.execute(select(agreements).where(*mine)).all():
+            # A short life can be renewed, so until it has run out it counts in full.
+            lapsed = found.termination_time and found.termination_time <= now
+            end = earliest(
+                found.ended_at, found.termination_time if lapsed else None, found.expiration_time
+            )
+            lives = [*earlier.get(found.key, ()), (found.changed_at, found.terms)]
+            ends = [*(start for start, _ in lives[1:]), end]
+            for (start, terms), until in zip(lives, ends, strict=True):
+                for part in _terms(terms).parts:
+                    if part.pool == pool:
+                        yield Taken(found.tenant, found.key, found.key, part, start, until)
+        held = select(entries).where(
+            entries.c.pool == pool,
+            entries.c.tenant.in_(tenants),
+            entries.c.owner != entries.c.slot,
+            entries.c.expires_at > now,
+        )
+        for hold in self._connection.execute(held).all():
+            yield Taken(hold.tenant, hold.owner, hold.slot, _part(hold.part), now, None)
+
+    def unmet(self, pool: str, now: datetime) -> list[Unmet]:
+        query = select(unmet.c.tenant, unmet.c.start, unmet.c.end)
+        rows = self._connection.execute(query.where(unmet.c.pool == pool, unmet.c.expires_at > now))
+        return [Unmet(*row) for row in rows]
+
+    def add_unmet(self, pool: str, demand: Unmet, expires_at: datetime, now: datetime) -> None:
+        """Callers hold the pool's lock."""
+        same = (unmet.c.tenant == demand.tenant) & (unmet.c.start == demand.start)
+        run = self._connection.execute
+        run(unmet.delete().where(unmet.c.pool == pool, or_(same, unmet.c.expires_at <= now)))
+        run(unmet.insert(), {"pool": pool, "expires_at": expires_at, **demand._asdict()})
+
+    def forget_unmet(self, pool: str, tenant: str) -> None:
+        self._connection.execute(
+            unmet.delete().where(unmet.c.pool == pool, unmet.c.tenant == tenant)
+        )

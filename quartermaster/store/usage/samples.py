@@ -1,0 +1,85 @@
+"""Stored samples of usage. Writers hold the tenant's lock."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import Connection, bindparam, func, select
+
+from quartermaster.model import limits
+from quartermaster.model.time.instants import Ints
+from quartermaster.store.tables import samples, series
+
+_NAMES = series.c.agreement, series.c.part, series.c.pool
+_IS_NAMED = [column == bindparam(f"of_{column.name}") for column in _NAMES]
+_ID = select(series.c.id).where(*_IS_NAMED)
+_IN_SERIES = samples.c.series == bindparam("in_series")
+_FORGET = samples.delete().where(_IN_SERIES, samples.c.instant == bindparam("at"))
+_FIRST_TOO_OLD = (
+    select(samples.c.instant).where(_IN_SERIES).order_by(samples.c.instant.desc()).limit(1)
+)
+_SINCE = (
+    select(samples.c.instant, samples.c.amount)
+    .where(samples.c.series == _ID.scalar_subquery(), samples.c.instant >= bindparam("since"))
+    .order_by(samples.c.instant)
+)
+_LATEST = (
+    select(*_NAMES, samples.c.instant, samples.c.amount)
+    .join(samples, (samples.c.series == series.c.id) & (samples.c.instant == series.c.latest))
+    .where(series.c.pool == bindparam("in_pool"), series.c.latest >= bindparam("since"))
+    .order_by(*_NAMES)
+)
+
+
+class Series(NamedTuple):
+    """A part while it is in one pool, whose units its samples have."""
+
+    agreement: str
+    part: str
+    pool: str
+
+
+class Latest(NamedTuple):
+    series: Series
+    instant: int
+    amount: float
+
+
+class Usage:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+
+    def put(self, of: Series, amounts: Mapping[int, float]) -> None:
+        """By instant. Each replaces any sample at its instant, and the oldest make room."""
+        run, newest = self._connection.execute, max(amounts)
+        if (id := self._connection.scalar(_ID, _naming(of))) is None:
+            new = series.insert().values(**of._asdict(), latest=newest).returning(series.c.id)
+            id = run(new).scalar_one()
+        run(series.update().where(series.c.id == id, series.c.latest < newest), {"latest": newest})
+        run(_FORGET, [{"in_series": id, "at": instant} for instant in amounts])
+        run(
+            samples.insert(),
+            [{"series": id, "instant": at, "amount": amount} for at, amount in amounts.items()],
+        )
+        too_old = _FIRST_TOO_OLD.offset(limits.SAMPLES_KEPT).scalar_subquery()
+        run(samples.delete().where(_IN_SERIES, samples.c.instant <= too_old), {"in_series": id})
+
+    def since(self, of: Series, instant: int) -> tuple[Ints, NDArray[np.float64]]:
+        """Ascending instants, and their amounts."""
+        rows = self._connection.execute(_SINCE, _naming(of) | {"since": instant}).all()
+        return np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows])
+
+    def latest(self, pool: str, since: int) -> list[Latest]:
+        """The newest sample of each series that has one from this instant on."""
+        rows = self._connection.execute(_LATEST, {"in_pool": pool, "since": since})
+        return [Latest(Series(*row[:3]), row.instant, row.amount) for row in rows]
+
+    def last_within(self, pool: str, length: int) -> list[Latest]:
+        """The same, for the time this long that ends with the pool's newest sample."""
+        newest = select(func.max(series.c.latest)).where(series.c.pool == pool)
+        return self.latest(pool, (self._connection.scalar(newest) or 0) - length)
+
+
+def _naming(of: Series) -> dict[str, object]:
+    return {f"of_{name}": value for name, value in of._asdict().items()}

@@ -1,0 +1,1 @@
+"""The messages and properties of WS-Agreement."""

@@ -1,0 +1,87 @@
+"""The factory's GetAvailability. qmb:Entitlement, a property of the factory."""
+
+from datetime import datetime
+
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.pools import Vacancy
+from quartermaster.model.sharing import Entitlement, Policy
+from quartermaster.model.time.text import format_duration, parse_duration
+from quartermaster.wire.elements import Element, add, new, read_number, read_time, text_of
+from quartermaster.wire.namespaces import QMB
+
+
+def write_get_availability(pool: str, start: datetime, end: datetime) -> Element:
+    message = new(QMB("GetAvailability"))
+    add(message, QMB("pool"), pool)
+    add(message, QMB("startTime"), start)
+    add(message, QMB("endTime"), end)
+    return message
+
+
+def read_vacancies(reply: Element) -> list[Vacancy]:
+    return [
+        Vacancy(
+            read_time(each, QMB("startTime")),
+            read_time(each, QMB("endTime")),
+            read_number(text_of(each, QMB("free"))),
+        )
+        for each in reply.iterfind(QMB("Vacancy"))
+    ]
+
+
+def read_get_availability(message: Element) -> tuple[str, datetime, datetime]:
+    times = (read_time(message, QMB(name)) for name in ("startTime", "endTime"))
+    return text_of(message, QMB("pool")).strip(), next(times), next(times)
+
+
+def write_vacancies(vacancies: list[Vacancy]) -> Element:
+    reply = new(QMB("GetAvailabilityResponse"))
+    for vacancy in vacancies:
+        element = add(reply, QMB("Vacancy"))
+        add(element, QMB("startTime"), vacancy.start)
+        add(element, QMB("endTime"), vacancy.end)
+        add(element, QMB("free"), vacancy.free)
+    return reply
+
+
+ENTITLEMENT = QMB("Entitlement")
+
+
+def write_entitlement(entitlement: Entitlement) -> Element:
+    element = new(ENTITLEMENT)
+    fields: dict[str, str | float | None] = {
+        "rule": entitlement.rule,
+        "pool": entitlement.pool,
+        "units": entitlement.units,
+        "policy": entitlement.policy,
+        "peak": entitlement.peak,
+        "unitHours": entitlement.unit_hours,
+        "window": None if entitlement.window is None else format_duration(entitlement.window),
+        "usedNow": entitlement.used_now,
+        "usedUnitHours": entitlement.used_unit_hours,
+    }
+    for name, value in fields.items():
+        if value is not None:
+            add(element, QMB(name), value)
+    return element
+
+
+def read_entitlement(element: Element) -> Entitlement:
+    def number(name: str) -> float | None:
+        text = element.findtext(QMB(name))
+        return None if text is None else read_number(text)
+
+    policy, window = element.findtext(QMB("policy")), element.findtext(QMB("window"))
+    if policy not in (None, *Policy):
+        raise InvalidRequest(f"An entitlement's policy must be one of {', '.join(Policy)}.")
+    return Entitlement(
+        rule=text_of(element, QMB("rule")),
+        pool=text_of(element, QMB("pool")),
+        units=text_of(element, QMB("units")),
+        policy=None if policy is None else Policy(policy),
+        peak=number("peak"),
+        unit_hours=number("unitHours"),
+        window=None if window is None else parse_duration(window, "An entitlement's window"),
+        used_now=read_number(text_of(element, QMB("usedNow"))),
+        used_unit_hours=number("usedUnitHours"),
+    )

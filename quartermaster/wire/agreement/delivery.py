@@ -1,0 +1,75 @@
+"""What an agreement's parts really get: qmb:Delivery, the terms' states, Acquire and Release.
+
+qmb:Degradation, a property of an agreement.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.agreements.parts import Term
+from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.errors import InvalidOffer, InvalidRequest
+from quartermaster.wire.agreement.properties import write_state
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    new,
+    printable,
+    read_number,
+    text_of,
+)
+from quartermaster.wire.namespaces import QMB, WSAG
+from quartermaster.wire.terms.parts import term_name
+
+DELIVERY, SERVICE_TERM_STATE = QMB("Delivery"), WSAG("ServiceTermState")
+_AMOUNTS = ("floor", "peak", "acquired", "delivered")
+
+
+def write_delivery(delivery: Delivery) -> Element:
+    element = new(DELIVERY)
+    for field in ("part", "enforced", "state", *_AMOUNTS, "units"):
+        add(element, QMB(field), getattr(delivery, field))
+    for field in ("problem", "allotment"):
+        if (text := getattr(delivery, field)) is not None:
+            add(element, QMB(field), printable(text))
+    return element
+
+
+def read_delivery(element: Element) -> Delivery:
+    fields: dict[str, Any] = {
+        **{field: text_of(element, QMB(field)) for field in ("part", "state", "units")},
+        **{field: read_number(text_of(element, QMB(field))) for field in _AMOUNTS},
+    }
+    return Delivery(
+        **fields,
+        enforced=text_of(element, QMB("enforced")) == "true",
+        problem=element.findtext(QMB("problem")),
+        allotment=element.findtext(QMB("allotment")),
+    )
+
+
+def write_service_states(agreement: Agreement, deliveries: Iterable[Delivery]) -> Iterator[Element]:
+    states = {delivery.part: delivery.state for delivery in deliveries}
+    progress = [(part, states[part.name]) for part in agreement.parts]
+    for part, state in (*progress, *((part, "Completed") for part in agreement.ignored)):
+        for term in Term:
+            yield write_state(SERVICE_TERM_STATE, state, term_name(part, term))
+
+
+def write_adjustment(operation: str, part: str | None, amount: float) -> Element:
+    """`operation` is Acquire or Release."""
+    message = new(QMB(operation))
+    if part is not None:
+        add(message, QMB("part"), part)
+    add(message, QMB("amount"), amount)
+    return message
+
+
+def read_adjustment(message: Element) -> tuple[str | None, float]:
+    try:
+        amount = read_number(text_of(message, QMB("amount")))
+    except InvalidOffer as error:
+        raise InvalidRequest(str(error)) from None
+    # Some stacks write an empty element for a field that was never set.
+    return message.findtext(QMB("part")) or None, amount

@@ -1,0 +1,1 @@
+"""The messages of WS-Agreement Negotiation, and tickets."""

@@ -1,0 +1,1 @@
+"""WS-BaseNotification, and the site's call-backs."""

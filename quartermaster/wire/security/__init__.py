@@ -1,0 +1,1 @@
+"""XML signatures on envelopes and documents."""

@@ -1,0 +1,181 @@
+"""WS-Security: an envelope signed with an X.509 certificate, with a timestamp."""
+
+import hashlib
+import secrets
+from base64 import b64encode
+from collections import Counter
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+from cryptography.hazmat.primitives.serialization import Encoding
+from lxml import etree
+
+from quartermaster.model.certificates import Certificate, Signer
+from quartermaster.model.errors import BadSignature, InvalidRequest
+from quartermaster.model.time.text import format_time
+from quartermaster.wire.elements import Element, add, read_time, tag_of
+from quartermaster.wire.namespaces import DS, WSA, WSSE, WSU
+from quartermaster.wire.security import signatures
+
+FRESH_FOR = timedelta(minutes=5)
+_AHEAD = timedelta(minutes=1)
+# Each reference costs a pass over the message.
+_REFERENCES = 24
+_PROFILES = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss"
+_X509 = f"{_PROFILES}-x509-token-profile-1.0#X509v3"
+_BASE64 = f"{_PROFILES}-soap-message-security-1.0#Base64Binary"
+_ID = WSU("Id")
+
+
+def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
+    """Covers the Body, a new timestamp and every WS-Addressing header. Change nothing after."""
+    soap = etree.QName(envelope).namespace
+    if (header := envelope.find(f"{{{soap}}}Header")) is None:
+        envelope.insert(0, header := etree.Element(f"{{{soap}}}Header"))
+    covered = [
+        envelope[-1],
+        *header.iterfind(WSA("*")),
+        *header.iterfind(f"*[@{WSA('IsReferenceParameter')}]"),
+    ]
+    if (security := header.find(WSSE("Security"))) is None:
+        security = etree.SubElement(
+            header, WSSE("Security"), nsmap={WSSE.prefix: WSSE.uri, WSU.prefix: WSU.uri}
+        )
+    timestamp = add(security, WSU("Timestamp"))
+    second = now.replace(microsecond=0)
+    add(timestamp, WSU("Created"), second)
+    add(timestamp, WSU("Expires"), second + FRESH_FOR)
+    token = add(
+        security,
+        WSSE("BinarySecurityToken"),
+        b64encode(signer.certificate.public_bytes(Encoding.DER)).decode(),
+    )
+    token.attrib.update({"EncodingType": _BASE64, "ValueType": _X509})
+    ids = [_identify(element) for element in (*covered, timestamp)]
+    key_info = etree.Element(DS("KeyInfo"), nsmap={DS.prefix: DS.uri, WSSE.prefix: WSSE.uri})
+    reference = add(add(key_info, WSSE("SecurityTokenReference")), WSSE("Reference"))
+    reference.attrib.update({"URI": "#" + _identify(token), "ValueType": _X509})
+    security.append(signatures.sign(envelope, signer, ids, key_info))
+
+
+def _identify(element: Element) -> str:
+    # Random, so that two equal requests in one second are not a replay.
+    element.set(_ID, id := f"id-{secrets.token_hex(12)}")
+    return id
+
+
+def is_signed(envelope: Element) -> bool:
+    return envelope.find(f"{{*}}Header/{WSSE('Security')}/{DS('Signature')}") is not None
+
+
+@dataclass(frozen=True)
+class Verified:
+    # The only headers that may be acted on.
+    headers: list[Element]
+    # Equal for a message that is sent again.
+    digest: str
+    fresh_until: datetime
+
+
+class SignedEnvelope:
+    """An envelope that claims a signature. Nothing in it counts until `verify` returns."""
+
+    def __init__(self, envelope: Element) -> None:
+        soap = etree.QName(envelope).namespace
+        if [block.tag for block in envelope] != [f"{{{soap}}}Header", f"{{{soap}}}Body"]:
+            raise BadSignature("A signed envelope holds one Header and one Body, and nothing else.")
+        self._envelope, (self._header, self._body) = envelope, envelope
+        blocks = self._header.findall(WSSE("Security"))
+        if len(blocks) != 1:
+            raise BadSignature("A signed envelope needs exactly one wsse:Security header.")
+        self._security = blocks[0]
+        self._signature = signatures.only_signature(self._security)
+        self._by_id = _elements_by_id(envelope)
+        self._sent = self._certificate_sent()
+
+    @property
+    def serial(self) -> int:
+        """Of the certificate that the message names."""
+        if self._sent:
+            return self._sent.serial_number
+        text = self._signature.findtext(f"{DS('KeyInfo')}//{DS('X509SerialNumber')}", "").strip()
+        if not (text.isascii() and text.isdigit() and len(text) < 100):
+            raise BadSignature(
+                "The signature names no certificate. Send it as a BinarySecurityToken or an "
+                "X509Certificate, or give its issuer and serial number."
+            )
+        return int(text)
+
+    def names(self, certificate: Certificate) -> bool:
+        return certificate == self._sent if self._sent else certificate.serial_number == self.serial
+
+    def verify(self, certificate: Certificate, now: datetime) -> Verified:
+        covered = self._covered()
+        timestamps = self._security.findall(WSU("Timestamp"))
+        if self._body not in covered:
+            raise BadSignature("The signature does not cover this envelope's Body. Sign the Body.")
+        if len(timestamps) != 1 or timestamps[0] not in covered:
+            raise BadSignature("The signature must cover one wsu:Timestamp in wsse:Security.")
+        path = f"./{tag_of(self._header)}/{WSSE('Security')}/"
+        contents = signatures.verify(self._envelope, path, certificate, now)
+        digest = hashlib.sha256(b"".join(sorted(set(contents)))).hexdigest()
+        headers = [block for block in self._header if block in covered]
+        return Verified(headers, digest, _fresh_until(timestamps[0], now))
+
+    def _certificate_sent(self) -> Certificate | None:
+        key_info = f"{DS('KeyInfo')}//"
+        if (reference := self._signature.find(key_info + WSSE("Reference"))) is not None:
+            token = self._by_id.get(reference.get("URI", ""))
+        else:
+            token = self._signature.find(key_info + DS("X509Certificate"))
+            if token is None:
+                token = self._signature.find(
+                    f"{key_info}{WSSE('KeyIdentifier')}[@ValueType='{_X509}']"
+                )
+        return None if token is None else signatures.read_certificate(token.text)
+
+    def _covered(self) -> list[Element]:
+        """Whole elements only, so that what was digested is what is read."""
+        references = self._signature.findall(f"{DS('SignedInfo')}/{DS('Reference')}")
+        if len(self._signature.findall(DS("SignedInfo"))) != 1 or len(references) > _REFERENCES:
+            raise BadSignature(
+                f"A signature has one SignedInfo, with up to {_REFERENCES} references."
+            )
+        for reference in references:
+            transforms = [t.get("Algorithm") for t in reference.iter(DS("Transform"))]
+            if reference.get("URI") not in self._by_id or transforms != [
+                signatures.EXCLUSIVE.value
+            ]:
+                raise BadSignature(
+                    "Each reference must name an element of this message by its id, with exclusive "
+                    "canonicalization as its one transform."
+                )
+        return [self._by_id[reference.get("URI", "")] for reference in references]
+
+
+def _elements_by_id(envelope: Element) -> dict[str, Element]:
+    """By reference URI. Any attribute that a verifier might take for an id counts as one."""
+    ids: list[Any] = envelope.xpath("//@*[translate(local-name(), 'ID', 'id') = 'id']")
+    in_use = {
+        reference.get("URI") for reference in envelope[0].iter(DS("Reference"), WSSE("Reference"))
+    }
+    for uri, uses in Counter(f"#{id}" for id in ids).items():
+        if uses > 1 and uri in in_use:
+            raise BadSignature(f'The id "{uri[1:80]}" is a duplicate. Give each element its own.')
+    return {f"#{id}": id.getparent() for id in ids if id and not id.startswith("#")}
+
+
+def _fresh_until(timestamp: Element, now: datetime) -> datetime:
+    try:
+        created = read_time(timestamp, WSU("Created"))
+        stated = timestamp.find(WSU("Expires")) is not None
+        expires = read_time(timestamp, WSU("Expires")) if stated else None
+    except InvalidRequest as error:
+        raise BadSignature(str(error)) from None
+    if not now - FRESH_FOR < created <= now + _AHEAD or (expires and expires <= now):
+        raise BadSignature(
+            f"The timestamp from {format_time(created)} has expired or lies ahead; it is "
+            f"{format_time(now)} here. Check your clock, and sign the message anew."
+        )
+    return created + FRESH_FOR

@@ -1,0 +1,81 @@
+"""Guarantees among an offer's terms, and verdicts among an agreement's properties."""
+
+from collections.abc import Iterable
+from decimal import Decimal
+from typing import Any, cast
+
+from lxml import etree
+
+from quartermaster.model.agreements.choices import Foreign, guarantees_in
+from quartermaster.model.delivery.guarantees import Guarantee, Verdict
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.wire.elements import Element, add, new, read_time, text_of
+from quartermaster.wire.namespaces import QMG, WSAG
+from quartermaster.wire.terms.foreign import keep, restore
+from quartermaster.wire.terms.guarantee_terms import GUARANTEE_TERM, read_term, write_term
+
+VERDICT = QMG("Verdict")
+
+
+def read_guarantees(foreign: Iterable[Foreign]) -> tuple[Guarantee, ...]:
+    return tuple(guarantees_in(foreign).values())
+
+
+def write_guarantee(guarantee: Guarantee) -> Foreign:
+    return keep(write_term(guarantee))
+
+
+def every_verdict(foreign: Iterable[Foreign], judged: Iterable[Verdict]) -> list[Verdict]:
+    """One for each guarantee term. That of a term which the site cannot judge says why."""
+    unclaimed, verdicts = {verdict.term: verdict for verdict in judged}, []
+    for term in map(restore, foreign):
+        if term.tag == GUARANTEE_TERM:
+            name = term.get(WSAG("Name"), "")
+            try:
+                read_term(term)
+            except InvalidOffer as reason:
+                verdicts.append(Verdict(term=name, problem=str(reason)))
+            else:
+                twin = Verdict(term=name, problem="An earlier term has this name. Rename one.")
+                verdicts.append(unclaimed.pop(name, twin))
+    return verdicts
+
+
+def write_guarantee_state(verdict: Verdict) -> Element:
+    element = new(WSAG("GuaranteeTermState"))
+    element.set(WSAG("termName"), verdict.term)
+    add(element, WSAG("State"), verdict.state)
+    return element
+
+
+def write_verdict(verdict: Verdict) -> Element:
+    element = etree.Element(VERDICT, nsmap={QMG.prefix: QMG.uri})
+    for name, value in (
+        ("term", verdict.term),
+        ("state", verdict.state),
+        ("measured", verdict.measured),
+        ("judgedUntil", verdict.judged_until),
+        ("violations", verdict.violations),
+        ("credit", f"{verdict.credit:f}"),
+        ("currency", verdict.currency),
+        ("cap", f"{verdict.cap:f}"),
+        ("problem", verdict.problem),
+    ):
+        if value is not None:
+            add(element, QMG(name), value)
+    return element
+
+
+def read_verdict(element: Element) -> Verdict:
+    measured, judged = element.findtext(QMG("measured")), element.findtext(QMG("judgedUntil"))
+    return Verdict(
+        term=text_of(element, QMG("term")),
+        state=cast(Any, text_of(element, QMG("state"))),
+        measured=float(measured) if measured else None,
+        judged_until=read_time(element, QMG("judgedUntil")) if judged else None,
+        violations=int(text_of(element, QMG("violations"))),
+        credit=Decimal(text_of(element, QMG("credit"))),
+        currency=element.findtext(QMG("currency")),
+        cap=Decimal(text_of(element, QMG("cap"))),
+        problem=element.findtext(QMG("problem")),
+    )

@@ -1,0 +1,123 @@
+"""The content of qm:ReservationIntervalsTerm. qm:quantity."""
+
+from typing import Any
+
+from lxml import etree
+
+from quartermaster.model import limits
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import (
+    Constant,
+    LogNormal,
+    Normal,
+    Pmf,
+    Poisson,
+    Quantity,
+    Range,
+    Uniform,
+)
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.time.deviations import Skip, Spike, Trend
+from quartermaster.model.time.text import format_duration, parse_duration
+from quartermaster.wire.elements import Element, add, child, read_number, read_time, spell, text_of
+from quartermaster.wire.namespaces import QM, XSI
+
+# Each xsi:type's class, and the fields that are its child elements, in order.
+_TYPES: dict[str, tuple[type[Quantity], tuple[str, ...]]] = {
+    "ConstantQuantityType": (Constant, ("value",)),
+    "RangeQuantityType": (Range, ("min", "max")),
+    "ProbabilityMassFunctionQuantityType": (Pmf, ()),
+    "NormalQuantityType": (Normal, ("mean", "stddev")),
+    "LogNormalQuantityType": (LogNormal, ("mean", "stddev")),
+    "UniformQuantityType": (Uniform, ("min", "max")),
+    "PoissonQuantityType": (Poisson, ("mean",)),
+}
+QUANTITY_TYPES = tuple(_TYPES)
+_NAMES = {kind: (name, fields) for name, (kind, fields) in _TYPES.items()}
+_TUPLE = QM("tuple")
+_XSI_TYPE = XSI("type")
+
+
+def add_quantity(parent: Element, quantity: Quantity) -> None:
+    name, fields = _NAMES[type(quantity)]
+    element = add(parent, QM("quantity"))
+    element.set(_XSI_TYPE, f"{QM.prefix}:{name}")
+    if quantity.units is not None:
+        element.set("units", quantity.units)
+    for field in fields:
+        add(element, QM(field), getattr(quantity, field))
+    if isinstance(quantity, Pmf):
+        for value, prob in quantity.points:
+            etree.SubElement(element, _TUPLE, value=spell(value), prob=spell(prob))
+
+
+def read_quantity(element: Element) -> Quantity:
+    kind, _ = _TYPES[element.get(_XSI_TYPE, "").strip().rpartition(":")[2]]
+    units = element.get("units")
+    if issubclass(kind, Pmf):
+        points = [
+            (read_number(t.get("value", "")), read_number(t.get("prob", ""))) for t in element
+        ]
+        return Pmf(tuple(points), units=units)
+    return kind(*[read_number(field.text or "") for field in element], units=units)
+
+
+_START, _END, _UNTIL = QM("startTime"), QM("endTime"), QM("until")
+
+
+def add_profile(term: Element, part: Part) -> None:
+    if part.group is not None:
+        term.set("group", part.group)
+    for interval in part.intervals:
+        pair = add(term, QM("intervals"))
+        add_quantity(pair, interval.quantity)
+        add(pair, QM("intervalStart"), format_duration(interval.offset))
+    if part.trend:
+        trend = add(term, QM("trend"))
+        add(trend, QM("perMonth"), part.trend.per_month)
+        if part.trend.until:
+            add(trend, _UNTIL, part.trend.until)
+    for span in (*part.skips, *part.spikes):
+        element = add(term, QM("spike" if isinstance(span, Spike) else "skip"))
+        add(element, _START, span.start)
+        add(element, _END, span.end)
+        if isinstance(span, Spike):
+            add_quantity(element, span.quantity)
+
+
+def read_profile(term: Element) -> dict[str, Any]:
+    """The fields of a Part that this term holds."""
+    trend = term.find(QM("trend"))
+    return {
+        "group": term.get("group"),
+        "intervals": _read_intervals(term.findall(QM("intervals"))),
+        "trend": None if trend is None else _read_trend(trend),
+        "skips": tuple(
+            Skip(read_time(skip, _START), read_time(skip, _END))
+            for skip in term.iterfind(QM("skip"))
+        ),
+        "spikes": tuple(map(_read_spike, term.iterfind(QM("spike")))),
+    }
+
+
+def _read_intervals(pairs: list[Element]) -> tuple[Interval, ...]:
+    if len(pairs) > limits.INTERVALS:
+        raise InvalidOffer(f"It has {len(pairs)} intervals; the limit is {limits.INTERVALS}.")
+    intervals: list[Interval] = []
+    try:
+        for quantity, start in pairs:
+            offset = parse_duration(start.text or "", "intervalStart")
+            intervals.append(Interval(offset, read_quantity(quantity)))
+    except InvalidOffer as error:
+        raise InvalidOffer(f"{error} See interval {len(intervals) + 1}.") from None
+    return tuple(intervals)
+
+
+def _read_trend(trend: Element) -> Trend:
+    until = None if trend.find(_UNTIL) is None else read_time(trend, _UNTIL)
+    return Trend(read_number(text_of(trend, QM("perMonth"))), until)
+
+
+def _read_spike(spike: Element) -> Spike:
+    quantity = read_quantity(child(spike, QM("quantity")))
+    return Spike(read_time(spike, _START), read_time(spike, _END), quantity)

@@ -1,0 +1,75 @@
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pytest
+
+from quartermaster.formats.reservation_file.reader import read_offer
+from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.services.agreements.booking import create_agreement
+from tests.support.parts import ALICE, BOB, DAY, HOUR, once
+
+SITE = """
+[pools.compute]
+capacity = 10
+units = "nodes"
+correlation = 0
+[tenants.bob]
+priority = 10
+"""
+
+
+@pytest.fixture
+def start(site, clock):
+    """Two agreements that began two days ago by the real clock, which the operator goes by."""
+    now = datetime.now(UTC).replace(microsecond=0)
+    clock.now = start = now - 2 * DAY
+    for id, tenant in (("web", ALICE), ("[bold]batch", BOB)):
+        part = replace(once(Pmf(((1, 0.999), (4, 0.001)))), start=start, end=now + 9 * DAY)
+        create_agreement(site, tenant, Offer((part,), agreement_id=id), start)
+    clock.now = now + timedelta(seconds=1)
+    return start
+
+
+def write(start, amounts, columns="main"):
+    rows = (f"{(start + hour * HOUR).isoformat()},{amounts}\n" for hour in range(48))
+    Path("usage.csv").write_text(f"time,{columns}\n{''.join(rows)}")
+
+
+def test_a_tenant_reports_sees_only_its_own_and_corrects(run, alice, start):
+    write(start, 9)
+    run("usage report '[bold]batch' usage.csv", status=2)
+    run("usage report '[bold]batch' usage.csv --data site")
+    assert run("usage correct web") == ""
+    write(start, "2,3", "a,b")
+    assert 'no part "' in run("usage report web usage.csv", status=2)
+    assert run("usage report web usage.csv --part main --json") == {"samples": 48}
+    (part,) = run("usage show --json")["parts"]
+    assert (part["agreement_id"], part["above_peak"], part["over"]) == ("web", 48, True)
+    table = run("usage show web")
+    assert "48 (100.0%)" in table
+    assert "bob" not in table
+    Path("web.toml").write_text(run("usage correct web"))
+    assert [i.quantity.value for i in read_offer(Path("web.toml")).parts[0].intervals] == [5]
+    run("usage correct web --apply")
+    assert run("usage show web --json")["parts"][0]["correction"] is None
+
+
+def test_the_operator_sees_everyone_the_risk_and_the_shares(run, start):
+    Path("site.toml").write_text(SITE)
+    assert "~ tenant bob: priority 0 -> 10" in run("apply site.toml --data site")
+    write(start, 7)
+    for id in ("web", "'[bold]batch'"):
+        run(f"usage report {id} usage.csv --data site")
+    (pool,) = run("usage show --data site --json")["pools"]
+    assert (pool["time_above_capacity"], pool["at_risk"]) == (1, True)
+    table = run("usage show --data site")
+    assert "[bold]batch" in table
+    assert "at risk: with corrected profiles it lacks 4 nodes" in table
+    shares = run("usage shares compute --data site --json")["shares"]
+    assert {share["tenant"]: share["served"] for share in shares} == {"alice": 4, "bob": 6}
+    assert "Demand is 14 of 10 nodes." in run("usage shares compute --data site")
+    assert "4 of 7 nodes" in run("usage show web --data site")
+    assert 'Did you mean "compute"' in run("usage shares comptue --data site", status=2)
+    assert "1 to 366 days" in run("usage show --days 0 --data site", status=2)

@@ -1,0 +1,121 @@
+import csv
+import re
+import tomllib
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+from lxml import etree
+
+from benchmarks import promise
+from benchmarks.made_up_usage import made_up
+from quartermaster.forecast.profiles import profile_of
+from quartermaster.formats.reservation_file.reader import read_offer
+from quartermaster.model.time.instants import to_time
+
+START = "2040-01-02T00:00Z"
+
+
+def save(history, name="usage.csv"):
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
+        rows = zip(map(to_time, history.instants), history.usage.tolist(), strict=True)
+        csv.writer(file).writerows([["time", *history.names], *([t, *row] for t, row in rows)])
+    return history
+
+
+def hourly(machines, days=16, **shape):
+    return made_up(machines, days, samples_a_day=24, **shape)
+
+
+def test_the_series_has_each_sample_after_the_history_and_agrees_with_the_json(run):
+    history = save(hourly(5, 20, shared_noise=0.3))
+    result = run("backtest usage.csv --assurance 0.6 --history-days 14 --series out.csv --json")
+    header, *rows = csv.reader(Path("out.csv").read_text().splitlines())
+    assert header == ["time", "planned", "demand"]
+    assert rows[0][0] == "2026-06-15T00:00:00Z"
+    assert [float(row[2]) for row in rows] == pytest.approx(history.totals()[14 * 24 :])
+    met = sum(float(demand) <= float(planned) for _, planned, demand in rows)
+    assert result["promised"] == 0.6 < result["kept"] == met / len(rows) < 1
+
+
+def test_a_broken_promise_is_said_in_words(run):
+    save(hourly(30, shared_noise=0.4))
+    assert "The promise was broken." in run("backtest usage.csv --assurance 99% --correlation 0")
+
+
+def test_a_files_name_stays_text_in_the_chart(run):
+    save(hourly(2), "<b>&.csv")
+    run("backtest '<b>&.csv' --chart out.svg")
+    chart = etree.parse("out.svg")
+    assert chart.findtext("{*}title").endswith(": <b>&.csv")
+    assert len(chart.findall("{*}polyline")) == 4
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("backtest usage.csv --history-days 16", "smaller --history-days"),
+        ("backtest usage.csv --assurance 99", "like 0.99 or 99%"),
+        ("size usage.csv --assurance nan", "like 0.99 or 99%"),
+        ("backtest usage.csv --correlation nan", "from 0 to 1"),
+        ("backtest usage.csv --series ./usage.csv", "would overwrite"),
+        ("backtest usage.csv --series a.svg --chart a.svg", "would overwrite"),
+        ("backtest usage.csv --series missing/out.csv", "folder that exists"),
+        ("backtest usage.csv --chart out.png", "ends in .svg"),
+        ("profile usage.csv --pool compute -o usage.csv", "would overwrite"),
+        ("profile usage.csv --pool compute --column VM1", 'Did you mean "vm1"'),
+        ("profile usage.csv --pool compute --end 2001-01-01T00:00Z", "after the start"),
+        ("size usage.csv --time-zone Berlin", "IANA"),
+    ],
+)
+def test_bad_input_gets_its_cure_and_loses_nothing(run, line, message):
+    save(hourly(2))
+    saved = Path("usage.csv").read_bytes()
+    assert message in run(line, status=2)
+    assert Path("usage.csv").read_bytes() == saved
+
+
+def test_size_gives_site_file_lines_and_says_which_nine_the_history_cannot_support(run):
+    save(hourly(20))
+    text, sizing = run("size usage.csv"), run("size usage.csv --json")
+    site = tomllib.loads(text.split("For the site file:")[1])
+    assert sizing["capacity"] <= site["capacity"] < 1.001 * sizing["capacity"]
+    assert (site["assurance"], site["correlation"]) == (0.99, sizing["correlation"])
+    assert sizing["capacity"] < sizing["one_more_nine"]["capacity"] < sizing["peak_booking"]
+    assert "too short to support 99.9%: that takes 42 days" in text
+
+
+@pytest.mark.parametrize("shape", [{}, {"office_hours": 3, "weekend": 0.3, "growth": 0.2}])
+def test_the_file_holds_exactly_the_profile(run, shape):
+    history = save(hourly(30, 28, **shape))
+    run(f"profile usage.csv --pool compute --start {START} --time-zone Asia/Tokyo -o offer.toml")
+    start = datetime(2040, 1, 2, tzinfo=UTC)
+    part = profile_of(history, pool="compute", start=start, end=None, time_zone="Asia/Tokyo")
+    assert read_offer(Path("offer.toml")).parts == (part,)
+    assert bool(part.trend) == bool(shape)
+
+
+@pytest.mark.usefixtures("alice")
+def test_a_profile_is_booked_as_it_is_and_names_stay_text(run):
+    names = ('web"]\\ #1', "db.é <&> 😀", "left out")
+    history = hourly(3, 28, office_hours=3, weekend=0.3, growth=0.3)
+    save(replace(history, names=names, usage=history.usage / 20))
+    columns = " ".join(f"--column '{name}'" for name in names[:2])
+    text = run(f"profile usage.csv --pool compute --each {columns} --start {START}")
+    Path("offer.toml").write_text(text, encoding="utf-8")
+    booked = run("reserve offer.toml")
+    assert all(name in booked for name in names[:2])
+    assert names[2] not in booked
+
+
+@pytest.mark.parametrize(("machines", "flags"), [(257, ""), (60, "--recurrence weekly")])
+def test_more_than_one_offer_can_hold_is_refused(run, machines, flags):
+    save(made_up(machines, 2))
+    assert "--column" in run(f"profile usage.csv --pool compute --each {flags}", status=2)
+
+
+def test_the_benchmark_measures_the_whole_command():
+    save(hourly(3))
+    line = promise.whole_command(Path("usage.csv"), 0.9)
+    assert re.fullmatch(r"[\d.]+% on 0\.\d+; baseline .* s of CPU\), [1-9]\d+ MiB", line)
