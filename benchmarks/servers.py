@@ -23,7 +23,7 @@ from quartermaster.services.accounts.management import add_account
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.site import Site
-from quartermaster.store.capacity.pools import Pools
+from quartermaster.store.capacity.pools import PoolRepository
 from tests.support import PASSWORD, soap
 from tests.support.parts import ALICE, once
 from tests.support.postgres import Postgres, new_postgres
@@ -84,20 +84,20 @@ def throughput(postgres: Postgres, random: Random, turns: int, size: int) -> dic
 def lock_time(url: str, random: Random, bookings: int) -> dict[str, str]:
     """Two sites take turns, so each catches up with the other's booking as a server would."""
     marks: dict[str, list[float]] = defaultdict(list)
-    statements, lock = 0, Pools.lock
+    statements, lock = 0, PoolRepository.lock
 
     def counting(*_: object) -> None:
         nonlocal statements
         statements += 1
 
-    def timed_lock(pools: Pools, names: list[str]) -> list[tuple[Pool, int]]:
+    def timed_lock(pools: PoolRepository, names: list[str]) -> list[tuple[Pool, int]]:
         nonlocal statements
         locked, statements = lock(pools, names), 0
         marks["locked"].append(perf_counter())
         return locked
 
     with Site.open(url) as first, Site.open(url) as second, ExitStack() as stack:
-        stack.enter_context(patch.object(Pools, "lock", timed_lock))
+        stack.enter_context(patch.object(PoolRepository, "lock", timed_lock))
         event.listen(Engine, "before_cursor_execute", counting)
         stack.callback(event.remove, Engine, "before_cursor_execute", counting)
         spans = islice(random_spans(random), bookings + 2)

@@ -14,7 +14,7 @@ from quartermaster.model.agreements.agreement import State
 from quartermaster.model.agreements.parts import Interval
 from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.server.application import create_application
-from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from tests.support import PASSWORD, Clock
 from tests.support.soap import NS, Tenant, constant, interval, offer
 from tests.support.threads import serving
@@ -49,7 +49,9 @@ def run_stack(stack, site, workdir):
         )
         if done.returncode == TOOLS_ABSENT:
             raise ToolsAbsent(done.stderr.strip())
-        agreements = [recall(site, line.key, clock.now) for line in history(site, clock.now)]
+        agreements = [
+            read_any_agreement(site, line.key, clock.now) for line in history(site, clock.now)
+        ]
         confirmed = _confirmed(agreements, replies, Tenant(url))
     lines = done.stdout.splitlines()
     passed = tuple(name for name in SCENARIOS if f"ok {name}" in lines and confirmed[name])

@@ -13,7 +13,7 @@ from typing import TypeVar
 # Python 3.11's own has one lock for all instances, so requests would wait for each other.
 from werkzeug.utils import cached_property
 
-from quartermaster.broker.peers.client import Line, exchange
+from quartermaster.broker.peers.client import PeerClient, exchange
 from quartermaster.broker.selection.budgets import without_funds_shown
 from quartermaster.client.transport import shipped_wsdl
 from quartermaster.model.agreements.agreement import Offer
@@ -25,7 +25,7 @@ from quartermaster.model.settings import Settings
 from quartermaster.planner.placement.matching import mismatch
 from quartermaster.services.capacity.pools import list_pools, read_settings
 from quartermaster.services.site import Site
-from quartermaster.services.worker_slots import step_aside
+from quartermaster.services.worker_slots import yield_worker_slot
 from quartermaster.wire.terms.brokering import Route
 
 log = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ _SHARE = 0.6
 _WEIGHT = 0.2
 
 
-class Errand:
+class BrokerContext:
     """Reads nothing before it is needed, so that a site without peers pays next to nothing."""
 
     def __init__(self, site: Site, now: datetime, route: Route | None = None) -> None:
@@ -68,7 +68,7 @@ class Errand:
     @cached_property
     def records(self) -> dict[str, PeerRecord]:
         with self.site.reading() as records:
-            stored = records.legs.peers.all()
+            stored = records.sub_agreements.peers.all()
         return {name: stored.get(name, PeerRecord()) for name in self.settings.brokering.peers}
 
     @property
@@ -80,7 +80,7 @@ class Errand:
     def deadline(self) -> timedelta:
         return self.settings.brokering.deadline
 
-    def patience(self) -> float:
+    def remaining_timeout(self) -> float:
         """The seconds that the next step may take."""
         deadline = self.deadline.total_seconds()
         whole = min(self._route.seconds if self._route else float("inf"), deadline * _DEADLINES)
@@ -99,13 +99,13 @@ class Errand:
         return hmac.digest(self._secret.encode(), repr(words).encode(), "sha256").hex()[:16]
 
     def ask(
-        self, tasks: Mapping[str, Callable[[Line], Value]], *, counts: bool = False
+        self, tasks: Mapping[str, Callable[[PeerClient], Value]], *, counts: bool = False
     ) -> dict[str, Value | QuartermasterError]:
         """All at once. A peer that fails or is late gives Unavailable, and its record says why.
 
         A task runs in a thread that may outlive the request, so it must not use the database.
         """
-        patience, notes = self.patience(), dict[str, Note]()
+        patience, notes = self.remaining_timeout(), dict[str, Note]()
         found = self._run(tasks, patience, patience)
         # A caller that leaves too little time must not spoil a peer's record.
         is_fair = patience * 10 >= self.deadline.total_seconds()
@@ -115,7 +115,7 @@ class Errand:
             outcome, seconds = found.get(name, late)
             problem = None
             if isinstance(outcome, Unavailable):
-                problem, outcome = str(outcome), silent(name)
+                problem, outcome = str(outcome), peers_unavailable(name)
                 log.warning("peer_set_aside peer=%s reason=%s", name, problem)
             elif isinstance(outcome, QuartermasterError):
                 outcome = without_funds_shown(name, outcome)
@@ -125,22 +125,22 @@ class Errand:
         self.note(notes)
         return outcomes
 
-    def send(self, tasks: Mapping[str, Callable[[Line], object]], wait: bool = True) -> None:
+    def send(self, tasks: Mapping[str, Callable[[PeerClient], object]], wait: bool = True) -> None:
         """Like `ask`, but the request waits only briefly, or not at all. The tasks carry on."""
-        brief = min(self.patience() / 4, 1) if wait else 0
+        brief = min(self.remaining_timeout() / 4, 1) if wait else 0
         self._run(tasks, self.deadline.total_seconds(), brief)
 
     def note(self, notes: Mapping[str, Note]) -> None:
         if notes:
             with self.site.writing() as records:
-                records.legs.peers.lock()
-                stored = records.legs.peers.all()
+                records.sub_agreements.peers.lock()
+                stored = records.sub_agreements.peers.all()
                 for name, note in notes.items():
-                    records.legs.peers.put(name, note(stored.get(name, PeerRecord())))
+                    records.sub_agreements.peers.put(name, note(stored.get(name, PeerRecord())))
                 records.commit()
 
     def _run(
-        self, tasks: Mapping[str, Callable[[Line], Value]], seconds: float, wait: float
+        self, tasks: Mapping[str, Callable[[PeerClient], Value]], seconds: float, wait: float
     ) -> dict[str, tuple[Value | QuartermasterError, float]]:
         if not tasks:
             return {}
@@ -156,7 +156,7 @@ class Errand:
             found[name] = outcome, monotonic() - began
 
         if wait:
-            step_aside()
+            yield_worker_slot()
         threads = [Thread(target=run, args=(n,), name=f"peer/{n}", daemon=True) for n in tasks]
         for thread in threads:
             thread.start()
@@ -176,15 +176,15 @@ class Errand:
     @cached_property
     def _secret(self) -> str:
         with self.site.reading() as records:
-            if secret := records.legs.peers.secret():
+            if secret := records.sub_agreements.peers.secret():
                 return secret
         with self.site.writing() as records:
-            secret = records.legs.peers.lock()
+            secret = records.sub_agreements.peers.lock()
             records.commit()
         return secret
 
 
-def silent(*names: str) -> Unavailable:
+def peers_unavailable(*names: str) -> Unavailable:
     """For the tenant. The cause may name hosts and files, so only the operator sees it."""
     listed = ", ".join(f'"{name}"' for name in sorted(names))
     return Unavailable(f"No usable answer came in time from {listed}. Try again later.")

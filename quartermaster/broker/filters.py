@@ -1,6 +1,6 @@
 """A filter is applied in a search among peers. Anywhere else it is refused, never passed over."""
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.negotiations import HoldReference
@@ -17,7 +17,9 @@ def refuse_filter(offer: Offer) -> None:
         )
 
 
-def refuse_new_filter(errand: Errand, caller: Account, offer: Offer, hold: HoldReference) -> None:
+def refuse_new_filter(
+    errand: BrokerContext, caller: Account, offer: Offer, hold: HoldReference
+) -> None:
     """A commit may repeat the filter that its offer has passed."""
     if not ((wanted := _filter_of(offer)) and is_key(hold.negotiation)):
         return

@@ -8,8 +8,8 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from quartermaster.broker.context import Errand
-from quartermaster.broker.peers.client import Line
+from quartermaster.broker.context import BrokerContext
+from quartermaster.broker.peers.client import PeerClient
 from quartermaster.broker.peers.negotiations import leave, proposal
 from quartermaster.broker.selection.plans import Plan, at_site
 from quartermaster.broker.selection.requests import masking
@@ -26,16 +26,16 @@ from quartermaster.model.errors import (
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 
 
 def held_plan(
-    work: Work, negotiation: Negotiation, id: str, sent: Offer | None = None
+    work: UnitOfWork, negotiation: Negotiation, id: str, sent: Offer | None = None
 ) -> Plan | None:
     """None for an offer that is all the site's own. `sent` must have the offer's terms."""
     offered = holds.acceptable(work, negotiation, id)
-    tenders = work.records.legs.offers.of(negotiation.key).get(id)
+    tenders = work.records.sub_agreements.offers.of(negotiation.key).get(id)
     if tenders is None and not offered.sites:
         return None
     if tenders is None or negotiation.expires_at <= work.now:
@@ -51,7 +51,7 @@ def held_plan(
     return Plan(tenders, offered)
 
 
-def negotiations_in(passed: Iterable[Iterable[Tender]]) -> dict[str, str]:
+def negotiations_in(passed: Iterable[Iterable[PeerOffer]]) -> dict[str, str]:
     """By peer."""
     return {
         tender.site: tender.negotiation
@@ -61,18 +61,18 @@ def negotiations_in(passed: Iterable[Iterable[Tender]]) -> dict[str, str]:
     }
 
 
-def let_go(errand: Errand, negotiation: str) -> None:
+def release_peer_holds(errand: BrokerContext, negotiation: str) -> None:
     """Once it is committed or terminated, free all that the peers still hold for it."""
     with errand.site.reading() as records:
-        passed = records.legs.offers.of(negotiation)
+        passed = records.sub_agreements.offers.of(negotiation)
     if passed:
         leave(errand, negotiations_in(passed.values()))
         with errand.site.writing() as records:
-            records.legs.offers.remove(negotiation)
+            records.sub_agreements.offers.remove(negotiation)
             records.commit()
 
 
-def reject(errand: Errand, tenant: str, tenders: Iterable[Tender]) -> None:
+def reject(errand: BrokerContext, tenant: str, tenders: Iterable[PeerOffer]) -> None:
     """Free these holds, and leave the others of their negotiations."""
     by_peer: dict[tuple[str, str], list[Proposal]] = {}
     for tender in (tender for tender in tenders if tender.site != HOME):
@@ -82,7 +82,7 @@ def reject(errand: Errand, tenant: str, tenders: Iterable[Tender]) -> None:
     errand.send({peer: partial(_reject, key, some) for (peer, key), some in by_peer.items()})
 
 
-def _reject(key: str, rejections: list[Proposal], line: Line) -> object:
+def _reject(key: str, rejections: list[Proposal], line: PeerClient) -> object:
     return list(line.propose(key, rejections))
 
 
@@ -90,7 +90,7 @@ def _reject(key: str, rejections: list[Proposal], line: Line) -> object:
 _TICKET = ""
 
 
-def pass_on(
+def forward_ticket(
     site: Site,
     caller: Account,
     negotiation_key: str,
@@ -117,8 +117,8 @@ def pass_on(
             raise InvalidOffer(
                 "This offer has parts at several sites, and a ticket is for one. Commit it here."
             )
-        passed = work.records.legs.offers.of(negotiation_key)
-    (tender,), errand = plan.tenders, Errand(site, now)
+        passed = work.records.sub_agreements.offers.of(negotiation_key)
+    (tender,), errand = plan.tenders, BrokerContext(site, now)
     to = BEARER if holder is None else holder
     tasks = {
         tender.site: lambda line: line.issue_ticket(tender.negotiation, tender.proposal.id, to)

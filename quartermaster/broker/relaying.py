@@ -12,10 +12,10 @@ from functools import partial
 from itertools import pairwise
 from typing import TypeVar
 
-from quartermaster.broker.context import Errand, silent
-from quartermaster.broker.coreservation.commit import follow
-from quartermaster.broker.coreservation.local_site import own_parts
-from quartermaster.broker.peers.client import Line
+from quartermaster.broker.context import BrokerContext, peers_unavailable
+from quartermaster.broker.coreservation.commit import sync_sub_agreements
+from quartermaster.broker.coreservation.local_site import local_parts
+from quartermaster.broker.peers.client import PeerClient
 from quartermaster.broker.peers.directory import Directory
 from quartermaster.broker.selection.plans import at_site
 from quartermaster.model.accounts import Account
@@ -46,12 +46,12 @@ from quartermaster.services.capacity import pools as catalogue
 from quartermaster.services.delivery import acquisition, status
 from quartermaster.services.usage import review as reviewing
 from quartermaster.services.usage import samples as reporting
-from quartermaster.store.broker.sub_agreements import Leg
+from quartermaster.store.broker.sub_agreements import SubAgreement
 
 Value = TypeVar("Value")
 
 
-def deliveries(errand: Errand, agreement: Agreement) -> list[Delivery]:
+def deliveries(errand: BrokerContext, agreement: Agreement) -> list[Delivery]:
     """A part whose site does not answer is NotReady, with that as its problem."""
     found = {d.part: d for d in status.deliveries(errand.site, agreement, errand.now)}
     legs = _legs(errand, agreement) if agreement.state.holds_capacity else []
@@ -65,7 +65,12 @@ def deliveries(errand: Errand, agreement: Agreement) -> list[Delivery]:
 
 
 def adjust(
-    errand: Errand, caller: Account, key: str, operation: str, part: str | None, amount: float
+    errand: BrokerContext,
+    caller: Account,
+    key: str,
+    operation: str,
+    part: str | None,
+    amount: float,
 ) -> Delivery:
     """`operation` is Acquire or Release."""
     agreement = read_agreement(errand.site, caller, key, errand.now)
@@ -90,7 +95,7 @@ def _named(agreement: Agreement, part: str | None) -> str:
 
 
 def report_usage(
-    errand: Errand, caller: Account, key: str, samples: Sequence[Sample], units: str | None
+    errand: BrokerContext, caller: Account, key: str, samples: Sequence[Sample], units: str | None
 ) -> None:
     """Each site stores all of its samples or none. A report can be sent again."""
     check_batch(len(samples))
@@ -98,7 +103,7 @@ def report_usage(
     if agreement.sites and agreement.state is State.OBSERVED:
         check_samples(samples, agreement, errand.now)
 
-        def report(leg: Leg, line: Line) -> None:
+        def report(leg: SubAgreement, line: PeerClient) -> None:
             line.report_usage(leg.key or "", [s for s in samples if s.part in leg.names], units)
 
         names = {sample.part for sample in samples} & agreement.sites.keys()
@@ -109,12 +114,12 @@ def report_usage(
     return reporting.report_usage(errand.site, caller, key, samples, units, errand.now)
 
 
-def review_usage(errand: Errand, caller: Account, key: str, days: int) -> list[Review]:
+def review_usage(errand: BrokerContext, caller: Account, key: str, days: int) -> list[Review]:
     agreement = read_agreement(errand.site, caller, key, errand.now)
     if not agreement.sites:
         return reviewing.review_usage(errand.site, caller, key, days, errand.now)
     check_days(days)
-    at_home = own_parts(agreement)
+    at_home = local_parts(agreement)
     found = reviewing.review_agreement(errand.site, agreement, days, errand.now) if at_home else []
     parts, legs = {part.name: part for part in agreement.parts}, _legs(errand, agreement)
     for leg, reviews in _answers(
@@ -128,13 +133,13 @@ def review_usage(errand: Errand, caller: Account, key: str, days: int) -> list[R
     return found
 
 
-def availability(errand: Errand, pool: str, start: datetime, end: datetime) -> list[Vacancy]:
+def availability(errand: BrokerContext, pool: str, start: datetime, end: datetime) -> list[Vacancy]:
     """In a pool of the peers, the most that fits at any one of them."""
     if not errand.peers or pool in errand.own_pools or end <= max(start, errand.now):
         return catalogue.availability(errand.site, pool, start, end, errand.now)
     directory = Directory(errand)
 
-    def vacancies(name: str, line: Line) -> list[tuple[Vacancy, str]]:
+    def vacancies(name: str, line: PeerClient) -> list[tuple[Vacancy, str]]:
         units = [each.units for each in directory.fetch(name, line).pools if each.name == pool]
         return [(v, units[0]) for v in line.availability(pool, start, end)] if units else []
 
@@ -146,7 +151,7 @@ def availability(errand: Errand, pool: str, start: datetime, end: datetime) -> l
             if not isinstance(error, Unavailable):
                 raise at_site(name, error)
         if failed and (pool in pools or any(directory.known(name) is None for name in failed)):
-            raise silent(*failed)
+            raise peers_unavailable(*failed)
         raise unknown_pool(pool, pools)
     levels = []
     for each in found:
@@ -171,14 +176,14 @@ def _highest(levels: Sequence[Sequence[Vacancy]]) -> list[Vacancy]:
     return merged
 
 
-def _legs(errand: Errand, agreement: Agreement) -> list[Leg]:
+def _legs(errand: BrokerContext, agreement: Agreement) -> list[SubAgreement]:
     if not agreement.sites:
         return []
     with errand.site.reading() as records:
-        return records.legs.of(agreement.key)
+        return records.sub_agreements.of(agreement.key)
 
 
-def _legs_with(errand: Errand, agreement: Agreement, names: set[str]) -> list[Leg]:
+def _legs_with(errand: BrokerContext, agreement: Agreement, names: set[str]) -> list[SubAgreement]:
     legs = [leg for leg in _legs(errand, agreement) if leg.names & names]
     if ended := names.difference(*(leg.names for leg in legs)):
         raise InvalidRequest(f'Part "{min(ended)}" has ended, and its site no longer knows it.')
@@ -186,9 +191,11 @@ def _legs_with(errand: Errand, agreement: Agreement, names: set[str]) -> list[Le
 
 
 def _at_each(
-    errand: Errand, legs: Sequence[Leg], task: Callable[[Leg, Line], Value]
-) -> list[tuple[Leg, Value | QuartermasterError]]:
-    found: list[tuple[Leg, Value | QuartermasterError]] = []
+    errand: BrokerContext,
+    legs: Sequence[SubAgreement],
+    task: Callable[[SubAgreement, PeerClient], Value],
+) -> list[tuple[SubAgreement, Value | QuartermasterError]]:
+    found: list[tuple[SubAgreement, Value | QuartermasterError]] = []
     while batch := {leg.peer: leg for leg in legs}:
         outcomes = errand.ask({peer: partial(task, leg) for peer, leg in batch.items()})
         found += ((batch[peer], outcome) for peer, outcome in outcomes.items())
@@ -197,8 +204,10 @@ def _at_each(
 
 
 def _answers(
-    errand: Errand, legs: Sequence[Leg], task: Callable[[Leg, Line], Value]
-) -> list[tuple[Leg, Value]]:
+    errand: BrokerContext,
+    legs: Sequence[SubAgreement],
+    task: Callable[[SubAgreement, PeerClient], Value],
+) -> list[tuple[SubAgreement, Value]]:
     found = []
     for leg, outcome in _at_each(errand, legs, task):
         if isinstance(outcome, ResourceUnknown):
@@ -211,7 +220,7 @@ def _answers(
 
 
 def set_termination_time(
-    errand: Errand, caller: Account, key: str, requested: datetime | timedelta | None
+    errand: BrokerContext, caller: Account, key: str, requested: datetime | timedelta | None
 ) -> datetime | None:
     site, now = errand.site, errand.now
     time = now + requested if isinstance(requested, timedelta) else requested
@@ -220,7 +229,7 @@ def set_termination_time(
     with lifetime.locked(site, caller, key, now) as (work, agreement):
         time = earliest(time, agreement.last_moment)
         if renews := agreement.state.holds_capacity and (time is None or now < time):
-            if work.records.entries.renew(key, time) != len(own_parts(agreement)):
+            if work.records.entries.renew(key, time) != len(local_parts(agreement)):
                 raise no_such_agreement()
             work.records.agreements.set_termination_time(key, time)
             until = format_time(time) if time else "never"
@@ -228,15 +237,15 @@ def set_termination_time(
             work.commit()
     if not renews:
         time = lifetime.set_termination_time(site, caller, key, time, now)
-    follow(errand, key)
+    sync_sub_agreements(errand, key)
     return time
 
 
-def terminate(errand: Errand, caller: Account, key: str, reason: str | None) -> None:
+def terminate(errand: BrokerContext, caller: Account, key: str, reason: str | None) -> None:
     lifetime.terminate(errand.site, caller, key, reason, errand.now)
-    follow(errand, key)
+    sync_sub_agreements(errand, key)
 
 
-def destroy(errand: Errand, caller: Account, key: str) -> None:
+def destroy(errand: BrokerContext, caller: Account, key: str) -> None:
     lifetime.destroy(errand.site, caller, key, errand.now)
-    follow(errand, key)
+    sync_sub_agreements(errand, key)

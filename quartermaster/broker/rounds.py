@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation.changes import plans_for_change
-from quartermaster.broker.coreservation.local_site import Home, own_parts, rejection
+from quartermaster.broker.coreservation.local_site import LocalSite, local_parts, rejection
 from quartermaster.broker.filters import refuse_filter
-from quartermaster.broker.forwarded_offers import let_go, negotiations_in, reject
+from quartermaster.broker.forwarded_offers import negotiations_in, reject, release_peer_holds
 from quartermaster.broker.peers.directory import Directory
-from quartermaster.broker.peers.negotiations import Canvass
+from quartermaster.broker.peers.negotiations import PeerNegotiations
 from quartermaster.broker.selection.plans import Plan, new_id
 from quartermaster.broker.selection.search import Search
 from quartermaster.model import limits
@@ -26,7 +26,7 @@ from quartermaster.model.errors import (
 )
 from quartermaster.model.pools import Pool
 from quartermaster.services.agreements import holds, negotiations, rounds
-from quartermaster.services.unit_of_work import Work
+from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import HOME
 
 # To one offer. Each counts against the tenant's holds.
@@ -35,13 +35,15 @@ _SPLITS_TRIED = 3
 _ADVERTISED = 10
 
 
-def negotiate(errand: Errand, caller: Account, key: str, proposals: Sequence[Proposal]) -> Reply:
+def negotiate(
+    errand: BrokerContext, caller: Account, key: str, proposals: Sequence[Proposal]
+) -> Reply:
     site, now = errand.site, errand.now
     if not errand.settings.brokering.peers:
         return _at_home(errand, caller, key, proposals)
     with site.reading() as records:
         negotiation = negotiations.own_negotiation(records, caller, key, now)
-        passed = records.legs.offers.of(key)
+        passed = records.sub_agreements.offers.of(key)
         agreement = records.agreements.get(negotiation.agreement or "", now)
     asked = [each for each in proposals if each.stance is not Stance.REJECTED]
     if agreement is None:
@@ -50,20 +52,22 @@ def negotiate(errand: Errand, caller: Account, key: str, proposals: Sequence[Pro
         is_brokered = bool(agreement.sites and asked)
     if is_brokered:
         earlier = negotiations_in(passed.values())
-        with Canvass(errand, caller.name, negotiation, earlier) as canvass:
+        with PeerNegotiations(errand, caller.name, negotiation, earlier) as canvass:
             reply = Round(canvass, caller, negotiation, agreement, proposals).reply()
     else:
         reply = _at_home(errand, caller, key, proposals)
     if rejected := {p.counter_to for p in proposals if p not in asked} & passed.keys():
         with site.writing() as records:
             for id in rejected:
-                records.legs.offers.remove(key, id)
+                records.sub_agreements.offers.remove(key, id)
             records.commit()
         reject(errand, caller.name, (tender for id in rejected for tender in passed[id]))
     return reply
 
 
-def _at_home(errand: Errand, caller: Account, key: str, proposals: Sequence[Proposal]) -> Reply:
+def _at_home(
+    errand: BrokerContext, caller: Account, key: str, proposals: Sequence[Proposal]
+) -> Reply:
     for each in proposals:
         if each.stance is not Stance.REJECTED:
             refuse_filter(each.offer)
@@ -75,15 +79,15 @@ def _at_home(errand: Errand, caller: Account, key: str, proposals: Sequence[Prop
     return rounds.negotiate(errand.site, caller, key, proposals, errand.now, templates)
 
 
-def terminate_negotiation(errand: Errand, caller: Account, key: str) -> None:
+def terminate_negotiation(errand: BrokerContext, caller: Account, key: str) -> None:
     negotiations.terminate_negotiation(errand.site, caller, key, errand.now)
-    let_go(errand, key)
+    release_peer_holds(errand, key)
 
 
 class Round:
     def __init__(
         self,
-        canvass: Canvass,
+        canvass: PeerNegotiations,
         caller: Account,
         negotiation: Negotiation,
         agreement: Agreement | None,
@@ -123,7 +127,7 @@ class Round:
         return Reply(tuple(plan.proposal for plan in answers), advertised)
 
     def _opened(
-        self, work: Work, pools: Sequence[Pool]
+        self, work: UnitOfWork, pools: Sequence[Pool]
     ) -> tuple[rounds.Round, tuple[Proposal, ...] | None]:
         """Checks the round as a site does. For one that is sent again, the answers that it got."""
         key, proposals = self._negotiation.key, self._proposals
@@ -151,7 +155,9 @@ class Round:
             return [Plan((), replace(rejection(asked, found), id=new_id(), by_site=True))]
         return found if asked.stance is Stance.ADVISORY else found[:_ACCEPTABLE]
 
-    def _held(self, work: Work, ordinary: rounds.Round, plans: Sequence[Plan]) -> dict[str, Plan]:
+    def _held(
+        self, work: UnitOfWork, ordinary: rounds.Round, plans: Sequence[Plan]
+    ) -> dict[str, Plan]:
         """By id, those that stay: with the broker's own parts held, and within the limit."""
         negotiation, tenant, agreement = self._negotiation, self._caller.name, self._agreement
         offered = [plan for plan in plans if plan.proposal.stance is Stance.ACCEPTABLE]
@@ -159,14 +165,14 @@ class Round:
         own = {
             p.proposal.id: b.proposal.offer for p in offered for b in p.tenders if b.site == HOME
         }
-        home = Home(work, tenant, own.values(), negotiation.slot, agreement)
+        home = LocalSite(work, tenant, own.values(), negotiation.slot, agreement)
         # All are checked before any is held, since they do not compete.
         fitting = [p for p in offered if p.proposal.id not in own or home.fits(own[p.proposal.id])]
         for each in (each for each in self._proposals if each.stance is Stance.REJECTED):
             name = holds.hold_name(negotiation, each.counter_to)
             work.release(place for place in home.rivals if place.owner == name)
             work.records.negotiations.end_holds(negotiation.key, work.now, only=each.counter_to)
-        if own and agreement and (parts := own_parts(agreement)):
+        if own and agreement and (parts := local_parts(agreement)):
             # Its own parts join the slot, so that a change holds only what it adds.
             work.release(work.records.entries.owned_by(agreement.key))
             work.book(tenant, {agreement.key: parts}, agreement.termination_time, negotiation.slot)
@@ -175,7 +181,7 @@ class Round:
             until = earliest(plan.proposal.expires_at, ordinary.expiry_of(plan.proposal.offer))
             kept[id] = replace(plan, proposal=replace(plan.proposal, expires_at=until))
             if plan.proposal.sites:
-                work.records.legs.offers.add(negotiation.key, id, plan.tenders)
+                work.records.sub_agreements.offers.add(negotiation.key, id, plan.tenders)
             if id in own:
                 name = holds.hold_name(negotiation, id)
                 work.book(tenant, {name: own[id].parts}, until, negotiation.slot)

@@ -4,13 +4,13 @@ from quartermaster.client.client import Client
 from quartermaster.client.credentials import verify_receipt
 from quartermaster.client.handles import AgreementHandle, Hold
 from quartermaster.client.negotiation import Negotiation
-from quartermaster.client.strategies import best_ranked, cheapest, earliest, largest
+from quartermaster.client.strategies import cheapest, earliest, largest
 from quartermaster.client.subscriptions import SubscriptionHandle, read_notices
 from quartermaster.model.agreements.agreement import Agreement, Offer, State, Summary, Version
 from quartermaster.model.agreements.choices import Choice, Option
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.degradations import Alternative, Cut, Degradation
-from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance
+from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance, best_ranked
 from quartermaster.model.agreements.parts import Interval, Part, Recurrence, Term
 from quartermaster.model.agreements.quantities import (
     Constant,

@@ -8,10 +8,9 @@ from typing import Self, Unpack
 from quartermaster.client.credentials import Keys, read_credentials
 from quartermaster.client.handles import AgreementHandle, Hold
 from quartermaster.client.negotiation import Leeways, Negotiation
-from quartermaster.client.offers import OfferTerms, Wanted, build_offer
 from quartermaster.client.operations import Operations
 from quartermaster.client.references import find_key
-from quartermaster.client.strategies import Strategy, best_ranked, refusal_in
+from quartermaster.client.strategies import Strategy, refusal_in
 from quartermaster.client.subscriptions import (
     Events,
     SubscriptionHandle,
@@ -19,9 +18,10 @@ from quartermaster.client.subscriptions import (
     subscription_key,
 )
 from quartermaster.client.transport import Transport
-from quartermaster.client.values import Amount, Length, Money, Time, split_bid, to_time
+from quartermaster.formats.offers import OfferTerms, Wanted, build_offer
+from quartermaster.formats.values import Amount, Length, Money, Time, split_bid, to_time
 from quartermaster.model.agreements.agreement import Offer, Summary
-from quartermaster.model.agreements.negotiations import Reply
+from quartermaster.model.agreements.negotiations import Reply, best_ranked
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.errors import InvalidOffer, did_you_mean

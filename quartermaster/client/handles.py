@@ -8,10 +8,11 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 from typing import Self, Unpack
 
-from quartermaster.client.changes import Changes, changed_parts, renegotiate, with_alternatives
+from quartermaster.client.changes import renegotiate
 from quartermaster.client.operations import Operations
 from quartermaster.client.subscriptions import Events, SubscriptionHandle, subscribe
-from quartermaster.client.values import Money
+from quartermaster.formats.changes import Changes, changed_parts, with_alternatives
+from quartermaster.formats.values import Money
 from quartermaster.model.agreements.agreement import Agreement, Version
 from quartermaster.model.agreements.degradations import Alternative
 from quartermaster.model.agreements.quantities import Constant

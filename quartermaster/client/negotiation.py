@@ -6,9 +6,9 @@ from secrets import token_hex
 from typing import Self, Unpack
 
 from quartermaster.client.handles import AgreementHandle
-from quartermaster.client.offers import OfferTerms, Wanted, build_offer
 from quartermaster.client.operations import Operations
-from quartermaster.client.values import Amount
+from quartermaster.formats.offers import OfferTerms, Wanted, build_offer
+from quartermaster.formats.values import Amount
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance

@@ -3,7 +3,12 @@
 from collections.abc import Callable
 
 from quartermaster.model.agreements.agreement import Offer
-from quartermaster.model.agreements.negotiations import ChangeKind, Proposal, Reply, Stance
+from quartermaster.model.agreements.negotiations import (
+    ChangeKind,
+    Proposal,
+    Reply,
+    on_offer,
+)
 from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.wire.faults import error_of
@@ -12,11 +17,6 @@ from quartermaster.wire.faults import error_of
 Strategy = Callable[[Reply], Proposal | Offer | None]
 
 _SHRINKING = (ChangeKind.LEFT_OUT, ChangeKind.SMALLER, ChangeKind.OTHER_SHAPE)
-
-
-def best_ranked(reply: Reply) -> Proposal | None:
-    """The site's first choice."""
-    return next(iter(on_offer(reply)), None)
 
 
 def earliest(reply: Reply) -> Proposal | None:
@@ -62,10 +62,6 @@ def _peaks(answer: Proposal) -> float:
         values += [v for level in levels if isinstance(level, Pmf) for v, _ in level.points]
         total += max(values, default=0)
     return total
-
-
-def on_offer(reply: Reply) -> list[Proposal]:
-    return [answer for answer in reply.proposals if answer.stance is not Stance.REJECTED]
 
 
 def refusal_in(reply: Reply) -> QuartermasterError:

@@ -8,7 +8,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
 from quartermaster.broker.peers import directory
-from quartermaster.console.visits import visit
+from quartermaster.console.context import page_context
 from quartermaster.formats.spreadsheets import statement_csv
 from quartermaster.model.billing.money import StatementLine
 from quartermaster.services.billing import bank
@@ -22,7 +22,7 @@ _FIRST, _LAST = datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UT
 
 @pages.get("/console/account")
 def account() -> ResponseReturnValue:
-    site, viewer, now = visit().site, visit().account, visit().now
+    site, viewer, now = page_context().site, page_context().account, page_context().now
     lines: deque[StatementLine] = deque(maxlen=_RECENT_LINES)
     if balance := bank.balance(site, viewer.name, now):
         lines += bank.statement(site, viewer.name, now - timedelta(_RECENT_DAYS), _LAST, now)
@@ -30,17 +30,19 @@ def account() -> ResponseReturnValue:
         "account.html",
         rules=[
             *pools.entitlements(site, viewer, now),
-            *directory.entitlements(visit().errand, viewer),
+            *directory.entitlements(page_context().errand, viewer),
         ],
         balance=balance,
         lines=lines,
         days=_RECENT_DAYS,
-        names=visit().agreement_names() if lines else {},
+        names=page_context().agreement_names() if lines else {},
     )
 
 
 @pages.get("/console/account/statement.csv")
 def statement() -> ResponseReturnValue:
-    lines = bank.statement(visit().site, visit().account.name, _FIRST, _LAST, visit().now)
+    lines = bank.statement(
+        page_context().site, page_context().account.name, _FIRST, _LAST, page_context().now
+    )
     headers = {"Content-Disposition": "attachment; filename=statement.csv"}
     return Response(statement_csv(lines), mimetype="text/csv", headers=headers)

@@ -12,12 +12,12 @@ from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from quartermaster.broker import relaying
-from quartermaster.client.changes import share_their_end
 from quartermaster.console import counter_offers
 from quartermaster.console.change_form import CHANGES, changed_offer
+from quartermaster.console.context import page_context
 from quartermaster.console.events import cuts_of, is_cut
 from quartermaster.console.forms import Form, page_of
-from quartermaster.console.visits import visit
+from quartermaster.formats.changes import share_their_end
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.agreements.choices import guarantees_in
 from quartermaster.model.agreements.parts import Part
@@ -38,7 +38,7 @@ _VERSIONS = 20
 
 @pages.get("/console/agreements")
 def list_() -> ResponseReturnValue:
-    at, form = visit(), Form(request.args)
+    at, form = page_context(), Form(request.args)
     sought = form.typed.get("find", "").strip()
     found = [
         each
@@ -52,9 +52,9 @@ def list_() -> ResponseReturnValue:
 
 @pages.get("/console/agreements/<key>")
 def show(key: str) -> ResponseReturnValue:
-    at = visit()
+    at = page_context()
     # The operator's history keeps what has ended, and the audit log links to it.
-    agreement = queries.recall(at.site, key, at.now) if at.is_operator else _own(key)
+    agreement = queries.read_any_agreement(at.site, key, at.now) if at.is_operator else _own(key)
     reviews: list[Review] = []
     no_review = None
     try:
@@ -123,18 +123,20 @@ def cancel(key: str) -> ResponseReturnValue:
         with form.blaming("reason"):
             if reason := form.typed.get("reason", "").strip():
                 check_label(reason, "The reason")
-            relaying.terminate(visit().errand, visit().account, key, reason or None)
+            relaying.terminate(page_context().errand, page_context().account, key, reason or None)
             return back
-    bank = visit().errand.settings.tariff.bank if agreement.price else None
+    bank = page_context().errand.settings.tariff.bank if agreement.price else None
     return render_template("cancel.html", agreement=agreement, form=form, bank=bank), form.status
 
 
 def _own(key: str) -> Agreement:
-    return queries.read_agreement(visit().site, visit().account, key, visit().now)
+    return queries.read_agreement(
+        page_context().site, page_context().account, key, page_context().now
+    )
 
 
 def _may_change(agreement: Agreement) -> bool:
-    is_own = agreement.tenant == visit().account.name
+    is_own = agreement.tenant == page_context().account.name
     return is_own and agreement.state is State.OBSERVED and not agreement.bid
 
 
@@ -143,7 +145,9 @@ def _coming(agreement: Agreement) -> list[tuple[Part, Occurrence, bool]]:
     last = agreement.termination_time
 
     def of(part: Part) -> Iterator[tuple[Part, Occurrence]]:
-        for each in takewhile(lambda o: not last or o.start < last, occurrences(part, visit().now)):
+        for each in takewhile(
+            lambda o: not last or o.start < last, occurrences(part, page_context().now)
+        ):
             yield part, replace(each, end=earliest(each.end, last))
 
     if not agreement.state.holds_capacity:

@@ -12,14 +12,14 @@ from flask.typing import ResponseReturnValue
 
 from quartermaster.broker.coreservation import booking
 from quartermaster.broker.peers import directory
-from quartermaster.client.offers import build_part
-from quartermaster.client.values import with_budget
 from quartermaster.console import counter_offers
+from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_pool
-from quartermaster.console.visits import visit
+from quartermaster.formats.offers import build_part
 from quartermaster.formats.parsing.quantities import parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
+from quartermaster.formats.values import with_budget
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Quantity, is_zero
@@ -54,16 +54,16 @@ def quantity_for(pool: Pool | None, text: str) -> Quantity:
 
 
 def end_after(start: datetime, text: str) -> datetime | str:
-    end = parse_end(text, "The end", visit().zone.key)
+    end = parse_end(text, "The end", page_context().zone.key)
     if isinstance(end, datetime):
-        check_ahead(end, "The end", visit().now)
+        check_ahead(end, "The end", page_context().now)
         if end <= start:
             raise InvalidOffer(f"The end must come after the start, {format_time(start)}.")
     return end
 
 
 def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
-    zone, now = visit().zone.key, visit().now
+    zone, now = page_context().zone.key, page_context().now
     pool = form.required("pool", partial(as_pool, pools))
     quantity = form.required("quantity", partial(quantity_for, pool))
     start = form.optional("start", partial(parse_moment, field="The start", time_zone=zone))
@@ -99,7 +99,7 @@ def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
 
 
 def _with_budget(offer: Offer, text: str) -> Offer:
-    offer, errand = with_budget(offer, text), visit().errand
+    offer, errand = with_budget(offer, text), page_context().errand
     tariff = errand.settings.tariff
     # Only to see that the site knows the currency. A peer may know others.
     if offer.budget and tariff.currency and offer.parts[0].pool in errand.own_pools:
@@ -120,7 +120,7 @@ def _let_go_at_sign_out() -> None:
 
 @pages.route("/console/book", methods=["GET", "POST"])
 def new() -> ResponseReturnValue:
-    pools = {pool.name: pool for pool in directory.list_pools(visit().errand)}
+    pools = {pool.name: pool for pool in directory.list_pools(page_context().errand)}
     form = Form(request.values, agreement_id=token_hex(8))
     typed: dict[str, Any] = {name: form.typed[name] for name in _FIELDS if form.typed.get(name)}
     here = partial(url_for, "booking.new", **typed)
@@ -142,7 +142,7 @@ def new() -> ResponseReturnValue:
                 return _show(outcome.key, "booked")
             return redirect(here(offers=outcome), 303)
     status, offers = form.status, counter_offers.shown(form)
-    currency = visit().errand.settings.tariff.currency
+    currency = page_context().errand.settings.tariff.currency
     page = render_template("book.html", form=form, pools=pools, offers=offers, currency=currency)
     return page, status
 
@@ -154,7 +154,9 @@ def _show(key: str, done: str) -> ResponseReturnValue:
 def _book(offer: Offer) -> Agreement | str:
     counter_offers.let_go()
     try:
-        return booking.create_agreement(visit().errand, visit().account, offer, may_wait=True)
+        return booking.create_agreement(
+            page_context().errand, page_context().account, offer, may_wait=True
+        )
     except (NoCapacity, PolicyRefused, InsufficientFunds) as refusal:
         try:
             return counter_offers.negotiate(offer)
@@ -163,7 +165,7 @@ def _book(offer: Offer) -> Agreement | str:
 
 
 def _booked_with(offer: Offer) -> str | None:
-    at = visit()
+    at = page_context()
     wanted = at.account.name, offer.agreement_id
     known = list_agreements(at.site, at.account, at.now)
     return next((each.key for each in known if (each.tenant, each.agreement_id) == wanted), None)

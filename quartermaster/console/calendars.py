@@ -16,11 +16,11 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.peers.directory import Directory
+from quartermaster.console.context import page_context
 from quartermaster.console.events import Day, Event, days_of, events_of, spread
 from quartermaster.console.forms import page_of
-from quartermaster.console.visits import visit
 from quartermaster.model.accounts import Account
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.services.accounts import sessions
@@ -100,7 +100,10 @@ def day() -> ResponseReturnValue:
 @pages.get("/console/calendar/feed")
 def feed_address() -> ResponseReturnValue:
     secret, address = request.cookies.get(_FEED_COOKIE, ""), None
-    if sessions.holder(visit().site, secret, "feed", visit().now) == visit().account:
+    if (
+        sessions.holder(page_context().site, secret, "feed", page_context().now)
+        == page_context().account
+    ):
         address = url_for("calendars.feed", secret=secret, _external=True)
     page = render_template("calendar_feed.html", address=address, span=_FEED_SPAN)
     response = current_app.make_response(page)
@@ -110,7 +113,7 @@ def feed_address() -> ResponseReturnValue:
 
 @pages.post("/console/calendar/feed")
 def replace_feed() -> ResponseReturnValue:
-    secret = sessions.issue(visit().site, visit().account, "feed", visit().now)
+    secret = sessions.issue(page_context().site, page_context().account, "feed", page_context().now)
     response = redirect(path := url_for("calendars.feed_address"), 303)
     response.set_cookie(
         _FEED_COOKIE, secret, 60, path=path, secure=request.is_secure, httponly=True, samesite="Lax"
@@ -134,7 +137,7 @@ def feed() -> ResponseReturnValue:
 
 
 def _asked_for(name: str, spelling: str) -> date:
-    now = visit().now.astimezone(visit().zone)
+    now = page_context().now.astimezone(page_context().zone)
     if not (text := request.args.get(name, "").strip()):
         return now.date()
     with suppress(ValueError):
@@ -147,8 +150,8 @@ def _asked_for(name: str, spelling: str) -> date:
 
 def _filled(dates: list[date]) -> tuple[list[Day], bool]:
     """These days with their events, and whether that is all of them."""
-    days = days_of(dates, visit().zone)
-    events, is_whole = _events(visit().account, days[0].start, days[-1].end, _MOST_COUNTED)
+    days = days_of(dates, page_context().zone)
+    events, is_whole = _events(page_context().account, days[0].start, days[-1].end, _MOST_COUNTED)
     spread(events, days)
     return days, is_whole
 
@@ -158,5 +161,5 @@ def _events(
 ) -> tuple[list[Event], bool]:
     agenda = read_agenda(g.site, viewer, start, end, g.now, limit)
     # The agenda has the units of the site's own pools, removed ones too, but not of its peers'.
-    units = {pool.name: pool.units for pool in Directory(Errand(g.site, g.now)).pools()}
+    units = {pool.name: pool.units for pool in Directory(BrokerContext(g.site, g.now)).pools()}
     return events_of(replace(agenda, units=agenda.units | units), viewer), agenda.is_whole

@@ -4,7 +4,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from quartermaster.client.changes import (
+from quartermaster.console.booking import end_after, quantity_for
+from quartermaster.console.context import page_context
+from quartermaster.console.forms import Form
+from quartermaster.formats.changes import (
     Changes,
     changed_parts,
     offer_to_change,
@@ -12,9 +15,6 @@ from quartermaster.client.changes import (
     share_their_end,
     with_alternatives,
 )
-from quartermaster.console.booking import end_after, quantity_for
-from quartermaster.console.forms import Form
-from quartermaster.console.visits import visit
 from quartermaster.formats.parsing.occurrences import parse_move, parse_start
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.parts import Part
@@ -60,7 +60,7 @@ def _as_typed(form: Form, agreement: Agreement) -> tuple[Part, ...]:
 
 
 def _steps(form: Form, part: Part) -> Iterator[tuple[str, Changes]]:
-    zone, pool = visit().zone.key, visit().known_pools.get(part.placed_in)
+    zone, pool = page_context().zone.key, page_context().known_pools.get(part.placed_in)
     if quantity := form.optional("quantity", partial(quantity_for, pool)):
         yield "quantity", {"quantity": quantity}
     if end := form.optional("end", partial(end_after, part.start)):

@@ -13,11 +13,10 @@ from werkzeug import Response
 
 from quartermaster.broker import rounds
 from quartermaster.broker.coreservation import booking
-from quartermaster.client.strategies import best_ranked
+from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form
-from quartermaster.console.visits import visit
 from quartermaster.model.agreements.agreement import Agreement, Offer
-from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Stance
+from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Stance, best_ranked
 from quartermaster.model.errors import (
     OfferExpired,
     OfferUnknown,
@@ -47,7 +46,7 @@ class CounterOffers:
 
 def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | str:
     """Commits the offer if it fits; else gives the key of a negotiation with counter-offers."""
-    at = visit()
+    at = page_context()
     root = changing.agreement_id if changing else offer.parts[0].placed_in
     asked = Proposal(id=token_hex(8), counter_to=root, stance=Stance.SOLICITED, offer=offer)
     key = negotiations.initiate(
@@ -93,7 +92,7 @@ def take(form: Form) -> Agreement | None:
 
 def shown(form: Form) -> CounterOffers | None:
     """If they are gone, the form says why."""
-    at = visit()
+    at = page_context()
     if not (key := request.args.get("offers")):
         return None
     with suppress(ResourceUnknown):
@@ -124,7 +123,7 @@ def _why(answers: Sequence[Proposal]) -> str:
 
 
 def _commit(key: str, id: str) -> Agreement:
-    at = visit()
+    at = page_context()
     negotiation, tree = negotiations.read_negotiation(at.site, at.account, key, at.now)
     if (held := next((p for p in tree if p.by_site and p.id == id), None)) is None:
         raise OfferUnknown("The site never made this counter-offer. Reload the page.")
@@ -135,7 +134,7 @@ def _commit(key: str, id: str) -> Agreement:
 
 
 def _terminate(key: str) -> None:
-    at = visit()
+    at = page_context()
     with suppress(ResourceUnknown):
         if not negotiations.read_negotiation(at.site, at.account, key, at.now)[0].committed:
             rounds.terminate_negotiation(at.errand, at.account, key)

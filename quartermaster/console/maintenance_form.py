@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_label, as_pool
-from quartermaster.console.visits import visit
 from quartermaster.formats.parsing.quantities import parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_moment
 from quartermaster.model.agreements.degradations import Effect, Maintenance
@@ -33,7 +33,7 @@ class Preview:
 
 def preview_or_plan(form: Form) -> Preview | None:
     """None once it is planned, or if the form has a mistake."""
-    seen = visit()
+    seen = page_context()
     pool = form.required("pool", partial(as_pool, seen.errand.own_pools))
     start = form.optional("start", lambda text: parse_moment(text, "The start", seen.zone.key))
     end = form.required("end", lambda text: parse_end(text, "The end", seen.zone.key))

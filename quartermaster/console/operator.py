@@ -6,16 +6,16 @@ from functools import partial
 from flask import Blueprint, abort, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
+from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_label, page_of, rows_needed
 from quartermaster.console.maintenance_form import Preview, preview_or_plan
-from quartermaster.console.visits import visit
 from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.delivery.usage import REVIEW_DAYS
 from quartermaster.model.units import format_amount
 from quartermaster.services.accounts.management import audit_log, list_accounts
 from quartermaster.services.agreements import approvals
-from quartermaster.services.agreements.queries import list_agreements, recall
+from quartermaster.services.agreements.queries import list_agreements, read_any_agreement
 from quartermaster.services.billing import bank
 from quartermaster.services.capacity import maintenance as windows
 from quartermaster.services.site import Site
@@ -28,7 +28,7 @@ _MOST_EVENTS = 10_000
 
 @pages.before_request
 def _admit_only_operators() -> None:
-    if not visit().is_operator:
+    if not page_context().is_operator:
         abort(403, "This page is for the site's operators.")
 
 
@@ -41,7 +41,7 @@ def overview() -> ResponseReturnValue:
 def approve(key: str) -> ResponseReturnValue:
     form = Form(request.form)
     with form.blaming():
-        approvals.approve(_acting(), key, visit().now)
+        approvals.approve(_acting(), key, page_context().now)
         return _done("overview", "approved")
     return _approvals(form)
 
@@ -51,7 +51,7 @@ def reject(key: str) -> ResponseReturnValue:
     form = Form(request.form)
     if reason := form.required(f"reason-{key}", partial(as_label, "The reason")):
         with form.blaming():
-            approvals.reject(_acting(), key, reason, visit().now)
+            approvals.reject(_acting(), key, reason, page_context().now)
             return _done("overview", "rejected")
     return _approvals(form)
 
@@ -74,14 +74,14 @@ def plan() -> ResponseReturnValue:
 def cancel(key: str) -> ResponseReturnValue:
     form = Form({})
     with form.blaming():
-        windows.cancel(_acting(), key, visit().now)
+        windows.cancel(_acting(), key, page_context().now)
         return _done("maintenance", "cancelled")
     return _maintenance(form)
 
 
 @pages.get("/shares")
 def shares() -> ResponseReturnValue:
-    seen, reports = visit(), []
+    seen, reports = page_context(), []
     span = {"from": seen.now - timedelta(REVIEW_DAYS), "to": seen.now}
     usual = {name: f"{time.astimezone(seen.zone):%Y-%m-%d %H:%M}" for name, time in span.items()}
     form = Form(request.args, **usual)
@@ -94,7 +94,7 @@ def shares() -> ResponseReturnValue:
 
 @pages.get("/balances")
 def balances() -> ResponseReturnValue:
-    site, now = visit().site, visit().now
+    site, now = page_context().site, page_context().now
     page = page_of(list_accounts(site))
     found = [balance for each in page.rows if (balance := bank.balance(site, each.name, now))]
     return render_template(
@@ -106,7 +106,7 @@ def balances() -> ResponseReturnValue:
 def audit() -> ResponseReturnValue:
     form = Form(request.args)
     events = audit_log(
-        visit().site,
+        page_context().site,
         min(rows_needed(), _MOST_EVENTS),
         actor=form.optional("actor", partial(as_label, "The actor")),
         subject=form.optional("subject", partial(as_label, "The subject")),
@@ -119,31 +119,31 @@ def audit() -> ResponseReturnValue:
 
 
 def _approvals(form: Form) -> ResponseReturnValue:
-    seen = visit()
+    seen = page_context()
     known = list_agreements(seen.site, seen.account, seen.now)
     page = page_of([each for each in known if each.state is State.PENDING])
     return render_template(
         "operating_approvals.html",
         form=form,
         page=page,
-        agreements=[recall(seen.site, each.key, seen.now) for each in page.rows],
+        agreements=[read_any_agreement(seen.site, each.key, seen.now) for each in page.rows],
     ), form.status
 
 
 def _maintenance(form: Form, preview: Preview | None = None) -> ResponseReturnValue:
-    pools = visit().errand.own_pools.values()
+    pools = page_context().errand.own_pools.values()
     return render_template(
         "operating_maintenance.html",
         form=form,
         preview=preview,
-        names=visit().agreement_names() if preview else {},
-        page=page_of(windows.list_windows(visit().site, visit().now)),
+        names=page_context().agreement_names() if preview else {},
+        page=page_of(windows.list_windows(page_context().site, page_context().now)),
         choices=[(p.name, f"{p.name} ({format_amount(p.capacity)} {p.units})") for p in pools],
     ), form.status
 
 
 def _acting() -> Site:
-    return visit().site.acting_as(visit().account.name)
+    return page_context().site.acting_as(page_context().account.name)
 
 
 def _done(tab: str, what: str) -> ResponseReturnValue:
@@ -151,4 +151,4 @@ def _done(tab: str, what: str) -> ResponseReturnValue:
 
 
 def _moment(text: str) -> datetime:
-    return parse_moment(text, "The time", visit().zone.key)
+    return parse_moment(text, "The time", page_context().zone.key)

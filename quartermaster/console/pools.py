@@ -7,9 +7,9 @@ from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
 from quartermaster.broker.peers.directory import list_pools
+from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, page_of
 from quartermaster.console.timelines import ZOOMS, Period, Timeline
-from quartermaster.console.visits import visit
 from quartermaster.model.errors import InvalidRequest, LimitReached, unknown_pool
 from quartermaster.model.time.instants import MICROSECOND
 from quartermaster.model.units import format_amount
@@ -23,7 +23,7 @@ _FIRST_YEAR, _LAST_YEAR = 1970, 9998
 
 @pages.get("/")
 def overview() -> ResponseReturnValue:
-    errand = visit().errand
+    errand = page_context().errand
     page = page_of(list_pools(errand))
     at_present = {each.name: _now(each.name) for each in page.rows if each.name in errand.own_pools}
     return render_template("pools.html", page=page, at_present=at_present)
@@ -31,7 +31,7 @@ def overview() -> ResponseReturnValue:
 
 @pages.get("/console/pools/<name>")
 def pool(name: str) -> ResponseReturnValue:
-    viewer = visit()
+    viewer = page_context()
     # A pool of the site's own is shown without asking the peers.
     if name not in (pools := viewer.errand.own_pools):
         pools = {each.name: each for each in list_pools(viewer.errand)}
@@ -66,8 +66,8 @@ def rough(amount: float) -> str:
 
 
 def _now(name: str) -> Bucket:
-    now = visit().now
-    return outlook(visit().site, name, [now, now + MICROSECOND], now)[0]
+    now = page_context().now
+    return outlook(page_context().site, name, [now, now + MICROSECOND], now)[0]
 
 
 def _date(text: str) -> date:

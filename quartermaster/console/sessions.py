@@ -9,9 +9,9 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
+from quartermaster.console.context import PageContext
 from quartermaster.console.forms import Form
-from quartermaster.console.visits import Visit
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.zones import check_zone
 from quartermaster.services.accounts import sessions
@@ -37,7 +37,7 @@ def _begin_visit() -> ResponseReturnValue | None:
     if account:
         request.environ["quartermaster.account"] = account.name
         current_app.config["authenticator"].pace(account, g.now)
-        g.visit = Visit(g.site, account, g.now, g.zone, Errand(g.site, g.now))
+        g.visit = PageContext(g.site, account, g.now, g.zone, BrokerContext(g.site, g.now))
     elif request.endpoint == "pools.overview":
         return sign_in()
     elif request.endpoint not in OPEN_PAGES:

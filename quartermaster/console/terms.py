@@ -4,8 +4,8 @@ from calendar import day_abbr
 from collections import defaultdict
 from datetime import timedelta
 
+from quartermaster.console.context import page_context
 from quartermaster.console.times import when
-from quartermaster.console.visits import visit
 from quartermaster.formats.parsing.quantities import format_quantity
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Quantity, is_zero
@@ -49,7 +49,7 @@ def quantity_in(quantity: Quantity, pool: str | None) -> str:
     text = format_quantity(quantity)
     if len(text) > _LETTERS_SHOWN:
         text = text[:_LETTERS_SHOWN].rpartition(",")[0] + ", … " + (quantity.units or "")
-    known = visit().known_pools.get(pool or "")
+    known = page_context().known_pools.get(pool or "")
     return f"{text} {known.units}" if known and not quantity.units else text
 
 

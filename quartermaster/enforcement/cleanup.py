@@ -11,7 +11,7 @@ from tempfile import TemporaryFile
 from quartermaster.enforcement.backend import Backend
 from quartermaster.enforcement.passes import SOUND, Pass
 from quartermaster.model.delivery.enforcement import Allotment, Setup
-from quartermaster.model.delivery.tracking import Phase, Tracked
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.model.time.text import describe_length, format_time
 from quartermaster.model.units import format_amount
 
@@ -54,7 +54,7 @@ def clean_up(run: Pass, backend: Backend) -> None:
                 _cleaned(run, row)
 
 
-def _cleaned(run: Pass, row: Tracked) -> None:
+def _cleaned(run: Pass, row: TrackedAllotment) -> None:
     if row.phase is Phase.QUARANTINED:
         run.save([(row, {"phase": Phase.RETURNING, **SOUND})])
     else:

@@ -9,10 +9,15 @@ from typing import Any
 
 from quartermaster.enforcement.backend import Backend, BackendError, Standing
 from quartermaster.market.auction import whole_units
-from quartermaster.model.delivery.tracking import EnforcedPool, Phase, Tracked, tidy
+from quartermaster.model.delivery.tracking import (
+    EnforcedPool,
+    Phase,
+    TrackedAllotment,
+    round_amount,
+)
 from quartermaster.services.capacity.free_capacity import auction_size
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +27,7 @@ _PASS_SECONDS = 15
 _RETRY, _CLEAN_UP_RETRY = (1, 30), (30, 3600)
 _PROBLEM_LENGTH = 500
 
-Change = tuple[Tracked, dict[str, Any]]
+Change = tuple[TrackedAllotment, dict[str, Any]]
 SOUND: dict[str, Any] = {"failures": 0, "retry_at": None, "problem": None}
 
 
@@ -53,19 +58,23 @@ class Pass:
         self.problem: str | None = None
         self._deadline = time.monotonic() + _PASS_SECONDS
 
-    def owed(self, row: Tracked) -> float:
+    def owed(self, row: TrackedAllotment) -> float:
         if not row.runs_at(self.now):
             return 0
         if row.agreement in self.bids:
             return self._won.get(row.agreement, 0)
         acquisition = self._acquired.get((row.agreement, row.part))
-        return tidy(min(row.floor + acquisition.amount, row.peak)) if acquisition else row.floor
+        return (
+            round_amount(min(row.floor + acquisition.amount, row.peak))
+            if acquisition
+            else row.floor
+        )
 
     def auction_left(self) -> float:
         """What no bid holds. One that has lost holds its part until the back end has taken it."""
         return self.auction_size - sum(row.held for row in self._auctioned)
 
-    def in_phase(self, *phases: Phase) -> list[Tracked]:
+    def in_phase(self, *phases: Phase) -> list[TrackedAllotment]:
         return [row for row in self.rows if row.phase in phases]
 
     def look(self, backend: Backend) -> dict[str, Standing]:
@@ -77,11 +86,11 @@ class Pass:
     def has_time(self) -> bool:
         return time.monotonic() < self._deadline
 
-    def may_try(self, row: Tracked) -> bool:
+    def may_try(self, row: TrackedAllotment) -> bool:
         return self.has_time() and (row.retry_at is None or row.retry_at <= self.now)
 
     @contextmanager
-    def writing(self) -> Iterator[Records]:
+    def writing(self) -> Iterator[Repositories]:
         with self.site.writing() as records:
             if records.allotments.pools.lock(self.pool.name) is None:
                 raise Overtaken
@@ -96,7 +105,7 @@ class Pass:
                         raise Overtaken
                     records.allotments.change(row, **values)
 
-    def finish(self, row: Tracked) -> None:
+    def finish(self, row: TrackedAllotment) -> None:
         """It holds nothing any more. If its stay goes on, it can be provided again."""
         self.save([(row, {"phase": Phase.PLANNED, "held": 0, "admitted": False, **SOUND})])
         if row.over:
@@ -105,7 +114,7 @@ class Pass:
                     records.allotments.delete(row.name)
             self.rows.remove(row)
 
-    def fail(self, row: Tracked, problem: str, **values: Any) -> None:
+    def fail(self, row: TrackedAllotment, problem: str, **values: Any) -> None:
         first, most = _CLEAN_UP_RETRY if values.get("phase") is Phase.QUARANTINED else _RETRY
         retry_at = self.now + timedelta(seconds=min(first * 2 ** min(row.failures, 20), most))
         problem = one_line(problem)
@@ -115,7 +124,7 @@ class Pass:
         self.save([(row, failed | values)])
 
     @contextmanager
-    def trying(self, row: Tracked, **on_failure: Any) -> Iterator[None]:
+    def trying(self, row: TrackedAllotment, **on_failure: Any) -> Iterator[None]:
         try:
             yield
         except BackendError as error:

@@ -11,12 +11,12 @@ from quartermaster.enforcement.backends import address_of
 from quartermaster.enforcement.recording import announce
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.delivery.enforcement import SlurmSetup
-from quartermaster.model.delivery.tracking import EnforcedPool, Phase, Tracked, Watch
+from quartermaster.model.delivery.tracking import EnforcedPool, Phase, TrackedAllotment, Watch
 from quartermaster.model.time.text import format_time
 from quartermaster.services.delivery.lapses import GRACE, enforced_since, missed, seen_until
-from quartermaster.services.delivery.schedules import FOREVER, Schedule, Stay
+from quartermaster.services.delivery.schedules import FOREVER, ActivePeriod, Schedule
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ def plan(site: Site, name: str, now: datetime) -> EnforcedPool | None:
 
 
 def _as_set_up(
-    records: Records, name: str, known: EnforcedPool | None, now: datetime
+    records: Repositories, name: str, known: EnforcedPool | None, now: datetime
 ) -> EnforcedPool | None:
     setup = records.settings.get().enforcement.get(name)
     pool = next((pool for pool in records.pools.all() if pool.name == name), None)
@@ -85,7 +85,7 @@ def _adopt(site: Site, name: str, now: datetime) -> EnforcedPool | None:
 
 
 def _look_again(
-    records: Records, enforced: EnforcedPool, key: str, stamp: int | None, now: datetime
+    records: Repositories, enforced: EnforcedPool, key: str, stamp: int | None, now: datetime
 ) -> None:
     store, pool = records.allotments, enforced.pool
     # In this order, a change between the two reads shows as a change on the next pass.
@@ -121,7 +121,7 @@ def _look_again(
 
 
 def _follow(
-    records: Records,
+    records: Repositories,
     enforced: EnforcedPool,
     agreement: Agreement,
     schedules: list[Schedule],
@@ -139,7 +139,7 @@ def _follow(
             for row in rows.values()
             if row.part == schedule.part.name and not row.over and row.start <= since
         ]
-        for nth, stay in enumerate(s for s in schedule.stays(since, now) if s.end > now):
+        for nth, stay in enumerate(s for s in schedule.periods(since, now) if s.end > now):
             if stay.start > now + lead or nth >= _STAYS_AT_ONCE:
                 due = min(due, stay.start - lead if stay.start > now + lead else stay.start)
                 break
@@ -157,12 +157,12 @@ def _follow(
 
 
 def _put(
-    records: Records,
+    records: Repositories,
     enforced: EnforcedPool,
     schedule: Schedule,
-    stay: Stay,
+    stay: ActivePeriod,
     name: str,
-    row: Tracked | None,
+    row: TrackedAllotment | None,
     now: datetime,
 ) -> None:
     agreement, level = schedule.agreement, stay.level_at(now)
@@ -178,10 +178,12 @@ def _put(
         records.allotments.change(row, **terms)
         return
     terms.update(agreement=agreement.key, part=schedule.part.name, tenant=agreement.tenant)
-    records.allotments.add(Tracked(name=name, pool=enforced.pool.name, start=stay.start, **terms))
+    records.allotments.add(
+        TrackedAllotment(name=name, pool=enforced.pool.name, start=stay.start, **terms)
+    )
 
 
-def _end(records: Records, row: Tracked, now: datetime) -> None:
+def _end(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
     was_ready = row.ready
     records.allotments.change(row, over=True, ready=False, owed=0, delivered=0)
     if row.phase is Phase.PLANNED:
@@ -190,7 +192,7 @@ def _end(records: Records, row: Tracked, now: datetime) -> None:
         announce(records, row, now)
 
 
-def _name(schedule: Schedule, stay: Stay) -> str:
+def _name(schedule: Schedule, stay: ActivePeriod) -> str:
     """Not random, so that a restored backup knows the allotments that were made after it."""
     key = (schedule.pool.name, schedule.agreement.key, format_time(stay.start), schedule.part.name)
     return "qm-" + hashlib.sha256(" ".join(key).encode()).hexdigest()[:24]

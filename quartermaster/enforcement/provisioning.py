@@ -6,7 +6,7 @@ from quartermaster.enforcement.backend import Backend, Standing
 from quartermaster.enforcement.passes import SOUND, Change, Overtaken, Pass
 from quartermaster.enforcement.targets import at_most, free
 from quartermaster.enforcement.withdrawal import withdraw
-from quartermaster.model.delivery.tracking import Phase, Tracked, tidy
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
 from quartermaster.model.units import format_amount
 
 
@@ -34,7 +34,7 @@ def provide(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
     )
 
 
-def _lowered(run: Pass, targets: Mapping[str, float]) -> list[tuple[Tracked, float]]:
+def _lowered(run: Pass, targets: Mapping[str, float]) -> list[tuple[TrackedAllotment, float]]:
     """Also those that someone has raised behind our back."""
     return [
         (row, amount)
@@ -96,7 +96,7 @@ def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
     return {row.name for row, _ in changes}
 
 
-def _ask(run: Pass, backend: Backend, amounts: list[tuple[Tracked, float]]) -> set[str]:
+def _ask(run: Pass, backend: Backend, amounts: list[tuple[TrackedAllotment, float]]) -> set[str]:
     """Then read back, since a back end can say yes and give less. Returns the names tried."""
     tried, taken = set(), []
     for row, amount in amounts:
@@ -113,20 +113,20 @@ def _ask(run: Pass, backend: Backend, amounts: list[tuple[Tracked, float]]) -> s
     return tried
 
 
-def _there(run: Pass, row: Tracked) -> float:
+def _there(run: Pass, row: TrackedAllotment) -> float:
     there = (run.standing or {}).get(row.name)
-    return tidy(there.amount) if there else 0
+    return round_amount(there.amount) if there else 0
 
 
-def _differs(run: Pass, row: Tracked) -> bool:
+def _differs(run: Pass, row: TrackedAllotment) -> bool:
     there = (run.standing or {}).get(row.name)
-    return there is None or not there.intact or tidy(there.amount) != row.held
+    return there is None or not there.intact or round_amount(there.amount) != row.held
 
 
-def _difference(run: Pass, row: Tracked, there: Standing | None) -> str:
+def _difference(run: Pass, row: TrackedAllotment, there: Standing | None) -> str:
     if there is None:
         return "The back end accepted it, but does not report it."
-    if tidy(there.amount) == row.held:
+    if round_amount(there.amount) == row.held:
         return "The back end accepted it, but reports another user, end or size."
     return (
         f"The back end was asked for {format_amount(row.held)} {run.pool.units}, "
@@ -134,5 +134,5 @@ def _difference(run: Pass, row: Tracked, there: Standing | None) -> str:
     )
 
 
-def _by_priority(run: Pass, rows: list[Tracked]) -> list[Tracked]:
+def _by_priority(run: Pass, rows: list[TrackedAllotment]) -> list[TrackedAllotment]:
     return sorted(rows, key=lambda row: -run.priorities.get(row.tenant, 0))

@@ -8,11 +8,11 @@ from datetime import datetime
 from quartermaster.enforcement.backend import Standing
 from quartermaster.enforcement.passes import Pass
 from quartermaster.model.delivery.status import Lapse
-from quartermaster.model.delivery.tracking import Phase, Tracked, tidy
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
 from quartermaster.model.notifications import Event
 from quartermaster.services.delivery.status import deliveries_in
 from quartermaster.services.notifications.subscriptions import notify
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +21,7 @@ def record_losses(run: Pass, standing: Mapping[str, Standing]) -> None:
     """No one knows when it went missing, so it counts from when it was last seen."""
     losses = []
     for row in run.in_phase(Phase.PROVIDED):
-        left = tidy(standing[row.name].amount) if row.name in standing else 0
+        left = round_amount(standing[row.name].amount) if row.name in standing else 0
         if left < row.delivered and left < (owed := run.owed(row)):
             since = max(run.enforced.checked_at or run.now, row.start)
             log.warning("allotment_lost pool=%s allotment=%s left=%s", row.pool, row.name, left)
@@ -57,29 +57,29 @@ def record(run: Pass) -> None:
             retire(records, name)
 
 
-def retire(records: Records, pool: str) -> None:
+def retire(records: Repositories, pool: str) -> None:
     records.allotments.watches.clear(pool)
     records.allotments.pools.delete(pool)
 
 
-def announce(records: Records, row: Tracked, now: datetime) -> None:
+def announce(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
     if agreement := records.agreements.get(row.agreement, now):
         states = (d.state for d in deliveries_in(records, agreement, now) if d.part == row.part)
         detail = f'Part "{row.part}" is {next(states, "Completed")}.'
         notify(records, agreement, Event.SERVICE_STATE_CHANGED, detail, now)
 
 
-def _delivered(run: Pass, row: Tracked) -> float:
+def _delivered(run: Pass, row: TrackedAllotment) -> float:
     if row.phase is not Phase.PROVIDED or row.over:
         return 0
     if run.standing is None:
         # A back end that does not answer is taken to have what it had.
         return row.delivered
     there = run.standing.get(row.name)
-    return min(tidy(there.amount), row.held) if there and there.intact else 0
+    return min(round_amount(there.amount), row.held) if there and there.intact else 0
 
 
-def _record_lapses(records: Records, run: Pass) -> None:
+def _record_lapses(records: Repositories, run: Pass) -> None:
     store, name = records.allotments.lapses, run.pool.name
     lacking = {
         (row.agreement, row.part): (row.owed, row.delivered)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import Literal
 
 from quartermaster.model.delivery.status import PoolHealth
-from quartermaster.model.delivery.tracking import Phase, Tracked
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.services.delivery.status import is_lacking, pool_health
 from quartermaster.services.site import Site
 
@@ -49,7 +49,7 @@ def statuses(site: Site, now: datetime) -> list[PoolStatus]:
     return found
 
 
-def _trouble(row: Tracked, now: datetime) -> Trouble:
+def _trouble(row: TrackedAllotment, now: datetime) -> Trouble:
     shown = Trouble.__dataclass_fields__.keys() - {"state"}
     values = {name: getattr(row, name) for name in shown}
     if row.phase is Phase.QUARANTINED:

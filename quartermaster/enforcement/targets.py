@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from quartermaster.enforcement.passes import Pass
 from quartermaster.enforcement.quarantine import is_quarantine
-from quartermaster.model.delivery.tracking import Phase, Tracked, tidy
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
 from quartermaster.planner.overload.rationing import Claim, ration
-from quartermaster.services.capacity.free_capacity import Room, even_share
+from quartermaster.services.capacity.free_capacity import FreeCapacity, even_share
 
 
 def targets(run: Pass) -> dict[str, float]:
@@ -41,7 +41,7 @@ def targets(run: Pass) -> dict[str, float]:
     return shares
 
 
-def free(run: Pass, holders: Iterable[Tracked]) -> Room:
+def free(run: Pass, holders: Iterable[TrackedAllotment]) -> FreeCapacity:
     """What is left beside these and the strays."""
     room, standing = _usable(run), run.standing or {}
     for row in holders:
@@ -55,13 +55,13 @@ def free(run: Pass, holders: Iterable[Tracked]) -> Room:
 
 def at_most(wanted: float, limit: float) -> float:
     """Whoever wants whole units, such as nodes, gets whole units."""
-    if wanted <= (limit := tidy(limit)):
+    if wanted <= (limit := round_amount(limit)):
         return wanted
     return math.floor(limit) if float(wanted).is_integer() else limit
 
 
-def _usable(run: Pass) -> Room:
+def _usable(run: Pass) -> FreeCapacity:
     # What is in quarantine is counted by its allotment, whether or not its window stands yet.
     names = {row.name for row in run.in_phase(Phase.QUARANTINED)}
     windows = (w for w in run.windows if not any(is_quarantine(w, name) for name in names))
-    return Room(run.pool, windows, run.now)
+    return FreeCapacity(run.pool, windows, run.now)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.passes import SOUND, Overtaken, Pass, one_line
-from quartermaster.model.delivery.tracking import Phase, Tracked
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ def withdraw_ended(run: Pass, backend: Backend, targets: Mapping[str, float]) ->
     withdraw(run, backend, [*run.in_phase(Phase.WITHDRAWING), *ended])
 
 
-def withdraw(run: Pass, backend: Backend, rows: list[Tracked]) -> None:
+def withdraw(run: Pass, backend: Backend, rows: list[TrackedAllotment]) -> None:
     run.save(
         (row, {"phase": Phase.WITHDRAWING, **SOUND}) for row in rows if row.phase is Phase.PROVIDED
     )

@@ -13,7 +13,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidRequest, QuartermasterError, did_you_mean
 from quartermaster.model.units import conversion
-from quartermaster.services.delivery.schedules import FOREVER, Schedule, Stay
+from quartermaster.services.delivery.schedules import FOREVER, ActivePeriod, Schedule
 
 # By a pool's units, the options for their number and for the memory of each.
 _OPTIONS = {"node": ("nodes", "mem"), "core": ("ntasks", "mem-per-cpu")}
@@ -41,7 +41,7 @@ def batch_script(
         raise InvalidRequest(
             f'Pool "{pool.name}" counts {pool.units}. A batch script needs nodes or cores.'
         )
-    if (stay := schedule.next_stay(now)) is None:
+    if (stay := schedule.next_period(now)) is None:
         raise QuartermasterError(f'Part "{delivery.part}" has no time left. Book again.')
     start = max(stay.start, now)
     amount, end = _extent(stay, start, delivery.acquired)
@@ -79,7 +79,7 @@ def batch_script(
     return "\n".join(lines), warnings
 
 
-def _extent(stay: Stay, start: datetime, acquired: float) -> tuple[int, datetime]:
+def _extent(stay: ActivePeriod, start: datetime, acquired: float) -> tuple[int, datetime]:
     """What the part has at the start, and until when it has no less. Slurm rounds up too."""
     levels = [level for level in stay.levels if level.end > start]
     amounts = [math.ceil(round(level.floor + level.extra(acquired), 6)) for level in levels]

@@ -8,7 +8,7 @@ from decimal import Decimal
 from quartermaster.model.billing.bank_accounts import Holds
 from quartermaster.model.billing.money import Balance, Bank, InsufficientFunds, rounded
 from quartermaster.store.billing.bank import Book, Transfer
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 _NOTHING = Decimal(0)
 _ROUTES: dict[str, tuple[Book, Book]] = {
@@ -25,21 +25,23 @@ _ROUTES: dict[str, tuple[Book, Book]] = {
 }
 
 
-def has_bank(records: Records) -> bool:
+def has_bank(records: Repositories) -> bool:
     return records.settings.get().tariff.bank is not None
 
 
 @contextmanager
-def till_of(records: Records, tenant: str, now: datetime) -> Iterator["Till"]:
+def account_transaction(
+    records: Repositories, tenant: str, now: datetime
+) -> Iterator["AccountTransaction"]:
     """Locks the purse, so it comes after any pool's lock. One at a time for a tenant."""
-    till = Till(records, tenant, now)
+    till = AccountTransaction(records, tenant, now)
     yield till
-    records.books.put(tenant, till.purse)
+    records.bank.put(tenant, till.purse)
 
 
-class Till:
-    def __init__(self, records: Records, tenant: str, now: datetime) -> None:
-        self.books, self.tenant, self.now = records.books, tenant, now
+class AccountTransaction:
+    def __init__(self, records: Repositories, tenant: str, now: datetime) -> None:
+        self.books, self.tenant, self.now = records.bank, tenant, now
         tariff = records.settings.get().tariff
         self.bank, self._currency = tariff.bank or Bank(), tariff.currency or ""
         self.is_open = tariff.bank is not None

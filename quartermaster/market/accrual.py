@@ -11,7 +11,7 @@ from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.billing.prices import HOURLY, Basis, Price, Rate
 from quartermaster.model.time.instants import to_instant
-from quartermaster.store.billing.export import Life
+from quartermaster.store.billing.export import BilledPeriod
 
 
 class Accrued(NamedTuple):
@@ -21,7 +21,7 @@ class Accrued(NamedTuple):
 
 
 def accrued(
-    versions: Sequence[Agreement], life: Life, start: datetime, end: datetime
+    versions: Sequence[Agreement], life: BilledPeriod, start: datetime, end: datetime
 ) -> Iterator[Accrued]:
     """For each part of each version that has a price and held within the span."""
     bases: list[Basis | None] = []

@@ -4,7 +4,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
-from quartermaster.market.account_transaction import Till
+from quartermaster.market.account_transaction import AccountTransaction
 from quartermaster.market.pricing import cost, period_after
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.agreements.parts import Part
@@ -16,7 +16,7 @@ _NOTHING = Decimal(0)
 _BILLED_AHEAD, _BILLED_AGAIN = timedelta(days=1), timedelta(minutes=10)
 
 
-def begin(till: Till, agreement: Agreement) -> None:
+def open_charge(till: AccountTransaction, agreement: Agreement) -> None:
     """For a new agreement or version. Until it is firm, its price is only escrowed."""
     if not till.is_open or (price := agreement.price) is None or price.basis is None:
         return
@@ -32,7 +32,7 @@ def begin(till: Till, agreement: Agreement) -> None:
     _keep(till, agreement, charge)
 
 
-def follow(till: Till, agreement: Agreement) -> bool:
+def update_charge(till: AccountTransaction, agreement: Agreement) -> bool:
     """After it was renewed, approved or ended, or fell due. False if it is not paid for."""
     if (charge := till.books.charge(agreement.key)) is None:
         return True
@@ -53,7 +53,7 @@ def follow(till: Till, agreement: Agreement) -> bool:
     return True
 
 
-def change(till: Till, old: Agreement, new: Agreement) -> None:
+def replace_charge(till: AccountTransaction, old: Agreement, new: Agreement) -> None:
     """The rest of the old version is refunded, less the fee on what is handed back."""
     if charge := till.books.charge(old.key):
         now, whole = till.now, _whole_parts(old)
@@ -65,16 +65,16 @@ def change(till: Till, old: Agreement, new: Agreement) -> None:
         # The new price counts from when it was offered.
         since = min(now, new.price.basis.start) if new.price and new.price.basis else now
         _close(till, old, charge, since, max(was - stays, _NOTHING))
-    begin(till, new)
+    open_charge(till, new)
 
 
-def unused(agreement: Agreement, charge: Charge, since: datetime) -> Decimal:
+def unused_amount(agreement: Agreement, charge: Charge, since: datetime) -> Decimal:
     if since <= charge.basis.start:
         return charge.amount
     return min(cost(agreement.parts, charge.basis, since, charge.basis.end), charge.amount)
 
 
-def _end(till: Till, agreement: Agreement, charge: Charge) -> None:
+def _end(till: AccountTransaction, agreement: Agreement, charge: Charge) -> None:
     ended = min(till.now, agreement.termination_time or till.now)
     has_lapsed = ended < till.now or agreement.state is State.EXPIRED
     noticed = (charge.shortened_at or ended) if has_lapsed else ended
@@ -91,9 +91,13 @@ def _whole_parts(agreement: Agreement) -> list[Part]:
 
 
 def _close(
-    till: Till, agreement: Agreement, charge: Charge, since: datetime, at_short_notice: Decimal
+    till: AccountTransaction,
+    agreement: Agreement,
+    charge: Charge,
+    since: datetime,
+    at_short_notice: Decimal,
 ) -> None:
-    rest, key = unused(agreement, charge, since), agreement.key
+    rest, key = unused_amount(agreement, charge, since), agreement.key
     if charge.escrowed:
         till.move("release", charge.escrowed, key)
         till.move("payment", charge.escrowed - rest, key)
@@ -102,9 +106,9 @@ def _close(
     till.books.remove_charge(key)
 
 
-def _approved(till: Till, agreement: Agreement, charge: Charge) -> Charge:
+def _approved(till: AccountTransaction, agreement: Agreement, charge: Charge) -> Charge:
     """The time that passed before its approval is free."""
-    rest = unused(agreement, charge, till.now)
+    rest = unused_amount(agreement, charge, till.now)
     till.move("release", charge.escrowed - rest, agreement.key)
     basis = replace(charge.basis, start=max(charge.basis.start, till.now))
     return Charge(amount=rest, basis=basis, is_periodic=charge.is_periodic, escrowed=rest)
@@ -116,7 +120,7 @@ def _next_bill(agreement: Agreement, charge: Charge) -> datetime | None:
     return paid_until - _BILLED_AHEAD if goes_on else None
 
 
-def _bill_next_period(till: Till, agreement: Agreement, charge: Charge) -> bool:
+def _bill_next_period(till: AccountTransaction, agreement: Agreement, charge: Charge) -> bool:
     paid_until = charge.basis.end
     if not till.is_open:
         if till.now < paid_until:
@@ -138,7 +142,9 @@ def _bill_next_period(till: Till, agreement: Agreement, charge: Charge) -> bool:
     return True
 
 
-def _keep(till: Till, agreement: Agreement, charge: Charge, due: datetime | None = None) -> None:
+def _keep(
+    till: AccountTransaction, agreement: Agreement, charge: Charge, due: datetime | None = None
+) -> None:
     due = earliest(due or _next_bill(agreement, charge), agreement.termination_time)
     till.books.put_charge(till.tenant, agreement.key, charge, due or till.now)
 

@@ -18,7 +18,7 @@ from quartermaster.model.time.instants import LAST_INSTANT, to_instant, to_time
 from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.planner.probability.points import points_of
 from quartermaster.policy.use import use_in
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken
 
 PERIOD = timedelta(days=30)
@@ -31,7 +31,7 @@ _LAST = to_time(LAST_INSTANT)
 class Prices:
     """A site's, at one time."""
 
-    def __init__(self, records: Records, pools: Mapping[str, Pool], now: datetime) -> None:
+    def __init__(self, records: Repositories, pools: Mapping[str, Pool], now: datetime) -> None:
         self._records, self._pools, self._now = records, pools, now
         self._tariff = records.settings.get().tariff
         self.vary_by_the_hour = bool(self._tariff.off_peak)

@@ -8,7 +8,7 @@ from quartermaster.model.errors import LimitReached
 REQUEST_STEPS = 15_000
 
 
-class Effort:
+class StepBudget:
     """Counts steps and not seconds, so that an offer is judged alike on a busy machine."""
 
     def __init__(self, steps: float = math.inf) -> None:

@@ -21,7 +21,7 @@ from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.time.instants import MICROSECOND, NEVER, to_instant, to_time
 from quartermaster.model.time.zones import zone_named
 from quartermaster.model.units import conversion
-from quartermaster.planner.effort import Effort
+from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.timeline import snapshots
 from quartermaster.planner.timeline.demands import Demand, Rival, demands_of
 from quartermaster.planner.timeline.lanes import Member, Origin
@@ -83,7 +83,7 @@ class Ledger:
         )
         self._put(id, tuple(members))
 
-    def pencil(self, part: Part, tenant: str) -> int:
+    def add_tentative(self, part: Part, tenant: str) -> int:
         """Within a trial, enter a part under an id of its own."""
         self.add(id := next(self._pencil_ids), part, tenant)
         return id
@@ -140,7 +140,7 @@ class Ledger:
             else demands
         )
 
-    def limit(self, effort: Effort) -> None:
+    def limit(self, effort: StepBudget) -> None:
         """Questions from now on draw on this."""
         for register in self._registers.values():
             register.limit(effort)

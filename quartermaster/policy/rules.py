@@ -23,7 +23,7 @@ from quartermaster.model.time.instants import (
 )
 from quartermaster.policy.breaches import Breach, Stretch
 from quartermaster.policy.use import Use, use_in, use_of
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken, Unmet
 
 # Use rises only where something starts or grows, and calendars repeat within this after that.
@@ -49,7 +49,7 @@ class Rules:
 
     def __init__(
         self,
-        records: Records,
+        records: Repositories,
         tenant: str,
         pools: Mapping[str, Pool],
         now: datetime,
@@ -172,7 +172,7 @@ def _rises(part: Part) -> Iterator[datetime]:
 
 
 def entitlements_of(
-    records: Records, tenant: str, pools: Mapping[str, Pool], now: datetime
+    records: Repositories, tenant: str, pools: Mapping[str, Pool], now: datetime
 ) -> Iterator[Entitlement]:
     sharing = records.settings.get().sharing
     for rule in sharing.rules_for(tenant):

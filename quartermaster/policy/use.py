@@ -16,7 +16,7 @@ from quartermaster.model.time.occurrences import segments
 from quartermaster.model.units import conversion
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.probability.points import points_of
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken
 
 # About a second of work.
@@ -70,7 +70,7 @@ class Use:
 
 
 def use_of(
-    records: Records,
+    records: Repositories,
     pool: Pool,
     tenants: Collection[str],
     start: datetime,

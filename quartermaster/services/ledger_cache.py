@@ -7,7 +7,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Contents, Ledger
 from quartermaster.planner.timeline.demands import Rival
 from quartermaster.store.capacity.entries import Entry
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 # A snapshot is due after this many changes, or after this share of the entries if that is more.
 _SNAPSHOT_CHANGES, _SNAPSHOT_SHARE = 500, 0.01
@@ -20,7 +20,7 @@ class CachedLedger:
         self._ledger: Ledger | None = None
         self._saved = 0
 
-    def catch_up(self, pool: Pool, version: int, records: Records) -> Ledger:
+    def catch_up(self, pool: Pool, version: int, records: Repositories) -> Ledger:
         # Put back only once it is whole, so that a failure here leaves nothing half done.
         ledger, self._ledger = self._ledger, None
         if (
@@ -37,7 +37,7 @@ class CachedLedger:
         self._ledger, self.version = ledger, version
         return ledger
 
-    def save_if_due(self, version: int, records: Records) -> None:
+    def save_if_due(self, version: int, records: Repositories) -> None:
         ledger = self._ledger
         if ledger and version - self._saved >= max(
             _SNAPSHOT_CHANGES, _SNAPSHOT_SHARE * len(ledger)
@@ -45,7 +45,7 @@ class CachedLedger:
             records.entries.put_snapshot(ledger.pool.name, version, ledger.snapshot())
             self._saved = version
 
-    def _load(self, pool: Pool, version: int, records: Records) -> Ledger:
+    def _load(self, pool: Pool, version: int, records: Repositories) -> Ledger:
         saved, data = records.entries.snapshot(pool.name) or (0, b"")
         ledger = Ledger.restored(pool, data) if data else None
         if ledger is not None and _replay(ledger, saved, version, records):
@@ -55,7 +55,7 @@ class CachedLedger:
         return ledger_from(records, pool)
 
 
-def _replay(ledger: Ledger, since: int, version: int, records: Records) -> bool:
+def _replay(ledger: Ledger, since: int, version: int, records: Repositories) -> bool:
     """Whether the changes since that version could be had. If not, the ledger is of no use."""
     changed = records.entries.changed(ledger.pool.name, since, version)
     for id, entry in changed or ():
@@ -66,7 +66,7 @@ def _replay(ledger: Ledger, since: int, version: int, records: Records) -> bool:
     return changed is not None
 
 
-def ledger_from(records: Records, pool: Pool) -> Ledger:
+def ledger_from(records: Repositories, pool: Pool) -> Ledger:
     ledger = Ledger(pool)
     for entry in records.entries.all(pool.name):
         enter(ledger, entry)

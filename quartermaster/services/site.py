@@ -7,8 +7,8 @@ from datetime import datetime
 from typing import Self
 
 from quartermaster.services.ledger_cache import CachedLedger
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.database import Database, Records
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.database import Database, Repositories
 
 
 class Site:
@@ -41,14 +41,14 @@ class Site:
         """Raises Unavailable unless the database answers, and no newer release has migrated it."""
         self._database.check()
 
-    def reading(self) -> AbstractContextManager[Records]:
+    def reading(self) -> AbstractContextManager[Repositories]:
         return self._database.reading()
 
-    def writing(self) -> AbstractContextManager[Records]:
+    def writing(self) -> AbstractContextManager[Repositories]:
         """A transaction that touches no ledger."""
         return self._database.writing()
 
-    def snapshot(self) -> AbstractContextManager[Records]:
+    def snapshot(self) -> AbstractContextManager[Repositories]:
         """One consistent view, for reads that may take long."""
         return self._database.snapshot()
 
@@ -56,7 +56,7 @@ class Site:
         return self._database.leading(duty)
 
     @contextmanager
-    def transaction(self, now: datetime, tenant: str | None = None) -> Iterator[Work]:
+    def transaction(self, now: datetime, tenant: str | None = None) -> Iterator[UnitOfWork]:
         """With a tenant, nothing else changes its agreements or negotiations meanwhile.
 
         The tenant is locked before any pool, so what it has can decide which pools to lock.
@@ -64,4 +64,4 @@ class Site:
         with self._database.writing() as records, ExitStack() as stack:
             if tenant is not None:
                 records.accounts.lock(tenant)
-            yield Work(records, self._ledgers, now, stack)
+            yield UnitOfWork(records, self._ledgers, now, stack)

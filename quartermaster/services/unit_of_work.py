@@ -8,11 +8,11 @@ from datetime import datetime
 
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
-from quartermaster.planner.effort import REQUEST_STEPS, Effort
+from quartermaster.planner.effort import REQUEST_STEPS, StepBudget
 from quartermaster.planner.ledger import Ledger, Trial
 from quartermaster.services.ledger_cache import CachedLedger, enter
-from quartermaster.store.capacity.entries import Entry, Place
-from quartermaster.store.database import Records
+from quartermaster.store.capacity.entries import Entry, EntryRef
+from quartermaster.store.database import Repositories
 
 
 @dataclass
@@ -22,11 +22,11 @@ class _OpenLedger:
     changed: list[int]
 
 
-class Work:
+class UnitOfWork:
     """Keeps the ledgers in step with its writes. Unless it commits, neither changes."""
 
     def __init__(
-        self, records: Records, cache: dict[str, CachedLedger], now: datetime, stack: ExitStack
+        self, records: Repositories, cache: dict[str, CachedLedger], now: datetime, stack: ExitStack
     ) -> None:
         self.records, self.now = records, now
         self.ledgers: dict[str, Ledger] = {}
@@ -43,7 +43,7 @@ class Work:
 
     def lock(self, pools: Collection[str]) -> None:
         """Once in a transaction, so that locks are always taken in order of name."""
-        effort = Effort(REQUEST_STEPS)
+        effort = StepBudget(REQUEST_STEPS)
         for pool, version in self.records.pools.lock(pools):
             cached = self._cache.setdefault(pool.name, CachedLedger())
             self._stack.enter_context(cached.lock)
@@ -88,7 +88,7 @@ class Work:
             self._open[entry.part.placed_in].changed.append(entry.id)
         self.records.entries.add(entries, until)
 
-    def release(self, places: Iterable[Place]) -> None:
+    def release(self, places: Iterable[EntryRef]) -> None:
         by_id = {place.id: place for place in places}
         for id, place in by_id.items():
             self.ledgers[place.pool].remove(id)
@@ -96,12 +96,12 @@ class Work:
         if by_id:
             self.records.entries.delete(list(by_id))
 
-    def touch(self, place: Place) -> None:
+    def touch(self, place: EntryRef) -> None:
         """Count an entry as changed, for those who follow the pool's changes."""
         self._open[place.pool].changed.append(place.id)
 
     @contextmanager
-    def setting_aside(self, places: Iterable[Place]) -> Iterator[None]:
+    def setting_aside(self, places: Iterable[EntryRef]) -> Iterator[None]:
         """Plan as if these entries were gone."""
         with ExitStack() as stack:
             for ledger in self.ledgers.values():

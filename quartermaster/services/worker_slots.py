@@ -4,18 +4,18 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_STEP_ASIDE: ContextVar[Callable[[], None]] = ContextVar("step_aside", default=lambda: None)
+_YIELD_SLOT: ContextVar[Callable[[], None]] = ContextVar("step_aside", default=lambda: None)
 
 
 @contextmanager
-def before_waits(callback: Callable[[], None]) -> Iterator[None]:
+def on_yield(callback: Callable[[], None]) -> Iterator[None]:
     """For this thread, within the block."""
-    token = _STEP_ASIDE.set(callback)
+    token = _YIELD_SLOT.set(callback)
     try:
         yield
     finally:
-        _STEP_ASIDE.reset(token)
+        _YIELD_SLOT.reset(token)
 
 
-def step_aside() -> None:
-    _STEP_ASIDE.get()()
+def yield_worker_slot() -> None:
+    _YIELD_SLOT.get()()

@@ -9,31 +9,31 @@ from sqlalchemy import URL, Connection, exc, make_url
 
 from quartermaster.model.errors import InvalidSite, Unavailable
 from quartermaster.store import schema
-from quartermaster.store.accounts.accounts import Accounts
-from quartermaster.store.accounts.audit import Audit
-from quartermaster.store.accounts.sessions import BrowserKeys
-from quartermaster.store.accounts.signing_keys import Keys
+from quartermaster.store.accounts.accounts import AccountRepository
+from quartermaster.store.accounts.audit import AuditRepository
+from quartermaster.store.accounts.sessions import SessionRepository
+from quartermaster.store.accounts.signing_keys import SigningKeyRepository
 from quartermaster.store.admin.retention import Purges
-from quartermaster.store.admin.settings import StoredSettings
+from quartermaster.store.admin.settings import SettingsRepository
 from quartermaster.store.admin.statistics import Statistics
-from quartermaster.store.agreements.agreements import Agreements
-from quartermaster.store.agreements.negotiations import Negotiations
-from quartermaster.store.agreements.tickets import Tickets
-from quartermaster.store.billing.bank import Books
-from quartermaster.store.billing.bids import Bids
-from quartermaster.store.broker.sub_agreements import Legs
-from quartermaster.store.capacity.degradations import Degradations
-from quartermaster.store.capacity.entries import Claims, Entries
-from quartermaster.store.capacity.maintenance import Windows
-from quartermaster.store.capacity.pools import Pools
-from quartermaster.store.delivery.allotments import Allotments
-from quartermaster.store.delivery.verdicts import Verdicts
+from quartermaster.store.agreements.agreements import AgreementRepository
+from quartermaster.store.agreements.negotiations import NegotiationRepository
+from quartermaster.store.agreements.tickets import TicketRepository
+from quartermaster.store.billing.bank import BankRepository
+from quartermaster.store.billing.bids import BidRepository
+from quartermaster.store.broker.sub_agreements import SubAgreementRepository
+from quartermaster.store.capacity.degradations import DegradationRepository
+from quartermaster.store.capacity.entries import EntryRepository, RankedEntryRepository
+from quartermaster.store.capacity.maintenance import MaintenanceRepository
+from quartermaster.store.capacity.pools import PoolRepository
+from quartermaster.store.delivery.allotments import AllotmentRepository
+from quartermaster.store.delivery.verdicts import VerdictRepository
 from quartermaster.store.engines.dialect import Dialect
 from quartermaster.store.engines.sqlite import Sqlite
-from quartermaster.store.notifications.outbox import Outbox
-from quartermaster.store.notifications.subscriptions import Subscriptions
-from quartermaster.store.usage.consumption import Consumption
-from quartermaster.store.usage.samples import Usage
+from quartermaster.store.notifications.outbox import OutboxRepository
+from quartermaster.store.notifications.subscriptions import SubscriptionRepository
+from quartermaster.store.usage.consumption import ConsumptionRepository
+from quartermaster.store.usage.samples import SampleRepository
 
 log = logging.getLogger(__name__)
 
@@ -49,36 +49,36 @@ def sqlite_url(data_dir: Path) -> str:
     return str(URL.create("sqlite", database=str(data_dir.resolve() / "quartermaster.db")))
 
 
-class Records:
+class Repositories:
     """One transaction. It rolls back unless it is told to commit."""
 
     def __init__(self, connection: Connection) -> None:
         # For the modules of store/ only: SQL ends there.
         self.connection = connection
-        self.accounts = Accounts(connection)
-        self.agreements = Agreements(connection)
-        self.audit = Audit(connection)
-        self.keys = Keys(connection)
-        self.entries = Entries(connection)
-        self.negotiations = Negotiations(connection)
-        self.outbox = Outbox(connection)
-        self.settings = StoredSettings(connection)
-        self.pools = Pools(connection)
-        self.usage = Usage(connection)
-        self.allotments = Allotments(connection)
-        self.subscriptions = Subscriptions(connection)
-        self.verdicts = Verdicts(connection)
+        self.accounts = AccountRepository(connection)
+        self.agreements = AgreementRepository(connection)
+        self.audit = AuditRepository(connection)
+        self.keys = SigningKeyRepository(connection)
+        self.entries = EntryRepository(connection)
+        self.negotiations = NegotiationRepository(connection)
+        self.outbox = OutboxRepository(connection)
+        self.settings = SettingsRepository(connection)
+        self.pools = PoolRepository(connection)
+        self.usage = SampleRepository(connection)
+        self.allotments = AllotmentRepository(connection)
+        self.subscriptions = SubscriptionRepository(connection)
+        self.verdicts = VerdictRepository(connection)
         self.purges = Purges(connection)
         self.statistics = Statistics(connection)
-        self.claims = Claims(connection)
-        self.degradations = Degradations(connection)
-        self.maintenance = Windows(connection)
-        self.legs = Legs(connection)
-        self.tickets = Tickets(connection)
-        self.consumption = Consumption(connection)
-        self.books = Books(connection)
-        self.bids = Bids(connection)
-        self.browser_keys = BrowserKeys(connection)
+        self.claims = RankedEntryRepository(connection)
+        self.degradations = DegradationRepository(connection)
+        self.maintenance = MaintenanceRepository(connection)
+        self.sub_agreements = SubAgreementRepository(connection)
+        self.tickets = TicketRepository(connection)
+        self.consumption = ConsumptionRepository(connection)
+        self.bank = BankRepository(connection)
+        self.bids = BidRepository(connection)
+        self.sessions = SessionRepository(connection)
         self.commit = connection.commit
 
 
@@ -105,13 +105,13 @@ class Database:
         if not current:
             raise Unavailable("The database was emptied or replaced. Start this server again.")
 
-    def reading(self) -> AbstractContextManager[Records]:
+    def reading(self) -> AbstractContextManager[Repositories]:
         return _records(self._dialect.engine.connect)
 
-    def writing(self) -> AbstractContextManager[Records]:
+    def writing(self) -> AbstractContextManager[Repositories]:
         return _records(self._dialect.writing)
 
-    def snapshot(self) -> AbstractContextManager[Records]:
+    def snapshot(self) -> AbstractContextManager[Repositories]:
         """The database as it is now, read-only, however much is written meanwhile."""
         return _records(self._dialect.snapshot)
 
@@ -147,9 +147,9 @@ def holds_site(url: str) -> bool:
 
 
 @contextmanager
-def _records(connect: Callable[[], AbstractContextManager[Connection]]) -> Iterator[Records]:
+def _records(connect: Callable[[], AbstractContextManager[Connection]]) -> Iterator[Repositories]:
     with _retryable(), connect() as connection:
-        yield Records(connection)
+        yield Repositories(connection)
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from quartermaster.client import Client, InvalidOffer, NoCapacity, OfferExpired, QuartermasterError
-from quartermaster.client.offers import build_part
+from quartermaster.formats.offers import build_part
 from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.model.time.occurrences import occurrences
 from quartermaster.server.application import create_application

@@ -13,7 +13,7 @@ from quartermaster.client import (
     OverBudget,
     Price,
 )
-from quartermaster.client.offers import build_offer
+from quartermaster.formats.offers import build_offer
 from quartermaster.model.billing.prices import HOURLY
 from quartermaster.server.ports import agreement as agreement_port
 from quartermaster.server.ports import factory

@@ -18,8 +18,8 @@ from quartermaster.client import (
     cheapest,
     largest,
 )
-from quartermaster.client.offers import build_offer
 from quartermaster.client.strategies import refusal_in
+from quartermaster.formats.offers import build_offer
 from quartermaster.model.agreements.negotiations import Change, ChangeKind
 from quartermaster.server.ports import agreement, factory
 from quartermaster.server.ports.calls import select

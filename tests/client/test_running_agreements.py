@@ -19,12 +19,12 @@ from quartermaster.client import (
     StartDelay,
     verify_receipt,
 )
-from quartermaster.client.offers import build_part
+from quartermaster.formats.offers import build_part
 from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.settings import Settings
 from quartermaster.server.ports import agreement, factory
 from quartermaster.server.ports.calls import select
-from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.delivery.guarantees import judge
@@ -80,7 +80,7 @@ def test_a_degradation_arrives_as_it_is_stored(client, site, clock):
     close(site, clock)
     (degradation,) = booking.read().degradations
     assert degradation.cuts == (Cut(NINE, NINE + HOUR, 4),)
-    assert (degradation,) == recall(site, booking.key, clock.now).degradations
+    assert (degradation,) == read_any_agreement(site, booking.key, clock.now).degradations
     assert {s.key: s.degraded for s in client.agreements()} == {
         booking.key: True,
         spared.key: False,

@@ -7,7 +7,7 @@ from werkzeug import Request, Response
 
 from quartermaster.client import Client, Event, InvalidRequest, ResourceUnknown, read_notices
 from quartermaster.server.tasks.outbox_sender import send
-from quartermaster.services.notifications.outbox import deliver, due_letters
+from quartermaster.services.notifications.outbox import deliver, due_messages
 from tests.support import PASSWORD
 from tests.support.samples import allow_calls
 from tests.support.soap import envelope, offer
@@ -39,7 +39,7 @@ def told(site, clock, bodies):
     """Sends what is due, and gives all that has arrived."""
 
     def told():
-        while letters := due_letters(site, clock.now):
+        while letters := due_messages(site, clock.now):
             deliver(site, letters[0], send, clock.now)
         return [notice for body in bodies for notice in read_notices(body)]
 

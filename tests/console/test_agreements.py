@@ -3,13 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from quartermaster.client.offers import build_offer
+from quartermaster.formats.offers import build_offer
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.delivery.guarantees import Availability, Guarantee, Penalty, StartDelay
 from quartermaster.model.settings import Settings
 from quartermaster.services.agreements import approvals
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools, apply_settings
@@ -91,7 +91,7 @@ def test_an_endless_price_keeps_its_period_and_a_rejection_says_why(
     apply_pools(site, [replace(POOLS[0], approval=True)], clock.now)
     apply_settings(site, Settings(tariff=PRICED.tariff))
     key = book(daily(1))
-    price = str(recall(site, key, clock.now).price)
+    price = str(read_any_agreement(site, key, clock.now).price)
     assert (" per " in price, price in words(operator.get("/console/operate"))) == (True, True)
     approvals.reject(site, key, "Not this term", clock.now)
     (link,) = operator.get("/console/operate/audit").xpath("//a[.='agreement.reject']/@href")
@@ -122,7 +122,9 @@ def test_parts_that_end_together_are_extended_together(site, clock, book, alice)
     form = alice.get(f"{PAGE}{key}/change").forms[-1]
     assert "occurrence" not in form.fields
     alice.post(form.get("action"), **dict(form.form_values()) | {"end": "2027-02-02 01:00"})
-    assert [part.end for part in recall(site, key, clock.now).parts] == [MONDAY + DAY] * 2
+    assert [part.end for part in read_any_agreement(site, key, clock.now).parts] == [
+        MONDAY + DAY
+    ] * 2
 
 
 def test_an_occurrence_that_is_moved_by_its_day_keeps_its_hours(book, alice):

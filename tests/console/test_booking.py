@@ -6,7 +6,7 @@ from decimal import Decimal
 import pytest
 from playwright.sync_api import expect
 
-from quartermaster.client.offers import build_offer
+from quartermaster.formats.offers import build_offer
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.billing.prices import Tariff
@@ -54,7 +54,7 @@ def free(site, clock):
 def stored(site, clock):
     def stored(tenant="alice"):
         keys = (each.key for each in queries.history(site, clock.now) if each.tenant == tenant)
-        return [queries.recall(site, key, clock.now) for key in keys]
+        return [queries.read_any_agreement(site, key, clock.now) for key in keys]
 
     return stored
 

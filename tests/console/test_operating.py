@@ -9,7 +9,7 @@ from quartermaster.console import operator as operating
 from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.services.accounts.management import audit_log
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity.maintenance import list_windows
 from quartermaster.services.capacity.pools import apply_pools, apply_settings
 from tests.support import POOLS
@@ -73,7 +73,7 @@ def test_decisions_are_made_once_and_audited_under_the_operators_name(site, cloc
         assert marked(operator.post(f"{OPERATE}/approvals/{no}/reject", 422, **typed)) == typed
     page = operator.post(f"{OPERATE}/approvals/{no}/reject", **{f"reason-{no}": "Not now"})
     assert "Nothing is waiting" in words(page)
-    decided = [recall(site, key, clock.now) for key in (yes, no)]
+    decided = [read_any_agreement(site, key, clock.now) for key in (yes, no)]
     assert [(a.state, a.reason) for a in decided] == [
         (State.OBSERVED, None),
         (State.REJECTED, "Not now"),
@@ -96,7 +96,7 @@ def test_maintenance_is_previewed_confirmed_and_cancelled(site, clock, book, ope
     assert "alice degraded" in words(operator.get("/console/calendar?month=2027-02"))
     assert "degraded" not in words(operator.get("/console/calendar/day?date=2027-02-02"))
     operator.post(f"{MAINTENANCE}/{window.key}/cancel")
-    assert recall(site, key, clock.now).degradations == ()
+    assert read_any_agreement(site, key, clock.now).degradations == ()
     assert [e.action for e in audit_log(site, 2, actor="bob")] == [
         "maintenance.plan",
         "maintenance.cancel",

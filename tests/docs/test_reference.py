@@ -122,9 +122,9 @@ def test_the_protocol_lists_every_route(site):
     assert _missing(routes, "protocol.md") == []
 
 
-def test_the_operations_page_lists_every_duty():
-    source = (ROOT / "quartermaster/server/duties.py").read_text()
-    names = [f"`{name}`" for name in re.findall(r'Duty\("(\w+)"', source)]
+def test_the_operations_page_lists_every_background_task():
+    source = (ROOT / "quartermaster/server/tasks/periodic.py").read_text()
+    names = [f"`{name}`" for name in re.findall(r'PeriodicTask\("(\w+)"', source)]
     assert _missing(names, "operations.md") == []
 
 

@@ -13,7 +13,7 @@ from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.delivery.acquisition import acquire, release
-from quartermaster.store.agreements.agreements import Agreements
+from quartermaster.store.agreements.agreements import AgreementRepository
 from tests.support import POOLS
 from tests.support.enforcing import between, hour
 from tests.support.parts import ALICE, BOB, daily, once
@@ -91,8 +91,8 @@ def test_the_terms_of_others_are_not_read_again_while_they_stay_the_same(yard, m
     key = yard.book(once(between(1, 8)))
     yard.book(once(2), by=BOB)
     acquire(yard.site, ALICE, key, None, 1, hour(10))
-    read, get = set(), Agreements.get
-    monkeypatch.setattr(Agreements, "get", lambda *call: read.add(call[1]) or get(*call))
+    read, get = set(), AgreementRepository.get
+    monkeypatch.setattr(AgreementRepository, "get", lambda *call: read.add(call[1]) or get(*call))
     assert acquire(yard.site, ALICE, key, None, 1, hour(11)).acquired == 2
     assert read == {key}
 

@@ -14,7 +14,7 @@ from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.pools import Pool
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import terminate
-from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.capacity.pools import apply_pools, availability
 from quartermaster.services.site import Site
 from tests.reference import planner as reference
@@ -93,7 +93,7 @@ class History:
 
     def _live(self):
         now = self.clock.now
-        live = [recall(self.site, s.key, now) for s in history(self.site, now)]
+        live = [read_any_agreement(self.site, s.key, now) for s in history(self.site, now)]
         # Keys are random, so they must not decide the order.
         live.sort(key=lambda agreement: (agreement.tenant, repr(agreement.parts)))
         return [agreement for agreement in live if agreement.state.holds_capacity]

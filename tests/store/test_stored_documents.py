@@ -10,7 +10,7 @@ from pathlib import Path
 from quartermaster.broker.peers.status import peer_status, unsettled
 from quartermaster.services.accounts import sessions
 from quartermaster.services.agreements.lifetime import terminate
-from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.billing import bank as banking
 from quartermaster.services.delivery.guarantees import verdicts
 from quartermaster.services.delivery.status import deliveries
@@ -52,7 +52,9 @@ def opened(kind, folder):
 
 
 def agreements_of(site):
-    return {each.agreement_id: recall(site, each.key, NOW) for each in history(site, NOW)}
+    return {
+        each.agreement_id: read_any_agreement(site, each.key, NOW) for each in history(site, NOW)
+    }
 
 
 def leaves(value, path=()):

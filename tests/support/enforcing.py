@@ -10,7 +10,7 @@ from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.delivery.enforcement import WebhookSetup
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity.pools import apply_settings, read_settings
 from quartermaster.services.delivery.status import deliveries, lapses, pool_health
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY
@@ -110,7 +110,7 @@ class Yard:
 
     def delivery(self, key, at=None):
         now = self.now if at is None else hour(at)
-        return deliveries(self.site, recall(self.site, key, now), now)[0]
+        return deliveries(self.site, read_any_agreement(self.site, key, now), now)[0]
 
     def lapses(self, key, until=None, since=0):
         """As (start, end, owed, delivered)."""

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from quartermaster.cli import application
-from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.capacity.pools import availability
 from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
@@ -63,8 +63,8 @@ def test_a_backup_taken_under_load_restores_to_the_same_agreements(
         keys = {summary.key for summary in history(restored, now)}
         # Strictly fewer: the clients were still booking after the backup's moment.
         assert before <= keys < set(acknowledged)
-        agreements = [recall(restored, key, now) for key in keys]
-        assert agreements == [recall(any_site, key, now) for key in keys]
+        agreements = [read_any_agreement(restored, key, now) for key in keys]
+        assert agreements == [read_any_agreement(any_site, key, now) for key in keys]
         with restored.reading() as records:
             entries = {(entry.owner, entry.part) for entry in records.entries.all("compute")}
         assert entries == {(each.key, each.parts[0]) for each in agreements}

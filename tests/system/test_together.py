@@ -14,7 +14,7 @@ from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.approvals import approve
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import terminate
-from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.agreements.tickets import issue_ticket, redeem_ticket
 from quartermaster.services.billing import bank as banking
 from quartermaster.services.capacity import maintenance
@@ -86,10 +86,10 @@ def test_a_removed_bank_neither_bills_nor_ends_what_goes_on(shop, site):
     shop.set_bank(None)
     for day in (29.5, 30, 60):
         banking.settle_due(site, MONDAY + day * DAY)
-    assert recall(site, key, MONDAY + 60 * DAY).state is State.OBSERVED
+    assert read_any_agreement(site, key, MONDAY + 60 * DAY).state is State.OBSERVED
     assert shop.has() == (1000 - 30 * 24, 0)
     with site.reading() as records:
-        assert records.books.due(MONDAY + 99 * DAY) == []
+        assert records.bank.due(MONDAY + 99 * DAY) == []
 
 
 def test_only_the_parts_that_are_whole_bear_a_cancellation_fee(shop):

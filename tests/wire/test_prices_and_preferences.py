@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.client.offers import build_offer
+from quartermaster.formats.offers import build_offer
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance
 from quartermaster.model.billing.prices import Price

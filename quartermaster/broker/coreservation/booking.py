@@ -7,16 +7,16 @@ from functools import partial
 from secrets import token_hex
 from time import monotonic, sleep
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation import steps
 from quartermaster.broker.coreservation.changes import commit_change
-from quartermaster.broker.coreservation.commit import carry_out
+from quartermaster.broker.coreservation.commit import finish_pending_steps
 from quartermaster.broker.coreservation.holding import Holding, Owner
-from quartermaster.broker.coreservation.local_site import Home, own_parts
+from quartermaster.broker.coreservation.local_site import LocalSite, local_parts
 from quartermaster.broker.filters import refuse_filter, refuse_new_filter
-from quartermaster.broker.forwarded_offers import held_plan, let_go
+from quartermaster.broker.forwarded_offers import held_plan, release_peer_holds
 from quartermaster.broker.peers.directory import ruled_pools
-from quartermaster.broker.peers.negotiations import Canvass, proposal
+from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
 from quartermaster.broker.selection.budgets import Budget, refuse_bid
 from quartermaster.broker.selection.matching import Matcher
 from quartermaster.broker.selection.plans import Plan, best_refusal
@@ -37,16 +37,16 @@ from quartermaster.policy.rules import Rules, consumer_of
 from quartermaster.services.agreements import booking, holds
 from quartermaster.services.agreements.admission import new_agreement
 from quartermaster.services.notifications.subscriptions import notify
-from quartermaster.services.unit_of_work import Work
-from quartermaster.services.worker_slots import step_aside
-from quartermaster.store.broker.forwarded_offers import Tender
-from quartermaster.store.broker.sub_agreements import Leg
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.services.worker_slots import yield_worker_slot
+from quartermaster.store.broker.forwarded_offers import PeerOffer
+from quartermaster.store.broker.sub_agreements import SubAgreement
 
 _POLL_SECONDS = 0.05
 
 
 def create_agreement(
-    errand: Errand,
+    errand: BrokerContext,
     caller: Account,
     offer: Offer,
     *,
@@ -68,13 +68,13 @@ def create_agreement(
         errand.site, caller, offer, errand.now, hold=hold, may_wait=may_wait, acceptance=acceptance
     )
     if hold and is_broker:
-        let_go(errand, hold.negotiation)
+        release_peer_holds(errand, hold.negotiation)
     return agreement
 
 
 @dataclass
 class _Request:
-    errand: Errand
+    errand: BrokerContext
     caller: Account
     offer: Offer
     may_wait: bool
@@ -86,7 +86,7 @@ class _Request:
         if earlier := self._earlier():
             return earlier
         refusals = []
-        with Canvass(self.errand, self.caller.name) as canvass:
+        with PeerNegotiations(self.errand, self.caller.name) as canvass:
             search = Search(canvass, proposal(self.offer, Stance.ADVISORY))
             for plan in search.as_asked():
                 try:
@@ -140,7 +140,7 @@ class _Request:
         time = life if life is None or isinstance(life, datetime) else now + life
         check_ahead(time, "InitialTerminationTime", now)
 
-    def _check_id_is_free(self, work: Work) -> None:
+    def _check_id_is_free(self, work: UnitOfWork) -> None:
         if work.records.agreements.retry_of(self.caller.name, self.offer, work.now):
             raise AgreementIdInUse(
                 f'The AgreementId "{self.offer.agreement_id}" is taken. Use a new one.'
@@ -156,16 +156,16 @@ class _Request:
     def _wait_for_twin(self) -> None:
         """The holds of an earlier request with this id could take the room that this one needs."""
         errand, id = self.errand, self.offer.agreement_id
-        patience = monotonic() + errand.patience()
+        patience = monotonic() + errand.remaining_timeout()
         while id is not None:
             with errand.site.reading() as records:
-                legs = records.legs.undecided(self.caller.name, id)
+                legs = records.sub_agreements.undecided(self.caller.name, id)
             if all(leg.due_at <= errand.present for leg in legs):
-                carry_out(errand, legs)
+                finish_pending_steps(errand, legs)
                 return
             if monotonic() > patience:
                 raise steps.under_way(id)
-            step_aside()
+            yield_worker_slot()
             sleep(_POLL_SECONDS)
 
     def _holding(self, failed: set[str], plan: Plan | None = None) -> Holding:
@@ -178,7 +178,7 @@ class _Request:
         )
         return Holding(self.errand, owner, failed)
 
-    def _loosened(self, plan: Plan) -> Sequence[Tender]:
+    def _loosened(self, plan: Plan) -> Sequence[PeerOffer]:
         """A lone site settles ranges and windows anew, in case its room has changed since."""
         if len(plan.tenders) > 1:
             return plan.tenders
@@ -203,7 +203,11 @@ class _Request:
         )
 
     def _decide(
-        self, plan: Plan, legs: Sequence[Leg], ruled: Mapping[str, Pool], hold: HoldReference | None
+        self,
+        plan: Plan,
+        legs: Sequence[SubAgreement],
+        ruled: Mapping[str, Pool],
+        hold: HoldReference | None,
     ) -> Agreement:
         sharing, tenant = self.errand.settings.sharing, self.caller.name
         rules = (rule for rule in sharing.rules_for(tenant) if rule.pool in ruled)
@@ -218,7 +222,7 @@ class _Request:
         state: State,
         ruled: Mapping[str, Pool],
         hold: HoldReference | None,
-        work: Work,
+        work: UnitOfWork,
     ) -> Agreement:
         caller, offer, terms, slot = self.caller, self.offer, plan.proposal.offer, self.key
         self._check_id_is_free(work)
@@ -236,9 +240,9 @@ class _Request:
             price=plan.proposal.price,
             sites=plan.proposal.sites,
         )
-        own = [replace(part, optional=()) for part in own_parts(agreement)]
+        own = [replace(part, optional=()) for part in local_parts(agreement)]
         at_home = [terms_of(terms, own)] if own else []
-        home = Home(work, caller.name, at_home, slot)
+        home = LocalSite(work, caller.name, at_home, slot)
         for each in at_home:
             home.arranged(each)
         rules = Rules(work.records, caller.name, ruled, work.now, slot)
@@ -247,9 +251,9 @@ class _Request:
         work.release(home.rivals)
         work.records.agreements.add(agreement, offer, self.acceptance)
         if own:
-            work.book(caller.name, {self.key: own_parts(agreement)}, agreement.termination_time)
+            work.book(caller.name, {self.key: local_parts(agreement)}, agreement.termination_time)
         notify(work.records, agreement, Event.STATE_CHANGED, state, work.now)
-        booking.announce(work, agreement, self.acceptance if state is State.OBSERVED else None)
+        booking.send_decision(work, agreement, self.acceptance if state is State.OBSERVED else None)
         for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
         work.audit(caller.name, "agreement.create", self.key, agreement.agreement_id + for_whom)
         return agreement

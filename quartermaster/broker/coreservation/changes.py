@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
-from quartermaster.broker.context import Errand, silent
-from quartermaster.broker.coreservation.commit import carry_out, follow
-from quartermaster.broker.coreservation.local_site import Home, own_parts
+from quartermaster.broker.context import BrokerContext, peers_unavailable
+from quartermaster.broker.coreservation.commit import finish_pending_steps, sync_sub_agreements
+from quartermaster.broker.coreservation.local_site import LocalSite, local_parts
 from quartermaster.broker.coreservation.monitoring import CHECK_EVERY
 from quartermaster.broker.coreservation.versions import amended
-from quartermaster.broker.peers.client import Line
-from quartermaster.broker.peers.negotiations import Canvass, proposal
+from quartermaster.broker.peers.client import PeerClient
+from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
 from quartermaster.broker.selection.budgets import unknown_price
 from quartermaster.broker.selection.plans import (
     Plan,
@@ -33,17 +33,17 @@ from quartermaster.policy.rules import Rules
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.changes import changeable
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
-from quartermaster.store.broker.sub_agreements import Amendment, Leg
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.sub_agreements import Amendment, SubAgreement
 
 
 def plans_for_change(
-    canvass: Canvass, search: Search, agreement: Agreement, asked: Proposal
+    canvass: PeerNegotiations, search: Search, agreement: Agreement, asked: Proposal
 ) -> list[Plan] | QuartermasterError:
     errand = canvass.errand
     with errand.site.reading() as records:
-        legs = records.legs.of(agreement.key)
+        legs = records.sub_agreements.of(agreement.key)
     try:
         offer = as_change(asked.offer, agreement, errand.now)
         offer = replace(offer, expiration_time=offer.expiration_time or agreement.expiration_time)
@@ -62,11 +62,11 @@ def plans_for_change(
         )
         was = leg.price
     else:
-        tenders, own = canvass.at_home(question, agreement), own_parts(agreement)
+        tenders, own = canvass.at_home(question, agreement), local_parts(agreement)
         was = _price_at_home(errand, agreement, Offer(tuple(own))) if own else None
     rest = tuple(part for part in offer.parts if part.name not in names)
     sites = {part.name: agreement.sites[part.name] for part in rest if part.name in agreement.sites}
-    others = [Tender(HOME, replace(question[0], offer=Offer(rest), sites=sites))] if rest else []
+    others = [PeerOffer(HOME, replace(question[0], offer=Offer(rest), sites=sites))] if rest else []
     plans = []
     for tender in (tender for tender in tenders if tender.proposal.stance is not Stance.REJECTED):
         whole = joined(replace(asked, offer=offer), [tender, *others], errand.settings.tariff)
@@ -78,24 +78,26 @@ def plans_for_change(
         whole = replace(whole, offer=as_change(whole.offer, agreement, errand.now), price=price)
         plans.append(Plan((replace(tender, version=agreement.version),), whole))
     refusal = best_refusal(filter(None, map(refusal_of, tenders)))
-    return search.permitted(plans) or search.objection or refusal or silent(*canvass.failed)
+    return (
+        search.permitted(plans) or search.objection or refusal or peers_unavailable(*canvass.failed)
+    )
 
 
-def _price_at_home(errand: Errand, agreement: Agreement, terms: Offer) -> Price | None:
+def _price_at_home(errand: BrokerContext, agreement: Agreement, terms: Offer) -> Price | None:
     with errand.site.transaction(errand.now) as work:
         work.lock({part.placed_in for part in terms.parts})
         return Admission(work, agreement.tenant).price(terms)
 
 
 def _site_of_change(
-    errand: Errand, agreement: Agreement, legs: Sequence[Leg], offer: Offer
-) -> tuple[Leg | None, set[str]]:
+    errand: BrokerContext, agreement: Agreement, legs: Sequence[SubAgreement], offer: Offer
+) -> tuple[SubAgreement | None, set[str]]:
     """The leg, or None for the broker's own pools; and the parts that are there afterwards."""
     if offer.choices:
         raise InvalidOffer("A change to a brokered agreement cannot have choices. Give its parts.")
     before, after = ({part.name: part for part in side.parts} for side in (agreement, offer))
     owners = {name: leg.id for leg in legs for name in leg.names}
-    owners |= {part.name: HOME for part in own_parts(agreement)}
+    owners |= {part.name: HOME for part in local_parts(agreement)}
     changed = {name for name, part in before.items() if after.get(name) != part}
     if offer.expiration_time != agreement.expiration_time or set(offer.zone_rules) - set(
         agreement.zone_rules
@@ -122,7 +124,7 @@ def _site_of_change(
 
 
 def commit_change(
-    errand: Errand,
+    errand: BrokerContext,
     caller: Account,
     negotiation: Negotiation,
     plan: Plan,
@@ -149,7 +151,7 @@ def commit_change(
                 _undecided(leg) if isinstance(outcome, Unavailable) else at_site(leg.peer, outcome)
             )
         _look_at(errand, leg)
-    follow(errand, key)
+    sync_sub_agreements(errand, key)
     with errand.site.reading() as records:
         agreement = changeable(records, caller, key, errand.now)
     if leg and agreement.version == tender.version:
@@ -157,38 +159,38 @@ def commit_change(
     return agreement
 
 
-def _log_change(work: Work, change: Amendment, key: str) -> Leg:
-    legs = [leg for leg in work.records.legs.of(key) if leg.peer == change.tender.site]
+def _log_change(work: UnitOfWork, change: Amendment, key: str) -> SubAgreement:
+    legs = [leg for leg in work.records.sub_agreements.of(key) if leg.peer == change.tender.site]
     names = {part.name for part in change.tender.proposal.offer.parts}
     if not legs:
         raise OfferExpired("The parts to change have ended since this offer was made. Ask again.")
     leg = max(legs, key=lambda leg: len(leg.names & names))
     leg = replace(leg, change=change, due_at=min(leg.due_at, work.now + CHECK_EVERY))
-    work.records.legs.put(leg)
+    work.records.sub_agreements.put(leg)
     return leg
 
 
-def _change_leg(leg: Leg, tender: Tender, terms: Offer, line: Line) -> None:
+def _change_leg(leg: SubAgreement, tender: PeerOffer, terms: Offer, line: PeerClient) -> None:
     line.create(terms, commits=line.commit_of(tender.negotiation, tender.proposal, leg.key))
 
 
-def _look_at(errand: Errand, leg: Leg) -> None:
+def _look_at(errand: BrokerContext, leg: SubAgreement) -> None:
     with errand.site.reading() as records:
-        stored = records.legs.get(leg.id)
-    carry_out(errand, [stored] if stored else [])
+        stored = records.sub_agreements.get(leg.id)
+    finish_pending_steps(errand, [stored] if stored else [])
 
 
-def _undecided(leg: Leg) -> Unavailable:
+def _undecided(leg: SubAgreement) -> Unavailable:
     return Unavailable(
         f'The site "{leg.peer}" did not confirm the change. If it has made it, the agreement '
         "will show it as soon as the site answers again."
     )
 
 
-def _change_at_home(work: Work, old: Agreement, change: Amendment) -> None:
+def _change_at_home(work: UnitOfWork, old: Agreement, change: Amendment) -> None:
     terms = change.tender.proposal.offer
-    home = Home(work, old.tenant, [terms], old.key, old)
+    home = LocalSite(work, old.tenant, [terms], old.key, old)
     home.arranged(terms)
     work.release(holds.rivals(work, old.key))
-    new = amended(work, old, {part.name for part in own_parts(old)}, change)
-    work.book(old.tenant, {new.key: own_parts(new)}, new.termination_time)
+    new = amended(work, old, {part.name for part in local_parts(old)}, change)
+    work.book(old.tenant, {new.key: local_parts(new)}, new.termination_time)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation import steps
 from quartermaster.broker.coreservation.monitoring import (
     CHECK_EVERY,
@@ -13,7 +13,7 @@ from quartermaster.broker.coreservation.monitoring import (
     lost,
     next_read,
 )
-from quartermaster.broker.peers.client import Line
+from quartermaster.broker.peers.client import PeerClient
 from quartermaster.model.agreements.agreement import Agreement, end_of
 from quartermaster.model.errors import (
     QuartermasterError,
@@ -21,8 +21,8 @@ from quartermaster.model.errors import (
     TerminationTimeRejected,
     Unavailable,
 )
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.broker.sub_agreements import Leg, Step
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.broker.sub_agreements import Step, SubAgreement
 
 # How long a site may stay silent before what it has is booked elsewhere.
 GRACE = timedelta(minutes=2)
@@ -31,7 +31,7 @@ _SOONEST = timedelta(seconds=2)
 
 @dataclass(frozen=True)
 class _Job:
-    leg: Leg
+    leg: SubAgreement
     agreement: Agreement | None
 
     @property
@@ -41,7 +41,7 @@ class _Job:
         live = self.agreement and self.agreement.state.holds_capacity
         return self.agreement if is_wanted and live else None
 
-    def run(self, line: Line) -> Agreement | bool | None:
+    def run(self, line: PeerClient) -> Agreement | bool | None:
         leg, agreement = self.leg, self.kept_by
         if agreement is None:
             return steps.release_leg(line, leg, self.agreement)
@@ -51,18 +51,18 @@ class _Job:
         return line.read(leg.key or "")
 
 
-def follow(errand: Errand, booking: str) -> None:
+def sync_sub_agreements(errand: BrokerContext, booking: str) -> None:
     """Tell the sites what has become of an agreement. What fails here is left to the duty."""
     with errand.site.reading() as records:
-        legs = records.legs.of(booking)
+        legs = records.sub_agreements.of(booking)
         agreement = records.agreements.get(booking, errand.now) if legs else None
     if agreement and agreement.state.holds_capacity:
         time = agreement.termination_time
         legs = [leg for leg in legs if leg.step is Step.COMMITTING or leg.until != time]
-    carry_out(errand, legs)
+    finish_pending_steps(errand, legs)
 
 
-def carry_out(errand: Errand, legs: Sequence[Leg]) -> list[Trouble]:
+def finish_pending_steps(errand: BrokerContext, legs: Sequence[SubAgreement]) -> list[Trouble]:
     """The peers at once, and each peer's legs in turn. Returns what needs booking elsewhere."""
     queues: dict[str, list[_Job]] = {}
     for job in filter(None, (_job(errand, leg) for leg in reversed(legs))):
@@ -75,19 +75,19 @@ def carry_out(errand: Errand, legs: Sequence[Leg]) -> list[Trouble]:
             is_silent = isinstance(outcome, Unavailable)
             for job in [jobs[peer], *(queues.pop(peer) if is_silent else ())]:
                 troubles.append(_record(errand, job, outcome))
-        if errand.patience() < errand.deadline.total_seconds():
+        if errand.remaining_timeout() < errand.deadline.total_seconds():
             break
     return list(filter(None, troubles))
 
 
-def _job(errand: Errand, leg: Leg) -> _Job | None:
+def _job(errand: BrokerContext, leg: SubAgreement) -> _Job | None:
     now = errand.now
     last = end_of(leg.parts) if leg.decided else leg.held_until
     is_over = last is not None and last <= now and leg.change is None
     if is_over or leg.step is Step.HOLDING:
         # The request's decision takes the same lock, so only one of the two has its way.
         with errand.site.transaction(now, leg.tenant) as work:
-            if work.records.legs.get(leg.id) != leg:
+            if work.records.sub_agreements.get(leg.id) != leg:
                 return None
             released = replace(leg, step=Step.RELEASING)
             steps.log_outcome(work, leg, None if is_over and leg.decided else released)
@@ -98,10 +98,10 @@ def _job(errand: Errand, leg: Leg) -> _Job | None:
         return _Job(leg, records.agreements.get(leg.booking, now))
 
 
-def _record(errand: Errand, job: _Job, outcome: object) -> Trouble | None:
+def _record(errand: BrokerContext, job: _Job, outcome: object) -> Trouble | None:
     leg, now = job.leg, errand.now
     with errand.site.transaction(now, leg.tenant) as work:
-        stored = work.records.legs.get(leg.id)
+        stored = work.records.sub_agreements.get(leg.id)
         agreement = work.records.agreements.get(leg.booking, now)
         is_same = (agreement and agreement.state) == (job.agreement and job.agreement.state)
         if stored != leg or (leg.step is not Step.RELEASING and not is_same):
@@ -117,7 +117,7 @@ def _record(errand: Errand, job: _Job, outcome: object) -> Trouble | None:
         return trouble
 
 
-def _released(leg: Leg, outcome: object, now: datetime) -> Leg | None:
+def _released(leg: SubAgreement, outcome: object, now: datetime) -> SubAgreement | None:
     has_run_out = not leg.decided and leg.held_until <= now
     if outcome is True or isinstance(outcome, ResourceUnknown) or has_run_out:
         return None
@@ -128,8 +128,8 @@ def _released(leg: Leg, outcome: object, now: datetime) -> Leg | None:
 
 
 def _kept(
-    errand: Errand, work: Work, job: _Job, agreement: Agreement, outcome: object
-) -> tuple[Leg, Trouble | None]:
+    errand: BrokerContext, work: UnitOfWork, job: _Job, agreement: Agreement, outcome: object
+) -> tuple[SubAgreement, Trouble | None]:
     leg, now = job.leg, work.now
     if isinstance(outcome, ResourceUnknown | TerminationTimeRejected):
         return lost(leg, now, "no longer has it")
@@ -146,7 +146,7 @@ def _kept(
     return replace(leg, until=sent, confirmed=True), None
 
 
-def _postponed(leg: Leg, error: QuartermasterError, now: datetime) -> Leg:
+def _postponed(leg: SubAgreement, error: QuartermasterError, now: datetime) -> SubAgreement:
     since = leg.silent_since or now
     pause = min(max((now - since) / 4, _SOONEST), CHECK_EVERY)
     return replace(leg, problem=str(error), silent_since=since, due_at=now + pause)

@@ -7,10 +7,10 @@ from datetime import timedelta
 from functools import partial
 from secrets import token_hex
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation import steps
-from quartermaster.broker.coreservation.commit import carry_out, follow
-from quartermaster.broker.peers.client import Line, WrongReply
+from quartermaster.broker.coreservation.commit import finish_pending_steps, sync_sub_agreements
+from quartermaster.broker.peers.client import PeerClient, WrongReply
 from quartermaster.broker.selection.matching import Matcher, possible, sites_via
 from quartermaster.broker.selection.plans import at_site, best_refusal
 from quartermaster.broker.selection.requests import masking
@@ -18,11 +18,11 @@ from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.model.agreements.negotiations import Stance
 from quartermaster.model.errors import QuartermasterError, Unavailable
 from quartermaster.model.peers import PeerRecord, Preference
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
-from quartermaster.store.broker.sub_agreements import Leg, Step
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.sub_agreements import Step, SubAgreement
 
 
-def hold_time(errand: Errand) -> timedelta:
+def hold_time(errand: BrokerContext) -> timedelta:
     """Long enough for a request to finish, and for a server to be restarted."""
     return timedelta(seconds=30) + 6 * errand.deadline
 
@@ -40,7 +40,7 @@ class Owner:
 
 
 class Holding:
-    def __init__(self, errand: Errand, owner: Owner, failed: set[str]) -> None:
+    def __init__(self, errand: BrokerContext, owner: Owner, failed: set[str]) -> None:
         """A peer that gives no usable answer is added to `failed`."""
         self._errand, self._owner, self._failed = errand, owner, failed
         self._mask = masking(errand, owner.tenant)
@@ -48,7 +48,9 @@ class Holding:
         self.is_decided = False
 
     @contextmanager
-    def everywhere(self, tenders: Sequence[Tender]) -> Iterator[tuple[list[Tender], list[Leg]]]:
+    def everywhere(
+        self, tenders: Sequence[PeerOffer]
+    ) -> Iterator[tuple[list[PeerOffer], list[SubAgreement]]]:
         """Yields the terms as held. The block logs the decision, or raises and all is released."""
         errand, remote = (
             self._errand,
@@ -77,12 +79,12 @@ class Holding:
         self.is_decided = True
         # It is booked now, whatever else fails; the duty does the rest.
         with suppress(Unavailable):
-            follow(errand, self._owner.key)
+            sync_sub_agreements(errand, self._owner.key)
             errand.note(dict.fromkeys(legs, partial(_count_booking, errand.present.timestamp())))
 
-    def _leg(self, tender: Tender) -> Leg:
+    def _leg(self, tender: PeerOffer) -> SubAgreement:
         errand, owner = self._errand, self._owner
-        return Leg(
+        return SubAgreement(
             id=f"leg-{token_hex(16)}",
             booking=owner.key,
             tenant=owner.tenant,
@@ -96,7 +98,9 @@ class Holding:
             confirmed=owner.confirmed,
         )
 
-    def _hold(self, tender: Tender, leg: Leg, line: Line) -> tuple[Tender, Leg]:
+    def _hold(
+        self, tender: PeerOffer, leg: SubAgreement, line: PeerClient
+    ) -> tuple[PeerOffer, SubAgreement]:
         errand, asked = self._errand, tender.proposal.offer
         required = replace(asked, parts=tuple(replace(p, optional=()) for p in asked.parts))
         terms = replace(
@@ -127,23 +131,23 @@ class Holding:
             leg, key=key, parts=match.parts, price=price, sites=sites, pending=pending
         )
 
-    def _abandon(self, legs: Sequence[Leg], silent: set[str]) -> None:
+    def _abandon(self, legs: Sequence[SubAgreement], silent: set[str]) -> None:
         """A peer that has just failed to answer is left to the duty."""
         errand, released = self._errand, []
         with errand.site.transaction(errand.now, self._owner.tenant) as work:
             for leg in legs:
-                stored, key = work.records.legs.get(leg.id), self._keys.get(leg.id)
+                stored, key = work.records.sub_agreements.get(leg.id), self._keys.get(leg.id)
                 # The decision may have been stored though its transaction seemed to fail.
                 if stored and stored.decided:
                     continue
                 if key is None and leg.peer not in silent:
-                    work.records.legs.remove(leg.id)
+                    work.records.sub_agreements.remove(leg.id)
                     continue
                 leg = replace(leg, step=Step.RELEASING, key=key, due_at=errand.now)
-                work.records.legs.put(leg)
+                work.records.sub_agreements.put(leg)
                 released += [leg] if key else []
             work.commit()
-        carry_out(errand, released)
+        finish_pending_steps(errand, released)
 
 
 def count_failure(record: PeerRecord) -> PeerRecord:

@@ -15,22 +15,22 @@ from quartermaster.planner.placement.matching import candidate_pools
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.capacity.overload import as_assured
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 
 
-class Home:
+class LocalSite:
     """Locks the pools of these offers. What is in `slot` gives way to them."""
 
     def __init__(
         self,
-        work: Work,
+        work: UnitOfWork,
         tenant: str,
         offers: Iterable[Offer],
         slot: str,
         changing: Agreement | None = None,
     ) -> None:
-        self._work, self._current = work, {p.name: p for p in own_parts(changing)}
+        self._work, self._current = work, {p.name: p for p in local_parts(changing)}
         pools = work.records.pools.all()
         wanted = (candidate_pools(offer, pools) for offer in offers)
         work.lock({place.pool for place in holds.rivals(work, slot)}.union(*wanted))
@@ -56,13 +56,13 @@ class Home:
             return len(self.arranged(offer).parts) == len(offer.parts)
         return False
 
-    def answer(self, asked: Proposal) -> Tender:
+    def answer(self, asked: Proposal) -> PeerOffer:
         """It holds nothing yet, whatever its stance."""
         stance = Stance.ADVISORY if asked.stance is Stance.ADVISORY else Stance.ACCEPTABLE
         try:
             terms = self.arranged(asked.offer)
         except (InvalidOffer, NoCapacity, PolicyRefused) as error:
-            return Tender(HOME, rejection(asked, error))
+            return PeerOffer(HOME, rejection(asked, error))
         answer = Proposal(
             id=asked.id,
             counter_to=asked.id,
@@ -71,10 +71,10 @@ class Home:
             changes=left_out(asked.offer, terms),
             price=self._admission.price(terms),
         )
-        return Tender(HOME, answer)
+        return PeerOffer(HOME, answer)
 
 
-def own_parts(agreement: Agreement | None) -> Sequence[Part]:
+def local_parts(agreement: Agreement | None) -> Sequence[Part]:
     return [p for p in agreement.parts if p.name not in agreement.sites] if agreement else []
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation.steps import falls_short
 from quartermaster.broker.coreservation.versions import amended, moved
 from quartermaster.broker.selection.matching import SKEW, Matcher, sites_via
@@ -12,10 +12,10 @@ from quartermaster.model.agreements.agreement import Agreement, State, earliest,
 from quartermaster.model.agreements.choices import Option
 from quartermaster.model.agreements.degradations import Cut, Degradation
 from quartermaster.model.notifications import Event
-from quartermaster.services.agreements.booking import announce
+from quartermaster.services.agreements.booking import send_decision
 from quartermaster.services.notifications.subscriptions import notify
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.broker.sub_agreements import Leg, Step
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.broker.sub_agreements import Step, SubAgreement
 
 # The roll call, and the reading of a leg that is in doubt.
 CHECK_EVERY = timedelta(seconds=15)
@@ -25,7 +25,7 @@ READ_EVERY = timedelta(minutes=10)
 
 @dataclass(frozen=True)
 class Trouble:
-    leg: Leg
+    leg: SubAgreement
     # Follows the name of the site.
     what: str
     # As the site tells them. With none, nothing of the leg can be counted on.
@@ -35,17 +35,17 @@ class Trouble:
         return f'The site "{self.leg.peer}" {self.what}.'
 
 
-def next_read(leg: Leg, agreement: Agreement, now: datetime) -> datetime:
+def next_read(leg: SubAgreement, agreement: Agreement, now: datetime) -> datetime:
     """The roll call would show neither a change nor the end of a degradation."""
     in_doubt = leg.change is not None or is_degraded(leg, agreement)
     return now + (CHECK_EVERY if in_doubt else READ_EVERY)
 
 
-def is_degraded(leg: Leg, agreement: Agreement) -> bool:
+def is_degraded(leg: SubAgreement, agreement: Agreement) -> bool:
     return any(each.part in leg.names for each in agreement.degradations)
 
 
-def lost(leg: Leg, now: datetime, what: str) -> tuple[Leg, Trouble | None]:
+def lost(leg: SubAgreement, now: datetime, what: str) -> tuple[SubAgreement, Trouble | None]:
     last = earliest(end_of(leg.parts), leg.until)
     if last and now < last <= now + SKEW and leg.step is Step.BOOKED:
         # By the site's clock it may simply be over.
@@ -55,8 +55,12 @@ def lost(leg: Leg, now: datetime, what: str) -> tuple[Leg, Trouble | None]:
 
 
 def looked_at(
-    errand: Errand, work: Work, agreement: Agreement, leg: Leg, found: Agreement
-) -> tuple[Leg, Trouble | None]:
+    errand: BrokerContext,
+    work: UnitOfWork,
+    agreement: Agreement,
+    leg: SubAgreement,
+    found: Agreement,
+) -> tuple[SubAgreement, Trouble | None]:
     now, matcher = work.now, Matcher(errand.present)
     if not found.state.holds_capacity:
         return lost(leg, now, f"has {found.state.lower()} it")
@@ -97,10 +101,12 @@ def looked_at(
     return leg, None
 
 
-def _observe_if_approved(work: Work, agreement: Agreement, leg: Leg) -> None:
+def _observe_if_approved(work: UnitOfWork, agreement: Agreement, leg: SubAgreement) -> None:
     if agreement.state is not State.PENDING:
         return
-    legs = (leg if each.id == leg.id else each for each in work.records.legs.of(agreement.key))
+    legs = (
+        leg if each.id == leg.id else each for each in work.records.sub_agreements.of(agreement.key)
+    )
     if not any(each.pending for each in legs):
         observed = replace(agreement, state=State.OBSERVED)
         work.records.agreements.set_state(agreement.key, observed.state)
@@ -109,7 +115,7 @@ def _observe_if_approved(work: Work, agreement: Agreement, leg: Leg) -> None:
         for place in places:
             work.touch(place)
         notify(work.records, observed, Event.STATE_CHANGED, observed.state, work.now)
-        announce(work, observed, work.records.agreements.acceptance(agreement.key))
+        send_decision(work, observed, work.records.agreements.acceptance(agreement.key))
         work.audit("site", "agreement.approve", agreement.key)
 
 
@@ -129,7 +135,9 @@ def degradations_of(trouble: Trouble, agreement: Agreement, now: datetime) -> li
     return found
 
 
-def show(work: Work, agreement: Agreement, names: set[str], new: Sequence[Degradation]) -> None:
+def show(
+    work: UnitOfWork, agreement: Agreement, names: set[str], new: Sequence[Degradation]
+) -> None:
     """Make these the degradations of the named parts, and tell of each difference."""
     before, after = ({d.part: d for d in side} for side in (agreement.degradations, new))
     for name in sorted(name for name in names if before.get(name) != after.get(name)):

@@ -7,9 +7,9 @@ from dataclasses import replace
 from datetime import datetime
 from functools import partial
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation import steps
-from quartermaster.broker.coreservation.commit import carry_out, follow
+from quartermaster.broker.coreservation.commit import finish_pending_steps, sync_sub_agreements
 from quartermaster.broker.coreservation.holding import Holding, Owner, count_failure
 from quartermaster.broker.coreservation.monitoring import (
     CHECK_EVERY,
@@ -19,8 +19,8 @@ from quartermaster.broker.coreservation.monitoring import (
     show,
 )
 from quartermaster.broker.coreservation.versions import moved
-from quartermaster.broker.peers.negotiations import Canvass, proposal
-from quartermaster.broker.peers.polling import call_roll
+from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
+from quartermaster.broker.peers.polling import poll_peers
 from quartermaster.broker.selection.budgets import may_cost
 from quartermaster.broker.selection.plans import Plan, repriced, total
 from quartermaster.broker.selection.requests import terms_of
@@ -32,28 +32,28 @@ from quartermaster.model.agreements.requirements import ZONE
 from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
 from quartermaster.services.agreements import holds
-from quartermaster.services.agreements.booking import announce
+from quartermaster.services.agreements.booking import send_decision
 from quartermaster.services.agreements.lifetime import end
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.broker.sub_agreements import Leg, Step
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.broker.sub_agreements import Step, SubAgreement
 
 log = logging.getLogger(__name__)
 
 
-def tend(site: Site, now: datetime) -> None:
-    call_roll(site, now)
+def recover_sub_agreements(site: Site, now: datetime) -> None:
+    poll_peers(site, now)
     with site.reading() as records:
-        legs = records.legs.due(now)
-    errand = Errand(site, now)
-    for trouble in carry_out(errand, legs):
-        mend(Errand(site, now), trouble)
+        legs = records.sub_agreements.due(now)
+    errand = BrokerContext(site, now)
+    for trouble in finish_pending_steps(errand, legs):
+        rebook_lost_parts(BrokerContext(site, now), trouble)
         # The rest are still due, and commits must not wait for them.
-        if not errand.patience():
+        if not errand.remaining_timeout():
             break
 
 
-def mend(errand: Errand, trouble: Trouble) -> None:
+def rebook_lost_parts(errand: BrokerContext, trouble: Trouble) -> None:
     leg, now = trouble.leg, errand.now
     with errand.site.reading() as records:
         agreement = records.agreements.get(leg.booking, now)
@@ -69,7 +69,7 @@ def mend(errand: Errand, trouble: Trouble) -> None:
     _give_up(errand, trouble)
 
 
-def _rebook(errand: Errand, agreement: Agreement, leg: Leg) -> bool:
+def _rebook(errand: BrokerContext, agreement: Agreement, leg: SubAgreement) -> bool:
     now, tariff = errand.now, errand.settings.tariff
     parts = [p for p in agreement.parts if p.name in leg.names and (p.end is None or now < p.end)]
     is_rejected = leg.pending and leg.step is Step.LOST
@@ -95,7 +95,7 @@ def _rebook(errand: Errand, agreement: Agreement, leg: Leg) -> bool:
         may_wait=agreement.state is State.PENDING and leg.pending,
         confirmed=leg.confirmed,
     )
-    with Canvass(errand, agreement.tenant, slot=agreement.key) as canvass:
+    with PeerNegotiations(errand, agreement.tenant, slot=agreement.key) as canvass:
         asked = proposal(replace(offer, preference=leg.preference), Stance.ADVISORY)
         search = Search(canvass, asked, sites)
 
@@ -118,11 +118,11 @@ def _rebook(errand: Errand, agreement: Agreement, leg: Leg) -> bool:
     return False
 
 
-def _release(errand: Errand, leg: Leg) -> None:
+def _release(errand: BrokerContext, leg: SubAgreement) -> None:
     """At once, unless its site is silent."""
     with errand.site.reading() as records:
-        stored = records.legs.get(leg.id)
-    carry_out(errand, [stored] if stored and not stored.silent_since else [])
+        stored = records.sub_agreements.get(leg.id)
+    finish_pending_steps(errand, [stored] if stored and not stored.silent_since else [])
 
 
 def _can_start_anew(part: Part, now: datetime) -> bool:
@@ -140,7 +140,9 @@ def _is_at_most(price: Price | None, limit: Price | None, tariff: Tariff) -> boo
     return excess is not None and excess.amount <= 0
 
 
-def _is_as_good(canvass: Canvass, agreement: Agreement, leg: Leg, plan: Plan) -> bool:
+def _is_as_good(
+    canvass: PeerNegotiations, agreement: Agreement, leg: SubAgreement, plan: Plan
+) -> bool:
     """The same assurance, and the same zone if a rule ties the part to one that stays."""
     known = canvass.directory.known
     before = {p.name: p for p in known(leg.peer) or ()} if leg.peer in canvass.errand.peers else {}
@@ -157,17 +159,21 @@ def _is_as_good(canvass: Canvass, agreement: Agreement, leg: Leg, plan: Plan) ->
     return True
 
 
-def _move(seen: Agreement, old: Leg, plan: Plan, tariff: Tariff, work: Work) -> Agreement:
+def _move(
+    seen: Agreement, old: SubAgreement, plan: Plan, tariff: Tariff, work: UnitOfWork
+) -> Agreement:
     agreement, stored = (
         work.records.agreements.get(seen.key, work.now),
-        work.records.legs.get(old.id),
+        work.records.sub_agreements.get(old.id),
     )
     if not (agreement and stored) or (agreement.version, agreement.state) != (
         seen.version,
         seen.state,
     ):
         raise Unavailable("The agreement has changed meanwhile.")
-    work.records.legs.put(replace(stored, step=Step.RELEASING, due_at=work.now, change=None))
+    work.records.sub_agreements.put(
+        replace(stored, step=Step.RELEASING, due_at=work.now, change=None)
+    )
     price = agreement.price
     # For a part that has started, the new price covers only the rest of its time.
     if all(work.now < part.start for part in old.parts):
@@ -178,12 +184,12 @@ def _move(seen: Agreement, old: Leg, plan: Plan, tariff: Tariff, work: Work) -> 
     return agreement
 
 
-def _give_up(errand: Errand, trouble: Trouble) -> None:
+def _give_up(errand: BrokerContext, trouble: Trouble) -> None:
     """What was never whole is released. Of what was, the rest stays, and the search goes on."""
     leg, now = trouble.leg, errand.now
     with errand.site.transaction(now, leg.tenant) as work:
         agreement = work.records.agreements.get(leg.booking, now)
-        if work.records.legs.get(leg.id) != leg or not (
+        if work.records.sub_agreements.get(leg.id) != leg or not (
             agreement and agreement.state.holds_capacity
         ):
             return
@@ -192,17 +198,17 @@ def _give_up(errand: Errand, trouble: Trouble) -> None:
             steps.log_outcome(work, leg, replace(leg, due_at=now + CHECK_EVERY))
             return
         _end(work, agreement, f"{trouble} Nothing stays booked: {_listed(leg.parts)} had no place.")
-    follow(errand, leg.booking)
+    sync_sub_agreements(errand, leg.booking)
 
 
-def _end(work: Work, agreement: Agreement, reason: str) -> None:
+def _end(work: UnitOfWork, agreement: Agreement, reason: str) -> None:
     is_pending = agreement.state is State.PENDING
     state = State.REJECTED if is_pending else State.TERMINATED
     work.lock({place.pool for place in holds.rivals(work, agreement.key)})
     end(work, agreement, state, reason)
     if is_pending:
         acceptance = work.records.agreements.acceptance(agreement.key)
-        announce(work, replace(agreement, state=state, reason=reason), acceptance)
+        send_decision(work, replace(agreement, state=state, reason=reason), acceptance)
     work.audit(
         "site", "agreement.reject" if is_pending else "agreement.terminate", agreement.key, reason
     )

@@ -7,12 +7,12 @@ from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.notifications import Event
 from quartermaster.services.notifications.subscriptions import notify
-from quartermaster.services.unit_of_work import Work
+from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.sub_agreements import Amendment
 
 
 def moved(
-    work: Work,
+    work: UnitOfWork,
     old: Agreement,
     pools: Mapping[str, str],
     sites: Mapping[str, str],
@@ -39,7 +39,9 @@ def moved(
     return new
 
 
-def amended(work: Work, old: Agreement, replaced: Collection[str], change: Amendment) -> Agreement:
+def amended(
+    work: UnitOfWork, old: Agreement, replaced: Collection[str], change: Amendment
+) -> Agreement:
     """One site's parts give way to those of its tender. The others stay as they are now."""
     terms, tender = change.proposal.offer, change.tender.proposal
     names = {part.name for part in tender.offer.parts}

@@ -71,7 +71,7 @@ class WrongReply(QuartermasterError):
     """Well-formed, but not an answer to what was asked."""
 
 
-class Line(Operations):
+class PeerClient(Operations):
     def __init__(self, transport: PeerTransport) -> None:
         super().__init__(transport)
         self._transport = transport
@@ -102,7 +102,9 @@ def plain_key(key: str) -> str:
     return key
 
 
-def exchange(peer: Peer, route: Route, task: Callable[[Line], Value]) -> Value | QuartermasterError:
+def exchange(
+    peer: Peer, route: Route, task: Callable[[PeerClient], Value]
+) -> Value | QuartermasterError:
     """Any failure comes back as Unavailable, with its cause. Another error is the peer's answer."""
     try:
         credentials = _credentials(peer, monotonic() // _REREAD_SECONDS)
@@ -110,7 +112,7 @@ def exchange(peer: Peer, route: Route, task: Callable[[Line], Value]) -> Value |
     except QuartermasterError as error:
         return Unavailable(describe(error))
     with closing(transport):
-        line = Line(transport)
+        line = PeerClient(transport)
         try:
             return task(line)
         except QuartermasterError as error:

@@ -7,8 +7,8 @@ from datetime import datetime, timedelta
 from functools import partial, reduce
 from weakref import WeakKeyDictionary
 
-from quartermaster.broker.context import Errand, silent
-from quartermaster.broker.peers.client import Line
+from quartermaster.broker.context import BrokerContext, peers_unavailable
+from quartermaster.broker.peers.client import PeerClient
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.constraints import Constraints
@@ -38,14 +38,14 @@ _MEMORY = WeakKeyDictionary()
 
 
 class Directory:
-    def __init__(self, errand: Errand) -> None:
+    def __init__(self, errand: BrokerContext) -> None:
         self._errand, self._own = errand, errand.own_pools
         self._keys = {name: (peer, errand.passed) for name, peer in errand.peers.items()}
         self._memory = _MEMORY.setdefault(errand.site, {})
         if len(self._memory) > _REMEMBERED:
             self._memory.clear()
 
-    def fetch(self, name: str, line: Line) -> Published:
+    def fetch(self, name: str, line: PeerClient) -> Published:
         """For a task. A pool that has the name of one of the broker's own is left out."""
         if (found := self._fresh(name)) is None:
             self._memory.setdefault(self._keys[name], None)
@@ -98,18 +98,18 @@ class Directory:
         return tuple(pool for pool in pools if pool.name not in self._own)
 
 
-def list_pools(errand: Errand) -> list[Pool]:
+def list_pools(errand: BrokerContext) -> list[Pool]:
     if not errand.peers:
         return list(errand.own_pools.values())
     directory = Directory(errand)
     directory.refresh()
     pools = directory.pools()
     if not pools and all(directory.known(name) is None for name in errand.peers):
-        raise silent(*errand.peers)
+        raise peers_unavailable(*errand.peers)
     return pools
 
 
-def ruled_pools(errand: Errand, tenant: str) -> dict[str, Pool]:
+def ruled_pools(errand: BrokerContext, tenant: str) -> dict[str, Pool]:
     """The peers' pools in which the broker has a rule for the tenant."""
     rules = errand.settings.sharing.rules_for(tenant)
     if not (names := {rule.pool for rule in rules} - errand.own_pools.keys()):
@@ -119,7 +119,7 @@ def ruled_pools(errand: Errand, tenant: str) -> dict[str, Pool]:
     return {pool.name: pool for pool in directory.pools() if pool.name in names}
 
 
-def entitlements(errand: Errand, caller: Account) -> Sequence[Entitlement]:
+def entitlements(errand: BrokerContext, caller: Account) -> Sequence[Entitlement]:
     """In the peers' pools."""
     pools = ruled_pools(errand, caller.name)
     with errand.site.reading() as records:
@@ -128,7 +128,7 @@ def entitlements(errand: Errand, caller: Account) -> Sequence[Entitlement]:
 
 def refresh(site: Site, now: datetime) -> None:
     """The servers' duty, so that the stored records stay current while nobody asks."""
-    Directory(Errand(site, now)).refresh(patiently=True)
+    Directory(BrokerContext(site, now)).refresh(patiently=True)
 
 
 def _joined(first: Pool, other: Pool) -> Pool:

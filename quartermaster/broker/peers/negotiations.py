@@ -8,9 +8,9 @@ from secrets import token_hex
 from threading import Lock
 from typing import Self
 
-from quartermaster.broker.context import Errand
-from quartermaster.broker.coreservation.local_site import Home, rejection
-from quartermaster.broker.peers.client import Line, WrongReply
+from quartermaster.broker.context import BrokerContext
+from quartermaster.broker.coreservation.local_site import LocalSite, rejection
+from quartermaster.broker.peers.client import PeerClient, WrongReply
 from quartermaster.broker.peers.directory import Directory
 from quartermaster.broker.selection.budgets import without_funds_shown
 from quartermaster.broker.selection.matching import checked, without_hints
@@ -20,20 +20,20 @@ from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal, Stance
 from quartermaster.model.billing.money import InsufficientFunds
 from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
-from quartermaster.store.broker.sub_agreements import Leg
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.sub_agreements import SubAgreement
 
 _LIFE = timedelta(minutes=10)
 # To one question. A site gives one for each kind of change.
 _ANSWERS = 64
 
 
-class Canvass:
+class PeerNegotiations:
     """For one request. Within a tenant's negotiation it carries on in those of earlier rounds."""
 
     def __init__(
         self,
-        errand: Errand,
+        errand: BrokerContext,
         tenant: str,
         negotiation: Negotiation | None = None,
         earlier: Mapping[str, str] | None = None,
@@ -65,8 +65,8 @@ class Canvass:
         leave(self.errand, {name: unwanted[name] for name in held})
 
     def ask(
-        self, tasks: Mapping[str, Callable[[Line], list[Tender]]], *, counts: bool = False
-    ) -> list[Tender]:
+        self, tasks: Mapping[str, Callable[[PeerClient], list[PeerOffer]]], *, counts: bool = False
+    ) -> list[PeerOffer]:
         """A peer that has failed once is not waited for again."""
         live = {name: task for name, task in tasks.items() if name not in self.failed}
         tenders = []
@@ -77,21 +77,27 @@ class Canvass:
                 tenders += outcome
         return tenders
 
-    def put(self, site: str, asked: Sequence[Proposal]) -> list[Tender]:
+    def put(self, site: str, asked: Sequence[Proposal]) -> list[PeerOffer]:
         if site == HOME:
             return self.at_home(asked)
         return self.ask({site: partial(self.at_peer, site, asked)})
 
-    def at_home(self, asked: Sequence[Proposal], changing: Agreement | None = None) -> list[Tender]:
+    def at_home(
+        self, asked: Sequence[Proposal], changing: Agreement | None = None
+    ) -> list[PeerOffer]:
         if not asked:
             return []
         with self.errand.site.transaction(self.errand.now, self.tenant) as work:
-            home = Home(work, self.tenant, (each.offer for each in asked), self.slot, changing)
+            home = LocalSite(work, self.tenant, (each.offer for each in asked), self.slot, changing)
             return list(map(home.answer, asked))
 
     def at_peer(
-        self, name: str, asked: Sequence[Proposal], line: Line, changing: Leg | None = None
-    ) -> list[Tender]:
+        self,
+        name: str,
+        asked: Sequence[Proposal],
+        line: PeerClient,
+        changing: SubAgreement | None = None,
+    ) -> list[PeerOffer]:
         """A task. Each tender's `counter_to` is the id of what it answers."""
         if not asked:
             return []
@@ -109,22 +115,24 @@ class Canvass:
             ):
                 raise Unavailable(str(error)) from None
             refusal = without_funds_shown(name, error)
-            return [Tender(name, rejection(each, refusal)) for each in asked]
+            return [PeerOffer(name, rejection(each, refusal)) for each in asked]
         by_id = {each.id: each for each in asked}
         if {a.counter_to for a in answers} - by_id.keys() or len(answers) > _ANSWERS * len(asked):
             raise WrongReply("It answered offers that were never made.")
         if not answers:
             raise WrongReply("Its reply holds no answer.")
         now, answers = self.errand.present, without_hints(answers)
-        tenders = (Tender(name, checked(name, by_id[a.counter_to], a, now), key) for a in answers)
+        tenders = (
+            PeerOffer(name, checked(name, by_id[a.counter_to], a, now), key) for a in answers
+        )
         return list(filter(self._is_unshadowed, tenders))
 
-    def _is_unshadowed(self, tender: Tender) -> bool:
+    def _is_unshadowed(self, tender: PeerOffer) -> bool:
         """A part in a pool with the name of one of the broker's own would be taken for its own."""
         pools = {part.pool for part in tender.proposal.offer.parts}
         return tender.proposal.stance is Stance.REJECTED or pools.isdisjoint(self.errand.own_pools)
 
-    def _negotiation_at(self, name: str, line: Line, agreement: str | None) -> str:
+    def _negotiation_at(self, name: str, line: PeerClient, agreement: str | None) -> str:
         key = self._open.get(name) or line.open(self._expires_at, agreement)
         with self._lock:
             if not self._closed:
@@ -141,7 +149,7 @@ def proposal(offer: Offer, stance: Stance, leeway: Sequence[Leeway] = ()) -> Pro
     return Proposal(id=id, counter_to=id, stance=stance, offer=offer, leeway=bounds)
 
 
-def leave(errand: Errand, negotiations: Mapping[str, str], wait: bool = True) -> None:
+def leave(errand: BrokerContext, negotiations: Mapping[str, str], wait: bool = True) -> None:
     """If this fails, the holds run out by themselves."""
-    tasks = {name: partial(Line.leave, negotiation=key) for name, key in negotiations.items()}
+    tasks = {name: partial(PeerClient.leave, negotiation=key) for name, key in negotiations.items()}
     errand.send(tasks, wait)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.model.peers import PeerRecord
 from quartermaster.services.site import Site
 from quartermaster.store.broker.sub_agreements import Step
@@ -33,7 +33,7 @@ class Unsettled:
 
 def peer_status(site: Site, now: datetime) -> list[PeerStatus]:
     """From the stored records; no peer is asked."""
-    errand = Errand(site, now)
+    errand = BrokerContext(site, now)
     return [
         PeerStatus(name=name, url=errand.peers[name].url, **vars(record))
         for name, record in sorted(errand.records.items())
@@ -42,7 +42,7 @@ def peer_status(site: Site, now: datetime) -> list[PeerStatus]:
 
 def unsettled(site: Site) -> list[Unsettled]:
     with site.reading() as records:
-        legs = [leg for leg in records.legs.unsettled() if not leg.absent]
+        legs = [leg for leg in records.sub_agreements.unsettled() if not leg.absent]
     return [
         Unsettled(
             key=leg.booking,

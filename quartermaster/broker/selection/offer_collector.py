@@ -4,10 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import timedelta
 from functools import partial
 
-from quartermaster.broker.context import silent
-from quartermaster.broker.peers.client import Line
+from quartermaster.broker.context import peers_unavailable
+from quartermaster.broker.peers.client import PeerClient
 from quartermaster.broker.peers.directory import Published
-from quartermaster.broker.peers.negotiations import Canvass, proposal
+from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
 from quartermaster.broker.selection.plans import best_refusal, is_as_asked, refusal_of
 from quartermaster.broker.selection.requests import is_optional, pieces_of, question
 from quartermaster.broker.selection.screening import why_not
@@ -16,7 +16,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.pools import Pool
 from quartermaster.planner.placement.matching import check_pool_names, pools_for
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 
 # Indices of pieces.
 Share = frozenset[int]
@@ -26,9 +26,9 @@ _MOST_PIECES = 23
 _LOAD_SPAN = timedelta(days=1)
 
 
-class Survey:
+class OfferCollector:
     def __init__(
-        self, canvass: Canvass, asked: Proposal, sites: Collection[str], measure_load: bool
+        self, canvass: PeerNegotiations, asked: Proposal, sites: Collection[str], measure_load: bool
     ) -> None:
         self._canvass, self._errand, self._asked = canvass, canvass.errand, asked
         self._sites, self._measure_load = sites, measure_load
@@ -36,7 +36,7 @@ class Survey:
         self.whole = Share(range(len(self.pieces)))
         self.singles = [Share([n]) for n in self.whole] if len(self.whole) <= _MOST_PIECES else []
         self.loads: dict[str, float] = {}
-        self._tenders: list[Tender] = []
+        self._tenders: list[PeerOffer] = []
         # By the id of a question, whom it was put to and what it was for.
         self._questions: dict[str, tuple[str, Share]] = {}
         self._takes: dict[str, Callable[[Part], bool]] = {HOME: self._errand.is_at_home}
@@ -55,13 +55,13 @@ class Survey:
         canvass.directory.store()
         self.loads = dict(self.loads)
 
-    def tenders(self, share: Share) -> list[Tender]:
+    def tenders(self, share: Share) -> list[PeerOffer]:
         return [b for b in self._tenders if self._questions[b.proposal.counter_to][1] == share]
 
-    def offers(self, share: Share) -> list[Tender]:
+    def offers(self, share: Share) -> list[PeerOffer]:
         return list(filter(is_as_asked, self.tenders(share)))
 
-    def together(self, site: str, share: Share) -> Tender | None:
+    def together(self, site: str, share: Share) -> PeerOffer | None:
         """Whether the site has room for these pieces beside each other. It is asked once."""
         if (site, share) not in self._questions.values():
             self._tenders += self._canvass.put(site, self._question(site, share, Stance.ADVISORY))
@@ -82,10 +82,10 @@ class Survey:
             absent = [name for name in self._canvass.failed if self._may_have(name, parts)]
             if not self.tenders(share):
                 if absent:
-                    return silent(*absent)
+                    return peers_unavailable(*absent)
                 self._check_known(parts)
         if not errors and self._canvass.failed:
-            return silent(*self._canvass.failed)
+            return peers_unavailable(*self._canvass.failed)
         return best_refusal(errors) or InvalidOffer(
             "No sites can take these parts together. The parts of one option of a choice go to "
             "one site, zone rules hold across sites, and parts with one window start together."
@@ -101,7 +101,7 @@ class Survey:
         pools = self._canvass.directory.known(name)
         return pools is None or any(_has(pools, part) for part in parts)
 
-    def _at_peer(self, name: str, screened: bool, line: Line) -> list[Tender]:
+    def _at_peer(self, name: str, screened: bool, line: PeerClient) -> list[PeerOffer]:
         published = self._canvass.directory.fetch(name, line)
         self._takes[name] = partial(self._is_for, published, screened)
         tenders = self._canvass.at_peer(name, self._unasked(name), line)
@@ -129,7 +129,7 @@ class Survey:
         self._questions[asked.id] = site, share
         return [asked]
 
-    def _measure(self, name: str, pools: Sequence[Pool], part: Part, line: Line) -> None:
+    def _measure(self, name: str, pools: Sequence[Pool], part: Part, line: PeerClient) -> None:
         capacity = sum(pool.capacity for pool in pools if pool.name == part.pool)
         start = max(part.start, self._errand.present)
         end = start + _LOAD_SPAN

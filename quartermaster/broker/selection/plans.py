@@ -12,14 +12,14 @@ from quartermaster.model.billing.money import rounded
 from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
-from quartermaster.store.broker.forwarded_offers import Tender
+from quartermaster.store.broker.forwarded_offers import PeerOffer
 from quartermaster.wire.faults import error_of
 
 
 @dataclass(frozen=True)
 class Plan:
     # One for each site.
-    tenders: tuple[Tender, ...]
+    tenders: tuple[PeerOffer, ...]
     proposal: Proposal
 
     @property
@@ -27,7 +27,7 @@ class Plan:
         return [tender.proposal for tender in self.tenders]
 
 
-def joined(asked: Proposal, tenders: Sequence[Tender], tariff: Tariff) -> Proposal:
+def joined(asked: Proposal, tenders: Sequence[PeerOffer], tariff: Tariff) -> Proposal:
     """A part of the offer that no tender has is left out."""
     offer, each = asked.offer, [tender.proposal for tender in tenders]
     order = {part.name: nth for nth, part in enumerate(offer.tree.every_part())}
@@ -88,11 +88,11 @@ def repriced(
     )
 
 
-def is_as_asked(tender: Tender) -> bool:
+def is_as_asked(tender: PeerOffer) -> bool:
     return tender.proposal.stance is not Stance.REJECTED and tender.proposal.refusal is None
 
 
-def refusal_of(tender: Tender) -> QuartermasterError | None:
+def refusal_of(tender: PeerOffer) -> QuartermasterError | None:
     refusal = tender.proposal.refusal
     return at_site(tender.site, error_of(refusal)) if refusal else None
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.choices import Choice, Option
 from quartermaster.model.agreements.parts import Part
@@ -64,7 +64,7 @@ def _pruned(option: Option, takes: Callable[[Part], bool]) -> Option | None:
     return replace(option, choices=tuple(choices))
 
 
-def masking(errand: Errand, tenant: str) -> Callable[[Offer], Offer]:
+def masking(errand: BrokerContext, tenant: str) -> Callable[[Offer], Offer]:
     """A site takes all the broker's tenants for one, so their groups get names that differ."""
     # Now, since a task may not read the secret.
     salt = errand.alias("group", tenant)

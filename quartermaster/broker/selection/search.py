@@ -12,11 +12,11 @@ from random import Random
 from werkzeug.utils import cached_property
 
 from quartermaster.broker.peers.directory import ruled_pools
-from quartermaster.broker.peers.negotiations import Canvass, proposal
+from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
 from quartermaster.broker.selection import ranking, selectors
 from quartermaster.broker.selection.budgets import Budget, refuse_bid
 from quartermaster.broker.selection.matching import SKEW, Matcher
-from quartermaster.broker.selection.offer_collector import Survey
+from quartermaster.broker.selection.offer_collector import OfferCollector
 from quartermaster.broker.selection.plans import Plan, is_as_asked, joined, refusal_of
 from quartermaster.broker.selection.requests import terms_of
 from quartermaster.broker.selection.splitting import splits
@@ -31,7 +31,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
 from quartermaster.policy.rules import Rules
-from quartermaster.store.broker.forwarded_offers import HOME, Tender
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 
 # How often the sites are asked for a later start, until they agree on one.
 _NARROWINGS = 4
@@ -40,7 +40,7 @@ _TRIES = 16
 
 class Search:
     def __init__(
-        self, canvass: Canvass, asked: Proposal, sites: Collection[str] | None = None
+        self, canvass: PeerNegotiations, asked: Proposal, sites: Collection[str] | None = None
     ) -> None:
         self._canvass, self._errand, self._asked = canvass, canvass.errand, asked
         self._sites = [HOME, *self._errand.peers] if sites is None else sites
@@ -78,7 +78,7 @@ class Search:
         plans = chain(full, self.at_several(), (plan for plan in whole if plan not in full))
         failed = self._canvass.failed
         live = (plan for plan in plans if failed.isdisjoint(tender.site for tender in plan.tenders))
-        return takewhile(lambda _: self._errand.patience(), islice(live, _TRIES))
+        return takewhile(lambda _: self._errand.remaining_timeout(), islice(live, _TRIES))
 
     def at_several(self) -> Iterator[Plan]:
         """Advisory, and as asked but for optional parts. Sites are asked as it goes."""
@@ -115,7 +115,7 @@ class Search:
         tenders = [_with_context_of(tender, held[tender.site]) for tender in plan.tenders]
         return next(iter(self.permitted([self.plan(tenders)])), None)
 
-    def plan(self, tenders: Sequence[Tender]) -> Plan:
+    def plan(self, tenders: Sequence[PeerOffer]) -> Plan:
         return Plan(tuple(tenders), joined(self._asked, tenders, self._tariff))
 
     def permitted(self, plans: Sequence[Plan]) -> list[Plan]:
@@ -149,7 +149,7 @@ class Search:
         return ruled_pools(self._errand, self._canvass.tenant)
 
     @cached_property
-    def _survey(self) -> Survey:
+    def _survey(self) -> OfferCollector:
         survey, errand = self._surveyed(self._asked), self._errand
         errand.note({name: partial(replace, load=load) for name, load in survey.loads.items()})
         # Quotes take no turn, or a quote before each booking would skip every other peer.
@@ -163,12 +163,14 @@ class Search:
         self._order = selectors.order(self._selector, first, turn, self._random)
         return survey
 
-    def _surveyed(self, asked: Proposal) -> Survey:
-        survey = Survey(self._canvass, asked, self._sites, self._selector is Selector.LEAST_USED)
+    def _surveyed(self, asked: Proposal) -> OfferCollector:
+        survey = OfferCollector(
+            self._canvass, asked, self._sites, self._selector is Selector.LEAST_USED
+        )
         survey.run()
         return survey
 
-    def _best_first(self, tenders: Sequence[Tender]) -> list[Tender]:
+    def _best_first(self, tenders: Sequence[PeerOffer]) -> list[PeerOffer]:
         """Of one piece. The filter is for whole offers."""
         plans = [Plan((b,), replace(b.proposal, id=f"tender-{n}")) for n, b in enumerate(tenders)]
         return [p.tenders[0] for p in self._ranked(plans, replace(self._preference, filter=None))]
@@ -250,11 +252,11 @@ def _not_before(starts: Mapping[object, datetime], part: Part) -> Part:
     return replace(part, start=starts[part.name]) if part.duration and part.name in starts else part
 
 
-def _required(tender: Tender) -> list[Part]:
+def _required(tender: PeerOffer) -> list[Part]:
     return [replace(part, optional=()) for part in tender.proposal.offer.parts]
 
 
-def _with_context_of(first: Tender, held: Tender) -> Tender:
+def _with_context_of(first: PeerOffer, held: PeerOffer) -> PeerOffer:
     """The held terms, with what the first tender's choices had settled."""
     before = first.proposal.offer
     optional = {part.name: part.optional for part in before.parts}

@@ -3,22 +3,24 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from quartermaster.broker.selection.offer_collector import Share, Survey
+from quartermaster.broker.selection.offer_collector import OfferCollector, Share
 from quartermaster.broker.selection.plans import total
 from quartermaster.broker.selection.requests import is_optional
 from quartermaster.model.agreements.negotiations import Stance
 from quartermaster.model.billing.prices import Tariff
-from quartermaster.store.broker.forwarded_offers import Tender
+from quartermaster.store.broker.forwarded_offers import PeerOffer
 
 # Packing is hard in general, so the search has an end. A site takes 20 rounds by default.
 _TRIES, _QUESTIONS = 1000, 14
 
-Shares = Mapping[str, tuple[Share, Tender]]
+Shares = Mapping[str, tuple[Share, PeerOffer]]
 
 
 def splits(
-    survey: Survey, best_first: Callable[[Sequence[Tender]], list[Tender]], tariff: Tariff
-) -> Iterator[list[Tender]]:
+    survey: OfferCollector,
+    best_first: Callable[[Sequence[PeerOffer]], list[PeerOffer]],
+    tariff: Tariff,
+) -> Iterator[list[PeerOffer]]:
     """Each has one advisory tender for each site. An optional piece is left out if need be."""
     options = [best_first(survey.offers(share)) for share in survey.singles]
     required = [not is_optional(piece) for piece in survey.pieces]
@@ -29,7 +31,7 @@ def splits(
     tries = 0
     asked: dict[str, set[Share]] = {}
 
-    def beside(shares: Shares, nth: int, tender: Tender) -> tuple[Share, Tender] | None:
+    def beside(shares: Shares, nth: int, tender: PeerOffer) -> tuple[Share, PeerOffer] | None:
         if tender.site not in shares:
             return Share([nth]), tender
         share, before = shares[tender.site][0] | {nth}, shares[tender.site][1]
@@ -39,7 +41,7 @@ def splits(
         found = len(asked[tender.site]) <= _QUESTIONS and survey.together(tender.site, share)
         return (share, found) if found else None
 
-    def extend(shares: Shares, nth: int) -> Iterator[list[Tender]]:
+    def extend(shares: Shares, nth: int) -> Iterator[list[PeerOffer]]:
         nonlocal tries
         if (tries := tries + 1) > _TRIES:
             return
@@ -57,11 +59,11 @@ def splits(
     yield from extend({}, 0)
 
 
-def _pools(tender: Tender) -> set[str | None]:
+def _pools(tender: PeerOffer) -> set[str | None]:
     return {part.pool for part in tender.proposal.offer.parts}
 
 
-def _merged(first: Tender, second: Tender, tariff: Tariff) -> Tender | None:
+def _merged(first: PeerOffer, second: PeerOffer, tariff: Tariff) -> PeerOffer | None:
     """Parts in different pools do not compete, so their site need not be asked again."""
     a, b = first.proposal, second.proposal
     price, sites = total([a.price, b.price], tariff), {**a.sites, **b.sites}

@@ -19,7 +19,7 @@ from quartermaster.model.billing.money import StatementLine
 from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
-    from quartermaster.services.billing.export import Line
+    from quartermaster.services.billing.export import ExportLine
 
 
 def export(
@@ -56,15 +56,15 @@ def print_file(lines: Iterable[str]) -> None:
         raise InvalidRequest(f"The export is not whole: {error.strerror}.") from None
 
 
-def _csv(lines: Iterable["Line"]) -> Iterator[str]:
+def _csv(lines: Iterable["ExportLine"]) -> Iterator[str]:
     from quartermaster.formats.spreadsheets import csv_lines
-    from quartermaster.services.billing.export import Line
+    from quartermaster.services.billing.export import ExportLine
 
-    headings = [field.name for field in fields(Line)]
+    headings = [field.name for field in fields(ExportLine)]
     return csv_lines(chain([headings], (vars(line).values() for line in lines)))
 
 
-def _json(lines: Iterable["Line"]) -> Iterator[str]:
+def _json(lines: Iterable["ExportLine"]) -> Iterator[str]:
     yield "["
     for nth, line in enumerate(lines):
         # Money becomes text, so that no reader rounds it.

@@ -152,10 +152,10 @@ def _intervals(epoch: str, burst: str) -> tuple[timedelta, timedelta]:
 
 def _pools(site: "Site", now: datetime) -> dict[str, "Pool"]:
     """With those of its peers, as they last published them. No peer is asked."""
-    from quartermaster.broker.context import Errand
+    from quartermaster.broker.context import BrokerContext
     from quartermaster.broker.peers.directory import Directory
 
-    return {pool.name: pool for pool in Directory(Errand(site, now)).pools()}
+    return {pool.name: pool for pool in Directory(BrokerContext(site, now)).pools()}
 
 
 def _choose(pools: dict[str, "Pool"], name: str | None) -> "Pool":

@@ -179,7 +179,7 @@ def change(
     """Change an agreement exactly as asked, or leave it as it is."""
     from quartermaster.cli.views.agreement import print_agreement
     from quartermaster.cli.views.delivery import pick_alternatives
-    from quartermaster.client.changes import Changes, part_named
+    from quartermaster.formats.changes import Changes, part_named
     from quartermaster.formats.parsing.occurrences import (
         parse_move,
         parse_start,

@@ -113,7 +113,11 @@ def show(
     since = None if after is None else parse_moment(after, "--after")
     if is_operator(data, database, login.url):
         from quartermaster.client.references import find_key
-        from quartermaster.services.agreements.queries import history, read_versions, recall
+        from quartermaster.services.agreements.queries import (
+            history,
+            read_any_agreement,
+            read_versions,
+        )
         from quartermaster.services.billing.bids import share_of
         from quartermaster.services.delivery.guarantees import verdicts
         from quartermaster.services.delivery.status import deliveries
@@ -121,7 +125,10 @@ def show(
 
         now = datetime.now(UTC)
         with open_site(data, database) as site:
-            agreement, address = recall(site, find_key(reference, history(site, now)), now), None
+            agreement, address = (
+                read_any_agreement(site, find_key(reference, history(site, now)), now),
+                None,
+            )
             versions = read_versions(site, agreement)
             delivered = deliveries(site, agreement, now)
             judged = every_verdict(agreement.foreign, verdicts(site, agreement, now))

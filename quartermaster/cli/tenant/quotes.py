@@ -62,7 +62,7 @@ def availability(
     as_json: Json = False,
 ) -> None:
     """Show how much of a pool is still free, and when."""
-    from quartermaster.client.offers import later
+    from quartermaster.formats.offers import later
     from quartermaster.formats.parsing.times import parse_moment
 
     now = datetime.now(UTC).replace(microsecond=0)

@@ -56,12 +56,12 @@ def receipt(
 def _signed_here(site: "Site", reference: str) -> tuple[str, list[bytes]]:
     from quartermaster.client.references import find_key
     from quartermaster.services.accounts.signing_keys import site_signer
-    from quartermaster.services.agreements.queries import as_it_was, history, recall
+    from quartermaster.services.agreements.queries import as_it_was, history, read_any_agreement
     from quartermaster.wire.security.receipts import sign_agreement
 
     now = datetime.now(UTC)
     key, signer = find_key(reference, history(site, now)), site_signer(site, now)
-    versions = as_it_was(site, recall(site, key, now))
+    versions = as_it_was(site, read_any_agreement(site, key, now))
     return key, [sign_agreement(version, signer, now) for version in versions]
 
 

@@ -97,7 +97,7 @@ def taking_terms(command: Callable[..., None]) -> Callable[..., None]:
 
 def _offer(file: Path | None, budget: str | None, **flags: Any) -> "Offer":
     """A budget and a preference are about the whole offer, so their flags replace a file's."""
-    from quartermaster.client.values import PreferenceTerms, with_budget, with_preference
+    from quartermaster.formats.values import PreferenceTerms, with_budget, with_preference
 
     preferred = {name: flags.pop(name) for name in PreferenceTerms.__annotations__}
     offer = with_budget(_terms(file, flags), budget)
@@ -105,7 +105,7 @@ def _offer(file: Path | None, budget: str | None, **flags: Any) -> "Offer":
 
 
 def _terms(file: Path | None, flags: dict[str, Any]) -> "Offer":
-    from quartermaster.client.offers import with_guarantees
+    from quartermaster.formats.offers import with_guarantees
     from quartermaster.formats.parsing.occurrences import split_spike
     from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
     from quartermaster.formats.reservation_file.reader import PartSection, read_offer

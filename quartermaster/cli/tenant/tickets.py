@@ -74,7 +74,8 @@ def get(
 
 
 def _as_asked(reply: "Reply") -> "Proposal":
-    from quartermaster.client.strategies import on_offer, refusal_in
+    from quartermaster.client.strategies import refusal_in
+    from quartermaster.model.agreements.negotiations import on_offer
 
     for answer in (answers := on_offer(reply)):
         if answer.refusal is None:

@@ -145,10 +145,10 @@ def _or_usual(days: int | None) -> int:
 
 def _recall(site: "Site", reference: str) -> "Agreement":
     from quartermaster.client.references import find_key
-    from quartermaster.services.agreements.queries import history, recall
+    from quartermaster.services.agreements.queries import history, read_any_agreement
 
     now = datetime.now(UTC)
-    return recall(site, find_key(reference, history(site, now)), now)
+    return read_any_agreement(site, find_key(reference, history(site, now)), now)
 
 
 def _samples(history: "History", part: str | None) -> list["Sample"]:

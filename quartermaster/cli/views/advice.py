@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 
 from quartermaster.cli.output import print_json, print_table, utc_text, visible
-from quartermaster.client.strategies import on_offer, refusal_in
+from quartermaster.client.strategies import refusal_in
 from quartermaster.experts.shapes import Shape, length_text
 from quartermaster.formats.parsing.quantities import format_quantity
-from quartermaster.model.agreements.negotiations import Proposal, Reply
+from quartermaster.model.agreements.negotiations import Proposal, Reply, on_offer
 from quartermaster.model.errors import InvalidRequest
 
 

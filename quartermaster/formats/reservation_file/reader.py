@@ -8,14 +8,14 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
-from quartermaster.client.offers import build_part, with_guarantees
-from quartermaster.client.values import PreferenceTerms, Time, with_budget, with_preference
+from quartermaster.formats.offers import build_part, with_guarantees
 from quartermaster.formats.parsing.occurrences import parse_trend
 from quartermaster.formats.parsing.quantities import parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
 from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
 from quartermaster.formats.toml import Section, Typed, read_file
+from quartermaster.formats.values import PreferenceTerms, Time, with_budget, with_preference
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.choices import Choice, Option
 from quartermaster.model.agreements.parts import Part

@@ -130,3 +130,12 @@ class Ticket:
     holder: str
     # The terms, their price, the request that they answer and the expiry.
     proposal: Proposal
+
+
+def best_ranked(reply: Reply) -> Proposal | None:
+    """The site's first choice."""
+    return next(iter(on_offer(reply)), None)
+
+
+def on_offer(reply: Reply) -> list[Proposal]:
+    return [answer for answer in reply.proposals if answer.stance is not Stance.REJECTED]

@@ -24,7 +24,7 @@ class Income(NamedTuple):
 
 
 @dataclass
-class Purse:
+class BankAccount:
     available: Decimal = _NOTHING
     escrowed: Decimal = _NOTHING
     # When periodic funding last fell due.

@@ -25,7 +25,7 @@ class Phase(StrEnum):
 
 
 @dataclass(kw_only=True)
-class Tracked:
+class TrackedAllotment:
     """An allotment, and how far it has got. Amounts are in the pool's units."""
 
     name: str
@@ -75,7 +75,7 @@ class Tracked:
             amount=amount,
             units=pool.units,
             dimensions={
-                name: Constant(tidy(self.each[name] * amount), units=size.units)
+                name: Constant(round_amount(self.each[name] * amount), units=size.units)
                 for name, size in pool.dimensions.items()
                 if name in self.each
             },
@@ -131,6 +131,6 @@ class Acquisition:
     at: datetime
 
 
-def tidy(amount: float) -> float:
+def round_amount(amount: float) -> float:
     """Without the noise of binary fractions, so that amounts can be compared."""
     return round(float(f"{amount:.13g}"), 10)

@@ -17,7 +17,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.time.occurrences import occurrences
 from quartermaster.model.time.text import describe_span
 from quartermaster.planner.overload.victim_selection import outside
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import counter_offers
 from quartermaster.planner.placement.matching import stand_ins, within_constraints
 
@@ -25,7 +25,7 @@ from quartermaster.planner.placement.matching import stand_ins, within_constrain
 _DRASTIC = (ChangeKind.LATER_START, ChangeKind.SMALLER)
 
 
-def alternatives(desk: Desk, part: Part, cuts: Sequence[Cut]) -> tuple[Alternative, ...]:
+def alternatives(desk: PlanningContext, part: Part, cuts: Sequence[Cut]) -> tuple[Alternative, ...]:
     """Best first. The part is not in the desk's ledgers."""
     found = []
     is_series = part.recurrence is not Recurrence.NONE or part.end is None
@@ -47,7 +47,7 @@ def may_stand_in(pool: Pool, home: Pool) -> bool:
     return pool.name != home.name and pool.kind == home.kind and pool.units == home.units
 
 
-def moved_elsewhere(desk: Desk, agreement: Agreement, part: Part) -> Part | None:
+def moved_elsewhere(desk: PlanningContext, agreement: Agreement, part: Part) -> Part | None:
     """None if its terms forbid it, if it is in use now, or if no pool that matches has room."""
     upcoming = next(occurrences(part, desk.now), None)
     if Term.RESOURCE in part.fixed or upcoming is None or upcoming.start <= desk.now:

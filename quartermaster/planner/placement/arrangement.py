@@ -17,7 +17,7 @@ from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import pools_for, within_constraints
 from quartermaster.planner.placement.quota_fit import earliest_permitted, largest_permitted
 from quartermaster.planner.placement.ranges import largest_ranges
@@ -36,12 +36,12 @@ class _Picks:
     extras: tuple[Part | Option, ...] = ()
 
 
-def arrange(desk: Desk, offer: Offer) -> Offer:
+def arrange(desk: PlanningContext, offer: Offer) -> Offer:
     """Raises NoCapacity, PolicyRefused or InvalidOffer if no arrangement fits."""
     return _Search(desk, offer).arrangement()
 
 
-def first_preference(desk: Desk, offer: Offer) -> Offer:
+def first_preference(desk: PlanningContext, offer: Offer) -> Offer:
     """The arrangement that the tenant would like best, whether it fits or not. Ranges stay."""
     search = _Search(desk, offer, regardless=True)
     picks = search.required()
@@ -49,7 +49,7 @@ def first_preference(desk: Desk, offer: Offer) -> Offer:
 
 
 class _Search:
-    def __init__(self, desk: Desk, offer: Offer, regardless: bool = False) -> None:
+    def __init__(self, desk: PlanningContext, offer: Offer, regardless: bool = False) -> None:
         self._desk, self._offer, self._regardless = desk, offer, regardless
         self._failures: list[QuartermasterError] = []
         self._dead_end: Item | None = None
@@ -66,10 +66,10 @@ class _Search:
         if plain and picks.parts == self._offer.parts:
             return self._offer
         with ExitStack() as stack:
-            pencilled = 0
+            tentative = 0
             while picks.extras:
-                stack.enter_context(self._desk.pencilled(*picks.parts[pencilled:]))
-                pencilled = len(picks.parts)
+                stack.enter_context(self._desk.tentative(*picks.parts[tentative:]))
+                tentative = len(picks.parts)
                 extra, picks = picks.extras[0], replace(picks, extras=picks.extras[1:])
                 if isinstance(extra, Option):
                     picks = self._solve_option(extra, (), picks) or picks
@@ -144,7 +144,7 @@ class _Search:
                 continue
             # The last part need not be counted against anything.
             unsettled = rest or any(earlier.duration for earlier in picks.parts)
-            with self._desk.pencilled(*now if unsettled else ()):
+            with self._desk.tentative(*now if unsettled else ()):
                 if found := self._solve(rest, replace(picks, parts=(*picks.parts, placed))):
                     return found
         return None
@@ -229,7 +229,7 @@ class _Search:
                 except (InvalidOffer, NoCapacity, PolicyRefused) as error:
                     self._failures.append(error)
                     return None
-                stack.enter_context(self._desk.pencilled(*parts))
+                stack.enter_context(self._desk.tentative(*parts))
                 settled += parts
         return replace(picks, parts=tuple(settled)) if flexible else picks
 
@@ -259,7 +259,7 @@ class _Search:
         desk, grown = self._desk, list(parts)
         for nth, part in enumerate(parts):
             if part.has_ranges:
-                with desk.pencilled(*(p for p in grown if p is not part and p.pool == part.pool)):
+                with desk.tentative(*(p for p in grown if p is not part and p.pool == part.pool)):
                     ledger = desk.ledgers[part.placed_in]
                     grown[nth] = largest_ranges(ledger, part, desk.tenant, desk.now)
         ranged = {part.name: part for part in parts if part.has_ranges}

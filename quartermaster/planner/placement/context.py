@@ -13,7 +13,7 @@ from quartermaster.planner.ledger import Ledger
 
 
 @dataclass
-class Desk:
+class PlanningContext:
     ledgers: Mapping[str, Ledger]
     tenant: str
     now: datetime
@@ -25,7 +25,7 @@ class Desk:
     rules: Callable[[Sequence[Part], bool], PolicyRefused | None] = lambda _parts, _room: None
 
     def refusal(self, parts: Sequence[Part]) -> PolicyRefused | None:
-        """Of all the parts of an offer that are settled so far, pencilled or not."""
+        """Of all the parts of an offer that are settled so far, tentative or not."""
         return self.rules(parts, True)
 
     def lack_of_room(self, parts: Sequence[Part], shortfall: Shortfall) -> QuartermasterError:
@@ -38,13 +38,13 @@ class Desk:
         return self.ledgers[part.placed_in].shortfall(part, self.tenant, self.now)
 
     @contextmanager
-    def pencilled(self, *parts: Part) -> Iterator[None]:
+    def tentative(self, *parts: Part) -> Iterator[None]:
         """Count the parts as booked for the length of the block."""
         with ExitStack() as stack:
             for part in parts:
                 ledger = self.ledgers[part.placed_in]
                 stack.enter_context(ledger.trial())
-                ledger.pencil(part, self.tenant)
+                ledger.add_tentative(part, self.tenant)
             yield
 
     def first_shortfall(self, parts: Sequence[Part]) -> Shortfall | None:
@@ -54,5 +54,5 @@ class Desk:
                 if shortfall := self.shortfall(part):
                     return shortfall
                 if part is not parts[-1]:
-                    stack.enter_context(self.pencilled(part))
+                    stack.enter_context(self.tentative(part))
         return None

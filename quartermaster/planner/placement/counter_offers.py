@@ -22,7 +22,7 @@ from quartermaster.model.time.occurrences import occurrences
 from quartermaster.model.time.text import describe_span, format_duration
 from quartermaster.model.units import format_amount
 from quartermaster.planner.placement.arrangement import arrange, first_preference
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import stand_ins
 from quartermaster.planner.placement.quota_fit import earliest_permitted, largest_permitted
 from quartermaster.planner.placement.ranges import amount_in, largest_ranges
@@ -30,7 +30,7 @@ from quartermaster.planner.placement.shifting import shifted, stretch_at
 from quartermaster.planner.probability.points import points_of, under
 
 
-def describe_change(kind: ChangeKind, asked: Part, offered: Part, desk: Desk) -> str:
+def describe_change(kind: ChangeKind, asked: Part, offered: Part, desk: PlanningContext) -> str:
     span = describe_span(offered.start, offered.end)
     if kind is ChangeKind.OTHER_POOL:
         return f'In the pool "{offered.pool}" instead of "{asked.pool}".'
@@ -73,7 +73,7 @@ Counter = tuple[Offer, tuple[Change, ...]]
 
 
 def counter_offers(
-    desk: Desk, offer: Offer, leeway: Sequence[Leeway], *, at_other_times: bool = True
+    desk: PlanningContext, offer: Offer, leeway: Sequence[Leeway], *, at_other_times: bool = True
 ) -> Iterator[Counter]:
     """Best first: at most one of each kind. Each fits as it stands, and changes one thing."""
     search = _Alternatives(desk, first_preference(desk, offer), leeway)
@@ -85,7 +85,7 @@ def counter_offers(
 
 
 def at_a_cheaper_time(
-    desk: Desk,
+    desk: PlanningContext,
     offer: Offer,
     leeway: Sequence[Leeway],
     cheap_hours: Callable[[Sequence[Part], datetime], list[datetime]],
@@ -113,7 +113,7 @@ def left_out(asked: Offer, arranged: Offer) -> tuple[Change, ...]:
 
 
 class _Alternatives:
-    def __init__(self, desk: Desk, draft: Offer, leeway: Sequence[Leeway]) -> None:
+    def __init__(self, desk: PlanningContext, draft: Offer, leeway: Sequence[Leeway]) -> None:
         self._desk, self._draft, self._leeway = desk, draft, leeway
         self._required = [part for part in draft.parts if not part.is_optional] or list(draft.parts)
 
@@ -165,7 +165,7 @@ class _Alternatives:
                     return None
                 mended[part.name] = fitting
                 if part is not self._required[-1]:
-                    stack.enter_context(desk.pencilled(fitting))
+                    stack.enter_context(desk.tentative(fitting))
         return tuple(mended.get(part.name, part) for part in self._draft.parts)
 
     def _in_other_pool(self, part: Part) -> Part | None:
@@ -186,7 +186,7 @@ class _Alternatives:
         if not movers or self._desk.first_shortfall(stayers):
             return None
         room = [shift for p in movers for b in self._leeway_of(p) for shift in b.latest_shifts(p)]
-        with self._desk.pencilled(*stayers):
+        with self._desk.tentative(*stayers):
             moved = earliest_permitted(self._desk, movers, stayers, min(room, default=None))
         if moved is None:
             return None

@@ -8,7 +8,7 @@ from functools import cache
 
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Quantity, Range
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.shifting import earliest_fit, shifted
 from quartermaster.planner.probability.points import points_of, under
 
@@ -18,7 +18,7 @@ _LONGEST_WAIT = timedelta(days=3650)
 
 
 def earliest_permitted(
-    desk: Desk, movers: Sequence[Part], others: Sequence[Part], latest: timedelta | None
+    desk: PlanningContext, movers: Sequence[Part], others: Sequence[Part], latest: timedelta | None
 ) -> list[Part] | None:
     """Like `earliest_fit`, at a time that the rules also permit beside the `others`."""
     shift = timedelta(0)
@@ -37,7 +37,9 @@ def earliest_permitted(
     return None
 
 
-def largest_permitted(desk: Desk, parts: Sequence[Part], asked: Mapping[str, Part]) -> list[Part]:
+def largest_permitted(
+    desk: PlanningContext, parts: Sequence[Part], asked: Mapping[str, Part]
+) -> list[Part]:
     """Caps the parts named in `asked`, in each pool that refuses. A range keeps its min."""
     parts, tried = list(parts), set()
     while (refusal := desk.refusal(parts)) and refusal.pool not in tried:
@@ -48,7 +50,7 @@ def largest_permitted(desk: Desk, parts: Sequence[Part], asked: Mapping[str, Par
 
 
 def _largest(
-    desk: Desk, parts: Sequence[Part], judged: set[str], asked: Mapping[str, Part]
+    desk: PlanningContext, parts: Sequence[Part], judged: set[str], asked: Mapping[str, Part]
 ) -> list[Part]:
     def capped(share: float) -> tuple[Part, ...]:
         return tuple(_capped(p, asked[p.name], share) if p.name in asked else p for p in parts)

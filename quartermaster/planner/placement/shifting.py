@@ -10,7 +10,7 @@ from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.time.calendars import calendar_of
 from quartermaster.model.time.instants import LAST_INSTANT, NEVER, WEEK, to_instant, to_time
 from quartermaster.model.time.occurrences import months_later
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 
 _JUMPS = 200
 # No part is moved to end after this, and what does not fit even then is not looked for earlier.
@@ -19,7 +19,9 @@ _DAYS = {Recurrence.HOURLY: 1 / 24, Recurrence.DAILY: 1, Recurrence.WEEKLY: 7}
 _MONTHS = {Recurrence.MONTHLY: 1, Recurrence.YEARLY: 12}
 
 
-def earliest_fit(desk: Desk, parts: Sequence[Part], latest: timedelta | None) -> list[Part] | None:
+def earliest_fit(
+    desk: PlanningContext, parts: Sequence[Part], latest: timedelta | None
+) -> list[Part] | None:
     """The parts, all moved by the least time at which they fit; at most by `latest`."""
     most = _FAR - max(part.end or part.start for part in parts)
     most = max(most if latest is None else min(most, latest), timedelta(0))
@@ -72,7 +74,7 @@ def _cycles_later(part: Part, time: datetime, cycles: int) -> datetime:
 
 
 def _next_chance(
-    desk: Desk, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
+    desk: PlanningContext, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
 ) -> timedelta | None:
     """How far to move so that the last part's shortfall can go away. No shorter move can fit."""
     company = [part for part in parts if part.pool == shortfall.pool]
@@ -94,7 +96,7 @@ def _next_chance(
 
 
 def _next_chance_of_series(
-    desk: Desk, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
+    desk: PlanningContext, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
 ) -> timedelta | None:
     series = parts[-1]
     opens, closes, level = stretch_at(series, shortfall.start)

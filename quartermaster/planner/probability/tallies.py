@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from cachetools import LRUCache
 
 from quartermaster.model.time.instants import Ints
-from quartermaster.planner.effort import Effort
+from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.probability import sums, totals
 from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR, PEAK, Bounds
 from quartermaster.planner.probability.distributions import Distribution
@@ -25,7 +25,7 @@ class Tally:
 
     def __init__(self, scale: Scale, salt: int, fetch: Callable[[list[Member]], None]) -> None:
         self.scale, self.bounds, self._fetch = scale, Bounds(scale, salt), fetch
-        self.effort = Effort()
+        self.effort = StepBudget()
         self._sums: LRUCache[Member, Sum] = LRUCache(
             _ROW_CACHE_BYTES, lambda entry: 2 * entry.deltas.nbytes + _ENTRY_BYTES
         )

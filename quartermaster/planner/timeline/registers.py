@@ -9,7 +9,7 @@ import numpy as np
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.time.instants import Ints, to_end, to_time
-from quartermaster.planner.effort import Effort
+from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.probability.bounds import CANDIDATE, FLOOR, PEAK
 from quartermaster.planner.probability.scales import Scale
 from quartermaster.planner.probability.tallies import Tally
@@ -18,7 +18,7 @@ from quartermaster.planner.timeline.demands import Demand
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Origin, lane_key, members_of
 from quartermaster.planner.timeline.outlook import Outlook
 from quartermaster.planner.timeline.scanning import Scan
-from quartermaster.planner.timeline.search import Crunch, Search
+from quartermaster.planner.timeline.search import Bottleneck, BottleneckSearch
 from quartermaster.planner.timeline.views import Candidate
 
 _QUICK_TO_TOTAL = 300
@@ -36,7 +36,7 @@ class Register:
         self._lanes: dict[LaneKey, Node] = {}
         self._serials = count()
 
-    def limit(self, effort: Effort) -> None:
+    def limit(self, effort: StepBudget) -> None:
         self._tally.effort = effort
 
     def member(self, origin: Origin, demand: Demand) -> Member:
@@ -76,16 +76,16 @@ class Register:
 
     def most_needed(self, nothing: Demand) -> float:
         candidate = Candidate(nothing, self._tally, throughout=True)
-        crunch = Search(self._lanes, candidate, self._tally, capacity=0).worst_crunch(0)
+        crunch = BottleneckSearch(self._lanes, candidate, self._tally, capacity=0).worst_crunch(0)
         return self.scale.to_units(crunch.need) if crunch else 0.0
 
     def shortfall(
         self, demand: Demand, part: str, since: int, throughout: bool = False
     ) -> Shortfall | None:
         candidate = Candidate(demand, self._tally, throughout)
-        crunch = Search(self._lanes, candidate, self._tally, self.scale.capacity).worst_crunch(
-            since
-        )
+        crunch = BottleneckSearch(
+            self._lanes, candidate, self._tally, self.scale.capacity
+        ).worst_crunch(since)
         if crunch is None:
             return None
         scale, view = self.scale, crunch.view
@@ -110,7 +110,7 @@ class Register:
             exact=crunch.exact,
         )
 
-    def _probability(self, crunch: Crunch) -> float | None:
+    def _probability(self, crunch: Bottleneck) -> float | None:
         """Not worth a walk through a large pool for its own sake."""
         row = crunch.row
         large = sum(root.size for root in self._lanes.values()) > _QUICK_TO_TOTAL

@@ -25,7 +25,7 @@ _HOPELESS = 1.5
 
 
 @dataclass(order=True)
-class Crunch:
+class Bottleneck:
     """Ordered with the greatest need first, and then the earliest."""
 
     rank: tuple[int, int]
@@ -37,7 +37,7 @@ class Crunch:
     exact: bool = field(compare=False)
 
 
-class Search:
+class BottleneckSearch:
     def __init__(
         self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally, capacity: int
     ) -> None:
@@ -45,7 +45,7 @@ class Search:
         self._capacity = capacity
         self._totals_left = _TOTALS_BUDGET
 
-    def worst_crunch(self, since: int) -> Crunch | None:
+    def worst_crunch(self, since: int) -> Bottleneck | None:
         calendar = self._candidate.demand.calendar
         queue = self._crunches((max(calendar.start, since), calendar.end))
         looks_left = _UNFOLDED_LOOKS
@@ -62,11 +62,11 @@ class Search:
                 heapq.heappush(queue, half)
         return None
 
-    def _crunches(self, *spans: tuple[int, int]) -> list[Crunch]:
+    def _crunches(self, *spans: tuple[int, int]) -> list[Bottleneck]:
         views = (View(self._lanes, self._candidate, self._tally, s) for s in spans if s[0] < s[1])
         return [crunch for view in views if (crunch := self._crunch_in(view))]
 
-    def _crunch_in(self, view: View) -> Crunch | None:
+    def _crunch_in(self, view: View) -> Bottleneck | None:
         bounds = self._tally.bounds
         if bounds.enough(view.worst_row()) <= self._capacity:
             return None
@@ -86,8 +86,8 @@ class Search:
             return None
         start, end = int(stretches.starts[worst]), int(stretches.ends[worst])
         if not view.settled:
-            return Crunch((-most, view.start), most, start, view.end, rows[worst], view, False)
-        return Crunch((-most, start), most, start, end, rows[worst], view, exact)
+            return Bottleneck((-most, view.start), most, start, view.end, rows[worst], view, False)
+        return Bottleneck((-most, start), most, start, end, rows[worst], view, exact)
 
     def _need(self, view: View, instant: int, row: Ints, enough: int) -> tuple[int, bool]:
         """The capacity needed in a stretch, and whether that is exact rather than a bound."""

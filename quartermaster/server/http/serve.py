@@ -24,8 +24,8 @@ from quartermaster.server.http.tls import Tls, server_context
 from quartermaster.server.http.worker import CONNECTIONS, THREADS, Worker
 from quartermaster.server.monitoring.logs import configure_logs
 from quartermaster.server.monitoring.metrics import Metrics, shared_by_workers
-from quartermaster.server.tasks.outbox_sender import start_courier
-from quartermaster.server.tasks.periodic import Background, duties_of
+from quartermaster.server.tasks.outbox_sender import start_outbox_sender
+from quartermaster.server.tasks.periodic import TaskRunner, site_tasks
 from quartermaster.services.capacity.pools import list_pools, read_settings
 from quartermaster.services.site import Site
 
@@ -144,8 +144,8 @@ def _life_of_a_worker(
     stopping: Event,
 ) -> Iterator[WSGIApplication]:
     threads = [
-        start_courier(site, system_clock, stopping),
-        Background(site, system_clock, metrics).start(duties_of, stopping),
+        start_outbox_sender(site, system_clock, stopping),
+        TaskRunner(site, system_clock, metrics).start(site_tasks, stopping),
     ]
     application = create_application(
         site, public_url=public_url, metrics=metrics, stopping=stopping

@@ -27,7 +27,7 @@ from werkzeug.wsgi import get_content_length
 from quartermaster.model import limits
 from quartermaster.server.monitoring.probes import PROBE_PATHS
 from quartermaster.server.monitoring.requests import ARRIVED
-from quartermaster.services.worker_slots import before_waits
+from quartermaster.services.worker_slots import on_yield
 
 log = logging.getLogger(__name__)
 
@@ -178,7 +178,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
         turns.acquire()
         try:
-            with before_waits(step_aside):
+            with on_yield(step_aside):
                 yield
         finally:
             turns.release()

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.model.accounts import Account
 from quartermaster.services.site import Site
 from quartermaster.wire.agreement.properties import Properties
@@ -34,8 +34,8 @@ class Call:
     route: Route | None = None
 
     @cached_property
-    def errand(self) -> Errand:
-        return Errand(self.site, self.now, self.route)
+    def errand(self) -> BrokerContext:
+        return BrokerContext(self.site, self.now, self.route)
 
     def address_of(self, key: str) -> str:
         return f"{self.base_url}{AGREEMENT_PATH}{key}"

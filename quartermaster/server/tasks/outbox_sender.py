@@ -12,9 +12,9 @@ import requests
 
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.notifications import AddressedNotice, Decision
-from quartermaster.services.notifications.outbox import deliver, due_letters
+from quartermaster.services.notifications.outbox import deliver, due_messages
 from quartermaster.services.site import Site
-from quartermaster.store.notifications.outbox import Letter
+from quartermaster.store.notifications.outbox import OutboxMessage
 from quartermaster.wire.notification.callbacks import write_decision
 from quartermaster.wire.notification.messages import write_notify
 
@@ -25,7 +25,7 @@ _TIMEOUT_SECONDS = 5
 _CALLS_TO_A_HOST = 8
 
 
-def start_courier(
+def start_outbox_sender(
     site: Site, clock: Callable[[], datetime], stop: threading.Event | None = None
 ) -> threading.Thread:
     """On `stop`, the thread ends when the calls under way have. The rest stays in the outbox."""
@@ -47,20 +47,20 @@ class _Courier:
         # By host, the addresses that wait for a sender.
         self._turns: defaultdict[str, deque[str]] = defaultdict(deque)
         # By address. An address is here while it waits or is being called.
-        self._letters: dict[str, deque[Letter]] = {}
+        self._letters: dict[str, deque[OutboxMessage]] = {}
         self._senders: Counter[str] = Counter()
 
     def run(self) -> None:
         while not self._stop.is_set():
             with _surviving():
-                self._sort(due_letters(self._site, self._clock()))
+                self._sort(due_messages(self._site, self._clock()))
             self._stop.wait(_POLL_SECONDS)
         with self._changed:
             self._changed.wait_for(lambda: not self._senders.total())
 
-    def _sort(self, letters: list[Letter]) -> None:
+    def _sort(self, letters: list[OutboxMessage]) -> None:
         # What has failed before goes last.
-        by_address: defaultdict[str, deque[Letter]] = defaultdict(deque)
+        by_address: defaultdict[str, deque[OutboxMessage]] = defaultdict(deque)
         for letter in sorted(letters, key=lambda letter: letter.attempts):
             by_address[letter.message.to.address].append(letter)
         with self._changed:
@@ -91,7 +91,7 @@ class _Courier:
                 else:
                     del self._letters[address]
 
-    def _take(self, host: str) -> Letter | None:
+    def _take(self, host: str) -> OutboxMessage | None:
         """None ends the sender."""
         with self._changed:
             if self._turns[host] and not self._stop.is_set():

@@ -12,14 +12,14 @@ from datetime import datetime
 from functools import partial
 from threading import Event, Thread
 
-from quartermaster.broker.coreservation.recovery import tend
+from quartermaster.broker.coreservation.recovery import recover_sub_agreements
 from quartermaster.broker.peers.directory import refresh
 from quartermaster.enforcement.reconciler import pools_to_reconcile, reconcile
 from quartermaster.model.errors import Unavailable
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
 from quartermaster.services.billing.bank import settle_due
-from quartermaster.services.capacity.overload import resettle
+from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.delivery.guarantees import judge
 from quartermaster.services.notifications.subscriptions import warn_of_expiry
 from quartermaster.services.site import Site
@@ -31,7 +31,7 @@ _ROSTER_SECONDS = 1
 
 
 @dataclass(frozen=True)
-class Duty:
+class PeriodicTask:
     name: str
     run: Callable[[Site, datetime], None]
     rest_seconds: float
@@ -43,7 +43,7 @@ class Duty:
         return self.name if self.pool is None else f"{self.name}/{self.pool}"
 
 
-class Background:
+class TaskRunner:
     """Gives each duty a thread, so that a slow one delays no other."""
 
     def __init__(self, site: Site, clock: Callable[[], datetime], metrics: Metrics) -> None:
@@ -52,13 +52,13 @@ class Background:
         self._metrics = metrics
         self._running: dict[str, tuple[Thread, Event]] = {}
 
-    def start(self, roster: Callable[[Site], Iterable[Duty]], stop: Event) -> Thread:
+    def start(self, roster: Callable[[Site], Iterable[PeriodicTask]], stop: Event) -> Thread:
         """After `stop`, the thread ends once every duty has ended its pass and been given up."""
         thread = Thread(target=self._supervise, args=(roster, stop), name="duties", daemon=True)
         thread.start()
         return thread
 
-    def _supervise(self, roster: Callable[[Site], Iterable[Duty]], stop: Event) -> None:
+    def _supervise(self, roster: Callable[[Site], Iterable[PeriodicTask]], stop: Event) -> None:
         while not stop.is_set():
             with self._surviving("roster"):
                 self._keep_running(roster(self._site))
@@ -67,7 +67,7 @@ class Background:
         for thread, _ in self._running.values():
             thread.join()
 
-    def _keep_running(self, duties: Iterable[Duty]) -> None:
+    def _keep_running(self, duties: Iterable[PeriodicTask]) -> None:
         self._running = {key: run for key, run in self._running.items() if run[0].is_alive()}
         unwanted = set(self._running)
         for duty in duties:
@@ -80,7 +80,7 @@ class Background:
         for key in unwanted:
             self._running[key][1].set()
 
-    def _serve(self, duty: Duty, stop: Event) -> None:
+    def _serve(self, duty: PeriodicTask, stop: Event) -> None:
         """If even this fails, the thread ends and the next look at the roster starts another."""
         with self._surviving(duty.name, duty.pool), self._site.leading(duty.key) as leads:
             while not stop.is_set():
@@ -104,20 +104,20 @@ class Background:
             self._metrics.duty_failed(duty)
 
 
-def duties_of(site: Site) -> Iterator[Duty]:
-    yield Duty("resettle", resettle, rest_seconds=2)
-    yield Duty("judge", judge, rest_seconds=5)
-    yield Duty("warn_of_expiry", warn_of_expiry, rest_seconds=5)
-    yield Duty("settle_due", settle_due, rest_seconds=2)
-    yield Duty("purge", purge, rest_seconds=600)
+def site_tasks(site: Site) -> Iterator[PeriodicTask]:
+    yield PeriodicTask("resettle", restore_degraded, rest_seconds=2)
+    yield PeriodicTask("judge", judge, rest_seconds=5)
+    yield PeriodicTask("warn_of_expiry", warn_of_expiry, rest_seconds=5)
+    yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
+    yield PeriodicTask("purge", purge, rest_seconds=600)
     with site.reading() as records:
-        has_peers, has_legs = records.settings.get().brokering.peers, records.legs.any()
+        has_peers, has_legs = records.settings.get().brokering.peers, records.sub_agreements.any()
     if has_peers:
-        yield Duty("refresh_peers", refresh, rest_seconds=30)
+        yield PeriodicTask("refresh_peers", refresh, rest_seconds=30)
     if has_peers or has_legs:
-        yield Duty("tend_legs", tend, rest_seconds=1)
+        yield PeriodicTask("tend_legs", recover_sub_agreements, rest_seconds=1)
     for pool in pools_to_reconcile(site):
-        yield Duty("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
+        yield PeriodicTask("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
 
 
 def _reconcile(pool: str, site: Site, now: datetime) -> None:

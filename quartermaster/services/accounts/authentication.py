@@ -28,7 +28,7 @@ _FORGIVEN_AFTER_SECONDS = 900
 _BURST_SECONDS = 2
 
 
-class Guesses:
+class LoginThrottle:
     """After the free failures, each further one doubles the wait before the next try."""
 
     def __init__(self, free: int) -> None:
@@ -54,7 +54,7 @@ class Guesses:
             self._failures[who] = count * recent + 1, now.timestamp()
 
 
-class Rates:
+class RateLimiter:
     """A token bucket for each account."""
 
     def __init__(self) -> None:
@@ -86,8 +86,11 @@ class Authenticator:
         self._key = secrets.token_bytes(32)
         self._verdicts: LRUCache[bytes, bool] = LRUCache(100_000)
         self._lock, self._hashing = threading.Lock(), threading.Semaphore(_HASHES_AT_ONCE)
-        self._names, self._addresses = Guesses(_FREE_FOR_A_NAME), Guesses(_FREE_FOR_AN_ADDRESS)
-        self._rates = Rates()
+        self._names, self._addresses = (
+            LoginThrottle(_FREE_FOR_A_NAME),
+            LoginThrottle(_FREE_FOR_AN_ADDRESS),
+        )
+        self._rates = RateLimiter()
 
     def by_password(self, name: str, password: str, address: str, now: datetime) -> Account:
         # Also for the right password: a quick yes among slow noes would not slow guessing.

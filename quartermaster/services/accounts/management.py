@@ -11,7 +11,7 @@ from quartermaster.model.accounts import Account, AuditEvent, Role
 from quartermaster.model.certificates import Certificate, fingerprint
 from quartermaster.model.errors import InvalidSite, did_you_mean
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 HASHER = PasswordHasher()
 _LEAST_FINGERPRINT = 8
@@ -87,7 +87,7 @@ def audit_log(
 @contextmanager
 def _changing(
     site: Site, name: str, action: str, detail: str = ""
-) -> Iterator[tuple[Records, Account]]:
+) -> Iterator[tuple[Repositories, Account]]:
     with site.writing() as records:
         records.accounts.lock(name)
         known = {account.name: account for account in records.accounts.all()}

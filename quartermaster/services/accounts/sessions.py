@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 
 from quartermaster.model.accounts import Account
 from quartermaster.services.site import Site
-from quartermaster.store.accounts.accounts import Login
-from quartermaster.store.accounts.sessions import BrowserKey, Purpose
+from quartermaster.store.accounts.accounts import StoredLogin
+from quartermaster.store.accounts.sessions import Purpose, Session
 
 _LIFE: dict[Purpose, timedelta] = {"session": timedelta(hours=12), "feed": timedelta(days=3650)}
 
@@ -21,10 +21,10 @@ def issue(site: Site, account: Account, purpose: Purpose, now: datetime) -> str:
     secret = new_secret()
     with site.writing() as records:
         if purpose == "feed":
-            records.browser_keys.remove_all(account.name, purpose)
+            records.sessions.remove_all(account.name, purpose)
         mark = _mark(records.accounts.login(account.name, now))
-        key = BrowserKey(_digest(secret), purpose, account.name, mark, now + _LIFE[purpose])
-        records.browser_keys.add(key, now)
+        key = Session(_digest(secret), purpose, account.name, mark, now + _LIFE[purpose])
+        records.sessions.add(key, now)
         records.audit.add(account.name, f"console.{purpose}", account.name, at=now)
         records.commit()
     return secret
@@ -33,7 +33,7 @@ def issue(site: Site, account: Account, purpose: Purpose, now: datetime) -> str:
 def holder(site: Site, secret: str, purpose: Purpose, now: datetime) -> Account | None:
     """None once it has expired, its account is disabled, or the password has changed."""
     with site.reading() as records:
-        key = records.browser_keys.get(_digest(secret), purpose, now)
+        key = records.sessions.get(_digest(secret), purpose, now)
         if key is None or records.settings.get().require_signatures:
             return None
         login = records.accounts.login(key.account, now)
@@ -43,7 +43,7 @@ def holder(site: Site, secret: str, purpose: Purpose, now: datetime) -> Account 
 
 def revoke(site: Site, secret: str) -> None:
     with site.writing() as records:
-        records.browser_keys.remove(_digest(secret))
+        records.sessions.remove(_digest(secret))
         records.commit()
 
 
@@ -51,5 +51,5 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _mark(login: Login | None) -> str:
+def _mark(login: StoredLogin | None) -> str:
     return _digest("".join(login.hashes[:1]) if login else "")

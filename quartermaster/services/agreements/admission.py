@@ -18,17 +18,17 @@ from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import Counter, at_a_cheaper_time
 from quartermaster.policy.rules import Rules
-from quartermaster.services.unit_of_work import Work
+from quartermaster.services.unit_of_work import UnitOfWork
 
 
 @dataclass
 class Admission:
     """For one tenant, once its pools are locked. What is in `slot` is being replaced."""
 
-    work: Work
+    work: UnitOfWork
     tenant: str
     slot: str | None = None
 
@@ -42,7 +42,7 @@ class Admission:
         current: Mapping[str, Part] | None = None,
         may_wait: bool = False,
         asked: Offer | None = None,
-    ) -> Desk:
+    ) -> PlanningContext:
         """It keeps within the budget of `asked`."""
 
         def refusal(parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
@@ -50,12 +50,16 @@ class Admission:
             return self._rules.refusal(parts, has_room) or over
 
         work = self.work
-        return Desk(work.ledgers, self.tenant, work.now, current or {}, may_wait, refusal)
+        return PlanningContext(
+            work.ledgers, self.tenant, work.now, current or {}, may_wait, refusal
+        )
 
     def price(self, terms: Offer) -> Price | None:
         return self._prices.of(terms.parts, terms.expiration_time)
 
-    def cheaper(self, desk: Desk, offer: Offer, leeway: Sequence[Leeway]) -> Iterator[Counter]:
+    def cheaper(
+        self, desk: PlanningContext, offer: Offer, leeway: Sequence[Leeway]
+    ) -> Iterator[Counter]:
         """The nearest time, if any, at which the offer fits and costs least."""
         if self._prices.vary_by_the_hour:
             yield from at_a_cheaper_time(

@@ -12,8 +12,8 @@ from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.services.site import Site
-from quartermaster.store.billing.export import Life, every_pool, lives
-from quartermaster.store.database import Records
+from quartermaster.store.billing.export import BilledPeriod, billed_periods, every_pool
+from quartermaster.store.database import Repositories
 
 # Each is read and unrolled by itself, so this bounds the time of a request.
 MOST_AGREEMENTS = 2_000
@@ -63,17 +63,19 @@ def read_agenda(
 
 
 def _lives(
-    records: Records, tenant: str | None, start: datetime, end: datetime, now: datetime
-) -> list[Life]:
+    records: Repositories, tenant: str | None, start: datetime, end: datetime, now: datetime
+) -> list[BilledPeriod]:
     pending = (
-        Life(each.key, each.start, each.end)
+        BilledPeriod(each.key, each.start, each.end)
         for each in records.agreements.known_to(tenant, now)
         if each.state is State.PENDING and each.start < end and _outlasts(each.end, start)
     )
-    return [*pending, *lives(records.connection, start, end, tenant)]
+    return [*pending, *billed_periods(records.connection, start, end, tenant)]
 
 
-def _terms(records: Records, agreement: Agreement) -> Iterator[tuple[Version, datetime | None]]:
+def _terms(
+    records: Repositories, agreement: Agreement
+) -> Iterator[tuple[Version, datetime | None]]:
     """Each version, and when the next took its place."""
     versions = records.agreements.versions_of(agreement)
     return zip(versions, [*(version.since for version in versions[1:]), None], strict=True)
@@ -84,7 +86,7 @@ def _reserved(
     version: Version,
     part: Part,
     until: datetime | None,
-    life: Life,
+    life: BilledPeriod,
     start: datetime,
     end: datetime,
 ) -> Iterator[Reserved]:

@@ -7,9 +7,9 @@ from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.notifications import Event
-from quartermaster.services.agreements.booking import announce
+from quartermaster.services.agreements.booking import send_decision
 from quartermaster.services.agreements.lifetime import end, locked
-from quartermaster.services.agreements.queries import no_such_agreement, recall
+from quartermaster.services.agreements.queries import no_such_agreement, read_any_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
@@ -24,7 +24,7 @@ def reject(site: Site, key: str, reason: str | None, now: datetime) -> Agreement
 
 
 def _decide(site: Site, key: str, state: State, reason: str | None, now: datetime) -> Agreement:
-    seen = recall(site, key, now)
+    seen = read_any_agreement(site, key, now)
     _check_pending(seen)
     if seen.sites and state is State.OBSERVED:
         raise InvalidRequest(
@@ -39,12 +39,12 @@ def _decide(site: Site, key: str, state: State, reason: str | None, now: datetim
             work.records.agreements.set_state(key, state)
             for place in work.records.entries.owned_by(key):
                 work.touch(place)
-            payments.follow(work, replace(agreement, state=state))
+            payments.update_charge(work, replace(agreement, state=state))
             notify(work.records, replace(agreement, state=state), Event.STATE_CHANGED, state, now)
         else:
             raise no_such_agreement()
         decided = replace(agreement, state=state, reason=reason)
-        announce(work, decided, work.records.agreements.acceptance(key))
+        send_decision(work, decided, work.records.agreements.acceptance(key))
         action = "agreement.reject" if state is State.REJECTED else "agreement.approve"
         work.audit(site.operator, action, key, reason)
         work.commit()

@@ -20,8 +20,8 @@ from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.capacity.preemption import arrange_or_preempt, displace
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.capacity.entries import Claim
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import RankedEntry
 
 
 def create_agreement(
@@ -57,7 +57,7 @@ def create_agreement(
             admission = Admission(work, caller.name)
             if negotiation.agreement:
                 return changes.amend(work, caller, negotiation.agreement, terms, price)
-        agreement = conclude(
+        agreement = conclude_agreement(
             admission, caller, offer, terms, price, may_wait, acceptance, displaced
         )
         work.commit()
@@ -74,7 +74,7 @@ def check_request(site: Site, caller: Account, offer: Offer, acceptance: Endpoin
         )
 
 
-def conclude(
+def conclude_agreement(
     admission: Admission,
     caller: Account,
     offer: Offer,
@@ -82,7 +82,7 @@ def conclude(
     price: Price | None,
     may_wait: bool,
     acceptance: Endpoint | None = None,
-    displaced: Sequence[Claim] = (),
+    displaced: Sequence[RankedEntry] = (),
 ) -> Agreement:
     """Store and book the agreement, on terms that are known to fit the locked pools."""
     work, now = admission.work, admission.work.now
@@ -95,13 +95,13 @@ def conclude(
     payments.charge(work, agreement)
     notify(work.records, agreement, Event.STATE_CHANGED, agreement.state, now)
     if agreement.state is State.OBSERVED:
-        announce(work, agreement, acceptance)
+        send_decision(work, agreement, acceptance)
     for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
     work.audit(caller.name, "agreement.create", agreement.key, agreement.agreement_id + for_whom)
     return agreement
 
 
-def announce(work: Work, agreement: Agreement, to: Endpoint | None) -> None:
+def send_decision(work: UnitOfWork, agreement: Agreement, to: Endpoint | None) -> None:
     if to is not None:
         decision = Decision(
             to=to,
@@ -113,7 +113,7 @@ def announce(work: Work, agreement: Agreement, to: Endpoint | None) -> None:
         work.records.outbox.add(decision, work.now)
 
 
-def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[Claim]]:
+def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[RankedEntry]]:
     try:
         return arrange_or_preempt(
             admission.work, admission.desk(may_wait=may_wait, asked=offer), offer
@@ -124,14 +124,14 @@ def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer,
         raise
 
 
-def _lock_pools(work: Work, offer: Offer) -> None:
+def _lock_pools(work: UnitOfWork, offer: Offer) -> None:
     named = {part.pool or "" for part in offer.tree.every_part()}
     work.lock(candidate_pools(offer, work.records.pools.all()) if "" in named else named)
     if not named - {""} <= work.ledgers.keys():
         check_pool_names(offer, work.records.pools.all())
 
 
-def _first_state(work: Work, terms: Offer, may_wait: bool) -> State:
+def _first_state(work: UnitOfWork, terms: Offer, may_wait: bool) -> State:
     guarded = [p.pool for p in terms.parts if work.ledgers[p.placed_in].pool.approval]
     if guarded and not may_wait:
         raise ApprovalRequired(

@@ -11,11 +11,11 @@ from quartermaster.model.notifications import Event
 from quartermaster.services.agreements.queries import own_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.database import Records
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.database import Repositories
 
 
-def changeable(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
+def changeable(records: Repositories, caller: Account, key: str, now: datetime) -> Agreement:
     agreement = own_agreement(records, caller, key, now)
     if agreement.tenant != caller.name:
         raise NotAllowed("Only its tenant can change an agreement's terms.")
@@ -28,7 +28,9 @@ def changeable(records: Records, caller: Account, key: str, now: datetime) -> Ag
     return agreement
 
 
-def amend(work: Work, caller: Account, key: str, terms: Offer, price: Price | None) -> Agreement:
+def amend(
+    work: UnitOfWork, caller: Account, key: str, terms: Offer, price: Price | None
+) -> Agreement:
     """Make held terms the agreement's next version. Its old entries are released already."""
     old = changeable(work.records, caller, key, work.now)
     new = replace(

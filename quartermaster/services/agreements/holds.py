@@ -17,8 +17,8 @@ from quartermaster.model.errors import (
 from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.queries import is_key
 from quartermaster.services.billing import payments
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.capacity.entries import Place
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import EntryRef
 
 
 def hold_name(negotiation: Negotiation, proposal: str) -> str:
@@ -26,13 +26,13 @@ def hold_name(negotiation: Negotiation, proposal: str) -> str:
     return f"{negotiation.key}/{proposal}"
 
 
-def rivals(work: Work, slot: str) -> list[Place]:
+def rivals(work: UnitOfWork, slot: str) -> list[EntryRef]:
     """The holds in a slot, and the agreement that they would replace."""
     entries = work.records.entries
     return list({*entries.in_slot(slot), *entries.owned_by(slot)})
 
 
-def negotiation_of(work: Work, caller: Account, hold: HoldReference) -> Negotiation:
+def negotiation_of(work: UnitOfWork, caller: Account, hold: HoldReference) -> Negotiation:
     found = work.records.negotiations.get(hold.negotiation) if is_key(hold.negotiation) else None
     if found is None or found.tenant != caller.name:
         raise OfferUnknown(
@@ -50,7 +50,7 @@ def negotiation_of(work: Work, caller: Account, hold: HoldReference) -> Negotiat
 
 
 def retried_commit(
-    work: Work, negotiation: Negotiation, hold: HoldReference, offer: Offer
+    work: UnitOfWork, negotiation: Negotiation, hold: HoldReference, offer: Offer
 ) -> Agreement | None:
     """What this very commit made before. Any other commit after the first is refused."""
     agreements, now = work.records.agreements, work.now
@@ -71,7 +71,7 @@ def used(negotiation: Negotiation) -> OfferUsed:
     )
 
 
-def acceptable(work: Work, negotiation: Negotiation, id: str) -> Proposal:
+def acceptable(work: UnitOfWork, negotiation: Negotiation, id: str) -> Proposal:
     """The site's offer of this id, if it is acceptable and has not expired."""
     proposal = work.records.negotiations.proposal(negotiation.key, id)
     if proposal is None or not proposal.by_site:
@@ -91,7 +91,9 @@ def acceptable(work: Work, negotiation: Negotiation, id: str) -> Proposal:
     return proposal
 
 
-def redeem(work: Work, negotiation: Negotiation, hold: HoldReference, offer: Offer) -> Proposal:
+def redeem(
+    work: UnitOfWork, negotiation: Negotiation, hold: HoldReference, offer: Offer
+) -> Proposal:
     """Lock the hold's pools, free its slot, and return the offer that was held."""
     proposal = acceptable(work, negotiation, hold.proposal)
     work.lock({place.pool for place in rivals(work, negotiation.slot)})
@@ -110,8 +112,8 @@ def redeem(work: Work, negotiation: Negotiation, hold: HoldReference, offer: Off
     agreements = work.records.agreements
     if not negotiation.agreement and agreements.retry_of(negotiation.tenant, offer, work.now):
         raise AgreementIdInUse(f'The AgreementId "{offer.agreement_id}" is taken. Use a new one.')
-    payments.release(work, negotiation)
-    payments.let_go(work, places)
+    payments.release_escrow(work, negotiation)
+    payments.release_holds(work, places)
     work.records.negotiations.commit(negotiation.key, proposal.id, offer.agreement_id)
     return proposal
 

@@ -19,7 +19,7 @@ from quartermaster.services.agreements.queries import (
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
+from quartermaster.services.unit_of_work import UnitOfWork
 
 _REASON_LENGTH = 1000
 
@@ -39,7 +39,7 @@ def set_termination_time(
             end(work, agreement, State.DESTROYED, None)
         elif work.records.entries.renew(key, time) == len(agreement.parts):
             work.records.agreements.set_termination_time(key, time)
-            payments.follow(work, replace(agreement, termination_time=time))
+            payments.update_charge(work, replace(agreement, termination_time=time))
         else:
             # A request with a later clock saw it expire, and may have sold its capacity.
             raise no_such_agreement()
@@ -65,22 +65,22 @@ def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
         work.commit()
 
 
-def end(work: Work, agreement: Agreement, state: State, reason: str | None) -> None:
+def end(work: UnitOfWork, agreement: Agreement, state: State, reason: str | None) -> None:
     """Frees its capacity, and what is held for changes to it."""
-    payments.let_go(work, rivals(work, agreement.key))
+    payments.release_holds(work, rivals(work, agreement.key))
     work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
     if agreement.state is State.PENDING and state is not State.REJECTED:
         work.audit(agreement.tenant, "agreement.withdraw", agreement.key)
     work.records.degradations.clear(agreement.key, work.now)
     ended = replace(agreement, state=state)
-    payments.follow(work, ended)
+    payments.update_charge(work, ended)
     notify(work.records, ended, Event.STATE_CHANGED, state, work.now)
 
 
 @contextmanager
 def locked(
     site: Site, caller: Account, key: str, now: datetime
-) -> Iterator[tuple[Work, Agreement]]:
+) -> Iterator[tuple[UnitOfWork, Agreement]]:
     with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
         agreement = own_agreement(work.records, caller, key, now)
         work.lock({place.pool for place in rivals(work, key)})

@@ -11,7 +11,7 @@ from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.queries import is_key
 from quartermaster.services.billing import payments
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 # A negotiation lives this long, plus one hold's time, unless its initiator asks for less.
 _LIFETIME = timedelta(hours=1)
@@ -65,13 +65,13 @@ def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) 
         held = [place for place in in_slot if place.owner.startswith(f"{key}/")]
         work.lock({place.pool for place in held})
         work.release(held)
-        payments.release(work, negotiation)
+        payments.release_escrow(work, negotiation)
         work.records.negotiations.terminate(key, now)
         work.audit(caller.name, "negotiation.terminate", key)
         work.commit()
 
 
-def own_negotiation(records: Records, caller: Account, key: str, now: datetime) -> Negotiation:
+def own_negotiation(records: Repositories, caller: Account, key: str, now: datetime) -> Negotiation:
     found = records.negotiations.get(key) if is_key(key) else None
     if found is None or found.tenant != caller.name or found.expires_at <= now:
         raise ResourceUnknown(

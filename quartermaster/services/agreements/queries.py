@@ -7,7 +7,7 @@ from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Agreement, State, Summary, Version
 from quartermaster.model.errors import ResourceUnknown
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 
 def read_agreement(site: Site, caller: Account, key: str, now: datetime) -> Agreement:
@@ -15,7 +15,7 @@ def read_agreement(site: Site, caller: Account, key: str, now: datetime) -> Agre
         return own_agreement(records, caller, key, now)
 
 
-def own_agreement(records: Records, caller: Account, key: str, now: datetime) -> Agreement:
+def own_agreement(records: Repositories, caller: Account, key: str, now: datetime) -> Agreement:
     """Someone else's agreement looks the same as one that does not exist."""
     agreement = _stored(records, key, now)
     reachable = agreement.tenant == caller.name or caller.role is Role.OPERATOR
@@ -43,7 +43,7 @@ def history(site: Site, now: datetime) -> list[Summary]:
         return records.agreements.history(now)
 
 
-def recall(site: Site, key: str, now: datetime) -> Agreement:
+def read_any_agreement(site: Site, key: str, now: datetime) -> Agreement:
     with site.reading() as records:
         return _stored(records, key, now)
 
@@ -71,7 +71,7 @@ def no_such_agreement() -> ResourceUnknown:
     )
 
 
-def _stored(records: Records, key: str, now: datetime) -> Agreement:
+def _stored(records: Repositories, key: str, now: datetime) -> Agreement:
     if is_key(key) and (agreement := records.agreements.get(key, now)):
         return agreement
     raise no_such_agreement()

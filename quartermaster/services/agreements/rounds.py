@@ -36,7 +36,7 @@ from quartermaster.services.agreements.queries import no_such_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
+from quartermaster.services.unit_of_work import UnitOfWork
 
 _HOUR = timedelta(hours=1)
 _ADVERTISED = 10
@@ -72,7 +72,7 @@ def _advertised(proposals: Sequence[Proposal], pools: Sequence[Pool]) -> tuple[P
 
 class Round:
     def __init__(
-        self, work: Work, caller: Account, negotiation: Negotiation, pools: Sequence[Pool]
+        self, work: UnitOfWork, caller: Account, negotiation: Negotiation, pools: Sequence[Pool]
     ) -> None:
         self._work, self._negotiation, self._pools = work, negotiation, pools
         self._stored, self._tenant = work.records.negotiations, caller.name

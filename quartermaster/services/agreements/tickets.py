@@ -27,16 +27,16 @@ from quartermaster.model.errors import (
 )
 from quartermaster.model.time.text import format_time
 from quartermaster.planner.placement.arrangement import arrange
-from quartermaster.planner.placement.context import Desk
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.policy.rules import Rules
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
-from quartermaster.services.agreements.booking import conclude
+from quartermaster.services.agreements.booking import conclude_agreement
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.billing import payments
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.agreements.tickets import Stub
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.agreements.tickets import StoredTicket
 
 
 def issue_ticket(
@@ -74,7 +74,7 @@ def issue_ticket(
         return document
 
 
-def _check_holder(work: Work, caller: Account, holder: str) -> None:
+def _check_holder(work: UnitOfWork, caller: Account, holder: str) -> None:
     if holder != caller.name and caller.role is not Role.BROKER:
         raise NotAllowed(
             "Only a broker may issue a ticket to another account or to the bearer. "
@@ -89,10 +89,12 @@ def _check_holder(work: Work, caller: Account, holder: str) -> None:
             )
 
 
-def _set_aside(work: Work, source: Negotiation, proposal: Proposal, holder: str) -> Stub:
+def _set_aside(
+    work: UnitOfWork, source: Negotiation, proposal: Proposal, holder: str
+) -> StoredTicket:
     until = proposal.expires_at or source.expires_at
     keeper = Negotiation(key=secrets.token_hex(16), tenant=source.tenant, expires_at=until)
-    stub = Stub(secrets.token_hex(16), source.key, keeper.key, proposal.id, holder)
+    stub = StoredTicket(secrets.token_hex(16), source.key, keeper.key, proposal.id, holder)
     work.records.negotiations.add(keeper)
     work.records.tickets.add(stub, work.now)
     holds.redeem(work, source, HoldReference(source.key, proposal.id), proposal.offer)
@@ -131,7 +133,9 @@ def redeem_ticket(
         if caller.name != keeper.tenant:
             _check_new_tenant(work, caller, terms)
         admission = Admission(work, caller.name)
-        agreement = conclude(admission, caller, offer, terms, proposal.price, may_wait=True)
+        agreement = conclude_agreement(
+            admission, caller, offer, terms, proposal.price, may_wait=True
+        )
         work.audit(caller.name, "ticket.redeem", stub.id, agreement.key)
         work.commit()
         return agreement
@@ -150,16 +154,16 @@ def _check_unexpired(proposal: Proposal, now: datetime) -> None:
         )
 
 
-def _made_before(work: Work, caller: Account, keeper: Negotiation, offer: Offer) -> Agreement:
+def _made_before(work: UnitOfWork, caller: Account, keeper: Negotiation, offer: Offer) -> Agreement:
     is_retry = (caller.name, offer.agreement_id) == (keeper.tenant, keeper.commit_id)
     if is_retry and (earlier := work.records.agreements.retry_of(caller.name, offer, work.now)):
         return earlier
     raise OfferUsed("The ticket has been redeemed already, and is good only once. Get a new one.")
 
 
-def _check_new_tenant(work: Work, caller: Account, terms: Offer) -> None:
+def _check_new_tenant(work: UnitOfWork, caller: Account, terms: Offer) -> None:
     """The hold was admitted as the negotiator's, and has just been released."""
     Rules(work.records, caller.name, work.pools, work.now).check(terms.parts)
     if any(part.group for part in terms.parts):
         # Demand now moves with the redeemer's group of that name, which can take more room.
-        arrange(Desk(work.ledgers, caller.name, work.now), terms)
+        arrange(PlanningContext(work.ledgers, caller.name, work.now), terms)

@@ -5,7 +5,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from quartermaster.market import charges
-from quartermaster.market.account_transaction import has_bank, till_of
+from quartermaster.market.account_transaction import account_transaction, has_bank
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.billing.money import LARGEST, Balance, StatementLine, check_amount, rounded
 from quartermaster.model.errors import InvalidRequest, did_you_mean
@@ -13,20 +13,20 @@ from quartermaster.model.limits import check_label
 from quartermaster.services.agreements.holds import rivals
 from quartermaster.services.agreements.lifetime import end
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 
 def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
     """Refund what has lapsed, and bill the next period of what goes on."""
     with site.reading() as records:
-        due = records.books.due(now, tenant)
+        due = records.bank.due(now, tenant)
     for owner, subject in due:
         with site.transaction(now, owner) as work:
             # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
             work.lock({place.pool for place in rivals(work, subject)})
             agreement = work.records.agreements.get(subject, now)
-            with till_of(work.records, owner, now) as till:
-                is_paid = agreement is None or charges.follow(till, agreement)
+            with account_transaction(work.records, owner, now) as till:
+                is_paid = agreement is None or charges.update_charge(till, agreement)
             if agreement and not is_paid:
                 reason = "Its next period could not be paid for."
                 end(work, agreement, State.TERMINATED, reason)
@@ -42,7 +42,7 @@ def balance(site: Site, tenant: str, now: datetime) -> Balance | None:
         check_tenant(records, tenant, now)
     settle_due(site, now, tenant)
     with site.writing() as records:
-        with till_of(records, tenant, now) as till:
+        with account_transaction(records, tenant, now) as till:
             found = till.balance()
         records.commit()
         return found
@@ -58,7 +58,7 @@ def balances(site: Site, now: datetime) -> list[Balance]:
 def books(site: Site) -> dict[str, Decimal]:
     """The total in each book. They sum to zero."""
     with site.reading() as records:
-        return records.books.totals()
+        return records.bank.totals()
 
 
 def deposit(site: Site, tenant: str, amount: Decimal, note: str, now: datetime) -> Balance:
@@ -70,7 +70,7 @@ def deposit(site: Site, tenant: str, amount: Decimal, note: str, now: datetime) 
     with site.writing() as records:
         _check_bank(records)
         check_tenant(records, tenant, now)
-        with till_of(records, tenant, now) as till:
+        with account_transaction(records, tenant, now) as till:
             till.move(kind, abs(amount), note)
             if amount > 0 and till.purse.available > LARGEST:
                 raise InvalidRequest(f"A balance can be at most {LARGEST:,}. Deposit less.")
@@ -92,7 +92,7 @@ def statement(
 
     def lines() -> Iterator[StatementLine]:
         with site.reading() as records:
-            for moved in records.books.transfers(tenant, start, end, limit):
+            for moved in records.bank.transfers(tenant, start, end, limit):
                 signs = {moved.credit: 1, moved.debit: -1}
                 yield StatementLine(
                     at=moved.at,
@@ -107,7 +107,7 @@ def statement(
     return lines()
 
 
-def _check_bank(records: Records) -> None:
+def _check_bank(records: Repositories) -> None:
     if not has_bank(records):
         raise _no_bank()
 
@@ -116,7 +116,7 @@ def _no_bank() -> InvalidRequest:
     return InvalidRequest("This site has no bank. Its operator can add [bank] to the site file.")
 
 
-def check_tenant(records: Records, tenant: str, now: datetime) -> None:
+def check_tenant(records: Repositories, tenant: str, now: datetime) -> None:
     if records.accounts.login(tenant, now) is None:
         names = [account.name for account in records.accounts.all()]
         raise InvalidRequest(

@@ -21,8 +21,8 @@ from quartermaster.services.billing import payments
 from quartermaster.services.capacity.free_capacity import auction_size
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.database import Records
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.database import Repositories
 
 # It is paid for in advance, as a whole.
 _LONGEST = timedelta(days=366)
@@ -79,7 +79,7 @@ def share_of(site: Site, agreement: Agreement, now: datetime) -> BidShare | None
         return share_in(records, agreement, now)
 
 
-def share_in(records: Records, bid: Agreement, now: datetime) -> BidShare:
+def share_in(records: Repositories, bid: Agreement, now: datetime) -> BidShare:
     (name,), key = bid.pools, bid.key
     pool = next((pool for pool in records.pools.all() if pool.name == name), None)
     bids = records.bids.counting(name, now)
@@ -89,7 +89,7 @@ def share_in(records: Records, bid: Agreement, now: datetime) -> BidShare:
     return BidShare(share=float(shares(bids)[key]), amount=amount, units=pool.units)
 
 
-def _part(work: Work, offer: Offer) -> Part:
+def _part(work: UnitOfWork, offer: Offer) -> Part:
     """As it is recorded: with the auction's size, which is the most that it can get."""
     if offer.choices or offer.zone_rules or len(offer.parts) != 1 or not offer.parts[0].pool:
         raise InvalidOffer("A bid is for one pool. Give it one part, which names that pool.")
@@ -131,7 +131,7 @@ def _with_quantity(part: Part, quantity: Constant) -> Part:
     return replace(part, intervals=(Interval(timedelta(0), quantity),))
 
 
-def _bid(work: Work, offer: Offer) -> Price:
+def _bid(work: UnitOfWork, offer: Offer) -> Price:
     bid, currency = offer.bid, work.records.settings.get().tariff.currency or ""
     if bid is None or not bid.amount or bid.per not in (None, HOURLY):
         raise InvalidOffer("The bid must be an amount above 0 for each hour.")
@@ -140,7 +140,7 @@ def _bid(work: Work, offer: Offer) -> Price:
     return Price(rounded(bid.amount), currency, HOURLY)
 
 
-def _price(work: Work, offer: Offer, part: Part, bid: Price) -> Price:
+def _price(work: UnitOfWork, offer: Offer, part: Part, bid: Price) -> Price:
     start, end = max(part.start, work.now), earliest(part.end, offer.expiration_time) or work.now
     basis = Basis({part.name: Rate(bid.amount, flat=True)}, start, end)
     price = Price(rounded(cost([part], basis, start, end)), bid.currency, None, basis)

@@ -23,15 +23,15 @@ from quartermaster.planner.timeline.unit_hours import unit_hours
 from quartermaster.services.agreements.queries import no_such_agreement
 from quartermaster.services.billing.bank import check_tenant
 from quartermaster.services.site import Site
-from quartermaster.store.billing.export import Life, every_pool, lives
-from quartermaster.store.database import Records
+from quartermaster.store.billing.export import BilledPeriod, billed_periods, every_pool
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.samples import Series
 
 _DIGITS = 6
 
 
 @dataclass(frozen=True, kw_only=True)
-class Line:
+class ExportLine:
     """A part while it was in one pool, or else an agreement's fees and credits in one currency."""
 
     tenant: str
@@ -55,18 +55,22 @@ class Line:
 @contextmanager
 def exporting(
     site: Site, start: datetime, end: datetime, tenant: str | None, now: datetime
-) -> Iterator[Iterator[Line]]:
+) -> Iterator[Iterator[ExportLine]]:
     """Lines from one view of the site, reckoned as they are read."""
     if end <= start:
         raise InvalidRequest("The end must come after the start.")
     with site.snapshot() as records:
         if tenant is not None:
             check_tenant(records, tenant, now)
-        at_peers = (pool for peer in records.legs.peers.all().values() for pool in peer.pools or ())
+        at_peers = (
+            pool
+            for peer in records.sub_agreements.peers.all().values()
+            for pool in peer.pools or ()
+        )
         pools = {pool.name: pool for pool in at_peers} | every_pool(records.connection)
 
-        def lines() -> Generator[Line, None, None]:
-            for life in lives(records.connection, start, end, tenant):
+        def lines() -> Generator[ExportLine, None, None]:
+            for life in billed_periods(records.connection, start, end, tenant):
                 yield from _parts(records, _stored(records, life.key, now), life, pools, start, end)
             yield from _fees_and_credits(records, start, end, tenant, now)
 
@@ -75,13 +79,13 @@ def exporting(
 
 
 def _parts(
-    records: Records,
+    records: Repositories,
     agreement: Agreement,
-    life: Life,
+    life: BilledPeriod,
     pools: Mapping[str, Pool],
     start: datetime,
     end: datetime,
-) -> Iterator[Line]:
+) -> Iterator[ExportLine]:
     def place(part: Part) -> tuple[str, str, str]:
         return part.name, part.placed_in, _as_booked(pools, part).units
 
@@ -132,7 +136,7 @@ def _as_booked(pools: Mapping[str, Pool], part: Part) -> Pool:
 
 
 def hours_used(
-    records: Records, series: Series, start: datetime, end: datetime
+    records: Repositories, series: Series, start: datetime, end: datetime
 ) -> tuple[float, float]:
     """Unit-hours, and hours with a sample. All samples are read, so that spans add up."""
     instants, amounts = records.usage.since(series, -NEVER)
@@ -147,10 +151,10 @@ def hours_used(
 
 
 def _fees_and_credits(
-    records: Records, start: datetime, end: datetime, tenant: str | None, now: datetime
-) -> Iterator[Line]:
+    records: Repositories, start: datetime, end: datetime, tenant: str | None, now: datetime
+) -> Iterator[ExportLine]:
     kept_in = records.settings.get().tariff.currency or ""
-    fees = {(whose, key, kept_in): fee for whose, key, fee in records.books.fees(start, end)}
+    fees = {(whose, key, kept_in): fee for whose, key, fee in records.bank.fees(start, end)}
     credits: dict[tuple[str, str, str], Decimal] = defaultdict(Decimal)
     # A credit is dated at its interval's end, so one dated at the span's end was earned within it.
     for credit in records.verdicts.credits(*(to_time(to_instant(t) + 1) for t in (start, end))):
@@ -164,8 +168,8 @@ def _fees_and_credits(
             )
 
 
-def _heading(agreement: Agreement) -> Line:
-    return Line(
+def _heading(agreement: Agreement) -> ExportLine:
+    return ExportLine(
         tenant=agreement.tenant,
         on_behalf_of=agreement.on_behalf_of,
         agreement_id=agreement.agreement_id,
@@ -173,7 +177,7 @@ def _heading(agreement: Agreement) -> Line:
     )
 
 
-def _stored(records: Records, key: str, now: datetime) -> Agreement:
+def _stored(records: Repositories, key: str, now: datetime) -> Agreement:
     if agreement := records.agreements.get(key, now):
         return agreement
     raise no_such_agreement()

@@ -20,8 +20,8 @@ from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.overload.victim_selection import Claimant, outside
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.capacity.entries import Place
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import EntryRef
 
 
 def still_to_come(cuts: Iterable[Cut], now: datetime) -> tuple[Cut, ...]:
@@ -71,14 +71,14 @@ Outcome = Part | Degradation | None
 _SITE = "site"
 
 
-def carry_out(
-    work: Work, claimant: Claimant, before: Degradation | None, outcome: Outcome
+def apply_outcome(
+    work: UnitOfWork, claimant: Claimant, before: Degradation | None, outcome: Outcome
 ) -> Effect | None:
     """None if the part stays as it was."""
     if outcome == (before or claimant.part):
         return None
     name, pool = claimant.part.name, claimant.part.placed_in
-    place = Place(claimant.id, pool, claimant.owner)
+    place = EntryRef(claimant.id, pool, claimant.owner)
     effect = Effect(
         kind="released",
         tenant=claimant.tenant,
@@ -88,7 +88,7 @@ def carry_out(
         pool=pool,
     )
     if outcome is None:
-        payments.let_go(work, [place])
+        payments.release_holds(work, [place])
         return effect
     degradation = outcome if isinstance(outcome, Degradation) else None
     work.records.degradations.put(claimant.owner, name, degradation, work.now)
@@ -115,14 +115,14 @@ def carry_out(
     return replace(effect, agreement=agreement.key, agreement_id=agreement.agreement_id)
 
 
-def agreement_of(work: Work, claimant: Claimant) -> Agreement:
+def agreement_of(work: UnitOfWork, claimant: Claimant) -> Agreement:
     agreement = work.records.agreements.get(claimant.owner, work.now)
     if agreement is None:
         raise LookupError(f"The ledger entry {claimant.id} has no agreement.")
     return agreement
 
 
-def _move(work: Work, old: Agreement, place: Place, part: Part) -> Agreement:
+def _move(work: UnitOfWork, old: Agreement, place: EntryRef, part: Part) -> Agreement:
     parts = tuple(part if each.name == part.name else each for each in old.parts)
     new = replace(old, parts=parts, version=old.version + 1, changed_at=work.now)
     work.release([place])

@@ -5,14 +5,14 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 
 from quartermaster.model.agreements.degradations import Maintenance
-from quartermaster.model.delivery.tracking import tidy
+from quartermaster.model.delivery.tracking import round_amount
 from quartermaster.model.pools import Pool
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 _ROUNDING = 1e-6
 
 
-class Room:
+class FreeCapacity:
     def __init__(self, pool: Pool, windows: Iterable[Maintenance], now: datetime) -> None:
         out_of_use = math.fsum(
             pool.capacity if window.amount is None else window.amount
@@ -32,7 +32,9 @@ class Room:
 
     def most(self, each: Mapping[str, float]) -> float:
         """The largest amount that fits, of units that each take this much."""
-        return max(tidy(min(self.left[name] / size for name, size in self._sizes(each).items())), 0)
+        return max(
+            round_amount(min(self.left[name] / size for name, size in self._sizes(each).items())), 0
+        )
 
     @property
     def is_overdrawn(self) -> bool:
@@ -42,12 +44,12 @@ class Room:
         return {name: size for name in self.left if (size := each.get(name, 0) if name else 1)}
 
 
-def auction_size(records: Records, pool: Pool, time: datetime) -> float:
+def auction_size(records: Repositories, pool: Pool, time: datetime) -> float:
     """What the bids share then. Maintenance comes out of the auction before it touches leases."""
     if (auction := records.settings.get().tariff.auctions.get(pool.name)) is None:
         return 0
-    usable = Room(pool, records.maintenance.current(time), time).left[None]
-    return max(tidy(usable - max(pool.capacity - auction.size, 0)), 0)
+    usable = FreeCapacity(pool, records.maintenance.current(time), time).left[None]
+    return max(round_amount(usable - max(pool.capacity - auction.size, 0)), 0)
 
 
 def even_share(pool: Pool) -> dict[str, float]:

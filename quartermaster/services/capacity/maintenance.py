@@ -15,9 +15,9 @@ from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
 from quartermaster.planner.overload.alternatives import may_stand_in
 from quartermaster.services.capacity.free_capacity import auction_size, even_share
-from quartermaster.services.capacity.overload import settle
+from quartermaster.services.capacity.overload import resolve_overload
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
+from quartermaster.services.unit_of_work import UnitOfWork
 
 _NAMED = 5
 # With its pool's name, the owner of an auction's entries. Like a window's, they never give way.
@@ -58,7 +58,7 @@ def plan(
         work.records.maintenance.add(window)
         enter_window(work, window)
         enter_auction(work, pool)
-        effects = settle(work, pool, f'The pool "{pool}" has maintenance.')
+        effects = resolve_overload(work, pool, f'The pool "{pool}" has maintenance.')
         if not dry_run:
             if effects and not displace:
                 raise displacing(f'The maintenance of "{pool}" takes what is promised.', effects)
@@ -81,7 +81,7 @@ def cancel(site: Site, key: str, now: datetime) -> list[Effect]:
         work.records.maintenance.remove(key)
         release_window(work, window)
         enter_auction(work, window.pool)
-        effects = settle(work, window.pool)
+        effects = resolve_overload(work, window.pool)
         work.audit(site.operator, "maintenance.cancel", key)
         work.commit()
         return effects
@@ -90,7 +90,7 @@ def cancel(site: Site, key: str, now: datetime) -> list[Effect]:
 @contextmanager
 def changing_capacity(
     site: Site, now: datetime, names: Collection[str], coming: Sequence[Pool] = ()
-) -> Iterator[Work]:
+) -> Iterator[UnitOfWork]:
     """Locks these pools and, if their agreements could move, where to and whose they are."""
     with site.transaction(now) as work:
         pools = [*work.records.pools.all(), *coming]
@@ -101,13 +101,13 @@ def changing_capacity(
         yield work
 
 
-def enter_window(work: Work, window: Maintenance) -> None:
+def enter_window(work: UnitOfWork, window: Maintenance) -> None:
     pool = work.ledgers[window.pool].pool
     amount = min(window.amount or pool.capacity, pool.capacity)
     _set_aside(work, MAINTENANCE + window.key, pool, amount, window.start, window.end)
 
 
-def enter_auction(work: Work, name: str) -> None:
+def enter_auction(work: UnitOfWork, name: str) -> None:
     """Keep what the bids share out of leasing. Again after each change of size or of windows."""
     release_auction(work, name)
     pool, records = work.ledgers[name].pool, work.records
@@ -119,12 +119,12 @@ def enter_auction(work: Work, name: str) -> None:
             _set_aside(work, _AUCTION + name, pool, size, start, end)
 
 
-def release_auction(work: Work, name: str) -> None:
+def release_auction(work: UnitOfWork, name: str) -> None:
     work.release(work.records.entries.owned_by(_AUCTION + name))
 
 
 def _set_aside(
-    work: Work, owner: str, pool: Pool, amount: float, start: datetime, end: datetime | None
+    work: UnitOfWork, owner: str, pool: Pool, amount: float, start: datetime, end: datetime | None
 ) -> None:
     """It takes the same share of each of the pool's dimensions."""
     # A hair less, so that rounding never makes the whole pool more than all of it.
@@ -134,7 +134,7 @@ def _set_aside(
     work.book("", {owner: [part]}, end)
 
 
-def release_window(work: Work, window: Maintenance) -> None:
+def release_window(work: UnitOfWork, window: Maintenance) -> None:
     work.release(work.records.entries.owned_by(MAINTENANCE + window.key))
 
 

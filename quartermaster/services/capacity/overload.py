@@ -14,7 +14,7 @@ from quartermaster.model.agreements.agreement import State
 from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation, Effect
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import to_instant
-from quartermaster.planner.effort import Effort
+from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.overload.alternatives import alternatives, may_stand_in, moved_elsewhere
 from quartermaster.planner.overload.victim_selection import Claimant, cuts_for, make_room, remainder
 from quartermaster.planner.timeline.demands import Rival
@@ -23,20 +23,20 @@ from quartermaster.services.agreements.queries import is_key
 from quartermaster.services.capacity.degradation import (
     Outcome,
     agreement_of,
-    carry_out,
+    apply_outcome,
     leaves_all_the_room,
     still_to_come,
 )
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.capacity.entries import Claim, Place
-from quartermaster.store.database import Records
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import EntryRef, RankedEntry
+from quartermaster.store.database import Repositories
 
 # Once the clock alone can change what fits, this is how often that is looked for.
 _TICK = timedelta(minutes=1)
 
 
-def resettle(site: Site, now: datetime) -> None:
+def restore_degraded(site: Site, now: datetime) -> None:
     """Restore or move what is degraded, where capacity has become free."""
     with site.reading() as records:
         waiting = records.degradations.tenants_by_pool()
@@ -54,12 +54,12 @@ def resettle(site: Site, now: datetime) -> None:
             work.lock_tenants(waiting[pool.name])
             work.lock(names)
             if pool.name in work.ledgers:
-                settle(work, pool.name)
+                resolve_overload(work, pool.name)
                 work.records.degradations.stamp(pool.name, state, until)
                 work.commit()
 
 
-def _steady_until(records: Records, pool: str, now: datetime, *, may_move: bool) -> datetime:
+def _steady_until(records: Repositories, pool: str, now: datetime, *, may_move: bool) -> datetime:
     """What has passed counts no more: in a cut, or anywhere in a part that could move."""
     if may_move:
         first = records.degradations.first_start(pool)
@@ -69,8 +69,11 @@ def _steady_until(records: Records, pool: str, now: datetime, *, may_move: bool)
     return max(first or now, now + _TICK)
 
 
-def settle(
-    work: Work, pool: str, cause: str | None = None, displaced: Iterable[Claim] | None = None
+def resolve_overload(
+    work: UnitOfWork,
+    pool: str,
+    cause: str | None = None,
+    displaced: Iterable[RankedEntry] | None = None,
 ) -> list[Effect]:
     """Look again at what is degraded. With a cause, others give way too: `displaced`, or anyone.
 
@@ -78,13 +81,13 @@ def settle(
     nothing from anyone has no effects, whatever else was due.
     """
     for ledger in work.ledgers.values():
-        ledger.limit(Effort())
-    effects = _Settlement(work, pool, cause).run(displaced)
+        ledger.limit(StepBudget())
+    effects = _OverloadResolution(work, pool, cause).run(displaced)
     return [] if cause and all(e.kind in ("eased", "restored") for e in effects) else effects
 
 
 @contextmanager
-def as_assured(work: Work, but: Collection[Place]) -> Iterator[None]:
+def as_assured(work: UnitOfWork, but: Collection[EntryRef]) -> Iterator[None]:
     """Plan with degraded parts at what they are still assured of, so that others can change."""
     skipped = {place.id for place in but}
     with ExitStack() as stack:
@@ -97,12 +100,12 @@ def as_assured(work: Work, but: Collection[Place]) -> Iterator[None]:
                 if found and entry.id not in skipped:
                     ledger.remove(entry.id)
                     for piece in remainder(entry.part, found.cuts, ledger.pool.units):
-                        ledger.pencil(piece, entry.tenant)
+                        ledger.add_tentative(piece, entry.tenant)
         yield
 
 
-class _Settlement:
-    def __init__(self, work: Work, pool: str, cause: str | None) -> None:
+class _OverloadResolution:
+    def __init__(self, work: UnitOfWork, pool: str, cause: str | None) -> None:
         self._work, self._pool, self._cause = work, pool, cause
         self._ledger, self._records = work.ledgers[pool], work.records
         self._before = work.records.degradations.in_pool(pool)
@@ -113,14 +116,14 @@ class _Settlement:
         # Until a cause, or a part that gains, takes room, each part still has what was left to it.
         self._is_disturbed = cause is not None
         # By entry, the ids under which the remainder of a degraded part stands in the ledger.
-        self._pencilled: dict[int, list[int]] = {}
+        self._tentative: dict[int, list[int]] = {}
         self._windows = [
             (to_instant(window.start), to_instant(window.end))
             for window in work.records.maintenance.current(work.now)
             if window.pool == pool
         ]
 
-    def run(self, displaced: Iterable[Claim] | None) -> list[Effect]:
+    def run(self, displaced: Iterable[RankedEntry] | None) -> list[Effect]:
         with ExitStack() as stack:
             for ledger in self._work.ledgers.values():
                 stack.enter_context(ledger.trial())
@@ -129,10 +132,12 @@ class _Settlement:
             outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
         for key, part in self._before.keys() - {(c.owner, c.part.name) for c in queue}:
             self._records.degradations.put(key, part, None, self._work.now)
-        effects = (carry_out(self._work, c, self._earlier(c), outcome) for c, outcome in outcomes)
+        effects = (
+            apply_outcome(self._work, c, self._earlier(c), outcome) for c, outcome in outcomes
+        )
         return [effect for effect in effects if effect]
 
-    def _take_out(self, displaced: Iterable[Claim] | None) -> list[Claimant]:
+    def _take_out(self, displaced: Iterable[RankedEntry] | None) -> list[Claimant]:
         """Highest first."""
         claims, out = self._records.claims, list(map(self._claimant, displaced or ()))
         if self._cause and displaced is None:
@@ -146,7 +151,7 @@ class _Settlement:
             self._ledger.remove(claimant.id)
         return sorted({c.id: c for c in out}.values(), key=lambda c: c.rank, reverse=True)
 
-    def _claimant(self, claim: Claim) -> Claimant:
+    def _claimant(self, claim: RankedEntry) -> Claimant:
         entry = claim.entry
         rank = (
             claim.created_at is not None,
@@ -178,10 +183,11 @@ class _Settlement:
             ledger.add(claimant.id, part, tenant, claimant.rival)
             return part
         if not others and (moved := self._moved(claimant)):
-            work.ledgers[moved.placed_in].pencil(moved, tenant)
+            work.ledgers[moved.placed_in].add_tentative(moved, tenant)
             return moved
-        self._pencilled[claimant.id] = [
-            ledger.pencil(piece, tenant) for piece in remainder(part, cuts, ledger.pool.units)
+        self._tentative[claimant.id] = [
+            ledger.add_tentative(piece, tenant)
+            for piece in remainder(part, cuts, ledger.pool.units)
         ]
         if cuts == known:
             return before
@@ -223,6 +229,6 @@ class _Settlement:
             return outcome
         desk = Admission(self._work, claimant.tenant, claimant.owner).desk({part.name: part})
         with self._ledger.trial():
-            for id in self._pencilled[claimant.id]:
+            for id in self._tentative[claimant.id]:
                 self._ledger.remove(id)
             return replace(outcome, alternatives=alternatives(desk, part, outcome.cuts))

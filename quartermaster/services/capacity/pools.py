@@ -22,10 +22,10 @@ from quartermaster.services.capacity.maintenance import (
     release_auction,
     release_window,
 )
-from quartermaster.services.capacity.overload import settle
+from quartermaster.services.capacity.overload import resolve_overload
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.database import Records
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.database import Repositories
 
 
 @dataclass(frozen=True)
@@ -85,7 +85,7 @@ def _auction_sizes(settings: Settings) -> dict[str, float]:
     return {name: auction.size for name, auction in settings.tariff.auctions.items()}
 
 
-def _check_auction(work: Work, name: str, size: float | None) -> None:
+def _check_auction(work: UnitOfWork, name: str, size: float | None) -> None:
     if size is None and work.records.bids.any_live(name, work.now):
         raise InvalidSite(
             f'Pool "{name}" has live bids, so its auction cannot be removed. Keep it until they '
@@ -98,7 +98,7 @@ def _check_auction(work: Work, name: str, size: float | None) -> None:
         )
 
 
-def _change(work: Work, name: str, before: Pool | None, after: Pool | None) -> None:
+def _change(work: UnitOfWork, name: str, before: Pool | None, after: Pool | None) -> None:
     records = work.records
     windows = [window for window in records.maintenance.current(work.now) if window.pool == name]
     for window in windows:
@@ -128,7 +128,7 @@ def _change(work: Work, name: str, before: Pool | None, after: Pool | None) -> N
 
 
 def _effects(
-    work: Work, change: PoolChange, displace: bool, auction_grew: bool
+    work: UnitOfWork, change: PoolChange, displace: bool, auction_grew: bool
 ) -> tuple[Effect, ...]:
     before, after = change.before, change.after
     if before is None or after is None:
@@ -137,8 +137,10 @@ def _effects(
     if not (
         (tighter or auction_grew) and (shortfall := work.ledgers[after.name].overload(work.now))
     ):
-        return tuple(settle(work, after.name))
-    effects = settle(work, after.name, f'The pool "{after.name}" has less room than it had.')
+        return tuple(resolve_overload(work, after.name))
+    effects = resolve_overload(
+        work, after.name, f'The pool "{after.name}" has less room than it had.'
+    )
     if effects and not displace:
         raise displacing(
             f'Pool "{after.name}" would be short by {format_amount(shortfall.short_by)} '
@@ -170,7 +172,7 @@ def apply_settings(site: Site, settings: Settings) -> None:
         records.commit()
 
 
-def _put_settings(site: Site, records: Records, settings: Settings) -> None:
+def _put_settings(site: Site, records: Repositories, settings: Settings) -> None:
     if records.settings.get() != settings:
         records.audit.add(site.operator, "settings.apply", "site")
         records.settings.put(settings)

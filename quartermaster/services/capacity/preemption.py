@@ -7,20 +7,22 @@ from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.planner.overload.victim_selection import has_demand
 from quartermaster.planner.placement.arrangement import arrange
-from quartermaster.planner.placement.context import Desk
-from quartermaster.services.capacity.overload import settle
-from quartermaster.services.unit_of_work import Work
-from quartermaster.store.capacity.entries import Claim, Place
+from quartermaster.planner.placement.context import PlanningContext
+from quartermaster.services.capacity.overload import resolve_overload
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import EntryRef, RankedEntry
 
 
-def arrange_or_preempt(work: Work, desk: Desk, offer: Offer) -> tuple[Offer, list[Claim]]:
+def arrange_or_preempt(
+    work: UnitOfWork, desk: PlanningContext, offer: Offer
+) -> tuple[Offer, list[RankedEntry]]:
     """The terms, and what they may displace: nothing, if they fit as things are."""
     try:
         return arrange(desk, offer), []
     except (NoCapacity, PolicyRefused):
         if not (lower := _lower(work, desk.tenant)):
             raise
-    places = (Place(c.entry.id, c.entry.part.placed_in, c.entry.owner) for c in lower)
+    places = (EntryRef(c.entry.id, c.entry.part.placed_in, c.entry.owner) for c in lower)
     with work.setting_aside(places):
         terms = arrange(desk, offer)
     return terms, [
@@ -34,14 +36,14 @@ def arrange_or_preempt(work: Work, desk: Desk, offer: Offer) -> tuple[Offer, lis
     ]
 
 
-def displace(work: Work, claims: Sequence[Claim]) -> None:
+def displace(work: UnitOfWork, claims: Sequence[RankedEntry]) -> None:
     """Once the booking that displaces them is in the ledgers."""
     for pool in sorted({claim.entry.part.placed_in for claim in claims}):
         here = [claim for claim in claims if claim.entry.part.pool == pool]
-        settle(work, pool, "A booking of higher priority took its place.", here)
+        resolve_overload(work, pool, "A booking of higher priority took its place.", here)
 
 
-def _lower(work: Work, tenant: str) -> list[Claim]:
+def _lower(work: UnitOfWork, tenant: str) -> list[RankedEntry]:
     priorities = work.records.settings.get().priorities
     own = priorities.get(tenant, 0)
     if own <= min([0, *priorities.values()]):

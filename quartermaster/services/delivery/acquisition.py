@@ -13,21 +13,21 @@ from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.delivery.status import Delivery
-from quartermaster.model.delivery.tracking import Acquisition, tidy
+from quartermaster.model.delivery.tracking import Acquisition, round_amount
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import format_time
 from quartermaster.model.units import format_amount
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
-from quartermaster.services.capacity.free_capacity import Room, auction_size, even_share
+from quartermaster.services.capacity.free_capacity import FreeCapacity, auction_size, even_share
 from quartermaster.services.delivery.schedules import FOREVER, Level, Schedule
 from quartermaster.services.delivery.status import deliveries_in, schedules_of
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 
 @dataclass(frozen=True)
-class _Uptake:
+class _Allocated:
     """One agreement's, for as long as none of its parts changes level."""
 
     start: datetime
@@ -37,27 +37,27 @@ class _Uptake:
 
 
 # By pool, those of the last call, under all that they were derived from.
-_remembered: dict[str, dict[Hashable, _Uptake]] = {}
+_remembered: dict[str, dict[Hashable, _Allocated]] = {}
 
 
-def room_now(records: Records, pool: Pool, now: datetime) -> Room:
+def unallocated_capacity(records: Repositories, pool: Pool, now: datetime) -> FreeCapacity:
     """After the auction, every floor and all that is acquired. Clean-up time counts as taken.
 
     It needs the pool's lock or a snapshot, and reads only the terms that it has not seen.
     """
-    room = Room(pool, records.maintenance.current(now), now)
+    room = FreeCapacity(pool, records.maintenance.current(now), now)
     room.take(auction_size(records, pool, now), even_share(pool))
     acquired: dict[str, dict[str, Acquisition]] = defaultdict(dict)
     for (key, part), acquisition in records.allotments.acquisitions.in_pool(pool.name).items():
         acquired[key][part] = acquisition
-    known, seen = _remembered.get(pool.name, {}), dict[Hashable, _Uptake]()
+    known, seen = _remembered.get(pool.name, {}), dict[Hashable, _Allocated]()
     for key, version in records.allotments.watches.begun(pool.name, now).items():
         source = key, version, frozenset(acquired[key].values())
         uptake = known.get(source)
         if uptake is None or not uptake.start <= now < uptake.end:
             if (agreement := records.agreements.get(key, now)) is None:
                 continue
-            uptake = _uptake(agreement, pool, acquired[key], now)
+            uptake = _allocated(agreement, pool, acquired[key], now)
         seen[source] = uptake
         for amount, each in uptake.amounts:
             room.take(amount, each)
@@ -65,20 +65,20 @@ def room_now(records: Records, pool: Pool, now: datetime) -> Room:
     return room
 
 
-def _uptake(
+def _allocated(
     agreement: Agreement, pool: Pool, acquired: Mapping[str, Acquisition], now: datetime
-) -> _Uptake:
+) -> _Allocated:
     end, amounts = FOREVER, list[tuple[float, Mapping[str, float]]]()
     for part in (part for part in agreement.parts if part.pool == pool.name):
         schedule = Schedule(agreement, part, pool)
-        if (stay := schedule.next_stay(now)) is None:
+        if (stay := schedule.next_period(now)) is None:
             continue
         level, held = stay.level_at(now), acquired.get(part.name)
         end = min(end, level.end if stay.start <= now else stay.start)
         if stay.start <= now:
             extra = level.extra(held.amount) if held and schedule.still_has(held, now) else 0
             amounts.append((level.floor + extra, schedule.each))
-    return _Uptake(now, end, amounts)
+    return _Allocated(now, end, amounts)
 
 
 def acquire(
@@ -89,7 +89,7 @@ def acquire(
     with site.snapshot() as records:
         # So that few terms are left to read while the pool is locked.
         agreement = own_agreement(records, caller, key, now)
-        room_now(records, _schedule(records, agreement, part).pool, now)
+        unallocated_capacity(records, _schedule(records, agreement, part).pool, now)
     return _adjust(site, caller, key, part, amount, now)
 
 
@@ -101,7 +101,7 @@ def release(
 
 
 def _check_amount(amount: float) -> None:
-    if not (math.isfinite(amount) and tidy(amount) > 0):
+    if not (math.isfinite(amount) and round_amount(amount) > 0):
         raise InvalidRequest(f"The amount is {amount:g}; it must be a number above 0.")
 
 
@@ -117,7 +117,7 @@ def _adjust(
         name, pool = schedule.part.name, schedule.pool
         level = _running_level(schedule, now)
         before = _acquired(records, schedule, level, now)
-        after = tidy(before + change)
+        after = round_amount(before + change)
         _check_bounds(schedule, level, before, after)
         if change > 0:
             _check_room(records, schedule, level, change, now)
@@ -131,7 +131,7 @@ def _adjust(
         return delivery
 
 
-def _schedule(records: Records, agreement: Agreement, part: str | None) -> Schedule:
+def _schedule(records: Repositories, agreement: Agreement, part: str | None) -> Schedule:
     if agreement.state is not State.OBSERVED:
         raise InvalidRequest(
             f"The agreement is {agreement.state}; only one that is Observed can acquire or release."
@@ -151,14 +151,14 @@ def _schedule(records: Records, agreement: Agreement, part: str | None) -> Sched
 
 
 def _running_level(schedule: Schedule, now: datetime) -> Level:
-    stay = schedule.next_stay(now)
+    stay = schedule.next_period(now)
     if stay is None or now < stay.start:
         when = f"It next runs from {format_time(stay.start)}." if stay else "It has no time left."
         raise InvalidRequest(f'Part "{schedule.part.name}" is not running now. {when}')
     return stay.level_at(now)
 
 
-def _acquired(records: Records, schedule: Schedule, level: Level, now: datetime) -> float:
+def _acquired(records: Repositories, schedule: Schedule, level: Level, now: datetime) -> float:
     known = records.allotments.acquisitions.of_agreement(schedule.agreement.key)
     earlier = known.get(schedule.part.name)
     return level.extra(earlier.amount) if earlier and schedule.still_has(earlier, now) else 0
@@ -166,7 +166,7 @@ def _acquired(records: Records, schedule: Schedule, level: Level, now: datetime)
 
 def _check_bounds(schedule: Schedule, level: Level, before: float, after: float) -> None:
     opening = (
-        f'Part "{schedule.part.name}" has {format_amount(tidy(level.floor + before))} '
+        f'Part "{schedule.part.name}" has {format_amount(round_amount(level.floor + before))} '
         f"{schedule.pool.units}, and its"
     )
     if after < 0:
@@ -177,16 +177,16 @@ def _check_bounds(schedule: Schedule, level: Level, before: float, after: float)
     if level.extra(after) < after:
         raise InvalidRequest(
             f"{opening} peak is {format_amount(level.peak)} now, so at most "
-            f"{format_amount(tidy(level.peak - level.floor - before))} can be acquired. "
+            f"{format_amount(round_amount(level.peak - level.floor - before))} can be acquired. "
             "To go higher, change the agreement."
         )
 
 
 def _check_room(
-    records: Records, schedule: Schedule, level: Level, more: float, now: datetime
+    records: Repositories, schedule: Schedule, level: Level, more: float, now: datetime
 ) -> None:
     pool = schedule.pool
-    if (most := room_now(records, pool, now).most(schedule.each)) < tidy(more):
+    if (most := unallocated_capacity(records, pool, now).most(schedule.each)) < round_amount(more):
         raise NoCapacity(
             Shortfall(
                 part=schedule.part.name,
@@ -194,7 +194,7 @@ def _check_room(
                 units=pool.units,
                 start=now,
                 end=level.end if level.end < FOREVER else None,
-                short_by=tidy(more - most),
+                short_by=round_amount(more - most),
                 largest_fit=most,
                 probability=None,
                 assurance=pool.assurance,

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import lru_cache, partial
 
-from quartermaster.market.account_transaction import has_bank, till_of
+from quartermaster.market.account_transaction import account_transaction, has_bank
 from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.agreements.choices import guarantees_in
 from quartermaster.model.delivery.assessments import Assessment, next_assessment
@@ -19,8 +19,8 @@ from quartermaster.model.time.text import format_time
 from quartermaster.services.delivery.lapses import GRACE, lapses
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
-from quartermaster.store.delivery.verdicts import AFTERMATH, Case
+from quartermaster.store.database import Repositories
+from quartermaster.store.delivery.verdicts import AFTERMATH, OpenVerdict
 
 # A tenant's intervals share the site's cap if they overlap or end closer together than this. Else
 # it could multiply the cap with many agreements, many terms or short intervals.
@@ -54,9 +54,9 @@ def judge(site: Site, now: datetime) -> None:
     with site.reading() as records:
         cases = records.verdicts.due(now)
     versions_of = lru_cache(_AGREEMENTS_IN_MEMORY)(partial(_versions, site, now))
-    waiting: list[tuple[int, str, str, int, Case]] = []
+    waiting: list[tuple[int, str, str, int, OpenVerdict]] = []
 
-    def queue(case: Case | None, judged: int) -> None:
+    def queue(case: OpenVerdict | None, judged: int) -> None:
         if case and judged < _INTERVALS_AT_ONCE and (versions := versions_of(case.agreement)):
             # It is made again in its turn: those of all cases together could fill the memory.
             assessment, _ = _next_of(versions, case)
@@ -78,7 +78,7 @@ def _versions(site: Site, now: datetime, key: str) -> list[Agreement]:
 
 
 def _next_of(
-    versions: Sequence[Agreement], case: Case
+    versions: Sequence[Agreement], case: OpenVerdict
 ) -> tuple[Assessment | None, datetime | None]:
     """Its next interval, and when the agreement stops."""
     stop = earliest(case.stopped_at, versions[-1].termination_time)
@@ -86,8 +86,8 @@ def _next_of(
 
 
 def _judge_next(
-    site: Site, versions: Sequence[Agreement], case: Case, now: datetime
-) -> Case | None:
+    site: Site, versions: Sequence[Agreement], case: OpenVerdict, now: datetime
+) -> OpenVerdict | None:
     """The case after its next interval; None if that has not closed, or another judge has it."""
     agreement = versions[-1]
     assessment, stop = _next_of(versions, case)
@@ -121,7 +121,9 @@ def _next_look(
     return stop + AFTERMATH if now < stop + AFTERMATH else None
 
 
-def _evidence(records: Records, agreement: Agreement, since: datetime, until: datetime) -> Evidence:
+def _evidence(
+    records: Repositories, agreement: Agreement, since: datetime, until: datetime
+) -> Evidence:
     return Evidence(
         lapses=lapses(records, agreement.key, since, until),
         lag=GRACE,
@@ -133,13 +135,13 @@ def _evidence(records: Records, agreement: Agreement, since: datetime, until: da
 
 
 def _record(
-    records: Records,
+    records: Repositories,
     agreement: Agreement,
     assessment: Assessment,
-    case: Case,
+    case: OpenVerdict,
     finding: Finding,
     now: datetime,
-) -> Case | None:
+) -> OpenVerdict | None:
     """Writes nothing, and gives None, if another judge was first."""
     credit = None if finding.fulfilled else _credit(records, agreement, assessment)
     verdict = replace(
@@ -161,7 +163,7 @@ def _record(
     return case
 
 
-def _credit(records: Records, agreement: Agreement, assessment: Assessment) -> Credit | None:
+def _credit(records: Repositories, agreement: Agreement, assessment: Assessment) -> Credit | None:
     rule, guarantee = records.settings.get().credits, assessment.guarantee
     if rule.currency is None:
         return None
@@ -180,17 +182,17 @@ def _credit(records: Records, agreement: Agreement, assessment: Assessment) -> C
     )
 
 
-def grant(records: Records, credit: Credit, now: datetime) -> None:
+def grant(records: Repositories, credit: Credit, now: datetime) -> None:
     """The one place where a credit is given, in the transaction of its verdict."""
     records.verdicts.add_credit(credit)
     if has_bank(records):
-        with till_of(records, credit.tenant, now) as till:
+        with account_transaction(records, credit.tenant, now) as till:
             till.move("credit", credit.amount, credit.agreement)
     detail = f'{credit.amount:f} {credit.currency} for "{credit.term}"'
     records.audit.add("site", "agreement.credit", credit.agreement, detail, now)
 
 
-def _news(guarantee: Guarantee, case: Case, credit: Credit | None) -> str:
+def _news(guarantee: Guarantee, case: OpenVerdict, credit: Credit | None) -> str:
     is_share = isinstance(guarantee.objective, Availability)
     figure = ("availability {:.9g}" if is_share else "start delay {:.9g} s").format(
         case.verdict.measured

@@ -9,15 +9,17 @@ from operator import itemgetter
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.agreements.degradations import Degradation
 from quartermaster.model.delivery.status import Lapse
-from quartermaster.model.delivery.tracking import EnforcedPool, Tracked, Watch
+from quartermaster.model.delivery.tracking import EnforcedPool, TrackedAllotment, Watch
 from quartermaster.services.delivery.schedules import FOREVER, Schedule
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 # The time that a change may take to reach a back end.
 GRACE = timedelta(seconds=5)
 
 
-def lapses(records: Records, agreement_key: str, since: datetime, until: datetime) -> list[Lapse]:
+def lapses(
+    records: Repositories, agreement_key: str, since: datetime, until: datetime
+) -> list[Lapse]:
     """By part and start, cut to the span. `until` must not be in the future."""
     agreement = records.agreements.get(agreement_key, until)
     if agreement is None:
@@ -41,12 +43,12 @@ def lapses(records: Records, agreement_key: str, since: datetime, until: datetim
     ]
 
 
-def enforced_since(records: Records, now: datetime) -> datetime:
+def enforced_since(records: Repositories, now: datetime) -> datetime:
     """For a pool that no reconciler has seen yet: when the settings last changed."""
     return min([now, *(event.at for event in records.audit.latest(1, None, None, "site"))])
 
 
-def seen_until(records: Records, agreement: Agreement, enforced: EnforcedPool) -> datetime:
+def seen_until(records: Repositories, agreement: Agreement, enforced: EnforcedPool) -> datetime:
     """Up to when a reconciler has accounted for the agreement in this pool."""
     if watch := records.allotments.watches.get(enforced.pool.name, agreement.key):
         return max(watch.seen_at, enforced.planned_at)
@@ -56,7 +58,11 @@ def seen_until(records: Records, agreement: Agreement, enforced: EnforcedPool) -
 
 
 def missed(
-    records: Records, agreement: Agreement, enforced: EnforcedPool, since: datetime, until: datetime
+    records: Repositories,
+    agreement: Agreement,
+    enforced: EnforcedPool,
+    since: datetime,
+    until: datetime,
 ) -> Iterator[Lapse]:
     """For a span in which no reconciler ran, so that the back end stayed as it was last seen."""
     pool, store = enforced.pool, records.allotments
@@ -89,9 +95,9 @@ def missed(
 
 
 def _missed_by(
-    schedule: Schedule, rows: list[Tracked], since: datetime, until: datetime
+    schedule: Schedule, rows: list[TrackedAllotment], since: datetime, until: datetime
 ) -> Iterator[Lapse]:
-    for stay in schedule.stays(since, until):
+    for stay in schedule.periods(since, until):
         if stay.start >= until:
             return
         row = next((row for row in rows if row.runs_at(max(stay.start, since))), None)
@@ -113,7 +119,7 @@ def _was_observed(watch: Watch | None, enforced: EnforcedPool) -> bool:
     return watch.state is State.OBSERVED if watch else not enforced.pool.approval
 
 
-def _enforced(records: Records, name: str, now: datetime) -> EnforcedPool | None:
+def _enforced(records: Repositories, name: str, now: datetime) -> EnforcedPool | None:
     setup = records.settings.get().enforcement.get(name)
     pool = next((pool for pool in records.pools.all() if pool.name == name), None)
     if setup is None or pool is None:

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.degradations import Degradation
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.delivery.tracking import Acquisition, tidy
+from quartermaster.model.delivery.tracking import Acquisition, round_amount
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import LAST_INSTANT, to_time
 from quartermaster.model.time.occurrences import Occurrence, occurrences
@@ -30,11 +30,11 @@ class Level:
     peak: float
 
     def extra(self, acquired: float) -> float:
-        return tidy(min(acquired, self.peak - self.floor))
+        return round_amount(min(acquired, self.peak - self.floor))
 
 
 @dataclass(frozen=True)
-class Stay:
+class ActivePeriod:
     start: datetime
     # When the tenant must be out: the clean-up time is taken off already.
     end: datetime
@@ -68,7 +68,7 @@ class Schedule:
             if name in self.pool.dimensions
         }
 
-    def stays(self, since: datetime, horizon: datetime) -> Iterator[Stay]:
+    def periods(self, since: datetime, horizon: datetime) -> Iterator[ActivePeriod]:
         """Those that end after `since`, each with its levels at least up to `horizon`.
 
         One that was under way at `since` starts a little before that, whatever its real start.
@@ -83,14 +83,16 @@ class Schedule:
                 end -= self.clean_up_time
             if (end := min(end, last)) > since:
                 kept = (replace(lv, end=min(lv.end, end)) for lv in run if lv.start < end)
-                yield Stay(start, end, [piece for level in kept for piece in self._cut(level)])
+                yield ActivePeriod(
+                    start, end, [piece for level in kept for piece in self._cut(level)]
+                )
 
-    def next_stay(self, now: datetime) -> Stay | None:
+    def next_period(self, now: datetime) -> ActivePeriod | None:
         """The one under way, if any."""
-        return next(self.stays(now, now), None)
+        return next(self.periods(now, now), None)
 
     def still_has(self, acquisition: Acquisition, now: datetime) -> bool:
-        stay = next(self.stays(min(acquisition.at, now), now), None)
+        stay = next(self.periods(min(acquisition.at, now), now), None)
         here = acquisition.pool == self.pool.name
         return here and stay is not None and stay.start <= acquisition.at and now < stay.end
 
@@ -123,7 +125,7 @@ class Schedule:
         starts = [level.start, *sorted(edge for edge in edges if level.start < edge < level.end)]
         for start, end in zip(starts, [*starts[1:], level.end], strict=True):
             left = degradation.left_at(start)
-            most = level.peak if left is None else min(level.peak, tidy(left))
+            most = level.peak if left is None else min(level.peak, round_amount(left))
             yield Level(start, end, min(level.floor, most), most)
 
 
@@ -140,7 +142,7 @@ def _levels(part: Part, pool: Pool, since: datetime) -> Iterator[Level]:
             following = next(coming, None)
         end = min(following.start if following else FOREVER, *(level.end for level in active))
         floor, peak = sum(lv.floor for lv in active), sum(lv.peak for lv in active)
-        yield Level(time, end, tidy(floor), tidy(peak))
+        yield Level(time, end, round_amount(floor), round_amount(peak))
         time, active = end, [level for level in active if level.end > end]
 
 

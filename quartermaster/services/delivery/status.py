@@ -7,14 +7,19 @@ from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.delivery.status import Delivery, PoolHealth, ServiceState
-from quartermaster.model.delivery.tracking import EnforcedPool, Phase, Tracked, tidy
+from quartermaster.model.delivery.tracking import (
+    EnforcedPool,
+    Phase,
+    TrackedAllotment,
+    round_amount,
+)
 from quartermaster.model.units import format_amount
 from quartermaster.services.billing.bids import share_in
 from quartermaster.services.capacity.free_capacity import auction_size
 from quartermaster.services.delivery.lapses import lapses
 from quartermaster.services.delivery.schedules import Schedule
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 
 __all__ = ["deliveries", "deliveries_in", "is_lacking", "lapses", "pool_health", "schedules_of"]
 
@@ -27,7 +32,7 @@ def deliveries(site: Site, agreement: Agreement, now: datetime) -> list[Delivery
         return deliveries_in(records, agreement, now)
 
 
-def deliveries_in(records: Records, agreement: Agreement, now: datetime) -> list[Delivery]:
+def deliveries_in(records: Repositories, agreement: Agreement, now: datetime) -> list[Delivery]:
     enforced = records.settings.get().enforcement
     schedules = schedules_of(records, agreement) if agreement.state.holds_capacity else {}
     acquisitions = records.allotments.acquisitions.of_agreement(agreement.key)
@@ -64,7 +69,7 @@ def deliveries_in(records: Records, agreement: Agreement, now: datetime) -> list
     return found
 
 
-def schedules_of(records: Records, agreement: Agreement) -> dict[str, Schedule]:
+def schedules_of(records: Repositories, agreement: Agreement) -> dict[str, Schedule]:
     """By part, for those whose pool still exists."""
     pools, setups = {p.name: p for p in records.pools.all()}, records.settings.get().enforcement
     return {
@@ -86,19 +91,19 @@ def _by_the_clock(agreement: Agreement, part: Part, now: datetime) -> ServiceSta
 
 
 def _observed(
-    blank: Delivery, schedule: Schedule, extra: float, rows: list[Tracked], now: datetime
+    blank: Delivery, schedule: Schedule, extra: float, rows: list[TrackedAllotment], now: datetime
 ) -> Delivery:
-    stay = schedule.next_stay(now)
+    stay = schedule.next_period(now)
     if stay is None or now < stay.start:
         if not blank.enforced:
             return blank
         # A short life can still be renewed, so only the part's own calendar completes it.
         renewed = replace(schedule, agreement=replace(schedule.agreement, termination_time=None))
         coming = next((row.name for row in rows if row.start > now), None)
-        state: ServiceState = "NotReady" if stay or renewed.next_stay(now) else "Completed"
+        state: ServiceState = "NotReady" if stay or renewed.next_period(now) else "Completed"
         return replace(blank, state=state, allotment=coming)
     level, degradation = stay.level_at(now), schedule.degradation
-    owed = tidy(level.floor + level.extra(extra))
+    owed = round_amount(level.floor + level.extra(extra))
     cause = degradation.cause if degradation and degradation.left_at(now) is not None else None
     promised = replace(
         blank, floor=level.floor, peak=level.peak, acquired=level.extra(extra), problem=cause
@@ -115,7 +120,7 @@ def _observed(
     return replace(promised, state=state, delivered=delivered, allotment=row.name if row else None)
 
 
-def _why_short(row: Tracked | None, owed: float) -> str:
+def _why_short(row: TrackedAllotment | None, owed: float) -> str:
     """Never the back end's own words, which can name its hosts and other tenants."""
     if row is None or row.owed != owed:
         return "The rest is being set up."
@@ -132,11 +137,13 @@ def pool_health(site: Site, now: datetime) -> dict[str, PoolHealth]:
         return {name: _health(store.pools.get(name), store.troubled(name), now) for name in names}
 
 
-def is_lacking(row: Tracked, now: datetime) -> bool:
+def is_lacking(row: TrackedAllotment, now: datetime) -> bool:
     return row.runs_at(now) and row.delivered < row.owed
 
 
-def _health(enforced: EnforcedPool | None, rows: list[Tracked], now: datetime) -> PoolHealth:
+def _health(
+    enforced: EnforcedPool | None, rows: list[TrackedAllotment], now: datetime
+) -> PoolHealth:
     if enforced is None or now - enforced.planned_at > _SILENCE:
         problem: str | None = "No server is reconciling this pool. Run `quartermaster serve`."
     elif enforced.retiring and not enforced.problem:

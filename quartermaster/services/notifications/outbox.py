@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 from quartermaster.model.notifications import AddressedNotice, Decision
 from quartermaster.services.site import Site
-from quartermaster.store.notifications.outbox import Letter
+from quartermaster.store.notifications.outbox import OutboxMessage
 
 log = logging.getLogger(__name__)
 
@@ -22,18 +22,18 @@ _NOTICE_LIFE = timedelta(days=7)
 
 def deliver_next(site: Site, send: Send, now: datetime) -> bool:
     """Try one message that is due; False if none is."""
-    if letters := due_letters(site, now):
+    if letters := due_messages(site, now):
         deliver(site, letters[0], send, now)
     return bool(letters)
 
 
-def due_letters(site: Site, now: datetime) -> list[Letter]:
+def due_messages(site: Site, now: datetime) -> list[OutboxMessage]:
     """They can be sent in any order, or all at once."""
     with site.reading() as records:
         return records.outbox.due(now)
 
 
-def deliver(site: Site, letter: Letter, send: Send, now: datetime) -> Letter | None:
+def deliver(site: Site, letter: OutboxMessage, send: Send, now: datetime) -> OutboxMessage | None:
     """Try it, unless another server has. Gives the notice that was waiting behind it, if any."""
     with site.writing() as records:
         wait = min(_FIRST_WAIT * 2 ** min(letter.attempts, 10), _LONGEST_WAIT)
@@ -56,7 +56,7 @@ def deliver(site: Site, letter: Letter, send: Send, now: datetime) -> Letter | N
     return following
 
 
-def _is_last_attempt(letter: Letter, now: datetime) -> bool:
+def _is_last_attempt(letter: OutboxMessage, now: datetime) -> bool:
     if isinstance(letter.message, Decision):
         return letter.attempts + 1 >= _ATTEMPTS
     return now - letter.message.notice.at >= _NOTICE_LIFE

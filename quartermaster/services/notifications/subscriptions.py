@@ -22,7 +22,7 @@ from quartermaster.model.notifications import (
 from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.queries import is_key, own_agreement
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.notifications.subscriptions import Termination
 
 # Of one tenant at once.
@@ -35,7 +35,7 @@ _ENDPOINT_LENGTH = 8192
 
 
 def notify(
-    records: Records, agreement: Agreement, event: Event, detail: str, now: datetime
+    records: Repositories, agreement: Agreement, event: Event, detail: str, now: datetime
 ) -> None:
     """Called in the transaction of the change, with the agreement as it is after it."""
     if event in (Event.STATE_CHANGED, Event.TERMS_CHANGED):
@@ -44,7 +44,7 @@ def notify(
         _post(records, subscription, agreement, event, detail, now)
 
 
-def _tell_the_judge(records: Records, agreement: Agreement, now: datetime) -> None:
+def _tell_the_judge(records: Repositories, agreement: Agreement, now: datetime) -> None:
     terms = guarantees_in(agreement.foreign)
     # An earlier version may have had guarantees that this one lacks.
     if terms or agreement.version > 1:
@@ -55,7 +55,7 @@ def _tell_the_judge(records: Records, agreement: Agreement, now: datetime) -> No
 
 
 def _post(
-    records: Records,
+    records: Repositories,
     subscription: Subscription,
     agreement: Agreement,
     event: Event,
@@ -154,7 +154,7 @@ def _check_agreement(agreement: Agreement, caller: Account) -> None:
         )
 
 
-def _check_endpoint(records: Records, to: Endpoint) -> None:
+def _check_endpoint(records: Repositories, to: Endpoint) -> None:
     if len(to.address) + sum(map(len, to.parameters)) > _ENDPOINT_LENGTH:
         raise SubscriptionRefused(
             f"The ConsumerReference is past the limit of {_ENDPOINT_LENGTH} characters. "
@@ -167,7 +167,9 @@ def _check_endpoint(records: Records, to: Endpoint) -> None:
         )
 
 
-def _own_subscription(records: Records, caller: Account, key: str, now: datetime) -> Subscription:
+def _own_subscription(
+    records: Repositories, caller: Account, key: str, now: datetime
+) -> Subscription:
     found = records.subscriptions.get(key, now) if is_key(key) else None
     if found is None or found.tenant != caller.name or not found.events:
         raise ResourceUnknown(

@@ -16,7 +16,7 @@ from quartermaster.model.time.instants import to_time
 from quartermaster.planner.overload.rationing import Claim, ration
 from quartermaster.planner.probability.declarations import declared_in
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.samples import Latest
 
 
@@ -39,7 +39,7 @@ def pool_shares(site: Site, name: str, now: datetime) -> tuple[Pool, list[Portio
 
 
 def own_shares(
-    records: Records, agreement: Agreement, now: datetime
+    records: Repositories, agreement: Agreement, now: datetime
 ) -> dict[tuple[str, str], Share]:
     """By part and pool."""
     shares: dict[tuple[str, str], Share] = {}
@@ -56,7 +56,9 @@ def own_shares(
     return shares
 
 
-def _portions(records: Records, pool: Pool, latest: list[Latest], now: datetime) -> list[Portion]:
+def _portions(
+    records: Repositories, pool: Pool, latest: list[Latest], now: datetime
+) -> list[Portion]:
     priorities = records.settings.get().priorities
     claimants, claims = [], []
     for key, samples in groupby(latest, lambda sample: sample.series.agreement):

@@ -18,7 +18,7 @@ from quartermaster.services.agreements.queries import own_agreement
 from quartermaster.services.ledger_cache import enter
 from quartermaster.services.site import Site
 from quartermaster.services.usage.rationing import own_shares
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.samples import Series
 
 Reviewed = tuple[Agreement, list[Review]]
@@ -84,13 +84,17 @@ def judge(
     return len(instants), excess(instants, amounts, declared, pool.assurance)
 
 
-def _with_shares(records: Records, agreement: Agreement, days: int, now: datetime) -> list[Review]:
+def _with_shares(
+    records: Repositories, agreement: Agreement, days: int, now: datetime
+) -> list[Review]:
     reviews = list(_reviews(records, agreement, window(now, days), now))
     shares = own_shares(records, agreement, now)
     return [replace(review, share=shares.get((review.part, review.pool))) for review in reviews]
 
 
-def _reviews(records: Records, agreement: Agreement, since: int, now: datetime) -> Iterator[Review]:
+def _reviews(
+    records: Repositories, agreement: Agreement, since: int, now: datetime
+) -> Iterator[Review]:
     pools = {pool.name: pool for pool in records.pools.all()}
     versions = records.agreements.versions_of(agreement)
     for part in agreement.parts:

@@ -18,7 +18,7 @@ from quartermaster.model.units import conversion
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
 from quartermaster.services.site import Site
 from quartermaster.services.usage.review import judge, window
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.samples import Series
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,7 @@ def _sorted_out(
 
 
 def _put(
-    records: Records,
+    records: Repositories,
     series: Series,
     amounts: Mapping[int, float],
     versions: Sequence[Version],

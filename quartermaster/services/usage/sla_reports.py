@@ -13,7 +13,7 @@ from quartermaster.policy.rules import consumer_of, window_of
 from quartermaster.policy.use import Use, use_of
 from quartermaster.services.billing.export import hours_used
 from quartermaster.services.site import Site
-from quartermaster.store.database import Records
+from quartermaster.store.database import Repositories
 from quartermaster.store.usage.samples import Series
 
 _HOUR = timedelta(hours=1)
@@ -115,7 +115,12 @@ def _check_span(start: datetime, end: datetime) -> None:
 
 
 def _reported(
-    records: Records, pool: str, tenants: list[str], start: datetime, end: datetime, now: datetime
+    records: Repositories,
+    pool: str,
+    tenants: list[str],
+    start: datetime,
+    end: datetime,
+    now: datetime,
 ) -> float | None:
     """Unit-hours, reckoned as they are billed. None without samples."""
     taken = records.consumption.taken(pool, tenants, start, now)

@@ -14,7 +14,7 @@ from simpy.events import ProcessGenerator
 from quartermaster.market.auction import lease_price, mean_price, shares
 from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Constant
-from quartermaster.model.billing.bank_accounts import Purse
+from quartermaster.model.billing.bank_accounts import BankAccount
 from quartermaster.model.billing.money import SMALLEST, Funding
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger
@@ -76,7 +76,7 @@ class _Floor:
         self._lease_terms = exact(inputs.pool.lease_multiple), exact(inputs.pool.lease_floor)
         self._engine = simpy.Environment()
         self._ledger = Ledger(Pool("leased", inputs.pool.leased, "nodes"), salt=0)
-        self._purses: defaultdict[int, Purse] = defaultdict(self._opened_purse)
+        self._purses: defaultdict[int, BankAccount] = defaultdict(self._opened_purse)
         self._bids: dict[Job, Decimal] = {}
         self._leases: dict[Job, Decimal] = {}
         self._trace = Trace()
@@ -86,8 +86,8 @@ class _Floor:
         self._engine.run(self._engine.process(self._observe()))
         return self._trace
 
-    def _opened_purse(self) -> Purse:
-        purse = Purse()
+    def _opened_purse(self) -> BankAccount:
+        purse = BankAccount()
         purse.catch_up(self._funding, _START)
         return purse
 

@@ -18,13 +18,13 @@ _HOLDERS = select(accounts, certificates.c.pem).join(certificates).order_by(acco
 
 
 @dataclass(frozen=True)
-class Login:
+class StoredLogin:
     account: Account
     # The current hash, and the one before it while that still counts.
     hashes: tuple[str, ...]
 
 
-class Accounts:
+class AccountRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -48,11 +48,11 @@ class Accounts:
     def lock(self, name: str) -> None:
         self._connection.execute(_LOCK, {"name": name}).all()
 
-    def login(self, name: str, now: datetime) -> Login | None:
+    def login(self, name: str, now: datetime) -> StoredLogin | None:
         if (row := self._connection.execute(_GET, {"name": name}).first()) is None:
             return None
         old = row.old_hash if row.old_hash_until and now < row.old_hash_until else None
-        return Login(_account(row), tuple(filter(None, (row.password_hash, old))))
+        return StoredLogin(_account(row), tuple(filter(None, (row.password_hash, old))))
 
     def all(self) -> list[Account]:
         return list(

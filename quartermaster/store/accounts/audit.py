@@ -10,7 +10,7 @@ from quartermaster.store.tables import audit
 _ADD = audit.insert()
 
 
-class Audit:
+class AuditRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -22,7 +22,7 @@ keys = Table(
 Purpose = Literal["session", "feed"]
 
 
-class BrowserKey(NamedTuple):
+class Session(NamedTuple):
     digest: str
     purpose: Purpose
     account: str
@@ -30,21 +30,21 @@ class BrowserKey(NamedTuple):
     expires_at: datetime
 
 
-class BrowserKeys:
+class SessionRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def add(self, key: BrowserKey, now: datetime) -> None:
+    def add(self, key: Session, now: datetime) -> None:
         expired = keys.delete().where(keys.c.account == key.account, keys.c.expires_at <= now)
         self._connection.execute(expired)
         self._connection.execute(keys.insert(), key._asdict())
 
-    def get(self, digest: str, purpose: Purpose, now: datetime) -> BrowserKey | None:
+    def get(self, digest: str, purpose: Purpose, now: datetime) -> Session | None:
         query = select(keys).where(
             keys.c.digest == digest, keys.c.purpose == purpose, keys.c.expires_at > now
         )
         row = self._connection.execute(query).first()
-        return BrowserKey(*row) if row else None
+        return Session(*row) if row else None
 
     def remove(self, digest: str) -> None:
         self._connection.execute(keys.delete().where(keys.c.digest == digest))

@@ -13,7 +13,7 @@ _NEWEST_FIRST = select(site_keys).order_by(site_keys.c.id.desc())
 _signer = lru_cache(maxsize=8)(Signer.from_pem)
 
 
-class Keys:
+class SigningKeyRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

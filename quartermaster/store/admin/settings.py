@@ -6,7 +6,7 @@ from sqlalchemy import Connection, select
 
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.settings import Settings
-from quartermaster.store.billing.bank import Books
+from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.documents import SETTINGS
 from quartermaster.store.tables import settings
 
@@ -15,7 +15,7 @@ _GET = select(settings.c.document).where(settings.c.name == _NAME)
 _read = lru_cache(maxsize=4)(SETTINGS.read)
 
 
-class StoredSettings:
+class SettingsRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._known: Settings | None = None
@@ -27,7 +27,7 @@ class StoredSettings:
 
     def put(self, new: Settings) -> None:
         old = self.get().tariff.currency
-        if old != new.tariff.currency and Books(self._connection).in_use():
+        if old != new.tariff.currency and BankRepository(self._connection).in_use():
             raise InvalidSite(f"The bank's books are kept in {old}. Keep that as market.currency.")
         self._known = new
         self._connection.execute(settings.delete().where(settings.c.name == _NAME))

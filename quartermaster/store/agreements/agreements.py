@@ -16,7 +16,7 @@ from quartermaster.model.agreements.agreement import (
 )
 from quartermaster.model.errors import AgreementIdInUse
 from quartermaster.model.notifications import Endpoint
-from quartermaster.store.capacity.degradations import IS_DEGRADED, Degradations
+from quartermaster.store.capacity.degradations import IS_DEGRADED, DegradationRepository
 from quartermaster.store.documents import ENDPOINT, TERMS, Terms, digest
 from quartermaster.store.tables import UtcTime, agreements, versions
 
@@ -31,7 +31,7 @@ _ADD = agreements.insert()
 _UPDATE = agreements.update().where(agreements.c.key == bindparam("of"))
 
 
-class Agreements:
+class AgreementRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -73,7 +73,9 @@ class Agreements:
         agreement = _agreement(row, now)
         if not (row.degraded and agreement.state.holds_capacity):
             return agreement
-        return replace(agreement, degradations=Degradations(self._connection).of(row.key, now))
+        return replace(
+            agreement, degradations=DegradationRepository(self._connection).of(row.key, now)
+        )
 
     def supersede(self, old: Agreement, new: Agreement) -> None:
         row = {

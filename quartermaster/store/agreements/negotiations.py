@@ -38,7 +38,7 @@ _HOLDING = select(
 _END_HOLDS = proposals.update().where(_IN_IT, proposals.c.held_until > bindparam("now"))
 
 
-class Negotiations:
+class NegotiationRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -22,7 +22,7 @@ tickets = Table(
 
 
 @dataclass(frozen=True)
-class Stub:
+class StoredTicket:
     """What the site keeps of a ticket."""
 
     id: str
@@ -33,11 +33,11 @@ class Stub:
     holder: str
 
 
-class Tickets:
+class TicketRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def add(self, stub: Stub, now: datetime) -> None:
+    def add(self, stub: StoredTicket, now: datetime) -> None:
         """The keeper takes over the source's record of holding, with only this hold still live."""
         self._connection.execute(tickets.insert(), vars(stub))
         copied = [column for column in proposals.c if column is not proposals.c.negotiation]
@@ -54,16 +54,16 @@ class Tickets:
         )
         self._connection.execute(others.values(held_until=to_instant(now)))
 
-    def made_from(self, source: str) -> Stub | None:
+    def made_from(self, source: str) -> StoredTicket | None:
         row = self._connection.execute(select(tickets).where(tickets.c.source == source)).first()
-        return Stub(**row._asdict()) if row else None
+        return StoredTicket(**row._asdict()) if row else None
 
-    def lock(self, id: str) -> Stub | None:
+    def lock(self, id: str) -> StoredTicket | None:
         """Those who redeem one ticket take turns from here."""
         query = select(tickets).where(tickets.c.id == id).with_for_update()
         row = self._connection.execute(query).first()
-        return Stub(**row._asdict()) if row else None
+        return StoredTicket(**row._asdict()) if row else None
 
-    def hand_over(self, stub: Stub, tenant: str) -> None:
+    def hand_over(self, stub: StoredTicket, tenant: str) -> None:
         keeper = negotiations.update().where(negotiations.c.key == stub.keeper)
         self._connection.execute(keeper.values(tenant=tenant))

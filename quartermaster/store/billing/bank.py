@@ -21,7 +21,7 @@ from sqlalchemy import (
 )
 from sqlalchemy.dialects import postgresql, sqlite
 
-from quartermaster.model.billing.bank_accounts import Charge, Holds, Purse
+from quartermaster.model.billing.bank_accounts import BankAccount, Charge, Holds
 from quartermaster.model.billing.money import SMALLEST, rounded
 from quartermaster.store.documents import Format
 from quartermaster.store.tables import UtcTime, agreements, metadata
@@ -65,7 +65,7 @@ charges = Table(
     Index("charges_by_due_time", "due_at"),
 )
 
-_PURSE = Format(TypeAdapter(Purse))
+_PURSE = Format(TypeAdapter(BankAccount))
 _CHARGE: Format[Charge | Holds] = Format(TypeAdapter(Charge | Holds))
 # The first two are the tenant's. The site's have no row to lock, so no tenant waits for another.
 Book = Literal["available", "escrow", "funds", "revenue", "penalties"]
@@ -83,20 +83,20 @@ class Transfer(NamedTuple):
     balance: Decimal
 
 
-class Books:
+class BankRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def lock(self, tenant: str) -> Purse:
+    def lock(self, tenant: str) -> BankAccount:
         query = select(purses.c.document).where(purses.c.tenant == tenant).with_for_update()
         if (document := self._connection.scalar(query)) is None:
             dialect = sqlite if self._connection.dialect.name == "sqlite" else postgresql
             new = dialect.insert(purses).on_conflict_do_nothing()
-            self._connection.execute(new, {"tenant": tenant, **_row(Purse())})
+            self._connection.execute(new, {"tenant": tenant, **_row(BankAccount())})
             document = self._connection.execute(query).scalar_one()
         return _PURSE.read(document)
 
-    def put(self, tenant: str, purse: Purse) -> None:
+    def put(self, tenant: str, purse: BankAccount) -> None:
         self._connection.execute(purses.update().where(purses.c.tenant == tenant), _row(purse))
 
     def in_use(self) -> bool:
@@ -169,7 +169,7 @@ class Books:
         return [(row[0], row[1]) for row in self._connection.execute(query.order_by("due_at"))]
 
 
-def _row(purse: Purse) -> dict[str, object]:
+def _row(purse: BankAccount) -> dict[str, object]:
     balances = {"available": _stored(purse.available), "escrowed": _stored(purse.escrowed)}
     return {**balances, "document": _PURSE.write(purse)}
 

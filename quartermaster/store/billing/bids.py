@@ -42,7 +42,7 @@ _ALLOTTED = select(allotments.c.agreement).where(
 )
 
 
-class Bids:
+class BidRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -16,7 +16,7 @@ LIFE_EVENTS = ("agreement.approve", "agreement.reject", "agreement.terminate", "
 _ROWS_AT_ONCE = 500
 
 
-class Life(NamedTuple):
+class BilledPeriod(NamedTuple):
     """When an agreement was Observed."""
 
     key: str
@@ -24,9 +24,9 @@ class Life(NamedTuple):
     end: datetime | None
 
 
-def lives(
+def billed_periods(
     connection: Connection, start: datetime, end: datetime, tenant: str | None
-) -> Iterator[Life]:
+) -> Iterator[BilledPeriod]:
     """All that may have reserved anything in a span, by tenant and AgreementId."""
     times = (func.min(case((audit.c.action == name, audit.c.at))) for name in LIFE_EVENTS)
     events = (
@@ -55,7 +55,7 @@ def lives(
     )
     with connection.execute(query) as result:
         for key, approved_at, created_at, *ends in result:
-            yield Life(key, approved_at or created_at, earliest(*ends))
+            yield BilledPeriod(key, approved_at or created_at, earliest(*ends))
 
 
 def every_pool(connection: Connection) -> dict[str, Pool]:

@@ -14,7 +14,7 @@ HOME = ""
 
 
 @dataclass(frozen=True)
-class Tender:
+class PeerOffer:
     """One site's offer, under the id that it has there, with the tenant's own names put back."""
 
     site: str
@@ -33,18 +33,18 @@ passed_offers = Table(
     Column("document", Text, nullable=False),
 )
 
-_TENDERS = Format(TypeAdapter(tuple[Tender, ...]))
+_TENDERS = Format(TypeAdapter(tuple[PeerOffer, ...]))
 
 
-class PassedOffers:
+class ForwardedOfferRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def add(self, negotiation: str, id: str, tenders: tuple[Tender, ...]) -> None:
+    def add(self, negotiation: str, id: str, tenders: tuple[PeerOffer, ...]) -> None:
         row = {"negotiation": negotiation, "id": id, "document": _TENDERS.write(tenders)}
         self._connection.execute(passed_offers.insert(), row)
 
-    def of(self, negotiation: str) -> dict[str, tuple[Tender, ...]]:
+    def of(self, negotiation: str) -> dict[str, tuple[PeerOffer, ...]]:
         """By the id of the broker's offer."""
         query = select(passed_offers).where(passed_offers.c.negotiation == negotiation)
         return {row.id: _TENDERS.read(row.document) for row in self._connection.execute(query)}

@@ -22,7 +22,7 @@ _NAME = "broker secret"
 _SECRET = select(settings.c.document).where(settings.c.name == _NAME)
 
 
-class Peers:
+class PeerRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -12,8 +12,8 @@ from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.peers import Preference
-from quartermaster.store.broker.forwarded_offers import PassedOffers, Tender
-from quartermaster.store.broker.peers import Peers
+from quartermaster.store.broker.forwarded_offers import ForwardedOfferRepository, PeerOffer
+from quartermaster.store.broker.peers import PeerRepository
 from quartermaster.store.documents import Format
 from quartermaster.store.tables import UtcTime, agreements, metadata
 
@@ -35,11 +35,11 @@ class Amendment:
     negotiation: str
     commit_id: str | None
     proposal: Proposal
-    tender: Tender
+    tender: PeerOffer
 
 
 @dataclass(frozen=True, kw_only=True)
-class Leg:
+class SubAgreement:
     # Its AgreementId at the peer.
     id: str
     # The key that the broker's agreement has, or will have once it is decided.
@@ -97,7 +97,7 @@ legs = Table(
     Index("legs_by_due_time", "due_at"),
 )
 
-_LEG = Format(TypeAdapter(Leg))
+_LEG = Format(TypeAdapter(SubAgreement))
 _AT_ONCE = 200
 # Ending or renewing an agreement is itself the log's entry for its legs.
 _OUT_OF_STEP = (legs.c.step == Step.BOOKED) & select(agreements).where(
@@ -107,14 +107,14 @@ _OUT_OF_STEP = (legs.c.step == Step.BOOKED) & select(agreements).where(
 ).exists()
 
 
-class Legs:
+class SubAgreementRepository:
     """Writers hold the lock of the leg's tenant."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self.peers, self.offers = Peers(connection), PassedOffers(connection)
+        self.peers, self.offers = PeerRepository(connection), ForwardedOfferRepository(connection)
 
-    def put(self, leg: Leg) -> None:
+    def put(self, leg: SubAgreement) -> None:
         row = {c.name: getattr(leg, c.name) for c in legs.c if c.name != "document"}
         self.remove(leg.id)
         self._connection.execute(legs.insert(), row | {"document": _LEG.write(leg)})
@@ -122,29 +122,29 @@ class Legs:
     def remove(self, id: str) -> None:
         self._connection.execute(legs.delete().where(legs.c.id == id))
 
-    def get(self, id: str) -> Leg | None:
+    def get(self, id: str) -> SubAgreement | None:
         return next(iter(self._where(legs.c.id == id)), None)
 
-    def of(self, booking: str) -> list[Leg]:
+    def of(self, booking: str) -> list[SubAgreement]:
         """Those that make up the agreement now."""
         others = Step.HOLDING, Step.RELEASING
         return self._where((legs.c.booking == booking) & legs.c.step.not_in(others))
 
-    def undecided(self, tenant: str, agreement_id: str) -> list[Leg]:
+    def undecided(self, tenant: str, agreement_id: str) -> list[SubAgreement]:
         same = (legs.c.tenant == tenant) & (legs.c.agreement_id == agreement_id)
         return self._where(same & (legs.c.step == Step.HOLDING))
 
-    def unsettled(self) -> list[Leg]:
+    def unsettled(self) -> list[SubAgreement]:
         return self._where((legs.c.step != Step.BOOKED) | _OUT_OF_STEP)
 
-    def due(self, now: datetime) -> list[Leg]:
+    def due(self, now: datetime) -> list[SubAgreement]:
         """Those that are merely to be looked at come last."""
         is_due = (legs.c.due_at <= now) | (legs.c.problem.is_(None) & _OUT_OF_STEP)
         can_wait = legs.c.step.in_((Step.BOOKED, Step.LOST)) & ~_OUT_OF_STEP
         query = select(legs.c.document).where(is_due).order_by(can_wait, legs.c.due_at)
         return list(map(_LEG.read, self._connection.scalars(query.limit(_AT_ONCE))))
 
-    def resting(self, now: datetime) -> list[Leg]:
+    def resting(self, now: datetime) -> list[SubAgreement]:
         """Booked, in no trouble, and not yet due."""
         is_well = (legs.c.step == Step.BOOKED) & legs.c.problem.is_(None)
         return self._where(is_well & (legs.c.due_at > now))
@@ -152,6 +152,6 @@ class Legs:
     def any(self) -> bool:
         return self._connection.scalar(select(legs.c.id).limit(1)) is not None
 
-    def _where(self, condition: ColumnElement[bool]) -> list[Leg]:
+    def _where(self, condition: ColumnElement[bool]) -> list[SubAgreement]:
         query = select(legs.c.document).where(condition).order_by(legs.c.id)
         return list(map(_LEG.read, self._connection.scalars(query)))

@@ -52,7 +52,7 @@ IS_DEGRADED = (
 )
 
 
-class Degradations:
+class DegradationRepository:
     """Writers hold the lock of the degradation's pool."""
 
     def __init__(self, connection: Connection) -> None:

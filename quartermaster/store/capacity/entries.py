@@ -49,7 +49,7 @@ class Entry:
 
 
 @dataclass(frozen=True)
-class Place:
+class EntryRef:
     """Where an entry is."""
 
     id: int
@@ -57,7 +57,7 @@ class Place:
     owner: str
 
 
-class Entries:
+class EntryRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -83,11 +83,11 @@ class Entries:
     def any_in(self, pool: str) -> bool:
         return self._connection.execute(_ALL.limit(1), {"in_pool": pool}).first() is not None
 
-    def owned_by(self, owner: str) -> list[Place]:
-        return [Place(*row) for row in self._connection.execute(_OF_OWNER, {"owned_by": owner})]
+    def owned_by(self, owner: str) -> list[EntryRef]:
+        return [EntryRef(*row) for row in self._connection.execute(_OF_OWNER, {"owned_by": owner})]
 
-    def in_slot(self, slot: str) -> list[Place]:
-        return [Place(*row) for row in self._connection.execute(_IN_SLOT, {"in_slot": slot})]
+    def in_slot(self, slot: str) -> list[EntryRef]:
+        return [EntryRef(*row) for row in self._connection.execute(_IN_SLOT, {"in_slot": slot})]
 
     def changed(
         self, pool: str, since: int, version: int
@@ -137,7 +137,7 @@ def _entry(row: Row[*tuple[Any, ...]]) -> Entry:
 
 
 @dataclass(frozen=True)
-class Claim:
+class RankedEntry:
     entry: Entry
     # None if its owner is no agreement.
     created_at: datetime | None
@@ -145,25 +145,25 @@ class Claim:
     pending: bool
 
 
-class Claims:
+class RankedEntryRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
-    def all(self, pool: str) -> Iterator[Claim]:
+    def all(self, pool: str) -> Iterator[RankedEntry]:
         return self._where(pool, true())
 
-    def of_degraded(self, pool: str) -> Iterator[Claim]:
+    def of_degraded(self, pool: str) -> Iterator[RankedEntry]:
         """Also the healthy parts of those agreements."""
         return self._where(pool, IS_DEGRADED.element)
 
-    def preemptible(self, pool: str, tenants: Collection[str]) -> Iterator[Claim]:
+    def preemptible(self, pool: str, tenants: Collection[str]) -> Iterator[RankedEntry]:
         return self._where(pool, agreements.c.preemptible & agreements.c.tenant.in_(tenants))
 
     def tenants_in(self, pools: Collection[str]) -> list[str]:
         query = select(entries.c.tenant).where(entries.c.pool.in_(pools)).distinct()
         return list(self._connection.scalars(query))
 
-    def _where(self, pool: str, condition: ColumnElement[bool]) -> Iterator[Claim]:
+    def _where(self, pool: str, condition: ColumnElement[bool]) -> Iterator[RankedEntry]:
         query = (
             select(entries, agreements.c.created_at, agreements.c.preemptible, agreements.c.state)
             .outerjoin(agreements, agreements.c.key == entries.c.owner)
@@ -171,4 +171,6 @@ class Claims:
         )
         for row in self._connection.execute(query).all():
             entry = Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part))
-            yield Claim(entry, row.created_at, bool(row.preemptible), row.state == State.PENDING)
+            yield RankedEntry(
+                entry, row.created_at, bool(row.preemptible), row.state == State.PENDING
+            )

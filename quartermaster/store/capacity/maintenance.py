@@ -19,7 +19,7 @@ windows = Table(
 )
 
 
-class Windows:
+class MaintenanceRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

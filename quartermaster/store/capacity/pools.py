@@ -16,7 +16,7 @@ _LOCK = _PRESENT.where(pools.c.name == bindparam("name")).with_for_update()
 _read = lru_cache(maxsize=1024)(POOL.read)
 
 
-class Pools:
+class PoolRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

@@ -31,7 +31,7 @@ _OF_AGREEMENT = select(acquisitions).where(acquisitions.c.agreement == bindparam
 _IN_POOL = select(acquisitions).where(acquisitions.c.pool == bindparam("of"))
 
 
-class Acquisitions:
+class AcquisitionRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

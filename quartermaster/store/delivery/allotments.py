@@ -18,11 +18,11 @@ from sqlalchemy import (
     select,
 )
 
-from quartermaster.model.delivery.tracking import Phase, Tracked
-from quartermaster.store.delivery.acquisitions import Acquisitions
-from quartermaster.store.delivery.enforced_pools import EnforcedPools
-from quartermaster.store.delivery.lapses import Lapses
-from quartermaster.store.delivery.watches import Watches
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
+from quartermaster.store.delivery.acquisitions import AcquisitionRepository
+from quartermaster.store.delivery.enforced_pools import EnforcedPoolRepository
+from quartermaster.store.delivery.lapses import LapseRepository
+from quartermaster.store.delivery.watches import WatchRepository
 from quartermaster.store.tables import UtcTime, metadata
 
 allotments = Table(
@@ -64,32 +64,32 @@ _ADD = allotments.insert()
 _UPDATE = allotments.update().where(allotments.c.name == bindparam("of"))
 
 
-class Allotments:
+class AllotmentRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        self.pools = EnforcedPools(connection)
-        self.watches = Watches(connection)
-        self.acquisitions = Acquisitions(connection)
-        self.lapses = Lapses(connection)
+        self.pools = EnforcedPoolRepository(connection)
+        self.watches = WatchRepository(connection)
+        self.acquisitions = AcquisitionRepository(connection)
+        self.lapses = LapseRepository(connection)
 
-    def in_pool(self, pool: str) -> list[Tracked]:
+    def in_pool(self, pool: str) -> list[TrackedAllotment]:
         """In order of start, like each list here."""
         return self._read(_IN_POOL, pool)
 
-    def of_agreement(self, key: str) -> list[Tracked]:
+    def of_agreement(self, key: str) -> list[TrackedAllotment]:
         return self._read(_OF_AGREEMENT, key)
 
-    def get(self, name: str) -> Tracked | None:
+    def get(self, name: str) -> TrackedAllotment | None:
         return next(iter(self._read(_NAMED, name)), None)
 
-    def troubled(self, pool: str) -> list[Tracked]:
+    def troubled(self, pool: str) -> list[TrackedAllotment]:
         """Those that have less than they are owed, or whose last step failed."""
         return self._read(_TROUBLED, pool)
 
-    def add(self, row: Tracked) -> None:
+    def add(self, row: TrackedAllotment) -> None:
         self._connection.execute(_ADD, vars(row) | {"phase": row.phase.value})
 
-    def change(self, row: Tracked, **values: Any) -> None:
+    def change(self, row: TrackedAllotment, **values: Any) -> None:
         """Writes only these, and only if they differ, so that other steps' columns stay."""
         if changed := {key: value for key, value in values.items() if getattr(row, key) != value}:
             self._connection.execute(_UPDATE, {"of": row.name, **changed})
@@ -98,9 +98,9 @@ class Allotments:
     def delete(self, name: str) -> None:
         self._connection.execute(allotments.delete().where(allotments.c.name == name))
 
-    def _read(self, query: Executable, of: str) -> list[Tracked]:
+    def _read(self, query: Executable, of: str) -> list[TrackedAllotment]:
         found = self._connection.execute(query, {"of": of})
-        rows = [Tracked(**dict(zip(_COLUMNS, row, strict=True))) for row in found]
+        rows = [TrackedAllotment(**dict(zip(_COLUMNS, row, strict=True))) for row in found]
         for row in rows:
             row.phase = Phase(row.phase)
         return rows

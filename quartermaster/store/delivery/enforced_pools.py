@@ -25,7 +25,7 @@ enforced_pools = Table(
 _SETUP: Format[Setup] = Format(TypeAdapter(Setup))
 
 
-class EnforcedPools:
+class EnforcedPoolRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

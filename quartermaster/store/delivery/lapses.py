@@ -44,7 +44,7 @@ _CLOSE = lapses.update().where(
 _CLOSE_PART = _CLOSE.where(lapses.c.part == bindparam("of_part"))
 
 
-class Lapses:
+class LapseRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

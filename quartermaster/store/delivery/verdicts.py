@@ -59,7 +59,7 @@ _LATELY = timedelta(minutes=10)
 
 
 @dataclass(frozen=True)
-class Case:
+class OpenVerdict:
     """One guarantee of one agreement. All before `open_since` has been judged."""
 
     agreement: str
@@ -69,7 +69,7 @@ class Case:
     verdict: Verdict
 
 
-class Verdicts:
+class VerdictRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -93,7 +93,7 @@ class Verdicts:
         rows = self._connection.execute(select(verdicts).where(verdicts.c.agreement == key))
         return {row.term: VERDICT.read(row.document) for row in rows}
 
-    def due(self, now: datetime) -> list[Case]:
+    def due(self, now: datetime) -> list[OpenVerdict]:
         waiting = select(verdicts).where(verdicts.c.due_at <= now).order_by(verdicts.c.due_at)
         # A termination time can be brought forward, past the time for which a case waits.
         ended = select(agreements.c.key).where(
@@ -108,7 +108,7 @@ class Verdicts:
             for row in self._connection.execute(query.limit(_CASES_AT_ONCE))
         ]
 
-    def advance(self, case: Case, due_at: datetime | None) -> bool:
+    def advance(self, case: OpenVerdict, due_at: datetime | None) -> bool:
         """Store the next revision. False if someone else has done so."""
         update = verdicts.update().where(
             verdicts.c.agreement == case.agreement,
@@ -151,6 +151,6 @@ class Verdicts:
         )
 
 
-def _case(row: Row[Any]) -> Case:
+def _case(row: Row[Any]) -> OpenVerdict:
     verdict = VERDICT.read(row.document)
-    return Case(row.agreement, row.revision, row.open_since, row.stopped_at, verdict)
+    return OpenVerdict(row.agreement, row.revision, row.open_since, row.stopped_at, verdict)

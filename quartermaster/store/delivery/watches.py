@@ -87,7 +87,7 @@ _GET = select(*(c for c in watches.c if not c.primary_key)).where(_ONE)
 _ADD, _UPDATE = watches.insert(), watches.update().where(_ONE)
 
 
-class Watches:
+class WatchRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

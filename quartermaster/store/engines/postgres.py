@@ -40,7 +40,7 @@ _END_IF_SILENT = text(
 )
 
 
-class Duties:
+class AdvisoryLocks:
     def __init__(self, engine: Engine, wait_seconds: float) -> None:
         self._engine, self._wait_seconds = engine, wait_seconds
         self._turn = threading.Lock()
@@ -157,7 +157,7 @@ class Postgres:
             **POOLING,
         )
         event.listen(self.engine, "do_connect", self._connect)
-        self._duties = Duties(self.engine, wait_seconds)
+        self._duties = AdvisoryLocks(self.engine, wait_seconds)
 
     def close(self) -> None:
         self._duties.close()

@@ -50,7 +50,7 @@ _NEXT_NOTICE = _DUE_NOTICES.where(
 
 
 @dataclass(frozen=True)
-class Letter:
+class OutboxMessage:
     id: int
     attempts: int
     message: Decision | AddressedNotice
@@ -60,7 +60,7 @@ class Letter:
         return None if isinstance(self.message, Decision) else self.message.notice.subscription
 
 
-class Outbox:
+class OutboxRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 
@@ -72,7 +72,7 @@ class Outbox:
             own = {"subscription": message.notice.subscription, "document": NOTICE.write(message)}
         self._connection.execute(_table(message).insert(), row | own)
 
-    def due(self, now: datetime) -> list[Letter]:
+    def due(self, now: datetime) -> list[OutboxMessage]:
         """Those that have waited longest first."""
         rows = [
             row
@@ -81,7 +81,7 @@ class Outbox:
         ]
         return list(map(_letter, sorted(rows, key=lambda row: row.due_at)))
 
-    def due_for(self, subscription: str, now: datetime) -> Letter | None:
+    def due_for(self, subscription: str, now: datetime) -> OutboxMessage | None:
         row = self._connection.execute(_NEXT_NOTICE, {"of": subscription, "now": now}).first()
         return _letter(row) if row else None
 
@@ -89,7 +89,7 @@ class Outbox:
         query = select(notices.c.id).where(notices.c.subscription == subscription)
         return self._connection.scalar(query.limit(1)) is not None
 
-    def claim(self, letter: Letter, retry_at: datetime) -> bool:
+    def claim(self, letter: OutboxMessage, retry_at: datetime) -> bool:
         """Count an attempt. False if another server was first."""
         table = _table(letter.message)
         unclaimed = table.update().where(
@@ -98,7 +98,7 @@ class Outbox:
         values = {"due_at": retry_at, "attempts": letter.attempts + 1}
         return bool(self._connection.execute(unclaimed, values).rowcount)
 
-    def remove(self, letter: Letter) -> None:
+    def remove(self, letter: OutboxMessage) -> None:
         table = _table(letter.message)
         self._connection.execute(table.delete().where(table.c.id == letter.id))
 
@@ -110,6 +110,6 @@ def _table(message: Decision | AddressedNotice) -> Table:
     return outbox if isinstance(message, Decision) else notices
 
 
-def _letter(row: Row[Any]) -> Letter:
+def _letter(row: Row[Any]) -> OutboxMessage:
     document = NOTICE if "subscription" in row._fields else DECISION
-    return Letter(row.id, row.attempts, document.read(row.document))
+    return OutboxMessage(row.id, row.attempts, document.read(row.document))

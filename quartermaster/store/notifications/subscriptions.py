@@ -83,7 +83,7 @@ class Termination:
     passed: bool
 
 
-class Subscriptions:
+class SubscriptionRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

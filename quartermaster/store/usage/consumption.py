@@ -46,7 +46,7 @@ class Unmet(NamedTuple):
     end: datetime | None
 
 
-class Consumption:
+class ConsumptionRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

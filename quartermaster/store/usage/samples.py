@@ -46,7 +46,7 @@ class Latest(NamedTuple):
     amount: float
 
 
-class Usage:
+class SampleRepository:
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
 

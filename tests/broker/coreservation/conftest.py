@@ -14,7 +14,7 @@ import pytest
 from werkzeug import Request, Response
 
 from quartermaster import client
-from quartermaster.broker.coreservation.recovery import tend
+from quartermaster.broker.coreservation.recovery import recover_sub_agreements
 from quartermaster.client.transport import shipped_wsdl
 from quartermaster.model.accounts import Role
 from quartermaster.model.peers import Brokering, Peer
@@ -91,7 +91,7 @@ class Node:
 
     def tend(self, after=timedelta(0)):
         self.grid.clock.advance(after)
-        tend(self.site, self.grid.clock())
+        recover_sub_agreements(self.site, self.grid.clock())
 
 
 class Grid:

@@ -3,7 +3,7 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.broker.forwarded_offers import pass_on
+from quartermaster.broker.forwarded_offers import forward_ticket
 from quartermaster.model.agreements.negotiations import Stance
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.agreements.shortfalls import NoCapacity
@@ -89,7 +89,9 @@ def test_an_offer_across_sites_holds_at_each_until_it_is_committed(spread):
         (offer,) = negotiation.offer([*BOTH, once(3, name="link", pool="network")]).proposals
         assert (north.free(), south.free("storage"), broker.free("network")) == (6, 60, 7)
         with pytest.raises(InvalidOffer, match="several sites"):
-            pass_on(broker.site, ALICE, negotiation._key, offer.id, None, broker.grid.clock())
+            forward_ticket(
+                broker.site, ALICE, negotiation._key, offer.id, None, broker.grid.clock()
+            )
         negotiation.commit(offer)
     broker.tend(HOUR)
     assert (north.free(), south.free("storage"), broker.free("network")) == (6, 60, 7)

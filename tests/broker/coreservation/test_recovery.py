@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation import booking, steps
 from quartermaster.broker.peers.status import unsettled
 from quartermaster.model.accounts import Account
@@ -33,7 +33,7 @@ def trio(grid):
 
 
 def book(broker):
-    errand = Errand(broker.site, broker.grid.clock())
+    errand = BrokerContext(broker.site, broker.grid.clock())
     return booking.create_agreement(errand, ALICE, Offer(BOTH, agreement_id="run"))
 
 

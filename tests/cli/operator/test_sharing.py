@@ -73,7 +73,7 @@ def test_a_broker_reports_on_the_pools_that_its_peers_have_published(run, site):
     run("apply site.toml --data site")
     with site.writing() as records:
         for name in "ab":
-            records.legs.peers.put(name, PeerRecord(pools=(Pool("far", 15, "nodes"),)))
+            records.sub_agreements.peers.put(name, PeerRecord(pools=(Pool("far", 15, "nodes"),)))
         records.commit()
     (rule,) = run("sharing report --data site --json")["rules"]
     assert (rule["pool"], rule["entitled_share"]) == ("far", 0.1)

@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from quartermaster.cli import application
 from quartermaster.cli.tenant.picking import picker
 from quartermaster.client import Client, Preference, Price, Proposal, Reply, Selector, Stance
-from quartermaster.client.offers import build_offer
+from quartermaster.formats.offers import build_offer
 from quartermaster.model.sharing import Limit, Policy, Sharing, Sla
 from quartermaster.services.capacity.pools import apply_settings
 from tests.support.priced import PRICED

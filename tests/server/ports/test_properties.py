@@ -2,7 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 from lxml import etree
 
-from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.wire.agreement.properties import read_agreement, read_summary
 from quartermaster.wire.agreement.templates import read_pool
 from tests.support import POOLS
@@ -19,7 +19,7 @@ def test_the_properties_say_all_that_is_stored(alice, site, clock):
     expiry = "<wsag:ExpirationTime>2040-01-02T12:00:00Z</wsag:ExpirationTime>"
     address = alice.send(offer(context=expiry + HOLD)).address
     agreement = read_agreement(alice.send(EVERYTHING, address).body)
-    assert agreement == recall(site, agreement.key, clock.now)
+    assert agreement == read_any_agreement(site, agreement.key, clock.now)
     assert agreement.expiration_time == datetime(2040, 1, 2, 12, tzinfo=UTC)
     assert agreement.termination_time == clock.now + timedelta(minutes=1)
     (summary,) = alice.send(get("qm:AgreementSummary")).body

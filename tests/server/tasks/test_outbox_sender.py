@@ -14,7 +14,7 @@ from quartermaster.model.settings import Settings
 from quartermaster.server.tasks import outbox_sender
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.capacity.pools import apply_settings
-from quartermaster.services.notifications.outbox import due_letters
+from quartermaster.services.notifications.outbox import due_messages
 from quartermaster.services.notifications.subscriptions import subscribe
 from quartermaster.wire.notification.messages import read_notices
 from tests.support.notices import listen
@@ -47,7 +47,7 @@ def hosts(site, monkeypatch):
 @contextmanager
 def running(site, clock, release):
     stop = threading.Event()
-    thread = outbox_sender.start_courier(site, clock, stop)
+    thread = outbox_sender.start_outbox_sender(site, clock, stop)
     try:
         yield
     finally:
@@ -72,7 +72,7 @@ def test_slow_receivers_hold_up_nobody_on_their_host_or_another(site, clock, hos
     with running(site, clock, release):
         heard = [read_notices(calls.get(timeout=60))[0].agreement_id for _ in range(5)]
     assert heard == list("abcde")
-    assert len(due_letters(site, clock.now + DAY)) == 24
+    assert len(due_messages(site, clock.now + DAY)) == 24
 
 
 def test_a_refused_notice_comes_again_as_it_was_before_the_next(site, clock, hosts):
@@ -90,4 +90,4 @@ def test_a_refused_notice_comes_again_as_it_was_before_the_next(site, clock, hos
     assert ids == [notice.id for notice in notices]
     assert ids[0] == ids[1] != ids[2]
     assert envelopes[0].findtext("{*}Header/{urn:shop}Order") == "7"
-    assert due_letters(site, clock.now + DAY) == []
+    assert due_messages(site, clock.now + DAY) == []

@@ -9,7 +9,7 @@ import pytest
 from quartermaster.model.errors import Unavailable
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.server.tasks import periodic
-from quartermaster.server.tasks.periodic import Background, Duty, duties_of
+from quartermaster.server.tasks.periodic import PeriodicTask, TaskRunner, site_tasks
 from tests.support.enforcing import enforced
 from tests.support.monitoring import scrape
 from tests.support.processes import eventually
@@ -22,7 +22,7 @@ def running(site, clock, monkeypatch):
     @contextmanager
     def run(roster):
         stop, metrics = Event(), Metrics()
-        thread = Background(site, clock, metrics).start(lambda _: roster(), stop)
+        thread = TaskRunner(site, clock, metrics).start(lambda _: roster(), stop)
         try:
             yield metrics
         finally:
@@ -51,14 +51,14 @@ def test_a_duty_goes_on_after_a_failed_pass(running, clock, caplog, error):
         if errors:
             raise errors.pop()
 
-    with running(lambda: [Duty("flaky", flaky, 0.01)]) as metrics:
+    with running(lambda: [PeriodicTask("flaky", flaky, 0.01)]) as metrics:
         success = eventually(lambda: value_of(metrics, "last_success_timestamp_seconds"))
     assert (success, value_of(metrics, "failures_total")) == (clock.now.timestamp(), 2)
     assert [bool(r.exc_info) for r in caplog.records] == [not isinstance(error, Unavailable)] * 2
 
 
 def test_duties_go_on_while_the_roster_cannot_be_read(running):
-    passes, rosters = [], [[Duty("steady", lambda *_: passes.append(1), 0.01)]]
+    passes, rosters = [], [[PeriodicTask("steady", lambda *_: passes.append(1), 0.01)]]
 
     def roster():
         if not rosters:
@@ -73,7 +73,10 @@ def test_duties_go_on_while_the_roster_cannot_be_read(running):
 
 def test_a_duty_waits_for_its_holder_and_is_given_up_at_the_end(any_site, running):
     held, beats = Queue(), Queue()
-    duties = [Duty("held", lambda *_: held.put(1), 0.01), Duty("b", lambda *_: beats.put(1), 0.01)]
+    duties = [
+        PeriodicTask("held", lambda *_: held.put(1), 0.01),
+        PeriodicTask("b", lambda *_: beats.put(1), 0.01),
+    ]
     other = any_site.leading("held")
     assert other.__enter__()()
     with running(lambda: duties):
@@ -89,8 +92,8 @@ def test_a_duty_waits_for_its_holder_and_is_given_up_at_the_end(any_site, runnin
 def test_a_stuck_pool_delays_no_other_and_a_removed_one_is_given_up(site, running):
     release, passes = Event(), Queue()
     duties = [
-        Duty("reconcile", lambda *_: release.wait(60), 0.01, "stuck"),
-        Duty("reconcile", lambda *_: passes.put(1), 0.01, "quick"),
+        PeriodicTask("reconcile", lambda *_: release.wait(60), 0.01, "stuck"),
+        PeriodicTask("reconcile", lambda *_: passes.put(1), 0.01, "quick"),
     ]
     with running(lambda: [*duties]):
         for _ in range(3):
@@ -104,12 +107,12 @@ def test_a_stuck_pool_delays_no_other_and_a_removed_one_is_given_up(site, runnin
 def test_an_enforced_pool_is_reconciled_and_its_health_shown(
     site, running, server, clock, tmp_path
 ):
-    assert not any(duty.pool for duty in duties_of(site))
+    assert not any(duty.pool for duty in site_tasks(site))
     with enforced(site, tmp_path) as yard:
         clock.now = yard.now + timedelta(hours=1)
         assert scrape(server)["enforcement_problem", "compute"] == 1
         clock.advance(timedelta(seconds=5))
-        with running(lambda: duties_of(site)):
+        with running(lambda: site_tasks(site)):
             eventually(lambda: yard.health().checked_at == clock.now)
     found = scrape(server)
     assert found["enforcement_problem", "compute"] == 0
@@ -124,7 +127,7 @@ def test_a_duty_rests_as_long_as_its_pass_took_and_ends_only_between_passes(runn
         time.sleep(0.2)
         ends.append(time.monotonic())
 
-    with running(lambda: [Duty("slow", slow, 0)]):
+    with running(lambda: [PeriodicTask("slow", slow, 0)]):
         eventually(lambda: len(starts) > 1)
     assert starts[1] - ends[0] >= 0.2
     assert len(ends) == len(starts)

@@ -6,7 +6,7 @@ import pytest
 from sqlalchemy import event, func, select
 
 from quartermaster.model.agreements.shortfalls import NoCapacity
-from quartermaster.model.delivery.tracking import Phase, Tracked
+from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.model.delivery.usage import Sample
 from quartermaster.model.settings import Retention, Settings
 from quartermaster.services import ledger_cache
@@ -80,7 +80,7 @@ def test_an_agreement_stays_until_it_is_cleaned_up_and_judged(site, book):
     sizes = {"start": MONDAY, "end": MONDAY + DAY, "floor": 1, "peak": 1}
     with site.writing() as records:
         records.allotments.add(
-            Tracked(agreement=unclean, phase=Phase.QUARANTINED, **names, **sizes)
+            TrackedAllotment(agreement=unclean, phase=Phase.QUARANTINED, **names, **sizes)
         )
         records.verdicts.open(unjudged, ["uptime"], MONDAY)
         records.commit()

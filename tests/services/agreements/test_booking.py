@@ -9,7 +9,7 @@ from quartermaster.services import ledger_cache
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.agreements.queries import history, read_agreement
 from quartermaster.services.site import Site
-from quartermaster.store.capacity.entries import Entries
+from quartermaster.store.capacity.entries import EntryRepository
 from tests.support.parts import ALICE, BOB, HOUR, MONDAY, once
 
 
@@ -92,7 +92,7 @@ def test_a_failed_write_leaves_the_ledger_clean(book, monkeypatch):
         raise Unavailable("The disk is full.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Entries, "log", fail)
+        patch.setattr(EntryRepository, "log", fail)
         with pytest.raises(Unavailable):
             book(once(10))
     assert book(once(10)).parts == (once(10),)
@@ -114,7 +114,7 @@ def test_a_restarted_site_reads_only_what_came_after_its_snapshot(
     monkeypatch.setattr(ledger_cache, "_SNAPSHOT_CHANGES", 20)
     keys = [book(once(6, hour, hour + 1)).key for hour in range(25)]
     terminate(site, ALICE, keys[3], None, clock.now)
-    monkeypatch.delattr(Entries, "all")
+    monkeypatch.delattr(EntryRepository, "all")
     with Site.open(site_url) as restarted:
         granted = [book(once(Range(1, 10), h, h + 1), at=restarted) for h in (2, 3, 24)]
     assert [agreement.parts[0].intervals[0].quantity.value for agreement in granted] == [4, 10, 4]

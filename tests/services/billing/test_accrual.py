@@ -9,7 +9,7 @@ from quartermaster.market.accrual import accrued
 from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.model.billing.prices import Price
 from quartermaster.services.agreements.admission import new_agreement
-from quartermaster.store.billing.export import Life
+from quartermaster.store.billing.export import BilledPeriod
 from tests.support.parts import ALICE, HOUR, MONDAY, once
 
 
@@ -21,7 +21,7 @@ def brokered(amount, sites):
 
 
 def amounts(versions, *hours):
-    life, span = Life("", MONDAY, MONDAY + 20 * HOUR), (MONDAY + h * HOUR for h in hours)
+    life, span = BilledPeriod("", MONDAY, MONDAY + 20 * HOUR), (MONDAY + h * HOUR for h in hours)
     return [each.amount for each in accrued(versions, life, *span)]
 
 

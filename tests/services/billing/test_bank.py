@@ -22,7 +22,7 @@ from quartermaster.services.agreements.approvals import approve, reject
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import destroy, set_termination_time, terminate
 from quartermaster.services.agreements.negotiations import terminate_negotiation
-from quartermaster.services.agreements.queries import history, recall
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.billing import bank as banking
 from quartermaster.services.billing.export import exporting
 from quartermaster.services.capacity import maintenance
@@ -219,7 +219,7 @@ def test_neither_a_move_nor_a_new_assurance_alters_a_price(open_bank, book, has,
     key = book(daily(Pmf(((1, 0.75), (5, 0.25))), 9, 13, days=2)).key
     clock.now = MONDAY + DAY
     maintenance.plan(site, "compute", clock.now, MONDAY + 2 * DAY, clock.now, displace=True)
-    assert recall(site, key, clock.now).pools == ("spare",)
+    assert read_any_agreement(site, key, clock.now).pools == ("spare",)
     apply_pools(site, [replace(pool, assurance=0.5) for pool in pools], clock.now)
     terminate(site, ALICE, key, None, MONDAY + 34 * HOUR)
     assert (has(), bills(site, clock.now, 0, 12, 48)) == ((82.5, 0), [10.5, 7])
@@ -256,10 +256,13 @@ def test_what_has_no_end_is_billed_by_the_period_until_the_money_ends(
     clock.now = MONDAY + 29 * DAY
     assert has() == (10, 0)
     clock.now = MONDAY + 59.5 * DAY
-    assert (has(), recall(site, agreement.key, clock.now).state) == ((10, 0), "Observed")
+    assert (has(), read_any_agreement(site, agreement.key, clock.now).state) == (
+        (10, 0),
+        "Observed",
+    )
     clock.now = MONDAY + 60 * DAY
     banking.settle_due(site, clock.now)
-    assert "could not be paid" in recall(site, agreement.key, clock.now).reason
+    assert "could not be paid" in read_any_agreement(site, agreement.key, clock.now).reason
     assert has() == (10, 0)
     assert bills(site, clock.now, 0, 28 * 24, 59 * 24, 99 * 24) == [28, 31, 1]
 

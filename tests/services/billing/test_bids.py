@@ -18,7 +18,11 @@ from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Quota, Sharing
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import set_termination_time, terminate
-from quartermaster.services.agreements.queries import list_agreements, read_agreement, recall
+from quartermaster.services.agreements.queries import (
+    list_agreements,
+    read_agreement,
+    read_any_agreement,
+)
 from quartermaster.services.billing.bank import balance
 from quartermaster.services.billing.bids import auction_states, share_of
 from quartermaster.services.billing.export import exporting
@@ -189,7 +193,7 @@ def test_maintenance_shrinks_the_auction_before_it_degrades_a_lease(site, place,
     assert ([e.agreement for e in effects], amounts(site, 3, bid)) == ([lease.key], [0])
     maintenance.cancel(site, window.key, MONDAY)
     assert (amounts(site, 2, bid), free(2, 3)) == ([6], [0])
-    assert recall(site, bid.key, MONDAY).degradations == ()
+    assert read_any_agreement(site, bid.key, MONDAY).degradations == ()
 
 
 @on_sqlite

@@ -13,10 +13,15 @@ from quartermaster.model.pools import Dimension
 from quartermaster.model.settings import Settings
 from quartermaster.model.time.occurrences import occurrences
 from quartermaster.services.agreements.lifetime import set_termination_time, terminate
-from quartermaster.services.agreements.queries import history, read_agreement, read_versions, recall
+from quartermaster.services.agreements.queries import (
+    history,
+    read_agreement,
+    read_any_agreement,
+    read_versions,
+)
 from quartermaster.services.capacity import degradation as effects
 from quartermaster.services.capacity import maintenance, overload
-from quartermaster.services.capacity.overload import resettle
+from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.capacity.pools import apply_pools, apply_settings, list_pools
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
@@ -51,7 +56,7 @@ def cuts(site, clock):
     def cuts(agreement):
         return [
             ((cut.start - MONDAY) / HOUR, cut.end and (cut.end - MONDAY) / HOUR, cut.left)
-            for degradation in recall(site, agreement.key, clock.now).degradations
+            for degradation in read_any_agreement(site, agreement.key, clock.now).degradations
             for cut in degradation.cuts
         ]
 
@@ -133,13 +138,13 @@ def test_what_is_degraded_is_looked_at_again_only_when_it_could_gain(
     book(once(5, 9, 12))
     second = book(once(5), by=BOB)
     resize(6)
-    looks, settle = [], overload.settle
-    monkeypatch.setattr(overload, "settle", lambda *call: looks.append(settle(*call)))
+    looks, settle = [], overload.resolve_overload
+    monkeypatch.setattr(overload, "resolve_overload", lambda *call: looks.append(settle(*call)))
 
     def looks_at(*hours):
         looks.clear()
         for hour in hours:
-            resettle(site, MONDAY + hour * HOUR)
+            restore_degraded(site, MONDAY + hour * HOUR)
         return len(looks)
 
     assert looks_at(0, 1, 8.9) == 1
@@ -156,19 +161,19 @@ def test_an_agreement_that_runs_out_restores_another(resize, book, cuts, site, c
     first, second = book(once(5)), book(once(5), by=BOB)
     set_termination_time(site, ALICE, first.key, MONDAY, clock.now)
     resize(6)
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     assert cuts(second) == [(9, 17, 1)]
-    resettle(site, MONDAY)
+    restore_degraded(site, MONDAY)
     assert cuts(second) == []
 
 
 def test_a_degraded_part_moves_once_another_pool_grows(resize, book, site, clock):
     agreement = book(once(8))
     resize(4, replace(SPARE, capacity=4))
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     resize(4, SPARE)
-    resettle(site, clock.now)
-    assert recall(site, agreement.key, clock.now).pools == ("spare",)
+    restore_degraded(site, clock.now)
+    assert read_any_agreement(site, agreement.key, clock.now).pools == ("spare",)
 
 
 def test_nobody_is_displaced_unless_the_operator_says_so(close, resize, book, site, clock):
@@ -206,7 +211,7 @@ def test_a_cut_that_has_passed_is_only_history(close, book, cuts, site, clock):
     close(10, 12)
     clock.now = MONDAY + DAY
     assert cuts(series) == []
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     assert [summary.degraded for summary in history(site, clock.now)] == [False]
     with site.reading() as records:
         assert records.degradations.shortened(series.key, MONDAY, MONDAY + 9 * DAY) == [
@@ -244,7 +249,7 @@ def test_a_counter_offer_can_be_booked_beside_others_that_are_degraded(
     assert once(6) in [each.part for each in effect.degradation.alternatives]
     change = talks(agreement=first.key)
     assert change.commit(change.ask(once(6))[0]).degradations == ()
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     assert (cuts(first), cuts(second)) == ([], [(9, 17, 0)])
 
 
@@ -260,10 +265,10 @@ def test_capacity_that_another_tenant_frees_restores(resize, book, cuts, site, c
     prefer(site, alice=1)
     first, second = book(once(5)), book(once(5), by=BOB)
     resize(6)
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     assert cuts(second) == [(9, 17, 1)]
     terminate(site, ALICE, first.key, None, clock.now)
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     assert cuts(second) == []
 
 
@@ -283,8 +288,8 @@ def test_a_degraded_part_moves_once_another_pool_has_room(resize, book, site, cl
     blocker, agreement = book(once(10, pool="spare"), by=BOB), book(once(8))
     resize(4, SPARE)
     terminate(site, BOB, blocker.key, None, clock.now)
-    resettle(site, clock.now)
-    moved = recall(site, agreement.key, clock.now)
+    restore_degraded(site, clock.now)
+    moved = read_any_agreement(site, agreement.key, clock.now)
     assert (moved.pools, moved.degradations) == (("spare",), ())
 
 
@@ -360,7 +365,7 @@ def test_a_higher_priority_displaces_only_what_was_sold_as_preemptible(book, cut
     urgent = book(once(5, 10, 12), by=BOB)
     assert [cuts(each) for each in (firm, cheap, urgent)] == [[], [(10, 12, 1)], []]
     terminate(site, BOB, urgent.key, None, clock.now)
-    resettle(site, clock.now)
+    restore_degraded(site, clock.now)
     assert cuts(cheap) == []
 
 
@@ -420,8 +425,8 @@ def test_what_stays_assured_always_fits(seed, resize, close, book, site, clock):
         if booked and draw.random() < 0.15:
             gone = booked.pop(draw.randrange(len(booked)))
             terminate(site, ALICE if gone.tenant == "alice" else BOB, gone.key, None, clock.now)
-            resettle(site, clock.now)
-        agreements = [recall(site, each.key, clock.now) for each in booked]
+            restore_degraded(site, clock.now)
+        agreements = [read_any_agreement(site, each.key, clock.now) for each in booked]
         for time in (MONDAY + hour * HOUR for hour in range(80)):
             closed = sum(w.amount for w in windows if w.start <= time < w.end)
             assert sum(_assured(each, time) for each in agreements) <= max(capacity - closed, 0)

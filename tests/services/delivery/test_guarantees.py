@@ -21,7 +21,7 @@ from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.approvals import approve
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import destroy, set_termination_time, terminate
-from quartermaster.services.agreements.queries import recall
+from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools, apply_settings
 from quartermaster.services.delivery.guarantees import judge, verdicts
@@ -64,7 +64,7 @@ def judged(site):
 
     def judged(agreement, hours):
         judge(site, at(hours))
-        return verdicts(site, recall(site, agreement.key, at(hours)), at(hours))[0]
+        return verdicts(site, read_any_agreement(site, agreement.key, at(hours)), at(hours))[0]
 
     return judged
 

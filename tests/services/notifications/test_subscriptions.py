@@ -16,7 +16,7 @@ from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.lifetime import set_termination_time, terminate
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_settings
-from quartermaster.services.notifications.outbox import deliver, due_letters
+from quartermaster.services.notifications.outbox import deliver, due_messages
 from quartermaster.services.notifications.subscriptions import (
     SUBSCRIPTIONS,
     notify,
@@ -88,7 +88,7 @@ def test_only_allowed_addresses_are_taken_and_called(site, clock, book):
     listen(site, clock.now)
     book(once(1))
     apply_settings(site, Settings())
-    assert (drain(site, clock.now), due_letters(site, clock.now + DAY)) == ([], [])
+    assert (drain(site, clock.now), due_messages(site, clock.now + DAY)) == ([], [])
 
 
 def test_a_tenant_has_a_limited_number_of_live_subscriptions(site, clock, book):
@@ -150,7 +150,7 @@ def test_notices_to_a_dead_receiver_are_given_up_after_a_week(site, clock, book)
 def test_a_notice_that_one_server_has_sent_is_not_sent_by_another(site, clock, book):
     listen(site, clock.now)
     book(once(1))
-    (seen_by_both,) = due_letters(site, clock.now)
+    (seen_by_both,) = due_messages(site, clock.now)
     drain(site, clock.now)
     book(once(1))
     sent = []

@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 from secrets import token_hex
 from typing import Literal, TypedDict, Unpack, cast
 
-from quartermaster.client.values import (
+from quartermaster.formats.values import (
     Amount,
     Length,
     Money,

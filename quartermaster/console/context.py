@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 
 from flask import g
 
-from quartermaster.broker.context import Errand
+from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.peers.directory import Directory
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.pools import Pool
@@ -16,13 +16,13 @@ from quartermaster.services.site import Site
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageContext:
     site: Site
     account: Account
     now: datetime
     zone: ZoneInfo
     # For the use cases that a broker may pass on.
-    errand: Errand
+    errand: BrokerContext
 
     @property
     def is_operator(self) -> bool:
@@ -39,7 +39,7 @@ class Visit:
         return {each.key: each.name or each.agreement_id for each in known}
 
 
-def visit() -> Visit:
+def page_context() -> PageContext:
     """Every page but those in `OPEN_PAGES` has one."""
-    current: Visit = g.visit
+    current: PageContext = g.visit
     return current
