@@ -1,4 +1,4 @@
-# The rights that Quartermaster needs in a Kubernetes cluster. See docs/clusters.md.
+# The rights that Quartermaster needs in a Kubernetes cluster. See docs/enforcement.md.
 #
 #   kubectl apply -f examples/kubernetes-rbac.yaml
 #

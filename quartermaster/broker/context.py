@@ -19,6 +19,7 @@ from quartermaster.client.transport import shipped_wsdl
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import QuartermasterError, Unavailable
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.peers import Peer, PeerRecord
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
@@ -116,7 +117,7 @@ class BrokerContext:
             problem = None
             if isinstance(outcome, Unavailable):
                 problem, outcome = str(outcome), peers_unavailable(name)
-                log.warning("peer_set_aside peer=%s reason=%s", name, problem)
+                log.warning(LogEvent("peer_set_aside", peer=name, reason=problem))
             elif isinstance(outcome, QuartermasterError):
                 outcome = without_funds_shown(name, outcome)
             if is_fair and (counts or problem):

@@ -15,6 +15,7 @@ from quartermaster.model.delivery.tracking import (
     TrackedAllotment,
     round_amount,
 )
+from quartermaster.model.log_events import LogEvent
 from quartermaster.services.capacity.free_capacity import auction_size
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -119,7 +120,9 @@ class Pass:
         retry_at = self.now + timedelta(seconds=min(first * 2 ** min(row.failures, 20), most))
         problem = one_line(problem)
         if problem != row.problem:
-            log.warning("allotment_failed pool=%s allotment=%s: %s", row.pool, row.name, problem)
+            log.warning(
+                LogEvent("allotment_failed", pool=row.pool, allotment=row.name, message=problem)
+            )
         failed = {"failures": row.failures + 1, "retry_at": retry_at, "problem": problem}
         self.save([(row, failed | values)])
 

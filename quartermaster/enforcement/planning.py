@@ -12,6 +12,7 @@ from quartermaster.enforcement.recording import announce
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.delivery.tracking import EnforcedPool, Phase, TrackedAllotment, Watch
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.time.text import format_time
 from quartermaster.services.delivery.lapses import GRACE, enforced_since, missed, seen_until
 from quartermaster.services.delivery.schedules import FOREVER, ActivePeriod, Schedule
@@ -76,7 +77,7 @@ def _adopt(site: Site, name: str, now: datetime) -> EnforcedPool | None:
         if known and address_of(known.setup) != address_of(enforced.setup):
             left = sum(row.phase is not Phase.PLANNED for row in store.in_pool(name))
             detail = f"{left} allotments may be left at the earlier back end; remove them there"
-            log.warning("back_end_changed pool=%s: %s", name, detail)
+            log.warning(LogEvent("back_end_changed", pool=name, message=detail))
             records.audit.add("reconciler", "enforcement.change", name, detail, now)
         store.pools.put(enforced)
         store.watches.make_due(name, now)

@@ -9,6 +9,7 @@ from quartermaster.enforcement.backend import Standing
 from quartermaster.enforcement.passes import Pass
 from quartermaster.model.delivery.status import Lapse
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.notifications import Event
 from quartermaster.services.delivery.status import deliveries_in
 from quartermaster.services.notifications.subscriptions import notify
@@ -24,7 +25,7 @@ def record_losses(run: Pass, standing: Mapping[str, Standing]) -> None:
         left = round_amount(standing[row.name].amount) if row.name in standing else 0
         if left < row.delivered and left < (owed := run.owed(row)):
             since = max(run.enforced.checked_at or run.now, row.start)
-            log.warning("allotment_lost pool=%s allotment=%s left=%s", row.pool, row.name, left)
+            log.warning(LogEvent("allotment_lost", pool=row.pool, allotment=row.name, left=left))
             losses.append(
                 (row, Lapse(part=row.part, start=since, end=run.now, owed=owed, delivered=left))
             )
@@ -50,7 +51,7 @@ def record(run: Pass) -> None:
         failed = (f"{row.name}: {row.problem}" for row in run.rows if row.problem)
         problem = run.problem or next(failed, None)
         if run.problem and run.problem != before.problem:
-            log.warning("enforcement_failed pool=%s: %s", name, run.problem)
+            log.warning(LogEvent("enforcement_failed", pool=name, message=run.problem))
         checked_at = before.checked_at if run.standing is None else now
         store.pools.put(replace(before, planned_at=now, checked_at=checked_at, problem=problem))
         if before.retiring and not run.rows:

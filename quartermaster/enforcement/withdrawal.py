@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.passes import SOUND, Overtaken, Pass, one_line
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
+from quartermaster.model.log_events import LogEvent
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +53,7 @@ def remove_strays(run: Pass, backend: Backend) -> None:
     for name in strays:
         try:
             if run.has_time() and backend.withdraw(name, run.now):
-                log.warning("stray_removed pool=%s allotment=%s", run.pool.name, one_line(name))
+                log.warning(LogEvent("stray_removed", pool=run.pool.name, allotment=one_line(name)))
                 _gone(run, name)
         except BackendError as error:
             run.problem = one_line(f"The stray {name} cannot be removed: {error}")

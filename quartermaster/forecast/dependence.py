@@ -2,7 +2,7 @@
 
 At correlation c the planner asks for at least the sum of the quantiles that leave risk / c above
 them. The fit is the least c at which that would have covered the history's own totals, with
-allowances for all that a history cannot show. docs/forecasting.md gives the evidence for them.
+allowances for all that a history cannot show. docs/benchmarks.md gives the evidence for them.
 """
 
 from bisect import bisect_left

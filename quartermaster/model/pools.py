@@ -25,7 +25,7 @@ class Pool:
     units: str
     assurance: float = 0.99
     # The probability that all demands sit at the same quantile; otherwise they are independent.
-    # The default is just above the highest that the Bitbrains traces show (docs/planner.md).
+    # The default is just above the highest that the Bitbrains traces show (docs/benchmarks.md).
     correlation: float = 0.5
     description: str = ""
     # Such as "server", "storage", "vlan", "firewall" or "load-balancer".

@@ -8,6 +8,7 @@ from pathlib import Path
 from sqlalchemy import URL, Connection, exc, make_url
 
 from quartermaster.model.errors import InvalidSite, Unavailable
+from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.accounts.accounts import AccountRepository
 from quartermaster.store.accounts.audit import AuditRepository
@@ -159,7 +160,7 @@ def _retryable() -> Iterator[None]:
     except (exc.IntegrityError, exc.ProgrammingError):
         raise
     except (exc.DBAPIError, exc.TimeoutError) as error:
-        log.error("database_unavailable: %s", getattr(error, "orig", error))
+        log.error(LogEvent("database_unavailable", message=getattr(error, "orig", error)))
         raise Unavailable("The site's database did not answer. Try again shortly.") from error
 
 

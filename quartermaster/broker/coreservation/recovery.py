@@ -31,6 +31,7 @@ from quartermaster.model.agreements.parts import Part, Recurrence, Term
 from quartermaster.model.agreements.requirements import ZONE
 from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
+from quartermaster.model.log_events import LogEvent
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.booking import send_decision
 from quartermaster.services.agreements.lifetime import end
@@ -60,7 +61,7 @@ def rebook_lost_parts(errand: BrokerContext, trouble: Trouble) -> None:
     if agreement is None or not agreement.state.holds_capacity:
         return
     if not is_degraded(leg, agreement):
-        log.warning("leg_in_trouble agreement=%s reason=%s", agreement.key, trouble)
+        log.warning(LogEvent("leg_in_trouble", agreement=agreement.key, reason=trouble))
         errand.note({leg.peer: count_failure})
     # The tenant's filter may fail on offers that it has not met before.
     with suppress(InvalidOffer):

@@ -10,6 +10,7 @@ from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.billing.money import InsufficientFunds, OverBudget
 from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.sharing import PolicyRefused
 
 log = logging.getLogger(__name__)
@@ -65,7 +66,7 @@ def without_funds_shown(peer: str, error: QuartermasterError) -> QuartermasterEr
     """The account at a peer is the broker's, so only its operator sees the amounts."""
     if not isinstance(error, InsufficientFunds):
         return error
-    log.warning("peer_unpaid peer=%s reason=%s", peer, error)
+    log.warning(LogEvent("peer_unpaid", peer=peer, reason=error))
     return PolicyRefused(
         "The broker's account there cannot pay for it. Tell the broker's operator."
     )

@@ -8,12 +8,12 @@ import typer
 from quartermaster.cli.output import print_table, utc_text, visible
 from quartermaster.cli.views.agreement import PART_HEADINGS, part_cells
 from quartermaster.client import strategies
-from quartermaster.model.agreements.negotiations import Proposal, Reply
+from quartermaster.model.agreements.negotiations import Proposal, Reply, best_ranked, on_offer
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.model.peers import Preference
 
 _NAMED = {
-    "best": strategies.best_ranked,
+    "best": best_ranked,
     "cheapest": strategies.cheapest,
     "earliest": strategies.earliest,
     "largest": strategies.largest,
@@ -22,7 +22,7 @@ _NAMED = {
 
 def answers_in(reply: Reply) -> list[Proposal]:
     """Raises the refusal if the site has nothing to offer."""
-    if answers := strategies.on_offer(reply):
+    if answers := on_offer(reply):
         return answers
     refusal = strategies.refusal_in(reply)
     pools = ", ".join(f"{p.name} ({p.capacity:g} {p.units})" for p in reply.advertised)

@@ -16,6 +16,7 @@ from quartermaster.enforcement.kubernetes.quotas import Quota, Shares, ceiling, 
 from quartermaster.enforcement.kubernetes.units import Scales
 from quartermaster.model.delivery.enforcement import Allotment, KubernetesSetup
 from quartermaster.model.errors import InvalidSite
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 
 _NAMESPACE = re.compile("[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?")
@@ -24,7 +25,7 @@ _SERVER = re.compile(r"https://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./:-]*
 # The quota controller writes to a quota whenever a pod comes or goes.
 _ATTEMPTS = 8
 
-_log = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 
 class Kubernetes:
@@ -184,4 +185,4 @@ class Kubernetes:
 @ttl_cache(ttl=300)
 def _warn(namespace: str, problem: str) -> None:
     """Cached, so that it is said once in five minutes and not at each pass."""
-    _log.warning("namespace_unguarded namespace=%s problem=%s", namespace, problem)
+    log.warning(LogEvent("namespace_unguarded", namespace=namespace, problem=problem))

@@ -18,6 +18,7 @@ from gunicorn import arbiter, glogging
 from gunicorn.app.base import BaseApplication
 
 from quartermaster.model.errors import InvalidSite
+from quartermaster.model.log_events import LogEvent
 from quartermaster.server.application import create_application, system_clock
 from quartermaster.server.http.proxies import TrustedProxies
 from quartermaster.server.http.tls import Tls, server_context
@@ -110,9 +111,9 @@ def serve(
     configure_logs(as_json=json_logs, level=log_level)
 
     def announce(_arbiter: object) -> None:
-        log.info("server_started url=%s workers=%s", url, workers)
+        log.info(LogEvent("server_started", url=url, workers=workers))
         if is_empty:
-            log.warning("site_empty reason=%s", _EMPTY)
+            log.warning(LogEvent("site_empty", reason=_EMPTY))
         print(f"Quartermaster listens on {url}", flush=True)
 
     settings = {
@@ -127,7 +128,7 @@ def serve(
         "graceful_timeout": STOP_SECONDS,
         "control_socket_disable": True,
         "when_ready": announce,
-        "on_exit": lambda _: log.info("server_stopped"),
+        "on_exit": lambda _: log.info(LogEvent("server_stopped")),
     }
     _limit_arenas()
     with shared_by_workers() as metrics:

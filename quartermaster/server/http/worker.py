@@ -25,6 +25,7 @@ from werkzeug import Response
 from werkzeug.wsgi import get_content_length
 
 from quartermaster.model import limits
+from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.probes import PROBE_PATHS
 from quartermaster.server.monitoring.requests import ARRIVED
 from quartermaster.services.worker_slots import on_yield
@@ -153,7 +154,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             if size is None or size > limits.BODY_BYTES:
                 self._current.request.force_close()
             if size is None:
-                log.info("request_incomplete client=%s", environ.get("REMOTE_ADDR"))
+                log.info(LogEvent("request_incomplete", client=environ.get("REMOTE_ADDR")))
                 refusal = "The request's body ended early, or its chunks are malformed.\n"
                 reply = Response(refusal, 400)(environ, start)
             elif _LARGE_BYTES < size <= limits.BODY_BYTES:

@@ -1,8 +1,4 @@
-"""Log records as events with fields, written as text or JSON.
-
-A call is written `log.info("event key=%s other=%r", …)`. The fields come from that template and
-never from the finished message, so no value can pose as a field or as another event.
-"""
+"""Write log events as text or JSON lines."""
 
 import json
 import logging
@@ -10,18 +6,14 @@ import math
 import re
 from contextvars import ContextVar
 from datetime import UTC, datetime
-from functools import lru_cache
 from traceback import format_exception
+
+from quartermaster.model.log_events import LogEvent
 
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
-_OURS = "quartermaster"
-_TEMPLATE = re.compile(r"(?P<event>[a-z_]+\b):?(?P<rest>.*)", re.DOTALL)
-_FIELD = re.compile(r" (\w+)=%[.\d]*[a-z]")
-_REMARK = re.compile(r": %s$")
 # SQLAlchemy puts these in an error's message, and they can be keys and password hashes.
 _SQL_VALUES = re.compile(r"^\[parameters: .*\n?", re.MULTILINE)
-_FOREIGN = "library_message", None
 _BARE_WORD = re.compile(r"[\w./:@+-]+", re.ASCII)
 
 
@@ -29,7 +21,7 @@ def configure_logs(*, as_json: bool, level: str) -> None:
     """To standard error."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if as_json else TextFormatter())
-    ours = logging.getLogger(_OURS)
+    ours = logging.getLogger("quartermaster")
     ours.setLevel(level.upper())
     # Below warnings, libraries log whole messages and statements, passwords and all.
     logging.basicConfig(handlers=[handler], level=max(ours.level, logging.WARNING), force=True)
@@ -64,21 +56,11 @@ class TextFormatter(logging.Formatter):
 
 
 def _event_of(record: logging.LogRecord) -> tuple[str, dict[str, object]]:
-    event, keys = _read_template(str(record.msg)) if record.name.startswith(_OURS) else _FOREIGN
-    fields: dict[str, object] = {"request_id": request_id.get()}
-    if keys is None:
-        fields["message"] = record.getMessage().removeprefix(event).lstrip(": ").rstrip()
-    else:
-        fields.update(zip(keys, record.args or (), strict=False))
-    return event, {key: _plain(value) for key, value in fields.items() if value is not None}
-
-
-@lru_cache(maxsize=256)
-def _read_template(template: str) -> tuple[str, list[str] | None]:
-    """The event and its keys; no keys if what follows the event is prose."""
-    if not (match := _TEMPLATE.fullmatch(_REMARK.sub(" message=%s", template))):
-        return _FOREIGN
-    return match["event"], None if _FIELD.sub("", match["rest"]) else _FIELD.findall(match["rest"])
+    event = record.msg
+    if not isinstance(event, LogEvent):
+        event = LogEvent("library_message", message=record.getMessage().strip())
+    fields = {"request_id": request_id.get(), **event.fields}
+    return event.name, {key: _plain(value) for key, value in fields.items() if value is not None}
 
 
 def _traceback_of(error: BaseException | None) -> str:

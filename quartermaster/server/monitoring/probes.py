@@ -13,6 +13,7 @@ from prometheus_client.core import GaugeMetricFamily
 from werkzeug import Request, Response
 
 from quartermaster.model.errors import Unavailable
+from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.metrics import Metrics, site_gauges
 from quartermaster.services.site import Site
 
@@ -109,5 +110,5 @@ class _Question(Generic[_Answer]):
         except Unavailable as error:
             answer.set_exception(error)
         except Exception:
-            log.exception("probe_failed")
+            log.exception(LogEvent("probe_failed"))
             answer.set_exception(Unavailable(_NO_ANSWER))

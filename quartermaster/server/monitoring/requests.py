@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 from werkzeug import Request, Response
 
+from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.logs import request_id
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.server.monitoring.probes import PROBE_PATHS
@@ -37,14 +38,16 @@ def observe(metrics: Metrics, answer: Callable[[Request], Response], request: Re
         metrics.request_answered(operation, outcome, seconds)
         log.log(
             logging.DEBUG if outcome == "ok" and request.path in PROBE_PATHS else logging.INFO,
-            "request account=%s operation=%s outcome=%s status=%s duration_ms=%s client=%s path=%s",
-            environ.get(_ACCOUNT),
-            operation,
-            outcome,
-            status,
-            round(seconds * 1000, 2),
-            request.remote_addr,
-            request.path[:_LONGEST_PATH],
+            LogEvent(
+                "request",
+                account=environ.get(_ACCOUNT),
+                operation=operation,
+                outcome=outcome,
+                status=status,
+                duration_ms=round(seconds * 1000, 2),
+                client=request.remote_addr,
+                path=request.path[:_LONGEST_PATH],
+            ),
         )
         return response
     finally:

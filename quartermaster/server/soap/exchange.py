@@ -20,6 +20,7 @@ from quartermaster.model.errors import (
     RateLimited,
     Unavailable,
 )
+from quartermaster.model.log_events import LogEvent
 from quartermaster.server.ports.calls import Call
 from quartermaster.server.soap.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
 from quartermaster.server.soap.dispatch import DISPATCHERS, Protocol11
@@ -43,7 +44,7 @@ from quartermaster.wire.security.envelopes import is_signed, sign_envelope
 from quartermaster.wire.terms.brokering import ROUTE_HEADER, read_route
 from quartermaster.wire.validation import check_message
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 _VERSIONS = {soap("Envelope"): soap for soap in (SOAP11, SOAP12)}
 _MEDIA_TYPES = ("text/xml", "application/soap+xml", "application/xml", "")
 
@@ -123,7 +124,7 @@ class Exchange:
         except QuartermasterError as error:
             return self._refuse(error)
         except Exception:
-            logger.exception("request_failed port=%s", self._port)
+            log.exception(LogEvent("request_failed", port=self._port))
             return self._refuse(_InternalError("The server failed; its log has the cause."))
         finally:
             # The context is part of a cycle and would keep the documents until a collection.
@@ -188,7 +189,7 @@ class Exchange:
         self._note("outcome", error.code)
         code = _FAULT_CODES.get(type(error), "Client")
         if type(error) is Unavailable:
-            logger.warning("site_unavailable reason=%s", error)
+            log.warning(LogEvent("site_unavailable", reason=error))
         detail = write_fault(error, self._backend.clock())
         self._ctx.out_error = Fault(code, describe(error), detail=detail)
         status = _STATUSES.get(type(error), self._protocol.status_of(code))

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 import requests
 
 from quartermaster.model.errors import Unavailable
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.notifications import AddressedNotice, Decision
 from quartermaster.services.notifications.outbox import deliver, due_messages
 from quartermaster.services.site import Site
@@ -18,7 +19,7 @@ from quartermaster.store.notifications.outbox import OutboxMessage
 from quartermaster.wire.notification.callbacks import write_decision
 from quartermaster.wire.notification.messages import write_notify
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 _POLL_SECONDS = 1
 _TIMEOUT_SECONDS = 5
 # Only the operator's list of addresses can add a host, so it bounds the threads.
@@ -108,7 +109,7 @@ def _surviving() -> Iterator[None]:
         with suppress(Unavailable):
             yield
     except Exception:
-        logger.exception("courier_failed")
+        log.exception(LogEvent("courier_failed"))
 
 
 def send(message: Decision | AddressedNotice) -> bool:
@@ -132,5 +133,5 @@ def send(message: Decision | AddressedNotice) -> bool:
         except requests.RequestException as error:
             outcome = type(error).__name__
     if not (arrived := outcome in range(200, 300)):
-        logger.warning("callback_failed agreement=%s outcome=%s", message.agreement_key, outcome)
+        log.warning(LogEvent("callback_failed", agreement=message.agreement_key, outcome=outcome))
     return arrived

@@ -16,6 +16,7 @@ from quartermaster.broker.coreservation.recovery import recover_sub_agreements
 from quartermaster.broker.peers.directory import refresh
 from quartermaster.enforcement.reconciler import pools_to_reconcile, reconcile
 from quartermaster.model.errors import Unavailable
+from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
 from quartermaster.services.billing.bank import settle_due
@@ -97,10 +98,10 @@ class TaskRunner:
         try:
             yield
         except Unavailable as error:
-            log.warning("duty_delayed duty=%s pool=%s reason=%s", duty, pool, error)
+            log.warning(LogEvent("duty_delayed", duty=duty, pool=pool, reason=error))
             self._metrics.duty_failed(duty)
         except Exception:
-            log.exception("duty_failed duty=%s pool=%s", duty, pool)
+            log.exception(LogEvent("duty_failed", duty=duty, pool=pool))
             self._metrics.duty_failed(duty)
 
 

@@ -4,6 +4,7 @@ import logging
 import time
 from datetime import datetime
 
+from quartermaster.model.log_events import LogEvent
 from quartermaster.services.site import Site
 from quartermaster.store.admin.retention import Key, OldRows, old_rows
 
@@ -14,7 +15,7 @@ def purge(site: Site, now: datetime) -> None:
     """The servers' duty."""
     for kind, count in purge_rows(site, now).items():
         if count:
-            log.info("purged: kind=%s count=%d", kind, count)
+            log.info(LogEvent("purged", kind=kind, count=count))
 
 
 def purge_rows(site: Site, now: datetime, *, dry_run: bool = False) -> dict[str, int]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import TypeAlias
 
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.notifications import AddressedNotice, Decision
 from quartermaster.services.site import Site
 from quartermaster.store.notifications.outbox import OutboxMessage
@@ -45,7 +46,7 @@ def deliver(site: Site, letter: OutboxMessage, send: Send, now: datetime) -> Out
         if allowed and not _is_last_attempt(letter, now):
             return None
         log.warning(
-            "callback_dropped agreement=%s allowed=%s", letter.message.agreement_key, allowed
+            LogEvent("callback_dropped", agreement=letter.message.agreement_key, allowed=allowed)
         )
     with site.writing() as records:
         records.outbox.remove(letter)

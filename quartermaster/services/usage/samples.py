@@ -12,6 +12,7 @@ from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import State, Version
 from quartermaster.model.delivery.usage import REVIEW_DAYS, Sample, check_batch, check_samples
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import to_instant
 from quartermaster.model.units import conversion
@@ -53,9 +54,13 @@ def report_usage(
         records.commit()
     for series in newly_over:
         log.warning(
-            "usage_over_declaration: tenant=%s agreement=%s part=%r pool=%s",
-            agreement.tenant,
-            *series,
+            LogEvent(
+                "usage_over_declaration",
+                tenant=agreement.tenant,
+                agreement=series.agreement,
+                part=series.part,
+                pool=series.pool,
+            ),
         )
 
 

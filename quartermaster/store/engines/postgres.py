@@ -24,6 +24,7 @@ from sqlalchemy import (
     text,
 )
 
+from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.engines.dialect import POOLING
 
@@ -86,7 +87,7 @@ class AdvisoryLocks:
             return bool(self._connection.scalar(question, {"duty": duty}))
         except (exc.DBAPIError, exc.TimeoutError) as error:
             if self._holders:
-                log.warning("duties_lost: %s", getattr(error, "orig", error))
+                log.warning(LogEvent("duties_lost", message=getattr(error, "orig", error)))
             self._disconnect()
             return False
 

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc
 
+from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.engines.dialect import POOLING
 
@@ -103,6 +104,6 @@ def _lock(path: Path, until_closed: ExitStack) -> bool:
     except BlockingIOError:
         return False
     except OSError as error:
-        log.error("duty_unavailable: %s", error)
+        log.error(LogEvent("duty_unavailable", message=error))
         return False
     return True

@@ -158,7 +158,7 @@ def test_only_the_report_that_puts_a_part_over_is_logged(book, report, caplog):
         warnings.append(sum(r.levelno == logging.WARNING for r in caplog.records))
     assert warnings == [0, 1, 1]
     assert caplog.messages[-1].startswith(
-        f"usage_over_declaration: tenant=alice agreement={agreement.key}"
+        f"usage_over_declaration tenant=alice agreement={agreement.key}"
     )
 
 
