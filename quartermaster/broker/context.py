@@ -21,11 +21,9 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import QuartermasterError, Unavailable
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.peers import Peer, PeerRecord
-from quartermaster.model.pools import Pool
-from quartermaster.model.settings import Settings
 from quartermaster.planner.placement.matching import mismatch
-from quartermaster.services.capacity.pools import list_pools, read_settings
 from quartermaster.services.site import Site
+from quartermaster.services.site_service import RequestContext
 from quartermaster.services.worker_slots import yield_worker_slot
 from quartermaster.wire.terms.brokering import Route
 
@@ -42,21 +40,14 @@ _SHARE = 0.6
 _WEIGHT = 0.2
 
 
-class BrokerContext:
+class BrokerContext(RequestContext):
     """Reads nothing before it is needed, so that a site without peers pays next to nothing."""
 
     def __init__(self, site: Site, now: datetime, route: Route | None = None) -> None:
-        self.site, self.now, self._route = site, now, route
+        super().__init__(site, now)
+        self._route = route
         self.passed = route.passed if route else ()
         self._began = monotonic()
-
-    @cached_property
-    def settings(self) -> Settings:
-        return read_settings(self.site)
-
-    @cached_property
-    def own_pools(self) -> dict[str, Pool]:
-        return {pool.name: pool for pool in list_pools(self.site)}
 
     @cached_property
     def peers(self) -> Mapping[str, Peer]:

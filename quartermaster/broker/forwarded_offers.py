@@ -5,7 +5,6 @@ The ticket for an offer that a broker has passed on is its site's own.
 
 from collections.abc import Iterable
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 
 from quartermaster.broker.context import BrokerContext
@@ -15,7 +14,13 @@ from quartermaster.broker.selection.plans import Plan, at_site
 from quartermaster.broker.selection.requests import masking
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
-from quartermaster.model.agreements.negotiations import BEARER, Negotiation, Proposal, Stance
+from quartermaster.model.agreements.negotiations import (
+    BEARER,
+    HoldReference,
+    Negotiation,
+    Proposal,
+    Stance,
+)
 from quartermaster.model.errors import (
     InvalidOffer,
     OfferAltered,
@@ -25,9 +30,11 @@ from quartermaster.model.errors import (
 )
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.negotiations import own_negotiation
-from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+
+# Stored in place of the AgreementId of a commit. No AgreementId is blank.
+_TICKET = ""
 
 
 def held_plan(
@@ -86,22 +93,16 @@ def _reject(key: str, rejections: list[Proposal], line: PeerClient) -> object:
     return list(line.propose(key, rejections))
 
 
-# In place of the AgreementId of a commit. No AgreementId is blank.
-_TICKET = ""
-
-
 def forward_ticket(
-    site: Site,
-    caller: Account,
-    negotiation_key: str,
-    proposal_id: str,
-    holder: str | None,
-    now: datetime,
+    errand: BrokerContext, caller: Account, hold: HoldReference, holder: str | None
 ) -> bytes | None:
-    """None if the offer is the site's own. The holder is an account at the offer's site.
+    """Get a ticket from the peer that holds the offer. Return None for a local offer.
 
-    With none it goes to the bearer, since that site does not know the tenant.
+    `holder` is an account at that peer. It defaults to the bearer, since the peer does not know
+    the tenant.
     """
+    site, now = errand.site, errand.now
+    negotiation_key, proposal_id = hold.negotiation, hold.proposal
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, negotiation_key, now)
         offered = work.records.negotiations.proposal(negotiation_key, proposal_id)
@@ -118,7 +119,7 @@ def forward_ticket(
                 "This offer has parts at several sites, and a ticket is for one. Commit it here."
             )
         passed = work.records.sub_agreements.offers.of(negotiation_key)
-    (tender,), errand = plan.tenders, BrokerContext(site, now)
+    (tender,) = plan.tenders
     to = BEARER if holder is None else holder
     tasks = {
         tender.site: lambda line: line.issue_ticket(tender.negotiation, tender.proposal.id, to)

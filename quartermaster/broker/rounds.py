@@ -1,18 +1,16 @@
 """One round of a negotiation whose answers come from peers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 
 from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation.changes import plans_for_change
-from quartermaster.broker.coreservation.local_site import LocalSite, local_parts, rejection
-from quartermaster.broker.filters import refuse_filter
-from quartermaster.broker.forwarded_offers import negotiations_in, reject, release_peer_holds
-from quartermaster.broker.peers.directory import Directory
+from quartermaster.broker.coreservation.local_site import LocalSite, rejection
+from quartermaster.broker.forwarded_offers import negotiations_in, reject
 from quartermaster.broker.peers.negotiations import PeerNegotiations
-from quartermaster.broker.selection.plans import Plan, new_id
+from quartermaster.broker.selection.plans import Plan
 from quartermaster.broker.selection.search import Search
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
@@ -25,7 +23,9 @@ from quartermaster.model.errors import (
     Unavailable,
 )
 from quartermaster.model.pools import Pool
-from quartermaster.services.agreements import holds, negotiations, rounds
+from quartermaster.services.agreements import holds, rounds
+from quartermaster.services.agreements.negotiations import own_negotiation
+from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import HOME
 
@@ -36,13 +36,16 @@ _ADVERTISED = 10
 
 
 def negotiate(
-    errand: BrokerContext, caller: Account, key: str, proposals: Sequence[Proposal]
+    errand: BrokerContext,
+    caller: Account,
+    key: str,
+    proposals: Sequence[Proposal],
+    locally: Callable[[Account, str, Sequence[Proposal]], Reply],
 ) -> Reply:
+    """Answer a round from the peers if an offer needs them, else `locally`. Pass rejections on."""
     site, now = errand.site, errand.now
-    if not errand.settings.brokering.peers:
-        return _at_home(errand, caller, key, proposals)
     with site.reading() as records:
-        negotiation = negotiations.own_negotiation(records, caller, key, now)
+        negotiation = own_negotiation(records, caller, key, now)
         passed = records.sub_agreements.offers.of(key)
         agreement = records.agreements.get(negotiation.agreement or "", now)
     asked = [each for each in proposals if each.stance is not Stance.REJECTED]
@@ -53,9 +56,9 @@ def negotiate(
     if is_brokered:
         earlier = negotiations_in(passed.values())
         with PeerNegotiations(errand, caller.name, negotiation, earlier) as canvass:
-            reply = Round(canvass, caller, negotiation, agreement, proposals).reply()
+            reply = BrokeredRound(canvass, caller, negotiation, agreement, proposals).reply()
     else:
-        reply = _at_home(errand, caller, key, proposals)
+        reply = locally(caller, key, proposals)
     if rejected := {p.counter_to for p in proposals if p not in asked} & passed.keys():
         with site.writing() as records:
             for id in rejected:
@@ -65,26 +68,7 @@ def negotiate(
     return reply
 
 
-def _at_home(
-    errand: BrokerContext, caller: Account, key: str, proposals: Sequence[Proposal]
-) -> Reply:
-    for each in proposals:
-        if each.stance is not Stance.REJECTED:
-            refuse_filter(each.offer)
-    # A peer's pool is one of its templates too, whichever worker has published it.
-    stored = (pool for record in errand.records.values() for pool in record.pools or ())
-    templates = (
-        {pool.name for pool in (*Directory(errand).pools(), *stored)} if errand.peers else ()
-    )
-    return rounds.negotiate(errand.site, caller, key, proposals, errand.now, templates)
-
-
-def terminate_negotiation(errand: BrokerContext, caller: Account, key: str) -> None:
-    negotiations.terminate_negotiation(errand.site, caller, key, errand.now)
-    release_peer_holds(errand, key)
-
-
-class Round:
+class BrokeredRound:
     def __init__(
         self,
         canvass: PeerNegotiations,
@@ -131,7 +115,7 @@ class Round:
     ) -> tuple[rounds.Round, tuple[Proposal, ...] | None]:
         """Checks the round as a site does. For one that is sent again, the answers that it got."""
         key, proposals = self._negotiation.key, self._proposals
-        self._negotiation = negotiations.own_negotiation(work.records, self._caller, key, work.now)
+        self._negotiation = own_negotiation(work.records, self._caller, key, work.now)
         if self._negotiation.committed:
             raise holds.used(self._negotiation)
         ordinary = rounds.Round(work, self._caller, self._negotiation, pools)
@@ -152,7 +136,9 @@ class Round:
         if isinstance(found, Unavailable):
             raise found
         if isinstance(found, QuartermasterError):
-            return [Plan((), replace(rejection(asked, found), id=new_id(), by_site=True))]
+            return [
+                Plan((), replace(rejection(asked, found), id=rounds.new_offer_id(), by_site=True))
+            ]
         return found if asked.stance is Stance.ADVISORY else found[:_ACCEPTABLE]
 
     def _held(

@@ -7,12 +7,10 @@ from flask import Blueprint, render_template
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.broker.peers import directory
 from quartermaster.console.context import page_context
 from quartermaster.formats.spreadsheets import statement_csv
 from quartermaster.model.billing.money import StatementLine
 from quartermaster.services.billing import bank
-from quartermaster.services.capacity import pools
 
 pages = Blueprint("accounts", __name__)
 
@@ -28,10 +26,7 @@ def account() -> ResponseReturnValue:
         lines += bank.statement(site, viewer.name, now - timedelta(_RECENT_DAYS), _LAST, now)
     return render_template(
         "account.html",
-        rules=[
-            *pools.entitlements(site, viewer, now),
-            *directory.entitlements(page_context().errand, viewer),
-        ],
+        rules=page_context().service.entitlements(viewer),
         balance=balance,
         lines=lines,
         days=_RECENT_DAYS,

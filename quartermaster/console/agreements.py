@@ -11,7 +11,6 @@ from typing import Any
 from flask import Blueprint, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from quartermaster.broker import relaying
 from quartermaster.console import counter_offers
 from quartermaster.console.change_form import CHANGES, changed_offer
 from quartermaster.console.context import page_context
@@ -59,7 +58,7 @@ def show(key: str) -> ResponseReturnValue:
     no_review = None
     try:
         with suppress(ResourceUnknown):
-            reviews = relaying.review_usage(at.errand, at.account, key, REVIEW_DAYS)
+            reviews = at.service.review_usage(at.account, key, REVIEW_DAYS)
     except QuartermasterError as error:
         no_review = str(error)
     return render_template(
@@ -74,7 +73,7 @@ def show(key: str) -> ResponseReturnValue:
         days=REVIEW_DAYS,
         deliveries=[
             each
-            for each in relaying.deliveries(at.errand, agreement)
+            for each in at.service.deliveries(agreement)
             if each.state != "Completed" and (each.enforced or each.acquired or each.problem)
         ],
         verdicts=every_verdict(agreement.foreign, verdicts(at.site, agreement, at.now)),
@@ -123,9 +122,9 @@ def cancel(key: str) -> ResponseReturnValue:
         with form.blaming("reason"):
             if reason := form.typed.get("reason", "").strip():
                 check_label(reason, "The reason")
-            relaying.terminate(page_context().errand, page_context().account, key, reason or None)
+            page_context().service.terminate(page_context().account, key, reason or None)
             return back
-    bank = page_context().errand.settings.tariff.bank if agreement.price else None
+    bank = page_context().service.settings.tariff.bank if agreement.price else None
     return render_template("cancel.html", agreement=agreement, form=form, bank=bank), form.status
 
 

@@ -27,6 +27,7 @@ from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import format_amount
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.site import Site
+from quartermaster.services.site_service import SiteService
 
 _LONGEST_FORM = 64 * 1024
 _HEADERS = {
@@ -50,11 +51,19 @@ def is_console_path(path: str) -> bool:
 
 
 def create_console(
-    site: Site, authenticator: Authenticator, clock: Callable[[], datetime], public_url: str | None
+    site: Site,
+    authenticator: Authenticator,
+    clock: Callable[[], datetime],
+    public_url: str | None,
+    open_service: Callable[[Site, datetime], SiteService],
 ) -> Callable[[Request], Response]:
     app = Flask(__name__, static_url_path="/console/static")
     app.config.update(
-        site=site, authenticator=authenticator, clock=clock, MAX_CONTENT_LENGTH=_LONGEST_FORM
+        site=site,
+        authenticator=authenticator,
+        clock=clock,
+        open_service=open_service,
+        MAX_CONTENT_LENGTH=_LONGEST_FORM,
     )
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.add_template_filter(format_amount, "amount")

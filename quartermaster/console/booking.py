@@ -10,8 +10,6 @@ from typing import Any
 from flask import Blueprint, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from quartermaster.broker.coreservation import booking
-from quartermaster.broker.peers import directory
 from quartermaster.console import counter_offers
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_pool
@@ -99,10 +97,10 @@ def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
 
 
 def _with_budget(offer: Offer, text: str) -> Offer:
-    offer, errand = with_budget(offer, text), page_context().errand
-    tariff = errand.settings.tariff
+    offer, service = with_budget(offer, text), page_context().service
+    tariff = service.settings.tariff
     # Only to see that the site knows the currency. A peer may know others.
-    if offer.budget and tariff.currency and offer.parts[0].pool in errand.own_pools:
+    if offer.budget and tariff.currency and offer.parts[0].pool in service.own_pools:
         tariff.converted(offer.budget, tariff.currency)
     return offer
 
@@ -120,7 +118,7 @@ def _let_go_at_sign_out() -> None:
 
 @pages.route("/console/book", methods=["GET", "POST"])
 def new() -> ResponseReturnValue:
-    pools = {pool.name: pool for pool in directory.list_pools(page_context().errand)}
+    pools = {pool.name: pool for pool in page_context().service.list_pools()}
     form = Form(request.values, agreement_id=token_hex(8))
     typed: dict[str, Any] = {name: form.typed[name] for name in _FIELDS if form.typed.get(name)}
     here = partial(url_for, "booking.new", **typed)
@@ -142,7 +140,7 @@ def new() -> ResponseReturnValue:
                 return _show(outcome.key, "booked")
             return redirect(here(offers=outcome), 303)
     status, offers = form.status, counter_offers.shown(form)
-    currency = page_context().errand.settings.tariff.currency
+    currency = page_context().service.settings.tariff.currency
     page = render_template("book.html", form=form, pools=pools, offers=offers, currency=currency)
     return page, status
 
@@ -154,9 +152,7 @@ def _show(key: str, done: str) -> ResponseReturnValue:
 def _book(offer: Offer) -> Agreement | str:
     counter_offers.let_go()
     try:
-        return booking.create_agreement(
-            page_context().errand, page_context().account, offer, may_wait=True
-        )
+        return page_context().service.create_agreement(page_context().account, offer, may_wait=True)
     except (NoCapacity, PolicyRefused, InsufficientFunds) as refusal:
         try:
             return counter_offers.negotiate(offer)

@@ -16,9 +16,7 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.broker.context import BrokerContext
-from quartermaster.broker.peers.directory import Directory
-from quartermaster.console.context import page_context
+from quartermaster.console.context import open_service, page_context
 from quartermaster.console.events import Day, Event, days_of, events_of, spread
 from quartermaster.console.forms import page_of
 from quartermaster.model.accounts import Account
@@ -161,5 +159,5 @@ def _events(
 ) -> tuple[list[Event], bool]:
     agenda = read_agenda(g.site, viewer, start, end, g.now, limit)
     # The agenda has the units of the site's own pools, removed ones too, but not of its peers'.
-    units = {pool.name: pool.units for pool in Directory(BrokerContext(g.site, g.now)).pools()}
+    units = {pool.name: pool.units for pool in open_service().known_pools()}
     return events_of(replace(agenda, units=agenda.units | units), viewer), agenda.is_whole

@@ -2,17 +2,16 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from zoneinfo import ZoneInfo
 
-from flask import g
+from flask import current_app, g
+from werkzeug.utils import cached_property
 
-from quartermaster.broker.context import BrokerContext
-from quartermaster.broker.peers.directory import Directory
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.pools import Pool
 from quartermaster.services.agreements.queries import list_agreements
 from quartermaster.services.site import Site
+from quartermaster.services.site_service import SiteService
 
 
 @dataclass(frozen=True)
@@ -21,8 +20,10 @@ class PageContext:
     account: Account
     now: datetime
     zone: ZoneInfo
-    # For the use cases that a broker may pass on.
-    errand: BrokerContext
+
+    @cached_property
+    def service(self) -> SiteService:
+        return open_service()
 
     @property
     def is_operator(self) -> bool:
@@ -31,12 +32,17 @@ class PageContext:
     @cached_property
     def known_pools(self) -> dict[str, Pool]:
         """The site's own, and its peers' as last heard. Nobody is asked."""
-        return {pool.name: pool for pool in Directory(self.errand).pools()}
+        return {pool.name: pool for pool in self.service.known_pools()}
 
     def agreement_names(self) -> dict[str, str]:
         """By key, of those that the viewer can open."""
         known = list_agreements(self.site, self.account, self.now)
         return {each.key: each.name or each.agreement_id for each in known}
+
+
+def open_service() -> SiteService:
+    service: SiteService = current_app.config["open_service"](g.site, g.now)
+    return service
 
 
 def page_context() -> PageContext:

@@ -11,8 +11,6 @@ from secrets import token_hex
 from flask import after_this_request, redirect, request
 from werkzeug import Response
 
-from quartermaster.broker import rounds
-from quartermaster.broker.coreservation import booking
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form
 from quartermaster.model.agreements.agreement import Agreement, Offer
@@ -53,7 +51,7 @@ def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | st
         at.site, at.account, at.now, agreement=changing.key if changing else None
     ).key
     try:
-        reply = rounds.negotiate(at.errand, at.account, key, [asked])
+        reply = at.service.negotiate(at.account, key, [asked])
         if (best := best_ranked(reply)) is None:
             raise QuartermasterError(_why(reply.proposals))
         if changing:
@@ -130,14 +128,14 @@ def _commit(key: str, id: str) -> Agreement:
     # With the AgreementId of the form, a second click finds what the first one made.
     offer = replace(held.offer, agreement_id=tree[0].offer.agreement_id)
     hold = HoldReference(key, id, negotiation.agreement)
-    return booking.create_agreement(at.errand, at.account, offer, hold=hold, may_wait=True)
+    return at.service.create_agreement(at.account, offer, hold=hold, may_wait=True)
 
 
 def _terminate(key: str) -> None:
     at = page_context()
     with suppress(ResourceUnknown):
         if not negotiations.read_negotiation(at.site, at.account, key, at.now)[0].committed:
-            rounds.terminate_negotiation(at.errand, at.account, key)
+            at.service.terminate_negotiation(at.account, key)
 
 
 def _remember(key: str) -> None:

@@ -34,7 +34,7 @@ class Preview:
 def preview_or_plan(form: Form) -> Preview | None:
     """None once it is planned, or if the form has a mistake."""
     seen = page_context()
-    pool = form.required("pool", partial(as_pool, seen.errand.own_pools))
+    pool = form.required("pool", partial(as_pool, seen.service.own_pools))
     start = form.optional("start", lambda text: parse_moment(text, "The start", seen.zone.key))
     end = form.required("end", lambda text: parse_end(text, "The end", seen.zone.key))
     amount = form.optional("amount", partial(_amount, pool)) if pool else None

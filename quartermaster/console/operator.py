@@ -131,7 +131,7 @@ def _approvals(form: Form) -> ResponseReturnValue:
 
 
 def _maintenance(form: Form, preview: Preview | None = None) -> ResponseReturnValue:
-    pools = page_context().errand.own_pools.values()
+    pools = page_context().service.own_pools.values()
     return render_template(
         "operating_maintenance.html",
         form=form,

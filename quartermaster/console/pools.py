@@ -6,7 +6,6 @@ from datetime import date
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
-from quartermaster.broker.peers.directory import list_pools
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, page_of
 from quartermaster.console.timelines import ZOOMS, Period, Timeline
@@ -23,9 +22,11 @@ _FIRST_YEAR, _LAST_YEAR = 1970, 9998
 
 @pages.get("/")
 def overview() -> ResponseReturnValue:
-    errand = page_context().errand
-    page = page_of(list_pools(errand))
-    at_present = {each.name: _now(each.name) for each in page.rows if each.name in errand.own_pools}
+    service = page_context().service
+    page = page_of(service.list_pools())
+    at_present = {
+        each.name: _now(each.name) for each in page.rows if each.name in service.own_pools
+    }
     return render_template("pools.html", page=page, at_present=at_present)
 
 
@@ -33,8 +34,8 @@ def overview() -> ResponseReturnValue:
 def pool(name: str) -> ResponseReturnValue:
     viewer = page_context()
     # A pool of the site's own is shown without asking the peers.
-    if name not in (pools := viewer.errand.own_pools):
-        pools = {each.name: each for each in list_pools(viewer.errand)}
+    if name not in (pools := viewer.service.own_pools):
+        pools = {each.name: each for each in viewer.service.list_pools()}
         if name not in pools:
             abort(404, str(unknown_pool(name, pools)))
         return render_template("pool_elsewhere.html", pool=pools[name])

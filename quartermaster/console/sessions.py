@@ -9,7 +9,6 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
-from quartermaster.broker.context import BrokerContext
 from quartermaster.console.context import PageContext
 from quartermaster.console.forms import Form
 from quartermaster.model.errors import InvalidOffer
@@ -37,7 +36,7 @@ def _begin_visit() -> ResponseReturnValue | None:
     if account:
         request.environ["quartermaster.account"] = account.name
         current_app.config["authenticator"].pace(account, g.now)
-        g.visit = PageContext(g.site, account, g.now, g.zone, BrokerContext(g.site, g.now))
+        g.visit = PageContext(g.site, account, g.now, g.zone)
     elif request.endpoint == "pools.overview":
         return sign_in()
     elif request.endpoint not in OPEN_PAGES:

@@ -13,6 +13,7 @@ from werkzeug.routing import Map, Rule
 from quartermaster.console.application import create_console, is_console_path
 from quartermaster.model.certificates import as_pem
 from quartermaster.model.errors import Unavailable
+from quartermaster.server.brokering import open_service
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.server.monitoring.probes import Probes
 from quartermaster.server.monitoring.requests import OPERATION, observe
@@ -48,7 +49,7 @@ def create_application(
 ) -> WSGIApplication:
     """Addresses start with `public_url`, or else with the host that each request names."""
     backend = Backend(site, Authenticator(site), clock)
-    console = create_console(site, backend.authenticator, clock, public_url)
+    console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()
     probes = Probes(site, clock, metrics, stopping or Event())
 

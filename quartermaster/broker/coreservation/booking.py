@@ -1,8 +1,7 @@
 """An offer becomes an agreement at one site or at several, or is refused."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime
+from dataclasses import dataclass, field, replace
 from functools import partial
 from secrets import token_hex
 from time import monotonic, sleep
@@ -12,9 +11,8 @@ from quartermaster.broker.coreservation import steps
 from quartermaster.broker.coreservation.changes import commit_change
 from quartermaster.broker.coreservation.commit import finish_pending_steps
 from quartermaster.broker.coreservation.holding import Holding, Owner
-from quartermaster.broker.coreservation.local_site import LocalSite, local_parts
-from quartermaster.broker.filters import refuse_filter, refuse_new_filter
-from quartermaster.broker.forwarded_offers import held_plan, release_peer_holds
+from quartermaster.broker.coreservation.local_site import LocalSite
+from quartermaster.broker.forwarded_offers import held_plan
 from quartermaster.broker.peers.directory import ruled_pools
 from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
 from quartermaster.broker.selection.budgets import Budget, refuse_bid
@@ -26,60 +24,32 @@ from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference, Stance
 from quartermaster.model.errors import (
-    AgreementIdInUse,
     QuartermasterError,
     Unavailable,
 )
-from quartermaster.model.notifications import Endpoint, Event
+from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.text import check_ahead
 from quartermaster.policy.rules import Rules, consumer_of
 from quartermaster.services.agreements import booking, holds
-from quartermaster.services.agreements.admission import new_agreement
-from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.agreements.admission import initial_termination, new_agreement
+from quartermaster.services.agreements.conclusion import conclude_agreement
+from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.services.worker_slots import yield_worker_slot
-from quartermaster.store.broker.forwarded_offers import PeerOffer
+from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 from quartermaster.store.broker.sub_agreements import SubAgreement
 
 _POLL_SECONDS = 0.05
 
 
-def create_agreement(
-    errand: BrokerContext,
-    caller: Account,
-    offer: Offer,
-    *,
-    hold: HoldReference | None = None,
-    may_wait: bool = False,
-    acceptance: Endpoint | None = None,
-) -> Agreement:
-    """What is all the site's own goes the ordinary way."""
-    request = _Request(errand, caller, offer, may_wait, acceptance, token_hex(16))
-    if hold is None and errand.needs_peers(offer):
-        return request.book()
-    if hold:
-        refuse_new_filter(errand, caller, offer, hold)
-    else:
-        refuse_filter(offer)
-    is_broker = bool(errand.settings.brokering.peers)
-    agreement = request.commit(hold) if hold and is_broker else None
-    agreement = agreement or booking.create_agreement(
-        errand.site, caller, offer, errand.now, hold=hold, may_wait=may_wait, acceptance=acceptance
-    )
-    if hold and is_broker:
-        release_peer_holds(errand, hold.negotiation)
-    return agreement
-
-
 @dataclass
-class _Request:
+class BookingRequest:
     errand: BrokerContext
     caller: Account
     offer: Offer
     may_wait: bool
     acceptance: Endpoint | None
-    key: str
+    key: str = field(default_factory=lambda: token_hex(16))
 
     def book(self) -> Agreement:
         self._check()
@@ -108,15 +78,12 @@ class _Request:
         self._wait_for_twin()
         with errand.site.transaction(errand.now, self.caller.name) as work:
             negotiation = holds.negotiation_of(work, self.caller, hold)
-            plan = (
-                None
-                if negotiation.committed
-                else held_plan(work, negotiation, hold.proposal, offer)
-            )
-            if plan is None:
+            if negotiation.committed:
+                return None
+            if (plan := held_plan(work, negotiation, hold.proposal, offer)) is None:
                 return None
             if not negotiation.agreement:
-                self._check_id_is_free(work)
+                holds.check_id_is_free(work, self.caller.name, offer)
         self._check()
         budget = Budget(offer.budget, errand.settings.tariff)
         if over := budget.refusal(plan.proposal.price, plan.shares):
@@ -136,15 +103,7 @@ class _Request:
         offer = self.offer
         booking.check_request(self.errand.site, self.caller, offer, self.acceptance)
         refuse_bid(offer)
-        life, now = offer.initial_termination, self.errand.now
-        time = life if life is None or isinstance(life, datetime) else now + life
-        check_ahead(time, "InitialTerminationTime", now)
-
-    def _check_id_is_free(self, work: UnitOfWork) -> None:
-        if work.records.agreements.retry_of(self.caller.name, self.offer, work.now):
-            raise AgreementIdInUse(
-                f'The AgreementId "{self.offer.agreement_id}" is taken. Use a new one.'
-            )
+        initial_termination(offer, self.errand.now)
 
     def _earlier(self) -> Agreement | None:
         if self.offer.agreement_id is None:
@@ -180,7 +139,7 @@ class _Request:
 
     def _loosened(self, plan: Plan) -> Sequence[PeerOffer]:
         """A lone site settles ranges and windows anew, in case its room has changed since."""
-        if len(plan.tenders) > 1:
+        if len(plan.tenders) > 1 or plan.tenders[0].site == HOME:
             return plan.tenders
         (tender,), matcher = plan.tenders, Matcher(self.errand.present)
         asked = [*self.offer.tree.every_part()]
@@ -196,11 +155,7 @@ class _Request:
             for part in tender.proposal.offer.parts
         )
         offer = replace(tender.proposal.offer, parts=parts)
-        return (
-            [replace(tender, proposal=replace(tender.proposal, offer=offer))]
-            if tender.site
-            else [tender]
-        )
+        return [replace(tender, proposal=replace(tender.proposal, offer=offer))]
 
     def _decide(
         self,
@@ -225,14 +180,13 @@ class _Request:
         work: UnitOfWork,
     ) -> Agreement:
         caller, offer, terms, slot = self.caller, self.offer, plan.proposal.offer, self.key
-        self._check_id_is_free(work)
+        holds.check_id_is_free(work, self.caller.name, offer)
         if hold:
             negotiation = holds.negotiation_of(work, caller, hold)
             if negotiation.committed:
                 raise holds.used(negotiation)
-            work.records.negotiations.commit(
-                slot := negotiation.key, hold.proposal, offer.agreement_id
-            )
+            slot = negotiation.key
+            work.records.negotiations.commit(slot, hold.proposal, offer.agreement_id)
         agreement = replace(
             new_agreement(caller, offer, terms, state, work.now),
             key=self.key,
@@ -241,19 +195,16 @@ class _Request:
             sites=plan.proposal.sites,
         )
         own = [replace(part, optional=()) for part in local_parts(agreement)]
-        at_home = [terms_of(terms, own)] if own else []
-        home = LocalSite(work, caller.name, at_home, slot)
-        for each in at_home:
+        local_offers = [terms_of(terms, own)] if own else []
+        home = LocalSite(work, caller.name, local_offers, slot)
+        for each in local_offers:
             home.arranged(each)
         rules = Rules(work.records, caller.name, ruled, work.now, slot)
         rules.check(terms.parts)
         rules.note_booking(terms.parts)
         work.release(home.rivals)
-        work.records.agreements.add(agreement, offer, self.acceptance)
-        if own:
-            work.book(caller.name, {self.key: local_parts(agreement)}, agreement.termination_time)
-        notify(work.records, agreement, Event.STATE_CHANGED, state, work.now)
-        booking.send_decision(work, agreement, self.acceptance if state is State.OBSERVED else None)
-        for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
-        work.audit(caller.name, "agreement.create", self.key, agreement.agreement_id + for_whom)
+        # No money moves at a broker.
+        conclude_agreement(
+            work, agreement, offer, local_parts(agreement), self.acceptance, is_charged=False
+        )
         return agreement

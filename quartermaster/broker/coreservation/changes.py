@@ -6,7 +6,7 @@ from functools import partial
 
 from quartermaster.broker.context import BrokerContext, peers_unavailable
 from quartermaster.broker.coreservation.commit import finish_pending_steps, sync_sub_agreements
-from quartermaster.broker.coreservation.local_site import LocalSite, local_parts
+from quartermaster.broker.coreservation.local_site import LocalSite
 from quartermaster.broker.coreservation.monitoring import CHECK_EVERY
 from quartermaster.broker.coreservation.versions import amended
 from quartermaster.broker.peers.client import PeerClient
@@ -33,6 +33,7 @@ from quartermaster.policy.rules import Rules
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.changes import changeable
+from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 from quartermaster.store.broker.sub_agreements import Amendment, SubAgreement

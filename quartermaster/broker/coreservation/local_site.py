@@ -1,11 +1,10 @@
 """The broker's own pools, as one of the sites of a co-reservation."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.negotiations import Proposal, Refusal, Stance
-from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
@@ -14,6 +13,7 @@ from quartermaster.planner.placement.counter_offers import left_out
 from quartermaster.planner.placement.matching import candidate_pools
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
+from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
@@ -72,10 +72,6 @@ class LocalSite:
             price=self._admission.price(terms),
         )
         return PeerOffer(HOME, answer)
-
-
-def local_parts(agreement: Agreement | None) -> Sequence[Part]:
-    return [p for p in agreement.parts if p.name not in agreement.sites] if agreement else []
 
 
 def rejection(asked: Proposal, error: QuartermasterError) -> Proposal:

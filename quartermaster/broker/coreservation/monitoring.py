@@ -12,7 +12,7 @@ from quartermaster.model.agreements.agreement import Agreement, State, earliest,
 from quartermaster.model.agreements.choices import Option
 from quartermaster.model.agreements.degradations import Cut, Degradation
 from quartermaster.model.notifications import Event
-from quartermaster.services.agreements.booking import send_decision
+from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.sub_agreements import Step, SubAgreement

@@ -33,7 +33,7 @@ from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
 from quartermaster.model.log_events import LogEvent
 from quartermaster.services.agreements import holds
-from quartermaster.services.agreements.booking import send_decision
+from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.agreements.lifetime import end
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork

@@ -1,6 +1,6 @@
 """What the peers publish, and the pools that a broker shows for it."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
@@ -10,14 +10,12 @@ from weakref import WeakKeyDictionary
 from quartermaster.broker.context import BrokerContext, peers_unavailable
 from quartermaster.broker.peers.client import PeerClient
 from quartermaster.model import limits
-from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.peers import Peer
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.units import conversion
-from quartermaster.policy.rules import entitlements_of
 from quartermaster.services.site import Site
 
 _FRESH_FOR = timedelta(seconds=10)
@@ -99,12 +97,10 @@ class Directory:
 
 
 def list_pools(errand: BrokerContext) -> list[Pool]:
-    if not errand.peers:
-        return list(errand.own_pools.values())
     directory = Directory(errand)
     directory.refresh()
     pools = directory.pools()
-    if not pools and all(directory.known(name) is None for name in errand.peers):
+    if errand.peers and not pools and all(directory.known(name) is None for name in errand.peers):
         raise peers_unavailable(*errand.peers)
     return pools
 
@@ -117,13 +113,6 @@ def ruled_pools(errand: BrokerContext, tenant: str) -> dict[str, Pool]:
     directory = Directory(errand)
     directory.refresh()
     return {pool.name: pool for pool in directory.pools() if pool.name in names}
-
-
-def entitlements(errand: BrokerContext, caller: Account) -> Sequence[Entitlement]:
-    """In the peers' pools."""
-    pools = ruled_pools(errand, caller.name)
-    with errand.site.reading() as records:
-        return list(entitlements_of(records, caller.name, pools, errand.now))
 
 
 def refresh(site: Site, now: datetime) -> None:

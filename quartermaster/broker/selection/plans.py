@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from secrets import token_hex
 
 from quartermaster.broker.selection.requests import terms_of
 from quartermaster.model.agreements.agreement import earliest
@@ -12,6 +11,7 @@ from quartermaster.model.billing.money import rounded
 from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
+from quartermaster.services.agreements.rounds import new_offer_id
 from quartermaster.store.broker.forwarded_offers import PeerOffer
 from quartermaster.wire.faults import error_of
 
@@ -45,7 +45,7 @@ def joined(asked: Proposal, tenders: Sequence[PeerOffer], tariff: Tariff) -> Pro
         foreign=(*offer.foreign, *(kept for one in each for kept in one.offer.foreign)),
     )
     return Proposal(
-        id=new_id(),
+        id=new_offer_id(),
         counter_to=asked.id,
         stance=each[0].stance,
         offer=terms,
@@ -56,10 +56,6 @@ def joined(asked: Proposal, tenders: Sequence[PeerOffer], tariff: Tariff) -> Pro
         price=total((one.price for one in each), tariff),
         sites={name: site for one in each for name, site in one.sites.items()},
     )
-
-
-def new_id() -> str:
-    return f"site-{token_hex(6)}"
 
 
 def total(prices: Iterable[Price | None], tariff: Tariff) -> Price | None:

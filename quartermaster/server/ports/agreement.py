@@ -3,7 +3,6 @@
 from datetime import datetime, timedelta
 from functools import cache, partial
 
-from quartermaster.broker import relaying
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.time.text import parse_duration
@@ -45,7 +44,7 @@ from quartermaster.wire.terms.guarantees import (
 def _read(call: Call) -> Element:
     agreement = queries.read_agreement(call.site, call.caller, call.key, call.now)
     versions = partial(queries.read_versions, call.site, agreement)
-    delivered = cache(partial(relaying.deliveries, call.errand, agreement))
+    delivered = cache(lambda: call.service.deliveries(agreement))
     judged = cache(
         lambda: every_verdict(agreement.foreign, verdicts(call.site, agreement, call.now))
     )
@@ -67,7 +66,7 @@ def _receipts(call: Call, agreement: Agreement) -> list[Element]:
 
 def _set_termination_time(call: Call) -> Element:
     requested = _read_requested_time(call.message[0])
-    granted = relaying.set_termination_time(call.errand, call.caller, call.key, requested)
+    granted = call.service.set_termination_time(call.caller, call.key, requested)
     reply = new(WSRF_RL("SetTerminationTimeResponse"))
     reply.append(time_or_nil(WSRF_RL("NewTerminationTime"), granted))
     add(reply, WSRF_RL("CurrentTime"), call.now)
@@ -85,24 +84,24 @@ def _read_requested_time(field: Element) -> datetime | timedelta | None:
 
 def _terminate(call: Call) -> Element:
     reason = call.message.findtext(QM("Reason")) or None
-    relaying.terminate(call.errand, call.caller, call.key, reason)
+    call.service.terminate(call.caller, call.key, reason)
     return new(WSAG("TerminateResponse"))
 
 
 def _destroy(call: Call) -> Element:
-    relaying.destroy(call.errand, call.caller, call.key)
+    call.service.destroy(call.caller, call.key)
     return new(WSRF_RL("DestroyResponse"))
 
 
 def _report_usage(call: Call) -> Element:
     samples, units = usage.read_report(call.message)
-    relaying.report_usage(call.errand, call.caller, call.key, samples, units)
+    call.service.report_usage(call.caller, call.key, samples, units)
     return new(QMB("ReportUsageResponse"))
 
 
 def _review_usage(call: Call) -> Element:
     days = usage.read_review_request(call.message)
-    reviews = relaying.review_usage(call.errand, call.caller, call.key, days)
+    reviews = call.service.review_usage(call.caller, call.key, days)
     return usage.write_reviews(reviews)
 
 
@@ -110,7 +109,7 @@ def _adjust(call: Call) -> Element:
     part, amount = read_adjustment(call.message)
     reply = new(f"{tag_of(call.message)}Response")
     operation = local_name(call.message)
-    delivery = relaying.adjust(call.errand, call.caller, call.key, operation, part, amount)
+    delivery = call.service.adjust(call.caller, call.key, operation, part, amount)
     reply.append(write_delivery(delivery))
     return reply
 

@@ -3,11 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 
-from quartermaster.broker.context import BrokerContext
+# Python 3.11's own has one lock for all instances, so requests would wait for each other.
+from werkzeug.utils import cached_property
+
 from quartermaster.model.accounts import Account
+from quartermaster.server.brokering import open_service
 from quartermaster.services.site import Site
+from quartermaster.services.site_service import SiteService
 from quartermaster.wire.agreement.properties import Properties
 from quartermaster.wire.elements import Element, new, read_qname, tag_of
 from quartermaster.wire.faults import UnknownProperty
@@ -34,8 +37,8 @@ class Call:
     route: Route | None = None
 
     @cached_property
-    def errand(self) -> BrokerContext:
-        return BrokerContext(self.site, self.now, self.route)
+    def service(self) -> SiteService:
+        return open_service(self.site, self.now, self.route)
 
     def address_of(self, key: str) -> str:
         return f"{self.base_url}{AGREEMENT_PATH}{key}"

@@ -6,20 +6,16 @@ publishes its pools as GLUE.
 
 from functools import cache
 
-from quartermaster.broker import relaying
-from quartermaster.broker.coreservation import booking
-from quartermaster.broker.peers import directory
-from quartermaster.broker.peers.directory import list_pools
 from quartermaster.formats.glue.publishing import publish
 from quartermaster.formats.glue.xml import DIRECTORY, write_xml
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.notifications import Endpoint
+from quartermaster.server.brokering import open_service
 from quartermaster.server.ports import ticket
 from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation, key_in, select
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
 from quartermaster.services.billing import bank, bids
-from quartermaster.services.capacity import pools
 from quartermaster.wire.addressing import add_reference
 from quartermaster.wire.agreement.availability import (
     ENTITLEMENT,
@@ -44,27 +40,6 @@ from quartermaster.wire.agreement.templates import write_template
 from quartermaster.wire.elements import Element, new, tag_of
 from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RP
 
-
-def rule_properties(call: Call) -> Properties:
-    return {
-        ENTITLEMENT: lambda: map(
-            write_entitlement, pools.entitlements(call.site, call.caller, call.now)
-        )
-    }
-
-
-def market_properties(call: Call) -> Properties:
-    return {
-        AUCTION: lambda: map(write_auction, bids.auction_states(call.site, call.now)),
-        BALANCE: lambda: write_balance(bank.balance(call.site, call.caller.name, call.now)),
-    }
-
-
-def glue_properties(call: Call) -> Properties:
-    address = call.base_url + FACTORY_PATH
-    return {DIRECTORY: lambda: [write_xml(publish(list_pools(call.errand), address))]}
-
-
 _PENDING = WSAG("CreatePendingAgreementInput")
 
 
@@ -74,13 +49,9 @@ def _create(call: Call) -> Element:
     if commit:
         changed = commit.agreement_address and key_in(commit.agreement_address)
         hold = HoldReference(key_in(commit.negotiation_address), commit.proposal_id, changed)
-    agreement = booking.create_agreement(
-        call.errand,
-        call.caller,
-        offer,
-        hold=hold,
-        may_wait=call.message.tag == _PENDING,
-        acceptance=acceptance,
+    service = open_service(call.site, call.now, call.route, for_booking=True)
+    agreement = service.create_agreement(
+        call.caller, offer, hold=hold, may_wait=call.message.tag == _PENDING, acceptance=acceptance
     )
     reply = new(tag_of(call.message).removesuffix("Input") + "Response")
     add_reference(reply, WSAG("CreatedAgreementEPR"), Endpoint(call.address_of(agreement.key)))
@@ -91,7 +62,7 @@ def _read(call: Call) -> Element:
     summaries = cache(lambda: queries.list_agreements(call.site, call.caller, call.now))
     properties: Properties = {
         WSAG("Template"): lambda: [
-            write_template(pool, call.now) for pool in directory.list_pools(call.errand)
+            write_template(pool, call.now) for pool in call.service.list_pools()
         ],
         QM("AgreementSummary"): lambda: [
             write_summary(summary, call.address_of(summary.key)) for summary in summaries()
@@ -101,21 +72,19 @@ def _read(call: Call) -> Element:
             for summary in summaries()
             if summary.degraded
         ],
+        ENTITLEMENT: lambda: map(write_entitlement, call.service.entitlements(call.caller)),
+        AUCTION: lambda: map(write_auction, bids.auction_states(call.site, call.now)),
+        BALANCE: lambda: write_balance(bank.balance(call.site, call.caller.name, call.now)),
+        DIRECTORY: lambda: [
+            write_xml(publish(call.service.list_pools(), call.base_url + FACTORY_PATH))
+        ],
     }
-    rules = rule_properties(call)
-    own_rules = rules.pop(ENTITLEMENT)
-    properties[ENTITLEMENT] = lambda: [
-        *own_rules(),
-        *map(write_entitlement, directory.entitlements(call.errand, call.caller)),
-    ]
-    return select(
-        rules | properties | market_properties(call) | glue_properties(call), call.message
-    )
+    return select(properties, call.message)
 
 
 def _get_availability(call: Call) -> Element:
     pool, start, end = read_get_availability(call.message)
-    return write_vacancies(relaying.availability(call.errand, pool, start, end))
+    return write_vacancies(call.service.availability(pool, start, end))
 
 
 def _get_statement(call: Call) -> Element:

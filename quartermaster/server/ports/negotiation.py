@@ -1,7 +1,5 @@
 """The operations of the negotiation factory and of a negotiation."""
 
-from quartermaster.broker import rounds
-from quartermaster.broker.peers import directory
 from quartermaster.model.agreements.negotiations import Stance
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.ports import ticket
@@ -44,7 +42,7 @@ def _initiate(call: Call) -> Element:
 
 def _negotiate(call: Call) -> Element:
     proposals = read_negotiate(call.message)
-    return write_reply(rounds.negotiate(call.errand, call.caller, call.key, proposals), call.now)
+    return write_reply(call.service.negotiate(call.caller, call.key, proposals), call.now)
 
 
 def _read(call: Call) -> Element:
@@ -58,7 +56,7 @@ def _read(call: Call) -> Element:
             )
         ],
         template: lambda: [
-            write_template(pool, call.now, template) for pool in directory.list_pools(call.errand)
+            write_template(pool, call.now, template) for pool in call.service.list_pools()
         ],
         offer: lambda: [write_proposal(proposal, offer) for proposal in tree],
         RECEIPT: lambda: [
@@ -73,7 +71,7 @@ def _read(call: Call) -> Element:
 
 
 def _terminate(call: Call) -> Element:
-    rounds.terminate_negotiation(call.errand, call.caller, call.key)
+    call.service.terminate_negotiation(call.caller, call.key)
     return new(WSAG_NEG("TerminateResponse"))
 
 

@@ -2,7 +2,6 @@
 
 from functools import partial
 
-from quartermaster.broker.forwarded_offers import forward_ticket
 from quartermaster.model.agreements.negotiations import HoldReference, Ticket
 from quartermaster.model.errors import BadSignature, OfferAltered
 from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation
@@ -14,11 +13,11 @@ from quartermaster.wire.negotiation import tickets
 
 def _issue(call: Call) -> Element:
     proposal_id, holder = tickets.read_issue(call.message)
-    from_peer = forward_ticket(call.site, call.caller, call.key, proposal_id, holder, call.now)
-    document = from_peer or issue_ticket(
+    hold = HoldReference(call.key, proposal_id)
+    document = call.service.peer_ticket(call.caller, hold, holder) or issue_ticket(
         call.site,
         call.caller,
-        HoldReference(call.key, proposal_id),
+        hold,
         holder,
         call.now,
         factory=call.base_url + FACTORY_PATH,

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import starmap
 from threading import Event, Thread
 
-from quartermaster.broker.coreservation.recovery import recover_sub_agreements
-from quartermaster.broker.peers.directory import refresh
 from quartermaster.enforcement.reconciler import pools_to_reconcile, reconcile
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
+from quartermaster.server.brokering import broker_tasks
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
 from quartermaster.services.billing.bank import settle_due
@@ -111,12 +111,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("warn_of_expiry", warn_of_expiry, rest_seconds=5)
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
     yield PeriodicTask("purge", purge, rest_seconds=600)
-    with site.reading() as records:
-        has_peers, has_legs = records.settings.get().brokering.peers, records.sub_agreements.any()
-    if has_peers:
-        yield PeriodicTask("refresh_peers", refresh, rest_seconds=30)
-    if has_peers or has_legs:
-        yield PeriodicTask("tend_legs", recover_sub_agreements, rest_seconds=1)
+    yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):
         yield PeriodicTask("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
 

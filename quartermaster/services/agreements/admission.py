@@ -78,12 +78,18 @@ class Admission:
         self._rules.note_booking(terms.parts)
 
 
+def initial_termination(offer: Offer, now: datetime) -> datetime | None:
+    """Return the offer's InitialTerminationTime as a time. Raises if it has passed."""
+    asked = offer.initial_termination
+    time = now + asked if isinstance(asked, timedelta) else asked
+    check_ahead(time, "InitialTerminationTime", now)
+    return time
+
+
 def new_agreement(
     caller: Account, offer: Offer, terms: Offer, state: State, now: datetime
 ) -> Agreement:
-    asked = offer.initial_termination
-    first_termination = now + asked if isinstance(asked, timedelta) else asked
-    check_ahead(first_termination, "InitialTerminationTime", now)
+    first_termination = initial_termination(offer, now)
     check_ahead(terms.expiration_time, "ExpirationTime", now)
     key = secrets.token_hex(16)
     agreement = Agreement(

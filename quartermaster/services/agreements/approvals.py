@@ -7,7 +7,7 @@ from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.notifications import Event
-from quartermaster.services.agreements.booking import send_decision
+from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.agreements.lifetime import end, locked
 from quartermaster.services.agreements.queries import no_such_agreement, read_any_agreement
 from quartermaster.services.billing import payments

@@ -10,15 +10,14 @@ from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import ApprovalRequired, InvalidOffer, NotAllowed
-from quartermaster.model.notifications import Decision, Endpoint, Event
+from quartermaster.model.notifications import Endpoint
 from quartermaster.planner.placement.matching import candidate_pools, check_pool_names
 from quartermaster.services.agreements import changes, holds
 from quartermaster.services.agreements.admission import Admission, new_agreement
-from quartermaster.services.billing import payments
+from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity.pools import read_settings
-from quartermaster.services.capacity.preemption import arrange_or_preempt, displace
-from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.capacity.preemption import arrange_or_preempt
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import RankedEntry
@@ -57,7 +56,7 @@ def create_agreement(
             admission = Admission(work, caller.name)
             if negotiation.agreement:
                 return changes.amend(work, caller, negotiation.agreement, terms, price)
-        agreement = conclude_agreement(
+        agreement = book_terms(
             admission, caller, offer, terms, price, may_wait, acceptance, displaced
         )
         work.commit()
@@ -74,7 +73,7 @@ def check_request(site: Site, caller: Account, offer: Offer, acceptance: Endpoin
         )
 
 
-def conclude_agreement(
+def book_terms(
     admission: Admission,
     caller: Account,
     offer: Offer,
@@ -89,28 +88,8 @@ def conclude_agreement(
     agreement = new_agreement(caller, offer, terms, _first_state(work, terms, may_wait), now)
     agreement = replace(agreement, price=price)
     admission.booked(terms)
-    work.records.agreements.add(agreement, offer, acceptance)
-    work.book(caller.name, {agreement.key: agreement.parts}, agreement.termination_time)
-    displace(work, displaced)
-    payments.charge(work, agreement)
-    notify(work.records, agreement, Event.STATE_CHANGED, agreement.state, now)
-    if agreement.state is State.OBSERVED:
-        send_decision(work, agreement, acceptance)
-    for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
-    work.audit(caller.name, "agreement.create", agreement.key, agreement.agreement_id + for_whom)
+    conclude_agreement(work, agreement, offer, agreement.parts, acceptance, displaced=displaced)
     return agreement
-
-
-def send_decision(work: UnitOfWork, agreement: Agreement, to: Endpoint | None) -> None:
-    if to is not None:
-        decision = Decision(
-            to=to,
-            agreement_key=agreement.key,
-            agreement_id=agreement.agreement_id,
-            accepted=agreement.state is State.OBSERVED,
-            reason=agreement.reason,
-        )
-        work.records.outbox.add(decision, work.now)
 
 
 def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[RankedEntry]]:

@@ -109,13 +109,17 @@ def redeem(
             f'The offer "{proposal.id}" was altered: {what} is not as the site offered it. '
             "Send its context and terms unchanged, or make a counter-offer."
         )
-    agreements = work.records.agreements
-    if not negotiation.agreement and agreements.retry_of(negotiation.tenant, offer, work.now):
-        raise AgreementIdInUse(f'The AgreementId "{offer.agreement_id}" is taken. Use a new one.')
+    if not negotiation.agreement:
+        check_id_is_free(work, negotiation.tenant, offer)
     payments.release_escrow(work, negotiation)
     payments.release_holds(work, places)
     work.records.negotiations.commit(negotiation.key, proposal.id, offer.agreement_id)
     return proposal
+
+
+def check_id_is_free(work: UnitOfWork, tenant: str, offer: Offer) -> None:
+    if work.records.agreements.retry_of(tenant, offer, work.now):
+        raise AgreementIdInUse(f'The AgreementId "{offer.agreement_id}" is taken. Use a new one.')
 
 
 def difference(sent: Offer, held: Offer) -> str | None:

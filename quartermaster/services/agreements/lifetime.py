@@ -12,6 +12,7 @@ from quartermaster.model.notifications import Event
 from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.holds import rivals
 from quartermaster.services.agreements.queries import (
+    local_parts,
     no_such_agreement,
     own_agreement,
     tenant_to_lock,
@@ -37,7 +38,7 @@ def set_termination_time(
         time = earliest(asked, agreement.last_moment)
         if time is not None and time <= now:
             end(work, agreement, State.DESTROYED, None)
-        elif work.records.entries.renew(key, time) == len(agreement.parts):
+        elif work.records.entries.renew(key, time) == len(local_parts(agreement)):
             work.records.agreements.set_termination_time(key, time)
             payments.update_charge(work, replace(agreement, termination_time=time))
         else:

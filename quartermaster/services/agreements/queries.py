@@ -5,6 +5,7 @@ from datetime import datetime
 
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Agreement, State, Summary, Version
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import ResourceUnknown
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -58,6 +59,10 @@ def as_it_was(site: Site, agreement: Agreement) -> list[Agreement]:
     """The agreement with the terms of each of its versions, oldest first."""
     with site.reading() as records:
         return records.agreements.as_it_was(agreement)
+
+
+def local_parts(agreement: Agreement | None) -> list[Part]:
+    return [p for p in agreement.parts if p.name not in agreement.sites] if agreement else []
 
 
 def is_key(text: str) -> bool:

@@ -189,7 +189,7 @@ class Round:
                 )
             return
         rejection = Proposal(
-            id=_new_id(),
+            id=new_offer_id(),
             counter_to=proposal.id,
             stance=Stance.REJECTED,
             offer=offer,
@@ -226,7 +226,7 @@ class Round:
     ) -> Proposal:
         advisory = to.stance is Stance.ADVISORY
         return Proposal(
-            id=_new_id(),
+            id=new_offer_id(),
             counter_to=to.id,
             stance=Stance.ADVISORY if advisory else Stance.ACCEPTABLE,
             offer=terms,
@@ -266,7 +266,7 @@ class Round:
             work.book(self._tenant, held, until, negotiation.slot)
 
 
-def _new_id() -> str:
+def new_offer_id() -> str:
     return f"site-{secrets.token_hex(6)}"
 
 

@@ -31,7 +31,7 @@ from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.policy.rules import Rules
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
-from quartermaster.services.agreements.booking import conclude_agreement
+from quartermaster.services.agreements.booking import book_terms
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.billing import payments
 from quartermaster.services.site import Site
@@ -133,9 +133,7 @@ def redeem_ticket(
         if caller.name != keeper.tenant:
             _check_new_tenant(work, caller, terms)
         admission = Admission(work, caller.name)
-        agreement = conclude_agreement(
-            admission, caller, offer, terms, proposal.price, may_wait=True
-        )
+        agreement = book_terms(admission, caller, offer, terms, proposal.price, may_wait=True)
         work.audit(caller.name, "ticket.redeem", stub.id, agreement.key)
         work.commit()
         return agreement

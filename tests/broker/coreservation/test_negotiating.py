@@ -3,8 +3,8 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.broker.forwarded_offers import forward_ticket
-from quartermaster.model.agreements.negotiations import Stance
+from quartermaster.broker.service import BrokerService
+from quartermaster.model.agreements.negotiations import HoldReference, Stance
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.billing.prices import Tariff
@@ -88,10 +88,9 @@ def test_an_offer_across_sites_holds_at_each_until_it_is_committed(spread):
     with broker.client().negotiate() as negotiation:
         (offer,) = negotiation.offer([*BOTH, once(3, name="link", pool="network")]).proposals
         assert (north.free(), south.free("storage"), broker.free("network")) == (6, 60, 7)
+        service = BrokerService(broker.site, broker.grid.clock())
         with pytest.raises(InvalidOffer, match="several sites"):
-            forward_ticket(
-                broker.site, ALICE, negotiation._key, offer.id, None, broker.grid.clock()
-            )
+            service.peer_ticket(ALICE, HoldReference(negotiation._key, offer.id), None)
         negotiation.commit(offer)
     broker.tend(HOUR)
     assert (north.free(), south.free("storage"), broker.free("network")) == (6, 60, 7)

@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import pytest
 
-from quartermaster.broker.context import BrokerContext
-from quartermaster.broker.coreservation import booking, steps
+from quartermaster.broker.coreservation import steps
 from quartermaster.broker.peers.status import unsettled
+from quartermaster.broker.service import BrokerService
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.delivery.guarantees import Availability, Guarantee
@@ -33,8 +33,8 @@ def trio(grid):
 
 
 def book(broker):
-    errand = BrokerContext(broker.site, broker.grid.clock())
-    return booking.create_agreement(errand, ALICE, Offer(BOTH, agreement_id="run"))
+    service = BrokerService(broker.site, broker.grid.clock())
+    return service.create_agreement(ALICE, Offer(BOTH, agreement_id="run"))
 
 
 def crash(broker, step, done):

@@ -1,11 +1,11 @@
 """A filter is applied in a search among peers. Anywhere else it is refused, never passed over."""
 
-from quartermaster.broker.context import BrokerContext
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.errors import InvalidOffer, OfferAltered
 from quartermaster.services.agreements.queries import is_key
+from quartermaster.services.site import Site
 
 
 def refuse_filter(offer: Offer) -> None:
@@ -17,13 +17,11 @@ def refuse_filter(offer: Offer) -> None:
         )
 
 
-def refuse_new_filter(
-    errand: BrokerContext, caller: Account, offer: Offer, hold: HoldReference
-) -> None:
+def refuse_new_filter(site: Site, caller: Account, offer: Offer, hold: HoldReference) -> None:
     """A commit may repeat the filter that its offer has passed."""
     if not ((wanted := _filter_of(offer)) and is_key(hold.negotiation)):
         return
-    with errand.site.reading() as records:
+    with site.reading() as records:
         negotiation = records.negotiations.get(hold.negotiation)
         offered = records.negotiations.proposal(hold.negotiation, hold.proposal)
     # The commit itself refuses an offer that was not made to the caller.
