@@ -1,4 +1,4 @@
-"""Moving one tenant's money, in the transaction that gives the reason."""
+"""Transfers on one tenant's bank account, within the transaction that causes them."""
 
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -10,7 +10,8 @@ from quartermaster.model.billing.money import Balance, Bank, InsufficientFunds, 
 from quartermaster.store.billing.bank import Book, Transfer
 from quartermaster.store.database import Repositories
 
-_NOTHING = Decimal(0)
+_ZERO = Decimal(0)
+# The books that each kind of transfer debits and credits.
 _ROUTES: dict[str, tuple[Book, Book]] = {
     "funding": ("funds", "available"),
     "deposit": ("funds", "available"),
@@ -33,54 +34,61 @@ def has_bank(records: Repositories) -> bool:
 def account_transaction(
     records: Repositories, tenant: str, now: datetime
 ) -> Iterator["AccountTransaction"]:
-    """Locks the purse, so it comes after any pool's lock. One at a time for a tenant."""
-    till = AccountTransaction(records, tenant, now)
-    yield till
-    records.bank.put(tenant, till.purse)
+    """Lock the tenant's bank account, and save it when the block ends.
+
+    Take any pool locks first, and do not nest two of these for one tenant.
+    """
+    txn = AccountTransaction(records, tenant, now)
+    yield txn
+    records.bank.put(tenant, txn.bank_account)
 
 
 class AccountTransaction:
+    """A locked bank account. Opening it credits due funding and releases expired holds."""
+
     def __init__(self, records: Repositories, tenant: str, now: datetime) -> None:
-        self.books, self.tenant, self.now = records.bank, tenant, now
+        self.repository, self.tenant, self.now = records.bank, tenant, now
         tariff = records.settings.get().tariff
         self.bank, self._currency = tariff.bank or Bank(), tariff.currency or ""
-        self.is_open = tariff.bank is not None
+        self.has_bank = tariff.bank is not None
         self._funding = self.bank.funding_of(tenant)
-        self.purse = self.books.lock(tenant)
-        before = self.purse.available
-        funded, recharged = self.purse.catch_up(self._funding, now)
-        # The purse has taken these in already. They are moved again, for the books.
-        self.purse.available = before
+        self.bank_account = self.repository.lock(tenant)
+        before = self.bank_account.available
+        funded, recharged = self.bank_account.catch_up(self._funding, now)
+        # catch_up has added these already. Undo that, and record them as transfers.
+        self.bank_account.available = before
         self.move("recharge", recharged, "")
         self.move("funding" if funded > 0 else "withdrawal", abs(funded), "")
-        for _, subject in self.books.due(now, tenant):
+        for _, subject in self.repository.due(now, tenant):
             self.hold(subject, {})
 
     def balance(self) -> Balance:
         return Balance(
             tenant=self.tenant,
             currency=self._currency,
-            available=rounded(self.purse.available),
-            escrowed=rounded(self.purse.escrowed),
-            recharging=rounded(sum((each.amount for each in self.purse.recharges), _NOTHING)),
+            available=rounded(self.bank_account.available),
+            escrowed=rounded(self.bank_account.escrowed),
+            recharging=rounded(sum((each.amount for each in self.bank_account.recharges), _ZERO)),
         )
 
     def move(self, kind: str, amount: Decimal, subject: str) -> None:
         debit, credit = _ROUTES[kind]
-        purse = self.purse
+        bank_account = self.bank_account
         if not amount:
             return
-        if debit == "available" and amount > purse.available:
-            raise self.too_little(amount)
-        purse.available += amount * ((credit == "available") - (debit == "available"))
-        purse.escrowed += amount * ((credit == "escrow") - (debit == "escrow"))
+        if debit == "available" and amount > bank_account.available:
+            raise self.insufficient_funds(amount)
+        bank_account.available += amount * ((credit == "available") - (debit == "available"))
+        bank_account.escrowed += amount * ((credit == "escrow") - (debit == "escrow"))
         if kind == "payment":
-            purse.spent(amount, subject, self._funding, self.now)
-        self.books.record(
-            Transfer(self.now, self.tenant, debit, credit, amount, kind, subject, purse.available)
+            bank_account.spent(amount, subject, self._funding, self.now)
+        self.repository.record(
+            Transfer(
+                self.now, self.tenant, debit, credit, amount, kind, subject, bank_account.available
+            )
         )
 
-    def too_little(self, amount: Decimal) -> InsufficientFunds:
+    def insufficient_funds(self, amount: Decimal) -> InsufficientFunds:
         has = self.balance()
         escrow = f", besides {has.escrowed:f} in escrow" if has.escrowed else ""
         return InsufficientFunds(
@@ -89,13 +97,14 @@ class AccountTransaction:
         )
 
     def refund(self, amount: Decimal, fee: Decimal, agreement: str) -> None:
-        """The fee is a movement of its own, which statements and the usage export show."""
-        rest = self.purse.refundable(amount - fee, agreement, self._funding)
+        """Refund the amount less the fee, which is a transfer of its own on statements."""
+        rest = self.bank_account.refundable(amount - fee, agreement, self._funding)
         self.move("refund", rest + fee, agreement)
         self.move("fee", fee, agreement)
 
-    def can_hold(self, negotiation: str) -> Decimal:
-        return self.purse.available + self.books.holds(negotiation).escrowed
+    def available_for(self, negotiation: str) -> Decimal:
+        """Return the most that this negotiation's holds may cost."""
+        return self.bank_account.available + self.repository.holds(negotiation).escrowed
 
     def hold(
         self,
@@ -103,8 +112,11 @@ class AccountTransaction:
         offers: Mapping[str, tuple[Decimal, datetime]],
         dropped: Collection[str] | None = (),
     ) -> None:
-        """Escrow for more offers, and for none that has expired. None drops all earlier ones."""
-        before = self.books.holds(negotiation)
+        """Escrow money for these offers, and release it for expired and `dropped` ones.
+
+        `dropped=None` drops all earlier offers.
+        """
+        before = self.repository.holds(negotiation)
         kept = {
             id: (amount, until)
             for id, (amount, until) in {**before.offers, **offers}.items()
@@ -114,6 +126,6 @@ class AccountTransaction:
         self.move("escrow" if more > 0 else "release", abs(more), negotiation)
         if kept:
             due = min(until for _, until in kept.values())
-            self.books.put_charge(self.tenant, negotiation, Holds(kept), due)
+            self.repository.put_charge(self.tenant, negotiation, Holds(kept), due)
         elif before.offers:
-            self.books.remove_charge(negotiation)
+            self.repository.remove_charge(negotiation)

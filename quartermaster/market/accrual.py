@@ -1,4 +1,4 @@
-"""How much of an agreement's price falls in a span: what the bank keeps for that time."""
+"""How much of an agreement's price falls in a span of time, matching what the bank keeps."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -21,20 +21,20 @@ class Accrued(NamedTuple):
 
 
 def accrued(
-    versions: Sequence[Agreement], life: BilledPeriod, start: datetime, end: datetime
+    versions: Sequence[Agreement], billed: BilledPeriod, start: datetime, end: datetime
 ) -> Iterator[Accrued]:
-    """For each part of each version that has a price and held within the span."""
+    """Yield the amount for each part of each priced version that was in force in the span."""
     bases: list[Basis | None] = []
     # When each version began to hold, and from when its price counts.
     turns: list[tuple[datetime, datetime]] = []
     for before, version in zip([None, *versions], versions, strict=False):
-        since = max(version.changed_at or life.start, life.start)
+        since = max(version.changed_at or billed.start, billed.start)
         is_moved = before is not None and _is_only_moved(before, version)
         bases.append(basis := bases[-1] if is_moved else _basis(version, since))
         # A held offer is priced from when it was made, but a wait for approval is free.
-        was_held = not is_moved and (before is not None or life.start == version.created_at)
+        was_held = not is_moved and (before is not None or billed.start == version.created_at)
         turns.append((since, min(since, basis.start) if basis and was_held else since))
-    last = life.end or end
+    last = billed.end or end
     for version, basis, (since, counts_from), (until, counts_until) in zip(
         versions, bases, turns, [*turns[1:], (last, last)], strict=True
     ):
@@ -47,7 +47,7 @@ def accrued(
 
 
 def _is_only_moved(old: Agreement, new: Agreement) -> bool:
-    """A part that the site moves to another pool keeps its price."""
+    """Return whether the site only moved parts to another pool, which keeps their price."""
     was, stays = (
         (each.price, each.price and each.price.basis, [replace(p, pool=None) for p in each.parts])
         for each in (old, new)
@@ -56,7 +56,10 @@ def _is_only_moved(old: Agreement, new: Agreement) -> bool:
 
 
 def _basis(version: Agreement, since: datetime) -> Basis | None:
-    """A broker knows no rates, so its price is spread evenly over the time of the parts."""
+    """Return the rates behind a version's price, or None if they cannot be known.
+
+    A broker knows no rates, so its price is spread evenly over the time of the parts.
+    """
     if (price := version.price) is None or price.basis:
         return price.basis if price else None
     sites = {version.sites.get(part.name) for part in version.parts}
@@ -76,7 +79,7 @@ def _basis(version: Agreement, since: datetime) -> Basis | None:
 def _between(
     part: Part, version: Agreement, price: Price, basis: Basis, start: datetime, end: datetime
 ) -> Decimal:
-    """As the difference of two refunds, so that no split of a span loses anything to rounding."""
+    """Return a span's cost as the difference of two refunds, so that split spans add up exactly."""
     periods = _periods(version, basis, min(start, end), max(start, end)) if price.per else [basis]
     return sum(
         (cost([part], p, start, p.end) - cost([part], p, end, p.end) for p in periods), Decimal(0)

@@ -11,13 +11,13 @@ Bidder = TypeVar("Bidder", bound=Hashable)
 
 
 def shares(bids: Mapping[Bidder, Decimal]) -> dict[Bidder, Fraction]:
-    """Exact, so that they sum to 1. Each bid is above zero."""
+    """Return each bidder's share as an exact fraction. Every bid must be above zero."""
     total = Fraction(sum(bids.values()))
     return {bidder: Fraction(bid) / total for bidder, bid in bids.items()}
 
 
 def whole_units(bids: Mapping[Bidder, Decimal], size: float) -> dict[Bidder, int]:
-    """By largest remainder, so that they sum to the whole units in `size`. Ties go to the first."""
+    """Share out the whole units in `size` by largest remainder. Ties go to the earlier bidder."""
     units = int(size)
     exact = {bidder: share * units for bidder, share in shares(bids).items()}
     amounts = {bidder: int(amount) for bidder, amount in exact.items()}
@@ -28,7 +28,7 @@ def whole_units(bids: Mapping[Bidder, Decimal], size: float) -> dict[Bidder, int
 
 
 def mean_price(total_of_bids: Decimal, size: float) -> Decimal:
-    """The price of a resource is the sum of the bids on it. This is its mean over `size` units."""
+    """Return the auction's price for one unit: the sum of the bids, divided by `size`."""
     return rounded(total_of_bids / Decimal(str(size)))
 
 

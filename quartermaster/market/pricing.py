@@ -29,7 +29,7 @@ _LAST = to_time(LAST_INSTANT)
 
 
 class Prices:
-    """A site's, at one time."""
+    """A site's prices at one moment."""
 
     def __init__(self, records: Repositories, pools: Mapping[str, Pool], now: datetime) -> None:
         self._records, self._pools, self._now = records, pools, now
@@ -40,7 +40,7 @@ class Prices:
         self._costs: dict[tuple[Part, datetime, datetime], Decimal] = {}
 
     def of(self, parts: Sequence[Part], expiration: datetime | None = None) -> Price | None:
-        """For what is still to come. None at a site without prices."""
+        """Return the price of what is still to come, or None at a site without prices."""
         tariff = self._tariff
         if tariff.currency is None or not (tariff.rates or tariff.auctions):
             return None
@@ -57,10 +57,10 @@ class Prices:
         return over_budget(price, asked.budget, self._tariff) if price and asked.budget else None
 
     def cheap_hours(self, parts: Sequence[Part], around: datetime) -> list[datetime]:
-        """When their pools' off-peak hours open, from a day before to a week after."""
-        lower = {self._tariff.off_peak.get(part.placed_in) for part in parts}
+        """Return when off-peak hours start in the parts' pools, from a day before to a week on."""
+        off_peak = {self._tariff.off_peak.get(part.placed_in) for part in parts}
         start, end = max(around - _DAY, self._now), min(around, _LAST - _WEEK) + _WEEK
-        spans = (span for each in lower if each for span in _off_peak_spans(each, start, end))
+        spans = (span for each in off_peak if each for span in _off_peak_spans(each, start, end))
         return sorted({span.start for span in spans})
 
     def rate_in(self, pool: str) -> Rate:
@@ -72,15 +72,14 @@ class Prices:
 
     def _rate_of(self, pool: Pool) -> Rate:
         tariff, name = self._tariff, pool.name
-        amount, lower = tariff.rates.get(name, Decimal(0)), tariff.off_peak.get(name)
+        amount, off_peak = tariff.rates.get(name, Decimal(0)), tariff.off_peak.get(name)
         if auction := tariff.auctions.get(name):
             mean = mean_price(self._records.bids.total(name, self._now), auction.size)
             amount = lease_price(mean, auction.lease_multiple, amount)
-            if lower:
-                lower = replace(
-                    lower, amount=lease_price(mean, auction.lease_multiple, lower.amount)
-                )
-        return Rate(amount, lower, units=pool.units, assurance=pool.assurance)
+            if off_peak:
+                reduced = lease_price(mean, auction.lease_multiple, off_peak.amount)
+                off_peak = replace(off_peak, amount=reduced)
+        return Rate(amount, off_peak, units=pool.units, assurance=pool.assurance)
 
     def _cost(self, part: Part, basis: Basis) -> Decimal:
         key = part, max(basis.start, part.start), min(basis.end, part.end or basis.end)
@@ -103,7 +102,7 @@ def period_after(start: datetime, last: datetime | None = None) -> datetime:
 
 
 def cost(parts: Sequence[Part], basis: Basis, start: datetime, end: datetime) -> Decimal:
-    """Of a span, as far as the basis reaches.
+    """Return what the parts cost in a span, as far as the basis reaches.
 
     Each part is rounded by itself, so that a sum of parts is the same however it is taken.
     """
@@ -126,21 +125,21 @@ def _cost(part: Part, rate: Rate, start: datetime, end: datetime) -> Decimal:
     )
     use = use_in([Taken("", "", "", billed, None, None)], pool, to_instant(start), to_instant(end))
     amount = rate.amount * _exact(use.unit_hours(start, end))
-    if lower := rate.off_peak:
-        spans = _off_peak_spans(lower, start, end)
+    if off_peak := rate.off_peak:
+        spans = _off_peak_spans(off_peak, start, end)
         hours = sum(use.unit_hours(span.start, span.end or end) for span in spans)
-        amount -= (rate.amount - lower.amount) * _exact(hours)
+        amount -= (rate.amount - off_peak.amount) * _exact(hours)
     return max(amount, Decimal(0))
 
 
-def _off_peak_spans(lower: OffPeak, start: datetime, end: datetime) -> Iterator[Occurrence]:
+def _off_peak_spans(off_peak: OffPeak, start: datetime, end: datetime) -> Iterator[Occurrence]:
     # Begun a cycle early, since a calendar holds nothing before its first setting.
     hours = Part(
         start=start - _WEEK - _DAY,
         end=end,
-        intervals=lower.intervals,
-        recurrence=lower.recurrence,
-        time_zone=lower.time_zone,
+        intervals=off_peak.intervals,
+        recurrence=off_peak.recurrence,
+        time_zone=off_peak.time_zone,
     )
     return occurrences(hours, start)
 
@@ -150,7 +149,7 @@ def _exact(hours: float) -> Decimal:
 
 
 def _billed(quantity: Quantity, pool: Pool) -> Constant:
-    """Halfway from the mean, which is what gets used, to what the assurance keeps room for."""
+    """Return the billed amount: halfway from the mean to the quantile at the pool's assurance."""
     values, probs = np.array(points_of(quantity)).T
     mean = values @ probs / probs.sum()
     assured = values[min(probs.cumsum().searchsorted(pool.assurance - 1e-9), len(values) - 1)]

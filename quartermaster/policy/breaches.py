@@ -1,4 +1,4 @@
-"""Where a request breaks one rule, within one stretch of time."""
+"""Checking a request against one quota or usage SLA, within one span of time."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,7 +15,7 @@ from quartermaster.planner.probability.distributions import Floats
 from quartermaster.policy.decisions import Situation, allows
 from quartermaster.policy.use import Use
 
-_HAIR = 1 + 1e-9
+_TOLERANCE = 1 + 1e-9
 
 
 @dataclass(frozen=True)
@@ -25,8 +25,8 @@ class Breach:
     wait: timedelta | None
 
 
-class Stretch:
-    """A rule binds only where the request takes more than what it replaces."""
+class SpanCheck:
+    """Checks one span. A rule binds only where the request takes more than what it replaces."""
 
     def __init__(self, pool: Pool, others: Use, replaced: Use, asked: Use, span: Span) -> None:
         self._pool, self._others, self._asked, self._span = pool, others, asked, span
@@ -35,26 +35,30 @@ class Stretch:
         self._instants = instants[instants >= span[0]]
         self._within = self._instants[self._instants < span[1]]
 
-    def of_quota(self, quota: Quota) -> Breach | None:
+    def quota_breach(self, quota: Quota) -> Breach | None:
         if quota.peak is not None:
             at = self._within
             after = self._after.peak_at(at)
-            over = (after > quota.peak * _HAIR) & (after > self._before.peak_at(at) * _HAIR)
+            over = (after > quota.peak * _TOLERANCE) & (
+                after > self._before.peak_at(at) * _TOLERANCE
+            )
             if over.any():
                 others, asked = self._others.peak_at(at), self._asked.peak_at(at)
-                return self._too_much(at, over, others, asked, quota.peak)
+                return self._level_breach(at, over, others, asked, quota.peak)
         if quota.unit_hours is None or quota.window is None:
             return None
         length = quota.window // MICROSECOND
         at = self._turns(length)
         after = self._after.hours_within(length, at)
-        adds = after > self._before.hours_within(length, at) * _HAIR + 1e-9
-        over = (after > quota.unit_hours * _HAIR) & adds
+        adds = after > self._before.hours_within(length, at) * _TOLERANCE + 1e-9
+        over = (after > quota.unit_hours * _TOLERANCE) & adds
         if not over.any():
             return None
-        return self._too_long(int(at[np.argmax(after.round(6) * over)]), length, quota.unit_hours)
+        return self._hours_breach(
+            int(at[np.argmax(after.round(6) * over)]), length, quota.unit_hours
+        )
 
-    def of_sla(
+    def sla_breach(
         self, sla: Sla, shares: tuple[float, float], contention: Sequence[Span], has_room: bool
     ) -> Breach | None:
         capacity = self._pool.capacity or 1
@@ -75,43 +79,45 @@ class Stretch:
         )
         if (over := self._grows(at) & ~allows(sla.policy, situation)).any():
             bursts = sla.policy is Policy.COMMITMENT and has_room
-            breach = self._too_much(at, over, others, asked, shares[bursts] * capacity)
+            breach = self._level_breach(at, over, others, asked, shares[bursts] * capacity)
             return replace(breach, problem=breach.problem + _reason(sla.policy, has_room))
-        return self._of_epoch(sla, situation) if sla.policy is Policy.COMMITMENT else None
+        return self._epoch_breach(sla, situation) if sla.policy is Policy.COMMITMENT else None
 
-    def _of_epoch(self, sla: Sla, situation: Situation) -> Breach | None:
-        """Each occurrence is a request when it starts, and again once it has run for an epoch."""
+    def _epoch_breach(self, sla: Sla, situation: Situation) -> Breach | None:
+        """Check the epoch limit when each occurrence starts, and once it has run for an epoch."""
         length, capacity = sla.epoch.interval // MICROSECOND, self._pool.capacity or 1
         at = self._turns(length)
-        starts = self._after.level_at(at) > self._after.level_at(at - 1) * _HAIR
+        starts = self._after.level_at(at) > self._after.level_at(at - 1) * _TOLERANCE
         runs_on = (self._asked.level_at(at) > 0) & (at - self._opened(at) >= length)
         after = self._after.hours_within(length, at)
-        adds = self._grows(at) | (after > self._before.hours_within(length, at) * _HAIR + 1e-9)
+        adds = self._grows(at) | (after > self._before.hours_within(length, at) * _TOLERANCE + 1e-9)
         use = after * HOUR / length / capacity
         epoch = replace(situation, request=-1, burst_use=0, epoch_use=use, contention=False)
         if not (over := (starts | runs_on) & adds & ~allows(sla.policy, epoch)).any():
             return None
         most = situation.epoch_limit * capacity * length / HOUR
-        return self._too_long(int(at[np.argmax(over)]), length, most)
+        return self._hours_breach(int(at[np.argmax(over)]), length, most)
 
     def _grows(self, at: Ints) -> Any:
-        return self._after.level_at(at) > self._before.level_at(at) * _HAIR
+        return self._after.level_at(at) > self._before.level_at(at) * _TOLERANCE
 
     def _turns(self, length: int) -> Ints:
         at = np.union1d(self._instants, self._after.instants + length)
         return at[(at >= self._span[0]) & (at <= self._span[1] + length)]
 
     def _opened(self, at: Ints) -> Ints:
-        """When the request last rose from nothing."""
+        """Return, for each instant, when the request last rose from zero."""
         asked = self._asked
         rises = (asked.levels > 0) & (np.append(0, asked.levels[:-1]) == 0)
         opens = np.append(asked.instants[0], asked.instants[rises])
         return opens[np.maximum(opens.searchsorted(at, "right") - 1, 0)]
 
-    def _too_much(self, at: Ints, over: Any, others: Floats, asked: Floats, most: float) -> Breach:
+    def _level_breach(
+        self, at: Ints, over: Any, others: Floats, asked: Floats, most: float
+    ) -> Breach:
         nth = int(np.argmax(np.where(over, others + asked, -1).round(9)))
         until = int(self._instants[self._instants.searchsorted(at[nth], "right")])
-        # Past the stretch, it is not known when that ends.
+        # Past the span, it is not known when that ends.
         span = describe_span(to_time(at[nth]), to_time(until) if until <= self._span[1] else None)
         left, units = max(most - others[nth], 0), self._pool.units
         return Breach(
@@ -119,13 +125,13 @@ class Stretch:
             None if asked[nth] > most else (until - int(self._opened(at)[nth])) * MICROSECOND,
         )
 
-    def _too_long(self, end: int, length: int, most: float) -> Breach:
+    def _hours_breach(self, end: int, length: int, most: float) -> Breach:
         later = np.union1d(self._others.instants, self._others.instants + length)
         later = np.append(end, later[later > end])
         others = self._others.hours_within(length, later)
         asked = float(self._asked.hours_within(length, np.array([end]))[0])
         wait = None
-        if asked <= most * _HAIR:
+        if asked <= most * _TOLERANCE:
             # The others' hours slide out of the window evenly between two turns.
             nth = max(int(np.argmax(others <= max(most - asked, 0) + 1e-9)), 1)
             free = np.interp(most - asked, others[[nth, nth - 1]], later[[nth, nth - 1]] - end)

@@ -1,4 +1,4 @@
-"""The four policies of a usage SLA, for one request."""
+"""Admitting, queueing or refusing one request under each of the four usage SLA policies."""
 
 from dataclasses import dataclass
 from enum import StrEnum
@@ -7,7 +7,7 @@ from typing import Any
 from quartermaster.model.sharing import Policy
 
 # So that shares which are equal on paper are equal here.
-_HAIR = 1e-9
+_TOLERANCE = 1e-9
 
 
 class Decision(StrEnum):
@@ -19,7 +19,7 @@ class Decision(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Situation:
-    """Amounts are shares of the pool. Each may be an array, with a value for each instant."""
+    """A request and its consumer's use, as shares of the pool. Each may be an array over time."""
 
     request: Any
     # The consumer's use without the request, and its limits.
@@ -39,15 +39,15 @@ def decide(policy: Policy, situation: Situation) -> Decision:
 
 
 def allows(policy: Policy, at: Situation) -> Any:
-    """Whether the request may have room, or wait for it."""
+    """Return whether the policy lets the request take capacity, or wait for it."""
     asked = at.burst_use + at.request
     match policy:
         case Policy.NO_LIMIT:
             return asked >= 0
         case Policy.FIXED:
-            return asked <= at.epoch_limit + _HAIR
+            return asked <= at.epoch_limit + _TOLERANCE
         case Policy.EXTENSIBLE:
-            return (asked <= at.epoch_limit + _HAIR) | (at.contention == 0)
+            return (asked <= at.epoch_limit + _TOLERANCE) | (at.contention == 0)
         case Policy.COMMITMENT:
             limit = at.burst_limit if at.has_room else at.epoch_limit
-            return (at.epoch_use <= at.epoch_limit + _HAIR) & (asked < limit - _HAIR)
+            return (at.epoch_use <= at.epoch_limit + _TOLERANCE) & (asked < limit - _TOLERANCE)

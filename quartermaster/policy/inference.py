@@ -46,7 +46,7 @@ class Verdict(StrEnum):
 
 @dataclass(frozen=True)
 class Finding:
-    """Shares of the whole pool, on average over the interval."""
+    """One inferred limit. Shares are of the whole pool, on average over the interval."""
 
     interval: timedelta
     verdict: Verdict
@@ -62,7 +62,7 @@ class Inference:
 
 
 def uses_in(history: History) -> tuple[dict[str, Use], Use]:
-    """Each name's, and their total. A sample holds until the next, and a missing one is zero."""
+    """Return each name's use, and the total. A sample holds until the next; a gap is zero."""
 
     def use(amounts: Floats) -> Use:
         levels = np.append(np.nan_to_num(amounts[:-1]), 0)
@@ -112,7 +112,10 @@ def _means(use: Use, window: timedelta, at: Ints) -> Floats:
 
 
 def _ceiling(means: Floats, step: float) -> float | None:
-    """`step` is the grain of use, such as one node: a band holds a whole number of them."""
+    """Return the level just under which the means pile up, if there is one.
+
+    `step` is the grain of use, such as one node: a band holds a whole number of them.
+    """
     top, rare = np.quantile(means, [0.99, 0.999]).tolist()
     depth = top - means + step / 2
     for width in _BANDS:
@@ -132,7 +135,7 @@ def _ceiling(means: Floats, step: float) -> float | None:
 
 
 def _gate(use: Use, epoch: timedelta, at: Ints, roomy: NDArray[np.bool_]) -> float | None:
-    """The epoch mean above which nothing starts, if work starts again when it falls back."""
+    """Return the epoch mean above which nothing starts, if work resumes when it falls back."""
     starts = use.instants[1:][np.diff(use.levels) > 0]
     if not len(starts := starts[starts >= at[0]]):
         return None

@@ -1,7 +1,4 @@
-"""The quotas and usage SLAs that bind one tenant, within one transaction.
-
-A tenant's rules, with what is used of each.
-"""
+"""Enforcing a tenant's quotas and usage SLAs, and reporting how much of each it has used."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -21,7 +18,7 @@ from quartermaster.model.time.instants import (
     joined,
     to_instant,
 )
-from quartermaster.policy.breaches import Breach, Stretch
+from quartermaster.policy.breaches import Breach, SpanCheck
 from quartermaster.policy.use import Use, use_in, use_of
 from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken, Unmet
@@ -45,7 +42,7 @@ def window_of(rule: Rule) -> timedelta:
 
 
 class Rules:
-    """What is in `slot`, an agreement or a negotiation's holds, gives way to what is checked."""
+    """One tenant's rules. A checked request replaces what is in `slot`: an agreement, or holds."""
 
     def __init__(
         self,
@@ -71,18 +68,21 @@ class Rules:
             raise refusal
 
     def refusal(self, parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
-        """Without room, only a commitment has a say: whether the request may wait for it."""
+        """Return the refusal for the first rule that the parts break, or None.
+
+        Without room, only commitments are checked: they decide whether the request may wait.
+        """
         for rule in self._rules:
             here = [part for part in parts if part.pool == rule.pool]
-            has_a_say = has_room or (isinstance(rule, Sla) and rule.policy is Policy.COMMITMENT)
-            if here and has_a_say and (breach := self._breach(rule, here, has_room)):
+            applies = has_room or (isinstance(rule, Sla) and rule.policy is Policy.COMMITMENT)
+            if here and applies and (breach := self._breach(rule, here, has_room)):
                 wait = breach.wait if has_room else None
                 cure = "Ask for less or for another time." if wait else "Ask for less."
                 return PolicyRefused(f"The {rule} {breach.problem} {cure}", rule.pool, wait)
         return None
 
     def note_shortfall(self, parts: Sequence[Part], shortfall: Shortfall) -> bool:
-        """Whether the tenant now counts as short: it found no room for what is within its share."""
+        """Record unmet demand if the request was within the tenant's share. Return whether so."""
         here = [part for part in parts if part.pool == shortfall.pool and not part.duration]
         own = [r for r in self._rules if r.pool == shortfall.pool]
         everywhere = [(0, LAST_INSTANT)]
@@ -118,18 +118,18 @@ class Rules:
                     use_in(others, pool, *reach),
                     use_in(replaced, pool, *reach),
                 )
-            stretch = Stretch(pool, *self._uses[rule, span], use_in(asked, pool, *reach), span)
+            check = SpanCheck(pool, *self._uses[rule, span], use_in(asked, pool, *reach), span)
             if isinstance(rule, Quota):
-                breach = stretch.of_quota(rule)
+                breach = check.quota_breach(rule)
             else:
                 short = self._contention(rule) if contention is None else contention
-                breach = stretch.of_sla(rule, self._sharing.shares(rule), short, has_room)
+                breach = check.sla_breach(rule, self._sharing.shares(rule), short, has_room)
             if breach:
                 return breach
         return None
 
     def _taken_under(self, rule: Rule) -> tuple[list[Taken], list[Taken]]:
-        """What stays, with the past of the agreement that is replaced; and the rest of that."""
+        """Return the use that stays, and the future of the agreement that is replaced."""
         if rule not in self._taken:
             members, now = self._sharing.members_of(consumer_of(rule)), self._now
             others, replaced = [], []
@@ -194,13 +194,13 @@ def entitlements_of(
             pool=pool.name,
             units=pool.units,
             policy=policy,
-            peak=None if peak is None else _tidy(peak),
-            unit_hours=None if hours is None else _tidy(hours),
+            peak=None if peak is None else _round(peak),
+            unit_hours=None if hours is None else _round(hours),
             window=window,
-            used_now=_tidy((use.level_at if policy else use.peak_at)(instant)[0]),
-            used_unit_hours=_tidy(use.unit_hours(now - window, now)) if window else None,
+            used_now=_round((use.level_at if policy else use.peak_at)(instant)[0]),
+            used_unit_hours=_round(use.unit_hours(now - window, now)) if window else None,
         )
 
 
-def _tidy(amount: float) -> float:
+def _round(amount: float) -> float:
     return float(f"{amount:.12g}")

@@ -1,4 +1,4 @@
-"""What some tenants have of a pool, as a step function of time."""
+"""How much of a pool some tenants use, as a step function of time."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _Changes = tuple[Ints, Floats]
 
 @dataclass(frozen=True)
 class Use:
-    """In the pool's units. Each level holds to the next instant, and is zero outside them."""
+    """A step function in the pool's units. A level holds to the next instant; outside, it is 0."""
 
     instants: Ints
     # If demand is at its mean, and at its most.
@@ -41,16 +41,15 @@ class Use:
         return np.append(0, self.peaks)[self.instants.searchsorted(instants, "right")]
 
     def hours_within(self, length: int, until: Ints) -> Floats:
-        """The unit-hours in the stretch this long that ends at each instant."""
+        """Return the unit-hours in the window of this length that ends at each instant."""
         return self._hours_until(until) - self._hours_until(until - length)
 
     def unit_hours(self, start: datetime, end: datetime) -> float:
-        return float(
-            self.hours_within((end - start) // MICROSECOND, np.array([to_instant(end)]))[0]
-        )
+        length = (end - start) // MICROSECOND
+        return float(self.hours_within(length, np.array([to_instant(end)]))[0])
 
     def mean_over(self, window: timedelta) -> tuple[Ints, Floats]:
-        """The sliding mean, at every instant where it turns."""
+        """Return the instants where the sliding mean changes slope, and its value at each."""
         length = window // MICROSECOND
         turns = np.union1d(self.instants, self.instants + length)
         return turns, self.hours_within(length, turns) * HOUR / length
@@ -82,7 +81,7 @@ def use_of(
 
 
 def use_in(taken: Iterable[Taken], pool: Pool, start: int, end: int) -> Use:
-    """Of the owners in one slot, the one that has most at each instant counts."""
+    """Add up the parts. Of the owners in one slot, only the largest at each instant counts."""
     slots: dict[str, dict[str, list[_Changes]]] = {}
     steps = 0
     for each in taken:

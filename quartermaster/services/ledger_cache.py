@@ -38,10 +38,8 @@ class CachedLedger:
         return ledger
 
     def save_if_due(self, version: int, records: Repositories) -> None:
-        ledger = self._ledger
-        if ledger and version - self._saved >= max(
-            _SNAPSHOT_CHANGES, _SNAPSHOT_SHARE * len(ledger)
-        ):
+        ledger, unsaved = self._ledger, version - self._saved
+        if ledger and unsaved >= max(_SNAPSHOT_CHANGES, _SNAPSHOT_SHARE * len(ledger)):
             records.entries.put_snapshot(ledger.pool.name, version, ledger.snapshot())
             self._saved = version
 
@@ -56,7 +54,7 @@ class CachedLedger:
 
 
 def _replay(ledger: Ledger, since: int, version: int, records: Repositories) -> bool:
-    """Whether the changes since that version could be had. If not, the ledger is of no use."""
+    """Apply the changes after `since`. Return False if some are no longer stored."""
     changed = records.entries.changed(ledger.pool.name, since, version)
     for id, entry in changed or ():
         if entry:

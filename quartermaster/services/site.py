@@ -23,7 +23,7 @@ class Site:
         return cls(Database(database_url))
 
     def acting_as(self, operator: str) -> Self:
-        """The same site, for one who is named in the audit log."""
+        """Return the same site, with this operator as the actor in the audit log."""
         view = copy(self)
         view.operator = operator
         return view
@@ -38,26 +38,26 @@ class Site:
         self.close()
 
     def check(self) -> None:
-        """Raises Unavailable unless the database answers, and no newer release has migrated it."""
+        """Raise Unavailable unless the database answers and still has this release's schema."""
         self._database.check()
 
     def reading(self) -> AbstractContextManager[Repositories]:
         return self._database.reading()
 
     def writing(self) -> AbstractContextManager[Repositories]:
-        """A transaction that touches no ledger."""
+        """Open a write transaction that touches no ledger."""
         return self._database.writing()
 
     def snapshot(self) -> AbstractContextManager[Repositories]:
-        """One consistent view, for reads that may take long."""
+        """Open one consistent, read-only view, for reads that may take long."""
         return self._database.snapshot()
 
-    def leading(self, duty: str) -> AbstractContextManager[Callable[[], bool]]:
-        return self._database.leading(duty)
+    def leading(self, task: str) -> AbstractContextManager[Callable[[], bool]]:
+        return self._database.leading(task)
 
     @contextmanager
     def transaction(self, now: datetime, tenant: str | None = None) -> Iterator[UnitOfWork]:
-        """With a tenant, nothing else changes its agreements or negotiations meanwhile.
+        """Open a unit of work. Naming a tenant locks its agreements and negotiations.
 
         The tenant is locked before any pool, so what it has can decide which pools to lock.
         """

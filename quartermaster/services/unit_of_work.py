@@ -23,26 +23,26 @@ class _OpenLedger:
 
 
 class UnitOfWork:
-    """Keeps the ledgers in step with its writes. Unless it commits, neither changes."""
+    """Writes to the database and the cached ledgers together. Neither changes unless it commits."""
 
     def __init__(
         self, records: Repositories, cache: dict[str, CachedLedger], now: datetime, stack: ExitStack
     ) -> None:
         self.records, self.now = records, now
         self.ledgers: dict[str, Ledger] = {}
-        # Those whose agreements may be changed without their asking.
+        # The locked tenants, whose agreements the site may change unasked.
         self.tenants: set[str] = set()
         self._cache, self._stack = cache, stack
         self._open: dict[str, _OpenLedger] = {}
 
     def lock_tenants(self, names: Iterable[str]) -> None:
-        """Once in a transaction, before any pool."""
+        """Lock these tenants. Call it once in a transaction, before locking any pool."""
         self.tenants = set(names)
         for name in sorted(self.tenants):
             self.records.accounts.lock(name)
 
     def lock(self, pools: Collection[str]) -> None:
-        """Once in a transaction, so that locks are always taken in order of name."""
+        """Lock these pools and load their ledgers. Call it once, so that locks go in name order."""
         effort = StepBudget(REQUEST_STEPS)
         for pool, version in self.records.pools.lock(pools):
             cached = self._cache.setdefault(pool.name, CachedLedger())
@@ -57,7 +57,7 @@ class UnitOfWork:
 
     @property
     def pools(self) -> dict[str, Pool]:
-        """Those that are locked."""
+        """The locked pools, by name."""
         return {name: ledger.pool for name, ledger in self.ledgers.items()}
 
     def redefine(self, pool: Pool) -> None:
@@ -97,7 +97,7 @@ class UnitOfWork:
             self.records.entries.delete(list(by_id))
 
     def touch(self, place: EntryRef) -> None:
-        """Count an entry as changed, for those who follow the pool's changes."""
+        """Log an entry as changed, so that readers of the pool's change list look at it again."""
         self._open[place.pool].changed.append(place.id)
 
     @contextmanager

@@ -14,17 +14,17 @@ from quartermaster.store.accounts.accounts import AccountRepository
 from quartermaster.store.accounts.audit import AuditRepository
 from quartermaster.store.accounts.sessions import SessionRepository
 from quartermaster.store.accounts.signing_keys import SigningKeyRepository
-from quartermaster.store.admin.retention import Purges
+from quartermaster.store.admin.retention import RetentionRepository
 from quartermaster.store.admin.settings import SettingsRepository
-from quartermaster.store.admin.statistics import Statistics
+from quartermaster.store.admin.statistics import StatisticsRepository
 from quartermaster.store.agreements.agreements import AgreementRepository
 from quartermaster.store.agreements.negotiations import NegotiationRepository
 from quartermaster.store.agreements.tickets import TicketRepository
 from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.billing.bids import BidRepository
 from quartermaster.store.broker.sub_agreements import SubAgreementRepository
-from quartermaster.store.capacity.degradations import DegradationRepository
-from quartermaster.store.capacity.entries import EntryRepository, RankedEntryRepository
+from quartermaster.store.capacity.degradations import DegradationRepository, RankedEntryRepository
+from quartermaster.store.capacity.entries import EntryRepository
 from quartermaster.store.capacity.maintenance import MaintenanceRepository
 from quartermaster.store.capacity.pools import PoolRepository
 from quartermaster.store.delivery.allotments import AllotmentRepository
@@ -51,7 +51,7 @@ def sqlite_url(data_dir: Path) -> str:
 
 
 class Repositories:
-    """One transaction. It rolls back unless it is told to commit."""
+    """The repositories of one transaction, which rolls back unless it is told to commit."""
 
     def __init__(self, connection: Connection) -> None:
         # For the modules of store/ only: SQL ends there.
@@ -69,8 +69,8 @@ class Repositories:
         self.allotments = AllotmentRepository(connection)
         self.subscriptions = SubscriptionRepository(connection)
         self.verdicts = VerdictRepository(connection)
-        self.purges = Purges(connection)
-        self.statistics = Statistics(connection)
+        self.retention = RetentionRepository(connection)
+        self.statistics = StatisticsRepository(connection)
         self.claims = RankedEntryRepository(connection)
         self.degradations = DegradationRepository(connection)
         self.maintenance = MaintenanceRepository(connection)
@@ -93,11 +93,11 @@ class Database:
             raise
 
     def close(self) -> None:
-        """Ends its connections, as before a fork. A later use makes new ones."""
+        """Close all connections, as before a fork. A later use opens new ones."""
         self._dialect.close()
 
     def check(self) -> None:
-        """Raises Unavailable unless the database answers, and is still this release's."""
+        """Raise Unavailable unless the database answers and still has this release's schema."""
         with self.reading() as records:
             try:
                 current = schema.is_current(records.connection)
@@ -113,17 +113,17 @@ class Database:
         return _records(self._dialect.writing)
 
     def snapshot(self) -> AbstractContextManager[Repositories]:
-        """The database as it is now, read-only, however much is written meanwhile."""
+        """Open a read-only view of the database as it is now, which sees no later commit."""
         return _records(self._dialect.snapshot)
 
-    def leading(self, duty: str) -> AbstractContextManager[Callable[[], bool]]:
-        """Yields a test of whether this block, alone of all on the database, has the duty now.
+    def leading(self, task: str) -> AbstractContextManager[Callable[[], bool]]:
+        """Elect one leader for a task. Yield a function that says whether this block leads now.
 
-        The test takes a duty that is free, never waits for its holder, and says no while the
-        database is down. The duty is given up when the block ends or the process dies; on
-        PostgreSQL also when the process has tested none of its duties for half a minute.
+        The function takes the lead if it is free, never waits for its holder, and says no while the
+        database is down. The lead is given up when the block ends or the process dies; on
+        PostgreSQL also when the process has asked about none of its tasks for half a minute.
         """
-        return self._dialect.leading(duty)
+        return self._dialect.leading(task)
 
     def _migrate(self) -> None:
         with self.reading() as records:
@@ -137,12 +137,12 @@ class Database:
 
 
 def without_password(url: str) -> str:
-    """A valid URL, fit to be shown."""
+    """Return a valid database URL with its password hidden."""
     return str(make_url(url).difference_update_query(["password", "sslpassword"]))
 
 
 def holds_site(url: str) -> bool:
-    """Unlike opening a database, this makes and changes nothing."""
+    """Return whether the database has a site's tables, without creating or changing anything."""
     with closing(_dialect_of(url, _WAIT_SECONDS)) as dialect, _retryable():
         return dialect.holds_site()
 

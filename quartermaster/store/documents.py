@@ -25,7 +25,7 @@ from quartermaster.model.settings import Settings
 Value = TypeVar("Value")
 
 
-class Format(Generic[Value]):
+class JsonFormat(Generic[Value]):
     def __init__(self, adapter: TypeAdapter[Value]) -> None:
         self._adapter = adapter
 
@@ -47,15 +47,15 @@ class Terms:
     sites: Mapping[str, str] = field(default_factory=dict)
 
 
-POOL = Format(TypeAdapter(Pool))
-PART = Format(TypeAdapter(Part))
-TERMS = Format(TypeAdapter(Terms))
-PROPOSAL = Format(TypeAdapter(Proposal))
-SETTINGS = Format(TypeAdapter(Settings))
-ENDPOINT = Format(TypeAdapter(Endpoint))
-DECISION = Format(TypeAdapter(Decision))
-NOTICE = Format(TypeAdapter(AddressedNotice))
-VERDICT = Format(TypeAdapter(Verdict))
+POOL = JsonFormat(TypeAdapter(Pool))
+PART = JsonFormat(TypeAdapter(Part))
+TERMS = JsonFormat(TypeAdapter(Terms))
+PROPOSAL = JsonFormat(TypeAdapter(Proposal))
+SETTINGS = JsonFormat(TypeAdapter(Settings))
+ENDPOINT = JsonFormat(TypeAdapter(Endpoint))
+DECISION = JsonFormat(TypeAdapter(Decision))
+NOTICE = JsonFormat(TypeAdapter(AddressedNotice))
+VERDICT = JsonFormat(TypeAdapter(Verdict))
 _OFFER = TypeAdapter(Offer)
 # A guarantee only repeats what its Foreign says, at any depth of choices.
 _IN_OPTION: dict[str, Any] = {"foreign": {"__all__": {"guarantee"}}}
@@ -64,7 +64,7 @@ _UNDIGESTED = _IN_OPTION | {"foreign": {"__all__": {"xml", "guarantee"}}}
 
 
 def digest(offer: Offer) -> str:
-    """Equal for equal offers. Defaults are left out, so that a new field changes no old digest."""
+    """Return a hash of the offer. Defaults are left out, so a new field changes no old digest."""
     kinds = "".join(
         level.quantity.kind for part in offer.tree.every_part() for level in part.levels
     )

@@ -20,6 +20,7 @@ from quartermaster.services.capacity.pools import availability
 from quartermaster.services.site import Site
 from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.admin import backups
+from quartermaster.store.admin.backups import batches, fill
 from quartermaster.store.database import holds_site, sqlite_url
 from quartermaster.store.tables import metadata
 from tests.support import Clock
@@ -100,7 +101,7 @@ def test_bookings_go_on_during_a_backup_and_stay_out_of_it(site, file, empty_url
     before = book(site), contents(site)
 
     def with_bookings(source):
-        for nth, batch in enumerate(backups.batches(source)):
+        for nth, batch in enumerate(batches(source)):
             if nth < 4:
                 book(site)
             yield batch
@@ -153,7 +154,7 @@ def test_a_full_disk_is_named_and_the_last_backup_stays(site, saved, monkeypatch
 
     def without_room(target, rows):
         target.exec_driver_sql("PRAGMA max_page_count=1")
-        return backups.fill(target, rows)
+        return fill(target, rows)
 
     monkeypatch.setattr(backups, "fill", without_room)
     with site.writing() as records:

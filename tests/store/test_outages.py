@@ -104,7 +104,7 @@ def own(breakable):
 
 
 @pytest.mark.parametrize("mode", ["fast", "immediate"])
-def test_a_site_and_its_duties_outlive_a_restart_of_postgresql(own, mode):
+def test_a_site_and_its_tasks_outlive_a_restart_of_postgresql(own, mode):
     postgres, site = own
     with site.leading("judge") as leads:
         eventually(leads)

@@ -34,12 +34,12 @@ DOCUMENTS = {
     "SELECT endpoint FROM subscriptions": documents.ENDPOINT,
     "SELECT document FROM outbox_notices": documents.NOTICE,
     "SELECT document FROM verdicts WHERE document IS NOT NULL": documents.VERDICT,
-    "SELECT document FROM purses": bank._PURSE,
+    "SELECT document FROM purses": bank._ACCOUNT,
     "SELECT document FROM charges": bank._CHARGE,
     "SELECT document FROM degradations": degradations._DEGRADATION,
     "SELECT setup FROM enforced_pools": enforced_pools._SETUP,
-    "SELECT document FROM legs": sub_agreements._LEG,
-    "SELECT document FROM passed_offers": forwarded_offers._TENDERS,
+    "SELECT document FROM legs": sub_agreements._SUB_AGREEMENT,
+    "SELECT document FROM passed_offers": forwarded_offers._OFFERS,
     "SELECT document FROM peers": peers._RECORD,
 }
 
@@ -100,6 +100,6 @@ def test_a_broker_knows_what_it_must_release(tmp_path):
         assert (agreement.sites, unsettled(broker)) == ({"main": "north"}, [])
         assert [peer.booked for peer in peer_status(broker, NOW)] == [1]
         terminate(broker, ALICE, agreement.key, None, NOW)
-        assert [(leg.agreement_id, leg.peer) for leg in unsettled(broker)] == [
+        assert [(sub.agreement_id, sub.peer) for sub in unsettled(broker)] == [
             ("brokered", "north")
         ]

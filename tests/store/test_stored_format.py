@@ -26,10 +26,10 @@ from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.negotiations import read_negotiation
 from quartermaster.services.agreements.queries import history, read_agreement, read_versions
 from quartermaster.services.capacity.pools import availability, list_pools, read_settings
-from quartermaster.services.notifications.outbox import deliver_next
 from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
+from tests.support.notices import deliver_next
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, daily, once
 
 FORMATS = Path(__file__).parent / "formats"

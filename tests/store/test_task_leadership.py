@@ -1,4 +1,4 @@
-"""One block in one process has each duty."""
+"""One block in one process has each task."""
 
 import signal
 import subprocess
@@ -40,7 +40,7 @@ def holder(url, wait_seconds=30):
 
 
 @pytest.mark.parametrize("same_process", [True, False])
-def test_a_duty_has_one_holder_until_its_block_ends(site, other, same_process):
+def test_a_task_has_one_holder_until_its_block_ends(site, other, same_process):
     rival = site if same_process else other
     with rival.leading("judge") as second, rival.leading("reconcile ä/../b") as unrelated:
         with site.leading("judge") as first:
@@ -56,7 +56,7 @@ def test_a_block_that_never_led_takes_nothing_from_the_holder(site, other):
         assert [third(), first()] == [False, True]
 
 
-def test_the_duty_of_a_killed_process_is_free(site, site_url):
+def test_the_task_of_a_killed_process_is_free(site, site_url):
     with holder(site_url) as process, site.leading("judge") as leads:
         assert not leads()
         process.kill()
@@ -64,7 +64,7 @@ def test_the_duty_of_a_killed_process_is_free(site, site_url):
 
 
 @pytest.mark.parametrize("dialect", ["postgres"])
-def test_the_duty_of_a_frozen_process_is_free(site, site_url):
+def test_the_task_of_a_frozen_process_is_free(site, site_url):
     with holder(site_url, wait_seconds=2) as process, site.leading("judge") as leads:
         assert not leads()
         process.send_signal(signal.SIGSTOP)
@@ -72,7 +72,7 @@ def test_the_duty_of_a_frozen_process_is_free(site, site_url):
 
 
 @pytest.mark.parametrize("dialect", ["postgres"])
-def test_all_duties_share_a_connection_and_are_lost_with_it(site, site_url, other):
+def test_all_tasks_share_a_connection_and_are_lost_with_it(site, site_url, other):
     with site.leading("judge") as judges, site.leading("purge") as purges:
         assert [judges(), purges()] == [True, True]
         with connect(site_url) as connection:

@@ -1,7 +1,4 @@
-"""From a password or a certificate to an account.
-
-Limits on how fast one caller may ask, or guess. Each server process keeps its own counts.
-"""
+"""Authentication by password or certificate, with rate limits that each process counts itself."""
 
 import hmac
 import math
@@ -26,10 +23,15 @@ _LONGEST_WAIT_SECONDS = 60
 _FORGIVEN_AFTER_SECONDS = 900
 # How many seconds' worth of requests may come at once.
 _BURST_SECONDS = 2
+# Each check of a hash takes 64 MiB, so a crowd of sign-ins must queue.
+_HASHES_AT_ONCE = 2
+_FREE_FOR_A_NAME, _FREE_FOR_AN_ADDRESS = 10, 50
+# Another server's clock may run this far behind, and still take a request that we have forgotten.
+_CLOCK_SKEW = timedelta(minutes=5)
 
 
 class LoginThrottle:
-    """After the free failures, each further one doubles the wait before the next try."""
+    """Slows password guessing: after `free` failures, each further one doubles the wait."""
 
     def __init__(self, free: int) -> None:
         self._free, self._lock = free, threading.Lock()
@@ -39,12 +41,8 @@ class LoginThrottle:
         with self._lock:
             count, last = self._failures.get(who, (0, 0.0))
         if count >= self._free:
-            wait = (
-                last
-                + min(2 ** min(count - self._free, 16), _LONGEST_WAIT_SECONDS)
-                - now.timestamp()
-            )
-            if wait > 0:
+            delay = min(2 ** min(count - self._free, 16), _LONGEST_WAIT_SECONDS)
+            if (wait := last + delay - now.timestamp()) > 0:
                 raise RateLimited("Too many sign-ins have failed.", math.ceil(wait))
 
     def failed(self, who: Hashable, now: datetime) -> None:
@@ -71,25 +69,16 @@ class RateLimiter:
             self._free_at[account] = free_at + 1 / per_second
 
 
-# Each check of a hash takes 64 MiB, so a crowd of sign-ins must queue.
-_HASHES_AT_ONCE = 2
-_FREE_FOR_A_NAME, _FREE_FOR_AN_ADDRESS = 10, 50
-# Another server's clock may run this far behind, and still take a request that we have forgotten.
-_CLOCK_SPREAD = timedelta(minutes=5)
-
-
 class Authenticator:
-    """Pays for the slow hash once for each password, and sees any change to an account at once."""
+    """Identifies callers. It hashes each password once, yet sees account changes at once."""
 
     def __init__(self, site: Site) -> None:
         self._site = site
         self._key = secrets.token_bytes(32)
-        self._verdicts: LRUCache[bytes, bool] = LRUCache(100_000)
+        self._results: LRUCache[bytes, bool] = LRUCache(_CALLERS)
         self._lock, self._hashing = threading.Lock(), threading.Semaphore(_HASHES_AT_ONCE)
-        self._names, self._addresses = (
-            LoginThrottle(_FREE_FOR_A_NAME),
-            LoginThrottle(_FREE_FOR_AN_ADDRESS),
-        )
+        self._names = LoginThrottle(_FREE_FOR_A_NAME)
+        self._addresses = LoginThrottle(_FREE_FOR_AN_ADDRESS)
         self._rates = RateLimiter()
 
     def by_password(self, name: str, password: str, address: str, now: datetime) -> Account:
@@ -103,11 +92,11 @@ class Authenticator:
         attempt = hmac.digest(self._key, repr((name, hashes, password)).encode(), "sha256")
         # A wrong password that comes again, as from a client with an old one, is no new guess.
         with self._lock:
-            right = self._verdicts.get(attempt)
+            right = self._results.get(attempt)
         if right is None:
-            right = self._prove(hashes, password, (name[:80], address), now)
+            right = self._verify_password(hashes, password, (name[:80], address), now)
             with self._lock:
-                self._verdicts[attempt] = right
+                self._results[attempt] = right
             if not right:
                 # A name that is nobody's may be a password typed in the wrong place.
                 self._record(name if login else "unknown", "sign-in.failed", address, now)
@@ -116,25 +105,29 @@ class Authenticator:
         return self._admit(login.account, settings, now)
 
     def by_tls(self, certificate: Certificate, now: datetime) -> Account:
-        """For a client certificate whose key the TLS handshake has proven."""
-        account, _, settings = self._holder(certificate.serial_number, certificate.__eq__, now)
+        """Authenticate a client certificate whose key the TLS handshake has proven."""
+        account, _, settings = self._certificate_owner(
+            certificate.serial_number, certificate.__eq__, now
+        )
         _check_unsigned_allowed(settings)
         return self._admit(account, settings, now)
 
     def by_signature(
         self,
         serial: int,
-        is_meant: Callable[[Certificate], bool],
+        matches: Callable[[Certificate], bool],
         verify: Callable[[Certificate], tuple[str, datetime]],
         now: datetime,
     ) -> Account:
-        """`verify` checks the request, and gives its digest and the time until which it counts."""
-        account, certificate, settings = self._holder(serial, is_meant, now)
+        """Authenticate a signed request, and refuse a replay.
+
+        `verify` checks the signature, and returns the request's digest and expiry time.
+        """
+        account, certificate, settings = self._certificate_owner(serial, matches, now)
         digest, until = verify(certificate)
         with self._site.writing() as records:
-            if not records.keys.is_first_sight(
-                f"{account.name} {digest}", until, now - _CLOCK_SPREAD
-            ):
+            request = f"{account.name} {digest}"
+            if not records.keys.is_first_sight(request, until, now - _CLOCK_SKEW):
                 raise BadSignature("This signed request is a replay. Sign each request anew.")
             records.commit()
         return self._admit(account, settings, now)
@@ -144,13 +137,13 @@ class Authenticator:
         with self._site.reading() as records:
             self._admit(account, records.settings.get(), now)
 
-    def _holder(
-        self, serial: int, is_meant: Callable[[Certificate], bool], now: datetime
+    def _certificate_owner(
+        self, serial: int, matches: Callable[[Certificate], bool], now: datetime
     ) -> tuple[Account, Certificate, Settings]:
         with self._site.reading() as records:
             registered, settings = records.accounts.certificates(serial), records.settings.get()
         for account, certificate in registered:
-            if is_meant(certificate):
+            if matches(certificate):
                 if why := why_invalid(certificate, now):
                     raise NotAuthenticated(f"{why} Ask the operator to register a valid one.")
                 return account, certificate, settings
@@ -158,14 +151,14 @@ class Authenticator:
             "The certificate is not trusted here. Ask the operator to register it."
         )
 
-    def _prove(
+    def _verify_password(
         self, hashes: tuple[str, ...], password: str, who: tuple[str, str], now: datetime
     ) -> bool:
         self._addresses.check(who[1], now)
         with self._hashing:
             # Again, for guesses that queued up side by side.
             self._names.check(who, now)
-            for stored in hashes or [self._decoy]:
+            for stored in hashes or [self._dummy_hash]:
                 try:
                     HASHER.verify(stored, password)
                 except VerificationError:
@@ -188,8 +181,8 @@ class Authenticator:
             records.commit()
 
     @cached_property
-    def _decoy(self) -> str:
-        """Checked for an unknown user, so that the time taken does not tell who has an account."""
+    def _dummy_hash(self) -> str:
+        """Return a hash to check for unknown users, so that timing does not reveal accounts."""
         return HASHER.hash(secrets.token_hex())
 
 

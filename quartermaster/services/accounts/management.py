@@ -1,4 +1,4 @@
-"""What an operator does with accounts."""
+"""Managing accounts, passwords and trusted certificates, and reading the audit log."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -18,7 +18,7 @@ _LEAST_FINGERPRINT = 8
 
 
 def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
-    """Without a password, it can sign in only with a certificate."""
+    """Add an account. Without a password, it can sign in only with a certificate."""
     account, password_hash = Account(name, role), None if password is None else _hash(password)
     with site.writing() as records:
         records.accounts.add(account, password_hash)
@@ -27,7 +27,7 @@ def add_account(site: Site, name: str, password: str | None, role: Role = Role.T
 
 
 def set_password(site: Site, name: str, password: str, old_until: datetime | None = None) -> None:
-    """The old password still counts until `old_until`, so that clients can change over."""
+    """Change a password. The old one works until `old_until`, so that clients can change over."""
     password_hash = _hash(password)
     with _changing(site, name, "user.password") as (records, _):
         records.accounts.set_password_hash(name, password_hash, old_until)
@@ -39,7 +39,7 @@ def set_role(site: Site, name: str, role: Role) -> None:
 
 
 def set_disabled(site: Site, name: str, disabled: bool) -> None:
-    """A disabled account cannot sign in. Its agreements stay."""
+    """Block or allow an account's sign-in. Its agreements stay."""
     with _changing(site, name, "user.disable" if disabled else "user.enable") as (records, account):
         records.accounts.put(replace(account, disabled=disabled))
 

@@ -1,4 +1,4 @@
-"""Staying signed in, in a browser or a calendar, on any server."""
+"""Console sessions and calendar feed secrets, valid on every server of the site."""
 
 import hashlib
 import secrets
@@ -9,7 +9,7 @@ from quartermaster.services.site import Site
 from quartermaster.store.accounts.accounts import StoredLogin
 from quartermaster.store.accounts.sessions import Purpose, Session
 
-_LIFE: dict[Purpose, timedelta] = {"session": timedelta(hours=12), "feed": timedelta(days=3650)}
+_LIFETIME: dict[Purpose, timedelta] = {"session": timedelta(hours=12), "feed": timedelta(days=3650)}
 
 
 def new_secret() -> str:
@@ -17,27 +17,29 @@ def new_secret() -> str:
 
 
 def issue(site: Site, account: Account, purpose: Purpose, now: datetime) -> str:
-    """An account has one feed, so a new one ends the last."""
+    """Return a new secret for a session or feed. A new feed replaces the account's last one."""
     secret = new_secret()
     with site.writing() as records:
         if purpose == "feed":
             records.sessions.remove_all(account.name, purpose)
-        mark = _mark(records.accounts.login(account.name, now))
-        key = Session(_digest(secret), purpose, account.name, mark, now + _LIFE[purpose])
-        records.sessions.add(key, now)
+        mark = _password_mark(records.accounts.login(account.name, now))
+        session = Session(_digest(secret), purpose, account.name, mark, now + _LIFETIME[purpose])
+        records.sessions.add(session, now)
         records.audit.add(account.name, f"console.{purpose}", account.name, at=now)
         records.commit()
     return secret
 
 
 def holder(site: Site, secret: str, purpose: Purpose, now: datetime) -> Account | None:
-    """None once it has expired, its account is disabled, or the password has changed."""
+    """Return the secret's account, or None if it expired, is disabled or changed its password."""
     with site.reading() as records:
-        key = records.sessions.get(_digest(secret), purpose, now)
-        if key is None or records.settings.get().require_signatures:
+        session = records.sessions.get(_digest(secret), purpose, now)
+        if session is None or records.settings.get().require_signatures:
             return None
-        login = records.accounts.login(key.account, now)
-    is_good = login and not login.account.disabled and _mark(login) == key.password_mark
+        login = records.accounts.login(session.account, now)
+    is_good = (
+        login and not login.account.disabled and _password_mark(login) == session.password_mark
+    )
     return login.account if login and is_good else None
 
 
@@ -51,5 +53,5 @@ def _digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _mark(login: StoredLogin | None) -> str:
+def _password_mark(login: StoredLogin | None) -> str:
     return _digest("".join(login.hashes[:1]) if login else "")

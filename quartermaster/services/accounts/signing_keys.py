@@ -10,7 +10,7 @@ _NAME, _LIFETIME = "Quartermaster site", timedelta(days=3652)
 
 
 def site_signer(site: Site, now: datetime) -> Signer:
-    """A site that has no key yet makes itself one."""
+    """Return the site's signing key, and create one if it has none."""
     with site.reading() as records:
         signer = records.keys.signer()
     if signer is None:
@@ -38,7 +38,7 @@ def rotate_key(site: Site, now: datetime, signer: Signer | None = None) -> Certi
 
 
 def site_certificates(site: Site, now: datetime) -> list[Certificate]:
-    """Every certificate that the site has ever signed with, newest first."""
+    """Return every certificate that the site has ever signed with, newest first."""
     with site.reading() as records:
         certificates = records.keys.certificates()
     return certificates or [site_signer(site, now).certificate]

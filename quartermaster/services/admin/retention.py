@@ -12,18 +12,18 @@ log = logging.getLogger(__name__)
 
 
 def purge(site: Site, now: datetime) -> None:
-    """The servers' duty."""
+    """Delete old rows and log the counts. Servers run this periodically."""
     for kind, count in purge_rows(site, now).items():
         if count:
             log.info(LogEvent("purged", kind=kind, count=count))
 
 
 def purge_rows(site: Site, now: datetime, *, dry_run: bool = False) -> dict[str, int]:
-    """How many of each kind went, or would go."""
+    """Delete old rows, and return how many of each kind. A dry run only counts."""
     with site.reading() as records:
         kinds = old_rows(records.settings.get().retention, now)
         if dry_run:
-            return {kind: records.purges.count(old) for kind, old in kinds.items()}
+            return {kind: records.retention.count(old) for kind, old in kinds.items()}
     return {kind: _delete_all(site, old) for kind, old in kinds.items()}
 
 
@@ -32,7 +32,7 @@ def _delete_all(site: Site, old: OldRows) -> int:
     after: Key | None = None
     while True:
         with site.reading() as records:
-            keys = records.purges.find(old, after)
+            keys = records.retention.find(old, after)
         if not keys:
             return total
         while (count := _delete_some(site, old, keys)) is None:
@@ -43,7 +43,7 @@ def _delete_all(site: Site, old: OldRows) -> int:
 def _delete_some(site: Site, old: OldRows, keys: list[Key]) -> int | None:
     with site.writing() as records:
         began = time.monotonic()
-        count = records.purges.delete(old, keys)
+        count = records.retention.delete(old, keys)
         records.commit()
     # Other processes poll for SQLite's write lock, and would starve without a gap.
     time.sleep(time.monotonic() - began)

@@ -25,8 +25,8 @@ def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
             # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
             work.lock({place.pool for place in rivals(work, subject)})
             agreement = work.records.agreements.get(subject, now)
-            with account_transaction(work.records, owner, now) as till:
-                is_paid = agreement is None or charges.update_charge(till, agreement)
+            with account_transaction(work.records, owner, now) as txn:
+                is_paid = agreement is None or charges.update_charge(txn, agreement)
             if agreement and not is_paid:
                 reason = "Its next period could not be paid for."
                 end(work, agreement, State.TERMINATED, reason)
@@ -35,15 +35,15 @@ def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
 
 
 def balance(site: Site, tenant: str, now: datetime) -> Balance | None:
-    """None at a site without a bank."""
+    """Return the tenant's balance, or None at a site without a bank."""
     with site.reading() as records:
         if not has_bank(records):
             return None
         check_tenant(records, tenant, now)
     settle_due(site, now, tenant)
     with site.writing() as records:
-        with account_transaction(records, tenant, now) as till:
-            found = till.balance()
+        with account_transaction(records, tenant, now) as txn:
+            found = txn.balance()
         records.commit()
         return found
 
@@ -56,13 +56,13 @@ def balances(site: Site, now: datetime) -> list[Balance]:
 
 
 def books(site: Site) -> dict[str, Decimal]:
-    """The total in each book. They sum to zero."""
+    """Return the total in each book. They sum to zero."""
     with site.reading() as records:
         return records.bank.totals()
 
 
 def deposit(site: Site, tenant: str, amount: Decimal, note: str, now: datetime) -> Balance:
-    """An amount below zero is a withdrawal."""
+    """Add money to a tenant's account. An amount below zero is a withdrawal."""
     check_amount(amount.copy_abs(), "The amount", InvalidRequest)
     if note:
         check_label(note, "The note")
@@ -70,21 +70,21 @@ def deposit(site: Site, tenant: str, amount: Decimal, note: str, now: datetime) 
     with site.writing() as records:
         _check_bank(records)
         check_tenant(records, tenant, now)
-        with account_transaction(records, tenant, now) as till:
-            till.move(kind, abs(amount), note)
-            if amount > 0 and till.purse.available > LARGEST:
+        with account_transaction(records, tenant, now) as txn:
+            txn.move(kind, abs(amount), note)
+            if amount > 0 and txn.bank_account.available > LARGEST:
                 raise InvalidRequest(f"A balance can be at most {LARGEST:,}. Deposit less.")
         records.audit.add(
             site.operator, f"bank.{kind}", tenant, f"{abs(amount):f} {note}".strip(), now
         )
         records.commit()
-        return till.balance()
+        return txn.balance()
 
 
 def statement(
     site: Site, tenant: str, start: datetime, end: datetime, now: datetime, limit: int | None = None
 ) -> Iterator[StatementLine]:
-    """Oldest first. The checks are made at once, and the lines are read as they are taken."""
+    """Return the tenant's transfers, oldest first. Errors are raised at once; lines are lazy."""
     if end <= start:
         raise InvalidRequest("The end must come after the start.")
     if (found := balance(site, tenant, now)) is None:

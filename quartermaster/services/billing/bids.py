@@ -1,4 +1,4 @@
-"""Bids in a pool's auction. Shares and prices are reckoned when asked for, and never stored."""
+"""Bids in a pool's auction. Shares and prices are computed on demand, and never stored."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -24,7 +24,7 @@ from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Repositories
 
-# It is paid for in advance, as a whole.
+# A bid is paid for in advance, as a whole.
 _LONGEST = timedelta(days=366)
 
 
@@ -72,7 +72,7 @@ def auction_states(site: Site, now: datetime) -> list[AuctionState]:
 
 
 def share_of(site: Site, agreement: Agreement, now: datetime) -> BidShare | None:
-    """None for a lease. A bid that does not count now has a share of 0."""
+    """Return the bid's share, or None for a lease. A bid that is not running has a share of 0."""
     if agreement.bid is None:
         return None
     with site.reading() as records:
@@ -90,7 +90,7 @@ def share_in(records: Repositories, bid: Agreement, now: datetime) -> BidShare:
 
 
 def _part(work: UnitOfWork, offer: Offer) -> Part:
-    """As it is recorded: with the auction's size, which is the most that it can get."""
+    """Check the bid's one part, and return it with the auction's size: the most it can get."""
     if offer.choices or offer.zone_rules or len(offer.parts) != 1 or not offer.parts[0].pool:
         raise InvalidOffer("A bid is for one pool. Give it one part, which names that pool.")
     (part,) = offer.parts

@@ -32,7 +32,7 @@ _DIGITS = 6
 
 @dataclass(frozen=True, kw_only=True)
 class ExportLine:
-    """A part while it was in one pool, or else an agreement's fees and credits in one currency."""
+    """One part's time in one pool, or an agreement's fees and credits in one currency."""
 
     tenant: str
     on_behalf_of: str | None
@@ -56,22 +56,21 @@ class ExportLine:
 def exporting(
     site: Site, start: datetime, end: datetime, tenant: str | None, now: datetime
 ) -> Iterator[Iterator[ExportLine]]:
-    """Lines from one view of the site, reckoned as they are read."""
+    """Yield the export's lines, computed lazily from one snapshot of the site."""
     if end <= start:
         raise InvalidRequest("The end must come after the start.")
     with site.snapshot() as records:
         if tenant is not None:
             check_tenant(records, tenant, now)
-        at_peers = (
-            pool
-            for peer in records.sub_agreements.peers.all().values()
-            for pool in peer.pools or ()
-        )
-        pools = {pool.name: pool for pool in at_peers} | every_pool(records.connection)
+        peers = records.sub_agreements.peers.all().values()
+        at_peers = {pool.name: pool for peer in peers for pool in peer.pools or ()}
+        pools = at_peers | every_pool(records.connection)
 
         def lines() -> Generator[ExportLine, None, None]:
-            for life in billed_periods(records.connection, start, end, tenant):
-                yield from _parts(records, _stored(records, life.key, now), life, pools, start, end)
+            for billed in billed_periods(records.connection, start, end, tenant):
+                yield from _parts(
+                    records, _stored(records, billed.key, now), billed, pools, start, end
+                )
             yield from _fees_and_credits(records, start, end, tenant, now)
 
         with closing(lines()) as found:
@@ -81,7 +80,7 @@ def exporting(
 def _parts(
     records: Repositories,
     agreement: Agreement,
-    life: BilledPeriod,
+    billed: BilledPeriod,
     pools: Mapping[str, Pool],
     start: datetime,
     end: datetime,
@@ -90,7 +89,7 @@ def _parts(
         return part.name, part.placed_in, _as_booked(pools, part).units
 
     versions = records.agreements.as_it_was(agreement)
-    first, last = max(start, life.start), min(end, life.end or end)
+    first, last = max(start, billed.start), min(end, billed.end or end)
     cuts = records.degradations.shortened(agreement.key, first, last)
     reserved: dict[tuple[str, str, str], Floats] = defaultdict(lambda: np.zeros(3))
     for version, until in zip(versions, [*(v.changed_at for v in versions[1:]), last], strict=True):
@@ -99,7 +98,7 @@ def _parts(
             own = [cut for name, cut in cuts if name == part.name]
             reserved[place(part)] += unit_hours(part, _as_booked(pools, part), opens, closes, own)
     prices: dict[tuple[str, str, str], dict[str, Decimal]] = defaultdict(dict)
-    for part, amount, currency in accrued(versions, life, start, end):
+    for part, amount, currency in accrued(versions, billed, start, end):
         sums = prices[place(part)]
         sums[currency] = rounded(sums.get(currency, 0) + amount)
     for where in dict.fromkeys([*reserved, *prices]):
@@ -108,9 +107,8 @@ def _parts(
         if hours.any() or reported or any(sums.values()):
             heading = replace(_heading(agreement), part=name, pool=pool_name, units=units)
             # It has several only if the site changed its currency between two versions.
-            line, *more = [replace(heading, price=p, currency=c) for c, p in sums.items()] or [
-                heading
-            ]
+            priced = [replace(heading, price=p, currency=c) for c, p in sums.items()]
+            line, *more = priced or [heading]
             floor, expected, peak = (round(each, _DIGITS) for each in hours.tolist())
             yield replace(
                 line,
@@ -125,7 +123,7 @@ def _parts(
 
 
 def _as_booked(pools: Mapping[str, Pool], part: Part) -> Pool:
-    """A peer may have dropped the pool since, or it may have taken units of another kind."""
+    """Return the part's pool, allowing for one that has since gone or changed its kind of units."""
     pool = pools.get(part.placed_in) or Pool(part.placed_in, 0, "units")
     for level in part.levels:
         try:
@@ -138,7 +136,7 @@ def _as_booked(pools: Mapping[str, Pool], part: Part) -> Pool:
 def hours_used(
     records: Repositories, series: Series, start: datetime, end: datetime
 ) -> tuple[float, float]:
-    """Unit-hours, and hours with a sample. All samples are read, so that spans add up."""
+    """Return unit-hours used and hours with a sample. All samples are read, so spans add up."""
     instants, amounts = records.usage.since(series, -NEVER)
     if not len(instants) or end <= start:
         return 0, 0

@@ -1,6 +1,6 @@
-"""Where the bank joins a use case.
+"""The escrow and charges that go with negotiating, booking, changing and ending agreements.
 
-A site without one takes no money, but still settles what it took while it had one.
+A site without a bank takes no money, but still settles what it took while it had one.
 """
 
 from collections.abc import Collection, Iterable, Sequence
@@ -21,56 +21,58 @@ def escrow(
     rejected: Collection[str] = (),
     changed: Agreement | None = None,
 ) -> list[Proposal]:
-    """The answers, less the holds that the tenant cannot pay for. Raises if that leaves none."""
+    """Escrow money for the offers, and return those that the tenant can afford.
+
+    Raise InsufficientFunds if it can afford none of those that hold capacity.
+    """
     if not has_bank(work.records):
         return list(answers)
-    with account_transaction(work.records, negotiation.tenant, work.now) as till:
-        till.hold(negotiation.key, {}, rejected)
+    with account_transaction(work.records, negotiation.tenant, work.now) as txn:
+        txn.hold(negotiation.key, {}, rejected)
         paid = Decimal(0)
-        if changed and (earlier := till.books.charge(changed.key)):
+        if changed and (earlier := txn.repository.charge(changed.key)):
             paid = charges.unused_amount(changed, earlier, work.now)
         needs = {
             answer.id: (max(answer.price.amount - paid, Decimal(0)), answer.expires_at)
             for answer in answers
             if answer.price and answer.expires_at
         }
-        means = till.can_hold(negotiation.key)
-        affordable = {id: need for id, need in needs.items() if need[0] <= means}
+        available = txn.available_for(negotiation.key)
+        affordable = {id: need for id, need in needs.items() if need[0] <= available}
         if needs and not affordable:
-            raise till.too_little(min(amount for amount, _ in needs.values()))
-        till.hold(negotiation.key, affordable)
+            raise txn.insufficient_funds(min(amount for amount, _ in needs.values()))
+        txn.hold(negotiation.key, affordable)
     return [answer for answer in answers if answer.id in affordable or answer.id not in needs]
 
 
 def release_escrow(work: UnitOfWork, negotiation: Negotiation) -> None:
-    """Its holds are gone. A ticket's may have been paid for by someone else than its holder."""
+    """Release all of a negotiation's escrow to its payer, who may not be a ticket's holder."""
     if payer := work.records.bank.payer(negotiation.key):
-        with account_transaction(work.records, payer, work.now) as till:
-            till.hold(negotiation.key, {}, None)
+        with account_transaction(work.records, payer, work.now) as txn:
+            txn.hold(negotiation.key, {}, None)
 
 
 def release_holds(work: UnitOfWork, places: Iterable[EntryRef]) -> None:
-    """Free these entries. The holds among them can no longer be committed, so need no escrow."""
+    """Free these ledger entries, and release the escrow of the holds among them."""
     places = list(places)
     work.release(places)
-    for owner in sorted({place.owner for place in places}):
-        negotiation, _, proposal = owner.partition("/")
-        if proposal and (payer := work.records.bank.payer(negotiation)):
-            with account_transaction(work.records, payer, work.now) as till:
-                till.hold(negotiation, {}, [proposal])
+    for negotiation, proposal in sorted({place.hold for place in places if place.hold}):
+        if payer := work.records.bank.payer(negotiation):
+            with account_transaction(work.records, payer, work.now) as txn:
+                txn.hold(negotiation, {}, [proposal])
 
 
 def charge(work: UnitOfWork, agreement: Agreement, replaced: Agreement | None = None) -> None:
     if has_bank(work.records) or (replaced and work.records.bank.payer(replaced.key)):
-        with account_transaction(work.records, agreement.tenant, work.now) as till:
+        with account_transaction(work.records, agreement.tenant, work.now) as txn:
             if replaced:
-                charges.replace_charge(till, replaced, agreement)
+                charges.replace_charge(txn, replaced, agreement)
             else:
-                charges.open_charge(till, agreement)
+                charges.open_charge(txn, agreement)
 
 
 def update_charge(work: UnitOfWork, agreement: Agreement) -> None:
-    """With the agreement as it is after it was renewed, approved or ended."""
+    """Settle the charge of an agreement, given as it is after its renewal, approval or end."""
     if work.records.bank.payer(agreement.key):
-        with account_transaction(work.records, agreement.tenant, work.now) as till:
-            charges.update_charge(till, agreement)
+        with account_transaction(work.records, agreement.tenant, work.now) as txn:
+            charges.update_charge(txn, agreement)

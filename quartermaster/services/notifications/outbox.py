@@ -1,4 +1,4 @@
-"""Sending what the site owes, outside any transaction: at least once, from any server."""
+"""Sending the outbox's messages, outside any transaction: at least once, from any server."""
 
 import logging
 from collections.abc import Callable
@@ -23,41 +23,40 @@ _NOTICE_LIFE = timedelta(days=7)
 
 def deliver_next(site: Site, send: Send, now: datetime) -> bool:
     """Try one message that is due; False if none is."""
-    if letters := due_messages(site, now):
-        deliver(site, letters[0], send, now)
-    return bool(letters)
+    if due := due_messages(site, now):
+        deliver(site, due[0], send, now)
+    return bool(due)
 
 
 def due_messages(site: Site, now: datetime) -> list[OutboxMessage]:
-    """They can be sent in any order, or all at once."""
+    """Return the messages that are due. They can be sent in any order, or all at once."""
     with site.reading() as records:
         return records.outbox.due(now)
 
 
-def deliver(site: Site, letter: OutboxMessage, send: Send, now: datetime) -> OutboxMessage | None:
-    """Try it, unless another server has. Gives the notice that was waiting behind it, if any."""
+def deliver(site: Site, queued: OutboxMessage, send: Send, now: datetime) -> OutboxMessage | None:
+    """Try to send a message, unless another server has. Return the next notice in its queue."""
     with site.writing() as records:
-        wait = min(_FIRST_WAIT * 2 ** min(letter.attempts, 10), _LONGEST_WAIT)
-        if not records.outbox.claim(letter, now + wait):
+        wait = min(_FIRST_WAIT * 2 ** min(queued.attempts, 10), _LONGEST_WAIT)
+        if not records.outbox.claim(queued, now + wait):
             return None
-        allowed = records.settings.get().may_call(letter.message.to.address)
+        allowed = records.settings.get().may_call(queued.message.to.address)
         records.commit()
-    if not (allowed and send(letter.message)):
-        if allowed and not _is_last_attempt(letter, now):
+    if not (allowed and send(queued.message)):
+        if allowed and not _is_last_attempt(queued, now):
             return None
         log.warning(
-            LogEvent("callback_dropped", agreement=letter.message.agreement_key, allowed=allowed)
+            LogEvent("callback_dropped", agreement=queued.message.agreement_key, allowed=allowed)
         )
     with site.writing() as records:
-        records.outbox.remove(letter)
-        following = (
-            records.outbox.due_for(letter.subscription, now) if letter.subscription else None
-        )
+        records.outbox.remove(queued)
+        queue = queued.subscription
+        following = records.outbox.due_for(queue, now) if queue else None
         records.commit()
     return following
 
 
-def _is_last_attempt(letter: OutboxMessage, now: datetime) -> bool:
-    if isinstance(letter.message, Decision):
-        return letter.attempts + 1 >= _ATTEMPTS
-    return now - letter.message.notice.at >= _NOTICE_LIFE
+def _is_last_attempt(queued: OutboxMessage, now: datetime) -> bool:
+    if isinstance(queued.message, Decision):
+        return queued.attempts + 1 >= _ATTEMPTS
+    return now - queued.message.notice.at >= _NOTICE_LIFE

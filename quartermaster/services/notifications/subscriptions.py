@@ -25,26 +25,26 @@ from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 from quartermaster.store.notifications.subscriptions import Termination
 
-# Of one tenant at once.
+# The most that one tenant may have at once.
 SUBSCRIPTIONS = 100
 LONGEST_LIFE = timedelta(days=366)
 # How long before a termination time its warning comes.
 WARNING = timedelta(hours=1)
-# Of an address with its reference parameters, which every notice repeats.
+# The limit on an address with its reference parameters, which every notice repeats.
 _ENDPOINT_LENGTH = 8192
 
 
 def notify(
     records: Repositories, agreement: Agreement, event: Event, detail: str, now: datetime
 ) -> None:
-    """Called in the transaction of the change, with the agreement as it is after it."""
+    """Queue an event for subscribers. Call it in the change's transaction, with the new state."""
     if event in (Event.STATE_CHANGED, Event.TERMS_CHANGED):
-        _tell_the_judge(records, agreement, now)
+        _update_verdicts(records, agreement, now)
     for subscription in records.subscriptions.to_agreement(agreement.tenant, agreement.key, now):
-        _post(records, subscription, agreement, event, detail, now)
+        _enqueue(records, subscription, agreement, event, detail, now)
 
 
-def _tell_the_judge(records: Repositories, agreement: Agreement, now: datetime) -> None:
+def _update_verdicts(records: Repositories, agreement: Agreement, now: datetime) -> None:
     terms = guarantees_in(agreement.foreign)
     # An earlier version may have had guarantees that this one lacks.
     if terms or agreement.version > 1:
@@ -54,7 +54,7 @@ def _tell_the_judge(records: Repositories, agreement: Agreement, now: datetime) 
             records.verdicts.stop(agreement.key, now)
 
 
-def _post(
+def _enqueue(
     records: Repositories,
     subscription: Subscription,
     agreement: Agreement,
@@ -85,14 +85,17 @@ def subscribe(
     until: datetime | timedelta | None,
     now: datetime,
 ) -> Subscription:
-    """To one of the caller's agreements, or to all. No events means all; no time, the longest."""
+    """Subscribe to one of the caller's agreements, or to all of them if no key is given.
+
+    No `events` means every event, and no `until` means the longest lifetime.
+    """
     subscription = Subscription(
         key=secrets.token_hex(16),
         tenant=caller.name,
         agreement=agreement_key,
         to=to,
         events=events or frozenset(Event),
-        until=_granted(until, now, FirstLifetimeRefused),
+        until=_granted_until(until, now, FirstLifetimeRefused),
     )
     with site.transaction(now, caller.name) as work:
         if agreement_key is not None:
@@ -114,7 +117,7 @@ def renew_subscription(
 ) -> Subscription:
     with site.transaction(now, caller.name) as work:
         subscription = _own_subscription(work.records, caller, key, now)
-        renewed = replace(subscription, until=_granted(until, now, LifetimeRefused))
+        renewed = replace(subscription, until=_granted_until(until, now, LifetimeRefused))
         work.records.subscriptions.set_until(key, renewed.until)
         work.audit(caller.name, "subscription.renew", key, f"until {format_time(renewed.until)}")
         work.commit()
@@ -122,7 +125,7 @@ def renew_subscription(
 
 
 def unsubscribe(site: Site, caller: Account, key: str, now: datetime) -> None:
-    """Notices that have not been sent are dropped."""
+    """End a subscription, and drop its unsent notices."""
     with site.transaction(now, caller.name) as work:
         _own_subscription(work.records, caller, key, now)
         work.records.subscriptions.cancel(key, now)
@@ -131,7 +134,7 @@ def unsubscribe(site: Site, caller: Account, key: str, now: datetime) -> None:
         work.commit()
 
 
-def _granted(
+def _granted_until(
     asked: datetime | timedelta | None, now: datetime, refusal: type[LifetimeRefused]
 ) -> datetime:
     life = LONGEST_LIFE if asked is None else asked - now if isinstance(asked, datetime) else asked
@@ -180,36 +183,36 @@ def _own_subscription(
 
 
 def warn_of_expiry(site: Site, now: datetime) -> None:
-    """Tell of termination times that are near or have passed, which no transaction causes."""
+    """Queue notices for termination times that are near or past, which no transaction causes."""
     with site.reading() as records:
-        tenants = records.subscriptions.tenants_to_tell(now, now + WARNING)
+        tenants = records.subscriptions.tenants_to_notify(now, now + WARNING)
         stale = records.subscriptions.stale(now)
     for tenant in tenants:
-        while _tell_some(site, tenant, now):
+        while _notify_terminations(site, tenant, now):
             pass
     if stale:
         with site.writing() as records:
             for key in stale:
-                records.subscriptions.forget_told(key, now)
+                records.subscriptions.forget_notified(key, now)
                 if not records.outbox.owes(key):
                     records.subscriptions.remove_if_long_over(key, now)
             records.commit()
 
 
-def _tell_some(site: Site, tenant: str, now: datetime) -> bool:
+def _notify_terminations(site: Site, tenant: str, now: datetime) -> bool:
     # Under the tenant's lock, neither another server nor a renewal gets in between.
     with site.transaction(now, tenant) as work:
-        untold = work.records.subscriptions.untold(tenant, now, now + WARNING)
-        for termination in untold:
+        unnotified = work.records.subscriptions.unnotified(tenant, now, now + WARNING)
+        for termination in unnotified:
             if agreement := work.records.agreements.get(termination.agreement, now):
-                work.records.subscriptions.mark_told(termination)
-                event, detail = _news(agreement, termination)
-                _post(work.records, termination.subscription, agreement, event, detail, now)
+                work.records.subscriptions.mark_notified(termination)
+                event, detail = _termination_event(agreement, termination)
+                _enqueue(work.records, termination.subscription, agreement, event, detail, now)
         work.commit()
-    return bool(untold)
+    return bool(unnotified)
 
 
-def _news(agreement: Agreement, termination: Termination) -> tuple[Event, str]:
+def _termination_event(agreement: Agreement, termination: Termination) -> tuple[Event, str]:
     if termination.passed:
         return Event.STATE_CHANGED, agreement.state
     renewable = termination.time != agreement.last_moment

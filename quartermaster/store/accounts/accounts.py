@@ -4,12 +4,33 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exc, select
+from sqlalchemy import Boolean, Column, ForeignKey, Index, Row, Table, Text, bindparam, exc, select
 
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.certificates import Certificate, as_pem, fingerprint, read_certificates
 from quartermaster.model.errors import InvalidSite
-from quartermaster.store.tables import accounts, certificates
+from quartermaster.store.tables import Repository, UtcTime, metadata
+
+accounts = Table(
+    "accounts",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("disabled", Boolean, nullable=False),
+    Column("password_hash", Text),
+    Column("old_hash", Text),
+    Column("old_hash_until", UtcTime),
+)
+
+certificates = Table(
+    "certificates",
+    metadata,
+    Column("fingerprint", Text, primary_key=True),
+    Column("serial", Text, nullable=False),
+    Column("account", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("pem", Text, nullable=False),
+    Index("certificates_by_serial", "serial"),
+)
 
 _GET = select(accounts).where(accounts.c.name == bindparam("name"))
 # Not a full lock on the key: bookings that refer to the account go on meanwhile.
@@ -24,10 +45,7 @@ class StoredLogin:
     hashes: tuple[str, ...]
 
 
-class AccountRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class AccountRepository(Repository):
     def add(self, account: Account, password_hash: str | None) -> None:
         try:
             self._connection.execute(
@@ -55,9 +73,8 @@ class AccountRepository:
         return StoredLogin(_account(row), tuple(filter(None, (row.password_hash, old))))
 
     def all(self) -> list[Account]:
-        return list(
-            map(_account, self._connection.execute(select(accounts).order_by(accounts.c.name)))
-        )
+        rows = self._connection.execute(select(accounts).order_by(accounts.c.name))
+        return list(map(_account, rows))
 
     def add_certificate(self, name: str, certificate: Certificate) -> None:
         row = {
@@ -79,7 +96,7 @@ class AccountRepository:
         )
 
     def certificates(self, serial: int | None = None) -> list[tuple[Account, Certificate]]:
-        """All, or those with one serial number, which is how WS-Security names a certificate."""
+        """Return all certificates, or those with the serial number that WS-Security gives."""
         query = _HOLDERS if serial is None else _HOLDERS.where(certificates.c.serial == str(serial))
         rows = self._connection.execute(query)
         return [(_account(row), read_certificates(row.pem.encode())[0]) for row in rows]

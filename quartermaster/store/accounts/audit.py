@@ -1,19 +1,27 @@
-"""Who did what. An event is written in the transaction of its change, so neither stands alone."""
+"""The audit log. Each event is written in the same transaction as its change."""
 
 from datetime import UTC, datetime
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Column, Table, Text, select
 
 from quartermaster.model.accounts import AuditEvent
-from quartermaster.store.tables import audit
+from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
+
+audit = Table(
+    "audit_events",
+    metadata,
+    Column("id", SERIAL, primary_key=True),
+    Column("at", UtcTime, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("action", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("detail", Text, nullable=False),
+)
 
 _ADD = audit.insert()
 
 
-class AuditRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class AuditRepository(Repository):
     def add(
         self, actor: str, action: str, subject: str, detail: str = "", at: datetime | None = None
     ) -> None:
@@ -24,7 +32,7 @@ class AuditRepository:
     def latest(
         self, limit: int, since: datetime | None, actor: str | None, subject: str | None
     ) -> list[AuditEvent]:
-        """Oldest first."""
+        """Return the last `limit` matching events, oldest first."""
         query = select(*(column for column in audit.c if column is not audit.c.id))
         for column, value in ((audit.c.actor, actor), (audit.c.subject, subject)):
             query = query if value is None else query.where(column == value)

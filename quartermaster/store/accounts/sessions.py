@@ -1,19 +1,19 @@
-"""The secrets by which a browser or a calendar is known. Only their digests are stored."""
+"""Stored console sessions and calendar feeds. Only the digests of their secrets are kept."""
 
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Column, Connection, ForeignKey, Index, Table, Text, select
+from sqlalchemy import Column, ForeignKey, Index, Table, Text, select
 
-from quartermaster.store.tables import UtcTime, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
-keys = Table(
+sessions = Table(
     "browser_keys",
     metadata,
     Column("digest", Text, primary_key=True),
     Column("purpose", Text, nullable=False),
     Column("account", Text, ForeignKey("accounts.name"), nullable=False),
-    # Stands for the password that was current, so that a new one ends what the old one began.
+    # A digest of the password hash at sign-in, so that a new password ends the session.
     Column("password_mark", Text, nullable=False),
     Column("expires_at", UtcTime, nullable=False),
     Index("browser_keys_by_account", "account"),
@@ -30,26 +30,25 @@ class Session(NamedTuple):
     expires_at: datetime
 
 
-class SessionRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def add(self, key: Session, now: datetime) -> None:
-        expired = keys.delete().where(keys.c.account == key.account, keys.c.expires_at <= now)
+class SessionRepository(Repository):
+    def add(self, session: Session, now: datetime) -> None:
+        expired = sessions.delete().where(
+            sessions.c.account == session.account, sessions.c.expires_at <= now
+        )
         self._connection.execute(expired)
-        self._connection.execute(keys.insert(), key._asdict())
+        self._connection.execute(sessions.insert(), session._asdict())
 
     def get(self, digest: str, purpose: Purpose, now: datetime) -> Session | None:
-        query = select(keys).where(
-            keys.c.digest == digest, keys.c.purpose == purpose, keys.c.expires_at > now
+        query = select(sessions).where(
+            sessions.c.digest == digest, sessions.c.purpose == purpose, sessions.c.expires_at > now
         )
         row = self._connection.execute(query).first()
         return Session(*row) if row else None
 
     def remove(self, digest: str) -> None:
-        self._connection.execute(keys.delete().where(keys.c.digest == digest))
+        self._connection.execute(sessions.delete().where(sessions.c.digest == digest))
 
     def remove_all(self, account: str, purpose: Purpose) -> None:
         self._connection.execute(
-            keys.delete().where(keys.c.account == account, keys.c.purpose == purpose)
+            sessions.delete().where(sessions.c.account == account, sessions.c.purpose == purpose)
         )

@@ -3,20 +3,33 @@
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import Connection, exc, select
+from sqlalchemy import Column, Index, Integer, Table, Text, exc, select
 
 from quartermaster.model.certificates import Certificate, Signer, as_pem, read_certificates
-from quartermaster.store.tables import seen_requests, site_keys
+from quartermaster.store.tables import Repository, UtcTime, metadata
+
+site_keys = Table(
+    "site_keys",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("certificate", Text, nullable=False),
+    Column("private_key", Text),
+)
+
+seen_requests = Table(
+    "seen_requests",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("expires_at", UtcTime, nullable=False),
+    Index("seen_requests_by_expiry", "expires_at"),
+)
 
 _NEWEST_FIRST = select(site_keys).order_by(site_keys.c.id.desc())
 # Loading an RSA key checks it, which takes far longer than signing.
 _signer = lru_cache(maxsize=8)(Signer.from_pem)
 
 
-class SigningKeyRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class SigningKeyRepository(Repository):
     def signer(self) -> Signer | None:
         row = self._connection.execute(_NEWEST_FIRST.limit(1)).first()
         return _signer(row.certificate.encode(), row.private_key.encode()) if row else None
@@ -26,7 +39,7 @@ class SigningKeyRepository:
         return [read_certificates(row.certificate.encode())[0] for row in rows]
 
     def replace(self, signer: Signer) -> None:
-        """Earlier certificates stay, for what they signed. Their keys are erased."""
+        """Store a new key and erase the earlier ones. Their certificates stay, for verifying."""
         self._connection.execute(site_keys.update().values(private_key=None))
         row = {"certificate": as_pem(signer.certificate), "private_key": signer.key_pem()}
         self._connection.execute(site_keys.insert(), row)

@@ -1,6 +1,6 @@
-"""A backup is a site's SQLite file, with a checksum in its header.
+"""Writing, checking and restoring backups of a SQLite or PostgreSQL site.
 
-Every row of a site, from one database to another of either kind.
+A backup is a site's SQLite file, with a checksum in its header.
 """
 
 import os
@@ -28,17 +28,25 @@ from sqlalchemy.pool import NullPool
 
 from quartermaster.model.errors import InvalidRequest, InvalidSite
 from quartermaster.store import schema
-from quartermaster.store.tables import changes, metadata, pools, snapshots
+from quartermaster.store.capacity.entries import changes, snapshots
+from quartermaster.store.capacity.pools import pools
+from quartermaster.store.tables import metadata
 
 Batch = tuple[Table, list[dict[str, Any]]]
 
 _ROWS_AT_ONCE = 200
 # These only spare a server the reading of a whole ledger.
 _CACHES = (changes, snapshots)
+# Offsets in SQLite's header.
+_HEADER_BYTES, _MAGIC = 100, b"SQLite format 3\0"
+_WRITE_VERSION, _USER_VERSION, _APPLICATION_ID = 18, slice(60, 64), slice(68, 72)
+_WAL, _SMALLEST_PAGE = 2, 512
+_BACKUP_ID = b"QMbk"
+_IN_EVERY_SCHEMA = {"alembic_version", "agreements", "ledger_entries"}
 
 
 def batches(source: Connection) -> Iterator[Batch]:
-    """A row comes after those that it refers to."""
+    """Yield every row but the caches, each after the rows that it refers to."""
     for table in metadata.sorted_tables:
         if table not in _CACHES:
             query = select(table).execution_options(yield_per=_ROWS_AT_ONCE)
@@ -48,7 +56,7 @@ def batches(source: Connection) -> Iterator[Batch]:
 
 
 def fill(target: Connection, rows: Iterable[Batch]) -> dict[str, int]:
-    """Into an empty database, in the caller's transaction. Returns how many each table got."""
+    """Insert rows into an empty database, without committing. Return each table's row count."""
     is_postgres = target.dialect.name == "postgresql"
     if is_postgres:
         names = map(target.dialect.identifier_preparer.format_table, metadata.sorted_tables)
@@ -79,18 +87,10 @@ def _advance_sequences(target: Connection) -> None:
             target.execute(select(func.setval(sequence, func.max(column))))
 
 
-# Places in SQLite's header.
-_HEADER_BYTES, _MAGIC = 100, b"SQLite format 3\0"
-_WRITE_VERSION, _USER_VERSION, _APPLICATION_ID = 18, slice(60, 64), slice(68, 72)
-_WAL, _SMALLEST_PAGE = 2, 512
-_BACKUP_ID = b"QMbk"
-_IN_EVERY_SCHEMA = {"alembic_version", "agreements", "ledger_entries"}
-
-
 def write_backup(source: Connection, path: Path, *, replace: bool) -> dict[str, int]:
-    """The file appears whole or not at all. Returns how many rows each table has."""
+    """Write a backup that appears whole or not at all. Return each table's row count."""
     try:
-        _check_place(source, path, replace)
+        _check_destination(source, path, replace)
         with TemporaryDirectory(prefix=".backup-", dir=path.parent) as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
@@ -115,9 +115,9 @@ def write_backup(source: Connection, path: Path, *, replace: bool) -> dict[str, 
 
 @contextmanager
 def reading_backup(path: Path) -> Iterator[Iterator[Batch]]:
-    """The rows of a backup or of a site's own file, in today's schema. The file never changes."""
+    """Yield the rows of a backup or a site's own file in today's schema, leaving it unchanged."""
     with ExitStack() as stack:
-        with _blaming(path):
+        with _reporting_file_errors(path):
             _check_bytes(path)
             # A site that was killed has its last commits in a log beside the file. With no log,
             # "immutable" keeps SQLite from making one, so the folder may be read-only.
@@ -130,14 +130,14 @@ def reading_backup(path: Path) -> Iterator[Iterator[Batch]]:
             source = stack.enter_context(_migrated(source, path))
 
         def rows() -> Generator[Batch, None, None]:
-            with _blaming(path):
+            with _reporting_file_errors(path):
                 yield from batches(source)
 
         yield stack.enter_context(closing(rows()))
 
 
 class _FileError(Exception):
-    """SQLite's complaint about a file, kept apart from trouble with the site's database."""
+    """A SQLite error in a backup file, as opposed to one in the site's database."""
 
 
 @contextmanager
@@ -150,7 +150,7 @@ def _connected(path: Path, options: str = "mode=rwc") -> Iterator[Connection]:
     )
 
     @event.listens_for(engine, "handle_error")
-    def keep_apart(context: ExceptionContext) -> None:
+    def raise_file_error(context: ExceptionContext) -> None:
         if isinstance(context.original_exception, sqlite3.Error):
             raise _FileError(context.original_exception)
 
@@ -175,7 +175,7 @@ def _migrated(source: Connection, path: Path) -> Iterator[Connection]:
         yield copy
 
 
-def _check_place(source: Connection, path: Path, replace: bool) -> None:
+def _check_destination(source: Connection, path: Path, replace: bool) -> None:
     if source.dialect.name == "sqlite":
         own = Path(source.engine.url.database or "").resolve()
         if str(path.resolve()) in (f"{own}{ending}" for ending in ("", "-wal", "-shm")):
@@ -198,7 +198,7 @@ def _checksum(path: Path) -> bytes:
 
 
 def _seal(path: Path) -> None:
-    """SQLite checks its own structure but not the values, so a changed digit would pass."""
+    """Write a checksum into the header, since SQLite checks its structure but not the values."""
     with path.open("r+b") as file:
         for place, value in ((_USER_VERSION, _checksum(path)), (_APPLICATION_ID, _BACKUP_ID)):
             os.pwrite(file.fileno(), value, place.start)
@@ -219,7 +219,7 @@ def _check_bytes(path: Path) -> None:
     with path.open("rb") as file:
         header = file.read(_HEADER_BYTES)
     if not _MAGIC.startswith(header[: len(_MAGIC)]):
-        raise _foreign(path)
+        raise _not_a_backup(path)
     if not header or path.stat().st_size % _SMALLEST_PAGE:
         raise _FileError("it ends in the middle")
     # A backup that has been opened as a site is in WAL mode, and may rightly have changed.
@@ -230,14 +230,14 @@ def _check_bytes(path: Path) -> None:
 
 def _check_contents(source: Connection, path: Path) -> None:
     if not set(inspect(source).get_table_names()) >= _IN_EVERY_SCHEMA:
-        raise _foreign(path)
+        raise _not_a_backup(path)
     if source.exec_driver_sql("PRAGMA integrity_check(1)").scalar() != "ok":
         raise _FileError("it fails SQLite's integrity check")
     if orphan := source.exec_driver_sql("PRAGMA foreign_key_check").first():
         raise _FileError(f"a row in {orphan[0]} refers to one that is missing")
 
 
-def _foreign(path: Path) -> InvalidSite:
+def _not_a_backup(path: Path) -> InvalidSite:
     return InvalidSite(
         f"{path} is not a Quartermaster backup. Give a file that `quartermaster backup` wrote, "
         "unpacked if it was compressed, or a site's quartermaster.db."
@@ -245,7 +245,7 @@ def _foreign(path: Path) -> InvalidSite:
 
 
 @contextmanager
-def _blaming(path: Path) -> Iterator[None]:
+def _reporting_file_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:

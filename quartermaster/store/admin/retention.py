@@ -5,30 +5,27 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Table, and_, func, or_, select, tuple_
+from sqlalchemy import ColumnElement, Table, and_, func, or_, select, tuple_
 
 from quartermaster.model.settings import Retention
 from quartermaster.model.time.instants import to_instant
+from quartermaster.store.accounts.audit import audit
+from quartermaster.store.accounts.signing_keys import seen_requests
+from quartermaster.store.agreements.negotiations import negotiations
+from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.billing.bank import charges
 from quartermaster.store.billing.export import LIFE_EVENTS
+from quartermaster.store.capacity.entries import changes
+from quartermaster.store.capacity.pools import pools
 from quartermaster.store.delivery.allotments import allotments
 from quartermaster.store.delivery.verdicts import verdicts
-from quartermaster.store.tables import (
-    agreements,
-    audit,
-    changes,
-    metadata,
-    negotiations,
-    pools,
-    samples,
-    seen_requests,
-    series,
-)
+from quartermaster.store.tables import Repository, metadata
+from quartermaster.store.usage.samples import samples, series
 
 Key = tuple[Any, ...]
 
 _KEYS_AT_ONCE, _ROWS_AT_ONCE = 500, 5000
-# Of each pool. A server that is further behind reads the ledger anew.
+# For each pool. A server that is further behind reads the ledger anew.
 _CHANGES_KEPT = 10_000
 # Until then, a commit that is sent again gets its agreement rather than a fault.
 _NEGOTIATIONS_KEPT = timedelta(days=7)
@@ -64,7 +61,7 @@ def old_rows(retention: Retention, now: datetime) -> dict[str, OldRows]:
 
 
 def _done_with(before: datetime) -> ColumnElement[bool]:
-    """Ended, with nothing left to clean up, to judge or to settle with the bank."""
+    """Match agreements that ended before then, with nothing left to clean up, judge or settle."""
     unclean = select(allotments).where(allotments.c.agreement == agreements.c.key)
     unjudged = select(verdicts).where(
         verdicts.c.agreement == agreements.c.key, verdicts.c.due_at.is_not(None)
@@ -74,16 +71,13 @@ def _done_with(before: datetime) -> ColumnElement[bool]:
     return ended & ~unclean.exists() & ~unjudged.exists() & ~unsettled.exists()
 
 
-class Purges:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class RetentionRepository(Repository):
     def count(self, old: OldRows) -> int:
         query = select(func.count()).select_from(old.table).where(old.condition)
         return self._connection.execute(query).scalar_one()
 
     def find(self, old: OldRows, after: Key | None) -> list[Key]:
-        """The next few keys. The search may be long, so it belongs outside a transaction."""
+        """Return the next few keys. This may take long, so run it outside a write transaction."""
         key = old.table.primary_key.columns
         query = select(*key).where(old.condition).order_by(*key).limit(_KEYS_AT_ONCE)
         if after is not None:
@@ -91,7 +85,7 @@ class Purges:
         return list(map(tuple, self._connection.execute(query)))
 
     def delete(self, old: OldRows, keys: Sequence[Key]) -> int | None:
-        """How many of these went; None if only some of their dependants did, so call again."""
+        """Delete the rows and return their count. None means that dependants remain: repeat."""
         # What another purge has locked is left to it.
         claim = select(*old.table.primary_key).where(_among(old.table, keys), old.condition)
         claimed = self._connection.execute(claim.with_for_update(skip_locked=True)).all()
@@ -109,13 +103,13 @@ class Purges:
 
 
 def _among(table: Table, keys: Sequence[Sequence[Any]]) -> ColumnElement[bool]:
-    """Column by column, since SQLite uses no index for a list of tuples."""
+    """Match these primary keys column by column, since SQLite uses no index for tuples."""
     columns = enumerate(table.primary_key)
     return and_(*(column.in_({key[nth] for key in keys}) for nth, column in columns))
 
 
 def _dependants(parents: OldRows) -> Iterator[OldRows]:
-    """Through foreign keys, however many; a row comes before those that it refers to."""
+    """Yield the rows that refer to these by foreign keys, at any depth, children first."""
     for table in metadata.sorted_tables:
         for link in table.foreign_key_constraints:
             if link.referred_table is parents.table:

@@ -2,26 +2,33 @@
 
 from functools import lru_cache
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Column, Connection, Table, Text, select
 
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.settings import Settings
 from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.documents import SETTINGS
-from quartermaster.store.tables import settings
+from quartermaster.store.tables import Repository, metadata
+
+settings = Table(
+    "settings",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("document", Text, nullable=False),
+)
 
 _NAME = "site"
 _GET = select(settings.c.document).where(settings.c.name == _NAME)
 _read = lru_cache(maxsize=4)(SETTINGS.read)
 
 
-class SettingsRepository:
+class SettingsRepository(Repository):
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self._known: Settings | None = None
 
     def get(self) -> Settings:
-        """Read once in a transaction."""
+        """Return the settings, which are read only once in a transaction."""
         self._known = self._known or _read(self._connection.scalar(_GET) or "{}")
         return self._known
 

@@ -3,12 +3,14 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Connection, func, or_, select, union_all
+from sqlalchemy import func, or_, select, union_all
 
 from quartermaster.model.agreements.agreement import State
+from quartermaster.store.agreements.tables import agreements
+from quartermaster.store.capacity.entries import IS_HOLD, entries
 from quartermaster.store.documents import NOTICE
-from quartermaster.store.notifications.outbox import notices
-from quartermaster.store.tables import agreements, entries, outbox
+from quartermaster.store.notifications.outbox import notices, outbox
+from quartermaster.store.tables import Repository
 
 _LIVE = [state.value for state in State if state.holds_capacity]
 
@@ -16,15 +18,12 @@ _LIVE = [state.value for state in State if state.holds_capacity]
 @dataclass(frozen=True)
 class Backlog:
     messages: int
-    # Of the message that has had the most.
+    # The most attempts that any one message has had.
     attempts: int
     oldest: datetime | None
 
 
-class Statistics:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class StatisticsRepository(Repository):
     def live_by_state(self, now: datetime) -> dict[str, int]:
         ends = agreements.c.termination_time
         query = (
@@ -35,11 +34,9 @@ class Statistics:
         return dict.fromkeys(_LIVE, 0) | dict(self._connection.execute(query).all())
 
     def holds_by_pool(self, now: datetime) -> dict[str, int]:
-        owner = entries.c.owner
         query = (
-            select(entries.c.pool, func.count(owner.distinct()))
-            .where(owner.contains("/"), ~owner.startswith("maintenance/"))
-            .where(entries.c.expires_at > now)
+            select(entries.c.pool, func.count(entries.c.owner.distinct()))
+            .where(IS_HOLD, entries.c.expires_at > now)
             .group_by(entries.c.pool)
         )
         return dict(self._connection.execute(query).all())

@@ -4,7 +4,7 @@ from dataclasses import fields, replace
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, exc, func, or_, select, true
+from sqlalchemy import Row, bindparam, exc, func, or_, select, true
 
 from quartermaster.model.agreements.agreement import (
     Agreement,
@@ -16,9 +16,10 @@ from quartermaster.model.agreements.agreement import (
 )
 from quartermaster.model.errors import AgreementIdInUse
 from quartermaster.model.notifications import Endpoint
+from quartermaster.store.agreements.tables import agreements, versions
 from quartermaster.store.capacity.degradations import IS_DEGRADED, DegradationRepository
 from quartermaster.store.documents import ENDPOINT, TERMS, Terms, digest
-from quartermaster.store.tables import UtcTime, agreements, versions
+from quartermaster.store.tables import Repository, UtcTime
 
 _BY_KEY = select(agreements, IS_DEGRADED).where(agreements.c.key == bindparam("key"))
 _BY_ID = select(agreements, IS_DEGRADED).where(
@@ -31,10 +32,7 @@ _ADD = agreements.insert()
 _UPDATE = agreements.update().where(agreements.c.key == bindparam("of"))
 
 
-class AgreementRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class AgreementRepository(Repository):
     def add(self, agreement: Agreement, offer: Offer, acceptance: Endpoint | None) -> None:
         row = _changeable(agreement) | {
             "key": agreement.key,
@@ -55,7 +53,7 @@ class AgreementRepository:
             raise _in_use(agreement.agreement_id, "another offer") from None
 
     def retry_of(self, tenant: str, offer: Offer, now: datetime) -> Agreement | None:
-        """The live agreement that this very offer made before, if any."""
+        """Return the live agreement that this very offer made before, if any."""
         row = self._connection.execute(_BY_ID, {"tenant": tenant, "id": offer.agreement_id}).first()
         if row is None:
             return None
@@ -63,32 +61,32 @@ class AgreementRepository:
             raise _in_use(row.agreement_id, "an agreement with other terms")
         if not (state := _state(row, now)).holds_capacity:
             raise _in_use(row.agreement_id, f"an agreement that has ended ({state})")
-        return self._whole(row, now)
+        return self._with_degradations(row, now)
 
     def get(self, key: str, now: datetime) -> Agreement | None:
         row = self._connection.execute(_BY_KEY, {"key": key}).first()
-        return self._whole(row, now) if row else None
+        return self._with_degradations(row, now) if row else None
 
-    def _whole(self, row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
+    def _with_degradations(self, row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
         agreement = _agreement(row, now)
         if not (row.degraded and agreement.state.holds_capacity):
             return agreement
-        return replace(
-            agreement, degradations=DegradationRepository(self._connection).of(row.key, now)
-        )
+        degradations = DegradationRepository(self._connection).of(row.key, now)
+        return replace(agreement, degradations=degradations)
 
     def supersede(self, old: Agreement, new: Agreement) -> None:
         row = {
             "agreement": old.key,
             "number": old.version,
             "since": old.changed_at or old.created_at,
+            "expiration_time": old.expiration_time,
+            "terms": _changeable(old)["terms"],
         }
-        terms = {"expiration_time": old.expiration_time, "terms": _changeable(old)["terms"]}
-        self._connection.execute(versions.insert(), row | terms)
+        self._connection.execute(versions.insert(), row)
         self._connection.execute(_UPDATE, {"of": new.key, **_changeable(new)})
 
     def as_it_was(self, agreement: Agreement) -> list[Agreement]:
-        """With the terms of each version, from the first to its own."""
+        """Return the agreement as it was in each version, from the first to the given one."""
         earlier = select(versions).where(
             versions.c.agreement == agreement.key, versions.c.number < agreement.version
         )
@@ -105,7 +103,8 @@ class AgreementRepository:
         return [*past, agreement]
 
     def versions_of(self, agreement: Agreement) -> list[Version]:
-        return list(map(_version, self.as_it_was(agreement)))
+        past = self.as_it_was(agreement)
+        return [Version(v.version, v.changed_at or v.created_at, v.parts) for v in past]
 
     def acceptance(self, key: str) -> Endpoint | None:
         document = self._connection.execute(_BY_KEY, {"key": key}).one().acceptance
@@ -129,7 +128,7 @@ class AgreementRepository:
         return [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
 
     def known_to(self, tenant: str | None, now: datetime) -> list[Summary]:
-        """Those that SOAP still knows: one tenant's, or everyone's."""
+        """List agreements not yet destroyed or past their termination time; None is everyone."""
         query = _SUMMARIES.where(
             true() if tenant is None else agreements.c.tenant == tenant,
             agreements.c.state != State.DESTROYED.value,
@@ -152,10 +151,6 @@ def _changeable(agreement: Agreement) -> dict[str, object]:
     }
 
 
-def _version(agreement: Agreement) -> Version:
-    return Version(agreement.version, agreement.changed_at or agreement.created_at, agreement.parts)
-
-
 def _in_use(agreement_id: str, user: str) -> AgreementIdInUse:
     return AgreementIdInUse(f'The AgreementId "{agreement_id}" belongs to {user}. Use a new one.')
 
@@ -164,14 +159,14 @@ def _state(row: Row[*tuple[Any, ...]], now: datetime) -> State:
     return state_at(State(row.state), row.termination_time, row.end_time, now)
 
 
-def _heading(row: Row[*tuple[Any, ...]], now: datetime) -> dict[str, Any]:
+def _common_fields(row: Row[*tuple[Any, ...]], now: datetime) -> dict[str, Any]:
     shared = ("key", "agreement_id", "name", "tenant", "termination_time")
     return {name: getattr(row, name) for name in shared} | {"state": _state(row, now)}
 
 
 def _agreement(row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
     return Agreement(
-        **_heading(row, now),
+        **_common_fields(row, now),
         **vars(TERMS.read(row.terms)),
         version=row.version,
         changed_at=row.changed_at,
@@ -185,7 +180,7 @@ def _agreement(row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
 
 def _summary(row: Row[*tuple[Any, ...]], now: datetime) -> Summary:
     return Summary(
-        **_heading(row, now),
+        **_common_fields(row, now),
         pools=tuple(row.pools),
         start=row.start_time,
         end=row.end_time,

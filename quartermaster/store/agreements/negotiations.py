@@ -3,19 +3,56 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    bindparam,
+    func,
+    select,
+)
 
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal
 from quartermaster.model.time.instants import MICROSECOND, to_instant
 from quartermaster.store.documents import PROPOSAL
-from quartermaster.store.tables import negotiations, proposals
+from quartermaster.store.tables import Repository, UtcTime, metadata
+
+negotiations = Table(
+    "negotiations",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
+    Column("expires_at", UtcTime, nullable=False),
+    Column("agreement", Text),
+    Column("rounds", Integer, nullable=False),
+    Column("committed", Text),
+    Column("commit_id", Text),
+    Index("negotiations_by_tenant", "tenant", "expires_at"),
+)
+
+proposals = Table(
+    "proposals",
+    metadata,
+    Column("negotiation", Text, ForeignKey("negotiations.key"), primary_key=True),
+    Column("id", Text, primary_key=True),
+    Column("round", Integer, nullable=False),
+    Column("place", Integer, nullable=False),
+    Column("tenant", Text, nullable=False),
+    # These two are microseconds since 1970, so that any database can add up their differences.
+    Column("made_at", BigInteger, nullable=False),
+    # When its hold ends or ended. Null if it held nothing, or if the negotiation led to a deal.
+    Column("held_until", BigInteger),
+    Column("document", Text, nullable=False),
+    Index("proposals_by_hold", "tenant", "held_until", "made_at"),
+)
 
 _THIS = negotiations.c.key == bindparam("of")
-_GET, _UPDATE, _ADD = (
-    select(negotiations).where(_THIS),
-    negotiations.update().where(_THIS),
-    negotiations.insert(),
-)
+_GET, _UPDATE = select(negotiations).where(_THIS), negotiations.update().where(_THIS)
+_ADD = negotiations.insert()
 _OPEN = select(func.count()).where(
     negotiations.c.tenant == bindparam("tenant"),
     negotiations.c.expires_at > bindparam("now"),
@@ -38,10 +75,7 @@ _HOLDING = select(
 _END_HOLDS = proposals.update().where(_IN_IT, proposals.c.held_until > bindparam("now"))
 
 
-class NegotiationRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class NegotiationRepository(Repository):
     def add(self, negotiation: Negotiation) -> None:
         self._connection.execute(_ADD, vars(negotiation))
 
@@ -68,23 +102,21 @@ class NegotiationRepository:
                 "round": number,
                 "place": place,
                 "made_at": to_instant(now),
+                "tenant": negotiation.tenant,
+                "document": PROPOSAL.write(p),
+                "held_until": to_instant(p.expires_at) if p.by_site and p.expires_at else None,
             }
-            | {"tenant": negotiation.tenant, "document": PROPOSAL.write(p)}
-            | {"held_until": to_instant(p.expires_at) if p.by_site and p.expires_at else None}
             for place, p in enumerate(made)
         ]
         self._connection.execute(_PROPOSE, rows)
         self._connection.execute(_UPDATE, {"of": key, "rounds": number})
 
     def live_holds(self, tenant: str, now: datetime) -> int:
-        return int(
-            self._connection.execute(_HOLDING, {"tenant": tenant, "since": to_instant(now)}).one()[
-                0
-            ]
-        )
+        live = {"tenant": tenant, "since": to_instant(now)}
+        return int(self._connection.execute(_HOLDING, live).one()[0])
 
     def held_idly(self, tenant: str, since: datetime, now: datetime, at_least: timedelta) -> bool:
-        """Whether the tenant spent this much of a span with holds that led to no deal."""
+        """Return whether the tenant held capacity for this long in the span without booking."""
         counted_to, last, enough = to_instant(since), to_instant(now), at_least // MICROSECOND
         recent = {"tenant": tenant, "since": counted_to}
         if self._connection.execute(_HOLDING, recent).one()[1] < enough:

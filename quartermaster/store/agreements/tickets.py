@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Column, Connection, ForeignKey, Index, Table, Text, literal, select
+from sqlalchemy import Column, ForeignKey, Index, Table, Text, literal, select
 
 from quartermaster.model.time.instants import to_instant
-from quartermaster.store.tables import metadata, negotiations, proposals
+from quartermaster.store.agreements.negotiations import negotiations, proposals
+from quartermaster.store.tables import Repository, metadata
 
 tickets = Table(
     "tickets",
@@ -23,8 +24,6 @@ tickets = Table(
 
 @dataclass(frozen=True)
 class StoredTicket:
-    """What the site keeps of a ticket."""
-
     id: str
     # The keys of the negotiation that made the offer, and of the one that keeps its hold.
     source: str
@@ -33,23 +32,20 @@ class StoredTicket:
     holder: str
 
 
-class TicketRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def add(self, stub: StoredTicket, now: datetime) -> None:
-        """The keeper takes over the source's record of holding, with only this hold still live."""
-        self._connection.execute(tickets.insert(), vars(stub))
+class TicketRepository(Repository):
+    def add(self, ticket: StoredTicket, now: datetime) -> None:
+        """Store a ticket. Copy the source's holds to the keeper, and end all but the ticket's."""
+        self._connection.execute(tickets.insert(), vars(ticket))
         copied = [column for column in proposals.c if column is not proposals.c.negotiation]
-        held = select(literal(stub.keeper), *copied).where(
-            proposals.c.negotiation == stub.source, proposals.c.held_until.is_not(None)
+        held = select(literal(ticket.keeper), *copied).where(
+            proposals.c.negotiation == ticket.source, proposals.c.held_until.is_not(None)
         )
         self._connection.execute(
             proposals.insert().from_select([proposals.c.negotiation, *copied], held)
         )
         others = proposals.update().where(
-            proposals.c.negotiation == stub.keeper,
-            proposals.c.id != stub.proposal,
+            proposals.c.negotiation == ticket.keeper,
+            proposals.c.id != ticket.proposal,
             proposals.c.held_until > to_instant(now),
         )
         self._connection.execute(others.values(held_until=to_instant(now)))
@@ -59,11 +55,11 @@ class TicketRepository:
         return StoredTicket(**row._asdict()) if row else None
 
     def lock(self, id: str) -> StoredTicket | None:
-        """Those who redeem one ticket take turns from here."""
+        """Lock and return a ticket, so that attempts to redeem it take turns."""
         query = select(tickets).where(tickets.c.id == id).with_for_update()
         row = self._connection.execute(query).first()
         return StoredTicket(**row._asdict()) if row else None
 
-    def hand_over(self, stub: StoredTicket, tenant: str) -> None:
-        keeper = negotiations.update().where(negotiations.c.key == stub.keeper)
+    def hand_over(self, ticket: StoredTicket, tenant: str) -> None:
+        keeper = negotiations.update().where(negotiations.c.key == ticket.keeper)
         self._connection.execute(keeper.values(tenant=tenant))

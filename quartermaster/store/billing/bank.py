@@ -1,4 +1,4 @@
-"""The bank's books. Writers hold the lock of the tenant's purse, taken after any pool's."""
+"""The bank's books. Writers hold the lock of the tenant's bank account, taken after any pool's."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -10,10 +10,8 @@ from sqlalchemy import (
     BigInteger,
     CheckConstraint,
     Column,
-    Connection,
     ForeignKey,
     Index,
-    Integer,
     Table,
     Text,
     func,
@@ -23,11 +21,12 @@ from sqlalchemy.dialects import postgresql, sqlite
 
 from quartermaster.model.billing.bank_accounts import BankAccount, Charge, Holds
 from quartermaster.model.billing.money import SMALLEST, rounded
-from quartermaster.store.documents import Format
-from quartermaster.store.tables import UtcTime, agreements, metadata
+from quartermaster.store.agreements.tables import agreements
+from quartermaster.store.documents import JsonFormat
+from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
 
 # Amounts are whole millionths.
-purses = Table(
+bank_accounts = Table(
     "purses",
     metadata,
     Column("tenant", Text, ForeignKey("accounts.name"), primary_key=True),
@@ -41,7 +40,7 @@ purses = Table(
 transfers = Table(
     "transfers",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", SERIAL, primary_key=True),
     Column("at", UtcTime, nullable=False),
     Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
     Column("debit", Text, nullable=False),
@@ -65,8 +64,8 @@ charges = Table(
     Index("charges_by_due_time", "due_at"),
 )
 
-_PURSE = Format(TypeAdapter(BankAccount))
-_CHARGE: Format[Charge | Holds] = Format(TypeAdapter(Charge | Holds))
+_ACCOUNT = JsonFormat(TypeAdapter(BankAccount))
+_CHARGE: JsonFormat[Charge | Holds] = JsonFormat(TypeAdapter(Charge | Holds))
 # The first two are the tenant's. The site's have no row to lock, so no tenant waits for another.
 Book = Literal["available", "escrow", "funds", "revenue", "penalties"]
 
@@ -83,27 +82,33 @@ class Transfer(NamedTuple):
     balance: Decimal
 
 
-class BankRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class BankRepository(Repository):
     def lock(self, tenant: str) -> BankAccount:
-        query = select(purses.c.document).where(purses.c.tenant == tenant).with_for_update()
+        query = (
+            select(bank_accounts.c.document)
+            .where(bank_accounts.c.tenant == tenant)
+            .with_for_update()
+        )
         if (document := self._connection.scalar(query)) is None:
             dialect = sqlite if self._connection.dialect.name == "sqlite" else postgresql
-            new = dialect.insert(purses).on_conflict_do_nothing()
+            new = dialect.insert(bank_accounts).on_conflict_do_nothing()
             self._connection.execute(new, {"tenant": tenant, **_row(BankAccount())})
             document = self._connection.execute(query).scalar_one()
-        return _PURSE.read(document)
+        return _ACCOUNT.read(document)
 
-    def put(self, tenant: str, purse: BankAccount) -> None:
-        self._connection.execute(purses.update().where(purses.c.tenant == tenant), _row(purse))
+    def put(self, tenant: str, account: BankAccount) -> None:
+        self._connection.execute(
+            bank_accounts.update().where(bank_accounts.c.tenant == tenant), _row(account)
+        )
 
     def in_use(self) -> bool:
         return self._connection.scalar(select(transfers.c.id).limit(1)) is not None
 
     def record(self, transfer: Transfer) -> None:
-        amounts = {"amount": _stored(transfer.amount), "balance": _stored(transfer.balance)}
+        amounts = {
+            "amount": _to_millionths(transfer.amount),
+            "balance": _to_millionths(transfer.balance),
+        }
         self._connection.execute(transfers.insert(), transfer._asdict() | amounts)
 
     def transfers(
@@ -113,10 +118,12 @@ class BankRepository:
         query = query.where(transfers.c.at >= start, transfers.c.at < end)
         query = query.where(transfers.c.tenant == tenant)
         for row in self._connection.execute(query.order_by(transfers.c.id).limit(limit)):
-            yield Transfer(*row)._replace(amount=_amount(row.amount), balance=_amount(row.balance))
+            yield Transfer(*row)._replace(
+                amount=_from_millionths(row.amount), balance=_from_millionths(row.balance)
+            )
 
     def fees(self, start: datetime, end: datetime) -> list[tuple[str, str, Decimal]]:
-        """The tenant, key and sum for each agreement that is still stored."""
+        """Return the tenant, key and total fee of each agreement that is still stored."""
         whose = transfers.c.tenant, transfers.c.subject
         query = (
             select(*whose, func.sum(transfers.c.amount))
@@ -125,25 +132,27 @@ class BankRepository:
             .group_by(*whose)
         )
         rows = self._connection.execute(query)
-        return [(tenant, key, _amount(int(total))) for tenant, key, total in rows]
+        return [(tenant, key, _from_millionths(int(total))) for tenant, key, total in rows]
 
     def totals(self) -> dict[str, Decimal]:
-        """By book, over all tenants."""
+        """Return each book's total over all tenants."""
         sides = transfers.c.debit, transfers.c.credit
         totals: dict[str, int] = {}
         query = select(*sides, func.sum(transfers.c.amount)).group_by(*sides)
         for debit, credit, amount in self._connection.execute(query):
             totals[debit] = totals.get(debit, 0) - int(amount)
             totals[credit] = totals.get(credit, 0) + int(amount)
-        return {book: _amount(total) for book, total in totals.items()}
+        return {book: _from_millionths(total) for book, total in totals.items()}
 
     def charge(self, agreement: str) -> Charge | None:
-        return found if isinstance(found := self._behind(agreement), Charge) else None
+        return found if isinstance(found := self._charge_or_holds(agreement), Charge) else None
 
     def holds(self, negotiation: str) -> Holds:
-        return found if isinstance(found := self._behind(negotiation), Holds) else Holds({})
+        return (
+            found if isinstance(found := self._charge_or_holds(negotiation), Holds) else Holds({})
+        )
 
-    def _behind(self, subject: str) -> Charge | Holds | None:
+    def _charge_or_holds(self, subject: str) -> Charge | Holds | None:
         query = select(charges.c.document).where(charges.c.subject == subject)
         document = self._connection.scalar(query)
         return _CHARGE.read(document) if document else None
@@ -163,20 +172,23 @@ class BankRepository:
         self._connection.execute(charges.delete().where(charges.c.subject == subject))
 
     def due(self, now: datetime, tenant: str | None = None) -> list[tuple[str, str]]:
-        """Tenants and subjects."""
+        """Return the tenant and subject of each charge or escrow that is due."""
         query = select(charges.c.tenant, charges.c.subject).where(charges.c.due_at <= now)
         query = query if tenant is None else query.where(charges.c.tenant == tenant)
         return [(row[0], row[1]) for row in self._connection.execute(query.order_by("due_at"))]
 
 
-def _row(purse: BankAccount) -> dict[str, object]:
-    balances = {"available": _stored(purse.available), "escrowed": _stored(purse.escrowed)}
-    return {**balances, "document": _PURSE.write(purse)}
+def _row(account: BankAccount) -> dict[str, object]:
+    balances = {
+        "available": _to_millionths(account.available),
+        "escrowed": _to_millionths(account.escrowed),
+    }
+    return {**balances, "document": _ACCOUNT.write(account)}
 
 
-def _stored(amount: Decimal) -> int:
+def _to_millionths(amount: Decimal) -> int:
     return int(amount / SMALLEST)
 
 
-def _amount(stored: int) -> Decimal:
+def _from_millionths(stored: int) -> Decimal:
     return rounded(stored * SMALLEST)

@@ -1,13 +1,14 @@
-"""Stored bids. Whether one counts is for its agreement's row and the clock to say."""
+"""Stored bids. A bid counts while its agreement is Observed and running."""
 
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import Column, Connection, ForeignKey, Index, Table, Text, bindparam, select
+from sqlalchemy import Column, ForeignKey, Index, Table, Text, bindparam, select
 
 from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.delivery.allotments import allotments
-from quartermaster.store.tables import UtcTime, agreements, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 bids = Table(
     "bids",
@@ -42,27 +43,24 @@ _ALLOTTED = select(allotments.c.agreement).where(
 )
 
 
-class BidRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class BidRepository(Repository):
     def add(self, agreement: Agreement, amount: Decimal) -> None:
         row = {"agreement": agreement.key, "pool": agreement.pools[0], "end": agreement.end}
         self._connection.execute(bids.insert(), row | {"amount": str(amount)})
 
     def counting(self, pool: str, now: datetime) -> dict[str, Decimal]:
-        """By agreement, oldest first: those that have begun and not ended."""
+        """Return the hourly amount of each running bid, by agreement key, oldest first."""
         rows = self._connection.execute(_COUNTING, {"in_pool": pool, "now": now})
         return {key: Decimal(amount) for key, amount in rows}
 
     def total(self, pool: str, now: datetime) -> Decimal:
-        """Of the bids that count now, for an hour."""
+        """Return the sum of the running bids, for one hour."""
         return sum(self.counting(pool, now).values(), Decimal(0))
 
     def any_live(self, pool: str, now: datetime) -> bool:
-        """Also one that has not begun."""
+        """Return whether any bid is running or has yet to start."""
         return bool(self._connection.scalar(_LIVE.limit(1), {"in_pool": pool, "now": now}))
 
     def allotted(self, pool: str) -> set[str]:
-        """The keys of those that have an allotment, also after their end."""
+        """Return the keys of the bids that have an allotment, even if they have ended."""
         return set(self._connection.scalars(_ALLOTTED, {"in_pool": pool}))

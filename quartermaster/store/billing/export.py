@@ -8,8 +8,10 @@ from sqlalchemy import Connection, case, func, or_, select, true
 
 from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.pools import Pool
+from quartermaster.store.accounts.audit import audit
+from quartermaster.store.agreements.tables import agreements
+from quartermaster.store.capacity.pools import pools
 from quartermaster.store.documents import POOL
-from quartermaster.store.tables import agreements, audit, pools
 
 # An agreement's own row does not say when it was approved, and a Destroy overwrites how it ended.
 LIFE_EVENTS = ("agreement.approve", "agreement.reject", "agreement.terminate", "agreement.withdraw")
@@ -27,7 +29,7 @@ class BilledPeriod(NamedTuple):
 def billed_periods(
     connection: Connection, start: datetime, end: datetime, tenant: str | None
 ) -> Iterator[BilledPeriod]:
-    """All that may have reserved anything in a span, by tenant and AgreementId."""
+    """Yield the agreements that may have reserved anything in a span, by tenant and AgreementId."""
     times = (func.min(case((audit.c.action == name, audit.c.at))) for name in LIFE_EVENTS)
     events = (
         select(audit.c.subject, *(time.label(f"time{nth}") for nth, time in enumerate(times)))
@@ -59,5 +61,5 @@ def billed_periods(
 
 
 def every_pool(connection: Connection) -> dict[str, Pool]:
-    """Those that have been removed too."""
+    """Return all pools by name, including removed ones."""
     return {row.name: POOL.read(row.definition) for row in connection.execute(select(pools))}

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter
-from sqlalchemy import Column, Connection, ForeignKey, Table, Text, select
+from sqlalchemy import Column, ForeignKey, Table, Text, select
 
 from quartermaster.model.agreements.negotiations import Proposal
-from quartermaster.store.documents import Format
-from quartermaster.store.tables import metadata
+from quartermaster.store.documents import JsonFormat
+from quartermaster.store.tables import Repository, metadata
 
-# As the name of a site: the broker's own pools.
+# The site name that stands for the broker's own pools.
 HOME = ""
 
 
@@ -25,7 +25,7 @@ class PeerOffer:
     version: int | None = None
 
 
-passed_offers = Table(
+forwarded_offers = Table(
     "passed_offers",
     metadata,
     Column("negotiation", Text, ForeignKey("negotiations.key"), primary_key=True),
@@ -33,22 +33,19 @@ passed_offers = Table(
     Column("document", Text, nullable=False),
 )
 
-_TENDERS = Format(TypeAdapter(tuple[PeerOffer, ...]))
+_OFFERS = JsonFormat(TypeAdapter(tuple[PeerOffer, ...]))
 
 
-class ForwardedOfferRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def add(self, negotiation: str, id: str, tenders: tuple[PeerOffer, ...]) -> None:
-        row = {"negotiation": negotiation, "id": id, "document": _TENDERS.write(tenders)}
-        self._connection.execute(passed_offers.insert(), row)
+class ForwardedOfferRepository(Repository):
+    def add(self, negotiation: str, id: str, offers: tuple[PeerOffer, ...]) -> None:
+        row = {"negotiation": negotiation, "id": id, "document": _OFFERS.write(offers)}
+        self._connection.execute(forwarded_offers.insert(), row)
 
     def of(self, negotiation: str) -> dict[str, tuple[PeerOffer, ...]]:
-        """By the id of the broker's offer."""
-        query = select(passed_offers).where(passed_offers.c.negotiation == negotiation)
-        return {row.id: _TENDERS.read(row.document) for row in self._connection.execute(query)}
+        """Return the sites' offers in a negotiation, by the id of the broker's offer."""
+        query = select(forwarded_offers).where(forwarded_offers.c.negotiation == negotiation)
+        return {row.id: _OFFERS.read(row.document) for row in self._connection.execute(query)}
 
     def remove(self, negotiation: str, only: str | None = None) -> None:
-        delete = passed_offers.delete().where(passed_offers.c.negotiation == negotiation)
-        self._connection.execute(delete.where(passed_offers.c.id == only) if only else delete)
+        delete = forwarded_offers.delete().where(forwarded_offers.c.negotiation == negotiation)
+        self._connection.execute(delete.where(forwarded_offers.c.id == only) if only else delete)

@@ -4,11 +4,12 @@ import secrets
 from contextlib import suppress
 
 from pydantic import TypeAdapter
-from sqlalchemy import Column, Connection, Table, Text, exc, select
+from sqlalchemy import Column, Table, Text, exc, select
 
 from quartermaster.model.peers import PeerRecord
-from quartermaster.store.documents import Format
-from quartermaster.store.tables import metadata, settings
+from quartermaster.store.admin.settings import settings
+from quartermaster.store.documents import JsonFormat
+from quartermaster.store.tables import Repository, metadata
 
 peers = Table(
     "peers",
@@ -17,21 +18,18 @@ peers = Table(
     Column("document", Text, nullable=False),
 )
 
-_RECORD = Format(TypeAdapter(PeerRecord))
+_RECORD = JsonFormat(TypeAdapter(PeerRecord))
 _NAME = "broker secret"
 _SECRET = select(settings.c.document).where(settings.c.name == _NAME)
 
 
-class PeerRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class PeerRepository(Repository):
     def secret(self) -> str | None:
         secret: str | None = self._connection.scalar(_SECRET)
         return secret
 
     def lock(self) -> str:
-        """For writers. Returns the secret, which the first of them makes."""
+        """Take the lock for writing peer records. Return the broker's secret, made on first use."""
         if self.secret() is None:
             with suppress(exc.IntegrityError), self._connection.begin_nested():
                 row = {"name": _NAME, "document": secrets.token_hex(32)}

@@ -12,10 +12,11 @@ from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.peers import Preference
+from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.broker.forwarded_offers import ForwardedOfferRepository, PeerOffer
 from quartermaster.store.broker.peers import PeerRepository
-from quartermaster.store.documents import Format
-from quartermaster.store.tables import UtcTime, agreements, metadata
+from quartermaster.store.documents import JsonFormat
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 
 class Step(StrEnum):
@@ -30,7 +31,7 @@ class Step(StrEnum):
 
 @dataclass(frozen=True)
 class Amendment:
-    """The commit of a change: the broker's offer, and the tender of the site that it concerns."""
+    """A change being committed: the broker's offer, and the site's offer (`tender`) behind it."""
 
     negotiation: str
     commit_id: str | None
@@ -48,7 +49,7 @@ class SubAgreement:
     agreement_id: str
     peer: str
     step: Step
-    # Before then, the duty leaves it alone.
+    # Before then, the recovery task leaves it alone.
     due_at: datetime
     parts: tuple[Part, ...]
     # When the peer drops it unless it is committed.
@@ -63,7 +64,7 @@ class SubAgreement:
     # It waits for an approval at the peer.
     pending: bool = False
     decided: bool = False
-    # A commit was acknowledged, of this leg or of the one that it replaces.
+    # A commit was acknowledged, of this sub-agreement or of the one that it replaces.
     confirmed: bool = False
     # The termination time that the peer was last given.
     until: datetime | None = None
@@ -80,7 +81,7 @@ class SubAgreement:
 
 
 # No foreign key: a row is there before its agreement, and must outlast it until it is released.
-legs = Table(
+sub_agreements = Table(
     "legs",
     metadata,
     Column("id", Text, primary_key=True),
@@ -97,61 +98,71 @@ legs = Table(
     Index("legs_by_due_time", "due_at"),
 )
 
-_LEG = Format(TypeAdapter(SubAgreement))
+_SUB_AGREEMENT = JsonFormat(TypeAdapter(SubAgreement))
 _AT_ONCE = 200
-# Ending or renewing an agreement is itself the log's entry for its legs.
-_OUT_OF_STEP = (legs.c.step == Step.BOOKED) & select(agreements).where(
-    agreements.c.key == legs.c.booking,
+# The broker's agreement has ended or been renewed, and the peer has not been told yet.
+_OUT_OF_SYNC = (sub_agreements.c.step == Step.BOOKED) & select(agreements).where(
+    agreements.c.key == sub_agreements.c.booking,
     agreements.c.ended_at.is_not(None)
-    | agreements.c.termination_time.is_distinct_from(legs.c.until),
+    | agreements.c.termination_time.is_distinct_from(sub_agreements.c.until),
 ).exists()
 
 
-class SubAgreementRepository:
-    """Writers hold the lock of the leg's tenant."""
+class SubAgreementRepository(Repository):
+    """Writers hold the lock of the sub-agreement's tenant."""
 
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self.peers, self.offers = PeerRepository(connection), ForwardedOfferRepository(connection)
 
-    def put(self, leg: SubAgreement) -> None:
-        row = {c.name: getattr(leg, c.name) for c in legs.c if c.name != "document"}
-        self.remove(leg.id)
-        self._connection.execute(legs.insert(), row | {"document": _LEG.write(leg)})
+    def put(self, sub: SubAgreement) -> None:
+        row = {c.name: getattr(sub, c.name) for c in sub_agreements.c if c.name != "document"}
+        self.remove(sub.id)
+        self._connection.execute(
+            sub_agreements.insert(), row | {"document": _SUB_AGREEMENT.write(sub)}
+        )
 
     def remove(self, id: str) -> None:
-        self._connection.execute(legs.delete().where(legs.c.id == id))
+        self._connection.execute(sub_agreements.delete().where(sub_agreements.c.id == id))
 
     def get(self, id: str) -> SubAgreement | None:
-        return next(iter(self._where(legs.c.id == id)), None)
+        return next(iter(self._where(sub_agreements.c.id == id)), None)
 
     def of(self, booking: str) -> list[SubAgreement]:
-        """Those that make up the agreement now."""
+        """Return the sub-agreements that make up the broker's agreement now."""
         others = Step.HOLDING, Step.RELEASING
-        return self._where((legs.c.booking == booking) & legs.c.step.not_in(others))
+        return self._where(
+            (sub_agreements.c.booking == booking) & sub_agreements.c.step.not_in(others)
+        )
 
     def undecided(self, tenant: str, agreement_id: str) -> list[SubAgreement]:
-        same = (legs.c.tenant == tenant) & (legs.c.agreement_id == agreement_id)
-        return self._where(same & (legs.c.step == Step.HOLDING))
+        same = (sub_agreements.c.tenant == tenant) & (sub_agreements.c.agreement_id == agreement_id)
+        return self._where(same & (sub_agreements.c.step == Step.HOLDING))
 
     def unsettled(self) -> list[SubAgreement]:
-        return self._where((legs.c.step != Step.BOOKED) | _OUT_OF_STEP)
+        return self._where((sub_agreements.c.step != Step.BOOKED) | _OUT_OF_SYNC)
 
     def due(self, now: datetime) -> list[SubAgreement]:
-        """Those that are merely to be looked at come last."""
-        is_due = (legs.c.due_at <= now) | (legs.c.problem.is_(None) & _OUT_OF_STEP)
-        can_wait = legs.c.step.in_((Step.BOOKED, Step.LOST)) & ~_OUT_OF_STEP
-        query = select(legs.c.document).where(is_due).order_by(can_wait, legs.c.due_at)
-        return list(map(_LEG.read, self._connection.scalars(query.limit(_AT_ONCE))))
+        """Return the sub-agreements that need attention, with routine checks last."""
+        is_due = (sub_agreements.c.due_at <= now) | (
+            sub_agreements.c.problem.is_(None) & _OUT_OF_SYNC
+        )
+        can_wait = sub_agreements.c.step.in_((Step.BOOKED, Step.LOST)) & ~_OUT_OF_SYNC
+        query = (
+            select(sub_agreements.c.document)
+            .where(is_due)
+            .order_by(can_wait, sub_agreements.c.due_at)
+        )
+        return list(map(_SUB_AGREEMENT.read, self._connection.scalars(query.limit(_AT_ONCE))))
 
     def resting(self, now: datetime) -> list[SubAgreement]:
-        """Booked, in no trouble, and not yet due."""
-        is_well = (legs.c.step == Step.BOOKED) & legs.c.problem.is_(None)
-        return self._where(is_well & (legs.c.due_at > now))
+        """Return the booked sub-agreements that have no problem and are not yet due."""
+        is_well = (sub_agreements.c.step == Step.BOOKED) & sub_agreements.c.problem.is_(None)
+        return self._where(is_well & (sub_agreements.c.due_at > now))
 
     def any(self) -> bool:
-        return self._connection.scalar(select(legs.c.id).limit(1)) is not None
+        return self._connection.scalar(select(sub_agreements.c.id).limit(1)) is not None
 
     def _where(self, condition: ColumnElement[bool]) -> list[SubAgreement]:
-        query = select(legs.c.document).where(condition).order_by(legs.c.id)
-        return list(map(_LEG.read, self._connection.scalars(query)))
+        query = select(sub_agreements.c.document).where(condition).order_by(sub_agreements.c.id)
+        return list(map(_SUB_AGREEMENT.read, self._connection.scalars(query)))

@@ -1,6 +1,6 @@
 """Stored degradations. Past ones stay, as the record of what was not delivered."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
@@ -8,7 +8,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import (
     BigInteger,
     Column,
-    Connection,
+    ColumnElement,
     ForeignKey,
     Index,
     Integer,
@@ -18,13 +18,17 @@ from sqlalchemy import (
     func,
     or_,
     select,
+    true,
 )
 
-from quartermaster.model.agreements.agreement import earliest
+from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.agreements.degradations import Cut, Degradation
 from quartermaster.model.time.instants import LAST_INSTANT, SECOND, to_instant, to_time
-from quartermaster.store.documents import Format
-from quartermaster.store.tables import UtcTime, agreements, entries, metadata, pools
+from quartermaster.store.agreements.tables import agreements
+from quartermaster.store.capacity.entries import RankedEntry, entries, entry_from
+from quartermaster.store.capacity.pools import pools
+from quartermaster.store.documents import JsonFormat
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 degradations = Table(
     "degradations",
@@ -42,7 +46,7 @@ degradations = Table(
     Index("degradations_by_pool", "replaced_at", "pool"),
 )
 
-_DEGRADATION = Format(TypeAdapter(Degradation))
+_DEGRADATION = JsonFormat(TypeAdapter(Degradation))
 # The low bits of a stamp, enough for the minutes from 1970 to the year 9999.
 _MINUTES = 2**32
 _CURRENT = degradations.c.replaced_at.is_(None)
@@ -52,11 +56,8 @@ IS_DEGRADED = (
 )
 
 
-class DegradationRepository:
+class DegradationRepository(Repository):
     """Writers hold the lock of the degradation's pool."""
-
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
 
     def of(self, key: str, now: datetime) -> tuple[Degradation, ...]:
         query = select(degradations.c.document).where(_CURRENT, degradations.c.agreement == key)
@@ -64,7 +65,7 @@ class DegradationRepository:
         return tuple(each for each in found if now < _last_moment(each))
 
     def in_pool(self, pool: str) -> dict[tuple[str, str], Degradation]:
-        """By agreement and part."""
+        """Return the pool's current degradations, by agreement key and part."""
         rows = self._connection.execute(
             select(degradations).where(_CURRENT, degradations.c.pool == pool)
         )
@@ -82,7 +83,7 @@ class DegradationRepository:
         self._close(key, now)
 
     def shortened(self, key: str, since: datetime, until: datetime) -> list[tuple[str, Cut]]:
-        """Each part's cuts, past and present, as far as they held within this span."""
+        """Return each part's cuts, past and present, clipped to this span."""
         rows = self._connection.execute(select(degradations).where(degradations.c.agreement == key))
         held = (
             (row.part, max(cut.start, since), earliest(cut.end, row.replaced_at, until), cut)
@@ -96,7 +97,7 @@ class DegradationRepository:
         ]
 
     def count_by_pool(self, now: datetime) -> dict[str, int]:
-        """Of agreements."""
+        """Count the live degraded agreements in each pool."""
         time = agreements.c.termination_time
         query = (
             select(degradations.c.pool, func.count(degradations.c.agreement.distinct()))
@@ -114,7 +115,7 @@ class DegradationRepository:
         return found
 
     def first_start(self, pool: str) -> datetime | None:
-        """Of the agreements that are degraded there."""
+        """Return the earliest start of the agreements that are degraded in the pool."""
         query = select(func.min(agreements.c.start_time)).join_from(degradations, agreements)
         first: datetime | None = self._connection.scalar(
             query.where(_CURRENT, degradations.c.pool == pool)
@@ -122,7 +123,7 @@ class DegradationRepository:
         return first
 
     def releases(self, names: Collection[str], now: datetime) -> int:
-        """Grows when an entry leaves one of these pools or expires, and not when one comes."""
+        """Return a counter that grows only when an entry leaves these pools or expires."""
         changes = select(func.sum(pools.c.version)).where(pools.c.name.in_(names))
         stored = select(func.count()).where(entries.c.pool.in_(names))
         expired = stored.where(entries.c.expires_at <= now)
@@ -132,14 +133,14 @@ class DegradationRepository:
         return changed - there + 2 * due
 
     def all_stamped(self, pool: str, state: int, now: datetime) -> bool:
-        """Whether each was found right in this state of the pools, for a time that includes now."""
+        """Return whether every degradation was checked in this pool state, and is still valid."""
         stamp = func.coalesce(degradations.c.stamp, -1)
         holds = stamp.between(_stamp(state, now) + 1, _stamp(state, to_time(LAST_INSTANT)))
         other = select(degradations.c.id).where(_CURRENT, degradations.c.pool == pool, ~holds)
         return self._connection.scalar(other.limit(1)) is None
 
     def stamp(self, pool: str, state: int, until: datetime) -> None:
-        """`until` is rounded down to a minute."""
+        """Mark the pool's degradations as valid in this state until then, rounded to a minute."""
         current = degradations.update().where(_CURRENT, degradations.c.pool == pool)
         self._connection.execute(current, {"stamp": _stamp(state, until)})
 
@@ -155,3 +156,31 @@ def _stamp(state: int, time: datetime) -> int:
 
 def _last_moment(degradation: Degradation) -> datetime:
     return max(cut.end or to_time(LAST_INSTANT) for cut in degradation.cuts)
+
+
+class RankedEntryRepository(Repository):
+    """Finds the entries that an overloaded pool may degrade or preempt."""
+
+    def all(self, pool: str) -> Iterator[RankedEntry]:
+        return self._where(pool, true())
+
+    def of_degraded(self, pool: str) -> Iterator[RankedEntry]:
+        """Return all entries of degraded agreements, including their healthy parts."""
+        return self._where(pool, IS_DEGRADED.element)
+
+    def preemptible(self, pool: str, tenants: Collection[str]) -> Iterator[RankedEntry]:
+        return self._where(pool, agreements.c.preemptible & agreements.c.tenant.in_(tenants))
+
+    def tenants_in(self, pools: Collection[str]) -> list[str]:
+        query = select(entries.c.tenant).where(entries.c.pool.in_(pools)).distinct()
+        return list(self._connection.scalars(query))
+
+    def _where(self, pool: str, condition: ColumnElement[bool]) -> Iterator[RankedEntry]:
+        query = (
+            select(entries, agreements.c.created_at, agreements.c.preemptible, agreements.c.state)
+            .outerjoin(agreements, agreements.c.key == entries.c.owner)
+            .where(entries.c.pool == pool, condition)
+        )
+        for row in self._connection.execute(query).all():
+            is_pending = row.state == State.PENDING
+            yield RankedEntry(entry_from(row), row.created_at, bool(row.preemptible), is_pending)

@@ -1,26 +1,71 @@
-"""The stored side of each pool's ledger. Callers hold the pool's lock.
+"""Each pool's ledger entries, change list and snapshot. Writers hold the pool's lock."""
 
-Ledger entries, with what decides their rank when a pool cannot keep them all.
-"""
-
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, select, true
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    ForeignKey,
+    Index,
+    LargeBinary,
+    Row,
+    Table,
+    Text,
+    bindparam,
+    select,
+)
 
-from quartermaster.model.agreements.agreement import State
+from quartermaster.model.agreements.degradations import MAINTENANCE
 from quartermaster.model.agreements.parts import Part
-from quartermaster.store.capacity.degradations import IS_DEGRADED
+from quartermaster.store.capacity.pools import pools
 from quartermaster.store.documents import PART
-from quartermaster.store.tables import agreements, changes, entries, pools, snapshots
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
+# What each pool has promised now. A row goes when its capacity is free again.
+entries = Table(
+    "ledger_entries",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("owner", Text, nullable=False),
+    Column("tenant", Text, nullable=False),
+    Column("slot", Text),
+    Column("expires_at", UtcTime),
+    Column("part", Text, nullable=False),
+    Index("entries_by_expiry", "pool", "expires_at"),
+    Index("entries_by_owner", "owner"),
+    Index("entries_by_slot", "slot"),
+    Index("entries_by_tenant", "tenant"),
+)
+
+# Append-only: which entry came or went at each version of a pool.
+changes = Table(
+    "ledger_changes",
+    metadata,
+    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
+    Column("version", BigInteger, primary_key=True, autoincrement=False),
+    Column("entry_id", BigInteger, nullable=False),
+)
+
+# A pool's ledger as of one version, so that a server need not read every entry. Only a cache.
+snapshots = Table(
+    "ledger_snapshots",
+    metadata,
+    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
+    Column("version", BigInteger, nullable=False),
+    Column("data", LargeBinary, nullable=False),
+)
+
+# An owner is an agreement's key, a hold named NEGOTIATION/OFFER, or a maintenance window.
+IS_HOLD = entries.c.owner.contains("/") & ~entries.c.owner.startswith(MAINTENANCE)
 _IN_POOL = entries.c.pool == bindparam("in_pool")
 _OWNED = entries.c.owner == bindparam("owned_by")
 _WHOLE = entries.c.id, entries.c.tenant, entries.c.owner, entries.c.slot, entries.c.part
-_PLACES = select(entries.c.id, entries.c.pool, entries.c.owner)
-_OF_OWNER, _IN_SLOT = _PLACES.where(_OWNED), _PLACES.where(entries.c.slot == bindparam("in_slot"))
+_REFS = select(entries.c.id, entries.c.pool, entries.c.owner)
+_OF_OWNER, _IN_SLOT = _REFS.where(_OWNED), _REFS.where(entries.c.slot == bindparam("in_slot"))
 _EXPIRE = entries.delete().where(_IN_POOL, entries.c.expires_at <= bindparam("now"))
 _EXPIRED = _EXPIRE.returning(entries.c.id)
 _LISTED = entries.c.id.in_(bindparam("ids", expanding=True))
@@ -50,25 +95,38 @@ class Entry:
 
 @dataclass(frozen=True)
 class EntryRef:
-    """Where an entry is."""
+    """An entry's id, pool and owner, without its part."""
 
     id: int
     pool: str
     owner: str
 
+    @property
+    def hold(self) -> tuple[str, str] | None:
+        """The negotiation's key and the offer's id, if the owner is a hold."""
+        negotiation, _, offer = self.owner.partition("/")
+        return (negotiation, offer) if offer and not self.owner.startswith(MAINTENANCE) else None
 
-class EntryRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
 
+@dataclass(frozen=True)
+class RankedEntry:
+    """An entry, with what decides its rank when the pool cannot keep them all."""
+
+    entry: Entry
+    # None if its owner is no agreement.
+    created_at: datetime | None
+    preemptible: bool
+    pending: bool
+
+
+class EntryRepository(Repository):
     def all(self, pool: str) -> Iterator[Entry]:
-        return map(_entry, self._connection.execute(_ALL, {"in_pool": pool}))
+        return map(entry_from, self._connection.execute(_ALL, {"in_pool": pool}))
 
     def with_ids(self, ids: Sequence[int]) -> Iterator[Entry]:
         for first in range(0, len(ids), _IDS_AT_ONCE):
-            yield from map(
-                _entry, self._connection.execute(_SOME, {"ids": ids[first : first + _IDS_AT_ONCE]})
-            )
+            batch = {"ids": ids[first : first + _IDS_AT_ONCE]}
+            yield from map(entry_from, self._connection.execute(_SOME, batch))
 
     def snapshot(self, pool: str) -> tuple[int, bytes] | None:
         row = self._connection.execute(select(snapshots).where(snapshots.c.pool == pool)).first()
@@ -92,16 +150,16 @@ class EntryRepository:
     def changed(
         self, pool: str, since: int, version: int
     ) -> Iterator[tuple[int, Entry | None]] | None:
-        """The ids that changed between two versions, each with its entry if it is still there.
+        """Return the ids that changed between two versions, each with its entry if it remains.
 
-        None if the list no longer has them all, after a purge or a restore.
+        Return None if a purge or a restore has removed some of the changes.
         """
         if since == version:
             return iter(())
         rows = self._connection.execute(_CHANGED, {"in_pool": pool, "since": since}).all()
         if len(rows) != version - since:
             return None
-        return ((row.entry_id, row.part and _entry(row)) for row in rows)
+        return ((row.entry_id, row.part and entry_from(row)) for row in rows)
 
     def add(self, new: Sequence[Entry], expires_at: datetime | None) -> None:
         rows = [
@@ -112,7 +170,7 @@ class EntryRepository:
         self._connection.execute(_ADD, rows)
 
     def renew(self, owner: str, expires_at: datetime | None) -> int:
-        """Returns how many entries the owner still has."""
+        """Set when the owner's entries expire, and return how many it still has."""
         values = {"owned_by": owner, "expires_at": expires_at}
         return self._connection.execute(_UPDATE, values).rowcount
 
@@ -132,45 +190,5 @@ class EntryRepository:
         return version + len(ids)
 
 
-def _entry(row: Row[*tuple[Any, ...]]) -> Entry:
+def entry_from(row: Row[*tuple[Any, ...]]) -> Entry:
     return Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part))
-
-
-@dataclass(frozen=True)
-class RankedEntry:
-    entry: Entry
-    # None if its owner is no agreement.
-    created_at: datetime | None
-    preemptible: bool
-    pending: bool
-
-
-class RankedEntryRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
-    def all(self, pool: str) -> Iterator[RankedEntry]:
-        return self._where(pool, true())
-
-    def of_degraded(self, pool: str) -> Iterator[RankedEntry]:
-        """Also the healthy parts of those agreements."""
-        return self._where(pool, IS_DEGRADED.element)
-
-    def preemptible(self, pool: str, tenants: Collection[str]) -> Iterator[RankedEntry]:
-        return self._where(pool, agreements.c.preemptible & agreements.c.tenant.in_(tenants))
-
-    def tenants_in(self, pools: Collection[str]) -> list[str]:
-        query = select(entries.c.tenant).where(entries.c.pool.in_(pools)).distinct()
-        return list(self._connection.scalars(query))
-
-    def _where(self, pool: str, condition: ColumnElement[bool]) -> Iterator[RankedEntry]:
-        query = (
-            select(entries, agreements.c.created_at, agreements.c.preemptible, agreements.c.state)
-            .outerjoin(agreements, agreements.c.key == entries.c.owner)
-            .where(entries.c.pool == pool, condition)
-        )
-        for row in self._connection.execute(query).all():
-            entry = Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part))
-            yield RankedEntry(
-                entry, row.created_at, bool(row.preemptible), row.state == State.PENDING
-            )

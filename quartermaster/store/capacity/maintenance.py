@@ -2,10 +2,10 @@
 
 from datetime import datetime
 
-from sqlalchemy import Column, Connection, Double, ForeignKey, Table, Text, or_, select
+from sqlalchemy import Column, Double, ForeignKey, Table, Text, or_, select
 
 from quartermaster.model.agreements.degradations import Maintenance
-from quartermaster.store.tables import UtcTime, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 windows = Table(
     "maintenance_windows",
@@ -19,10 +19,7 @@ windows = Table(
 )
 
 
-class MaintenanceRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class MaintenanceRepository(Repository):
     def add(self, window: Maintenance) -> None:
         self._connection.execute(windows.insert(), vars(window))
 
@@ -30,7 +27,7 @@ class MaintenanceRepository:
         self._connection.execute(windows.delete().where(windows.c.key == key))
 
     def current(self, now: datetime) -> list[Maintenance]:
-        """Those that have not ended, by start."""
+        """Return the windows that have not ended, in order of start."""
         query = select(windows).where(or_(windows.c.end.is_(None), windows.c.end > now))
         rows = self._connection.execute(query.order_by(windows.c.start, windows.c.key))
         return [Maintenance(**row._asdict()) for row in rows]

@@ -3,11 +3,22 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import BigInteger, Boolean, Column, Table, Text, bindparam, select
 
 from quartermaster.model.pools import Pool
 from quartermaster.store.documents import POOL
-from quartermaster.store.tables import pools
+from quartermaster.store.tables import Repository, metadata
+
+pools = Table(
+    "pools",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("definition", Text, nullable=False),
+    # How many changes its ledger has had.
+    Column("version", BigInteger, nullable=False),
+    # A removed pool keeps its row, so that its version never starts again.
+    Column("removed", Boolean, nullable=False),
+)
 
 _PRESENT = (
     select(pools.c.definition, pools.c.version).where(~pools.c.removed).order_by(pools.c.name)
@@ -16,15 +27,12 @@ _LOCK = _PRESENT.where(pools.c.name == bindparam("name")).with_for_update()
 _read = lru_cache(maxsize=1024)(POOL.read)
 
 
-class PoolRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class PoolRepository(Repository):
     def all(self) -> list[Pool]:
         return [_read(row.definition) for row in self._connection.execute(_PRESENT)]
 
     def lock(self, names: Collection[str]) -> list[tuple[Pool, int]]:
-        """Those that exist, with their versions. Locked in order of name, so without deadlock."""
+        """Lock the pools in name order, against deadlock. Return those found, with versions."""
         rows = (self._connection.execute(_LOCK, {"name": name}).first() for name in sorted(names))
         return [(_read(row.definition), row.version) for row in rows if row]
 

@@ -5,7 +5,6 @@ from datetime import datetime
 from sqlalchemy import (
     Column,
     ColumnElement,
-    Connection,
     Double,
     Executable,
     ForeignKey,
@@ -16,7 +15,7 @@ from sqlalchemy import (
 )
 
 from quartermaster.model.delivery.tracking import Acquisition
-from quartermaster.store.tables import UtcTime, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 acquisitions = Table(
     "acquisitions",
@@ -31,16 +30,13 @@ _OF_AGREEMENT = select(acquisitions).where(acquisitions.c.agreement == bindparam
 _IN_POOL = select(acquisitions).where(acquisitions.c.pool == bindparam("of"))
 
 
-class AcquisitionRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class AcquisitionRepository(Repository):
     def of_agreement(self, key: str) -> dict[str, Acquisition]:
-        """By part."""
+        """Return the agreement's acquisitions, by part."""
         return {each.part: each for each in self._read(_OF_AGREEMENT, key)}
 
     def in_pool(self, pool: str) -> dict[tuple[str, str], Acquisition]:
-        """By agreement and part."""
+        """Return the pool's acquisitions, by agreement key and part."""
         return {(a.agreement, a.part): a for a in self._read(_IN_POOL, pool)}
 
     def put(self, acquisition: Acquisition) -> None:
@@ -49,11 +45,11 @@ class AcquisitionRepository:
             self._connection.execute(acquisitions.insert(), vars(acquisition))
 
     def confirm(self, acquisition: Acquisition, now: datetime) -> None:
-        """Note that its stay still goes on, unless the tenant has changed it since it was read."""
+        """Record that its period still runs, unless the tenant has changed it since it was read."""
         self._connection.execute(acquisitions.update().where(_same(acquisition)).values(at=now))
 
     def drop(self, acquisition: Acquisition) -> None:
-        """Unless the tenant has changed it since it was read."""
+        """Delete the acquisition, unless the tenant has changed it since it was read."""
         self._connection.execute(acquisitions.delete().where(_same(acquisition)))
 
     def _read(self, query: Executable, of: str) -> list[Acquisition]:

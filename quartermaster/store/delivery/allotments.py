@@ -1,4 +1,4 @@
-"""Allotments from when they are planned until they are cleaned up, and what goes with them."""
+"""Stored allotments, from when they are planned until they are cleaned up."""
 
 from typing import Any
 
@@ -23,7 +23,7 @@ from quartermaster.store.delivery.acquisitions import AcquisitionRepository
 from quartermaster.store.delivery.enforced_pools import EnforcedPoolRepository
 from quartermaster.store.delivery.lapses import LapseRepository
 from quartermaster.store.delivery.watches import WatchRepository
-from quartermaster.store.tables import UtcTime, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 allotments = Table(
     "allotments",
@@ -64,16 +64,16 @@ _ADD = allotments.insert()
 _UPDATE = allotments.update().where(allotments.c.name == bindparam("of"))
 
 
-class AllotmentRepository:
+class AllotmentRepository(Repository):
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        super().__init__(connection)
         self.pools = EnforcedPoolRepository(connection)
         self.watches = WatchRepository(connection)
         self.acquisitions = AcquisitionRepository(connection)
         self.lapses = LapseRepository(connection)
 
     def in_pool(self, pool: str) -> list[TrackedAllotment]:
-        """In order of start, like each list here."""
+        """Return the pool's allotments in order of start, like every list here."""
         return self._read(_IN_POOL, pool)
 
     def of_agreement(self, key: str) -> list[TrackedAllotment]:
@@ -83,14 +83,14 @@ class AllotmentRepository:
         return next(iter(self._read(_NAMED, name)), None)
 
     def troubled(self, pool: str) -> list[TrackedAllotment]:
-        """Those that have less than they are owed, or whose last step failed."""
+        """Return the allotments that have less than they are owed, or whose last step failed."""
         return self._read(_TROUBLED, pool)
 
     def add(self, row: TrackedAllotment) -> None:
         self._connection.execute(_ADD, vars(row) | {"phase": row.phase.value})
 
     def change(self, row: TrackedAllotment, **values: Any) -> None:
-        """Writes only these, and only if they differ, so that other steps' columns stay."""
+        """Update only the given columns that differ, so that other steps' writes are kept."""
         if changed := {key: value for key, value in values.items() if getattr(row, key) != value}:
             self._connection.execute(_UPDATE, {"of": row.name, **changed})
             vars(row).update(changed)

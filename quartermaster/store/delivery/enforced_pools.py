@@ -3,12 +3,12 @@
 from typing import Any
 
 from pydantic import TypeAdapter
-from sqlalchemy import Boolean, Column, Connection, ForeignKey, Row, Table, Text, select
+from sqlalchemy import Boolean, Column, ForeignKey, Row, Table, Text, bindparam, select
 
 from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.tracking import EnforcedPool
-from quartermaster.store.documents import POOL, Format
-from quartermaster.store.tables import UtcTime, metadata
+from quartermaster.store.documents import POOL, JsonFormat
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 enforced_pools = Table(
     "enforced_pools",
@@ -22,23 +22,19 @@ enforced_pools = Table(
     Column("checked_at", UtcTime),
     Column("problem", Text),
 )
-_SETUP: Format[Setup] = Format(TypeAdapter(Setup))
+_SETUP: JsonFormat[Setup] = JsonFormat(TypeAdapter(Setup))
+_GET = select(enforced_pools).where(enforced_pools.c.name == bindparam("of"))
 
 
-class EnforcedPoolRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class EnforcedPoolRepository(Repository):
     def names(self) -> list[str]:
         return list(self._connection.scalars(select(enforced_pools.c.name)))
 
     def get(self, name: str) -> EnforcedPool | None:
-        query = select(enforced_pools).where(enforced_pools.c.name == name)
-        return _enforced(self._connection.execute(query).first())
+        return _enforced(self._connection.execute(_GET, {"of": name}).first())
 
     def lock(self, name: str) -> EnforcedPool | None:
-        query = select(enforced_pools).where(enforced_pools.c.name == name).with_for_update()
-        return _enforced(self._connection.execute(query).first())
+        return _enforced(self._connection.execute(_GET.with_for_update(), {"of": name}).first())
 
     def put(self, enforced: EnforcedPool) -> None:
         name = enforced.pool.name

@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Column,
-    Connection,
     Double,
     ForeignKey,
     Index,
@@ -20,7 +19,7 @@ from sqlalchemy import (
 
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.status import Lapse
-from quartermaster.store.tables import UtcTime, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 lapses = Table(
     "lapses",
@@ -37,19 +36,16 @@ lapses = Table(
     Index("lapses_by_end", "pool", "end"),
 )
 _OPEN = lapses.c.end.is_(None)
-# Adding nothing keeps SQLite on the index of agreements.
+# Appending "" keeps SQLite on the index of agreements.
 _CLOSE = lapses.update().where(
     lapses.c.agreement == bindparam("of"), lapses.c.pool + "" == bindparam("in_pool"), _OPEN
 )
 _CLOSE_PART = _CLOSE.where(lapses.c.part == bindparam("of_part"))
 
 
-class LapseRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class LapseRepository(Repository):
     def by_pool(self, agreement: Agreement, since: datetime) -> dict[str, list[Lapse]]:
-        """Those that end after `since`. Each pool of the agreement has a list, if an empty one."""
+        """Return the lapses that end after `since`, with a list for every pool of the agreement."""
         found: dict[str, list[Lapse]] = {pool: [] for pool in agreement.pools}
         query = select(lapses).where(
             lapses.c.agreement == agreement.key, _OPEN | (lapses.c.end > since)
@@ -59,7 +55,7 @@ class LapseRepository:
         return found
 
     def open_in(self, pool: str) -> dict[tuple[str, str], Lapse]:
-        """By agreement and part."""
+        """Return the pool's open lapses, by agreement key and part."""
         rows = self._connection.execute(select(lapses).where(lapses.c.pool == pool, _OPEN))
         return {(row.agreement, row.part): _lapse(row) for row in rows}
 
@@ -68,7 +64,7 @@ class LapseRepository:
         self._connection.execute(lapses.insert(), row)
 
     def close(self, pool: str, agreement: str, part: str | None, end: datetime) -> None:
-        """With no part, those of all parts."""
+        """End the open lapse of one part, or of all parts if `part` is None."""
         values = {"of": agreement, "in_pool": pool, "end": end}
         if part is None:
             self._connection.execute(_CLOSE, values)

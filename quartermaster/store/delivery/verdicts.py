@@ -6,23 +6,12 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import (
-    Column,
-    Connection,
-    ForeignKey,
-    Index,
-    Integer,
-    Row,
-    Table,
-    Text,
-    func,
-    literal,
-    select,
-)
+from sqlalchemy import Column, ForeignKey, Index, Integer, Row, Table, Text, func, literal, select
 
 from quartermaster.model.delivery.guarantees import Credit, Verdict
+from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.documents import VERDICT
-from quartermaster.store.tables import UtcTime, agreements, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 verdicts = Table(
     "verdicts",
@@ -52,9 +41,9 @@ credits = Table(
     Index("credits_by_time", "at"),
 )
 
-# A case stays open this long after its end, in case a renewal was under way just then.
+# A verdict stays open this long after its end, in case a renewal was under way just then.
 AFTERMATH = timedelta(seconds=30)
-_CASES_AT_ONCE = 1000
+_VERDICTS_AT_ONCE = 1000
 _LATELY = timedelta(minutes=10)
 
 
@@ -69,13 +58,10 @@ class OpenVerdict:
     verdict: Verdict
 
 
-class VerdictRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class VerdictRepository(Repository):
     def open(self, key: str, terms: Iterable[str], now: datetime) -> None:
-        """Start on those that are new, and have the others looked at again."""
-        self._wake(key, now)
+        """Start judging the guarantees that are new, and make the others due again."""
+        self._make_due(key, now)
         known = self.of(key)
         row = {"agreement": key, "revision": 0, "open_since": now, "due_at": now}
         if rows := [
@@ -87,7 +73,7 @@ class VerdictRepository:
 
     def stop(self, key: str, now: datetime) -> None:
         first = func.coalesce(verdicts.c.stopped_at, literal(now, UtcTime))
-        self._wake(key, now, stopped_at=first)
+        self._make_due(key, now, stopped_at=first)
 
     def of(self, key: str) -> dict[str, Verdict]:
         rows = self._connection.execute(select(verdicts).where(verdicts.c.agreement == key))
@@ -95,7 +81,7 @@ class VerdictRepository:
 
     def due(self, now: datetime) -> list[OpenVerdict]:
         waiting = select(verdicts).where(verdicts.c.due_at <= now).order_by(verdicts.c.due_at)
-        # A termination time can be brought forward, past the time for which a case waits.
+        # A termination time can be brought forward, past the time for which a verdict waits.
         ended = select(agreements.c.key).where(
             agreements.c.termination_time.between(now - _LATELY, now)
         )
@@ -103,20 +89,20 @@ class VerdictRepository:
             verdicts.c.agreement.in_(ended), verdicts.c.due_at > now + AFTERMATH
         )
         return [
-            _case(row)
+            _open_verdict(row)
             for query in (waiting, cut_short)
-            for row in self._connection.execute(query.limit(_CASES_AT_ONCE))
+            for row in self._connection.execute(query.limit(_VERDICTS_AT_ONCE))
         ]
 
-    def advance(self, case: OpenVerdict, due_at: datetime | None) -> bool:
-        """Store the next revision. False if someone else has done so."""
+    def advance(self, judged: OpenVerdict, due_at: datetime | None) -> bool:
+        """Store the next revision. Return False if another server has done so."""
         update = verdicts.update().where(
-            verdicts.c.agreement == case.agreement,
-            verdicts.c.term == case.verdict.term,
-            verdicts.c.revision == case.revision - 1,
+            verdicts.c.agreement == judged.agreement,
+            verdicts.c.term == judged.verdict.term,
+            verdicts.c.revision == judged.revision - 1,
         )
-        values = {"revision": case.revision, "open_since": case.open_since, "due_at": due_at}
-        document = {"document": VERDICT.write(case.verdict)}
+        values = {"revision": judged.revision, "open_since": judged.open_since, "due_at": due_at}
+        document = {"document": VERDICT.write(judged.verdict)}
         return bool(self._connection.execute(update, values | document).rowcount)
 
     def add_credit(self, credit: Credit) -> None:
@@ -134,7 +120,7 @@ class VerdictRepository:
         return sum(map(Decimal, self._connection.scalars(query)), Decimal(0))
 
     def credits(self, since: datetime, until: datetime) -> list[Credit]:
-        """From `since` on and before `until`, oldest first."""
+        """Return the credits from `since` on and before `until`, oldest first."""
         query = (
             select(credits, agreements.c.tenant)
             .join(agreements)
@@ -144,13 +130,13 @@ class VerdictRepository:
         rows = self._connection.execute(query)
         return [replace(Credit(**row._asdict()), amount=Decimal(row.amount)) for row in rows]
 
-    def _wake(self, key: str, now: datetime, **values: object) -> None:
+    def _make_due(self, key: str, now: datetime, **values: object) -> None:
         update = verdicts.update().where(verdicts.c.agreement == key)
         self._connection.execute(
             update.values(revision=verdicts.c.revision + 1, due_at=now, **values)
         )
 
 
-def _case(row: Row[Any]) -> OpenVerdict:
+def _open_verdict(row: Row[Any]) -> OpenVerdict:
     verdict = VERDICT.read(row.document)
     return OpenVerdict(row.agreement, row.revision, row.open_since, row.stopped_at, verdict)

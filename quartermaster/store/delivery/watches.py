@@ -7,7 +7,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Column,
-    Connection,
     ForeignKey,
     Index,
     Row,
@@ -23,8 +22,10 @@ from sqlalchemy import (
 
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.delivery.tracking import Life, Watch
+from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.capacity.degradations import degradations
-from quartermaster.store.tables import UtcTime, agreements, entries, metadata
+from quartermaster.store.capacity.entries import entries
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 watches = Table(
     "agreement_watches",
@@ -73,7 +74,7 @@ _CHANGED = _STAMPED.outerjoin(watches, _IN_POOL & (watches.c.agreement == _ENTRI
 _GONE = select(watches.c.agreement).where(
     _IN_POOL,
     watches.c.stamp >= 0,
-    # Adding nothing keeps SQLite on the index of owners, and off that of pools.
+    # Appending "" keeps SQLite on the index of owners, and off that of pools.
     ~exists().where(entries.c.owner == watches.c.agreement, entries.c.pool + "" == _POOL),
 )
 _BEGUN = _STAMPED.add_columns(agreements.c.termination_time).where(
@@ -87,18 +88,15 @@ _GET = select(*(c for c in watches.c if not c.primary_key)).where(_ONE)
 _ADD, _UPDATE = watches.insert(), watches.update().where(_ONE)
 
 
-class WatchRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class WatchRepository(Repository):
     def stale(self, pool: str, now: datetime) -> list[tuple[str, int | None]]:
-        """The key and present stamp of each agreement that has changed, gone or come due."""
+        """Return the key and current stamp of each agreement that has changed, gone or come due."""
         gone = self._connection.scalars(_GONE, {"in_pool": pool}).all()
         changed = self._connection.execute(_CHANGED, {"in_pool": pool, "now": now})
         return [*((key, None) for key in gone), *((key, stamp) for key, stamp in changed)]
 
     def begun(self, pool: str, now: datetime) -> dict[str, Hashable]:
-        """By key, for each Observed agreement whose start has passed, what changes with it."""
+        """Return, by key, a value that changes with each Observed agreement that has started."""
         rows = self._connection.execute(_BEGUN, {"in_pool": pool, "now": now})
         return {key: (stamp, termination_time) for key, stamp, termination_time in rows}
 

@@ -1,4 +1,4 @@
-"""What each kind of database does in its own way."""
+"""The interface that the SQLite and PostgreSQL engines implement."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -18,11 +18,11 @@ class Dialect(Protocol):
     def writing(self) -> AbstractContextManager[Connection]: ...
 
     def migrating(self) -> AbstractContextManager[Connection]:
-        """A transaction that may take long, for one process at a time."""
+        """Open a transaction that may take long, for one process at a time."""
 
     def snapshot(self) -> AbstractContextManager[Connection]:
-        """A read-only transaction that may take long, and sees no later commit."""
+        """Open a read-only transaction that may take long, and sees no later commit."""
 
-    def leading(self, duty: str) -> AbstractContextManager[Callable[[], bool]]: ...
+    def leading(self, task: str) -> AbstractContextManager[Callable[[], bool]]: ...
 
     def close(self) -> None: ...

@@ -1,7 +1,4 @@
-"""A site in PostgreSQL, for any number of servers.
-
-A process's duties, as PostgreSQL's locks on one connection. They end when it does.
-"""
+"""A site in PostgreSQL, for any number of servers."""
 
 import logging
 import threading
@@ -30,61 +27,87 @@ from quartermaster.store.engines.dialect import POOLING
 
 log = logging.getLogger(__name__)
 
-# Sites in different schemas of one database have duties of their own.
-_KEY = "hashtextextended(concat(current_schema(), '/', CAST(:duty AS text)), 0)"
-_TAKE = text(f"SELECT pg_try_advisory_lock({_KEY})")
-_GIVE_UP = text(f"SELECT pg_advisory_unlock({_KEY})")
-_STILL_THERE = text("SELECT true")
-# So that a frozen process lets go too. The setting came with PostgreSQL 14.
-_END_IF_SILENT = text(
+Result = TypeVar("Result")
+# Any number that nothing else locks in this database.
+_MIGRATION_LOCK = 0x716D
+# These are multiples of the wait for a lock. The database's own refusal comes before we give up.
+_REPLY_TIMEOUT = 1.5
+# A transaction may idle this long between statements. After that its server counts as frozen.
+_IDLE_TIMEOUT = 4
+_LONG_WORK_SECONDS = 3600
+# Each end gives up on a host that has died after about 25 seconds. A URL can say otherwise.
+_CLIENT_SETTINGS = {
+    "connect_timeout": 10,
+    "keepalives_idle": 10,
+    "keepalives_interval": 5,
+    "keepalives_count": 3,
+    "tcp_user_timeout": 25_000,
+    "application_name": "quartermaster",
+}
+_SERVER_SETTINGS = {
+    "synchronous_commit": "on",
+    "tcp_keepalives_idle": 10,
+    "tcp_keepalives_interval": 5,
+    "tcp_keepalives_count": 3,
+}
+
+# Sites in different schemas of one database have tasks of their own.
+_KEY = "hashtextextended(concat(current_schema(), '/', CAST(:task AS text)), 0)"
+_TRY_LOCK = text(f"SELECT pg_try_advisory_lock({_KEY})")
+_UNLOCK = text(f"SELECT pg_advisory_unlock({_KEY})")
+_PING = text("SELECT true")
+# So that a frozen process loses its locks too. The setting came with PostgreSQL 14.
+_SET_IDLE_TIMEOUT = text(
     "SELECT set_config(name, :limit, false) FROM pg_settings WHERE name = 'idle_session_timeout'"
 )
 
 
 class AdvisoryLocks:
+    """A process's task leaderships, as advisory locks on one connection. They end when it does."""
+
     def __init__(self, engine: Engine, wait_seconds: float) -> None:
         self._engine, self._wait_seconds = engine, wait_seconds
-        self._turn = threading.Lock()
+        self._mutex = threading.Lock()
         self._connection: Connection | None = None
         # One session gets a lock as often as it asks, so its threads are told apart here.
         self._holders: dict[str, object] = {}
 
     def close(self) -> None:
-        with self._turn:
+        with self._mutex:
             self._disconnect()
 
     @contextmanager
-    def leading(self, duty: str) -> Iterator[Callable[[], bool]]:
+    def leading(self, task: str) -> Iterator[Callable[[], bool]]:
         def leads() -> bool:
-            if not self._turn.acquire(timeout=self._wait_seconds):
+            if not self._mutex.acquire(timeout=self._wait_seconds):
                 return False
             try:
-                if self._holders.get(duty) is leads and self._ask(_STILL_THERE, duty):
+                if self._holders.get(task) is leads and self._query(_PING, task):
                     return True
-                if duty in self._holders or not self._ask(_TAKE, duty):
+                if task in self._holders or not self._query(_TRY_LOCK, task):
                     return False
-                self._holders[duty] = leads
+                self._holders[task] = leads
                 return True
             finally:
-                self._turn.release()
+                self._mutex.release()
 
         try:
             yield leads
         finally:
-            with self._turn:
-                if self._holders.get(duty) is leads:
-                    del self._holders[duty]
-                    self._ask(_GIVE_UP, duty)
+            with self._mutex:
+                if self._holders.get(task) is leads:
+                    del self._holders[task]
+                    self._query(_UNLOCK, task)
 
-    def _ask(self, question: TextClause, duty: str) -> bool:
+    def _query(self, statement: TextClause, task: str) -> bool:
         try:
             if self._connection is None:
                 self._connection = self._engine.connect()
                 self._connection.execution_options(isolation_level="AUTOCOMMIT")
                 # It leaves the pool, and takes no place there from a request.
                 self._connection.detach()
-                self._connection.execute(_END_IF_SILENT, {"limit": f"{self._wait_seconds}s"})
-            return bool(self._connection.scalar(question, {"duty": duty}))
+                self._connection.execute(_SET_IDLE_TIMEOUT, {"limit": f"{self._wait_seconds}s"})
+            return bool(self._connection.scalar(statement, {"task": task}))
         except (exc.DBAPIError, exc.TimeoutError) as error:
             if self._holders:
                 log.warning(LogEvent("duties_lost", message=getattr(error, "orig", error)))
@@ -98,42 +121,16 @@ class AdvisoryLocks:
             connection.close()
 
 
-Result = TypeVar("Result")
+class _TimedConnection(psycopg.Connection[Any]):
+    """A connection that times out. Keepalives miss a frozen database, whose host still answers."""
 
-# Any number that nothing else locks in this database.
-_MIGRATION_LOCK = 0x716D
-# These are multiples of the wait for a lock. The database's own refusal comes before we give up.
-_SILENCE = 1.5
-# A transaction may think this long between statements. After that its server counts as frozen.
-_THINKING = 4
-_LONG_WORK_SECONDS = 3600
-# Each end gives up on a host that has died after about 25 seconds. A URL can say otherwise.
-_OUR_END = {
-    "connect_timeout": 10,
-    "keepalives_idle": 10,
-    "keepalives_interval": 5,
-    "keepalives_count": 3,
-    "tcp_user_timeout": 25_000,
-    "application_name": "quartermaster",
-}
-_ITS_END = {
-    "synchronous_commit": "on",
-    "tcp_keepalives_idle": 10,
-    "tcp_keepalives_interval": 5,
-    "tcp_keepalives_count": 3,
-}
-
-
-class _Impatient(psycopg.Connection[Any]):
-    """Keepalives do not notice a frozen database, since its host still answers them."""
-
-    patience_seconds: float | None = None
+    timeout_seconds: float | None = None
 
     def wait(
         self, gen: PQGen[Result], interval: float = 0.1, timeout: float | None = None
     ) -> Result:
         try:
-            return super().wait(gen, interval, timeout or self.patience_seconds)
+            return super().wait(gen, interval, timeout or self.timeout_seconds)
         except psycopg.OperationalError:
             if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
                 self.pgconn.finish()
@@ -143,12 +140,14 @@ class _Impatient(psycopg.Connection[Any]):
 class Postgres:
     def __init__(self, url: URL, wait_seconds: float) -> None:
         self._wait_seconds = wait_seconds
-        settings = _ITS_END | {
+        settings = _SERVER_SETTINGS | {
             "lock_timeout": round(wait_seconds * 1000),
-            "idle_in_transaction_session_timeout": round(_THINKING * wait_seconds * 1000),
+            "idle_in_transaction_session_timeout": round(_IDLE_TIMEOUT * wait_seconds * 1000),
         }
         options = " ".join(f"-c {name}={value}" for name, value in settings.items())
-        arguments = {name: value for name, value in _OUR_END.items() if name not in url.query}
+        arguments = {
+            name: value for name, value in _CLIENT_SETTINGS.items() if name not in url.query
+        }
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
             connect_args=arguments | {"options": f"{options} {url.query.get('options', '')}"},
@@ -158,10 +157,10 @@ class Postgres:
             **POOLING,
         )
         event.listen(self.engine, "do_connect", self._connect)
-        self._duties = AdvisoryLocks(self.engine, wait_seconds)
+        self._locks = AdvisoryLocks(self.engine, wait_seconds)
 
     def close(self) -> None:
-        self._duties.close()
+        self._locks.close()
         self.engine.dispose()
 
     def holds_site(self) -> bool:
@@ -180,25 +179,25 @@ class Postgres:
     def snapshot(self) -> AbstractContextManager[Connection]:
         return self._long_work(isolation_level="REPEATABLE READ", postgresql_readonly=True)
 
-    def leading(self, duty: str) -> AbstractContextManager[Callable[[], bool]]:
-        return self._duties.leading(duty)
+    def leading(self, task: str) -> AbstractContextManager[Callable[[], bool]]:
+        return self._locks.leading(task)
 
     @contextmanager
     def _long_work(self, **options: Any) -> Iterator[Connection]:
         with self.engine.connect().execution_options(**options) as connection:
             driver: Any = connection.connection.driver_connection
-            usual, driver.patience_seconds = driver.patience_seconds, _LONG_WORK_SECONDS
+            usual, driver.timeout_seconds = driver.timeout_seconds, _LONG_WORK_SECONDS
             try:
                 # As the first query, this also fixes a snapshot's view.
                 limit = "idle_in_transaction_session_timeout", f"{_LONG_WORK_SECONDS}s"
                 connection.execute(select(func.set_config(*limit, True)))
                 yield connection
             finally:
-                driver.patience_seconds = usual
+                driver.timeout_seconds = usual
 
     def _connect(
         self, _dialect: object, _record: object, args: list[Any], keywords: dict[str, Any]
-    ) -> _Impatient:
-        connection = _Impatient.connect(*args, **keywords)
-        connection.patience_seconds = _SILENCE * self._wait_seconds
+    ) -> _TimedConnection:
+        connection = _TimedConnection.connect(*args, **keywords)
+        connection.timeout_seconds = _REPLY_TIMEOUT * self._wait_seconds
         return connection

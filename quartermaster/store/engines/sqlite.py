@@ -1,4 +1,4 @@
-"""A site in one file, for the processes of one machine."""
+"""A site in one SQLite file, for the processes of one machine."""
 
 import fcntl
 import hashlib
@@ -29,7 +29,7 @@ class Sqlite:
         )
         event.listen(self.engine, "connect", self._make_durable)
         # SQLite has one writer, and waits for it by polling; threads queue here instead.
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
 
     def close(self) -> None:
         self.engine.dispose()
@@ -44,14 +44,14 @@ class Sqlite:
 
     @contextmanager
     def writing(self) -> Iterator[Connection]:
-        if not self._turn.acquire(timeout=self._wait_seconds):
+        if not self._write_lock.acquire(timeout=self._wait_seconds):
             raise exc.TimeoutError("Other threads kept the turn to write.")
         try:
             with self.engine.connect() as connection:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
                 yield connection
         finally:
-            self._turn.release()
+            self._write_lock.release()
 
     def migrating(self) -> AbstractContextManager[Connection]:
         return self.writing()
@@ -68,9 +68,9 @@ class Sqlite:
             yield connection
 
     @contextmanager
-    def leading(self, duty: str) -> Iterator[Callable[[], bool]]:
+    def leading(self, task: str) -> Iterator[Callable[[], bool]]:
         # The file stays: if it were removed, two processes could each lock one of that name.
-        path = Path(f"{self._file}-duty-{hashlib.sha256(duty.encode()).hexdigest()[:16]}")
+        path = Path(f"{self._file}-duty-{hashlib.sha256(task.encode()).hexdigest()[:16]}")
         held = False
 
         def leads() -> bool:

@@ -8,7 +8,6 @@ from typing import Any
 from sqlalchemy import (
     BigInteger,
     Column,
-    Connection,
     ForeignKey,
     Index,
     Integer,
@@ -23,19 +22,30 @@ from sqlalchemy import (
 from quartermaster.model.notifications import AddressedNotice, Decision
 from quartermaster.store.documents import DECISION, NOTICE
 from quartermaster.store.notifications.subscriptions import subscriptions
-from quartermaster.store.tables import UtcTime, metadata, outbox
+from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
+
+# Decisions on pending agreements that are yet to be sent.
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("due_at", UtcTime, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("document", Text, nullable=False),
+    Index("outbox_by_due_time", "due_at"),
+)
 
 # Like the outbox of decisions, but in order: only a subscription's oldest notice is ever due.
 notices = Table(
     "outbox_notices",
     metadata,
-    Column("id", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", SERIAL, primary_key=True),
     Column("subscription", Text, ForeignKey("subscriptions.key"), nullable=False),
     Column("due_at", UtcTime, nullable=False),
     Column("attempts", Integer, nullable=False),
     Column("document", Text, nullable=False),
     Index("notices_in_order", "subscription", "id"),
-    # An id that came back could be mistaken for a notice that a courier still holds.
+    # An id that came back could be mistaken for a notice that a sender still holds.
     sqlite_autoincrement=True,
 )
 
@@ -60,10 +70,7 @@ class OutboxMessage:
         return None if isinstance(self.message, Decision) else self.message.notice.subscription
 
 
-class OutboxRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class OutboxRepository(Repository):
     def add(self, message: Decision | AddressedNotice, now: datetime) -> None:
         row = {"due_at": now, "attempts": 0}
         if isinstance(message, Decision):
@@ -73,34 +80,34 @@ class OutboxRepository:
         self._connection.execute(_table(message).insert(), row | own)
 
     def due(self, now: datetime) -> list[OutboxMessage]:
-        """Those that have waited longest first."""
+        """Return the messages that are due, those that have waited longest first."""
         rows = [
             row
             for query in (_DECISIONS, _NOTICES)
             for row in self._connection.execute(query, {"now": now})
         ]
-        return list(map(_letter, sorted(rows, key=lambda row: row.due_at)))
+        return list(map(_queued, sorted(rows, key=lambda row: row.due_at)))
 
     def due_for(self, subscription: str, now: datetime) -> OutboxMessage | None:
         row = self._connection.execute(_NEXT_NOTICE, {"of": subscription, "now": now}).first()
-        return _letter(row) if row else None
+        return _queued(row) if row else None
 
     def owes(self, subscription: str) -> bool:
         query = select(notices.c.id).where(notices.c.subscription == subscription)
         return self._connection.scalar(query.limit(1)) is not None
 
-    def claim(self, letter: OutboxMessage, retry_at: datetime) -> bool:
-        """Count an attempt. False if another server was first."""
-        table = _table(letter.message)
+    def claim(self, queued: OutboxMessage, retry_at: datetime) -> bool:
+        """Count an attempt and set the next. Return False if another server was first."""
+        table = _table(queued.message)
         unclaimed = table.update().where(
-            table.c.id == letter.id, table.c.attempts == letter.attempts
+            table.c.id == queued.id, table.c.attempts == queued.attempts
         )
-        values = {"due_at": retry_at, "attempts": letter.attempts + 1}
+        values = {"due_at": retry_at, "attempts": queued.attempts + 1}
         return bool(self._connection.execute(unclaimed, values).rowcount)
 
-    def remove(self, letter: OutboxMessage) -> None:
-        table = _table(letter.message)
-        self._connection.execute(table.delete().where(table.c.id == letter.id))
+    def remove(self, queued: OutboxMessage) -> None:
+        table = _table(queued.message)
+        self._connection.execute(table.delete().where(table.c.id == queued.id))
 
     def remove_all_for(self, subscription: str) -> None:
         self._connection.execute(notices.delete().where(notices.c.subscription == subscription))
@@ -110,6 +117,6 @@ def _table(message: Decision | AddressedNotice) -> Table:
     return outbox if isinstance(message, Decision) else notices
 
 
-def _letter(row: Row[Any]) -> OutboxMessage:
+def _queued(row: Row[Any]) -> OutboxMessage:
     document = NOTICE if "subscription" in row._fields else DECISION
     return OutboxMessage(row.id, row.attempts, document.read(row.document))

@@ -8,7 +8,6 @@ from sqlalchemy import (
     JSON,
     Boolean,
     Column,
-    Connection,
     ForeignKey,
     Index,
     Row,
@@ -24,8 +23,10 @@ from sqlalchemy import (
 
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.notifications import Event, Subscription
+from quartermaster.store.accounts.accounts import accounts
+from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.documents import ENDPOINT
-from quartermaster.store.tables import UtcTime, accounts, agreements, metadata
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 subscriptions = Table(
     "subscriptions",
@@ -53,7 +54,6 @@ told = Table(
     Index("told_by_subscription", "subscription", "termination_time"),
 )
 
-Index("agreements_by_termination_time", agreements.c.termination_time)
 
 _NOW = bindparam("now", type_=UtcTime)
 _LIVE = subscriptions.c.until > _NOW
@@ -75,7 +75,7 @@ _MARGIN = timedelta(minutes=10)
 
 @dataclass(frozen=True)
 class Termination:
-    """One that is near or has passed, and a subscription that has not heard of it."""
+    """A termination time that is near or past, and a subscription not yet notified of it."""
 
     subscription: Subscription
     agreement: str
@@ -83,10 +83,7 @@ class Termination:
     passed: bool
 
 
-class SubscriptionRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class SubscriptionRepository(Repository):
     def add(self, subscription: Subscription, now: datetime) -> None:
         row = {
             name: getattr(subscription, name) for name in ("key", "tenant", "agreement", "until")
@@ -106,11 +103,11 @@ class SubscriptionRepository:
         self._update(key, until=until)
 
     def cancel(self, key: str, now: datetime) -> None:
-        """The row stays for a while, since a transaction under way may yet refer to it."""
+        """End a subscription. Its row stays a while, as a running transaction may refer to it."""
         self._update(key, until=now, events=[])
 
     def count(self, tenant: str, now: datetime) -> int:
-        """Leaves out those to an agreement that has ended."""
+        """Count the tenant's live subscriptions, except those to agreements that have ended."""
         time = agreements.c.termination_time
         query = (
             select(func.count())
@@ -124,20 +121,20 @@ class SubscriptionRepository:
         values = {"tenant": tenant, "agreement": key, "now": now}
         return list(map(_subscription, self._connection.execute(_TO_AGREEMENT, values)))
 
-    def tenants_to_tell(self, now: datetime, horizon: datetime) -> list[str]:
-        query = _untold(horizon).with_only_columns(subscriptions.c.tenant).distinct()
+    def tenants_to_notify(self, now: datetime, horizon: datetime) -> list[str]:
+        query = _unnotified(horizon).with_only_columns(subscriptions.c.tenant).distinct()
         return list(self._connection.scalars(query, {"now": now}))
 
-    def untold(self, tenant: str, now: datetime, horizon: datetime) -> list[Termination]:
-        """The first few with a termination time up to `horizon`."""
-        query = _untold(horizon).where(subscriptions.c.tenant == tenant)
+    def unnotified(self, tenant: str, now: datetime, horizon: datetime) -> list[Termination]:
+        """Return the first few terminations up to `horizon` that still need a notice."""
+        query = _unnotified(horizon).where(subscriptions.c.tenant == tenant)
         query = query.order_by(agreements.c.termination_time).limit(_TERMINATIONS_AT_ONCE)
         return [
             Termination(_subscription(row), row.ending, row.time, row.time <= now)
             for row in self._connection.execute(query, {"now": now})
         ]
 
-    def mark_told(self, termination: Termination) -> None:
+    def mark_notified(self, termination: Termination) -> None:
         row = {
             "agreement": termination.agreement,
             "subscription": termination.subscription.key,
@@ -150,8 +147,8 @@ class SubscriptionRepository:
         query = select(subscriptions.c.key).where(subscriptions.c.told_until < now - 2 * _MARGIN)
         return list(self._connection.scalars(query.order_by(subscriptions.c.key)))
 
-    def forget_told(self, key: str, now: datetime) -> None:
-        """Once all up to now has been told. It keeps the search for more short."""
+    def forget_notified(self, key: str, now: datetime) -> None:
+        """Forget old notices, to keep the search short. Call it once all up to now are queued."""
         old = (told.c.subscription == key) & (told.c.termination_time <= now - _MARGIN)
         self._update(key, told_until=now - _MARGIN)
         self._connection.execute(told.delete().where(old))
@@ -167,7 +164,7 @@ class SubscriptionRepository:
         self._connection.execute(subscriptions.update().where(subscriptions.c.key == key), values)
 
 
-def _untold(horizon: datetime) -> Select[*tuple[Any, ...]]:
+def _unnotified(horizon: datetime) -> Select[*tuple[Any, ...]]:
     time = agreements.c.termination_time
     heard = exists().where(
         told.c.agreement == agreements.c.key,

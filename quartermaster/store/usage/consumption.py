@@ -1,17 +1,19 @@
-"""What tenants have taken of a pool, and what they asked for in vain."""
+"""What tenants have booked or held in a pool, and their demand that found no room."""
 
 from collections.abc import Collection, Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Column, Connection, Table, Text, or_, select
+from sqlalchemy import Column, Table, Text, or_, select
 
 from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.agreements.parts import Part
+from quartermaster.store.agreements.tables import agreements, versions
 from quartermaster.store.billing.bids import IS_BID
+from quartermaster.store.capacity.entries import entries
 from quartermaster.store.documents import PART, TERMS
-from quartermaster.store.tables import UtcTime, agreements, entries, metadata, versions
+from quartermaster.store.tables import Repository, UtcTime, metadata
 
 unmet = Table(
     "unmet_demands",
@@ -46,14 +48,11 @@ class Unmet(NamedTuple):
     end: datetime | None
 
 
-class ConsumptionRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class ConsumptionRepository(Repository):
     def taken(
         self, pool: str, tenants: Collection[str], since: datetime, now: datetime
     ) -> Iterator[Taken]:
-        """Leases as they were from `since` and as they are, and the holds that are live."""
+        """Yield the parts of every lease version in force from `since` on, and of live holds."""
         row = agreements.c
         mine = (
             row.tenant.in_(tenants),
@@ -93,7 +92,7 @@ class ConsumptionRepository:
         return [Unmet(*row) for row in rows]
 
     def add_unmet(self, pool: str, demand: Unmet, expires_at: datetime, now: datetime) -> None:
-        """Callers hold the pool's lock."""
+        """Record demand that found no room, and drop expired records. Hold the pool's lock."""
         same = (unmet.c.tenant == demand.tenant) & (unmet.c.start == demand.start)
         run = self._connection.execute
         run(unmet.delete().where(unmet.c.pool == pool, or_(same, unmet.c.expires_at <= now)))

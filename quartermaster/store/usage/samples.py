@@ -5,11 +5,45 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sqlalchemy import Connection, bindparam, func, select
+from sqlalchemy import (
+    BigInteger,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    Table,
+    Text,
+    UniqueConstraint,
+    bindparam,
+    func,
+    select,
+)
 
 from quartermaster.model import limits
 from quartermaster.model.time.instants import Ints
-from quartermaster.store.tables import samples, series
+from quartermaster.store.tables import Repository, metadata
+
+# A part that has reported usage in one pool. Instants are microseconds since 1970.
+series = Table(
+    "usage_series",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
+    Column("part", Text, nullable=False),
+    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    Column("latest", BigInteger, nullable=False),
+    UniqueConstraint("agreement", "part", "pool", name="one_series_for_each_part"),
+    Index("series_by_latest", "pool", "latest"),
+)
+
+samples = Table(
+    "usage_samples",
+    metadata,
+    Column("series", Integer, ForeignKey("usage_series.id"), primary_key=True),
+    Column("instant", BigInteger, primary_key=True, autoincrement=False),
+    Column("amount", Double, nullable=False),
+)
 
 _NAMES = series.c.agreement, series.c.part, series.c.pool
 _IS_NAMED = [column == bindparam(f"of_{column.name}") for column in _NAMES]
@@ -33,7 +67,7 @@ _LATEST = (
 
 
 class Series(NamedTuple):
-    """A part while it is in one pool, whose units its samples have."""
+    """Names the samples of one part while it is in one pool, whose units they have."""
 
     agreement: str
     part: str
@@ -46,12 +80,9 @@ class Latest(NamedTuple):
     amount: float
 
 
-class SampleRepository:
-    def __init__(self, connection: Connection) -> None:
-        self._connection = connection
-
+class SampleRepository(Repository):
     def put(self, of: Series, amounts: Mapping[int, float]) -> None:
-        """By instant. Each replaces any sample at its instant, and the oldest make room."""
+        """Store amounts by instant, replacing any there. Drop the oldest beyond the limit."""
         run, newest = self._connection.execute, max(amounts)
         if (id := self._connection.scalar(_ID, _naming(of))) is None:
             new = series.insert().values(**of._asdict(), latest=newest).returning(series.c.id)
@@ -66,17 +97,17 @@ class SampleRepository:
         run(samples.delete().where(_IN_SERIES, samples.c.instant <= too_old), {"in_series": id})
 
     def since(self, of: Series, instant: int) -> tuple[Ints, NDArray[np.float64]]:
-        """Ascending instants, and their amounts."""
+        """Return the instants from this one on, ascending, and their amounts."""
         rows = self._connection.execute(_SINCE, _naming(of) | {"since": instant}).all()
         return np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows])
 
     def latest(self, pool: str, since: int) -> list[Latest]:
-        """The newest sample of each series that has one from this instant on."""
+        """Return the newest sample of each series that has one from this instant on."""
         rows = self._connection.execute(_LATEST, {"in_pool": pool, "since": since})
         return [Latest(Series(*row[:3]), row.instant, row.amount) for row in rows]
 
     def last_within(self, pool: str, length: int) -> list[Latest]:
-        """The same, for the time this long that ends with the pool's newest sample."""
+        """Return each series' newest sample within `length` of the pool's newest."""
         newest = select(func.max(series.c.latest)).where(series.c.pool == pool)
         return self.latest(pool, (self._connection.scalar(newest) or 0) - length)
 
