@@ -1,6 +1,5 @@
 """What an admission costs as a pool fills, and what the planner's shortcuts cost in admissions."""
 
-from argparse import ArgumentParser
 from dataclasses import replace
 from itertools import count
 from random import Random
@@ -10,7 +9,7 @@ from time import process_time
 import numpy as np
 
 from benchmarks import profiles
-from benchmarks.reporting import report
+from benchmarks.reporting import is_quick_run, report
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger
@@ -28,7 +27,7 @@ def ledger_of(parts: list[Part], capacity: float, correlation: float) -> Ledger:
 
 
 def least_capacity(parts: list[Part], correlation: float) -> float:
-    """Asked of a pool of about that size, since its capacity sets the slopes of the bounds."""
+    """Find the capacity needed, in a pool near that size: the size sets the bounds' slopes."""
     roomy = 2.5 * len(parts) if correlation == 0 else 12 * len(parts)
     return 1.001 * ledger_of(parts, roomy, correlation).most_needed(MONDAY)
 
@@ -42,7 +41,7 @@ def admission_seconds(ledger: Ledger, part: Part) -> float:
 
 
 def convolving_seconds(parts: list[Part], hours: int) -> float:
-    """The textbook way, with numpy and with negligible tails cut. Scaled to all 168 hours."""
+    """Time a textbook convolution with negligible tails cut, scaled to all 168 hours."""
     began = process_time()
     for hour in range(hours):
         total = np.ones(1)
@@ -63,9 +62,9 @@ def scaling(few: int, many: int, timed: int) -> dict[str, str]:
         # Each pool is just large enough for all its profiles, the timed ones included.
         lives = [parts[:size] + parts[many:] for size in (few, many)]
         needs = [least_capacity(live, correlation) for live in lives]
-        for name, room in (("half full", 2), ("full", 1)):
+        for name, headroom in (("half full", 2), ("full", 1)):
             ledgers = [
-                ledger_of(live[:-timed], room * need, correlation)
+                ledger_of(live[:-timed], headroom * need, correlation)
                 for live, need in zip(lives, needs, strict=True)
             ]
             seconds = [
@@ -122,9 +121,7 @@ def awkward_mix(offers: int, years: int) -> dict[str, str]:
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    if parser.parse_args().quick:
+    if is_quick_run(__doc__):
         report(scaling(5, 40, 3) | against_exact(12) | awkward_mix(8, 1))
     else:
         report(scaling(100, 10_000, 21) | against_exact(80) | awkward_mix(60, 5))

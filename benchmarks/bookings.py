@@ -1,4 +1,4 @@
-"""Booking at running servers, and the processor time that they spend on it."""
+"""Send SOAP requests to running servers, and measure the servers' processor time."""
 
 import os
 from base64 import b64encode
@@ -10,12 +10,17 @@ from pathlib import Path
 from random import Random
 from urllib.parse import urlsplit
 
+from lxml import etree
+
+from quartermaster.server.ports.calls import FACTORY_PATH
+from quartermaster.wire.elements import Element
 from tests.support import PASSWORD
 from tests.support.parts import ALICE, HOUR
 from tests.support.processes import RunningServer
+from tests.support.soap import envelope
 
 _FIRST_DAY = datetime(datetime.now(UTC).year + 2, 1, 1, tzinfo=UTC)
-_SIGNED_IN = {
+_HEADERS = {
     "Authorization": f"Basic {b64encode(f'{ALICE.name}:{PASSWORD}'.encode()).decode()}",
     "Content-Type": "text/xml; charset=utf-8",
     "SOAPAction": '""',
@@ -31,7 +36,7 @@ def random_spans(random: Random) -> Iterator[Span]:
 
 
 def cpu_seconds(pid: int) -> float:
-    """Of a process and of its children, living or ended."""
+    """Return the processor time of a process and of its children, living or ended."""
     ticks = 0
     for path in Path("/proc").glob("[0-9]*/stat"):
         try:
@@ -43,10 +48,22 @@ def cpu_seconds(pid: int) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def message_of(body: Element) -> bytes:
+    return envelope(etree.tostring(body, encoding="unicode")).encode()
+
+
+def post(connection: HTTPConnection, message: bytes, path: str = FACTORY_PATH) -> bytes:
+    """Send a SOAP request as Alice, by http.client: a heavier client would flatter the ratios."""
+    connection.request("POST", path, message, _HEADERS)
+    with connection.getresponse() as reply:
+        document = reply.read()
+    if reply.status != 200:
+        raise SystemExit(f"{path} answered with HTTP {reply.status}: {document.decode()}")
+    return document
+
+
 def book_all(server: RunningServer, messages: list[bytes]) -> None:
     with closing(HTTPConnection(urlsplit(server.url).netloc, timeout=120)) as connection:
         for message in messages:
-            connection.request("POST", "/services/AgreementFactory", message, _SIGNED_IN)
-            with connection.getresponse() as reply:
-                if b"CreatedAgreementEPR" not in (document := reply.read()):
-                    raise SystemExit(f"A booking was refused: {document.decode()}")
+            if b"CreatedAgreementEPR" not in (document := post(connection, message)):
+                raise SystemExit(f"A booking was refused: {document.decode()}")

@@ -1,6 +1,5 @@
 """The CPU time of a pool's page among 100 reservations and among 10,000."""
 
-from argparse import ArgumentParser
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,7 +11,7 @@ from time import process_time
 from werkzeug.test import Client
 
 from benchmarks.profiles import Weeks, pmf
-from benchmarks.reporting import report
+from benchmarks.reporting import is_quick_run, report
 from benchmarks.sites import new_site
 from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Constant
@@ -79,9 +78,7 @@ def milliseconds(browser: Client) -> float:
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    sizes, figures = (20, 40) if parser.parse_args().quick else (100, 10_000), {}
+    sizes, figures = (20, 40) if is_quick_run(__doc__) else (100, 10_000), {}
     for name, new_part in kinds().items():
         with ExitStack() as stack:
             browsers = [browser_among(size, new_part, stack) for size in sizes]

@@ -21,7 +21,7 @@ def made_up(
     samples_a_day: int = 288,
     seed: int = 0,
 ) -> History:
-    """Log-normal noise that lasts an hour, times the given factors. `growth` is in a month."""
+    """Generate hourly log-normal noise times the given factors. `growth` is in a month."""
     random = np.random.default_rng(seed)
     ticks = np.arange(days * samples_a_day)
     day, hour = ticks / samples_a_day, ticks * 24 // samples_a_day

@@ -1,10 +1,9 @@
 """How many refusals negotiation turns into agreements, and what a round costs."""
 
-from argparse import ArgumentParser
 from contextlib import suppress
 from random import Random
 
-from benchmarks.reporting import report
+from benchmarks.reporting import is_quick_run, report
 from benchmarks.rounds import round_cost
 from benchmarks.sites import fullness, new_site
 from quartermaster.model.agreements.agreement import Offer
@@ -25,7 +24,7 @@ MEAN_NODE_HOURS = 8.5 * 6.5
 
 
 def conversion(site: Site, days: int, bounded: bool) -> str:
-    """Requests for as many node-hours as the pool has arrive in random order."""
+    """Request all the pool's node-hours in random order, and count the refusals then agreed."""
     random, clock, refused, agreed = Random(1), Clock(), 0, 0
     for _ in range(round(POOL.capacity * 24 * days / MEAN_NODE_HOURS)):
         nodes, start = random.randint(1, 16), random.randrange(24 * days)
@@ -48,9 +47,7 @@ def conversion(site: Site, days: int, bounded: bool) -> str:
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    days, reservations, pairs = (2, 200, 5) if parser.parse_args().quick else (14, 5000, 200)
+    days, reservations, pairs = (2, 200, 5) if is_quick_run(__doc__) else (14, 5000, 200)
     figures = {}
     for bounded, name in [(True, "within a day, at least half the nodes"), (False, "no bounds")]:
         with new_site(POOL) as (site, _):

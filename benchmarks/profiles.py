@@ -31,7 +31,7 @@ class Weeks:
 
 
 def mixed(random: Random) -> Part:
-    """One-offs and daily series within four days: constants, PMFs, half units and groups."""
+    """Draw a one-off or daily series within four days: constants, PMFs, half units and groups."""
     halves = Pmf(tuple((value * 0.5, prob) for value, prob in pmf(random).points))
     amount = random.choice([random.randint(1, 4), pmf(random), pmf(random), halves])
     hour, group = random.randrange(18), random.choice([None] * 4 + ["web"])
@@ -42,7 +42,7 @@ def mixed(random: Random) -> Part:
 
 
 def awkward(random: Random) -> Part:
-    """Endless, in one of three zones, and often with a period that lines up with no other."""
+    """Draw an endless part in one of three zones, often with a period that fits no other."""
     recurrence = random.choice(["MONTHLY", "YEARLY", "PERIODIC", "PERIODIC", "WEEKLY"])
     opens = random.randrange(20) * HOUR
     intervals = [Interval(opens, pmf(random)), Interval(opens + 2 * HOUR, Constant(0))]

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -51,7 +52,7 @@ def whole_command(trace: Path, assurance: float) -> str:
 
 
 def other_histories(traces: list[Path]) -> Iterator[tuple[str, History, int]]:
-    """Each with a name and its days of history."""
+    """Yield altered and made-up histories, each with a name and its days of history."""
     random = np.random.default_rng(1)
     for trace in traces:
         month = read_usage([trace])
@@ -90,17 +91,12 @@ def main() -> None:
     if not (traces := sorted(options.traces.glob("*.csv*"))):
         parser.error(f"{options.traces} holds no CSV file; name the folder with --traces")
     if options.others:
-        report({name: in_process(history, days) for name, history, days in other_histories(traces)})
-        return
-    report(
-        {
-            f"{trace.name} at {assurance:.1%}: kept, on this of peak": whole_command(
-                trace, assurance
-            )
-            for assurance in (0.95, 0.99, 0.999)
-            for trace in traces
-        }
-    )
+        figures = {name: in_process(each, days) for name, each, days in other_histories(traces)}
+    else:
+        label = "{} at {:.1%}: kept, on this of peak".format
+        cases = product((0.95, 0.99, 0.999), traces)
+        figures = {label(trace.name, a): whole_command(trace, a) for a, trace in cases}
+    report(figures)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """What a round of counter-offers costs beside a plain admission, over SOAP on a busy pool."""
 
-from base64 import b64encode
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
@@ -14,8 +13,7 @@ from subprocess import DEVNULL
 from time import perf_counter
 from urllib.parse import urlsplit
 
-from lxml import etree
-
+from benchmarks.bookings import message_of, post
 from benchmarks.sites import fullness, new_site
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.negotiations import Proposal, Stance
@@ -31,7 +29,6 @@ from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, new
 from quartermaster.wire.namespaces import WSA, WSAG_NEG
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
-from tests.support import PASSWORD
 from tests.support.parts import ALICE, DAY, daily, once
 from tests.support.processes import running_server
 from tests.support.soap import TERMINATE, envelope
@@ -49,7 +46,7 @@ def round_cost(reservations: int, pairs: int) -> dict[str, str]:
     with new_site(POOL) as (site, folder):
         series = sum(part.recurrence == "DAILY" for part in _fill(site, requests, reservations))
         full = fullness(site, POOL, first, days, datetime.now(UTC))
-        fitting, refused = _sorted_out(site, requests, WARM_UP + pairs)
+        fitting, refused = _fitting_and_refused(site, requests, WARM_UP + pairs)
         measured = list(_measure(folder, fitting, refused))[WARM_UP:]
     admissions, rounds, holds = zip(*measured, strict=True)
     rounds = [seconds for seconds, held in zip(rounds, holds, strict=True) if held]
@@ -83,8 +80,10 @@ def _fill(site: Site, requests: Iterator[Part], reservations: int) -> list[Part]
     return booked
 
 
-def _sorted_out(site: Site, requests: Iterator[Part], each: int) -> tuple[list[Part], list[Part]]:
-    """The next requests that fit, and the next that do not."""
+def _fitting_and_refused(
+    site: Site, requests: Iterator[Part], each: int
+) -> tuple[list[Part], list[Part]]:
+    """Return the next requests that fit, and the next that do not."""
     with site.reading() as records:
         ledger = ledger_from(records, POOL)
     fitting = islice((p for p in requests if not ledger.shortfall(p, ALICE.name)), each)
@@ -95,48 +94,38 @@ def _sorted_out(site: Site, requests: Iterator[Part], each: int) -> tuple[list[P
 def _measure(
     folder: Path, fitting: list[Part], refused: list[Part]
 ) -> Iterator[tuple[float, float, int]]:
-    """For each pair: the seconds of the admission and of the round, and the round's holds.
+    """Yield for each pair the seconds of the admission and of the round, and the round's holds.
 
     Both are undone off the clock, so every request meets the same ledger.
     """
-    creations = [_message(write_create(Offer((part,)))) for part in fitting]
+    creations = [message_of(write_create(Offer((part,)))) for part in fitting]
     proposals = (
         Proposal(id="asked", counter_to=POOL.name, stance=Stance.SOLICITED, offer=Offer((part,)))
         for part in refused
     )
-    asks = [_message(write_negotiate([proposal])) for proposal in proposals]
-    initiate = _message(write_initiate(None, None))
-    end_talks = _message(new(WSAG_NEG("TerminateInput")))
+    asks = [message_of(write_negotiate([proposal])) for proposal in proposals]
+    initiate = message_of(write_initiate(None, None))
+    terminate = message_of(new(WSAG_NEG("TerminateInput")))
     with (
         running_server(folder, "--workers", 1, stderr=DEVNULL) as server,
         closing(HTTPConnection(urlsplit(server.url).netloc, timeout=60)) as connection,
     ):
         for creation, ask in zip(creations, asks, strict=True):
-            admission, created = _post(connection, "/services/AgreementFactory", creation)
-            _post(connection, _path_in(created), envelope(TERMINATE).encode())
-            talks = _path_in(_post(connection, "/services/NegotiationFactory", initiate)[1])
-            seconds, reply = _post(connection, talks, ask)
-            _post(connection, talks, end_talks)
+            admission, created = _timed_post(connection, "/services/AgreementFactory", creation)
+            _timed_post(connection, _path_in(created), envelope(TERMINATE).encode())
+            negotiation = _path_in(
+                _timed_post(connection, "/services/NegotiationFactory", initiate)[1]
+            )
+            seconds, reply = _timed_post(connection, negotiation, ask)
+            _timed_post(connection, negotiation, terminate)
             answers = read_reply(reply).proposals
             yield admission, seconds, sum(bool(a.changes and a.expires_at) for a in answers)
 
 
-def _message(body: Element) -> bytes:
-    return envelope(etree.tostring(body, encoding="unicode")).encode()
-
-
-def _post(connection: HTTPConnection, path: str, message: bytes) -> tuple[float, Element]:
-    """http.client, because a heavier client adds the same to both times and flatters the ratio."""
-    credentials = b64encode(f"{ALICE.name}:{PASSWORD}".encode()).decode()
-    headers = {"Content-Type": "text/xml; charset=utf-8", "Authorization": f"Basic {credentials}"}
+def _timed_post(connection: HTTPConnection, path: str, message: bytes) -> tuple[float, Element]:
     began = perf_counter()
-    connection.request("POST", path, message, headers)
-    response = connection.getresponse()
-    document = response.read()
-    seconds = perf_counter() - began
-    if response.status != 200:
-        raise SystemExit(f"{path} answered with HTTP {response.status}: {document.decode()}")
-    return seconds, parse(document).find("{*}Body")[0]
+    document = post(connection, message, path)
+    return perf_counter() - began, parse(document).find("{*}Body")[0]
 
 
 def _path_in(reply: Element) -> str:

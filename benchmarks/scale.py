@@ -1,14 +1,13 @@
 """Memory and start-up time of a site as its number of live reservations grows."""
 
 import resource
-from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from time import perf_counter
 
 from benchmarks.profiles import Weeks
-from benchmarks.reporting import report
+from benchmarks.reporting import is_quick_run, report
 from benchmarks.sites import new_site
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.pools import Pool
@@ -26,7 +25,7 @@ def peak_mib() -> float:
 
 
 def restart(folder: Path) -> float:
-    """In a new process: the seconds from opening the site to its first admission."""
+    """Time opening the site up to its first admission. Call it in a new process."""
     offer, began = Offer((Weeks(2, kinds=50)(),)), perf_counter()
     with Site.open(sqlite_url(folder)) as site:
         create_agreement(site, ALICE, offer, Clock().now)
@@ -34,9 +33,7 @@ def restart(folder: Path) -> float:
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    sizes = (500,) if parser.parse_args().quick else (25_000, 50_000, 100_000)
+    sizes = (500,) if is_quick_run(__doc__) else (25_000, 50_000, 100_000)
     weeks, figures, live, entering = Weeks(1), {}, 0, 0.0
     with new_site(Pool("compute", 12 * sizes[-1], "nodes")) as (site, folder):
         for size in sizes:

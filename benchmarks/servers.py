@@ -1,6 +1,5 @@
 """Bookings a second for one and two servers on one PostgreSQL, and what limits them."""
 
-from argparse import ArgumentParser
 from collections import Counter, defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from unittest.mock import patch
 from sqlalchemy import Engine, event
 
 from benchmarks.bookings import Span, book_all, cpu_seconds, random_spans
-from benchmarks.reporting import report
+from benchmarks.reporting import is_quick_run, report
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.pools import Pool
 from quartermaster.services.accounts.management import add_account
@@ -36,7 +35,7 @@ _LAYOUTS = {"separate pools": [f"pool{n}" for n in range(CLIENTS)], "one pool": 
 def _turn(
     postgres: Postgres, servers: list[RunningServer], pools: list[str], spans: list[Span]
 ) -> dict[str, float]:
-    """The seconds that these bookings take: on the clock, and of each side's processors."""
+    """Time these bookings: on the clock, and on the servers' and the database's processors."""
     offers = (
         soap.offer(start=start.isoformat(), end=end.isoformat(), pool=pool)
         for (start, end), pool in zip(spans, cycle(pools))
@@ -82,7 +81,7 @@ def throughput(postgres: Postgres, random: Random, turns: int, size: int) -> dic
 
 
 def lock_time(url: str, random: Random, bookings: int) -> dict[str, str]:
-    """Two sites take turns, so each catches up with the other's booking as a server would."""
+    """Time a pool's lock. Two sites take turns, so each must catch up with the other's booking."""
     marks: dict[str, list[float]] = defaultdict(list)
     statements, lock = 0, PoolRepository.lock
 
@@ -113,9 +112,7 @@ def lock_time(url: str, random: Random, bookings: int) -> dict[str, str]:
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    turns, size = (1, 2 * CLIENTS) if parser.parse_args().quick else (5, 400)
+    turns, size = (1, 2 * CLIENTS) if is_quick_run(__doc__) else (5, 400)
     random = Random(1)
     with new_postgres() as postgres:
         with Site.open(postgres.url) as site:

@@ -1,13 +1,12 @@
 """How the usage-SLA simulator's time grows with the jobs, at 100 sites."""
 
-from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 from statistics import fmean
 from time import perf_counter, process_time
 
-from benchmarks.reporting import report
+from benchmarks.reporting import is_quick_run, report
 from quartermaster.simulation.grid.scenario import GridScenario
 
 SITE_CPUS = [7, 7, 7, 15, 15, 15, 15, 27, 27, 39] * 10
@@ -19,7 +18,7 @@ CASES = [("commitment", "least-used", 0.8), ("extensible", "random", 1.1)]
 
 
 def scenario(jobs: int, policy: str, selector: str, load: float) -> GridScenario:
-    """More jobs make a longer run at the same load."""
+    """Build a scenario of so many jobs. More jobs make a longer run at the same load."""
     over = jobs * fmean(LENGTHS) / (load * sum(SITE_CPUS))
     each = jobs // (len(ORGANISATIONS) * len(LENGTHS))
     epoch, burst = {"interval": "1h", "share": "20%"}, {"interval": "1m", "share": "60%"}
@@ -46,17 +45,12 @@ def timed(experiment: GridScenario) -> tuple[float, float, str]:
     row = dict(zip(table.headings, table.rows[0], strict=True))
     if row["Completed"] != 1:
         raise SystemExit(f"Only {row['Completed']} of the jobs completed.")
-    return (
-        cpu,
-        wall,
-        "utilisation {Util}, delay {Delay s} s, {Re-plans:.0f} re-plans".format_map(row),
-    )
+    results = "utilisation {Util}, delay {Delay s} s, {Re-plans:.0f} re-plans".format_map(row)
+    return cpu, wall, results
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a hundredth of the jobs")
-    many = 1000 if parser.parse_args().quick else 100_000
+    many = 1000 if is_quick_run(__doc__) else 100_000
     few, figures = many // 10, {}
     for case in CASES:
         name = "{}, {}, load {}".format(*case)

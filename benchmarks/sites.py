@@ -1,4 +1,4 @@
-"""A site that lasts for one measurement."""
+"""Create a temporary site for one measurement."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,7 +17,7 @@ from tests.support.parts import ALICE, DAY
 
 @contextmanager
 def new_site(pool: Pool) -> Iterator[tuple[Site, Path]]:
-    """The site and its data directory."""
+    """Yield a site with this pool and Alice's account, and its data directory."""
     with TemporaryDirectory() as folder, Site.open(sqlite_url(Path(folder))) as site:
         apply_pools(site, [pool], datetime.now(UTC))
         add_account(site, ALICE.name, PASSWORD)
@@ -25,6 +25,6 @@ def new_site(pool: Pool) -> Iterator[tuple[Site, Path]]:
 
 
 def fullness(site: Site, pool: Pool, first: datetime, days: int, now: datetime) -> float:
-    """The share of the pool's unit-hours that can no longer be booked."""
+    """Return the share of the pool's unit-hours that can no longer be booked."""
     vacancies = availability(site, pool.name, first, first + days * DAY, now)
     return 1 - sum(v.free * ((v.end - v.start) / DAY) for v in vacancies) / (pool.capacity * days)

@@ -1,7 +1,5 @@
 """CreateAgreement over SOAP beside `scontrol create reservation`, with the same load in both."""
 
-from argparse import ArgumentParser
-from base64 import b64encode
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,18 +16,16 @@ from subprocess import DEVNULL
 from time import perf_counter
 from urllib.parse import urlsplit
 
-from lxml import etree
-
-from benchmarks.reporting import report
+from benchmarks.bookings import message_of, post
+from benchmarks.reporting import is_quick_run, report
 from benchmarks.sites import new_site
 from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.model.pools import Pool
-from quartermaster.server.ports.calls import AGREEMENT_PATH, FACTORY_PATH
+from quartermaster.server.ports.calls import AGREEMENT_PATH
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import list_agreements, read_agreement
 from quartermaster.services.site import Site
 from quartermaster.wire.agreement.creation import write_create
-from tests.support import PASSWORD
 from tests.support.parts import ALICE, DAY, HOUR, MINUTE, daily
 from tests.support.processes import running_server
 from tests.support.slurm import RunningSlurm, running_slurm
@@ -40,10 +36,6 @@ POOL = Pool("compute", NODES, "nodes")
 CLIENTS = 8
 SLURM, NAMED = "scontrol", "scontrol, told which idle node to take"
 KEPT, FRESH = "SOAP, kept-alive connection", "SOAP, fresh connection"
-HEADERS = {
-    "Content-Type": "text/xml; charset=utf-8",
-    "Authorization": f"Basic {b64encode(f'{ALICE.name}:{PASSWORD}'.encode()).decode()}",
-}
 
 
 @dataclass(frozen=True)
@@ -60,10 +52,10 @@ class Reservation:
         return Offer((part,), agreement_id=self.name)
 
     def message(self) -> bytes:
-        return envelope(etree.tostring(write_create(self.offer()), encoding="unicode")).encode()
+        return message_of(write_create(self.offer()))
 
     def fields(self) -> dict[str, str]:
-        """As scontrol both takes and shows them."""
+        """Return the fields as scontrol both takes and shows them."""
         return {
             "ReservationName": self.name,
             "StartTime": f"{self.start:%Y-%m-%dT%H:%M:%S}",
@@ -73,13 +65,13 @@ class Reservation:
         }
 
     def command(self, node: int | None = None) -> list[str]:
-        """Without a node Slurm must find room, as Quartermaster does."""
+        """Return scontrol's arguments. Without a node Slurm must find room, as the site does."""
         where = f"Nodes=node{node}" if node else "NodeCnt=1"
         return ["create", "reservation", where, *map("=".join, self.fields().items())]
 
 
 @dataclass(frozen=True)
-class Contest:
+class Comparison:
     slurm: RunningSlurm
     site: Site
     host: str
@@ -92,17 +84,17 @@ class Contest:
 
     def post_afresh(self, message: bytes) -> None:
         with self.connection() as connection:
-            _post(connection, message)
+            post(connection, message)
 
     def one_by_one(self, batch: list[Reservation], random: Random) -> Iterator[tuple[str, float]]:
-        """In shuffled turns, because Slurm saves its state after it has answered."""
+        """Time each way in shuffled turns, because Slurm saves its state after it answers."""
         copies = [replace(each, name=f"{each.name}-copy") for each in batch]
         with self.connection() as kept:
             for each, copy, idle_node in zip(batch, copies, count(NODES, -1)):
                 turns = [
                     (SLURM, partial(self.slurm.scontrol, *each.command())),
                     (NAMED, partial(self.slurm.scontrol, *copy.command(idle_node))),
-                    (KEPT, partial(_post, kept, each.message())),
+                    (KEPT, partial(post, kept, each.message())),
                     (FRESH, partial(self.post_afresh, copy.message())),
                 ]
                 random.shuffle(turns)
@@ -110,7 +102,7 @@ class Contest:
         self.check_and_undo(batch + copies)
 
     def at_once(self, batch: list[Reservation]) -> Iterator[tuple[str, float, list[float]]]:
-        """For each side, the seconds of the whole batch and of each request."""
+        """Yield, for each side, the seconds of the whole concurrent batch and of each request."""
         sides = {
             SLURM: [partial(self.slurm.scontrol, *each.command()) for each in batch],
             FRESH: [partial(self.post_afresh, each.message()) for each in batch],
@@ -123,7 +115,7 @@ class Contest:
         self.check_and_undo(batch)
 
     def check(self, asked: list[Reservation]) -> list[str]:
-        """Reads both back, as Slurm can give less than was asked. Returns the agreements' keys."""
+        """Read both sides back, as Slurm can give less than asked. Return the agreement keys."""
         now, shown = datetime.now(UTC), self.slurm.reservations()
         summaries = list_agreements(self.site, ALICE, now)
         keys = {each.agreement_id: each.key for each in summaries if each.state is State.OBSERVED}
@@ -142,16 +134,16 @@ class Contest:
         return [keys[each.name] for each in asked]
 
     def check_and_undo(self, asked: list[Reservation]) -> None:
-        """So every batch meets the same load."""
+        """Check the batch and delete it, so that every batch meets the same load."""
         keys = self.check(asked)
         self.slurm.scontrol(script="".join(f"delete ReservationName={r.name}\n" for r in asked))
         with self.connection() as connection:
             for key in keys:
-                _post(connection, envelope(DESTROY).encode(), AGREEMENT_PATH + key)
+                post(connection, envelope(DESTROY).encode(), AGREEMENT_PATH + key)
 
 
 def _reservations(random: Random) -> Iterator[Reservation]:
-    """5,000 fill half the pool. All start in one week, as Slurm looks no further for clashes."""
+    """Yield reservations that start in one week, as Slurm looks no further for clashes."""
     first = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) + 2 * DAY
     for number in count():
         quarters = random.randint(1, 4)
@@ -169,21 +161,13 @@ def _fill(slurm: RunningSlurm, site: Site, live: list[Reservation]) -> None:
 
 
 def _on_named_nodes(live: list[Reservation]) -> Iterator[str]:
-    """Lines for scontrol. Left to choose each node, Slurm takes minutes to fill."""
+    """Yield scontrol lines that name their nodes. Left to choose, Slurm takes minutes to fill."""
     free_from = [timedelta(0)] * NODES
     for each in sorted(live, key=lambda each: each.start.time()):
         opens = each.start.hour * HOUR + each.start.minute * MINUTE
         node = next(node for node, free in enumerate(free_from) if free <= opens)
         free_from[node] = opens + each.length
         yield " ".join(each.command(node + 1)) + "\n"
-
-
-def _post(connection: HTTPConnection, message: bytes, path: str = FACTORY_PATH) -> None:
-    connection.request("POST", path, message, HEADERS)
-    reply = connection.getresponse()
-    document = reply.read()
-    if reply.status != 200:
-        raise SystemExit(f"Quartermaster refused a request to {path}: {document.decode()}")
 
 
 def _timed(call: Callable[[], object]) -> float:
@@ -197,19 +181,21 @@ def _median_and_p99(seconds: list[float]) -> str:
     return f"median {1000 * median(seconds):.1f} ms, p99 {1000 * p99:.1f} ms"
 
 
-def _compare(contest: Contest, batches: list[list[Reservation]], random: Random) -> dict[str, str]:
+def _compare(
+    comparison: Comparison, batches: list[list[Reservation]], random: Random
+) -> dict[str, str]:
     alone, together, elapsed = defaultdict(list), defaultdict(list), defaultdict(float)
     for batch in batches:
-        for way, seconds in contest.one_by_one(batch, random):
+        for way, seconds in comparison.one_by_one(batch, random):
             alone[way].append(seconds)
         # New names, or the site would take them for retries.
-        for way, whole, each in contest.at_once(
+        for way, whole, each in comparison.at_once(
             [replace(r, name=f"{r.name}-crowd") for r in batch]
         ):
             elapsed[way] += whole
             together[way] += each
     figures = {
-        "Live daily reservations in each": f"{len(contest.live)} on {NODES} nodes",
+        "Live daily reservations in each": f"{len(comparison.live)} on {NODES} nodes",
         "Requests timed for each line": str(len(alone[SLURM])),
     }
     figures |= {way: _median_and_p99(alone[way]) for way in (SLURM, NAMED, KEPT, FRESH)}
@@ -223,19 +209,20 @@ def _compare(contest: Contest, batches: list[list[Reservation]], random: Random)
 
 
 def main() -> None:
-    parser = ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
-    reservations, batches, size = (50, 1, CLIENTS) if parser.parse_args().quick else (5000, 5, 48)
+    # 5,000 reservations fill half the pool.
+    reservations, batches, size = (50, 1, CLIENTS) if is_quick_run(__doc__) else (5000, 5, 48)
     random = Random(1)
     stream = _reservations(random)
     live, warm_up = list(islice(stream, reservations)), list(islice(stream, CLIENTS))
     with running_slurm(NODES) as slurm, new_site(POOL) as (site, folder):
         _fill(slurm, site, live)
         with running_server(folder, stderr=DEVNULL) as server:
-            contest = Contest(slurm, site, urlsplit(server.url).netloc, live)
-            contest.check(live)
-            _compare(contest, [warm_up], random)
-            report(_compare(contest, [list(islice(stream, size)) for _ in range(batches)], random))
+            comparison = Comparison(slurm, site, urlsplit(server.url).netloc, live)
+            comparison.check(live)
+            _compare(comparison, [warm_up], random)
+            report(
+                _compare(comparison, [list(islice(stream, size)) for _ in range(batches)], random)
+            )
 
 
 if __name__ == "__main__":

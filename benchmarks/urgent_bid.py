@@ -76,14 +76,14 @@ def _slurm() -> Iterator[Cluster]:
 
 
 def _delays(url: str, cluster: Cluster, rounds: int) -> Iterator[tuple[float, float]]:
-    """Seconds until the back end has the new shares, and until the loser's jobs have left."""
+    """Yield the seconds until the back end has the new shares, and until the loser's jobs left."""
     random = Random(1)
     with Client(url, "alice", PASSWORD) as alice, Client(url, "bob", PASSWORD) as bob:
         alice.bid(POOL.name, 1, duration="PT1H")
         for _ in range(rounds):
             eventually(lambda: cluster.sizes() == [NODES])
             cluster.fill()
-            # So that bids arrive at any point of the reconciler's rest.
+            # So that bids arrive at any point between the reconciler's runs.
             sleep(random.random())
             began = perf_counter()
             urgent = bob.bid(POOL.name, NODES - 1, duration="PT1H")

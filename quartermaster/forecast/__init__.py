@@ -1,1 +1,1 @@
-"""From usage history to profiles, and from profiles to a promise that can be checked."""
+"""Profiles from usage history, overuse and its correction, pool sizing and backtests."""

@@ -20,7 +20,7 @@ BASELINE_MARGIN = 1.05
 
 @dataclass(frozen=True, eq=False)
 class Backtest:
-    """Each array has one value for each sample after the first history."""
+    """Demand against planned capacity, for each sample after the first days of history."""
 
     promised: float
     instants: Ints
@@ -38,7 +38,7 @@ class Backtest:
         return float(self.met_by(capacity).mean())
 
     def share_of_peak(self, capacity: Floats) -> float | None:
-        """None if nothing was ever used."""
+        """Return mean capacity over mean peak booking, or None if nothing was ever used."""
         peak = self.peak_booking.mean()
         return float(capacity.mean() / peak) if peak else None
 
@@ -52,7 +52,7 @@ def run_backtest(
     time_zone: str = "UTC",
     track: Callable[[Sequence[int]], Iterable[int]] = iter,
 ) -> Backtest:
-    """A `correlation` replaces the fitted one. `track` is handed the days, to show progress."""
+    """Run a backtest. `correlation` replaces the fitted one; `track` wraps the days' loop."""
     sampled = with_samples(history)
     length, first, last = history_days * DAY, int(sampled.instants[0]), int(sampled.instants[-1])
     if last - first < length:
@@ -75,7 +75,7 @@ def run_backtest(
 
 
 def _history_before(history: History, start: int, length: int) -> History:
-    """After a gap longer than the history, the last samples before it are all that is known."""
+    """Return the `length` of history before `start`, or before a gap that is longer than that."""
     latest = int(history.instants[history.instants.searchsorted(start) - 1])
     end = start if latest >= start - length else latest + 1
     return history.between(end - length, end)

@@ -1,21 +1,12 @@
-"""A backtest as one SVG file that needs nothing else."""
+"""Draw a backtest as a self-contained SVG chart."""
 
 import math
 
 import numpy as np
 
+from quartermaster.forecast import drawing
 from quartermaster.forecast.backtest import Backtest
-from quartermaster.forecast.drawing import (
-    LEFT,
-    RIGHT,
-    ValueAxis,
-    dot,
-    key,
-    line,
-    picture,
-    text,
-    tick,
-)
+from quartermaster.forecast.drawing import LEFT, RIGHT, ValueAxis
 from quartermaster.model.time.instants import DAY, to_time
 from quartermaster.planner.probability.distributions import Floats
 
@@ -45,13 +36,13 @@ def chart_of(backtest: Backtest, title: str, units: str | None) -> str:
 
     shapes = [*axis.shapes(units or "")]
     for day in range(first + -first % DAY, first + length, DAY * math.ceil(length / DAY / 8)):
-        shapes += tick(x_of(day), str(to_time(day).date()))
+        shapes += drawing.tick(x_of(day), str(to_time(day).date()))
     for nth, (label, (values, colour)) in enumerate(lines.items()):
-        shapes.append(line(((x, axis.y_of(value)) for x, value in points(values)), colour))
-        shapes += key(LEFT + 160 * nth, 50, label, colour)
-    last_key = LEFT + 160 * len(lines)
+        shapes.append(drawing.line(((x, axis.y_of(y)) for x, y in points(values)), colour))
+        shapes += drawing.legend_entry(LEFT + 160 * nth, 50, label, colour)
+    last_entry = LEFT + 160 * len(lines)
     short = points(np.where(backtest.met_by(backtest.planned), 0, backtest.demand))
-    dots = [(last_key + 10, 50.0), *((x, axis.y_of(value)) for x, value in short if value)]
-    shapes += [dot(x, y, _SHORT) for x, y in dots]
-    shapes.append(text(last_key + 26, 54, "Demand above the plan"))
-    return picture(title, shapes)
+    dots = [(last_entry + 10, 50.0), *((x, axis.y_of(value)) for x, value in short if value)]
+    shapes += [drawing.dot(x, y, _SHORT) for x, y in dots]
+    shapes.append(drawing.text(last_entry + 26, 54, "Demand above the plan"))
+    return drawing.document(title, shapes)

@@ -1,4 +1,4 @@
-"""How far a pool's machines move together, in the planner's sense.
+"""Fit a pool's correlation: how far its machines' demand moves together.
 
 At correlation c the planner asks for at least the sum of the quantiles that leave risk / c above
 them. The fit is the least c at which that would have covered the history's own totals, with
@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quartermaster.forecast import patterns
-from quartermaster.forecast.fleets import Fleet, fleet_of
-from quartermaster.forecast.history import History
+from quartermaster.forecast.fleets import Fleet
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import DAY
 from quartermaster.planner.probability.distributions import Floats
@@ -29,7 +28,7 @@ _HALVINGS = 4
 _OF_TOTAL, _OF_IDLE = 0.02, 0.03
 # That margin is multiplied if it has lately proved too small, rests on too short a history,
 # or must last beyond a day.
-_WARY = 2.5
+_CAUTIOUS = 2.5
 _DAYS_REPLAYED = 3
 _CANDIDATES = 800
 
@@ -40,24 +39,19 @@ class Fit(NamedTuple):
     spare: float = 0.0
 
 
-def fit_correlation(history: History, assurance: float) -> float:
-    """The correlation for the site file of a pool with these machines, good for a month."""
-    return fit(fleet_of(history, patterns.MONTH, "UTC"), assurance).correlation
-
-
 def fit(fleet: Fleet, assurance: float) -> Fit:
     replay = _Replay(fleet, 1 - assurance)
-    everything = len(fleet.instants)
+    samples = len(fleet.instants)
     if fleet.horizon > DAY:
         # Over weeks, an old burst is as likely to come back as a new one.
-        return max(replay.fit(everything, _WARY, halvings) for halvings in (0, _HALVINGS))
+        return max(replay.fit(samples, _CAUTIOUS, halvings) for halvings in (0, _HALVINGS))
     # With less than an hour to spend, the history shows nothing of a tail this thin.
     is_thin = _RISK_SPENT * (1 - assurance) * fleet.hours_seen < 1
-    return replay.fit(everything, _WARY if is_thin or replay.missed_lately() else 1, _HALVINGS)
+    return replay.fit(samples, _CAUTIOUS if is_thin or replay.missed_lately() else 1, _HALVINGS)
 
 
 class _Replay:
-    """The history's totals against what the planner would ask for at each correlation."""
+    """Compares the history's totals with what the planner would ask for at each correlation."""
 
     def __init__(self, fleet: Fleet, risk: float) -> None:
         self._fleet, self._risk = fleet, risk
@@ -66,12 +60,12 @@ class _Replay:
         # The tolerance of admission, so that a tie falls as it does in the planner.
         self._asked = _sums_of_quantiles(fleet.parts, (risk + 1e-9) / self._correlations)
 
-    def fit(self, samples: int, wariness: float, halvings: float) -> Fit:
-        """From that many of the first samples."""
+    def fit(self, samples: int, margin_factor: float, halvings: float) -> Fit:
+        """Fit to the first `samples` samples."""
         fleet = self._fleet
         totals, hours = fleet.totals[:samples], fleet.hours[:samples]
         margins = np.maximum(_OF_TOTAL * totals, _OF_IDLE * (fleet.peak_booking - totals))
-        wanted = totals + wariness * margins
+        wanted = totals + margin_factor * margins
         ages = (fleet.instants[-1] - fleet.instants[:samples]) / max(np.ptp(fleet.instants), 1)
         weights = 0.5 ** (halvings * ages)
         allowed = _RISK_SPENT * self._risk * weights.sum()
@@ -105,7 +99,7 @@ class _Replay:
 
 
 def _sums_of_quantiles(parts: Sequence[Part], risks: Floats) -> Floats:
-    """A row for each hour of the week and a column for each risk."""
+    """Sum the parts' quantiles, with a row for each hour of the week and a column for each risk."""
     by_cycle: dict[int, Floats] = defaultdict(lambda: np.zeros((1, len(risks))))
     for part in parts:
         # Hours of one kind share their quantity.

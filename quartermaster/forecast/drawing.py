@@ -1,4 +1,4 @@
-"""What all charts are made of. Each is one SVG file that needs nothing else."""
+"""SVG elements for self-contained charts: axes, lines, legends and text."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -11,7 +11,7 @@ _WIDTH = 1000
 
 @dataclass(frozen=True)
 class ValueAxis:
-    """Upright, in round steps."""
+    """A vertical axis with ticks at round numbers."""
 
     levels: tuple[float, ...]
 
@@ -52,21 +52,21 @@ def dot(x: float, y: float, colour: str) -> str:
     return f'<circle cx="{x:g}" cy="{y}" r="2.5" fill="{colour}"/>'
 
 
-def key(x: float, y: float, label: str, colour: str) -> Iterator[str]:
+def legend_entry(x: float, y: float, label: str, colour: str) -> Iterator[str]:
     yield f'<path d="M{x:g} {y:g}h20" stroke="{colour}" stroke-width="3"/>'
     yield text(x + 26, y + 4, label)
 
 
 def text(x: float, y: float, words: str, style: str = "") -> str:
-    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{_as_text(words)}</text>'
+    return f'<text x="{x:.1f}" y="{y:.1f}" {style}>{_escaped(words)}</text>'
 
 
-def picture(title: str, shapes: Iterable[str], height: int = 440) -> str:
+def document(title: str, shapes: Iterable[str], height: int = 440) -> str:
     return "\n".join(
         [
             f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {_WIDTH} {height}" role="img" '
             'font-family="sans-serif" font-size="12">',
-            f"<title>{_as_text(title)}</title>",
+            f"<title>{_escaped(title)}</title>",
             f'<rect width="{_WIDTH}" height="{height}" fill="white"/>',
             text(LEFT, 28, title, 'font-size="16"'),
             *shapes,
@@ -75,6 +75,6 @@ def picture(title: str, shapes: Iterable[str], height: int = 440) -> str:
     )
 
 
-def _as_text(words: str) -> str:
+def _escaped(words: str) -> str:
     # XML has no way to write most control characters.
     return escape("".join(letter if letter.isprintable() else "\ufffd" for letter in words))

@@ -1,4 +1,4 @@
-"""The machines of one pool, each with its profile."""
+"""Fit a profile to each machine of a pool."""
 
 from dataclasses import dataclass, replace
 
@@ -31,12 +31,12 @@ class Fleet:
 
     @property
     def hours_seen(self) -> int:
-        """The weight of the evidence, since samples within an hour say much the same."""
+        """The number of hours with samples. Samples within one hour count as one observation."""
         return len(np.unique(self.instants // HOUR))
 
 
 def with_samples(history: History) -> History:
-    """Without the rows in which no machine has a sample."""
+    """Drop the rows in which no machine has a sample."""
     rows = ~np.isnan(history.usage).all(axis=1)
     if not rows.any():
         raise InvalidRequest("The usage holds no sample. Give a file with numbers in it.")

@@ -1,4 +1,4 @@
-"""What was used, and when."""
+"""Usage history: samples by time and machine."""
 
 from dataclasses import dataclass, replace
 

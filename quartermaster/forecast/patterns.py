@@ -1,6 +1,7 @@
-"""What a series of samples really repeats, and whether it really grows."""
+"""Detect daily or weekly cycles and monthly growth in a series of samples."""
 
 import math
+from functools import partial
 
 import numpy as np
 
@@ -23,14 +24,14 @@ _LEAST_GROWTH = 0.01
 
 
 def wall_hours(instants: Ints, time_zone: str) -> Ints:
-    """Whole hours on the zone's clock, counted from a Monday's midnight."""
+    """Convert instants to whole hours on the zone's clock, counted from a Monday's midnight."""
     zone = zone_named(time_zone)
     walls = instants + zone.offsets[zone.changes.searchsorted(instants, "right")]
     return walls // HOUR + _HOURS_SINCE_MONDAY
 
 
 def expected_from_other_cycles(hours: Ints, usage: Floats, cycle: int) -> Floats:
-    """For each sample, the mean at its hour of the cycle in all other cycles; NaN if none."""
+    """Predict each sample as the mean at its hour in all other cycles, or NaN without any."""
     own, slots = hours - hours.min(), hours % cycle
     sums = np.bincount(slots, usage)[slots] - np.bincount(own, usage)[own]
     counts = np.bincount(slots)[slots] - np.bincount(own)[own]
@@ -39,7 +40,7 @@ def expected_from_other_cycles(hours: Ints, usage: Floats, cycle: int) -> Floats
 
 
 def best_recurrence(hours: Ints, usage: Floats) -> Recurrence:
-    """The shortest cycle that no longer one clearly beats at foretelling unseen samples."""
+    """Choose the cycle that best predicts unseen samples. A longer one must win clearly."""
     best, error = Recurrence.NONE, float(usage.var())
     for recurrence in (Recurrence.DAILY, Recurrence.WEEKLY):
         misses = usage - expected_from_other_cycles(hours, usage, HOURS_IN[recurrence])
@@ -54,7 +55,7 @@ def best_recurrence(hours: Ints, usage: Floats) -> Recurrence:
 
 
 def monthly_growth(instants: Ints, usage: Floats) -> float:
-    """0.05 is 5% a month. Zero unless growth is beyond chance: a fall is never counted on."""
+    """Estimate growth (0.05 is 5% a month), or 0 unless significant. A decline counts as 0."""
     ages = (instants[-1] - instants) // DAY
     counts = np.bincount(ages)
     # Part of a day would show the daily pattern, not the trend.
@@ -64,15 +65,14 @@ def monthly_growth(instants: Ints, usage: Floats) -> float:
     if len(days) < _FEWEST_DAYS_OF_GROWTH:
         return 0.0
     # Quiet weekends hide growth unless each day is compared with the same weekday.
-    slope = _sure_slope(-days, np.log(means), days % 7) or _sure_slope(
-        -days, np.log(means), np.zeros_like(days)
-    )
+    slope_within = partial(_significant_slope, -days, np.log(means))
+    slope = slope_within(days % 7) or slope_within(np.zeros_like(days))
     growth = round(100 * math.expm1(min(slope * MONTH / DAY, math.log(2))), 1) / 100
     return growth if growth >= _LEAST_GROWTH else 0.0
 
 
-def _sure_slope(days: Ints, levels: Floats, groups: Ints) -> float:
-    """The least-squares slope within groups, if it is significantly above zero."""
+def _significant_slope(days: Ints, levels: Floats, groups: Ints) -> float:
+    """Return the least-squares slope within groups if it is significantly positive, else 0."""
     sizes = np.bincount(groups)
     freedom = len(days) - np.count_nonzero(sizes) - 1
     if freedom < _FEWEST_DAYS_OF_GROWTH - 2:
@@ -80,13 +80,13 @@ def _sure_slope(days: Ints, levels: Floats, groups: Ints) -> float:
     x, y = (v - np.bincount(groups, v)[groups] / sizes[groups] for v in (days, levels))
     slope = x @ y / (x @ x)
     rest = y - slope * x
-    # Days that resemble their neighbours are less evidence than their number.
-    likeness = min(max(float(rest[1:] @ rest[:-1] / (rest @ rest + 1e-30)), 0), 0.9)
-    error = math.sqrt(rest @ rest / freedom / (x @ x) * (1 + likeness) / (1 - likeness))
+    # Autocorrelated days are less evidence than their number.
+    lag_one = min(max(float(rest[1:] @ rest[:-1] / (rest @ rest + 1e-30)), 0), 0.9)
+    error = math.sqrt(rest @ rest / freedom / (x @ x) * (1 + lag_one) / (1 - lag_one))
     return float(slope) if slope > _SIGNIFICANT * error else 0.0
 
 
 def grown(instants: Ints, usage: Floats, growth: float, ahead: int) -> Floats:
-    """Each sample as it would be `ahead` of the last one."""
+    """Scale each sample by the growth from its own time until `ahead` after the last one."""
     result: Floats = usage * (1 + growth) ** ((instants[-1] + ahead - instants) / MONTH)
     return result

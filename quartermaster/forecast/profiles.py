@@ -1,4 +1,4 @@
-"""From what one machine used to what it should book."""
+"""Fit a reservation's profile to usage history."""
 
 import math
 from datetime import datetime, timedelta
@@ -34,7 +34,7 @@ def profile_of(
     recurrence: Recurrence | None = None,
     time_zone: str = "UTC",
 ) -> Part:
-    """The part for the history's total, taking `start` to follow on from the last sample.
+    """Build a part that covers the history's total, as if `start` followed the last sample.
 
     The recurrence is NONE, DAILY or WEEKLY; None chooses the one that the history supports.
     A recurring part sets its level each hour, so it is zero until the first whole hour.
@@ -51,7 +51,6 @@ def profile_of(
     hours = patterns.wall_hours(instants, time_zone)
     recurrence = recurrence or patterns.best_recurrence(hours, usage)
     levels = _levels(hours, usage, patterns.HOURS_IN[recurrence], history.units)
-    intervals = tuple(Interval(timedelta(hours=n), level) for n, level in enumerate(levels))
     trend = None
     if growth and to_instant(end) - to_instant(start) > 28 * DAY:
         months = int(np.clip((instants[-1] - instants[0]) // patterns.MONTH, *_TREND_MONTHS))
@@ -62,13 +61,13 @@ def profile_of(
         end=end,
         recurrence=recurrence,
         time_zone=time_zone,
-        intervals=intervals,
+        intervals=tuple(Interval(timedelta(hours=n), level) for n, level in enumerate(levels)),
         trend=trend,
     )
 
 
 def _levels(hours: Ints, usage: Floats, cycle: int, units: str | None) -> list[Quantity]:
-    """One quantity for each hour of the cycle."""
+    """Fit one quantity for each hour of the cycle."""
     # Three figures of the peak keep the file legible and the planner's totals narrow.
     digits = 2 - math.floor(math.log10(max(usage.max(), 1e-9)))
     steps = np.ceil(usage * 10.0**digits * (1 - 1e-12))
@@ -83,10 +82,10 @@ def _levels(hours: Ints, usage: Floats, cycle: int, units: str | None) -> list[Q
     # would be just those that no burst has happened to hit.
     expected = patterns.expected_from_other_cycles(hours, usage, cycle)
     as_seen = kinds[hours % cycle]
-    as_foretold = np.where(np.isnan(expected), as_seen, edges.searchsorted(expected))
+    as_predicted = np.where(np.isnan(expected), as_seen, edges.searchsorted(expected))
     by_kind = {
         kind: _quantity(
-            np.append(steps[as_seen == kind], steps[as_foretold == kind]), digits, units
+            np.append(steps[as_seen == kind], steps[as_predicted == kind]), digits, units
         )
         for kind in set(kinds[counts > 0].tolist())
     }
@@ -94,7 +93,7 @@ def _levels(hours: Ints, usage: Floats, cycle: int, units: str | None) -> list[Q
 
 
 def _quantity(steps: Floats, digits: int, units: str | None) -> Quantity:
-    """Equal bands from the least to the most, each counted at the highest sample in it."""
+    """Bin the samples into a PMF of equal bands, each valued at its highest sample."""
     ordered = np.sort(steps)
     tops = np.linspace(ordered[0], ordered[-1], _POINTS + 1)[1:]
     ranks = np.unique(ordered.searchsorted(tops, "right"))

@@ -1,4 +1,4 @@
-"""What a simulation hands back, whichever its kind. A report's chart as SVG."""
+"""A simulation's report of tables, charts and findings, and its charts as SVG."""
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
@@ -32,7 +32,7 @@ class Chart:
 
 
 @dataclass(frozen=True)
-class Finding:
+class CheckedClaim:
     claim: str
     holds: bool
     evidence: str
@@ -43,12 +43,12 @@ class Report:
     title: str
     tables: Sequence[Table]
     charts: Sequence[Chart]
-    findings: Sequence[Finding]
+    findings: Sequence[CheckedClaim]
 
 
-# Told apart with any kind of colour vision.
+# Distinguishable with any kind of colour vision.
 _COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#000000", "#999999")
-_LETTER_WIDTH, _KEY_HEIGHT = 7, 20
+_LETTER_WIDTH, _LEGEND_HEIGHT = 7, 20
 # A line through no more points than this is a sweep, and shows where it was measured.
 _MOST_DOTS = 20
 
@@ -66,10 +66,10 @@ def svg_of(chart: Chart) -> str:
     for label, colour in zip(chart.series, cycle(_COLOURS)):
         width = 46 + _LETTER_WIDTH * len(label)
         if x > LEFT and x + width > RIGHT:
-            x, y = LEFT, y + _KEY_HEIGHT
-        shapes += drawing.key(x, y, label, colour)
+            x, y = LEFT, y + _LEGEND_HEIGHT
+        shapes += drawing.legend_entry(x, y, label, colour)
         x += width
-    return drawing.picture(chart.name, shapes, y + _KEY_HEIGHT)
+    return drawing.document(chart.name, shapes, y + _LEGEND_HEIGHT)
 
 
 def _lines(chart: Chart, xs: list[float], axis: ValueAxis) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""A scenario file, of whichever kind."""
+"""Read a scenario file of either kind."""
 
 from pathlib import Path
 from typing import Protocol
@@ -12,7 +12,7 @@ _KINDS = ("usage-slas", "hybrid-market")
 
 class Scenario(Protocol):
     def run(self, seed: int, folder: Path) -> Report:
-        """`seed` is the first of its seeds. The files that it names lie in `folder`."""
+        """Run the scenario with seeds from `seed` on. The files that it names lie in `folder`."""
 
 
 def read_scenario(path: Path) -> Scenario:

@@ -1,4 +1,4 @@
-"""Kill servers and restart their database under load, then have the logs judged."""
+"""Kill servers and restart their database under load, then check the logs."""
 
 import subprocess
 import sys

@@ -23,7 +23,7 @@ TENANTS = ("alice", "bob", "carol", "dave")
 DAYS = 4
 # The servers run on the real clock, so the bookings lie ahead of it.
 _FIRST_DAY = datetime(datetime.now(UTC).year + 2, 1, 1, tzinfo=UTC)
-_PATIENCE_SECONDS = 180
+_RETRY_SECONDS = 180
 _FACTORY = "AgreementFactory"
 
 
@@ -128,7 +128,7 @@ class Client:
         self._send(path, "<neg:TerminateInput/>", may_be="ResourceUnknown")
 
     def _logged(self, action, id, request, key=None, parts=None, may_be=None):
-        """The agreement's key, unless it was refused."""
+        """Send and log a request. Return the agreement's key, or None if it was refused."""
         sent = time.monotonic_ns()
         reply, tries = self._send(f"Agreement/{key}" if key else _FACTORY, request, may_be)
         key = None if reply.code else key or _key_in(reply)
@@ -138,8 +138,8 @@ class Client:
         return key
 
     def _send(self, path, request, may_be=None):
-        """The answer, and why each earlier try had none. Any other fault ends the run."""
-        deadline, tries = time.monotonic() + _PATIENCE_SECONDS, []
+        """Retry until answered. Return the answer and why each earlier try failed."""
+        deadline, tries = time.monotonic() + _RETRY_SECONDS, []
         while time.monotonic() < deadline:
             if server := self._cluster.any_server(self._routes):
                 try:

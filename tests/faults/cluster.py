@@ -47,7 +47,7 @@ class Cluster:
             return random.choice(self._servers) if self._servers else None
 
     def address_of(self, path):
-        """Any server knows an address by its path. This one is never called."""
+        """Return an address that is never called. Any server knows it by its path."""
         return f"http://site.invalid/services/{path}"
 
     def answered(self, server):
@@ -58,12 +58,12 @@ class Cluster:
         with self._lock:
             return self.answers.total()
 
-    def at_work(self):
+    def answering(self):
         with self._lock:
             return [server for server in self._servers if self.answers[server.process.pid]]
 
     def kill_a_server(self, random):
-        server = random.choice(self.at_work())
+        server = random.choice(self.answering())
         with self._lock:
             self._servers.remove(server)
         server.kill()

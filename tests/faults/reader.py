@@ -28,7 +28,7 @@ class Quantity:
 
 
 @dataclass
-class Story:
+class History:
     """What a client was told about one AgreementId."""
 
     keys: set = field(default_factory=set)
@@ -38,7 +38,7 @@ class Story:
 
 
 def load(folder):
-    """The arguments of `findings`."""
+    """Read a run's folder into the arguments of `findings`."""
     pools, final = (
         json.loads((folder / name).read_text()) for name in ("pools.json", "final.json")
     )
@@ -48,41 +48,41 @@ def load(folder):
 
 
 def findings(pools, lines, final):
-    """Each fault as its kind and its evidence."""
-    stories = _stories(lines)
+    """Return each violation as its kind and its evidence."""
+    histories = _histories(lines)
     return [
-        *_against_the_final_state(stories, final["agreements"]),
-        *_overbookings(pools, stories),
+        *_against_the_final_state(histories, final["agreements"]),
+        *_overbookings(pools, histories),
         *_miscounts(pools, final),
     ]
 
 
-def _stories(lines):
-    stories = defaultdict(Story)
+def _histories(lines):
+    histories = defaultdict(History)
     for line in sorted(lines, key=lambda line: line["answered"]):
         if line["outcome"] != "ok":
             continue
-        story = stories[line["id"]]
-        story.keys.add(line["key"])
+        history = histories[line["id"]]
+        history.keys.add(line["key"])
         if line["action"] == "cancel":
-            story.cancel = line
+            history.cancel = line
         elif line["action"] != "repeat":
-            story.versions.append(line)
-    return stories
+            history.versions.append(line)
+    return histories
 
 
-def _against_the_final_state(stories, agreements):
+def _against_the_final_state(histories, agreements):
     stored = defaultdict(list)
     for agreement in agreements:
         stored[agreement["id"]].append(agreement)
-    for id in stored.keys() - stories.keys():
+    for id in stored.keys() - histories.keys():
         yield "unacknowledged", f"{id} is stored, but its client was refused"
-    for id, story in stories.items():
-        if len(keys := story.keys | {agreement["key"] for agreement in stored[id]}) > 1:
+    for id, history in histories.items():
+        if len(keys := history.keys | {agreement["key"] for agreement in stored[id]}) > 1:
             yield "doubled", f"{id} became the agreements {sorted(keys)}"
-        told = [line["parts"] for line in story.versions]
-        state = "Terminated" if story.cancel else "Observed"
-        match [agreement for agreement in stored[id] if agreement["key"] in story.keys]:
+        told = [line["parts"] for line in history.versions]
+        state = "Terminated" if history.cancel else "Observed"
+        match [agreement for agreement in stored[id] if agreement["key"] in history.keys]:
             case []:
                 yield "lost", f"{id} was acknowledged and is not stored"
             case [found, *_] if len(found["versions"]) > len(told):
@@ -91,11 +91,13 @@ def _against_the_final_state(stories, agreements):
                 yield "lost", f"{id} should be {state} with {told}, but is {found}"
 
 
-def _overbookings(pools, stories):
-    """A version surely holds from its acknowledgement until what ends it is first sent."""
+def _overbookings(pools, histories):
+    """Yield overbookings. A version holds from its acknowledgement until its end is first sent."""
     events = []
-    for story in stories.values():
-        for line, ending in zip(story.versions, [*story.versions[1:], story.cancel], strict=True):
+    for history in histories.values():
+        for line, ending in zip(
+            history.versions, [*history.versions[1:], history.cancel], strict=True
+        ):
             events.append((line["answered"], True, line))
             if ending:
                 events.append((ending["sent"], False, line))
@@ -117,7 +119,7 @@ def _overbookings(pools, stories):
 
 
 def _miscounts(pools, final):
-    """The site must offer just what its agreements leave, or its ledger has drifted from them."""
+    """Yield vacancies that differ from what the agreements leave: the ledger has drifted."""
     live = (each for each in final["agreements"] if each["state"] == "Observed")
     parts = [part for agreement in live for part in agreement["versions"][-1]]
     for name, start, end, free in final["vacancies"]:
@@ -128,7 +130,7 @@ def _miscounts(pools, final):
 
 
 def _steps(parts, name, start, end):
-    """Times are all written alike in UTC, so they compare as text."""
+    """Return the times at which the pool's demand changes. All are in UTC, so they sort as text."""
     times = (time for part in parts if part[0] == name for time in part[1:3])
     return sorted({start, *(time for time in times if start < time < end)})
 

@@ -1,4 +1,4 @@
-"""One run. It leaves the clients' logs, the servers' logs and the final state in a folder."""
+"""Do one fault run, leaving the clients' and servers' logs and the final state in a folder."""
 
 import json
 import threading
@@ -24,7 +24,7 @@ _KILL = "kill -9"
 
 
 def run(folder, seed, kills, restarts, answers_between):
-    """Returns how many faults of each kind there were."""
+    """Run, and return how many faults of each kind there were."""
     random, stop = Random(seed), threading.Event()
     faults = [_KILL] * kills + [RESTARTS[nth % len(RESTARTS)] for nth in range(restarts)]
     random.shuffle(faults)
@@ -32,7 +32,7 @@ def run(folder, seed, kills, restarts, answers_between):
     with ExitStack() as stack:
         # With this default a crash loses the last commits, unless the servers ask for better.
         postgres = stack.enter_context(new_postgres(synchronous_commit="off"))
-        _furnish(postgres.url)
+        _set_up_site(postgres.url)
         cluster = Cluster(postgres, folder)
         logs = [
             stack.enter_context((folder / f"client-{n}.jsonl").open("w")) for n in range(CLIENTS)
@@ -45,34 +45,34 @@ def run(folder, seed, kills, restarts, answers_between):
             threads.submit(Client(n, seed, cluster, log).run, stop) for n, log in enumerate(logs)
         ]
 
-        def go_on(answers, servers):
+        def wait_for(answers, servers):
             goal = cluster.answer_count() + answers
 
             def reached():
                 for thread in (*supervisors, *clients):
                     if thread.done():
                         thread.result()
-                return cluster.answer_count() >= goal and len(cluster.at_work()) >= servers
+                return cluster.answer_count() >= goal and len(cluster.answering()) >= servers
 
             eventually(reached, seconds=300)
 
-        go_on(answers_between, SERVERS)
+        wait_for(answers_between, SERVERS)
         for fault in faults:
             if fault == _KILL:
                 cluster.kill_a_server(random)
             else:
                 cluster.restart_the_database(fault)
-            go_on(random.randint(1, 2 * answers_between), servers=1)
+            wait_for(random.randint(1, 2 * answers_between), servers=1)
         stop.set()
         for client in clients:
             client.result()
         logins = [(tenant, PASSWORD) for tenant in TENANTS]
-        final = read_final_state(cluster.at_work()[0].url, logins, POOLS, day(0), day(DAYS))
+        final = read_final_state(cluster.answering()[0].url, logins, POOLS, day(0), day(DAYS))
         (folder / "final.json").write_text(json.dumps(final))
     return Counter(faults)
 
 
-def _furnish(url):
+def _set_up_site(url):
     with Site.open(url) as site:
         pools = [Pool(name, units="units", **facts) for name, facts in POOLS.items()]
         apply_pools(site, pools, datetime.now(UTC))

@@ -5,7 +5,9 @@ import pytest
 
 from benchmarks.made_up_usage import made_up
 from quartermaster.forecast.backtest import run_backtest
-from quartermaster.forecast.dependence import fit_correlation
+from quartermaster.forecast.dependence import fit
+from quartermaster.forecast.fleets import fleet_of
+from quartermaster.forecast.patterns import MONTH
 from quartermaster.forecast.sizing import size_pool
 from quartermaster.formats.usage_files import read_usage
 from quartermaster.model.time.instants import DAY, HOUR
@@ -86,7 +88,8 @@ def test_an_idle_pool_needs_nothing():
 
 
 def test_machines_that_move_together_get_a_higher_correlation():
-    apart, together = (fit_correlation(made_up(50, shared_noise=s), 0.99) for s in (0, 0.4))
+    fleets = (fleet_of(made_up(50, shared_noise=noise), MONTH, "UTC") for noise in (0, 0.4))
+    apart, together = (fit(fleet, 0.99).correlation for fleet in fleets)
     assert apart < 0.15 < 0.4 < together
 
 

@@ -7,15 +7,15 @@ from quartermaster.model.errors import LimitReached
 from quartermaster.model.peers import Selector
 from quartermaster.model.sharing import Limit, Policy, Sla
 from quartermaster.model.time.instants import NEVER, SECOND
-from quartermaster.simulation.grid.capacity import BookedCpus, CountedRoom, LedgerRoom
+from quartermaster.simulation.grid.capacity import BookedCpus, CountedCapacity, LedgerCapacity
 from quartermaster.simulation.grid.engine import run_grid
 from quartermaster.simulation.grid.report import measure
 from quartermaster.simulation.grid.sites import GridSite
-from quartermaster.simulation.grid.workloads import Job, poisson
+from quartermaster.simulation.grid.workloads import GridJob, poisson
 
 
 def job(at, length, cpus=1, by="a", ahead=0):
-    return Job(at * SECOND, by, length * SECOND, cpus, ahead * SECOND)
+    return GridJob(at * SECOND, by, length * SECOND, cpus, ahead * SECOND)
 
 
 def rule(policy, share, burst=1, by="a"):
@@ -23,8 +23,8 @@ def rule(policy, share, burst=1, by="a"):
     return Sla(pool="site", consumer=by, policy=Policy(policy), epoch=limits[0], burst=limits[1])
 
 
-def run(jobs, *rules, cpus=(10,), selector="least-used", room=CountedRoom, until=NEVER):
-    sites = {f"s{nth}": GridSite(size, rules, room(size)) for nth, size in enumerate(cpus)}
+def run(jobs, *rules, cpus=(10,), selector="least-used", capacity=CountedCapacity, until=NEVER):
+    sites = {f"s{nth}": GridSite(size, rules, capacity(size)) for nth, size in enumerate(cpus)}
     return run_grid(sites, jobs, Selector(selector), Random(1), 10 * SECOND, until)
 
 
@@ -127,8 +127,8 @@ def test_of_later_starts_the_earliest_is_taken_and_the_selector_breaks_ties():
 def test_the_ledger_agrees_with_counting_on_immediate_jobs(policy):
     jobs, rules = mixed_jobs(policy.value, 70), [rule(policy, 0.33, 0.8, by) for by in "abc"]
     counted, planned = (
-        run(jobs, *rules, cpus=(4, 7), selector="random", room=room)
-        for room in (CountedRoom, LedgerRoom)
+        run(jobs, *rules, cpus=(4, 7), selector="random", capacity=capacity)
+        for capacity in (CountedCapacity, LedgerCapacity)
     )
     assert counted == planned
     assert sum(start > each.due for each, _, start in counted.booked) > 10
@@ -136,17 +136,22 @@ def test_the_ledger_agrees_with_counting_on_immediate_jobs(policy):
 
 def test_jobs_keep_clear_of_an_advance_reservation():
     jobs = [job(0, 50, 10, ahead=100), job(1, 99, 4, "b"), job(2, 99, 4, "b")]
-    assert starts([*jobs, job(3, 20, 1, "c", ahead=90)], room=LedgerRoom) == [100, 1, 150, 150]
+    assert starts([*jobs, job(3, 20, 1, "c", ahead=90)], capacity=LedgerCapacity) == [
+        100,
+        1,
+        150,
+        150,
+    ]
 
 
 def test_a_share_counts_a_reservation_only_at_its_own_time():
     jobs = [job(0, 50, 2, ahead=100), job(1, 20, 2), job(95, 20, 2)]
-    assert starts(jobs, rule("fixed", 0.2), room=LedgerRoom) == [100, 1, 155]
+    assert starts(jobs, rule("fixed", 0.2), capacity=LedgerCapacity) == [100, 1, 155]
 
 
 def test_neither_capacity_nor_a_fixed_share_is_ever_passed():
     jobs = mixed_jobs(1, 150, aheads=(0, 0, 200))
-    booked = run(jobs, rule("fixed", 0.5), room=LedgerRoom).booked
+    booked = run(jobs, rule("fixed", 0.5), capacity=LedgerCapacity).booked
     assert len(booked) == 150
     assert all(start >= each.due for each, _, start in booked)
     assert most_at_once(booked) == 10
@@ -177,7 +182,7 @@ def test_a_run_that_is_cut_short_counts_work_and_waits_up_to_its_end():
     assert (found.delay, found.replans) == (20, 6)
 
 
-def test_endless_replanning_is_stopped_with_a_cure(monkeypatch):
+def test_endless_replanning_is_stopped_with_advice(monkeypatch):
     monkeypatch.setattr("quartermaster.simulation.grid.engine.MOST_REFUSALS", 100)
     with pytest.raises(LimitReached, match="Lengthen replan"):
         run([job(0, 10_000, 2), job(1, 10)], rule("fixed", 0.2))

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from quartermaster.simulation.market.engine import Job, Trace, draw_jobs, trade
-from quartermaster.simulation.market.figures import Figures, Sample
+from quartermaster.simulation.market.engine import Market, MarketJob, Trace, draw_jobs
+from quartermaster.simulation.market.figures import Figures, SeedValues
 from quartermaster.simulation.market.findings import findings_of
-from quartermaster.simulation.market.inputs import RECHARGING, STEADY, Level
+from quartermaster.simulation.market.inputs import RECHARGING, STEADY, DemandLevel
 from quartermaster.simulation.market.scenario import MarketScenario
 
 SHIPPED = Path(__file__).parents[2] / "examples/scenarios/hybrid-market.toml"
@@ -27,11 +27,11 @@ def traded(*jobs, under=STEADY, **changes):
     pool = {"leased": 4, "auctioned": 4} | changes.pop("pool", {})
     inputs = scenario(steps=20, pool=pool, **changes)
     numbered = [each._replace(id=nth) for nth, each in enumerate(jobs)]
-    return trade(inputs, inputs.funding.fundings()[under], numbered)
+    return Market(inputs, inputs.funding.fundings()[under]).run(numbered)
 
 
 def job(step, client, nodes=4, steps=2, lease=False):
-    return Job(0, step, client, nodes, steps, lease)
+    return MarketJob(0, step, client, nodes, steps, lease)
 
 
 def test_prices_and_shares_follow_bids_as_they_arrive_and_expire():
@@ -43,7 +43,7 @@ def test_prices_and_shares_follow_bids_as_they_arrive_and_expire():
     assert trace.auction_shares == [1, 0.625, 0.625, 1]
 
 
-def test_a_lease_keeps_its_price_and_leaves_the_change_in_the_purse():
+def test_a_lease_keeps_its_price_and_leaves_the_change_in_the_bank_account():
     trace = traded(job(1, 0, steps=4), job(4, 1, lease=True), job(9, 1, steps=1))
     assert trace.lease_prices_paid == [2.5, 2.5]
     assert trace.auction_prices[9] == (100 - 2.5 * 4 * 2) / 4
@@ -83,7 +83,7 @@ def test_a_cap_and_a_share_to_spend_hold_a_bid_down():
 
 
 def test_jobs_are_poisson_with_the_stated_means():
-    jobs = draw_jobs(scenario(), Level(20, 4), seed=1)
+    jobs = draw_jobs(scenario(), DemandLevel(20, 4), seed=1)
     for values, mean, variance in (
         (np.bincount([each.step for each in jobs]), 20, 20),
         ([each.nodes for each in jobs], 4, 3),
@@ -104,18 +104,18 @@ def test_a_ramp_settles_when_its_smoothed_price_is_within_a_tenth_of_its_level()
 
 
 def test_a_difference_within_the_noise_of_the_seeds_counts_for_nothing():
-    assert Sample([2, 6, 10]).exceeds(Sample([1, 5, 9]))
-    assert not Sample([9, 1, 8]).exceeds(Sample([1, 5, 9]))
-    assert not Sample([9, math.nan, 20]).exceeds(Sample([1, 5, 9]))
+    assert SeedValues([2, 6, 10]).exceeds(SeedValues([1, 5, 9]))
+    assert not SeedValues([9, 1, 8]).exceeds(SeedValues([1, 5, 9]))
+    assert not SeedValues([9, math.nan, 20]).exceeds(SeedValues([1, 5, 9]))
 
 
 def steady(value):
-    return Sample([value, value])
+    return SeedValues([value, value])
 
 
 def as_published(inflation):
     return {
-        Level(rate, size): Figures(
+        DemandLevel(rate, size): Figures(
             lease_share=steady(1),
             auction_share=steady(1 / rate / size),
             auction_price=steady(rate * size),
@@ -150,7 +150,7 @@ def as_published(inflation):
 def test_each_finding_fails_on_figures_that_contradict_it(funding, figure, value, failing):
     sweeps = {STEADY: as_published(2), RECHARGING: as_published(1)}
     assert all(finding.holds for finding in findings_of(sweeps))
-    most = Level(2, 2)
+    most = DemandLevel(2, 2)
     sweeps[funding][most] = replace(sweeps[funding][most], **{figure: steady(value)})
     (failed,) = (finding for finding in findings_of(sweeps) if not finding.holds)
     assert failed.claim.startswith(failing)

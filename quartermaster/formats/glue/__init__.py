@@ -1,1 +1,1 @@
-"""Pools in GLUE directories."""
+"""Publish, import and search for pools in GLUE directories."""

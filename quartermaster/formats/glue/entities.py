@@ -1,7 +1,4 @@
-"""The part of GLUE 2.0 that we use, apart from how LDIF or XML spells it.
-
-The attributes of a pool that GLUE has a field for.
-"""
+"""GLUE 2.0 entities, independent of LDIF or XML, and the pool attributes that they can hold."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -18,6 +15,8 @@ UNKNOWN_NUMBER = 999_999_999
 UNKNOWN_SIZE = 999_999_999_999_999_999
 # Marks the OtherInfo values that hold the fields of a pool, each as JSON.
 FACT = "quartermaster."
+# `software-NAME` or `software-NAME@VERSION`, with the value "true", is a capability.
+SOFTWARE = "software-"
 
 
 @dataclass(frozen=True)
@@ -96,7 +95,7 @@ CLASSES = {
 
 @dataclass(frozen=True)
 class Entity:
-    """Fields and links go by their XML names."""
+    """One object in a directory. Its fields and links go by their XML names."""
 
     glue_class: str
     fields: Mapping[str, Sequence[str]]
@@ -110,23 +109,20 @@ class Entity:
         return [value for value in dict.fromkeys(values) if value and value != UNKNOWN_TEXT]
 
     def text(self, field: str) -> str:
-        """Empty if it is not known."""
+        """Return the field's first value, or "" if it is unknown."""
         return next(iter(self.all(field)), "")
 
     def number(self, field: str) -> int | None:
-        return whole_number(self.text(field), field)
-
-
-def whole_number(text: str, field: str) -> int | None:
-    """None if it is not known, which publishers also say with 0 or -1."""
-    if not re.fullmatch(r"([+-]?[0-9]{1,20})?", text):
-        raise InvalidRequest(f"{field} is {text[:40]!r}. Write a whole number, in digits only.")
-    number = int(text or 0)
-    return number if number > 0 and not re.fullmatch("9{9,}", text) else None
+        """Return the field's number, or None if unknown, which publishers also write as 0 or -1."""
+        text = self.text(field)
+        if not re.fullmatch(r"([+-]?[0-9]{1,20})?", text):
+            raise InvalidRequest(f"{field} is {text[:40]!r}. Write a whole number, in digits only.")
+        number = int(text or 0)
+        return number if number > 0 and not re.fullmatch("9{9,}", text) else None
 
 
 def entity(glue_class: str, **fields: str | int | Sequence[str] | None) -> Entity:
-    """Fields without a value are left out."""
+    """Build an entity, leaving out the fields without a value."""
     return Entity(
         glue_class,
         {
@@ -143,7 +139,7 @@ def field_names(glue_class: str) -> list[str]:
 
 
 def ldap_names(glue_class: str, field: str) -> list[str]:
-    """LDAP puts before a field the name of the class that declares it."""
+    """Return a field's LDAP names, which begin with the class that declares it."""
     layout = CLASSES[glue_class]
     if field in layout.links:
         return [f"GLUE2{name}" for name in layout.links[field]]
@@ -159,13 +155,9 @@ def check_entry_count(count: int) -> None:
         )
 
 
-# `software-NAME` or `software-NAME@VERSION`, with the value "true", is a capability.
-SOFTWARE = "software-"
-
-
 @dataclass(frozen=True)
 class Counterpart:
-    """Of an attribute of one machine: in an ExecutionEnvironment, and in a GLUE 1.3 SubCluster."""
+    """A machine attribute's field in an ExecutionEnvironment and in a GLUE 1.3 SubCluster."""
 
     field: str
     legacy: str | None
@@ -173,7 +165,7 @@ class Counterpart:
     units: str | None = None
 
     def amount(self, value: str) -> float | None:
-        """The value in GLUE's units, if that can be told."""
+        """Convert a value to GLUE's units, or return None if it does not convert."""
         spelt = re.fullmatch(r"\s*([0-9]+\.?[0-9]*|\.[0-9]+)\s*(.*?)\s*", value)
         if spelt is None or self.units is None:
             return None
@@ -197,7 +189,7 @@ AMD64 = ("amd64", "x86_64")
 
 
 def ratio(units: str, others: str) -> float | None:
-    """How many of `others` make one of `units`, if they convert."""
+    """Return how many of `others` make one of `units`, or None if they do not convert."""
     try:
         return float(conversion(units, others))
     except InvalidOffer:
@@ -205,7 +197,7 @@ def ratio(units: str, others: str) -> float | None:
 
 
 def application_in(attribute: str, value: str) -> tuple[str, str] | None:
-    """The name and the version (or nothing), if the attribute is a capability."""
+    """Return a software capability's name and version (maybe ""), or None for other attributes."""
     if not attribute.startswith(SOFTWARE) or value.casefold() != "true":
         return None
     whole = attribute.removeprefix(SOFTWARE)

@@ -1,4 +1,4 @@
-"""GLUE as LDIF, laid out as in a site's BDII."""
+"""Read and write GLUE as LDIF, laid out as in a site's BDII."""
 
 import io
 import re
@@ -34,7 +34,7 @@ _PADDED = re.compile(r"^\w+:[: ]*+\S.* \n(?! )", re.MULTILINE)
 
 
 def write_ldif(entities: Sequence[Entity]) -> str:
-    """Takes what `publish` gives: the domain first, and each service before its entities."""
+    """Write entities in `publish`'s order: the domain, then each service before its entities."""
     output = io.BytesIO()
     writer = LDIFWriter(output)
     domain, *others = entities
@@ -63,7 +63,7 @@ def _record(source: Entity) -> dict[str, Sequence[str]]:
 
 
 def read_ldif(text: str, notes: list[str]) -> list[Entity]:
-    """GLUE 1.3 entries come back as their GLUE 2.0 counterparts."""
+    """Read entities, converting GLUE 1.3 entries to GLUE 2.0."""
     current: list[Entity] = []
     legacy: list[Entity] = []
     for entry in _entries(text):
@@ -83,7 +83,7 @@ def read_ldif(text: str, notes: list[str]) -> list[Entity]:
 
 class _Parser(LDIFParser):  # type: ignore[misc]
     def _check_dn(self, dn: str | None, attr_value: str) -> None:
-        """No DN is used, and the library's check of one can take exponential time."""
+        """Skip the library's check, which can take exponential time. No DN is used."""
         if dn is not None:
             raise ValueError("a second dn")
 

@@ -1,4 +1,4 @@
-"""GLUE 1.3 entries as GLUE 2.0 entities."""
+"""Convert GLUE 1.3 entries to GLUE 2.0 entities."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
@@ -20,7 +20,7 @@ def upgraded(classes: Collection[str], entry: Entry) -> Iterator[Entity]:
 
 
 def _subcluster(entry: Entry) -> Iterator[Entity]:
-    """Its LogicalCPUs is the total, which GLUE 2.0 keeps in the manager."""
+    """Convert a SubCluster. Its LogicalCPUs is the total, which GLUE 2.0 keeps in the manager."""
     key = _first(entry, "GlueSubClusterUniqueID")
     yield entity(
         "ComputingManager",
@@ -42,7 +42,7 @@ def _subcluster(entry: Entry) -> Iterator[Entity]:
 def _queue(entry: Entry) -> Iterator[Entity]:
     key, cluster = _first(entry, "GlueCEUniqueID"), _cluster(entry, "GlueForeignKey")
     length = _first(entry, "GlueCEPolicyMaxWallClockTime")
-    # It counts minutes. What is no plain number is judged where numbers are read.
+    # GLUE 1.3 counts minutes. Anything but a plain number is left for Entity.number to check.
     if length.isdecimal() and len(length) < len(str(UNKNOWN_NUMBER)):
         length = str(60 * int(length))
     yield entity(

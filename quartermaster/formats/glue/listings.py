@@ -1,4 +1,4 @@
-"""The pools that a directory's entities describe."""
+"""Build pools from a directory's entities."""
 
 import hashlib
 import json
@@ -35,7 +35,7 @@ class Listing:
     id: str
     pool: Pool
     endpoints: tuple[str, ...]
-    # Whether a Quartermaster site published it, so that the pool is all there.
+    # Whether a Quartermaster site published it, so that no field of the pool is missing.
     exact: bool
 
     @property
@@ -44,11 +44,11 @@ class Listing:
 
 
 class _PastLimit(Exception):
-    """Unlike a fault in one entity, this ends the reading."""
+    """A size limit was passed. Unlike a fault in one entity, this ends the reading."""
 
 
 class _Directory:
-    """Follows links, from whichever end they are published."""
+    """An index of entities that follows links, from whichever end they are published."""
 
     def __init__(self, entities: Iterable[Entity], notes: list[str]) -> None:
         self.entities: dict[tuple[str, str], Entity] = {}
@@ -86,7 +86,7 @@ class _Directory:
 
 
 def listings_in(entities: Iterable[Entity], notes: list[str]) -> list[Listing]:
-    """In order of name. An entity that cannot be read is left out, with a note."""
+    """Return the pools in order of name. An unreadable entity is left out, with a note."""
     directory = _Directory(entities, notes)
     listings = []
     try:
@@ -106,7 +106,7 @@ def listings_in(entities: Iterable[Entity], notes: list[str]) -> list[Listing]:
 
 
 def named_apart(listings: Sequence[Listing]) -> list[Pool]:
-    """For one site file. Pools that share a name each get a suffix."""
+    """Return the pools for one site file, adding a suffix to names that several share."""
     uses = Counter(each.pool.name for each in listings)
     return [
         each.pool
@@ -186,7 +186,7 @@ def _machines(
         "nodes" if machines and not cores else "cores",
         kind="server",
         attributes=_attributes(source) | _capabilities(source, directory, notes),
-        constraints=_widest(shares, in_cores=bool(cores)),
+        constraints=_loosest_limits(shares, in_cores=bool(cores)),
     )
 
 
@@ -194,9 +194,8 @@ def _attributes(source: Entity) -> dict[str, str]:
     attributes = {}
     for name, counterpart in COUNTERPARTS.items():
         if counterpart.units is None and (text := " ".join(source.text(counterpart.field).split())):
-            attributes[name] = (
-                AMD64[1] if name == "architecture" and text.lower() in AMD64 else text
-            )
+            is_amd64 = name == "architecture" and text.lower() in AMD64
+            attributes[name] = AMD64[1] if is_amd64 else text
         elif counterpart.units and (number := source.number(counterpart.field)):
             attributes[name] = f"{number} {counterpart.units}"
     return attributes
@@ -219,8 +218,8 @@ def _capabilities(source: Entity, directory: _Directory, notes: list[str]) -> di
     return dict.fromkeys(sorted(names), "true")
 
 
-def _widest(shares: Sequence[Entity], *, in_cores: bool) -> Constraints:
-    """A request may go to any of the shares, so a limit holds only if all of them have one."""
+def _loosest_limits(shares: Sequence[Entity], *, in_cores: bool) -> Constraints:
+    """Combine the shares' limits. A request may go to any share, so the loosest limit holds."""
 
     def bounds(field: str) -> list[int]:
         numbers = [share.number(field) or 0 for share in shares]
@@ -235,7 +234,7 @@ def _widest(shares: Sequence[Entity], *, in_cores: bool) -> Constraints:
 
 
 def _pool(source: Entity, capacity: int | None, units: str, **details: Any) -> Pool:
-    """Named for its ID, since a Name is seldom unique."""
+    """Build a pool named for the entity's ID, since a Name is seldom unique."""
     bare = re.sub(r"^(urn:ogf:\w+:|\w+://)", "", source.id)
     name = re.sub(r"[^A-Za-z0-9._@-]+", "-", bare).strip("._@-") or "pool"
     description = " ".join(source.text("Name").split())

@@ -1,4 +1,4 @@
-"""What a directory can tell about a part, and what only a site can."""
+"""Match a part against a directory's listings, and list what only a site can check."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -15,7 +15,7 @@ from quartermaster.planner.placement.matching import mismatch
 
 
 def may_match(part: Part, listing: Listing) -> bool:
-    """What the directory does not say counts in the pool's favour."""
+    """Whether the listed pool may suit the part. What is unknown counts in the pool's favour."""
     pool = listing.pool
     if listing.exact:
         alike = mismatch(part, pool) is None

@@ -1,4 +1,4 @@
-"""Pools as GLUE 2.0 entities. Each pool is a service of its own."""
+"""Describe pools as GLUE 2.0 entities. Each pool is a service of its own."""
 
 import json
 import math
@@ -27,7 +27,7 @@ _RESERVATION = "executionmanagement.reservation"
 
 
 def publish(pools: Sequence[Pool], address: str | None, domain: str | None = None) -> list[Entity]:
-    """`address` is the agreement factory's. The site's name, `domain`, defaults to its host."""
+    """Describe the pools at the agreement factory's `address`. `domain` defaults to its host."""
     domain = domain or urlsplit(address or "").netloc or "site"
     # Percent-encoded, so that an ID is a URI and means nothing to the syntax of a DN.
     domain_id = quote(domain, safe="")
@@ -165,5 +165,5 @@ def _seconds(length: timedelta | None) -> int | None:
 
 
 def _whole(amount: float) -> int | None:
-    """GLUE has whole numbers only, and its largest mean "not known"."""
+    """Round to a whole number, or return None for one so large that GLUE reads it as unknown."""
     return round(amount) if math.isfinite(amount) and amount < UNKNOWN_NUMBER - 1 else None

@@ -1,4 +1,4 @@
-"""A part as a directory query. It selects every pool that may match, and perhaps some more."""
+"""Translate a part to a directory query that selects at least every pool that may match."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _MACHINES, _CAPACITY = "ExecutionEnvironment", "StorageServiceCapacity"
 
 @dataclass(frozen=True)
 class Query:
-    """One condition in both languages. Empty where a format has nothing to test."""
+    """One condition as an LDAP filter and as XPath. Empty where a format has nothing to test."""
 
     ldap: str
     xpath: str
@@ -55,12 +55,12 @@ def _not(query: Query) -> Query:
 
 
 def _ldap_text(text: str) -> str:
-    """RFC 4515."""
+    """Escape a filter's value (RFC 4515)."""
     return re.sub(r"[\\*()\0]", lambda special: f"\\{ord(special[0]):02x}", text)
 
 
 def _xpath_text(text: str) -> str:
-    """XPath 1.0 has no escapes."""
+    """Quote a string for XPath 1.0, which has no escapes."""
     pieces = ', "\'", '.join(f"'{piece}'" for piece in text.split("'"))
     return f"concat({pieces})" if "'" in text else pieces
 
@@ -92,7 +92,7 @@ class _Field:
         )
 
     def within(self, least: float | None, most: float | None) -> Query:
-        """Or not known."""
+        """Match a value within the bounds, or an unknown one."""
         bounds, unknown = [], [self.compared("<=", 0), _not(self.present())]
         if least is not None:
             bounds.append(self.compared(">=", math.floor(min(least, UNKNOWN_NUMBER))))
@@ -117,7 +117,7 @@ _OURS = Query(
 
 
 def query_for(part: Part) -> Query:
-    """The XPath's prefix `glue` stands for the namespace of GLUE 2.0."""
+    """Build the part's query. The XPath prefix `glue` stands for the GLUE 2.0 namespace."""
     tests = [need for need in part.requires if is_in_query(need)]
     applications = [names for need in part.requires if (names := _application_names(need))]
     named = [_INFO.equals(fact("name", part.pool))] if part.pool else []
@@ -147,7 +147,7 @@ def query_for(part: Part) -> Query:
 def _ldap_only(
     part: Part, tests: list[Requirement], applications: list[list[str]]
 ) -> Iterator[Query]:
-    """GLUE 1.3; and the applications, since a filter cannot join them to their machines."""
+    """Yield the filters for GLUE 1.3, and for applications, which LDAP cannot join to machines."""
     if admits_foreign(part, "server"):
         legacy = ((need, COUNTERPARTS[need.attribute].legacy) for need in tests)
         yield _all(
@@ -176,7 +176,7 @@ def admits_foreign(part: Part, kind: str) -> bool:
 
 
 def certain_amounts(part: Part) -> list[tuple[float, str | None]]:
-    """The most that the part surely needs at some time, in each of the units that it uses."""
+    """Return the most that the part surely needs at some time, in each unit that it uses."""
     peaks: dict[str | None, float] = {}
     for interval in part.intervals:
         quantity = interval.quantity
@@ -188,7 +188,7 @@ def certain_amounts(part: Part) -> list[tuple[float, str | None]]:
 
 
 def is_in_query(need: Requirement) -> bool:
-    """Of a requirement on one of the COUNTERPARTS."""
+    """Whether a query can test the requirement through one of the COUNTERPARTS."""
     counterpart = COUNTERPARTS.get(need.attribute)
     if counterpart is None:
         return False
@@ -209,7 +209,7 @@ def _test(need: Requirement, field: _Field) -> Query:
 
 
 def _application_names(need: Requirement) -> list[str]:
-    """An "@" may be part of a name, or start the version."""
+    """Return the names that a required application may have: "@" may or may not start a version."""
     application = application_in(need.attribute, need.value)
     names = (application[0], need.attribute.removeprefix(SOFTWARE)) if application else ()
     return list(dict.fromkeys(names))
@@ -220,7 +220,7 @@ def _app_named(names: list[str]) -> Query:
 
 
 def _runs(names: list[str]) -> str:
-    """Either end may hold the link, and an application without one is on all machines."""
+    """Return XPath for machines linked to the application, from either end. Unlinked means all."""
     found = f"//glue:ApplicationEnvironment[{_app_named(names).xpath}]"
     links = "glue:Associations/*[self::glue:ResourceID or self::glue:ExecutionEnvironmentID]"
     named = f"glue:Associations/glue:ApplicationEnvironmentID = {found}/glue:ID"

@@ -1,4 +1,4 @@
-"""GLUE 2.0 as XML. We write the flat form of GFD.209, and read the earlier nested one too."""
+"""Write GLUE 2.0 in the flat XML form of GFD.209, and read that or the earlier nested form."""
 
 from collections import defaultdict
 from collections.abc import Sequence

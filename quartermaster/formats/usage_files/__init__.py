@@ -1,17 +1,15 @@
-"""Usage files, each recognised by its content, as one history."""
+"""Read usage files of any supported format, recognised by content, into one history."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from quartermaster.forecast.history import History
 from quartermaster.formats.usage_files import bitbrains, prometheus, sacct, samples
-from quartermaster.formats.usage_files.grid import Series, on_one_grid
+from quartermaster.formats.usage_files.grid import FileSeries, on_one_grid
 from quartermaster.formats.usage_files.sources import Reading, Source, check_cells, files_in
 from quartermaster.formats.usage_files.tables import find_table
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.zones import check_zone
-
-__all__ = ["read_usage"]
 
 
 def read_usage(
@@ -25,21 +23,21 @@ def read_usage(
     notify: Callable[[str], None] = lambda notice: None,
     progress: Callable[[float], None] = lambda share: None,
 ) -> History:
-    """`notify` hears what was assumed or left out, and `progress` the share that has been read.
+    """Read files or folders. `by_user` and `nodes` replace sacct's CPUs by account.
 
-    `by_user` and `nodes` are for sacct output, which otherwise gives CPUs by account.
+    `notify` is told what was assumed or left out, and `progress` the share that has been read.
     """
     if time_zone is not None:
         check_zone(time_zone)
     reading = Reading(time_zone, day_first, decimal_comma, progress)
     files = files_in(paths)
-    series: list[Series] = []
-    jobs = sacct.Jobs(by_user=by_user, nodes=nodes)
+    series: list[FileSeries] = []
+    jobs = sacct.JobRecords(by_user=by_user, nodes=nodes)
     for position, path in enumerate(files):
         source = Source.open(path, reading, position, len(files))
         if prometheus.recognises(source):
             series += prometheus.read(source)
-        elif sacct.recognises((table := find_table(source)).headings):
+        elif sacct.recognises(table := find_table(source)):
             jobs.add(table)
         else:
             series += (bitbrains.read if bitbrains.recognises(table) else samples.read)(table)

@@ -1,8 +1,8 @@
-"""The files of the Bitbrains traces (GWA-T-12), one for each machine."""
+"""Read the Bitbrains traces (GWA-T-12), which have a file for each machine."""
 
 from pathlib import Path
 
-from quartermaster.formats.usage_files.grid import Series
+from quartermaster.formats.usage_files.grid import FileSeries
 from quartermaster.formats.usage_files.samples import read_columns, time_columns
 from quartermaster.formats.usage_files.tables import Table
 
@@ -18,9 +18,9 @@ def recognises(table: Table) -> bool:
     return len(_columns(table)) == len(_HEADINGS)
 
 
-def read(table: Table) -> list[Series]:
+def read(table: Table) -> list[FileSeries]:
     lines, instants, values = read_columns(table, time_columns(table), _columns(table))
     path = table.source.path
     name = Path(path.name.removesuffix(".gz")).stem
     used = values.prod(axis=1) / 100
-    return [Series(name, path, instants, used, lines, "cores", drifts=True)]
+    return [FileSeries(name, path, instants, used, lines, "cores", drifts=True)]

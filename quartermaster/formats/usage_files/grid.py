@@ -1,4 +1,4 @@
-"""Puts the series of all files on one grid of times."""
+"""Align the series of all files on one grid of times."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ _EARLY = 0.02
 
 
 @dataclass(frozen=True, eq=False)
-class Series:
+class FileSeries:
     """One name's samples in one file, in any order. NaN is no sample."""
 
     name: str
@@ -32,8 +32,8 @@ class Series:
     drifts: bool = False
 
 
-def on_one_grid(series: list[Series], reading: Reading) -> History:
-    """A time or a name without any sample is left out, for it would count as no demand."""
+def on_one_grid(series: list[FileSeries], reading: Reading) -> History:
+    """Build the history, without unsampled times and names, which would count as no demand."""
     pieces = defaultdict(list)
     for one in series:
         pieces[one.name].append(one)
@@ -49,11 +49,8 @@ def on_one_grid(series: list[Series], reading: Reading) -> History:
     if step and (any(one.drifts for one in series) or _out_of_step(instants, times, step)):
         times = [(one + int(step * _EARLY)) // step * step for one in times]
         instants = _union(times)
-    if step and (
-        sparse := [
-            n for n, one in zip(sampled, times, strict=True) if _usual_step([one]) > 1.5 * step
-        ]
-    ):
+    sparse = [n for n, one in zip(sampled, times, strict=True) if _usual_step([one]) > 1.5 * step]
+    if step and sparse:
         reading.note(
             f"Sampled less often than every {step / SECOND:g} s, and so missing from some totals: "
             f"{_some(sparse)}."
@@ -69,8 +66,8 @@ def on_one_grid(series: list[Series], reading: Reading) -> History:
     return History(instants, tuple(sampled), usage, _units(series))
 
 
-def _joined(pieces: list[Series]) -> tuple[Ints, Floats]:
-    """In order, with each time once."""
+def _joined(pieces: list[FileSeries]) -> tuple[Ints, Floats]:
+    """Merge one name's series in order of time, refusing two values at one time."""
     instants = np.concatenate([piece.instants for piece in pieces])
     values = np.concatenate([piece.values for piece in pieces])
     order = np.flatnonzero(~np.isnan(values))
@@ -88,7 +85,7 @@ def _joined(pieces: list[Series]) -> tuple[Ints, Floats]:
     return np.delete(instants, again), np.delete(values, again)
 
 
-def _place(pieces: list[Series], index: int) -> str:
+def _place(pieces: list[FileSeries], index: int) -> str:
     piece, *later = pieces
     while index >= len(piece.values):
         index, piece = index - len(piece.values), later.pop(0)
@@ -101,7 +98,7 @@ def _union(times: list[Ints]) -> Ints:
 
 
 def _usual_step(times: list[Ints]) -> int:
-    """The median time between a name's samples, in whole seconds if it is that long."""
+    """Return the median time between a name's samples, in whole seconds if it is that long."""
     gaps = np.concatenate([np.diff(one) for one in times])
     if not len(gaps):
         return 0
@@ -118,7 +115,7 @@ def _out_of_step(instants: Ints, times: list[Ints], step: int) -> bool:
     return not np.isin(crowded(instants), np.concatenate([crowded(one) for one in times])).all()
 
 
-def _units(series: list[Series]) -> str | None:
+def _units(series: list[FileSeries]) -> str | None:
     stated = {one.units: one.path for one in series if one.units}
     if len(stated) > 1:
         kinds = " and ".join(f"{path} counts {units}" for units, path in stated.items())

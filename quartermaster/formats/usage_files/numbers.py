@@ -1,4 +1,4 @@
-"""Amounts, with the decimal mark that their file uses."""
+"""Parse amounts, detecting whether their file uses a decimal point or comma."""
 
 import re
 from collections.abc import Callable
@@ -51,7 +51,7 @@ class Numbers:
         self._table, self._columns = table, columns
 
     def read(self, lines: list[int], cells: list[str]) -> Floats:
-        """A batch of the table, as a row for each line."""
+        """Parse a batch of the table into an array with a row for each line."""
         width, count = len(self._table.headings), len(self._columns)
         texts = [""] * (len(lines) * count)
         for position, column in enumerate(self._columns):
@@ -73,7 +73,7 @@ class Numbers:
         return values.reshape(len(lines), count)
 
     def _plain(self, texts: list[str]) -> Floats | None:
-        """The quick way, for cells with no grouped digits and no words."""
+        """Parse quickly, or return None if a cell has grouped digits or words."""
         joined = "".join(texts)
         point, comma = "." in joined, "," in joined
         if "_" in joined or (point and comma) or ((point or comma) and self._comma != comma):
@@ -108,7 +108,7 @@ class Numbers:
 
     @cached_property
     def _comma(self) -> bool | None:
-        """The first amount that reads only one way settles the file."""
+        """Whether the decimal mark is a comma, by the first unambiguous amount; None if unsure."""
         if (said := self._table.source.reading.decimal_comma) is not None:
             return said
         # Those who write decimal commas separate by semicolons.

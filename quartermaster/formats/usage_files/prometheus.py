@@ -1,37 +1,29 @@
-"""The answer to a Prometheus range query."""
+"""Read the JSON answer to a Prometheus range query."""
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from quartermaster.formats.usage_files import sources
-from quartermaster.formats.usage_files.grid import Series
-from quartermaster.formats.usage_files.numbers import Floats, check_amounts
+from quartermaster.formats.usage_files.grid import FileSeries
+from quartermaster.formats.usage_files.numbers import check_amounts
 from quartermaster.formats.usage_files.sources import Source, natural_order
 from quartermaster.formats.usage_files.timestamps import epoch_instant
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.time.instants import Ints, to_time
+from quartermaster.model.time.instants import to_time
 from quartermaster.model.time.text import format_time
 
 _OPENING = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*["}]')
-_CURE = "Save the answer of /api/v1/query_range as it comes."
-
-
-@dataclass(frozen=True)
-class _Result:
-    labels: dict[str, str]
-    instants: Ints
-    values: Floats
+_ADVICE = "Save the answer of /api/v1/query_range as it comes."
 
 
 def recognises(source: Source) -> bool:
     return bool(_OPENING.match(source.data))
 
 
-def read(source: Source) -> list[Series]:
+def read(source: Source) -> list[FileSeries]:
     path = source.path
     # A sample has two commas, and a series two braces.
     sources.check_cells(source.data.count(b",") // 2, f"{path} has about")
@@ -42,24 +34,20 @@ def read(source: Source) -> list[Series]:
         # The hook packs each series as it is parsed, which takes a tenth of the memory.
         answer = json.loads(text, object_hook=lambda item: _packed(item, source))
     except json.JSONDecodeError as cause:
-        raise source.fault(cause.lineno, f"the JSON is broken ({cause.msg}). {_CURE}") from None
+        raise source.fault(cause.lineno, f"the JSON is broken ({cause.msg}). {_ADVICE}") from None
     except (RecursionError, ValueError):
-        raise InvalidRequest(f"{path} is not JSON that Prometheus writes. {_CURE}") from None
-    results = _results(answer, source)
-    named = sorted(
-        ((_name(result.labels) or path.stem, result) for result in results),
-        key=lambda pair: natural_order(pair[0]),
-    )
-    for name, _ in named:
-        if not name.isprintable():
+        raise InvalidRequest(f"{path} is not JSON that Prometheus writes. {_ADVICE}") from None
+    series = sorted(_results(answer, source), key=lambda one: natural_order(one.name))
+    for one in series:
+        if not one.name.isprintable():
             raise InvalidRequest(
-                f"{path}: the label {name!r:.80} is not one line of text. Drop it."
+                f"{path}: the label {one.name!r:.80} is not one line of text. Drop it."
             )
-    return [Series(name, path, result.instants, result.values) for name, result in named]
+    return series
 
 
-def _results(answer: object, source: Source) -> list[_Result]:
-    """From the whole answer, or from the part of it that jq was asked for."""
+def _results(answer: object, source: Source) -> list[FileSeries]:
+    """Find the series in the whole answer, or in a part of it that jq has picked out."""
     if isinstance(answer, dict):
         if answer.get("status") == "error":
             raise InvalidRequest(
@@ -71,8 +59,8 @@ def _results(answer: object, source: Source) -> list[_Result]:
         answer = answer.get("data", answer)
     if isinstance(answer, dict):
         answer = answer.get("result")
-    if not isinstance(answer, list) or not all(isinstance(one, _Result) for one in answer):
-        raise InvalidRequest(f"{source.path} holds no series of values over time. {_CURE}")
+    if not isinstance(answer, list) or not all(isinstance(one, FileSeries) for one in answer):
+        raise InvalidRequest(f"{source.path} holds no series of values over time. {_ADVICE}")
     return answer
 
 
@@ -86,7 +74,7 @@ def _packed(item: dict[str, Any], source: Source) -> object:
         values = np.array([float("nan" if value is None else value) for _, value in pairs])
     except (TypeError, ValueError, OverflowError):
         raise InvalidRequest(
-            f'{place}: each sample must be like [1706691600, "1.5"]. {_CURE}'
+            f'{place}: each sample must be like [1706691600, "1.5"]. {_ADVICE}'
         ) from None
     check_amounts(
         values,
@@ -94,11 +82,11 @@ def _packed(item: dict[str, Any], source: Source) -> object:
             f"{place} at {format_time(to_time(instants[index]))}: {problem}"
         ),
     )
-    return _Result(labels, instants, values)
+    return FileSeries(_name(labels) or source.path.stem, source.path, instants, values)
 
 
 def _name(labels: dict[str, str]) -> str:
-    """It depends on no other series, so that a machine has the same name in every file."""
+    """Name a series by its own labels alone, so that it has the same name in every file."""
     others = {label: value for label, value in sorted(labels.items()) if label != "__name__"}
     if len(others) == 1 and len(labels) == 1:
         return str(*others.values())

@@ -1,4 +1,4 @@
-"""Slurm's job records, as what was allocated every five minutes."""
+"""Read Slurm's job records (sacct) as the amount allocated every five minutes."""
 
 import re
 from collections import defaultdict
@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from quartermaster.formats.usage_files import sources
-from quartermaster.formats.usage_files.grid import Series
+from quartermaster.formats.usage_files.grid import FileSeries
 from quartermaster.formats.usage_files.sources import Reading, natural_order
-from quartermaster.formats.usage_files.tables import Table, is_job_heading, key_of
+from quartermaster.formats.usage_files.tables import Table, is_job_heading
 from quartermaster.formats.usage_files.timestamps import Timestamps
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.instants import SECOND, to_time
@@ -37,13 +37,12 @@ class _Job(NamedTuple):
     amount: float
 
 
-def recognises(headings: list[str]) -> bool:
-    keys = {key_of(heading) for heading in headings}
-    return any(map(is_job_heading, headings)) or {"start", "end"} <= keys
+def recognises(table: Table) -> bool:
+    return any(map(is_job_heading, table.headings)) or {"start", "end"} <= set(table.keys)
 
 
-class Jobs:
-    """The jobs of all files together, since one that spans two exports is in both."""
+class JobRecords:
+    """Collects the jobs of all files, so that one that is in two exports counts once."""
 
     def __init__(self, *, by_user: bool, nodes: bool) -> None:
         self._owner_fields = ("User",) if by_user else ("Account", "User")
@@ -59,7 +58,6 @@ class Jobs:
         )
         owner = _column(table, *self._owner_fields)
         count = _column(table, *self._count_fields, "AllocTRES")
-        keys = [key_of(heading) for heading in table.headings]
         timestamps = Timestamps(table, [start, end])
         for line, cells in table.rows():
             if line % 10_000 == 0:
@@ -68,7 +66,7 @@ class Jobs:
             if "." in cells[job_id]:
                 continue
             cells = [cell.strip() for cell in cells]
-            fields = dict(zip(keys, cells, strict=True))
+            fields = dict(zip(table.keys, cells, strict=True))
             if cells[start].lower() in _NO_TIME or fields.get("state", "").upper() == "PENDING":
                 continue
             for column in (job_id, owner, count):
@@ -76,17 +74,17 @@ class Jobs:
                     raise table.source.fault(
                         line, f"sacct cut {cells[column]!r:.80} short. Run it with --parsable2."
                     )
-            began = timestamps.passes(cells[start], line)[0]
+            began = timestamps.instants_of(cells[start], line)[0]
             if running := cells[end].lower() in _NO_TIME:
                 ended = began + _elapsed(fields.get("elapsed", ""))
             else:
-                first, last = timestamps.passes(cells[end], line)
+                first, last = timestamps.instants_of(cells[end], line)
                 ended = first if first >= began else last
             if ended < began:
                 raise table.source.fault(
                     line, "the job ends before it starts. Check --time-zone, or remove the line."
                 )
-            amount = self._count(table, line, cells[count], keys[count])
+            amount = self._count(table, line, cells[count], table.keys[count])
             # Slurm keeps its names in lower case.
             name = table.source.name(cells[owner].lower() or "(none)", line)
             job = _Job(name, began, ended, running, amount)
@@ -112,7 +110,7 @@ class Jobs:
             )
         return round(float(match[1]) * (1024 if match[2] else 1))
 
-    def series(self, reading: Reading) -> list[Series]:
+    def series(self, reading: Reading) -> list[FileSeries]:
         jobs = [job for job in self._jobs.values() if job.running or job.end > job.start]
         if not jobs:
             return []
@@ -137,15 +135,14 @@ class Jobs:
                 for edges in (starts, ends)
             )
             held = (taken - freed).cumsum()[:-1].astype(np.float64)
-            series.append(Series(owner, self._path, instants, held, units=self._units))
+            series.append(FileSeries(owner, self._path, instants, held, units=self._units))
         return series
 
 
 def _column(table: Table, *fields: str) -> int:
-    keys = [key_of(heading) for heading in table.headings]
     for field in fields:
-        if field.lower() in keys:
-            return keys.index(field.lower())
+        if field.lower() in table.keys:
+            return table.keys.index(field.lower())
     raise table.source.fault(
         table.header_line, f"this sacct output has no column {fields[0]}. Run: {_COMMAND}"
     )

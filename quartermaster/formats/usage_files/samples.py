@@ -1,4 +1,4 @@
-"""Wide CSV, with a column for each machine, and long CSV, with a row for each sample."""
+"""Read wide CSV, with a column for each machine, and long CSV, with a row for each sample."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ from itertools import chain, islice
 import numpy as np
 
 from quartermaster.formats.usage_files import sources
-from quartermaster.formats.usage_files.grid import Series
+from quartermaster.formats.usage_files.grid import FileSeries
 from quartermaster.formats.usage_files.numbers import NO_SAMPLE, Floats, Numbers
 from quartermaster.formats.usage_files.sources import natural_order
 from quartermaster.formats.usage_files.tables import Table, is_time_heading, key_of
@@ -27,7 +27,7 @@ _REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 _KEPT_SPELLINGS = 200_000
 
 
-def read(table: Table) -> list[Series]:
+def read(table: Table) -> list[FileSeries]:
     times = time_columns(table)
     # An unnamed column before the times is a data frame's row numbers.
     others = [
@@ -43,7 +43,7 @@ def read(table: Table) -> list[Series]:
 
 
 def time_columns(table: Table) -> list[int]:
-    """One column, or a date and then a time of day."""
+    """Find the time column, or a date column and a time-of-day column."""
     named = {key_of(h): column for column, h in enumerate(table.headings) if is_time_heading(h)}
     day = named.get("date", named.get("day"))
     if day is not None and "time" in named:
@@ -53,8 +53,7 @@ def time_columns(table: Table) -> list[int]:
 
 
 def _name_and_value(table: Table, others: list[int]) -> tuple[int, int] | None:
-    keys = {column: key_of(table.headings[column]) for column in others}
-    first = next(table.rows(), (0, table.headings))[1]
+    keys, first = table.keys, next(table.rows(), (0, table.headings))[1]
     worded = [column for column in others if _is_word(first[column])]
     names = [column for column in others if _NAME_HEADING.fullmatch(keys[column])]
     values = [column for column in others if _VALUE_HEADING.fullmatch(keys[column])]
@@ -83,9 +82,9 @@ def _holds_words(table: Table, columns: list[int]) -> bool:
     return all(map(_is_word, islice(table.cells_in(columns), 5)))
 
 
-def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[Series]:
+def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[FileSeries]:
     headings, seen = table.headings, set()
-    aside = [column for column in columns if key_of(headings[column]) in _TOTALS + _REMARKS]
+    aside = [column for column in columns if table.keys[column] in _TOTALS + _REMARKS]
     if len(aside) < len(columns):
         for column in aside:
             columns.remove(column)
@@ -104,20 +103,20 @@ def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[Serie
     names = [table.source.name(headings[column], table.header_line) for column in columns]
     lines, instants, values = read_columns(table, times, columns)
     return [
-        Series(name, table.source.path, instants, values[:, position], lines)
+        FileSeries(name, table.source.path, instants, values[:, position], lines)
         for position, name in enumerate(names)
     ]
 
 
 def read_columns(table: Table, times: list[int], columns: list[int]) -> tuple[Ints, Ints, Floats]:
-    """The line, the instant and the amounts of each row."""
+    """Return the line number, instant and amounts of each row."""
     sources.check_cells(table.line_count * len(columns), f"{table.source.path} has")
     batches = [batch[1:] for batch in _batches(table, times, columns)]
     lines, instants, repeats, values = map(np.concatenate, zip(*batches, strict=True))
-    return lines, _in_passing_order(instants, repeats), values
+    return lines, _resolve_repeats(instants, repeats), values
 
 
-def _read_long(table: Table, times: list[int], name: int, value: int) -> list[Series]:
+def _read_long(table: Table, times: list[int], name: int, value: int) -> list[FileSeries]:
     codes: dict[str, int] = {}
     # A name is one name in any letter case, and keeps its first spelling.
     known: dict[str, tuple[int, str]] = {}
@@ -135,15 +134,15 @@ def _read_long(table: Table, times: list[int], name: int, value: int) -> list[Se
     table.source.close()
     owners, lines, instants, repeats, values = (np.concatenate(pieces.pop(0)) for _ in range(5))
     rows_of = np.split(np.argsort(owners, kind="stable"), np.bincount(owners).cumsum())
-    counts_cores = "cores" in table.headings[value].lower()
+    heading = table.headings[value].lower()
     return [
-        Series(
+        FileSeries(
             spelling,
             table.source.path,
-            _in_passing_order(instants[rows_of[code]], repeats[rows_of[code]]),
+            _resolve_repeats(instants[rows_of[code]], repeats[rows_of[code]]),
             values[rows_of[code], 0],
             lines[rows_of[code]],
-            "cores" if counts_cores and "milli" not in table.headings[value].lower() else None,
+            "cores" if "cores" in heading and "milli" not in heading else None,
         )
         for code, spelling in sorted(known.values(), key=lambda one: natural_order(one[1]))
     ]
@@ -152,10 +151,10 @@ def _read_long(table: Table, times: list[int], name: int, value: int) -> list[Se
 def _batches(
     table: Table, times: list[int], columns: list[int]
 ) -> Iterator[tuple[list[str], Ints, Ints, Ints, Floats]]:
-    """Cells, lines, instants, the time until the clock shows each instant again, and amounts."""
+    """Yield cells, lines, instants, the time until each clock time repeats, and amounts."""
     timestamps, numbers = Timestamps(table, times), Numbers(table, columns)
     width = len(table.headings)
-    passes: dict[str, tuple[int, int]] = {}
+    parsed: dict[str, tuple[int, int]] = {}
     empty = True
     for lines, cells in table.batches():
         if key_of(cells[-width]) in _TOTALS and not any(map(str.isdigit, cells[times[0] - width])):
@@ -163,28 +162,23 @@ def _batches(
         texts = cells[times[0] :: width]
         if len(times) == 2:
             texts = list(map("{} {}".format, texts, cells[times[1] :: width]))
-        if len(passes) > _KEPT_SPELLINGS:
-            passes.clear()
+        if len(parsed) > _KEPT_SPELLINGS:
+            parsed.clear()
         # From the end, so that each spelling keeps its first line.
         first_lines = dict(zip(reversed(texts), reversed(lines), strict=True))
-        for text in sorted(first_lines.keys() - passes.keys(), key=first_lines.__getitem__):
-            passes[text] = timestamps.passes(text, first_lines[text])
-        both = np.fromiter(chain.from_iterable(map(passes.__getitem__, texts)), np.int64)
+        for text in sorted(first_lines.keys() - parsed.keys(), key=first_lines.__getitem__):
+            parsed[text] = timestamps.instants_of(text, first_lines[text])
+        both = np.fromiter(chain.from_iterable(map(parsed.__getitem__, texts)), np.int64)
         first, last = both.reshape(-1, 2).T
         empty = False
-        yield (
-            cells,
-            np.array(lines, np.int32),
-            first.copy(),
-            last - first,
-            numbers.read(lines, cells),
-        )
+        amounts = numbers.read(lines, cells)
+        yield cells, np.array(lines, np.int32), first.copy(), last - first, amounts
     if empty:
         raise table.source.fault(table.header_line, "no rows follow the header. Export it again.")
 
 
-def _in_passing_order(instants: Ints, repeats: Ints) -> Ints:
-    """When clocks go back, a time that one machine shows twice means each pass in turn."""
+def _resolve_repeats(instants: Ints, repeats: Ints) -> Ints:
+    """Move the second use of a clock time to its second occurrence, after clocks go back."""
     rows = np.flatnonzero(repeats)
     seen = set()
     for row in rows[::-1] if len(rows) and instants[0] > instants[-1] else rows:

@@ -1,4 +1,4 @@
-"""The files to read, and what the user said about them. How much usage is read at once."""
+"""Find and open usage files, and limit how much is read at once."""
 
 import gzip
 import io
@@ -12,13 +12,22 @@ from pathlib import Path
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.limits import check_label
 
+# Times by names. The history takes 8 bytes for each.
+CELLS = 20_000_000
+NAMES = 50_000
+JOBS = 2_000_000
+# Of one file, unpacked.
+FILE_BYTES = 512 * 2**20
+LINE_BYTES = 2 * 2**20
+
+_ADVICE = "Use a shorter time, fewer machines or a longer step."
 _GZIP = b"\x1f\x8b"
 _PIECE_BYTES = 2**22
 
 
 @dataclass(frozen=True)
 class Reading:
-    """None leaves a choice to the files."""
+    """The user's options (None means detect) and the notices gathered while reading."""
 
     time_zone: str | None
     day_first: bool | None
@@ -32,7 +41,7 @@ class Reading:
 
 
 def natural_order(name: str) -> list[str]:
-    """Puts vm2 before vm10."""
+    """Return a sort key that puts vm2 before vm10."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
 
 
@@ -57,16 +66,16 @@ def _may_hold_usage(path: Path) -> bool:
 
 @dataclass
 class Source:
-    """A file's unpacked bytes, kept so that a doubt in one row can be settled by a later one."""
+    """A file's unpacked bytes, kept so that a later row can settle an ambiguous earlier one."""
 
     path: Path
     data: bytes
     reading: Reading
     position: int
-    among: int
+    file_count: int
 
     @classmethod
-    def open(cls, path: Path, reading: Reading, position: int, among: int) -> "Source":
+    def open(cls, path: Path, reading: Reading, position: int, file_count: int) -> "Source":
         data = io.BytesIO()
         try:
             with path.open("rb") as file:
@@ -75,23 +84,22 @@ class Source:
                     if data.tell() > FILE_BYTES:
                         raise InvalidRequest(
                             f"{path} holds more than {FILE_BYTES // 2**20} MiB of text, "
-                            f"which is the limit. {CURE}"
+                            f"which is the limit. {_ADVICE}"
                         )
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise InvalidRequest(f"{path} is a damaged or cut gzip file. Copy it again.") from None
         except OSError as cause:
             raise InvalidRequest(f"{path} cannot be read: {cause.strerror}.") from None
-        return cls(path, data.getvalue(), reading, position, among)
+        return cls(path, data.getvalue(), reading, position, file_count)
 
     def close(self) -> None:
         self.data = b""
         self.report(1)
 
     def report(self, share: float) -> None:
-        self.reading.progress((self.position + share) / self.among)
+        self.reading.progress((self.position + share) / self.file_count)
 
     def text(self) -> Iterator[str]:
-        """Line by line."""
         try:
             yield from io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig")
         except UnicodeDecodeError:
@@ -100,7 +108,7 @@ class Source:
             ) from None
 
     def name(self, cell: str, line: int) -> str:
-        """One spelling for names that look the same."""
+        """Check a name, and normalise it so that names that look the same are equal."""
         name = unicodedata.normalize("NFKC", cell).strip()
         try:
             check_label(name, "the name")
@@ -112,22 +120,11 @@ class Source:
         return InvalidRequest(f"{self.path}, line {line}: {problem}")
 
 
-# Times by names. The history takes 8 bytes for each.
-CELLS = 20_000_000
-NAMES = 50_000
-JOBS = 2_000_000
-# Of one file, unpacked.
-FILE_BYTES = 512 * 2**20
-LINE_BYTES = 2 * 2**20
-
-CURE = "Use a shorter time, fewer machines or a longer step."
-
-
 def check_cells(cells: int, subject: str) -> None:
     if cells > CELLS:
-        raise InvalidRequest(f"{subject} {cells:,} cells; the limit is {CELLS:,}. {CURE}")
+        raise InvalidRequest(f"{subject} {cells:,} cells; the limit is {CELLS:,}. {_ADVICE}")
 
 
 def check_names(names: int, subject: str) -> None:
     if names > NAMES:
-        raise InvalidRequest(f"{subject} more than {NAMES:,} names, which is the limit. {CURE}")
+        raise InvalidRequest(f"{subject} more than {NAMES:,} names, which is the limit. {_ADVICE}")

@@ -1,4 +1,4 @@
-"""Finds the header and the separator of a table, and gives its rows."""
+"""Find the header and separator of a CSV or fixed-width table, and iterate over its rows."""
 
 import csv
 import re
@@ -26,7 +26,7 @@ _RULER = re.compile(r"\s*-+( +-+)+\s*")
 
 
 def key_of(heading: str) -> str:
-    """`Time (UTC)` and `time` are one heading."""
+    """Normalise a heading, so that `Time (UTC)` and `time` are equal."""
     return re.sub(r"\(.*\)|\[.*\]|[\W_]", "", heading.lower())
 
 
@@ -43,15 +43,19 @@ class Table:
     source: Source
     header_line: int
     headings: list[str]
-    # Or where each column lies, in a fixed-width table.
+    # For a fixed-width table, where each column lies.
     separator: str | list[slice]
+
+    @cached_property
+    def keys(self) -> list[str]:
+        return [key_of(heading) for heading in self.headings]
 
     @cached_property
     def line_count(self) -> int:
         return max(self.source.data.count(b"\n"), self.source.data.count(b"\r"), 1)
 
     def rows(self) -> Iterator[Row]:
-        """Each has its line and a cell for each heading. Empty rows and comments are left out."""
+        """Yield each row's line number and a cell for each heading. Skip blanks and comments."""
         width, first = len(self.headings), self.headings[0]
         for line, cells in self._split():
             opening = cells[0].strip() if cells else ""
@@ -73,7 +77,7 @@ class Table:
             yield line, cells
 
     def batches(self) -> Iterator[tuple[list[int], list[str]]]:
-        """The lines of some rows, and all their cells in one list."""
+        """Yield batches of rows, as their line numbers and one flat list of their cells."""
         lines: list[int] = []
         cells: list[str] = []
         for line, row in self.rows():
@@ -111,7 +115,7 @@ def find_table(source: Source) -> Table:
     _check_line_lengths(source)
     head = list(islice(source.text(), _TITLE_LINES))
     table = _fixed_width(source, head) or _separated(source, head, _is_known)
-    table = table or _separated(source, head, _tops_times)
+    table = table or _separated(source, head, _is_above_times)
     if table is None:
         raise InvalidRequest(
             f"{source.path} has no header that names a time column. Give it one like "
@@ -165,8 +169,8 @@ def _is_known(headings: list[str], below: list[str]) -> bool:
     return any(is_time_heading(heading) or is_job_heading(heading) for heading in headings)
 
 
-def _tops_times(headings: list[str], below: list[str]) -> bool:
-    """Whatever the first column is called, it holds times."""
+def _is_above_times(headings: list[str], below: list[str]) -> bool:
+    """Whether the row below starts with a time, whatever its column is called."""
     return len(below) > 1 and bool(_DATE.search(below[0])) and not re.search(r"\d", headings[0])
 
 

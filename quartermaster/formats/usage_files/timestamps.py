@@ -1,4 +1,4 @@
-"""Times, as spreadsheets, databases and people spell them."""
+"""Parse times as spreadsheets, databases and people write them."""
 
 import re
 from contextlib import suppress
@@ -40,8 +40,8 @@ class Timestamps:
         self._reading = table.source.reading
         self._zone = ZoneInfo(self._reading.time_zone or "UTC")
 
-    def passes(self, text: str, line: int) -> tuple[int, int]:
-        """The first and last instant with this spelling. They differ when clocks go back."""
+    def instants_of(self, text: str, line: int) -> tuple[int, int]:
+        """Return the first and last instant that the text can mean. Two if clocks go back."""
         text = " ".join(text.upper().split())
         try:
             time = self._time(text, line)
@@ -112,7 +112,7 @@ class Timestamps:
 
     @cached_property
     def _day_first(self) -> bool | None:
-        """The first date that reads only one way settles the file."""
+        """Whether the day comes first, by the first unambiguous date; None if unsure."""
         if self._reading.day_first is not None:
             return self._reading.day_first
         dotted = True

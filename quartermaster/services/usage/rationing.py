@@ -1,4 +1,4 @@
-"""How a pool would be rationed at its latest samples."""
+"""Work out each part's share of a pool if it were rationed at its latest samples."""
 
 import math
 from dataclasses import dataclass
@@ -22,6 +22,8 @@ from quartermaster.store.usage.samples import Latest
 
 @dataclass(frozen=True)
 class Portion:
+    """One part's claim on a pool, and the share that it would be served."""
+
     agreement: Agreement
     part: str
     claim: Claim
@@ -33,15 +35,14 @@ def pool_shares(site: Site, name: str, now: datetime) -> tuple[Pool, list[Portio
         pools = {pool.name: pool for pool in records.pools.all()}
         if name not in pools:
             raise unknown_pool(name, pools)
-        return pools[name], _portions(
-            records, pools[name], records.usage.last_within(name, LONGEST_GAP), now
-        )
+        latest = records.usage.last_within(name, LONGEST_GAP)
+        return pools[name], _portions(records, pools[name], latest, now)
 
 
 def own_shares(
     records: Repositories, agreement: Agreement, now: datetime
 ) -> dict[tuple[str, str], Share]:
-    """By part and pool."""
+    """Return the agreement's shares, by part and pool."""
     shares: dict[tuple[str, str], Share] = {}
     for pool in records.pools.all():
         if agreement.state is not State.OBSERVED or pool.name not in agreement.pools:

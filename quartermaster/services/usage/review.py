@@ -1,10 +1,11 @@
-"""Usage against the agreements: for a tenant its own, and for the operator all of them."""
+"""Review reported usage against agreements: a tenant's own, or all of them for the operator."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 
-from quartermaster.forecast.overuse import Excess, corrected, excess, time_above
+from quartermaster.forecast.overuse import Excess, excess, time_above
+from quartermaster.forecast.usage_correction import corrected_part
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State, Version
 from quartermaster.model.agreements.parts import Part
@@ -30,14 +31,14 @@ def review_usage(site: Site, caller: Account, key: str, days: int, now: datetime
 
 
 def review_agreement(site: Site, agreement: Agreement, days: int, now: datetime) -> list[Review]:
-    """For the operator, who can also look at one that has ended."""
+    """Review any agreement for the operator, even one that has ended."""
     with site.reading() as records:
         return _with_shares(records, agreement, days, now)
 
 
 def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview], list[Reviewed]]:
-    """Every pool, and every agreement with samples in these days."""
-    since = window(now, days)
+    """Review every pool, and every agreement with samples in the last `days`."""
+    since = review_start(now, days)
     with site.reading() as records:
         pools = records.pools.all()
         reported = {p.name: [s.series for s in records.usage.latest(p.name, since)] for p in pools}
@@ -51,11 +52,11 @@ def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview],
             time_above(pool.capacity, (records.usage.since(s, since) for s in reported[pool.name]))
             for pool in pools
         ]
-    verdicts = []
+    pool_reviews = []
     for pool, share in zip(pools, above, strict=True):
         shortfall = _shortfall_if_corrected(site, pool.name, reviewed, now)
         broken = share is not None and round(1 - share, 12) < pool.assurance
-        verdicts.append(
+        pool_reviews.append(
             PoolReview(
                 pool=pool.name,
                 assurance=pool.assurance,
@@ -64,19 +65,19 @@ def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview],
                 at_risk=broken or shortfall is not None,
             )
         )
-    return verdicts, reviewed
+    return pool_reviews, reviewed
 
 
-def window(now: datetime, days: int) -> int:
-    """The first instant that a review looks at."""
+def review_start(now: datetime, days: int) -> int:
+    """Return the first instant of a review of the last `days`."""
     check_days(days)
     return to_instant(now) - days * DAY
 
 
-def judge(
+def excess_of_part(
     versions: Sequence[Version], name: str, pool: Pool, instants: Ints, amounts: Floats
 ) -> tuple[int, Excess]:
-    """How many samples count, and their excess. Nothing is declared before a part's start."""
+    """Return the number of samples since the part's start, and their excess over its terms."""
     start = min(part.start for version in versions for part in version.parts if part.name == name)
     first = instants.searchsorted(to_instant(start))
     instants, amounts = instants[first:], amounts[first:]
@@ -87,7 +88,7 @@ def judge(
 def _with_shares(
     records: Repositories, agreement: Agreement, days: int, now: datetime
 ) -> list[Review]:
-    reviews = list(_reviews(records, agreement, window(now, days), now))
+    reviews = list(_reviews(records, agreement, review_start(now, days), now))
     shares = own_shares(records, agreement, now)
     return [replace(review, share=shares.get((review.part, review.pool))) for review in reviews]
 
@@ -101,21 +102,22 @@ def _reviews(
         if (pool := pools.get(part.placed_in)) is None:
             continue
         usage = records.usage.since(Series(agreement.key, part.name, pool.name), since)
-        count, found = judge(versions, part.name, pool, *usage)
+        count, found = excess_of_part(versions, part.name, pool, *usage)
         can_change = agreement.state is State.OBSERVED and to_instant(part.end) > to_instant(now)
-        needs_it = found.over and _would_be_over(part, pool, *usage)
+        to_correct = can_change and found.over and _would_be_over(part, pool, *usage)
         yield Review(
             part=part.name,
             pool=pool.name,
             units=pool.units,
             samples=count,
             **found._asdict(),
-            correction=corrected(part, pool, *usage) if can_change and needs_it else None,
+            correction=corrected_part(part, pool, *usage) if to_correct else None,
         )
 
 
 def _would_be_over(part: Part, pool: Pool, instants: Ints, amounts: Floats) -> bool:
-    """Under its present terms. A corrected profile begins at the first whole hour."""
+    """Whether the usage exceeds the part's present terms too."""
+    # A corrected profile begins at the first whole hour.
     later = instants >= to_instant(part.start) + HOUR
     declared = declared_by(part, pool, instants[later])
     return excess(instants[later], amounts[later], declared, pool.assurance).over
@@ -124,7 +126,7 @@ def _would_be_over(part: Part, pool: Pool, instants: Ints, amounts: Floats) -> b
 def _shortfall_if_corrected(
     site: Site, pool: str, reviewed: Sequence[Reviewed], now: datetime
 ) -> Shortfall | None:
-    corrections: Mapping[tuple[str, str], Part] = {
+    corrections = {
         (agreement.key, review.part): review.correction
         for agreement, reviews in reviewed
         for review in reviews
@@ -136,10 +138,8 @@ def _shortfall_if_corrected(
     with site.transaction(now) as work:
         work.lock([pool])
         ledger, stored = work.ledgers[pool], work.records.entries
-        places = (
-            place for key in {key for key, _ in corrections} for place in stored.owned_by(key)
-        )
-        for entry in stored.with_ids([place.id for place in places if place.pool == pool]):
+        refs = (ref for key in {key for key, _ in corrections} for ref in stored.owned_by(key))
+        for entry in stored.with_ids([ref.id for ref in refs if ref.pool == pool]):
             if part := corrections.get((entry.owner, entry.part.name)):
                 enter(ledger, replace(entry, part=part))
         return ledger.overload(now)

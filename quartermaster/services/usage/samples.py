@@ -1,4 +1,4 @@
-"""Taking in samples of usage."""
+"""Store reported usage samples, and log a part that they put over its declaration."""
 
 import logging
 from collections import defaultdict
@@ -18,7 +18,7 @@ from quartermaster.model.time.instants import to_instant
 from quartermaster.model.units import conversion
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
 from quartermaster.services.site import Site
-from quartermaster.services.usage.review import judge, window
+from quartermaster.services.usage.review import excess_of_part, review_start
 from quartermaster.store.database import Repositories
 from quartermaster.store.usage.samples import Series
 
@@ -33,7 +33,7 @@ def report_usage(
     units: str | None,
     now: datetime,
 ) -> None:
-    """Stores all the samples or none. `units` of None means those of each part's pool."""
+    """Store all the samples or none. `units` of None means those of each part's pool."""
     check_batch(len(samples))
     tenant = tenant_to_lock(site, caller, key, now)
     with site.writing() as records:
@@ -48,8 +48,8 @@ def report_usage(
         versions = records.agreements.versions_of(agreement)
         newly_over = [
             series
-            for series, amounts in _sorted_out(key, versions, samples, units, pools).items()
-            if _put(records, series, amounts, versions, pools[series.pool], now)
+            for series, amounts in _by_series(key, versions, samples, units, pools).items()
+            if _store(records, series, amounts, versions, pools[series.pool], now)
         ]
         records.commit()
     for series in newly_over:
@@ -64,29 +64,30 @@ def report_usage(
         )
 
 
-def _sorted_out(
+def _by_series(
     key: str,
     versions: Sequence[Version],
     samples: Sequence[Sample],
     units: str | None,
     pools: Mapping[str, Pool],
 ) -> dict[Series, dict[int, float]]:
-    """A sample belongs to the pool that its part was in then, if the site still has that."""
-    stays: dict[str, list[tuple[datetime, str]]] = defaultdict(list)
+    """Group samples by part and by the pool that it was in then, among the site's pools."""
+    placements: dict[str, list[tuple[datetime, str]]] = defaultdict(list)
     for version in versions:
         for part in version.parts:
             if part.pool in pools:
-                stays[part.name].append((version.since, part.placed_in))
+                placements[part.name].append((version.since, part.placed_in))
     found: dict[Series, dict[int, float]] = defaultdict(dict)
-    sizes = cache(lambda pool: float(conversion(units, pools[pool].units)))
+    factor = cache(lambda pool: float(conversion(units, pools[pool].units)))
     for sample in samples:
-        moves = stays[sample.part]
+        moves = placements[sample.part]
         pool = next((p for since, p in reversed(moves) if since <= sample.time), moves[0][1])
-        found[Series(key, sample.part, pool)][to_instant(sample.time)] = sample.amount * sizes(pool)
+        amount = sample.amount * factor(pool)
+        found[Series(key, sample.part, pool)][to_instant(sample.time)] = amount
     return found
 
 
-def _put(
+def _store(
     records: Repositories,
     series: Series,
     amounts: Mapping[int, float],
@@ -94,17 +95,16 @@ def _put(
     pool: Pool,
     now: datetime,
 ) -> bool:
-    """Whether these samples put the part over its declaration."""
+    """Store the samples, and return whether they put the part over its declaration."""
 
     def is_over() -> bool:
-        stored = records.usage.since(series, window(now, REVIEW_DAYS))
-        return judge(versions, series.part, pool, *stored)[1].over
+        stored = records.usage.since(series, review_start(now, REVIEW_DAYS))
+        return excess_of_part(versions, series.part, pool, *stored)[1].over
 
     # Most reports are within the declaration, and need no look at what is stored.
     instants = np.array(sorted(amounts))
     batch = np.array([amounts[instant] for instant in instants.tolist()])
-    may_tip = (
-        judge(versions, series.part, pool, instants, batch)[1].above_quantile and not is_over()
-    )
+    _, found = excess_of_part(versions, series.part, pool, instants, batch)
+    may_go_over = found.above_quantile > 0 and not is_over()
     records.usage.put(series, amounts)
-    return bool(may_tip) and is_over()
+    return may_go_over and is_over()

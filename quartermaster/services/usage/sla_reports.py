@@ -1,4 +1,4 @@
-"""What each rule entitles to, against what was reserved and used."""
+"""Report each usage SLA's or quota's entitlement against what was reserved and used."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ _FIRST_YEAR = 2
 
 @dataclass(frozen=True)
 class Highest:
-    """In the pool's units: a mean over the interval, or without one, the amount at an instant."""
+    """The highest reserved mean over the interval (without one, at an instant), in pool units."""
 
     interval: timedelta | None
     limit: float | None
@@ -33,7 +33,7 @@ class Highest:
 
 @dataclass(frozen=True, kw_only=True)
 class RuleReport:
-    """Shares are of the whole pool, over the whole span."""
+    """One rule's figures. Shares are of the whole pool, over the whole span."""
 
     rule: str
     consumer: str
@@ -53,7 +53,7 @@ class RuleReport:
 def report_rules(
     site: Site, pools: Mapping[str, Pool], start: datetime, end: datetime, now: datetime
 ) -> list[RuleReport]:
-    """Of the rules for these pools, which at a broker can be its peers'."""
+    """Report on the rules for these pools, which at a broker can be its peers'."""
     _check_span(start, end)
     reports = []
     with site.snapshot() as records:
@@ -75,10 +75,10 @@ def report_rules(
                     pool=pool.name,
                     units=pool.units,
                     tenants=tenants,
-                    entitled_unit_hours=None if most is None else _tidy(most),
-                    entitled_share=_tidy(most / whole) if whole and most is not None else None,
-                    reserved_unit_hours=_tidy(reserved),
-                    reserved_share=_tidy(reserved / whole) if whole else None,
+                    entitled_unit_hours=None if most is None else _rounded(most),
+                    entitled_share=_rounded(most / whole) if whole and most is not None else None,
+                    reserved_unit_hours=_rounded(reserved),
+                    reserved_share=_rounded(reserved / whole) if whole else None,
                     epoch=epoch,
                     burst=burst,
                     used_unit_hours=_reported(records, pool.name, tenants, start, end, now),
@@ -90,7 +90,7 @@ def report_rules(
 def reserved_uses(
     site: Site, pool: Pool, start: datetime, end: datetime, now: datetime
 ) -> tuple[dict[str, Use], Use]:
-    """Of each organisation and group that has reserved any of the pool, and their total."""
+    """Return what each organisation and group has reserved of the pool, and the total."""
     _check_span(start, end)
     with site.snapshot() as records:
         sharing = records.settings.get().sharing
@@ -122,11 +122,11 @@ def _reported(
     end: datetime,
     now: datetime,
 ) -> float | None:
-    """Unit-hours, reckoned as they are billed. None without samples."""
+    """Return the unit-hours used, counted as in billing, or None without samples."""
     taken = records.consumption.taken(pool, tenants, start, now)
     series = {Series(each.owner, each.part.name, pool) for each in taken}
     found = [hours_used(records, each, start, end) for each in series]
-    return _tidy(sum(used for used, _ in found)) if any(hours for _, hours in found) else None
+    return _rounded(sum(used for used, _ in found)) if any(hours for _, hours in found) else None
 
 
 def _highest(
@@ -138,27 +138,27 @@ def _highest(
         length = interval // MICROSECOND
         turns = use.mean_over(interval)[0].clip(first, last)
         return Highest(
-            interval, limit, _tidy(use.hours_within(length, turns).max() * HOUR / length)
+            interval, limit, _rounded(use.hours_within(length, turns).max() * HOUR / length)
         )
 
     instants = use.instants.clip(first, last - 1)
     if isinstance(rule, Quota):
-        peak = Highest(None, rule.peak, _tidy(use.peak_at(instants).max()))
+        peak = Highest(None, rule.peak, _rounded(use.peak_at(instants).max()))
         if rule.window is None or rule.unit_hours is None:
             return None, peak
-        return mean(rule.window, _tidy(rule.unit_hours / (rule.window / _HOUR))), peak
+        return mean(rule.window, _rounded(rule.unit_hours / (rule.window / _HOUR))), peak
     epoch, burst = (
-        None if rule.policy is Policy.NO_LIMIT else _tidy(share * pool.capacity)
+        None if rule.policy is Policy.NO_LIMIT else _rounded(share * pool.capacity)
         for share in sharing.shares(rule)
     )
     if rule.policy is Policy.COMMITMENT:
         return mean(rule.epoch.interval, epoch), mean(rule.burst.interval, burst)
-    at_once = Highest(None, epoch, _tidy(use.level_at(instants).max()))
+    at_once = Highest(None, epoch, _rounded(use.level_at(instants).max()))
     return mean(rule.epoch.interval, epoch), at_once
 
 
 def _entitled(rule: Sla | Quota, sharing: Sharing, pool: Pool) -> float | None:
-    """The amount that the rule allows for good."""
+    """Return the amount that the rule allows to be held indefinitely, or None for no limit."""
     if isinstance(rule, Sla):
         return None if rule.policy is Policy.NO_LIMIT else sharing.shares(rule)[0] * pool.capacity
     amounts = [] if rule.peak is None else [rule.peak]
@@ -167,5 +167,5 @@ def _entitled(rule: Sla | Quota, sharing: Sharing, pool: Pool) -> float | None:
     return min(amounts)
 
 
-def _tidy(amount: float) -> float:
+def _rounded(amount: float) -> float:
     return round(float(amount), _DIGITS)

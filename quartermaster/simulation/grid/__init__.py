@@ -1,1 +1,1 @@
-"""Usage SLAs tried on a simulated grid of sites."""
+"""Simulate usage SLAs on a grid of sites."""

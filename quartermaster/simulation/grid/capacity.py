@@ -1,7 +1,4 @@
-"""Two ways for a simulated site to know when it has room.
-
-The CPUs that one consumer has booked at one site, as a step function that grows job by job.
-"""
+"""Track a simulated site's free CPUs, by counting or by the planner, and its booked CPUs."""
 
 from bisect import bisect_left, bisect_right, insort
 from collections import deque
@@ -15,42 +12,42 @@ from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import MICROSECOND, to_instant, to_time
 from quartermaster.planner.ledger import Ledger
-from quartermaster.simulation.grid.workloads import Job
+from quartermaster.simulation.grid.workloads import GridJob
 
 
-class Room(Protocol):
-    """For jobs that are no wider than the site."""
+class Capacity(Protocol):
+    """Finds starts for jobs that are no wider than the site."""
 
-    def opening(self, job: Job, earliest: int) -> int:
-        """The first start with room for the job."""
+    def opening(self, job: GridJob, earliest: int) -> int:
+        """Return the first start, from `earliest` on, with room for the job."""
 
-    def book(self, job: Job, start: int, now: int) -> None: ...
+    def book(self, job: GridJob, start: int, now: int) -> None: ...
 
 
-class CountedRoom:
-    """Each booking must start no earlier than the one before, so none can be made in advance."""
+class CountedCapacity:
+    """Counts free CPUs. Starts must ascend, so it takes no advance reservations."""
 
     def __init__(self, cpus: int) -> None:
         # Both as of the last start: the free CPUs, and when how many more come free.
         self._free = cpus
         self._ends: deque[tuple[int, int]] = deque()
 
-    def opening(self, job: Job, earliest: int) -> int:
+    def opening(self, job: GridJob, earliest: int) -> int:
         if (free := self._free) < job.cpus:
             for end, cpus in self._ends:
                 if (free := free + cpus) >= job.cpus:
                     return end if end > earliest else earliest
         return earliest
 
-    def book(self, job: Job, start: int, now: int) -> None:
+    def book(self, job: GridJob, start: int, now: int) -> None:
         while self._ends and self._ends[0][0] <= start:
             self._free += self._ends.popleft()[1]
         self._free -= job.cpus
         insort(self._ends, (start + job.length, job.cpus))
 
 
-class LedgerRoom:
-    """Asks the planner, as a real site does."""
+class LedgerCapacity:
+    """Asks the planner's ledger, as a real site does."""
 
     def __init__(self, cpus: int) -> None:
         self._ledger = Ledger(Pool("site", cpus, "cpus"), salt=0)
@@ -59,7 +56,7 @@ class LedgerRoom:
         self._ends: list[tuple[int, int]] = []
         self._idle_from = 0
 
-    def opening(self, job: Job, earliest: int) -> int:
+    def opening(self, job: GridJob, earliest: int) -> int:
         if not self._ledger.shortfall(_part(job, earliest, earliest + job.length), job.consumer):
             return earliest
         found = self._ledger.first_opening(
@@ -70,7 +67,7 @@ class LedgerRoom:
         )
         return self._idle_from if found is None else to_instant(found)
 
-    def book(self, job: Job, start: int, now: int) -> None:
+    def book(self, job: GridJob, start: int, now: int) -> None:
         while self._ends and self._ends[0][0] <= now:
             self._ledger.remove(heappop(self._ends)[1])
         id, end = next(self._ids), start + job.length
@@ -79,7 +76,7 @@ class LedgerRoom:
         self._idle_from = max(self._idle_from, end)
 
 
-def _part(job: Job, start: int, end: int | None) -> Part:
+def _part(job: GridJob, start: int, end: int | None) -> Part:
     return Part(
         start=to_time(start),
         end=None if end is None else to_time(end),
@@ -88,6 +85,8 @@ def _part(job: Job, start: int, end: int | None) -> Part:
 
 
 class BookedCpus:
+    """The CPUs that one consumer has booked at one site, as a step function of time."""
+
     def __init__(self) -> None:
         # Each level holds from its time to the next.
         self._times, self._levels = [0], [0]

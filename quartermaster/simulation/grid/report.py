@@ -1,7 +1,4 @@
-"""The runs of a usage-SLA scenario as tables, charts and findings.
-
-What one run of a grid came to.
-"""
+"""Measure each run of a usage-SLA scenario, and report the runs as tables, charts and findings."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -14,12 +11,12 @@ from quartermaster.model.sharing import Policy
 from quartermaster.model.time.instants import SECOND
 from quartermaster.simulation.grid.engine import Outcome
 from quartermaster.simulation.grid.workloads import organisation_of
-from quartermaster.simulation.reports import Cell, Chart, Finding, Report, Table
+from quartermaster.simulation.reports import Cell, Chart, CheckedClaim, Report, Table
 
 
 @dataclass(frozen=True)
 class Measures:
-    """Times are in seconds. A delay is None if no job that could run fell due."""
+    """One run's results, with times in seconds. The delay is None if no runnable job fell due."""
 
     utilisation: float
     delay: float | None
@@ -67,13 +64,12 @@ Runs = Mapping[Case, Sequence[Measures]]
 
 
 def report_of(title: str, runs: Runs, notes: Sequence[str]) -> Report:
-    notes = list(notes)
-    for policy, each in _by_policy(runs).items():
-        if impossible := each[0].impossible:
-            notes.append(
-                f"Under {policy}, {impossible:,} of the jobs are too wide for every site or share. "
-                "They count as not completed, and have no delay."
-            )
+    notes = [*notes] + [
+        f"Under {policy}, {impossible:,} of the jobs are too wide for every site or share. "
+        "They count as not completed, and have no delay."
+        for policy, each in _by_policy(runs).items()
+        if (impossible := each[0].impossible)
+    ]
     tables = [_results(runs), _organisations(runs)]
     if notes:
         tables.append(Table("Notes", ["Note"], [[note] for note in notes]))
@@ -129,8 +125,8 @@ def _chart(runs: Runs, name: str, y_label: str, measure: str) -> Chart:
     return Chart(name, "Start and selector", y_label, series, "bars", [*map(", ".join, groups)])
 
 
-def _findings(runs: Runs) -> Iterator[Finding]:
-    """The published orderings, where the scenario has the policies to compare."""
+def _findings(runs: Runs) -> Iterator[CheckedClaim]:
+    """Check the published orderings of policies, where the scenario has those policies."""
     policies = list(_by_policy(runs))
     limits = [policy for policy in policies if policy != Policy.NO_LIMIT]
     if Policy.NO_LIMIT in policies and limits:
@@ -140,7 +136,7 @@ def _findings(runs: Runs) -> Iterator[Finding]:
         yield _waits_less(runs, claim, Policy.EXTENSIBLE, [Policy.FIXED])
 
 
-def _waits_less(runs: Runs, claim: str, policy: str, rivals: Sequence[str]) -> Finding:
+def _waits_less(runs: Runs, claim: str, policy: str, rivals: Sequence[str]) -> CheckedClaim:
     in_the_mean, in_each_run = [], []
     for case in (case for case in runs if case.policy == policy):
         own, *others = (
@@ -149,7 +145,7 @@ def _waits_less(runs: Runs, claim: str, policy: str, rivals: Sequence[str]) -> F
         )
         in_the_mean.append(_compared(fmean(own), map(fmean, others)))
         in_each_run += [_compared(first, rest) for first, *rest in zip(own, *others, strict=True)]
-    return Finding(
+    return CheckedClaim(
         claim,
         set(in_the_mean) == {"less"},
         f"By start and selector, its mean delay is {_tally(in_the_mean)}. "

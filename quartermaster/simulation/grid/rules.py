@@ -1,4 +1,4 @@
-"""Each simulated site's usage SLAs, from a scenario's tables and from the files that it names."""
+"""Read each simulated site's usage SLAs from a scenario's tables and the files that it names."""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -63,7 +63,7 @@ def imported_rules(
 
 
 def by_site(rules: Iterable[Placed], sites: Iterable[str]) -> dict[str, list[Sla]]:
-    """Refuses what a real site would."""
+    """Group the rules by site, refusing a combination that a real site would refuse."""
     check_together(rules := list(rules))
     slas: dict[str, list[Sla]] = {site: [] for site in sites}
     for _, sla in rules:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 MOST_JOBS = 2_000_000
 
 
-class Job(NamedTuple):
+class GridJob(NamedTuple):
     submitted: int
     # An organisation, or "organisation/group".
     consumer: str
@@ -26,8 +26,8 @@ def organisation_of(consumer: str) -> str:
     return consumer.partition("/")[0]
 
 
-def poisson(like: Job, count: int, over: int, random: Random) -> Iterator[Job]:
-    """Copies of a job, from its time on, at a rate that brings `count` in `over` on average."""
+def poisson(like: GridJob, count: int, over: int, random: Random) -> Iterator[GridJob]:
+    """Yield `count` copies of a job as Poisson arrivals from its time on, spanning about `over`."""
     time = like.submitted
     for _ in range(count):
         time += round(random.expovariate(count) * over)

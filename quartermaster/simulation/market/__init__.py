@@ -1,1 +1,1 @@
-"""Leases beside an auction, simulated."""
+"""Simulate a hybrid market of leases and an auction."""

@@ -1,4 +1,4 @@
-"""One run of a hybrid market: clients lease or bid, with the site's own purses and ledger."""
+"""One run of a hybrid market: clients lease or bid, on the product's bank accounts and ledger."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -18,14 +18,14 @@ from quartermaster.model.billing.bank_accounts import BankAccount
 from quartermaster.model.billing.money import SMALLEST, Funding
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger
-from quartermaster.simulation.market.inputs import STEP, Level, MarketInputs, exact
+from quartermaster.simulation.market.inputs import STEP, DemandLevel, MarketInputs, as_money
 
 _START = datetime(2030, 1, 1, tzinfo=UTC)
 # In each step jobs arrive at its start, are observed in its middle, and end just before its end.
 _MIDDLE, _JUST_BEFORE = 0.5, 0.25
 
 
-class Job(NamedTuple):
+class MarketJob(NamedTuple):
     id: int
     step: int
     client: int
@@ -36,7 +36,7 @@ class Job(NamedTuple):
 
 @dataclass
 class Trace:
-    """Prices are for one node for one step. A share is what a job has of the nodes it wants."""
+    """One run's record. A price is per node and step; a share is of the nodes that a job wants."""
 
     # One for each step.
     auction_prices: list[float] = field(default_factory=list)
@@ -51,7 +51,7 @@ class Trace:
     unfunded: int = 0
 
 
-def draw_jobs(inputs: MarketInputs, level: Level, seed: int) -> list[Job]:
+def draw_jobs(inputs: MarketInputs, level: DemandLevel, seed: int) -> list[MarketJob]:
     random = np.random.default_rng(seed)
     steps = np.repeat(np.arange(inputs.steps), random.poisson(level.rate, inputs.steps))
     count = len(steps)
@@ -62,43 +62,39 @@ def draw_jobs(inputs: MarketInputs, level: Level, seed: int) -> list[Job]:
         1 + random.poisson(inputs.demand.job_steps - 1, count),
         random.random(count) < inputs.clients.prefer_lease,
     )
-    return list(map(Job, range(count), *(column.tolist() for column in columns)))
+    return list(map(MarketJob, range(count), *(column.tolist() for column in columns)))
 
 
-def trade(inputs: MarketInputs, funding: Funding, jobs: Sequence[Job]) -> Trace:
-    return _Floor(inputs, funding).run(jobs)
-
-
-class _Floor:
+class Market:
     def __init__(self, inputs: MarketInputs, funding: Funding) -> None:
         self._steps, self._pool, self._funding = inputs.steps, inputs.pool, funding
-        self._spend = exact(inputs.clients.spend)
-        self._lease_terms = exact(inputs.pool.lease_multiple), exact(inputs.pool.lease_floor)
+        self._spend = as_money(inputs.clients.spend)
+        self._lease_terms = as_money(inputs.pool.lease_multiple), as_money(inputs.pool.lease_floor)
         self._engine = simpy.Environment()
         self._ledger = Ledger(Pool("leased", inputs.pool.leased, "nodes"), salt=0)
-        self._purses: defaultdict[int, BankAccount] = defaultdict(self._opened_purse)
-        self._bids: dict[Job, Decimal] = {}
-        self._leases: dict[Job, Decimal] = {}
+        self._bank_accounts: defaultdict[int, BankAccount] = defaultdict(self._open_account)
+        self._bids: dict[MarketJob, Decimal] = {}
+        self._leases: dict[MarketJob, Decimal] = {}
         self._trace = Trace()
 
-    def run(self, jobs: Sequence[Job]) -> Trace:
+    def run(self, jobs: Sequence[MarketJob]) -> Trace:
         self._engine.process(self._arrive(jobs))
         self._engine.run(self._engine.process(self._observe()))
         return self._trace
 
-    def _opened_purse(self) -> BankAccount:
-        purse = BankAccount()
-        purse.catch_up(self._funding, _START)
-        return purse
+    def _open_account(self) -> BankAccount:
+        bank_account = BankAccount()
+        bank_account.catch_up(self._funding, _START)
+        return bank_account
 
-    def _arrive(self, jobs: Sequence[Job]) -> ProcessGenerator:
+    def _arrive(self, jobs: Sequence[MarketJob]) -> ProcessGenerator:
         for job in jobs:
             yield self._engine.timeout(job.step - self._engine.now)
             self._engine.process(self._buy(job))
 
-    def _buy(self, job: Job) -> ProcessGenerator:
-        self._purses[job.client].catch_up(self._funding, _time_of(job.step))
-        budget = self._purses[job.client].available * self._spend
+    def _buy(self, job: MarketJob) -> ProcessGenerator:
+        self._bank_accounts[job.client].catch_up(self._funding, _time_of(job.step))
+        budget = self._bank_accounts[job.client].available * self._spend
         _, price = self._prices()
         cost = price * job.nodes * job.steps
         if job.prefers_lease and cost <= budget and self._book(job):
@@ -111,7 +107,7 @@ class _Floor:
         else:
             self._trace.unfunded += 1
 
-    def _book(self, job: Job) -> bool:
+    def _book(self, job: MarketJob) -> bool:
         part = Part(
             start=_time_of(job.step),
             end=_time_of(job.step + job.steps),
@@ -122,11 +118,11 @@ class _Floor:
         return fits
 
     def _hold(
-        self, job: Job, running: dict[Job, Decimal], rate: Decimal, cost: Decimal
+        self, job: MarketJob, running: dict[MarketJob, Decimal], rate: Decimal, cost: Decimal
     ) -> Iterator[simpy.Event]:
-        purse = self._purses[job.client]
-        purse.available -= cost
-        purse.spent(cost, str(job.id), self._funding, _time_of(job.step))
+        bank_account = self._bank_accounts[job.client]
+        bank_account.available -= cost
+        bank_account.spent(cost, str(job.id), self._funding, _time_of(job.step))
         running[job] = rate
         yield self._engine.timeout(job.steps - _JUST_BEFORE)
         del running[job]

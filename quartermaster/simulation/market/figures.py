@@ -1,4 +1,4 @@
-"""What is measured in a run of the market, and over its seeds."""
+"""Compute the figures of a market's runs, with their spread over the seeds."""
 
 import math
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ _WINDOW, _NEAR = 1 / 20, 0.1
 
 
 @dataclass(frozen=True)
-class Sample:
+class SeedValues:
     """One figure for each seed. NaN where a run had nothing to measure, which fails every test."""
 
     values: Sequence[float]
@@ -27,9 +27,9 @@ class Sample:
     def deviation(self) -> float:
         return math.nan if math.isnan(self.mean) else stdev(self.values)
 
-    def exceeds(self, other: "Sample") -> bool:
-        """Seed by seed, by more than two standard errors."""
-        gap = Sample([a - b for a, b in zip(self.values, other.values, strict=True)])
+    def exceeds(self, other: "SeedValues") -> bool:
+        """Whether these values exceed the other's, seed by seed, by over two standard errors."""
+        gap = SeedValues([a - b for a, b in zip(self.values, other.values, strict=True)])
         return gap.mean > 2 * gap.deviation / math.sqrt(len(gap.values))
 
     def __str__(self) -> str:
@@ -44,20 +44,20 @@ def shown(value: float, digits: int = 3) -> float | None:
 
 @dataclass(frozen=True)
 class Figures:
-    """Of one level of demand under one funding."""
+    """The figures for one level of demand under one funding."""
 
-    lease_share: Sample
-    auction_share: Sample
-    auction_price: Sample
-    lease_price: Sample
-    lease_price_paid: Sample
+    lease_share: SeedValues
+    auction_share: SeedValues
+    auction_price: SeedValues
+    lease_price: SeedValues
+    lease_price_paid: SeedValues
     # Shares of the jobs.
-    leased: Sample
-    unfunded: Sample
+    leased: SeedValues
+    unfunded: SeedValues
     # The auction price in the last quarter of a run, over that in the first and in the third.
-    inflation: Sample
-    late_drift: Sample
-    settling_step: Sample
+    inflation: SeedValues
+    late_drift: SeedValues
+    settling_step: SeedValues
     # The auction price in each window, as a mean over the seeds.
     course: Sequence[tuple[float, float]]
 
@@ -67,22 +67,24 @@ class Figures:
         quarters = [[fmean(part) for part in np.array_split(run, 4)] for run in prices]
         windows = np.array_split(np.arange(prices.shape[1]), round(1 / _WINDOW))
         return cls(
-            lease_share=Sample([_mean(t.lease_shares) for t in traces]),
-            auction_share=Sample([_mean(t.auction_shares) for t in traces]),
-            auction_price=Sample([_mean(t.auction_prices) for t in traces]),
-            lease_price=Sample([_mean(t.lease_prices) for t in traces]),
-            lease_price_paid=Sample([_mean(t.lease_prices_paid) for t in traces]),
-            leased=Sample([_ratio(t.leases, t.leases + t.bids + t.unfunded) for t in traces]),
-            unfunded=Sample([_ratio(t.unfunded, t.leases + t.bids + t.unfunded) for t in traces]),
-            inflation=Sample([_ratio(last, first) for first, _, _, last in quarters]),
-            late_drift=Sample([_ratio(last, third) for _, _, third, last in quarters]),
-            settling_step=Sample([_settling_step(t.auction_prices) for t in traces]),
+            lease_share=SeedValues([_mean(t.lease_shares) for t in traces]),
+            auction_share=SeedValues([_mean(t.auction_shares) for t in traces]),
+            auction_price=SeedValues([_mean(t.auction_prices) for t in traces]),
+            lease_price=SeedValues([_mean(t.lease_prices) for t in traces]),
+            lease_price_paid=SeedValues([_mean(t.lease_prices_paid) for t in traces]),
+            leased=SeedValues([_ratio(t.leases, t.leases + t.bids + t.unfunded) for t in traces]),
+            unfunded=SeedValues(
+                [_ratio(t.unfunded, t.leases + t.bids + t.unfunded) for t in traces]
+            ),
+            inflation=SeedValues([_ratio(last, first) for first, _, _, last in quarters]),
+            late_drift=SeedValues([_ratio(last, third) for _, _, third, last in quarters]),
+            settling_step=SeedValues([_settling_step(t.auction_prices) for t in traces]),
             course=[(int(w[-1]) + 1, round(float(prices[:, w].mean()), 6)) for w in windows],
         )
 
 
 def _settling_step(prices: Sequence[float]) -> float:
-    """When the smoothed price first comes near its mean over the second half of the run."""
+    """Return the step at which the smoothed price first nears its mean over the second half."""
     width, level = round(len(prices) * _WINDOW), fmean(prices[len(prices) // 2 :])
     smoothed = np.convolve(prices, np.ones(width) / width, "valid")
     near = np.flatnonzero(abs(smoothed - level) < _NEAR * level)

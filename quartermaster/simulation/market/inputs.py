@@ -1,4 +1,4 @@
-"""The tables of a hybrid-market scenario."""
+"""The schema of a hybrid-market scenario file."""
 
 from decimal import Decimal
 from typing import Annotated, Literal, NamedTuple, Self
@@ -22,7 +22,7 @@ def _levels(values: list[float]) -> list[float]:
     return sorted(values)
 
 
-def exact(number: float) -> Decimal:
+def as_money(number: float) -> Decimal:
     return rounded(Decimal(str(number)))
 
 
@@ -30,14 +30,12 @@ _Nodes = Annotated[int, Field(ge=1, le=100_000)]
 _Amount = Annotated[float, Field(ge=0.01, le=1_000_000)]
 
 
-class Level(NamedTuple):
-    """One level of demand."""
-
+class DemandLevel(NamedTuple):
     rate: float
     size: float
 
 
-class PoolSection(Section):
+class NodesSection(Section):
     leased: _Nodes
     auctioned: _Nodes
     lease_multiple: float = Field(default=2, ge=1, le=1000)
@@ -51,8 +49,8 @@ class DemandSection(Section):
     job_sizes: Annotated[list[Annotated[float, Field(ge=1, le=100_000)]], AfterValidator(_levels)]
     job_steps: float = Field(ge=1, le=10_000)
 
-    def levels(self) -> list[Level]:
-        return [Level(rate, size) for rate in self.request_rates for size in self.job_sizes]
+    def levels(self) -> list[DemandLevel]:
+        return [DemandLevel(rate, size) for rate in self.request_rates for size in self.job_sizes]
 
 
 class ClientsSection(Section):
@@ -61,14 +59,14 @@ class ClientsSection(Section):
     spend: float = Field(default=1, ge=0.001, le=1)
 
 
-class FundingSection(Section):
+class ClientFundingSection(Section):
     per_step: _Amount
     cap: _Amount | None = None
     recharge_steps: int = Field(ge=1, le=10_000)
 
     def fundings(self) -> dict[str, Funding]:
-        """Without a cap, both let a client spend equally fast in the long run."""
-        amount, cap = exact(self.per_step), None if self.cap is None else exact(self.cap)
+        """Return steady and recharging funding, of equal long-run rate unless there is a cap."""
+        amount, cap = as_money(self.per_step), None if self.cap is None else as_money(self.cap)
         return {
             STEADY: Funding(amount=amount, every=STEP, cap=cap),
             RECHARGING: Funding(
@@ -82,10 +80,10 @@ class MarketInputs(Section):
     # One seed would have no spread to judge a difference by.
     seeds: int = Field(default=5, ge=2, le=100)
     steps: int = Field(default=1000, ge=20, le=100_000)
-    pool: PoolSection
+    pool: NodesSection
     demand: DemandSection
     clients: ClientsSection
-    funding: FundingSection
+    funding: ClientFundingSection
 
     @model_validator(mode="after")
     def _refuse_too_much_work(self) -> Self:

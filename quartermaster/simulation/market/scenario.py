@@ -1,12 +1,12 @@
-"""The hybrid market at each level of demand, with steady funding and with recharging budgets."""
+"""Run the hybrid market at each level of demand, with steady and with recharging funding."""
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from quartermaster.simulation.market.engine import draw_jobs, trade
-from quartermaster.simulation.market.figures import Figures, Sample, shown
+from quartermaster.simulation.market.engine import Market, draw_jobs
+from quartermaster.simulation.market.figures import Figures, SeedValues, shown
 from quartermaster.simulation.market.findings import Sweep, findings_of
-from quartermaster.simulation.market.inputs import Level, MarketInputs
+from quartermaster.simulation.market.inputs import DemandLevel, MarketInputs
 from quartermaster.simulation.reports import Cell, Chart, Report, Table
 
 # By table and heading, the field of Figures.
@@ -29,12 +29,12 @@ _TABLES = {
 class MarketScenario(MarketInputs):
     def run(self, seed: int, folder: Path) -> Report:
         seeds = range(seed, seed + self.seeds)
-        sweeps: dict[str, dict[Level, Figures]] = {}
+        sweeps: dict[str, dict[DemandLevel, Figures]] = {}
         for level in self.demand.levels():
-            # Both fundings meet the same jobs.
+            # Both fundings get the same jobs.
             workloads = [draw_jobs(self, level, each) for each in seeds]
             for name, funding in self.funding.fundings().items():
-                traces = [trade(self, funding, jobs) for jobs in workloads]
+                traces = [Market(self, funding).run(jobs) for jobs in workloads]
                 sweeps.setdefault(name, {})[level] = Figures.of(traces)
         return Report(
             f"A hybrid market over {self.steps:,} steps: means and standard deviations (SD) "
@@ -48,7 +48,7 @@ class MarketScenario(MarketInputs):
 def _table(name: str, columns: Mapping[str, str], sweeps: Mapping[str, Sweep]) -> Table:
     def cells(figures: Figures) -> Iterator[Cell]:
         for column in columns.values():
-            sample: Sample = getattr(figures, column)
+            sample: SeedValues = getattr(figures, column)
             yield from (shown(sample.mean), shown(sample.deviation, 2))
 
     return Table(
