@@ -73,19 +73,17 @@ class AccountTransaction:
 
     def move(self, kind: str, amount: Decimal, subject: str) -> None:
         debit, credit = _ROUTES[kind]
-        bank_account = self.bank_account
+        account = self.bank_account
         if not amount:
             return
-        if debit == "available" and amount > bank_account.available:
+        if debit == "available" and amount > account.available:
             raise self.insufficient_funds(amount)
-        bank_account.available += amount * ((credit == "available") - (debit == "available"))
-        bank_account.escrowed += amount * ((credit == "escrow") - (debit == "escrow"))
+        account.available += amount * ((credit == "available") - (debit == "available"))
+        account.escrowed += amount * ((credit == "escrow") - (debit == "escrow"))
         if kind == "payment":
-            bank_account.spent(amount, subject, self._funding, self.now)
+            account.spent(amount, subject, self._funding, self.now)
         self.repository.record(
-            Transfer(
-                self.now, self.tenant, debit, credit, amount, kind, subject, bank_account.available
-            )
+            Transfer(self.now, self.tenant, debit, credit, amount, kind, subject, account.available)
         )
 
     def insufficient_funds(self, amount: Decimal) -> InsufficientFunds:

@@ -39,9 +39,7 @@ class SpanCheck:
         if quota.peak is not None:
             at = self._within
             after = self._after.peak_at(at)
-            over = (after > quota.peak * _TOLERANCE) & (
-                after > self._before.peak_at(at) * _TOLERANCE
-            )
+            over = after > np.maximum(quota.peak, self._before.peak_at(at)) * _TOLERANCE
             if over.any():
                 others, asked = self._others.peak_at(at), self._asked.peak_at(at)
                 return self._level_breach(at, over, others, asked, quota.peak)
@@ -54,9 +52,8 @@ class SpanCheck:
         over = (after > quota.unit_hours * _TOLERANCE) & adds
         if not over.any():
             return None
-        return self._hours_breach(
-            int(at[np.argmax(after.round(6) * over)]), length, quota.unit_hours
-        )
+        worst = int(at[np.argmax(after.round(6) * over)])
+        return self._hours_breach(worst, length, quota.unit_hours)
 
     def sla_breach(
         self, sla: Sla, shares: tuple[float, float], contention: Sequence[Span], has_room: bool

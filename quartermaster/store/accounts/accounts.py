@@ -4,32 +4,33 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Row, Table, Text, bindparam, exc, select
+import sqlalchemy as sa
+from sqlalchemy import Row, bindparam, exc, select
 
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.certificates import Certificate, as_pem, fingerprint, read_certificates
 from quartermaster.model.errors import InvalidSite
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-accounts = Table(
+accounts = sa.Table(
     "accounts",
     metadata,
-    Column("name", Text, primary_key=True),
-    Column("role", Text, nullable=False),
-    Column("disabled", Boolean, nullable=False),
-    Column("password_hash", Text),
-    Column("old_hash", Text),
-    Column("old_hash_until", UtcTime),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("role", sa.Text, nullable=False),
+    sa.Column("disabled", sa.Boolean, nullable=False),
+    sa.Column("password_hash", sa.Text),
+    sa.Column("old_hash", sa.Text),
+    sa.Column("old_hash_until", UtcTime),
 )
 
-certificates = Table(
+certificates = sa.Table(
     "certificates",
     metadata,
-    Column("fingerprint", Text, primary_key=True),
-    Column("serial", Text, nullable=False),
-    Column("account", Text, ForeignKey("accounts.name"), nullable=False),
-    Column("pem", Text, nullable=False),
-    Index("certificates_by_serial", "serial"),
+    sa.Column("fingerprint", sa.Text, primary_key=True),
+    sa.Column("serial", sa.Text, nullable=False),
+    sa.Column("account", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+    sa.Column("pem", sa.Text, nullable=False),
+    sa.Index("certificates_by_serial", "serial"),
 )
 
 _GET = select(accounts).where(accounts.c.name == bindparam("name"))

@@ -2,20 +2,21 @@
 
 from datetime import UTC, datetime
 
-from sqlalchemy import Column, Table, Text, select
+import sqlalchemy as sa
+from sqlalchemy import select
 
 from quartermaster.model.accounts import AuditEvent
 from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
 
-audit = Table(
+audit = sa.Table(
     "audit_events",
     metadata,
-    Column("id", SERIAL, primary_key=True),
-    Column("at", UtcTime, nullable=False),
-    Column("actor", Text, nullable=False),
-    Column("action", Text, nullable=False),
-    Column("subject", Text, nullable=False),
-    Column("detail", Text, nullable=False),
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("actor", sa.Text, nullable=False),
+    sa.Column("action", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("detail", sa.Text, nullable=False),
 )
 
 _ADD = audit.insert()

@@ -3,20 +3,21 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from sqlalchemy import Column, ForeignKey, Index, Table, Text, select
+import sqlalchemy as sa
+from sqlalchemy import select
 
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-sessions = Table(
+sessions = sa.Table(
     "browser_keys",
     metadata,
-    Column("digest", Text, primary_key=True),
-    Column("purpose", Text, nullable=False),
-    Column("account", Text, ForeignKey("accounts.name"), nullable=False),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("purpose", sa.Text, nullable=False),
+    sa.Column("account", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
     # A digest of the password hash at sign-in, so that a new password ends the session.
-    Column("password_mark", Text, nullable=False),
-    Column("expires_at", UtcTime, nullable=False),
-    Index("browser_keys_by_account", "account"),
+    sa.Column("password_mark", sa.Text, nullable=False),
+    sa.Column("expires_at", UtcTime, nullable=False),
+    sa.Index("browser_keys_by_account", "account"),
 )
 
 Purpose = Literal["session", "feed"]

@@ -3,25 +3,26 @@
 from datetime import datetime
 from functools import lru_cache
 
-from sqlalchemy import Column, Index, Integer, Table, Text, exc, select
+import sqlalchemy as sa
+from sqlalchemy import exc, select
 
 from quartermaster.model.certificates import Certificate, Signer, as_pem, read_certificates
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-site_keys = Table(
+site_keys = sa.Table(
     "site_keys",
     metadata,
-    Column("id", Integer, primary_key=True),
-    Column("certificate", Text, nullable=False),
-    Column("private_key", Text),
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("certificate", sa.Text, nullable=False),
+    sa.Column("private_key", sa.Text),
 )
 
-seen_requests = Table(
+seen_requests = sa.Table(
     "seen_requests",
     metadata,
-    Column("digest", Text, primary_key=True),
-    Column("expires_at", UtcTime, nullable=False),
-    Index("seen_requests_by_expiry", "expires_at"),
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("expires_at", UtcTime, nullable=False),
+    sa.Index("seen_requests_by_expiry", "expires_at"),
 )
 
 _NEWEST_FIRST = select(site_keys).order_by(site_keys.c.id.desc())

@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from sqlalchemy import Column, Connection, Table, Text, select
+import sqlalchemy as sa
+from sqlalchemy import Connection, select
 
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.settings import Settings
@@ -10,11 +11,11 @@ from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.documents import SETTINGS
 from quartermaster.store.tables import Repository, metadata
 
-settings = Table(
+settings = sa.Table(
     "settings",
     metadata,
-    Column("name", Text, primary_key=True),
-    Column("document", Text, nullable=False),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("document", sa.Text, nullable=False),
 )
 
 _NAME = "site"

@@ -3,51 +3,41 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import bindparam, func, select
 
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal
 from quartermaster.model.time.instants import MICROSECOND, to_instant
 from quartermaster.store.documents import PROPOSAL
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-negotiations = Table(
+negotiations = sa.Table(
     "negotiations",
     metadata,
-    Column("key", Text, primary_key=True),
-    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
-    Column("expires_at", UtcTime, nullable=False),
-    Column("agreement", Text),
-    Column("rounds", Integer, nullable=False),
-    Column("committed", Text),
-    Column("commit_id", Text),
-    Index("negotiations_by_tenant", "tenant", "expires_at"),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+    sa.Column("expires_at", UtcTime, nullable=False),
+    sa.Column("agreement", sa.Text),
+    sa.Column("rounds", sa.Integer, nullable=False),
+    sa.Column("committed", sa.Text),
+    sa.Column("commit_id", sa.Text),
+    sa.Index("negotiations_by_tenant", "tenant", "expires_at"),
 )
 
-proposals = Table(
+proposals = sa.Table(
     "proposals",
     metadata,
-    Column("negotiation", Text, ForeignKey("negotiations.key"), primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("round", Integer, nullable=False),
-    Column("place", Integer, nullable=False),
-    Column("tenant", Text, nullable=False),
+    sa.Column("negotiation", sa.Text, sa.ForeignKey("negotiations.key"), primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("round", sa.Integer, nullable=False),
+    sa.Column("place", sa.Integer, nullable=False),
+    sa.Column("tenant", sa.Text, nullable=False),
     # These two are microseconds since 1970, so that any database can add up their differences.
-    Column("made_at", BigInteger, nullable=False),
+    sa.Column("made_at", sa.BigInteger, nullable=False),
     # When its hold ends or ended. Null if it held nothing, or if the negotiation led to a deal.
-    Column("held_until", BigInteger),
-    Column("document", Text, nullable=False),
-    Index("proposals_by_hold", "tenant", "held_until", "made_at"),
+    sa.Column("held_until", sa.BigInteger),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("proposals_by_hold", "tenant", "held_until", "made_at"),
 )
 
 _THIS = negotiations.c.key == bindparam("of")

@@ -1,55 +1,44 @@
 """The tables of agreements, apart from their repository because most others join them."""
 
-from sqlalchemy import (
-    JSON,
-    Boolean,
-    Column,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    UniqueConstraint,
-    false,
-)
+import sqlalchemy as sa
 
 from quartermaster.store.tables import UtcTime, metadata
 
-agreements = Table(
+agreements = sa.Table(
     "agreements",
     metadata,
-    Column("key", Text, primary_key=True),
-    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
-    Column("agreement_id", Text, nullable=False),
-    Column("offer_digest", Text, nullable=False),
-    Column("name", Text),
-    Column("state", Text, nullable=False),
-    Column("pools", JSON, nullable=False),
-    Column("start_time", UtcTime, nullable=False),
-    Column("end_time", UtcTime),
-    Column("created_at", UtcTime, nullable=False),
-    Column("expiration_time", UtcTime),
-    Column("termination_time", UtcTime),
-    Column("ended_at", UtcTime),
-    Column("end_reason", Text),
-    Column("version", Integer, nullable=False),
-    Column("changed_at", UtcTime),
-    Column("acceptance", Text),
-    Column("on_behalf_of", Text),
-    Column("terms", Text, nullable=False),
-    Column("preemptible", Boolean, nullable=False, server_default=false()),
-    UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
-    Index("agreements_by_tenant", "tenant", "termination_time"),
-    Index("agreements_by_termination_time", "termination_time"),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+    sa.Column("agreement_id", sa.Text, nullable=False),
+    sa.Column("offer_digest", sa.Text, nullable=False),
+    sa.Column("name", sa.Text),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("pools", sa.JSON, nullable=False),
+    sa.Column("start_time", UtcTime, nullable=False),
+    sa.Column("end_time", UtcTime),
+    sa.Column("created_at", UtcTime, nullable=False),
+    sa.Column("expiration_time", UtcTime),
+    sa.Column("termination_time", UtcTime),
+    sa.Column("ended_at", UtcTime),
+    sa.Column("end_reason", sa.Text),
+    sa.Column("version", sa.Integer, nullable=False),
+    sa.Column("changed_at", UtcTime),
+    sa.Column("acceptance", sa.Text),
+    sa.Column("on_behalf_of", sa.Text),
+    sa.Column("terms", sa.Text, nullable=False),
+    sa.Column("preemptible", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
+    sa.Index("agreements_by_tenant", "tenant", "termination_time"),
+    sa.Index("agreements_by_termination_time", "termination_time"),
 )
 
 # The versions of an agreement that a change has replaced.
-versions = Table(
+versions = sa.Table(
     "agreement_versions",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("number", Integer, primary_key=True, autoincrement=False),
-    Column("since", UtcTime, nullable=False),
-    Column("expiration_time", UtcTime),
-    Column("terms", Text, nullable=False),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("since", UtcTime, nullable=False),
+    sa.Column("expiration_time", UtcTime),
+    sa.Column("terms", sa.Text, nullable=False),
 )

@@ -3,22 +3,23 @@
 from dataclasses import dataclass
 from datetime import datetime
 
-from sqlalchemy import Column, ForeignKey, Index, Table, Text, literal, select
+import sqlalchemy as sa
+from sqlalchemy import literal, select
 
 from quartermaster.model.time.instants import to_instant
 from quartermaster.store.agreements.negotiations import negotiations, proposals
 from quartermaster.store.tables import Repository, metadata
 
-tickets = Table(
+tickets = sa.Table(
     "tickets",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("source", Text, ForeignKey("negotiations.key"), nullable=False),
-    Column("keeper", Text, ForeignKey("negotiations.key"), nullable=False),
-    Column("proposal", Text, nullable=False),
-    Column("holder", Text, nullable=False),
-    Index("tickets_by_source", "source", unique=True),
-    Index("tickets_by_keeper", "keeper", unique=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("source", sa.Text, sa.ForeignKey("negotiations.key"), nullable=False),
+    sa.Column("keeper", sa.Text, sa.ForeignKey("negotiations.key"), nullable=False),
+    sa.Column("proposal", sa.Text, nullable=False),
+    sa.Column("holder", sa.Text, nullable=False),
+    sa.Index("tickets_by_source", "source", unique=True),
+    sa.Index("tickets_by_keeper", "keeper", unique=True),
 )
 
 

@@ -5,18 +5,9 @@ from datetime import datetime
 from decimal import Decimal
 from typing import Literal, NamedTuple
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import (
-    BigInteger,
-    CheckConstraint,
-    Column,
-    ForeignKey,
-    Index,
-    Table,
-    Text,
-    func,
-    select,
-)
+from sqlalchemy import func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from quartermaster.model.billing.bank_accounts import BankAccount, Charge, Holds
@@ -26,42 +17,42 @@ from quartermaster.store.documents import JsonFormat
 from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
 
 # Amounts are whole millionths.
-bank_accounts = Table(
+balances = sa.Table(
     "purses",
     metadata,
-    Column("tenant", Text, ForeignKey("accounts.name"), primary_key=True),
-    Column("available", BigInteger, nullable=False),
-    Column("escrowed", BigInteger, nullable=False),
-    Column("document", Text, nullable=False),
-    CheckConstraint("available >= 0 AND escrowed >= 0", name="no_balance_below_zero"),
+    sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), primary_key=True),
+    sa.Column("available", sa.BigInteger, nullable=False),
+    sa.Column("escrowed", sa.BigInteger, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.CheckConstraint("available >= 0 AND escrowed >= 0", name="no_balance_below_zero"),
 )
 
 # Append-only. Each row is both entries of one movement.
-transfers = Table(
+transfers = sa.Table(
     "transfers",
     metadata,
-    Column("id", SERIAL, primary_key=True),
-    Column("at", UtcTime, nullable=False),
-    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
-    Column("debit", Text, nullable=False),
-    Column("credit", Text, nullable=False),
-    Column("amount", BigInteger, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("subject", Text, nullable=False),
-    Column("balance", BigInteger, nullable=False),
-    Index("transfers_by_tenant", "tenant", "at"),
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+    sa.Column("debit", sa.Text, nullable=False),
+    sa.Column("credit", sa.Text, nullable=False),
+    sa.Column("amount", sa.BigInteger, nullable=False),
+    sa.Column("kind", sa.Text, nullable=False),
+    sa.Column("subject", sa.Text, nullable=False),
+    sa.Column("balance", sa.BigInteger, nullable=False),
+    sa.Index("transfers_by_tenant", "tenant", "at"),
 )
 
 # A row goes once nothing more can move for its agreement or negotiation.
-charges = Table(
+charges = sa.Table(
     "charges",
     metadata,
-    Column("subject", Text, primary_key=True),
-    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
-    Column("due_at", UtcTime, nullable=False),
-    Column("document", Text, nullable=False),
-    Index("charges_by_tenant", "tenant", "due_at"),
-    Index("charges_by_due_time", "due_at"),
+    sa.Column("subject", sa.Text, primary_key=True),
+    sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+    sa.Column("due_at", UtcTime, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("charges_by_tenant", "tenant", "due_at"),
+    sa.Index("charges_by_due_time", "due_at"),
 )
 
 _ACCOUNT = JsonFormat(TypeAdapter(BankAccount))
@@ -84,21 +75,17 @@ class Transfer(NamedTuple):
 
 class BankRepository(Repository):
     def lock(self, tenant: str) -> BankAccount:
-        query = (
-            select(bank_accounts.c.document)
-            .where(bank_accounts.c.tenant == tenant)
-            .with_for_update()
-        )
+        query = select(balances.c.document).where(balances.c.tenant == tenant).with_for_update()
         if (document := self._connection.scalar(query)) is None:
             dialect = sqlite if self._connection.dialect.name == "sqlite" else postgresql
-            new = dialect.insert(bank_accounts).on_conflict_do_nothing()
+            new = dialect.insert(balances).on_conflict_do_nothing()
             self._connection.execute(new, {"tenant": tenant, **_row(BankAccount())})
             document = self._connection.execute(query).scalar_one()
         return _ACCOUNT.read(document)
 
     def put(self, tenant: str, account: BankAccount) -> None:
         self._connection.execute(
-            bank_accounts.update().where(bank_accounts.c.tenant == tenant), _row(account)
+            balances.update().where(balances.c.tenant == tenant), _row(account)
         )
 
     def in_use(self) -> bool:
@@ -118,9 +105,8 @@ class BankRepository(Repository):
         query = query.where(transfers.c.at >= start, transfers.c.at < end)
         query = query.where(transfers.c.tenant == tenant)
         for row in self._connection.execute(query.order_by(transfers.c.id).limit(limit)):
-            yield Transfer(*row)._replace(
-                amount=_from_millionths(row.amount), balance=_from_millionths(row.balance)
-            )
+            amount, balance = _from_millionths(row.amount), _from_millionths(row.balance)
+            yield Transfer(*row)._replace(amount=amount, balance=balance)
 
     def fees(self, start: datetime, end: datetime) -> list[tuple[str, str, Decimal]]:
         """Return the tenant, key and total fee of each agreement that is still stored."""
@@ -148,9 +134,8 @@ class BankRepository(Repository):
         return found if isinstance(found := self._charge_or_holds(agreement), Charge) else None
 
     def holds(self, negotiation: str) -> Holds:
-        return (
-            found if isinstance(found := self._charge_or_holds(negotiation), Holds) else Holds({})
-        )
+        found = self._charge_or_holds(negotiation)
+        return found if isinstance(found, Holds) else Holds({})
 
     def _charge_or_holds(self, subject: str) -> Charge | Holds | None:
         query = select(charges.c.document).where(charges.c.subject == subject)
@@ -179,11 +164,11 @@ class BankRepository(Repository):
 
 
 def _row(account: BankAccount) -> dict[str, object]:
-    balances = {
+    return {
         "available": _to_millionths(account.available),
         "escrowed": _to_millionths(account.escrowed),
+        "document": _ACCOUNT.write(account),
     }
-    return {**balances, "document": _ACCOUNT.write(account)}
 
 
 def _to_millionths(amount: Decimal) -> int:

@@ -3,27 +3,28 @@
 from datetime import datetime
 from decimal import Decimal
 
-from sqlalchemy import Column, ForeignKey, Index, Table, Text, bindparam, select
+import sqlalchemy as sa
+from sqlalchemy import bindparam, select
 
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.delivery.allotments import allotments
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-bids = Table(
+bids = sa.Table(
     "bids",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
     # For an hour. Text, since SQLite has no exact decimals.
-    Column("amount", Text, nullable=False),
+    sa.Column("amount", sa.Text, nullable=False),
     # No renewal goes past this, so the index skips the bids of the past.
-    Column("end", UtcTime, nullable=False),
-    Index("bids_by_end", "pool", "end"),
+    sa.Column("end", UtcTime, nullable=False),
+    sa.Index("bids_by_end", "pool", "end"),
 )
 
 IS_BID = select(bids).where(bids.c.agreement == agreements.c.key).exists()
-_POOL, _NOW = bindparam("in_pool", type_=Text), bindparam("now", type_=UtcTime)
+_POOL, _NOW = bindparam("in_pool", type_=sa.Text), bindparam("now", type_=UtcTime)
 _LIVE = (
     select(bids.c.agreement, bids.c.amount)
     .join(agreements)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import Column, ForeignKey, Table, Text, select
+from sqlalchemy import select
 
 from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.store.documents import JsonFormat
@@ -25,12 +26,12 @@ class PeerOffer:
     version: int | None = None
 
 
-forwarded_offers = Table(
+forwarded_offers = sa.Table(
     "passed_offers",
     metadata,
-    Column("negotiation", Text, ForeignKey("negotiations.key"), primary_key=True),
-    Column("id", Text, primary_key=True),
-    Column("document", Text, nullable=False),
+    sa.Column("negotiation", sa.Text, sa.ForeignKey("negotiations.key"), primary_key=True),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("document", sa.Text, nullable=False),
 )
 
 _OFFERS = JsonFormat(TypeAdapter(tuple[PeerOffer, ...]))

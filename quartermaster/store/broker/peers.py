@@ -3,19 +3,20 @@
 import secrets
 from contextlib import suppress
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import Column, Table, Text, exc, select
+from sqlalchemy import exc, select
 
 from quartermaster.model.peers import PeerRecord
 from quartermaster.store.admin.settings import settings
 from quartermaster.store.documents import JsonFormat
 from quartermaster.store.tables import Repository, metadata
 
-peers = Table(
+peers = sa.Table(
     "peers",
     metadata,
-    Column("name", Text, primary_key=True),
-    Column("document", Text, nullable=False),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("document", sa.Text, nullable=False),
 )
 
 _RECORD = JsonFormat(TypeAdapter(PeerRecord))

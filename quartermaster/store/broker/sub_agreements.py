@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from enum import StrEnum
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import Column, ColumnElement, Connection, Index, Table, Text, select
+from sqlalchemy import ColumnElement, Connection, select
 
 from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.agreements.parts import Part
@@ -81,30 +82,30 @@ class SubAgreement:
 
 
 # No foreign key: a row is there before its agreement, and must outlast it until it is released.
-sub_agreements = Table(
+subs = sa.Table(
     "legs",
     metadata,
-    Column("id", Text, primary_key=True),
-    Column("booking", Text, nullable=False),
-    Column("tenant", Text, nullable=False),
-    Column("agreement_id", Text, nullable=False),
-    Column("step", Text, nullable=False),
-    Column("due_at", UtcTime, nullable=False),
-    Column("until", UtcTime),
-    Column("problem", Text),
-    Column("document", Text, nullable=False),
-    Index("legs_by_booking", "booking"),
-    Index("legs_by_agreement_id", "tenant", "agreement_id"),
-    Index("legs_by_due_time", "due_at"),
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("booking", sa.Text, nullable=False),
+    sa.Column("tenant", sa.Text, nullable=False),
+    sa.Column("agreement_id", sa.Text, nullable=False),
+    sa.Column("step", sa.Text, nullable=False),
+    sa.Column("due_at", UtcTime, nullable=False),
+    sa.Column("until", UtcTime),
+    sa.Column("problem", sa.Text),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("legs_by_booking", "booking"),
+    sa.Index("legs_by_agreement_id", "tenant", "agreement_id"),
+    sa.Index("legs_by_due_time", "due_at"),
 )
 
 _SUB_AGREEMENT = JsonFormat(TypeAdapter(SubAgreement))
 _AT_ONCE = 200
 # The broker's agreement has ended or been renewed, and the peer has not been told yet.
-_OUT_OF_SYNC = (sub_agreements.c.step == Step.BOOKED) & select(agreements).where(
-    agreements.c.key == sub_agreements.c.booking,
+_OUT_OF_SYNC = (subs.c.step == Step.BOOKED) & select(agreements).where(
+    agreements.c.key == subs.c.booking,
     agreements.c.ended_at.is_not(None)
-    | agreements.c.termination_time.is_distinct_from(sub_agreements.c.until),
+    | agreements.c.termination_time.is_distinct_from(subs.c.until),
 ).exists()
 
 
@@ -116,53 +117,43 @@ class SubAgreementRepository(Repository):
         self.peers, self.offers = PeerRepository(connection), ForwardedOfferRepository(connection)
 
     def put(self, sub: SubAgreement) -> None:
-        row = {c.name: getattr(sub, c.name) for c in sub_agreements.c if c.name != "document"}
+        row = {c.name: getattr(sub, c.name) for c in subs.c if c.name != "document"}
         self.remove(sub.id)
-        self._connection.execute(
-            sub_agreements.insert(), row | {"document": _SUB_AGREEMENT.write(sub)}
-        )
+        self._connection.execute(subs.insert(), row | {"document": _SUB_AGREEMENT.write(sub)})
 
     def remove(self, id: str) -> None:
-        self._connection.execute(sub_agreements.delete().where(sub_agreements.c.id == id))
+        self._connection.execute(subs.delete().where(subs.c.id == id))
 
     def get(self, id: str) -> SubAgreement | None:
-        return next(iter(self._where(sub_agreements.c.id == id)), None)
+        return next(iter(self._where(subs.c.id == id)), None)
 
     def of(self, booking: str) -> list[SubAgreement]:
         """Return the sub-agreements that make up the broker's agreement now."""
         others = Step.HOLDING, Step.RELEASING
-        return self._where(
-            (sub_agreements.c.booking == booking) & sub_agreements.c.step.not_in(others)
-        )
+        return self._where((subs.c.booking == booking) & subs.c.step.not_in(others))
 
     def undecided(self, tenant: str, agreement_id: str) -> list[SubAgreement]:
-        same = (sub_agreements.c.tenant == tenant) & (sub_agreements.c.agreement_id == agreement_id)
-        return self._where(same & (sub_agreements.c.step == Step.HOLDING))
+        same = (subs.c.tenant == tenant) & (subs.c.agreement_id == agreement_id)
+        return self._where(same & (subs.c.step == Step.HOLDING))
 
     def unsettled(self) -> list[SubAgreement]:
-        return self._where((sub_agreements.c.step != Step.BOOKED) | _OUT_OF_SYNC)
+        return self._where((subs.c.step != Step.BOOKED) | _OUT_OF_SYNC)
 
     def due(self, now: datetime) -> list[SubAgreement]:
         """Return the sub-agreements that need attention, with routine checks last."""
-        is_due = (sub_agreements.c.due_at <= now) | (
-            sub_agreements.c.problem.is_(None) & _OUT_OF_SYNC
-        )
-        can_wait = sub_agreements.c.step.in_((Step.BOOKED, Step.LOST)) & ~_OUT_OF_SYNC
-        query = (
-            select(sub_agreements.c.document)
-            .where(is_due)
-            .order_by(can_wait, sub_agreements.c.due_at)
-        )
+        is_due = (subs.c.due_at <= now) | (subs.c.problem.is_(None) & _OUT_OF_SYNC)
+        can_wait = subs.c.step.in_((Step.BOOKED, Step.LOST)) & ~_OUT_OF_SYNC
+        query = select(subs.c.document).where(is_due).order_by(can_wait, subs.c.due_at)
         return list(map(_SUB_AGREEMENT.read, self._connection.scalars(query.limit(_AT_ONCE))))
 
     def resting(self, now: datetime) -> list[SubAgreement]:
         """Return the booked sub-agreements that have no problem and are not yet due."""
-        is_well = (sub_agreements.c.step == Step.BOOKED) & sub_agreements.c.problem.is_(None)
-        return self._where(is_well & (sub_agreements.c.due_at > now))
+        is_well = (subs.c.step == Step.BOOKED) & subs.c.problem.is_(None)
+        return self._where(is_well & (subs.c.due_at > now))
 
     def any(self) -> bool:
-        return self._connection.scalar(select(sub_agreements.c.id).limit(1)) is not None
+        return self._connection.scalar(select(subs.c.id).limit(1)) is not None
 
     def _where(self, condition: ColumnElement[bool]) -> list[SubAgreement]:
-        query = select(sub_agreements.c.document).where(condition).order_by(sub_agreements.c.id)
+        query = select(subs.c.document).where(condition).order_by(subs.c.id)
         return list(map(_SUB_AGREEMENT.read, self._connection.scalars(query)))

@@ -4,22 +4,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import replace
 from datetime import datetime
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ColumnElement,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    exists,
-    func,
-    or_,
-    select,
-    true,
-)
+from sqlalchemy import ColumnElement, exists, func, or_, select, true
 
 from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.agreements.degradations import Cut, Degradation
@@ -30,20 +17,20 @@ from quartermaster.store.capacity.pools import pools
 from quartermaster.store.documents import JsonFormat
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-degradations = Table(
+degradations = sa.Table(
     "degradations",
     metadata,
-    Column("id", Integer, primary_key=True),
-    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
-    Column("part", Text, nullable=False),
-    Column("pool", Text, nullable=False),
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), nullable=False),
+    sa.Column("part", sa.Text, nullable=False),
+    sa.Column("pool", sa.Text, nullable=False),
     # When other cuts, or none, took the place of these.
-    Column("replaced_at", UtcTime),
+    sa.Column("replaced_at", UtcTime),
     # The state of the pools in which these cuts were last found right, and until when they are.
-    Column("stamp", BigInteger),
-    Column("document", Text, nullable=False),
-    Index("degradations_by_agreement", "agreement"),
-    Index("degradations_by_pool", "replaced_at", "pool"),
+    sa.Column("stamp", sa.BigInteger),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("degradations_by_agreement", "agreement"),
+    sa.Index("degradations_by_pool", "replaced_at", "pool"),
 )
 
 _DEGRADATION = JsonFormat(TypeAdapter(Degradation))

@@ -5,18 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ForeignKey,
-    Index,
-    LargeBinary,
-    Row,
-    Table,
-    Text,
-    bindparam,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Row, bindparam, select
 
 from quartermaster.model.agreements.degradations import MAINTENANCE
 from quartermaster.model.agreements.parts import Part
@@ -25,38 +15,38 @@ from quartermaster.store.documents import PART
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 # What each pool has promised now. A row goes when its capacity is free again.
-entries = Table(
+entries = sa.Table(
     "ledger_entries",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
-    Column("owner", Text, nullable=False),
-    Column("tenant", Text, nullable=False),
-    Column("slot", Text),
-    Column("expires_at", UtcTime),
-    Column("part", Text, nullable=False),
-    Index("entries_by_expiry", "pool", "expires_at"),
-    Index("entries_by_owner", "owner"),
-    Index("entries_by_slot", "slot"),
-    Index("entries_by_tenant", "tenant"),
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("owner", sa.Text, nullable=False),
+    sa.Column("tenant", sa.Text, nullable=False),
+    sa.Column("slot", sa.Text),
+    sa.Column("expires_at", UtcTime),
+    sa.Column("part", sa.Text, nullable=False),
+    sa.Index("entries_by_expiry", "pool", "expires_at"),
+    sa.Index("entries_by_owner", "owner"),
+    sa.Index("entries_by_slot", "slot"),
+    sa.Index("entries_by_tenant", "tenant"),
 )
 
 # Append-only: which entry came or went at each version of a pool.
-changes = Table(
+changes = sa.Table(
     "ledger_changes",
     metadata,
-    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
-    Column("version", BigInteger, primary_key=True, autoincrement=False),
-    Column("entry_id", BigInteger, nullable=False),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
+    sa.Column("version", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("entry_id", sa.BigInteger, nullable=False),
 )
 
 # A pool's ledger as of one version, so that a server need not read every entry. Only a cache.
-snapshots = Table(
+snapshots = sa.Table(
     "ledger_snapshots",
     metadata,
-    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
-    Column("version", BigInteger, nullable=False),
-    Column("data", LargeBinary, nullable=False),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
+    sa.Column("version", sa.BigInteger, nullable=False),
+    sa.Column("data", sa.LargeBinary, nullable=False),
 )
 
 # An owner is an agreement's key, a hold named NEGOTIATION/OFFER, or a maintenance window.

@@ -2,20 +2,21 @@
 
 from datetime import datetime
 
-from sqlalchemy import Column, Double, ForeignKey, Table, Text, or_, select
+import sqlalchemy as sa
+from sqlalchemy import or_, select
 
 from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-windows = Table(
+windows = sa.Table(
     "maintenance_windows",
     metadata,
-    Column("key", Text, primary_key=True),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
-    Column("start", UtcTime, nullable=False),
-    Column("end", UtcTime),
-    Column("amount", Double),
-    Column("reason", Text, nullable=False),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("start", UtcTime, nullable=False),
+    sa.Column("end", UtcTime),
+    sa.Column("amount", sa.Double),
+    sa.Column("reason", sa.Text, nullable=False),
 )
 
 

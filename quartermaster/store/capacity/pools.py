@@ -3,21 +3,22 @@
 from collections.abc import Collection
 from functools import lru_cache
 
-from sqlalchemy import BigInteger, Boolean, Column, Table, Text, bindparam, select
+import sqlalchemy as sa
+from sqlalchemy import bindparam, select
 
 from quartermaster.model.pools import Pool
 from quartermaster.store.documents import POOL
 from quartermaster.store.tables import Repository, metadata
 
-pools = Table(
+pools = sa.Table(
     "pools",
     metadata,
-    Column("name", Text, primary_key=True),
-    Column("definition", Text, nullable=False),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("definition", sa.Text, nullable=False),
     # How many changes its ledger has had.
-    Column("version", BigInteger, nullable=False),
+    sa.Column("version", sa.BigInteger, nullable=False),
     # A removed pool keeps its row, so that its version never starts again.
-    Column("removed", Boolean, nullable=False),
+    sa.Column("removed", sa.Boolean, nullable=False),
 )
 
 _PRESENT = (

@@ -2,29 +2,20 @@
 
 from datetime import datetime
 
-from sqlalchemy import (
-    Column,
-    ColumnElement,
-    Double,
-    Executable,
-    ForeignKey,
-    Table,
-    Text,
-    bindparam,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import ColumnElement, Executable, bindparam, select
 
 from quartermaster.model.delivery.tracking import Acquisition
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-acquisitions = Table(
+acquisitions = sa.Table(
     "acquisitions",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("part", Text, primary_key=True),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
-    Column("amount", Double, nullable=False),
-    Column("at", UtcTime, nullable=False),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("part", sa.Text, primary_key=True),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("amount", sa.Double, nullable=False),
+    sa.Column("at", UtcTime, nullable=False),
 )
 _OF_AGREEMENT = select(acquisitions).where(acquisitions.c.agreement == bindparam("of"))
 _IN_POOL = select(acquisitions).where(acquisitions.c.pool == bindparam("of"))

@@ -2,21 +2,8 @@
 
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    Boolean,
-    Column,
-    Connection,
-    Double,
-    Executable,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    bindparam,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Connection, Executable, bindparam, select
 
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.store.delivery.acquisitions import AcquisitionRepository
@@ -25,32 +12,32 @@ from quartermaster.store.delivery.lapses import LapseRepository
 from quartermaster.store.delivery.watches import WatchRepository
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-allotments = Table(
+allotments = sa.Table(
     "allotments",
     metadata,
-    Column("name", Text, primary_key=True),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
-    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
-    Column("part", Text, nullable=False),
-    Column("tenant", Text, nullable=False),
-    Column("identity", Text, nullable=False),
-    Column("start", UtcTime, nullable=False),
-    Column("end", UtcTime),
-    Column("floor", Double, nullable=False),
-    Column("peak", Double, nullable=False),
-    Column("each", JSON, nullable=False),
-    Column("over", Boolean, nullable=False),
-    Column("phase", Text, nullable=False),
-    Column("held", Double, nullable=False),
-    Column("delivered", Double, nullable=False),
-    Column("owed", Double, nullable=False),
-    Column("admitted", Boolean, nullable=False),
-    Column("ready", Boolean, nullable=False),
-    Column("failures", Integer, nullable=False),
-    Column("retry_at", UtcTime),
-    Column("problem", Text),
-    Index("allotments_by_pool", "pool"),
-    Index("allotments_by_agreement", "agreement"),
+    sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), nullable=False),
+    sa.Column("part", sa.Text, nullable=False),
+    sa.Column("tenant", sa.Text, nullable=False),
+    sa.Column("identity", sa.Text, nullable=False),
+    sa.Column("start", UtcTime, nullable=False),
+    sa.Column("end", UtcTime),
+    sa.Column("floor", sa.Double, nullable=False),
+    sa.Column("peak", sa.Double, nullable=False),
+    sa.Column("each", sa.JSON, nullable=False),
+    sa.Column("over", sa.Boolean, nullable=False),
+    sa.Column("phase", sa.Text, nullable=False),
+    sa.Column("held", sa.Double, nullable=False),
+    sa.Column("delivered", sa.Double, nullable=False),
+    sa.Column("owed", sa.Double, nullable=False),
+    sa.Column("admitted", sa.Boolean, nullable=False),
+    sa.Column("ready", sa.Boolean, nullable=False),
+    sa.Column("failures", sa.Integer, nullable=False),
+    sa.Column("retry_at", UtcTime),
+    sa.Column("problem", sa.Text),
+    sa.Index("allotments_by_pool", "pool"),
+    sa.Index("allotments_by_agreement", "agreement"),
 )
 _COLUMNS = [column.name for column in allotments.c]
 _ALL = select(allotments).order_by(allotments.c.start, allotments.c.name)

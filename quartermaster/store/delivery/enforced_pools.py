@@ -2,25 +2,26 @@
 
 from typing import Any
 
+import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import Boolean, Column, ForeignKey, Row, Table, Text, bindparam, select
+from sqlalchemy import Row, bindparam, select
 
 from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.tracking import EnforcedPool
 from quartermaster.store.documents import POOL, JsonFormat
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-enforced_pools = Table(
+enforced_pools = sa.Table(
     "enforced_pools",
     metadata,
-    Column("name", Text, ForeignKey("pools.name"), primary_key=True),
-    Column("pool", Text, nullable=False),
-    Column("setup", Text, nullable=False),
-    Column("retiring", Boolean, nullable=False),
-    Column("since", UtcTime, nullable=False),
-    Column("planned_at", UtcTime, nullable=False),
-    Column("checked_at", UtcTime),
-    Column("problem", Text),
+    sa.Column("name", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
+    sa.Column("pool", sa.Text, nullable=False),
+    sa.Column("setup", sa.Text, nullable=False),
+    sa.Column("retiring", sa.Boolean, nullable=False),
+    sa.Column("since", UtcTime, nullable=False),
+    sa.Column("planned_at", UtcTime, nullable=False),
+    sa.Column("checked_at", UtcTime),
+    sa.Column("problem", sa.Text),
 )
 _SETUP: JsonFormat[Setup] = JsonFormat(TypeAdapter(Setup))
 _GET = select(enforced_pools).where(enforced_pools.c.name == bindparam("of"))

@@ -4,36 +4,26 @@ import secrets
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Row,
-    Table,
-    Text,
-    bindparam,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Row, bindparam, select
 
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.status import Lapse
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-lapses = Table(
+lapses = sa.Table(
     "lapses",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
-    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
-    Column("part", Text, nullable=False),
-    Column("start", UtcTime, nullable=False),
-    Column("end", UtcTime),
-    Column("owed", Double, nullable=False),
-    Column("delivered", Double, nullable=False),
-    Index("lapses_by_agreement", "agreement"),
-    Index("lapses_by_end", "pool", "end"),
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), nullable=False),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("part", sa.Text, nullable=False),
+    sa.Column("start", UtcTime, nullable=False),
+    sa.Column("end", UtcTime),
+    sa.Column("owed", sa.Double, nullable=False),
+    sa.Column("delivered", sa.Double, nullable=False),
+    sa.Index("lapses_by_agreement", "agreement"),
+    sa.Index("lapses_by_end", "pool", "end"),
 )
 _OPEN = lapses.c.end.is_(None)
 # Appending "" keeps SQLite on the index of agreements.

@@ -6,39 +6,40 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import Any
 
-from sqlalchemy import Column, ForeignKey, Index, Integer, Row, Table, Text, func, literal, select
+import sqlalchemy as sa
+from sqlalchemy import Row, func, literal, select
 
 from quartermaster.model.delivery.guarantees import Credit, Verdict
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.documents import VERDICT
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-verdicts = Table(
+verdicts = sa.Table(
     "verdicts",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("term", Text, primary_key=True),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("term", sa.Text, primary_key=True),
     # Counts changes, so that a judge who worked from an older row writes nothing.
-    Column("revision", Integer, nullable=False),
-    Column("open_since", UtcTime, nullable=False),
+    sa.Column("revision", sa.Integer, nullable=False),
+    sa.Column("open_since", UtcTime, nullable=False),
     # When the agreement was first ended. Its own ended_at moves if it is then destroyed.
-    Column("stopped_at", UtcTime),
+    sa.Column("stopped_at", UtcTime),
     # Null once nothing is left to judge.
-    Column("due_at", UtcTime),
-    Column("document", Text, nullable=False),
-    Index("verdicts_by_due_time", "due_at"),
+    sa.Column("due_at", UtcTime),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("verdicts_by_due_time", "due_at"),
 )
 
-credits = Table(
+credits = sa.Table(
     "credits",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("at", UtcTime, primary_key=True),
-    Column("term", Text, primary_key=True),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("at", UtcTime, primary_key=True),
+    sa.Column("term", sa.Text, primary_key=True),
     # As text, since SQLite has no exact decimals.
-    Column("amount", Text, nullable=False),
-    Column("currency", Text, nullable=False),
-    Index("credits_by_time", "at"),
+    sa.Column("amount", sa.Text, nullable=False),
+    sa.Column("currency", sa.Text, nullable=False),
+    sa.Index("credits_by_time", "at"),
 )
 
 # A verdict stays open this long after its end, in case a renewal was under way just then.

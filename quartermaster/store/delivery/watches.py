@@ -4,21 +4,8 @@ from collections.abc import Hashable
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ForeignKey,
-    Index,
-    Row,
-    Table,
-    Text,
-    bindparam,
-    cast,
-    exists,
-    func,
-    or_,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Row, bindparam, cast, exists, func, or_, select
 
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.delivery.tracking import Life, Watch
@@ -27,20 +14,20 @@ from quartermaster.store.capacity.degradations import degradations
 from quartermaster.store.capacity.entries import entries
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-watches = Table(
+watches = sa.Table(
     "agreement_watches",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("pool", Text, ForeignKey("pools.name"), primary_key=True),
-    Column("stamp", BigInteger),
-    Column("state", Text, nullable=False),
-    Column("termination_time", UtcTime),
-    Column("seen_at", UtcTime, nullable=False),
-    Column("due_at", UtcTime),
-    Index("watches_by_stamp", "pool", "stamp"),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
+    sa.Column("stamp", sa.BigInteger),
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("termination_time", UtcTime),
+    sa.Column("seen_at", UtcTime, nullable=False),
+    sa.Column("due_at", UtcTime),
+    sa.Index("watches_by_stamp", "pool", "stamp"),
 )
 
-_POOL, _NOW = bindparam("in_pool", type_=Text), bindparam("now", type_=UtcTime)
+_POOL, _NOW = bindparam("in_pool", type_=sa.Text), bindparam("now", type_=UtcTime)
 _IN_POOL = watches.c.pool == _POOL
 _ONE = _IN_POOL & (watches.c.agreement == bindparam("of"))
 # Neither an entry nor a degradation is ever altered, so the sum of their ids changes with them.
@@ -56,7 +43,7 @@ _CUTS = (
     .group_by(degradations.c.agreement)
     .subquery()
 )
-_STAMP = cast(_ENTRIES.c.ids + func.coalesce(_CUTS.c.ids, 0), BigInteger)
+_STAMP = cast(_ENTRIES.c.ids + func.coalesce(_CUTS.c.ids, 0), sa.BigInteger)
 _STAMPED = (
     select(_ENTRIES.c.owner, _STAMP)
     .select_from(_ENTRIES)

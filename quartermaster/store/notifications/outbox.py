@@ -5,19 +5,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    ForeignKey,
-    Index,
-    Integer,
-    Row,
-    Table,
-    Text,
-    bindparam,
-    func,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Row, bindparam, func, select
 
 from quartermaster.model.notifications import AddressedNotice, Decision
 from quartermaster.store.documents import DECISION, NOTICE
@@ -25,26 +14,26 @@ from quartermaster.store.notifications.subscriptions import subscriptions
 from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
 
 # Decisions on pending agreements that are yet to be sent.
-outbox = Table(
+outbox = sa.Table(
     "outbox",
     metadata,
-    Column("id", BigInteger, primary_key=True, autoincrement=False),
-    Column("due_at", UtcTime, nullable=False),
-    Column("attempts", Integer, nullable=False),
-    Column("document", Text, nullable=False),
-    Index("outbox_by_due_time", "due_at"),
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("due_at", UtcTime, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("outbox_by_due_time", "due_at"),
 )
 
 # Like the outbox of decisions, but in order: only a subscription's oldest notice is ever due.
-notices = Table(
+notices = sa.Table(
     "outbox_notices",
     metadata,
-    Column("id", SERIAL, primary_key=True),
-    Column("subscription", Text, ForeignKey("subscriptions.key"), nullable=False),
-    Column("due_at", UtcTime, nullable=False),
-    Column("attempts", Integer, nullable=False),
-    Column("document", Text, nullable=False),
-    Index("notices_in_order", "subscription", "id"),
+    sa.Column("id", SERIAL, primary_key=True),
+    sa.Column("subscription", sa.Text, sa.ForeignKey("subscriptions.key"), nullable=False),
+    sa.Column("due_at", UtcTime, nullable=False),
+    sa.Column("attempts", sa.Integer, nullable=False),
+    sa.Column("document", sa.Text, nullable=False),
+    sa.Index("notices_in_order", "subscription", "id"),
     # An id that came back could be mistaken for a notice that a sender still holds.
     sqlite_autoincrement=True,
 )
@@ -113,7 +102,7 @@ class OutboxRepository(Repository):
         self._connection.execute(notices.delete().where(notices.c.subscription == subscription))
 
 
-def _table(message: Decision | AddressedNotice) -> Table:
+def _table(message: Decision | AddressedNotice) -> sa.Table:
     return outbox if isinstance(message, Decision) else notices
 
 

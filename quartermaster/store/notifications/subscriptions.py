@@ -4,22 +4,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
 
-from sqlalchemy import (
-    JSON,
-    Boolean,
-    Column,
-    ForeignKey,
-    Index,
-    Row,
-    Select,
-    Table,
-    Text,
-    bindparam,
-    exists,
-    func,
-    or_,
-    select,
-)
+import sqlalchemy as sa
+from sqlalchemy import Row, Select, bindparam, exists, func, or_, select
 
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.notifications import Event, Subscription
@@ -28,30 +14,30 @@ from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.documents import ENDPOINT
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-subscriptions = Table(
+subscriptions = sa.Table(
     "subscriptions",
     metadata,
-    Column("key", Text, primary_key=True),
-    Column("tenant", Text, ForeignKey("accounts.name"), nullable=False),
-    Column("agreement", Text, ForeignKey("agreements.key")),
-    Column("endpoint", Text, nullable=False),
-    Column("events", JSON, nullable=False),
-    Column("until", UtcTime, nullable=False),
+    sa.Column("key", sa.Text, primary_key=True),
+    sa.Column("tenant", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key")),
+    sa.Column("endpoint", sa.Text, nullable=False),
+    sa.Column("events", sa.JSON, nullable=False),
+    sa.Column("until", UtcTime, nullable=False),
     # Termination times up to here need no more telling.
-    Column("told_until", UtcTime, nullable=False),
-    Index("subscriptions_by_tenant", "tenant", "until"),
-    Index("subscriptions_by_agreement", "agreement"),
+    sa.Column("told_until", UtcTime, nullable=False),
+    sa.Index("subscriptions_by_tenant", "tenant", "until"),
+    sa.Index("subscriptions_by_agreement", "agreement"),
 )
 
-told = Table(
+told = sa.Table(
     "told_terminations",
     metadata,
-    Column("agreement", Text, ForeignKey("agreements.key"), primary_key=True),
-    Column("subscription", Text, ForeignKey("subscriptions.key"), primary_key=True),
-    Column("termination_time", UtcTime, primary_key=True),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), primary_key=True),
+    sa.Column("subscription", sa.Text, sa.ForeignKey("subscriptions.key"), primary_key=True),
+    sa.Column("termination_time", UtcTime, primary_key=True),
     # False: it was only warned.
-    Column("passed", Boolean, primary_key=True),
-    Index("told_by_subscription", "subscription", "termination_time"),
+    sa.Column("passed", sa.Boolean, primary_key=True),
+    sa.Index("told_by_subscription", "subscription", "termination_time"),
 )
 
 

@@ -5,7 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from sqlalchemy import Column, Table, Text, or_, select
+import sqlalchemy as sa
+from sqlalchemy import or_, select
 
 from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.agreements.parts import Part
@@ -15,14 +16,14 @@ from quartermaster.store.capacity.entries import entries
 from quartermaster.store.documents import PART, TERMS
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
-unmet = Table(
+unmet = sa.Table(
     "unmet_demands",
     metadata,
-    Column("pool", Text, primary_key=True),
-    Column("tenant", Text, primary_key=True),
-    Column("start", UtcTime, primary_key=True),
-    Column("end", UtcTime),
-    Column("expires_at", UtcTime, nullable=False),
+    sa.Column("pool", sa.Text, primary_key=True),
+    sa.Column("tenant", sa.Text, primary_key=True),
+    sa.Column("start", UtcTime, primary_key=True),
+    sa.Column("end", UtcTime),
+    sa.Column("expires_at", UtcTime, nullable=False),
 )
 
 # A tenant under a rule has all its terms read for each offer.

@@ -4,45 +4,33 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+import sqlalchemy as sa
 from numpy.typing import NDArray
-from sqlalchemy import (
-    BigInteger,
-    Column,
-    Double,
-    ForeignKey,
-    Index,
-    Integer,
-    Table,
-    Text,
-    UniqueConstraint,
-    bindparam,
-    func,
-    select,
-)
+from sqlalchemy import bindparam, func, select
 
 from quartermaster.model import limits
 from quartermaster.model.time.instants import Ints
 from quartermaster.store.tables import Repository, metadata
 
 # A part that has reported usage in one pool. Instants are microseconds since 1970.
-series = Table(
+series = sa.Table(
     "usage_series",
     metadata,
-    Column("id", Integer, primary_key=True),
-    Column("agreement", Text, ForeignKey("agreements.key"), nullable=False),
-    Column("part", Text, nullable=False),
-    Column("pool", Text, ForeignKey("pools.name"), nullable=False),
-    Column("latest", BigInteger, nullable=False),
-    UniqueConstraint("agreement", "part", "pool", name="one_series_for_each_part"),
-    Index("series_by_latest", "pool", "latest"),
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), nullable=False),
+    sa.Column("part", sa.Text, nullable=False),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("latest", sa.BigInteger, nullable=False),
+    sa.UniqueConstraint("agreement", "part", "pool", name="one_series_for_each_part"),
+    sa.Index("series_by_latest", "pool", "latest"),
 )
 
-samples = Table(
+samples = sa.Table(
     "usage_samples",
     metadata,
-    Column("series", Integer, ForeignKey("usage_series.id"), primary_key=True),
-    Column("instant", BigInteger, primary_key=True, autoincrement=False),
-    Column("amount", Double, nullable=False),
+    sa.Column("series", sa.Integer, sa.ForeignKey("usage_series.id"), primary_key=True),
+    sa.Column("instant", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("amount", sa.Double, nullable=False),
 )
 
 _NAMES = series.c.agreement, series.c.part, series.c.pool
