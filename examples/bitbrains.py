@@ -29,7 +29,7 @@ Usage = dict[int, Counter[float]]
 
 
 def read_trace(path: Path) -> dict[str, Usage]:
-    """Use is rounded up to 0.1 core. A machine without any sample is left out."""
+    """Return each machine's use, rounded up to 0.1 core. One without any sample is left out."""
     opener = gzip.open if path.suffix == ".gz" else open
     with opener(path, "rt", encoding="utf-8-sig", newline="") as file:
         rows = filter(any, csv.reader(file))
@@ -60,7 +60,7 @@ def peak(usage: Usage) -> dict[timedelta, dict[float, float]]:
 
 
 def hourly_pmfs(usage: Usage) -> dict[timedelta, dict[float, float]]:
-    """An hour without samples gets the PMF of the whole day."""
+    """Return a PMF for each hour of the day. An hour without samples gets that of the whole day."""
     whole_day = sum(usage.values(), Counter[float]())
     pmfs = {}
     for hour in range(24):

@@ -29,7 +29,7 @@ def run(*words: object, stdin: str | None = None) -> str:
 
 @contextmanager
 def serving(site_file: Path, data: Path, user: str, password: str) -> Iterator[str]:
-    """What an operator does for one site. Gives its URL."""
+    """Set up and serve one site as its operator would, and yield its URL."""
     run("apply", site_file, "--data", data)
     run("user", "add", user, "--password-stdin", "--data", data, stdin=password)
     command = [*QUARTERMASTER, "serve", f"--data={data}", "--port=0", "--log-level=error"]

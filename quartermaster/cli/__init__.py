@@ -9,7 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import signature
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 from typer.core import TyperCommand, TyperGroup
@@ -141,8 +141,8 @@ class _Overview(TyperGroup):
         self.format_epilog(ctx, formatter)
 
 
-class _TakingAmount(TyperCommand):
-    """Reads `-5` as an amount, whose fault the command can name, and not as an unknown flag."""
+class _AmountCommand(TyperCommand):
+    """Reads `-5` as an amount, which the command then refuses, and not as an unknown flag."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         ctx.ignore_unknown_options = any(re.match(r"-[\d.]", word) for word in args)
@@ -164,18 +164,33 @@ def _add(app: typer.Typer, commands: list[_Command | _Group]) -> None:
         for name, make in _FLAG_GROUPS.items():
             if name in parameters:
                 run = with_flags(run, name, signature(make).parameters, make)
-        kind = _TakingAmount if "amount" in parameters else TyperCommand
+        kind = _AmountCommand if "amount" in parameters else TyperCommand
         app.command(_name(command), cls=kind)(reporting_failures(run))
 
 
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"quartermaster {version('quartermaster')}")
+        raise typer.Exit
+
+
+def _global_flags(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version)] = False,
+) -> None:
+    """Declare the flags that come before any command."""
+
+
 def application(words: Sequence[str] = ()) -> typer.Typer:
-    """If a line's words start with a command, only that is declared, which is quicker."""
+    """Build the command line. If `words` start with a command, declare only that, for speed."""
     app = typer.Typer(
-        # With this it stays a group, however few commands it has.
-        callback=lambda: None,
+        # A callback also keeps it a group when it has only one command.
+        callback=_global_flags,
         cls=_Overview,
         help="Probabilistic capacity reservations over WS-Agreement.",
-        epilog="For what a command does, and its flags: quartermaster COMMAND --help",
+        epilog="For what a command does, and its flags: quartermaster COMMAND --help\n\n"
+        "For the version: quartermaster --version",
         no_args_is_help=True,
         add_completion=False,
         # Those tracebacks can show local variables, and so passwords.

@@ -3,6 +3,7 @@
 import getpass
 import os
 import sys
+from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,11 +12,12 @@ import typer
 from quartermaster.model.errors import InvalidRequest, InvalidSite
 
 if TYPE_CHECKING:
+    from quartermaster.model.agreements.agreement import Agreement
     from quartermaster.services.site import Site
 
 
 def one_of(**flags: str | Path | None) -> tuple[str, str]:
-    """The name and value of the one flag that is given. With none, the environment counts."""
+    """Return the name and value of the one flag that is given, or else set in the environment."""
     given = {name: str(value) for name, value in flags.items() if value}
     variables = {name: f"QUARTERMASTER_{name.upper()}" for name in flags}
     inherited = {name: os.environ[key] for name, key in variables.items() if os.environ.get(key)}
@@ -39,7 +41,7 @@ def database_url(data: Path | None, database: str | None) -> str:
 
 
 def site_exists(data: Path | None, database: str | None) -> bool:
-    """Opening a site makes it, which a command that only looks must not do."""
+    """Tell whether the site exists, without opening it, which would create it."""
     from quartermaster.store.database import holds_site
 
     flag, value = one_of(data=data, database=database)
@@ -72,12 +74,20 @@ def _login_name() -> str:
         return str(os.getuid())
 
 
+def find_agreement(site: "Site", reference: str, now: datetime) -> "Agreement":
+    """Return any tenant's agreement, live or ended, by its id, key or address."""
+    from quartermaster.client.references import find_key
+    from quartermaster.services.agreements.queries import history, read_any_agreement
+
+    return read_any_agreement(site, find_key(reference, history(site, now)), now)
+
+
 def is_operator(data: Path | None, database: str | None, url: str | None) -> bool:
     return one_of(url=url, data=data, database=database)[0] != "url"
 
 
 def read_passphrase() -> str | None:
-    """Of a signing key. No flag gives it, since other users can see a command's flags."""
+    """Return a signing key's passphrase. It has no flag, since other users can see flags."""
     return os.environ.get("QUARTERMASTER_PASSPHRASE")
 
 
@@ -90,3 +100,8 @@ def read_password(from_stdin: bool, *, confirm: bool = False) -> str:
     if not sys.stdin.isatty():
         raise InvalidRequest("There is no terminal to ask for a password. Use --password-stdin.")
     return str(typer.prompt("Password", hide_input=True, confirmation_prompt=confirm, err=True))
+
+
+def tenant_password(from_stdin: bool) -> str:
+    inherited = None if from_stdin else os.environ.get("QUARTERMASTER_PASSWORD")
+    return inherited or read_password(from_stdin)

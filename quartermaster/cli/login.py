@@ -2,23 +2,18 @@
 
 import os
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Option
-from typer.models import OptionInfo
-
-from quartermaster.cli.access import one_of, read_passphrase, read_password
-from quartermaster.cli.options import PasswordStdin, Url, User
+from quartermaster.cli.access import one_of, read_passphrase, tenant_password
+from quartermaster.cli.options import PasswordStdin, Url, User, pem_option
 
 if TYPE_CHECKING:
     from quartermaster.client import Client
 
 
-def _pem(explanation: str) -> OptionInfo:
-    panel = "Signatures and TLS (or set QUARTERMASTER_KEY and the like)"
-    option: OptionInfo = Option(metavar="PEM", help=explanation, rich_help_panel=panel)
-    return option
+_pem = partial(pem_option, panel="Signatures and TLS (or set QUARTERMASTER_KEY and the like)")
 
 
 @dataclass(frozen=True)
@@ -41,20 +36,21 @@ class Login:
         keys = Keys(
             key=self.key,
             trust=self.trust,
-            tls_ca=self._given("tls_ca"),
-            tls_certificate=self._given("tls_certificate"),
-            tls_key=self._given("tls_key"),
+            tls_ca=self._flag_or_env("tls_ca"),
+            tls_certificate=self._flag_or_env("tls_certificate"),
+            tls_key=self._flag_or_env("tls_key"),
         )
-        if keys["tls_certificate"] and not (self._given("user") or self._given("certificate")):
+        if keys["tls_certificate"] and not (
+            self._flag_or_env("user") or self._flag_or_env("certificate")
+        ):
             return Client(url, **keys)
         flag, value = one_of(user=self.user, certificate=self.certificate)
         if flag == "certificate":
-            keys["key"], keys["trust"] = self._given("key"), self._given("trust")
+            keys["key"], keys["trust"] = self._flag_or_env("key"), self._flag_or_env("trust")
             keys["certificate"], keys["passphrase"] = value, read_passphrase()
             return Client(url, **keys)
-        inherited = None if self.password_stdin else os.environ.get("QUARTERMASTER_PASSWORD")
-        return Client(url, value, inherited or read_password(self.password_stdin), **keys)
+        return Client(url, value, tenant_password(self.password_stdin), **keys)
 
-    def _given(self, flag: str) -> str | None:
+    def _flag_or_env(self, flag: str) -> str | None:
         value = getattr(self, flag) or os.environ.get(f"QUARTERMASTER_{flag.upper()}")
         return str(value) if value else None

@@ -1,55 +1,38 @@
-"""Options that many commands share.
-
-Many flags that a command receives as one value. The flags that name a span of time in a report.
-"""
+"""Options that several commands share, and helpers to declare and parse them."""
 
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
-from functools import wraps
+from functools import partial, wraps
 from inspect import Parameter, signature
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.errors import InvalidRequest
 
-_OPERATOR = "As the operator"
-_TENANT = "As a tenant"
+_operator_flag = partial(Option, rich_help_panel="As the operator")
+_tenant_flag = partial(Option, rich_help_panel="As a tenant")
 
 Data = Annotated[
-    Path | None,
-    Option(
-        "--data",
-        metavar="DIR",
-        help="The site's folder. Or set QUARTERMASTER_DATA.",
-        rich_help_panel=_OPERATOR,
-    ),
+    Path | None, _operator_flag(metavar="DIR", help="The site's folder. Or set QUARTERMASTER_DATA.")
 ]
 Database = Annotated[
     str | None,
-    Option(
-        "--database",
+    _operator_flag(
         metavar="URL",
         help="The site's database, in place of a folder. Or set QUARTERMASTER_DATABASE.",
-        rich_help_panel=_OPERATOR,
     ),
 ]
-Url = Annotated[
-    str | None,
-    Option("--url", help="The server. Or set QUARTERMASTER_URL.", rich_help_panel=_TENANT),
-]
-User = Annotated[
-    str | None,
-    Option("--user", help="Your account. Or set QUARTERMASTER_USER.", rich_help_panel=_TENANT),
-]
+Url = Annotated[str | None, _tenant_flag("--url", help="The server. Or set QUARTERMASTER_URL.")]
+User = Annotated[str | None, _tenant_flag(help="Your account. Or set QUARTERMASTER_USER.")]
 PasswordStdin = Annotated[
     bool,
-    Option(
+    _tenant_flag(
         "--password-stdin",
         help="Read the password from standard input. Or set QUARTERMASTER_PASSWORD.",
-        rich_help_panel=_TENANT,
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -58,6 +41,22 @@ Reference = Annotated[str, Argument(metavar="AGREEMENT", help="Its AgreementId, 
 TimeZone = Annotated[
     str | None, Option(metavar="ZONE", help="Like Europe/Berlin: for times with no offset.")
 ]
+Month = Annotated[str | None, Option(metavar="YYYY-MM", help="Like 2027-02.")]
+From = Annotated[str | None, Option("--from", metavar="TIME", help="Inclusive.")]
+To = Annotated[str | None, Option("--to", metavar="TIME", help="Exclusive.")]
+Zone = Annotated[str, Option(metavar="ZONE", help="For the month, and for times with no offset.")]
+CsvOrJson = Annotated[bool, Option("--json", help="Print JSON in place of CSV.")]
+PartName = Annotated[str | None, Option(metavar="NAME", help="Which, if it has several.")]
+Negotiate = Annotated[
+    bool, Option("--negotiate", help="If it does not fit, pick from the site's offers.")
+]
+Preemptible = Annotated[
+    bool, Option("--preemptible", help="Let a tenant of higher priority displace it.")
+]
+
+
+def pem_option(help: str, panel: str | None = None) -> Any:
+    return Option(metavar="PEM", help=help, rich_help_panel=panel)
 
 
 def with_flags(
@@ -66,7 +65,7 @@ def with_flags(
     flags: Mapping[str, Parameter],
     make: Callable[..., object],
 ) -> Callable[..., None]:
-    """Puts the flags in place of the parameter `name`, which gets what `make` makes of them."""
+    """Replace the command's parameter `name` with the flags. It then gets `make(**flags)`."""
 
     @wraps(command)
     def run(**arguments: Any) -> None:
@@ -83,17 +82,10 @@ def with_flags(
     return run
 
 
-Month = Annotated[str | None, Option(metavar="YYYY-MM", help="Like 2027-02.")]
-From = Annotated[str | None, Option("--from", metavar="TIME", help="Inclusive.")]
-To = Annotated[str | None, Option("--to", metavar="TIME", help="Exclusive.")]
-Zone = Annotated[str, Option(metavar="ZONE", help="For the month, and for times with no offset.")]
-
-
 def parse_span(
     start: str | None, end: str | None, zone: str | None, month: str | None = None
 ) -> tuple[datetime | None, datetime | None]:
-    """None for an end that is not given."""
-    from quartermaster.formats.parsing.times import parse_moment
+    """Parse --from and --to, or --month, into a start and an end. One not given is None."""
 
     def moment(text: str | None, flag: str) -> datetime | None:
         return None if text is None else parse_moment(text, flag, zone or "UTC")

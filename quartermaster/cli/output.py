@@ -1,7 +1,4 @@
-"""Tables for people and JSON for programs.
-
-The files that a command writes. An error is one message and an exit status that tells its kind.
-"""
+"""A command's output: tables, JSON, result files, and errors with their exit statuses."""
 
 import json
 import sys
@@ -22,16 +19,24 @@ from quartermaster.model.time.text import format_duration, format_time
 # In a pipe no cell is folded, so that each row is one line.
 _PIPE_WIDTH = 100_000
 
+# Exit statuses. A usage error has that of bad input too.
+REFUSED = 1
+BAD_INPUT = 2
+_STATUSES = {
+    errors.InvalidRequest: BAD_INPUT,
+    errors.InvalidSite: BAD_INPUT,
+    errors.ResourceUnknown: BAD_INPUT,
+    errors.BadSignature: 5,
+    errors.NotAuthenticated: 3,
+    errors.Unavailable: 4,
+}
+
 
 def print_json(value: object) -> None:
-    typer.echo(json.dumps(value, default=_plain, indent=2))
+    typer.echo(json.dumps(value, default=_to_json, indent=2))
 
 
-def print_note(notice: str) -> None:
-    typer.echo(f"Note: {notice}", err=True)
-
-
-def _plain(value: object) -> object:
+def _to_json(value: object) -> object:
     if isinstance(value, datetime):
         return format_time(value)
     if isinstance(value, timedelta):
@@ -39,9 +44,21 @@ def _plain(value: object) -> object:
     if isinstance(value, Decimal):
         return str(value)
     if is_dataclass(value) and not isinstance(value, type):
-        # How a price was reckoned is the site's own business.
+        # How a price was computed is the site's own business.
         return asdict(value, dict_factory=lambda pairs: {k: v for k, v in pairs if k != "basis"})
     raise TypeError(f"{value!r} has no JSON form")
+
+
+def print_result(value: object, text: str, as_json: bool) -> None:
+    """Print the value as JSON for a program, or else the text for a person."""
+    if as_json:
+        print_json(value)
+    else:
+        typer.echo(text)
+
+
+def print_note(notice: str) -> None:
+    typer.echo(f"Note: {notice}", err=True)
 
 
 def print_table(
@@ -71,7 +88,7 @@ def print_fields(fields: dict[str, str | None]) -> None:
 
 
 def visible(text: str) -> str:
-    """So that someone's words cannot start a row of their own, or steer the terminal."""
+    """Escape control characters, so that a user's text cannot add a row or steer the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
@@ -82,7 +99,7 @@ def utc_text(time: datetime | None) -> str:
 
 
 def check_results(results: dict[str, Path | None], inputs: Sequence[Path]) -> None:
-    """Before the work: no result, named by its flag, may replace an input or another result."""
+    """Refuse output paths, given by flag, that would replace an input or one another."""
     taken = {path.resolve() for path in inputs}
     for flag, path in results.items():
         if path is None:
@@ -100,19 +117,6 @@ def write_result(path: Path, text: str) -> None:
         path.write_text(text, encoding="utf-8")
     except OSError as cause:
         raise InvalidRequest(f"{path} cannot be written: {cause.strerror}.") from None
-
-
-REFUSED = 1
-# The status of a usage error too.
-BAD_INPUT = 2
-_STATUSES = {
-    errors.InvalidRequest: BAD_INPUT,
-    errors.InvalidSite: BAD_INPUT,
-    errors.ResourceUnknown: BAD_INPUT,
-    errors.BadSignature: 5,
-    errors.NotAuthenticated: 3,
-    errors.Unavailable: 4,
-}
 
 
 def reporting_failures(command: Callable[..., object]) -> Callable[..., None]:

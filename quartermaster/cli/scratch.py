@@ -1,4 +1,4 @@
-"""A real server on a site that is thrown away afterwards."""
+"""A temporary site with a real server, for the demo and the examples."""
 
 import secrets
 import subprocess

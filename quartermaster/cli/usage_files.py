@@ -2,10 +2,9 @@
 
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
-from typer.models import OptionInfo
 
 from quartermaster.cli.options import TimeZone
 from quartermaster.cli.output import print_note
@@ -22,10 +21,10 @@ UsageFiles = Annotated[
 ]
 
 
-def _flag(names: str, explanation: str) -> OptionInfo:
-    panel = "Reading usage files"
-    option: OptionInfo = Option(names, help=explanation, show_default=False, rich_help_panel=panel)
-    return option
+def _flag(names: str, explanation: str) -> Any:
+    return Option(
+        names, help=explanation, show_default=False, rich_help_panel="Reading usage files"
+    )
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ class UsageReader:
     nodes: Annotated[bool, _flag("--nodes", "sacct: count nodes, not CPUs.")] = False
 
     def read(self, paths: list[Path]) -> "History":
-        """Progress and notices go to standard error, so that a command's output stays clean."""
+        """Read the files. Progress and notes go to standard error, to keep the output clean."""
         from rich.console import Console
         from rich.progress import Progress
 

@@ -1,4 +1,4 @@
-"""A change to a live agreement, from the values that a tenant gives to its new parts."""
+"""Compute an agreement's new parts from the changes that its tenant asks for."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -43,9 +43,9 @@ def changed_parts(agreement: Agreement, name: str | None, changes: Changes) -> t
     asked = {key for key, value in changes.items() if value not in (None, [], ())}
     if not asked:
         raise InvalidOffer("Say what to change, such as the quantity or the end.")
-    for rivals in ({"end", "extend"}, {"quantity", "intervals"}):
-        if rivals <= asked:
-            raise InvalidOffer(f"Give only one of {' or '.join(sorted(rivals))}.")
+    for exclusive in ({"end", "extend"}, {"quantity", "intervals"}):
+        if exclusive <= asked:
+            raise InvalidOffer(f"Give only one of {' or '.join(sorted(exclusive))}.")
     if name is None and share_their_end(agreement) and asked <= {"end", "extend"}:
         return tuple(_changed(part, changes) for part in agreement.parts)
     chosen = part_named(agreement, name)
@@ -57,7 +57,7 @@ def share_their_end(agreement: Agreement) -> bool:
 
 
 def part_named(agreement: Agreement, name: str | None) -> Part:
-    """An only part needs no name."""
+    """Return the part with this name. An only part needs no name."""
     names = [part.name for part in agreement.parts]
     if name is None and len(names) > 1:
         raise InvalidOffer(f"Name the part to change: {', '.join(names)}.")
@@ -105,7 +105,7 @@ def _changed(part: Part, changes: Changes) -> Part:
 
 
 def _resized(part: Part, quantity: Quantity) -> Part:
-    """The hours in which a series holds nothing stay empty."""
+    """Give the part a new quantity. The hours in which a series holds nothing stay empty."""
     levels = {interval.quantity for interval in part.intervals}
     if len(levels) > 1:
         levels = {level for level in levels if not is_zero(level)}

@@ -1,4 +1,4 @@
-"""The short ways to write an offer."""
+"""Build offers and parts from keyword arguments."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -66,7 +66,7 @@ class PartTerms(TypedDict, total=False):
 
 
 class OfferTerms(PartTerms, PreferenceTerms, total=False):
-    """These are about the whole offer, so they go with ready-made parts too."""
+    """The keywords of a part, and those about the whole offer, which also go with ready parts."""
 
     preemptible: bool
     guarantees: Sequence[Guarantee]
@@ -81,7 +81,7 @@ def build_offer(
     name: str | None = None,
     on_behalf_of: str | None = None,
 ) -> Offer:
-    """The offer always has an AgreementId, so that sending it again books nothing more."""
+    """Build an offer. It always gets an AgreementId, so that sending it again books only once."""
     check_keywords(terms, OfferTerms.__annotations__)
     of_part = {key: value for key, value in terms.items() if key in PartTerms.__annotations__}
     if what is None or isinstance(what, str):
@@ -101,7 +101,7 @@ def build_offer(
 
 
 def with_guarantees(offer: Offer, guarantees: Sequence[Guarantee]) -> Offer:
-    """One that the offer has already, as a site's answer does, is not added again."""
+    """Add the guarantees that the offer does not have yet. A site's answer has them already."""
     had = read_guarantees(offer.foreign)
     added = (write_guarantee(guarantee) for guarantee in guarantees if guarantee not in had)
     return replace(offer, foreign=(*offer.foreign, *added))

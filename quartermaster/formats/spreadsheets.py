@@ -1,4 +1,4 @@
-"""CSV in which text stays text when a spreadsheet opens it. A tenant's statement as CSV."""
+"""Write CSV in which text stays text when a spreadsheet opens it."""
 
 import csv
 import io
@@ -16,14 +16,14 @@ _FORMULA_STARTS = ("=", "+", "-", "@")
 
 
 def csv_lines(rows: Iterable[Iterable[Cell]]) -> Iterator[str]:
-    """Text is always in quotes, and has an apostrophe before it if it looks like a formula."""
+    """Yield a line for each row. Text is quoted, with an apostrophe before any formula."""
     for row in rows:
         line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_disarmed, row))
+        csv.writer(line, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_escape_formula, row))
         yield line.getvalue()
 
 
-def _disarmed(cell: Cell) -> Cell:
+def _escape_formula(cell: Cell) -> Cell:
     looks_like_formula = isinstance(cell, str) and cell.lstrip().startswith(_FORMULA_STARTS)
     return f"'{cell}" if looks_like_formula else cell
 

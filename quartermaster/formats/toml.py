@@ -1,7 +1,4 @@
-"""TOML files, checked key by key.
-
-Values in the site file and the reservation file that are spelt as on the command line.
-"""
+"""Read TOML files, and check them key by key against their sections."""
 
 import tomllib
 from collections.abc import Mapping
@@ -34,7 +31,11 @@ class Section(BaseModel):
     @classmethod
     def _refuse_unknown_keys(cls, table: object) -> object:
         known = cls.model_fields
-        if isinstance(table, dict) and (unknown := [key for key in table if key not in known]):
+        unknown = [key for key in table if key not in known] if isinstance(table, dict) else []
+        for key in ("secret", "token", "password"):
+            if key in unknown and f"{key}_file" in known:
+                raise ValueError(f"Put the {key} in a file of its own, and name it in {key}_file.")
+        if unknown:
             other = f" The keys are {', '.join(known)}."
             raise ValueError(
                 " ".join(f"Unknown key {k!r}.{did_you_mean(k, known) or other}" for k in unknown)
@@ -69,12 +70,10 @@ def check_table(
     try:
         return layout.model_validate(table)
     except ValidationError as cause:
-        raise error(
-            "\n".join(f"{path}: {describe_fault(fault)}" for fault in cause.errors())
-        ) from None
+        raise error("\n".join(f"{path}: {_describe(each)}" for each in cause.errors())) from None
 
 
-def describe_fault(fault: Mapping[str, Any]) -> str:
+def _describe(fault: Mapping[str, Any]) -> str:
     steps = (f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in fault["loc"])
     place = "".join(steps).removeprefix(".")
     if fault["type"] == "missing":
@@ -100,3 +99,5 @@ def _length(value: object) -> timedelta:
 Length = Annotated[timedelta, BeforeValidator(_length)]
 # A TOML number or time is read like the same thing typed after a flag.
 Typed = Annotated[str, BeforeValidator(_as_typed)]
+# A list of one string needs no brackets.
+Words = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]

@@ -1,7 +1,4 @@
-"""Plain Python values, as the model's.
-
-Budgets and bids as people write them. The keywords that tell a broker how to choose.
-"""
+"""Convert plain Python values to the model's times, quantities, money and preferences."""
 
 import re
 from collections.abc import Mapping
@@ -26,6 +23,14 @@ Amount = float | Mapping[float, float] | Mapping[int, float] | Quantity
 # Text is ISO 8601.
 Time = datetime | str
 Length = timedelta | str
+# Text is like "50 EUR".
+Money = Price | str
+
+# Matches a sign, nan and inf too, so that the error can name them.
+_NUMBER = r"(?P<amount>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+|nan\b|inf(?:inity)?\b))"
+_CURRENCY = r"(?P<currency>[a-z][a-z0-9._@-]*)"
+_FORMS = (rf"{_NUMBER}\s*{_CURRENCY}?", rf"{_CURRENCY}\s+{_NUMBER}")
+_LONGEST = 200
 
 
 def to_time(time: Time, field: str) -> datetime:
@@ -64,44 +69,34 @@ def to_trend(trend: float | Trend | None) -> Trend | None:
     return Trend(trend) if trend else None
 
 
-# Text is like "50 EUR".
-Money = Price | str
-
-# With what is no amount but can be named as the cause.
-_NUMBER = r"(?P<amount>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+|nan\b|inf(?:inity)?\b))"
-_CURRENCY = r"(?P<currency>[a-z][a-z0-9._@-]*)"
-_FORMS = (rf"{_NUMBER}\s*{_CURRENCY}?", rf"{_CURRENCY}\s+{_NUMBER}")
-_LONGEST = 200
-
-
 def with_budget(offer: Offer, budget: Money | None) -> Offer:
     if budget is None:
         return offer
-    amount, currency = _split(budget, "The budget")
+    amount, currency = _split_money(budget, "The budget")
     if currency is None:
         raise InvalidOffer(f'The budget needs a currency. Write it like "{amount:f} EUR".')
     return replace(offer, budget=Price(amount, currency))
 
 
 def split_bid(bid: Money | Decimal | float) -> tuple[Decimal, str | None]:
-    """Its amount for an hour, and its currency if it names one."""
+    """Return a bid's amount for an hour, and its currency if it names one."""
     if isinstance(bid, Price) and bid.per not in (None, HOURLY):
         raise InvalidOffer("A bid is an amount for each hour. Leave its period out.")
-    return _split(bid, "The bid")
+    return _split_money(bid, "The bid")
 
 
-def _split(money: Money | Decimal | float, name: str) -> tuple[Decimal, str | None]:
+def _split_money(money: Money | Decimal | float, name: str) -> tuple[Decimal, str | None]:
     if isinstance(money, Price):
         amount, currency = str(money.amount), money.currency
     elif isinstance(money, Decimal | float | int) and not isinstance(money, bool):
         amount, currency = str(money), ""
     else:
-        amount, currency = _parse(str(money).strip(), name)
+        amount, currency = _parse_money(str(money).strip(), name)
     check_amount(Decimal(amount), name, InvalidOffer)
     return Decimal(amount), currency.upper() or None
 
 
-def _parse(text: str, name: str) -> tuple[str, str]:
+def _parse_money(text: str, name: str) -> tuple[str, str]:
     for form in _FORMS if len(text) <= _LONGEST else ():
         if found := re.fullmatch(form, text, re.IGNORECASE):
             return found["amount"], found["currency"] or ""
@@ -119,7 +114,7 @@ class PreferenceTerms(TypedDict, total=False):
 
 
 def with_preference(offer: Offer, terms: PreferenceTerms) -> Offer:
-    """Each keyword that is given replaces that much of the offer's own preference."""
+    """Override the offer's preference with each keyword that is given."""
     had, selector = offer.preference or Preference(), terms.get("selector")
     preference = Preference(
         currency=terms.get("currency") or had.currency,

@@ -1,4 +1,4 @@
-"""What an operator sets for the whole site. How long old rows are kept."""
+"""The settings that an operator makes for the whole site."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,12 +13,12 @@ from quartermaster.model.peers import Brokering
 from quartermaster.model.sharing import Sharing
 
 # So that a slip such as "90m" for "90d" cannot erase history before anyone notices.
-_SHORTEST = timedelta(days=7)
+_MIN_RETENTION = timedelta(days=7)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Retention:
-    """None is for ever."""
+    """How long old rows are kept. None is for ever."""
 
     # Counted from an agreement's end.
     agreements: timedelta | None = None
@@ -27,16 +27,16 @@ class Retention:
 
     def __post_init__(self) -> None:
         for name, length in vars(self).items():
-            if length is not None and length < _SHORTEST:
+            if length is not None and length < _MIN_RETENTION:
                 raise InvalidSite(
-                    f"retention.{name} must be at least {_SHORTEST.days} days, written like "
+                    f"retention.{name} must be at least {_MIN_RETENTION.days} days, written like "
                     '"400d". Leave it out to keep them for ever.'
                 )
 
 
 @dataclass(frozen=True, kw_only=True)
 class Allowance:
-    """How much one tenant may haggle."""
+    """The limits on one tenant's negotiations and holds."""
 
     # Open at once.
     negotiations: int = 200
@@ -81,7 +81,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for url in self.callback_urls:
-            if _place(url) is None:
+            if _url_parts(url) is None:
                 raise InvalidSite(
                     f"The callback URL {url!r} is not valid. Write it like https://host/path."
                 )
@@ -98,13 +98,13 @@ class Settings:
         return self.allowances.get(tenant, self.allowance)
 
     def may_call(self, url: str) -> bool:
-        place = _place(url)
-        allowed = filter(None, map(_place, self.callback_urls))
-        return place is not None and any(place[: len(root)] == root for root in allowed)
+        parts = _url_parts(url)
+        allowed = filter(None, map(_url_parts, self.callback_urls))
+        return parts is not None and any(parts[: len(root)] == root for root in allowed)
 
 
-def _place(url: str) -> tuple[str, ...] | None:
-    """Scheme, host, port and path segments; None for a URL that two parsers might read apart."""
+def _url_parts(url: str) -> tuple[str, ...] | None:
+    """Split into scheme, host, port and path segments. None if invalid or ambiguous to parsers."""
     try:
         parts = urlsplit(url)
         port = parts.port or {"http": 80, "https": 443}[parts.scheme]

@@ -1,4 +1,6 @@
 import re
+import tomllib
+from pathlib import Path
 
 import pytest
 from typer.main import get_command
@@ -29,3 +31,8 @@ def test_a_negative_amount_is_not_taken_for_a_flag(run, alice, line, cause):
 
 def test_a_misspelt_flag_beside_an_amount_is_still_named(run):
     assert "--duration" in run("bid compute 5 --duraton 1h", status=2)
+
+
+def test_the_version_is_that_of_the_package(run):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert run("--version") == f"quartermaster {project['version']}\n"

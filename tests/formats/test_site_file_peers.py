@@ -1,10 +1,12 @@
+import re
 from datetime import timedelta
 
 import pytest
+from typer.testing import CliRunner
 
 from quartermaster.broker.peers.client import credentials_of
+from quartermaster.cli import application
 from quartermaster.formats.site_file.site import read_site
-from quartermaster.model.errors import InvalidSite
 from quartermaster.model.peers import Brokering, Peer, Selector
 from tests.support.key_files import save
 
@@ -39,11 +41,27 @@ def test_a_password_file_may_come_from_any_editor(read, secret):
     assert credentials_of(peer).password.password == "sésame".encode()
 
 
+@pytest.fixture
+def refusal(tmp_path):
+    """Return the message with which `apply` refuses a site file."""
+
+    def refusal(text, secret=b"open sesame\n"):
+        (tmp_path / "north.secret").write_bytes(secret)
+        (tmp_path / "broker.toml").write_text(text)
+        words = ["apply", str(tmp_path / "broker.toml"), "--data", str(tmp_path / "data")]
+        result = CliRunner().invoke(application(words), words, catch_exceptions=False)
+        assert result.exit_code == 2
+        assert not (tmp_path / "data").exists()
+        return result.stderr
+
+    return refusal
+
+
 @pytest.mark.parametrize("secret", [b"", b"broker\nsesame\n", "sesame".encode("utf-16")])
-def test_a_file_that_is_no_password_is_named_and_not_shown(read, secret):
-    with pytest.raises(InvalidSite, match=r"peers\.north: .*north\.secret .*UTF-8") as refusal:
-        read(NORTH, secret)
-    assert "sesame" not in str(refusal.value)
+def test_a_file_that_is_no_password_is_named_and_not_shown(refusal, secret):
+    message = refusal(NORTH, secret)
+    assert re.search(r"peers\.north: .*north\.secret .*UTF-8", message)
+    assert "sesame" not in message
 
 
 def test_a_peer_may_be_reached_with_signatures_and_tls(read, tmp_path):
@@ -77,7 +95,5 @@ def test_a_peer_may_be_reached_with_signatures_and_tls(read, tmp_path):
     ],
     ids=lambda value: value[-24:],
 )
-def test_a_bad_table_names_its_cause(read, text, cause):
-    with pytest.raises(InvalidSite) as refusal:
-        read(text)
-    assert cause in str(refusal.value)
+def test_a_bad_table_names_its_cause(refusal, text, cause):
+    assert cause in refusal(text)

@@ -9,7 +9,7 @@ from tests.support.parts import DAY, HOUR, MINUTE
 
 POOLS = """
 [pools]
-compute = { capacity = 10, units = "nodes", description = "[[slas]] { # [" }
+compute = { capacity = 10, units = "nodes" }
 small = { capacity = 64, units = "vCPUs" }
 disk = { capacity = 9, units = "TiB" }
 ram = { capacity = 9, units = "TiB", kind = "memory" }
@@ -19,15 +19,19 @@ QUOTA = '[[quotas]]\ntenant = "research"\npool = "compute"\nunit_hours = 100\nwi
 PEER = '[peers.north]\nurl = "http://127.0.0.1:1/"\nuser = "b"\npassword_file = "secret"\n'
 
 
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+
 def sla(consumer="vo0", share='"10%"', more="", subject='pool = "compute"'):
-    """Five lines."""
     epoch = f'epoch = {{ interval = "1h", share = {share} }}'
     return f'[[slas]]\n{subject}\nconsumer = "{consumer}"\n{epoch}\n{more}\n'
 
 
-def read(text, pools=POOLS):
+def read(text, pools=POOLS, **options):
     Path("site.toml").write_text(text + pools)
-    return read_site(Path("site.toml"))[1].sharing
+    return read_site(Path("site.toml"), **options)[1].sharing
 
 
 def test_a_quota_has_unit_hours_in_a_window_or_a_peak():
@@ -77,7 +81,7 @@ def test_each_provider_has_a_whole_to_give():
         (sla("b", '"-5%"'), "like 10% or 0.1"),
         (sla("b", "nan"), "like 10% or 0.1"),
         (sla("b", '"91%"'), 'the site gives out 101% of "compute"'),
-        (sla(), "already has a share.*line 1\\."),
+        (sla(), r"already has a share.*slas\[1\]\."),
         (sla(subject='resource = "CPU"'), "already has a share"),
         (sla("b c"), "not allowed"),
         (sla("b/"), "not allowed"),
@@ -92,39 +96,36 @@ def test_each_provider_has_a_whole_to_give():
         (sla("b").replace("1h", "soon"), "not a length of time"),
         ('[[slas]]\npool = "compute"\nconsumer = "b"', "Add an epoch"),
         (QUOTA.replace("compute", "gpu"), "unknown"),
-        (QUOTA.replace("100", '"100"'), "must be a number"),
+        (QUOTA.replace("100", '"100"'), "unit_hours must be a number"),
         (QUOTA.replace('window = "P7D"', ""), "with a window"),
         (QUOTA.replace('tenant = "research"', ""), "tenant is missing"),
     ],
 )
-def test_a_bad_rule_names_its_line(rule, cause):
-    with pytest.raises(InvalidSite, match=f"^site.toml, line 6: .*{cause}"):
-        read(sla() + rule)
+def test_a_bad_rule_names_its_table_and_number(rule, cause):
+    table = "quotas" if rule.startswith("[[quotas]]") else "slas"
+    with pytest.raises(InvalidSite, match=rf"^site.toml: {table}\[2\].*{cause}"):
+        read(sla() + QUOTA.replace("research", "first") + rule)
 
 
-def test_a_quota_given_twice_names_both_lines():
-    with pytest.raises(InvalidSite, match=r"line 6: .* line 1\."):
+def test_a_quota_given_twice_names_both_tables():
+    with pytest.raises(InvalidSite, match=r"quotas\[2\]: .* quotas\[1\]\."):
         read(QUOTA * 2)
 
 
 def test_a_group_cannot_overcommit_its_organisation():
-    with pytest.raises(InvalidSite, match=r'line 6: .*"a" gives out 120%'):
+    with pytest.raises(InvalidSite, match=r'slas\[2\]: .*"a" gives out 120%'):
         read(sla("a/x", 0.6) + sla("a/y", 0.6))
 
 
-def test_lines_are_found_in_inline_arrays_and_past_comments_and_text():
-    inline = 'quotas = [ # {\n{tenant="a", pool="compute", peak=1},\n\n{tenant="}", pool="x"}]'
-    with pytest.raises(InvalidSite, match="line 4: "):
+def test_tables_of_an_inline_array_are_numbered_too():
+    inline = 'quotas = [{tenant="a", pool="compute", peak=1}, {tenant="b", pool="x", peak=1}]'
+    with pytest.raises(InvalidSite, match=r"^site.toml: quotas\[2\]: .*unknown"):
         read(inline)
-    pool = '[pools.p]\ncapacity = 1\nunits = "u"\ndescription = """\n[[slas]]\n"""\n# [[slas]]\n'
-    with pytest.raises(InvalidSite, match="line 8: "):
-        read(pool + sla().replace("[[slas]]", ' [[ "slas" ]]'), pools="")
 
 
 def test_a_broker_may_name_any_pool_but_must_list_those_of_a_resource():
-    Path("secret").write_text("password")
     assert read(sla(subject='pool = "far"'), pools=PEER).slas[0].pool == "far"
-    with pytest.raises(InvalidSite, match=r"line 1: .*\[sharing.resources\]"):
+    with pytest.raises(InvalidSite, match=r"slas\[1\]: .*\[sharing.resources\]"):
         read(sla(subject='resource = "CPU"'), pools=PEER)
 
 
@@ -153,6 +154,7 @@ def test_a_member_of_that_no_rule_could_name_is_refused(name):
     ("name", "is_noted"),
     [("Physics", True), ("phisics/web", True), ("physics/web", False), ("art", False)],
 )
-def test_a_member_of_that_narrowly_misses_a_rule_is_pointed_out(capsys, name, is_noted):
-    assert read(sla("physics") + f'[tenants.t]\nmember_of = "{name}"\n').members == {"t": name}
-    assert ('Did you mean "physics"?' in capsys.readouterr().err) is is_noted
+def test_a_member_of_that_narrowly_misses_a_rule_is_pointed_out(name, is_noted):
+    notes, text = [], sla("physics") + f'[tenants.t]\nmember_of = "{name}"\n'
+    assert read(text, notify=notes.append).members == {"t": name}
+    assert ('Did you mean "physics"?' in "".join(notes)) is is_noted

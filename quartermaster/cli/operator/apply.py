@@ -1,8 +1,8 @@
-"""Making a site match its file."""
+"""The `apply` command, which makes a site match its site file."""
 
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument
@@ -12,6 +12,10 @@ from quartermaster.cli.operator.maintenance import Displace, DryRun, describe_ef
 from quartermaster.cli.options import Data, Database, Json
 from quartermaster.cli.output import print_json, print_note
 from quartermaster.model.errors import did_you_mean
+
+if TYPE_CHECKING:
+    from quartermaster.model.pools import Pool
+    from quartermaster.model.settings import Settings
 
 
 def apply(
@@ -27,17 +31,18 @@ def apply(
     from quartermaster.formats.site_file.site import read_site
     from quartermaster.model.settings import Settings
     from quartermaster.services.accounts.management import list_accounts
-    from quartermaster.services.capacity import pools as catalogue
+    from quartermaster.services.capacity.pools import PoolChange, apply_pools, read_settings
 
-    pools, settings = read_site(file)
+    pools, settings = read_site(file, print_note)
+    _check_back_ends_and_peers(pools, settings)
     if dry_run and not site_exists(data, database):
-        changes = [catalogue.PoolChange(None, pool) for pool in pools]
+        changes = [PoolChange(None, pool) for pool in pools]
         before, tenants = Settings(), []
     else:
         with open_site(data, database, create=True) as site:
-            before = catalogue.read_settings(site)
+            before = read_settings(site)
             tenants = [account.name for account in list_accounts(site)]
-            changes = catalogue.apply_pools(
+            changes = apply_pools(
                 site,
                 pools,
                 datetime.now(UTC),
@@ -45,7 +50,7 @@ def apply(
                 displace=displace,
                 dry_run=dry_run,
             )
-    # No error, because a new site's file is applied before its tenants are added.
+    # Only a note, because a new site's file is applied before its tenants are added.
     for name in sorted({*settings.allowances, *settings.priorities} - {*tenants}):
         print_note(f'there is no tenant "{name}" yet.{did_you_mean(name, tenants)}')
     for name in sorted(before.brokering.peers.keys() - settings.brokering.peers.keys()):
@@ -62,3 +67,18 @@ def apply(
     lines += describe_effects([effect for change in changes for effect in change.effects])
     outcome = "Dry run: nothing was changed." if dry_run else "Applied."
     typer.echo("\n".join([*lines, outcome if lines else "Nothing to change."]))
+
+
+def _check_back_ends_and_peers(pools: "list[Pool]", settings: "Settings") -> None:
+    """Refuse a back end that cannot enforce its pool, and a peer with an unusable URL or file."""
+    from quartermaster.enforcement.backends import open_backend
+    from quartermaster.model.site_rules import errors_at
+
+    for pool in pools:
+        if setup := settings.enforcement.get(pool.name):
+            open_backend(pool, setup)
+    for name, peer in settings.brokering.peers.items():
+        from quartermaster.broker.peers.client import check_peer
+
+        with errors_at(f"peers.{name}"):
+            check_peer(peer)

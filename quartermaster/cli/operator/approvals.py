@@ -1,4 +1,4 @@
-"""The operator's decisions on pending agreements."""
+"""The `approve` and `reject` commands, for pending agreements."""
 
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
@@ -7,7 +7,7 @@ import typer
 
 from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json, Reference
-from quartermaster.cli.output import print_json
+from quartermaster.cli.output import print_result
 from quartermaster.model.limits import check_label
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ def approve(
 
     now = datetime.now(UTC)
     with open_site(data, database) as site:
-        _report("Approved", approvals.approve(site, _key(site, reference, now), now), as_json)
+        _report("Approved", approvals.approve(site, _find_key(site, reference, now), now), as_json)
 
 
 def reject(
@@ -40,12 +40,12 @@ def reject(
         check_label(reason, "The reason")
     now = datetime.now(UTC)
     with open_site(data, database) as site:
-        rejected = approvals.reject(site, _key(site, reference, now), reason, now)
+        rejected = approvals.reject(site, _find_key(site, reference, now), reason, now)
     _report("Rejected", rejected, as_json)
 
 
-def _key(site: "Site", reference: str, now: datetime) -> str:
-    """An id that several tenants have used means the one that is pending."""
+def _find_key(site: "Site", reference: str, now: datetime) -> str:
+    """Return the agreement's key. An id that several tenants have used means the pending one."""
     from quartermaster.client.references import find_key
     from quartermaster.model.agreements.agreement import State
     from quartermaster.services.agreements.queries import history
@@ -59,7 +59,5 @@ def _key(site: "Site", reference: str, now: datetime) -> str:
 
 
 def _report(verb: str, agreement: "Agreement", as_json: bool) -> None:
-    if as_json:
-        print_json({"key": agreement.key, "state": agreement.state})
-    else:
-        typer.echo(f"{verb} {agreement.agreement_id} of {agreement.tenant}.")
+    text = f"{verb} {agreement.agreement_id} of {agreement.tenant}."
+    print_result({"key": agreement.key, "state": agreement.state}, text, as_json)

@@ -1,16 +1,15 @@
-"""The commands that save a site, bring it back, and delete its old rows."""
+"""The `backup`, `restore` and `purge` commands."""
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
 from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json
-from quartermaster.cli.output import print_json, print_table
+from quartermaster.cli.output import print_json, print_result, print_table
 
 
 def backup(
@@ -62,10 +61,6 @@ def purge(
 
 
 def _report(what: str, file: Path, counts: Mapping[str, int], as_json: bool) -> None:
-    if as_json:
-        print_json({"file": str(file), "rows": counts})
-    else:
-        typer.echo(
-            f"{what}: agreements {counts['agreements']}, accounts {counts['accounts']}, "
-            f"rows in all {sum(counts.values())}."
-        )
+    some = f"agreements {counts['agreements']}, accounts {counts['accounts']}"
+    text = f"{what}: {some}, rows in all {sum(counts.values())}."
+    print_result({"file": str(file), "rows": counts}, text, as_json)

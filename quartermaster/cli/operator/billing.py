@@ -1,4 +1,4 @@
-"""The operator's commands for the bank. The command that exports usage for billing."""
+"""The `export` command for billing, and the operator's `bank` commands."""
 
 import json
 import sys
@@ -13,13 +13,28 @@ import typer
 from typer import Argument, Option
 
 from quartermaster.cli.access import open_site
-from quartermaster.cli.options import Data, Database, From, Json, Month, To, Zone, parse_span
-from quartermaster.cli.output import print_json, print_table
+from quartermaster.cli.options import (
+    CsvOrJson,
+    Data,
+    Database,
+    From,
+    Json,
+    Month,
+    To,
+    Zone,
+    parse_span,
+)
+from quartermaster.cli.output import print_json, print_result, print_table
 from quartermaster.model.billing.money import StatementLine
 from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from quartermaster.services.billing.export import ExportLine
+
+Tenant = Annotated[str, Argument(help="The account's name.")]
+Amount = Annotated[str, Argument(help="Like 12.50, in the site's currency.")]
+Note = Annotated[str, Option(help="Shown on the statement.")]
+_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 
 def export(
@@ -30,7 +45,7 @@ def export(
     time_zone: Zone = "UTC",
     data: Data = None,
     database: Database = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of CSV.")] = False,
+    as_json: CsvOrJson = False,
 ) -> None:
     """Print the unit-hours, price and credits of each agreement in a span, for billing."""
     from quartermaster.services.billing.export import exporting
@@ -42,10 +57,10 @@ def export(
         open_site(data, database) as site,
         exporting(site, first, last, tenant, datetime.now(UTC)) as lines,
     ):
-        print_file((_json if as_json else _csv)(lines))
+        _print_file((_export_json if as_json else _export_csv)(lines))
 
 
-def print_file(lines: Iterable[str]) -> None:
+def _print_file(lines: Iterable[str]) -> None:
     try:
         # As bytes: a file for billing is UTF-8 whatever the terminal is.
         sys.stdout.buffer.writelines(map(str.encode, lines))
@@ -56,7 +71,7 @@ def print_file(lines: Iterable[str]) -> None:
         raise InvalidRequest(f"The export is not whole: {error.strerror}.") from None
 
 
-def _csv(lines: Iterable["ExportLine"]) -> Iterator[str]:
+def _export_csv(lines: Iterable["ExportLine"]) -> Iterator[str]:
     from quartermaster.formats.spreadsheets import csv_lines
     from quartermaster.services.billing.export import ExportLine
 
@@ -64,18 +79,12 @@ def _csv(lines: Iterable["ExportLine"]) -> Iterator[str]:
     return csv_lines(chain([headings], (vars(line).values() for line in lines)))
 
 
-def _json(lines: Iterable["ExportLine"]) -> Iterator[str]:
+def _export_json(lines: Iterable["ExportLine"]) -> Iterator[str]:
     yield "["
     for nth, line in enumerate(lines):
         # Money becomes text, so that no reader rounds it.
         yield f"{',' if nth else ''}\n{json.dumps(vars(line), default=str)}"
     yield "\n]\n"
-
-
-Tenant = Annotated[str, Argument(help="The account's name.")]
-Amount = Annotated[str, Argument(help="Like 12.50, in the site's currency.")]
-Note = Annotated[str, Option(help="Shown on the statement.")]
-_FIRST, _LAST = datetime(1970, 1, 1, tzinfo=UTC), datetime(3000, 1, 1, tzinfo=UTC)
 
 
 def balances(data: Data = None, database: Database = None, as_json: Json = False) -> None:
@@ -108,7 +117,7 @@ def deposit(
     as_json: Json = False,
 ) -> None:
     """Add to what a tenant has."""
-    _move(tenant, _positive(amount), note, data, database, as_json)
+    _adjust_balance(tenant, _parse_amount(amount), note, data, database, as_json)
 
 
 def withdraw(
@@ -120,7 +129,7 @@ def withdraw(
     as_json: Json = False,
 ) -> None:
     """Take from what a tenant has."""
-    _move(tenant, _positive(amount).copy_negate(), note, data, database, as_json)
+    _adjust_balance(tenant, _parse_amount(amount).copy_negate(), note, data, database, as_json)
 
 
 def statement(
@@ -131,7 +140,7 @@ def statement(
     time_zone: Zone = "UTC",
     data: Data = None,
     database: Database = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON in place of CSV.")] = False,
+    as_json: CsvOrJson = False,
 ) -> None:
     """Print every movement of a tenant's money, as CSV."""
     from quartermaster.services.billing import bank
@@ -154,10 +163,10 @@ def print_statement(lines: Iterable[StatementLine], *, as_json: bool) -> None:
     if as_json:
         print_json(list(lines))
     else:
-        print_file(statement_csv(lines))
+        _print_file(statement_csv(lines))
 
 
-def _positive(text: str) -> Decimal:
+def _parse_amount(text: str) -> Decimal:
     try:
         if (amount := Decimal(text)) > 0:
             return amount
@@ -166,14 +175,11 @@ def _positive(text: str) -> Decimal:
     raise InvalidRequest(f"{text[:80]!r} is no amount above 0. Write it like 12.50.")
 
 
-def _move(
+def _adjust_balance(
     tenant: str, amount: Decimal, note: str, data: Data, database: Database, as_json: bool
 ) -> None:
     from quartermaster.services.billing import bank
 
     with open_site(data, database) as site:
         after = bank.deposit(site, tenant, amount, note, datetime.now(UTC))
-    if as_json:
-        print_json(after)
-    else:
-        typer.echo(f"{tenant} now has {after.available:f} {after.currency}.")
+    print_result(after, f"{tenant} now has {after.available:f} {after.currency}.", as_json)

@@ -13,7 +13,7 @@ from quartermaster.cli.access import is_operator, one_of, open_site
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Data, Database, Json
 from quartermaster.cli.output import print_json, print_table, visible
-from quartermaster.cli.tenant.term_flags import taking_terms
+from quartermaster.cli.tenant.term_flags import with_term_flags
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.limits import check_label
 from quartermaster.model.units import format_amount
@@ -26,21 +26,26 @@ _Directory = Annotated[Path, Argument(help="A file of GLUE 2.0 in LDIF or XML, o
 _FACTORY = "/services/AgreementFactory"
 
 
-class Format(StrEnum):
+class GlueFormat(StrEnum):
     LDIF = "ldif"
     XML = "xml"
 
 
 def import_(directory: _Directory) -> None:
     """Print a directory's pools as the tables of a site file."""
-
-    from quartermaster.cli.operator.glue_files import note, read_directory, site_tables
+    from quartermaster.cli.operator.glue_files import (
+        print_directory_note,
+        read_directory,
+        site_tables,
+    )
     from quartermaster.formats.glue.listings import named_apart
 
     listings = read_directory(directory)
     for listing in listings:
         if not listing.is_sized:
-            note(f"Left out {listing.id!r}: the directory does not say how large it is.")
+            print_directory_note(
+                f"Left out {listing.id!r}: the directory does not say how large it is."
+            )
     if not (pools := named_apart([listing for listing in listings if listing.is_sized])):
         raise InvalidRequest(
             f"{directory} gives the size of no pool. Add TotalInstances or TotalSize."
@@ -50,7 +55,7 @@ def import_(directory: _Directory) -> None:
 
 
 def export(
-    form: Annotated[Format, Option("--format", case_sensitive=False)] = Format.LDIF,
+    form: Annotated[GlueFormat, Option("--format", case_sensitive=False)] = GlueFormat.LDIF,
     address: Annotated[
         str | None, Option(metavar="URL", help="The server's, to publish. Else --url, or none.")
     ] = None,
@@ -79,8 +84,8 @@ def export(
     else:
         with login.connect() as client:
             pools, address = client.pools(), address or one_of(url=login.url)[1]
-    entities = publish(pools, address and _factory_at(address), domain and domain.strip())
-    if form is Format.LDIF:
+    entities = publish(pools, address and _factory_url(address), domain and domain.strip())
+    if form is GlueFormat.LDIF:
         typer.echo(write_ldif(entities), nl=False)
     else:
         root = write_xml(entities)
@@ -88,7 +93,7 @@ def export(
         typer.echo(text, nl=False)
 
 
-def _factory_at(address: str) -> str:
+def _factory_url(address: str) -> str:
     base = address.strip().removesuffix("?wsdl").rstrip("/").removesuffix(_FACTORY)
     host = r"([\w.-]+|\[[0-9a-f:]+:[0-9a-f]*\])(:[0-9]+)?"
     if not re.fullmatch(rf"https?://{host}(/[\w.~%/-]*)?", base, re.ASCII | re.IGNORECASE):
@@ -99,7 +104,7 @@ def _factory_at(address: str) -> str:
     return base + _FACTORY
 
 
-@taking_terms
+@with_term_flags
 def find(
     directory: _Directory,
     offer: "Offer",
@@ -111,9 +116,8 @@ def find(
     as_json: Json = False,
 ) -> None:
     """Find the pools in a directory that may match. With --url, ask that site about the rest."""
-
     from quartermaster.cli.operator.glue_files import read_directory
-    from quartermaster.cli.tenant.picking import print_answers
+    from quartermaster.cli.tenant.picking import answer_json, print_answers
     from quartermaster.formats.glue.matching import may_match, untranslated
     from quartermaster.formats.glue.queries import query_for
 
@@ -135,7 +139,7 @@ def find(
     possible = all(found["matches"] or part.is_optional for part, found in pairs)
     answers = _quote(offer, login) if possible else None
     if as_json:
-        print_json({"parts": findings, "quote": answers and list(map(_answer_json, answers))})
+        print_json({"parts": findings, "quote": answers and list(map(answer_json, answers))})
     elif answers:
         typer.echo("The site's own answer:")
         print_answers(answers)
@@ -144,18 +148,13 @@ def find(
 
 
 def _quote(offer: "Offer", login: Login) -> "list[Proposal] | None":
-    """Only the user names the site. Anyone could have written the addresses in a directory."""
+    """Ask the site at --url for a quote, if there is one. A directory's addresses are untrusted."""
     from quartermaster.cli.tenant.picking import answers_in
 
     if login == Login() and not os.environ.get("QUARTERMASTER_URL"):
         return None
     with login.connect() as client:
         return answers_in(client.quote(offer))
-
-
-def _answer_json(answer: "Proposal") -> dict[str, object]:
-    fields = {name: getattr(answer, name) for name in ("changes", "refusal", "price")}
-    return {"parts": answer.offer.parts, "ignored": answer.offer.ignored, **fields}
 
 
 def _print_finding(finding: dict[str, Any], *, query: bool) -> None:

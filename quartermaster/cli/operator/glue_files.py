@@ -23,7 +23,7 @@ _BEFORE_XML = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"
 
 
 def read_directory(path: Path) -> list[Listing]:
-    """Says on standard error what it leaves out."""
+    """Return the pools that a GLUE file lists. What is left out is noted on standard error."""
     notes: list[str] = []
     try:
         with path.open("rb") as stream:
@@ -35,7 +35,7 @@ def read_directory(path: Path) -> list[Listing]:
     except InvalidRequest as error:
         raise InvalidRequest(f"{path}: {error}") from None
     for text in dict.fromkeys(notes):
-        note(text)
+        print_directory_note(text)
     if not listings:
         raise InvalidRequest(
             f"{path} describes no pool that can be read. It needs an ExecutionEnvironment or a "
@@ -44,7 +44,7 @@ def read_directory(path: Path) -> list[Listing]:
     return listings
 
 
-def note(text: str) -> None:
+def print_directory_note(text: str) -> None:
     print_note(visible(text[:600]))
 
 
@@ -65,7 +65,7 @@ def site_tables(pools: Sequence[Pool]) -> str:
 
 
 def _table(fields: dict[str, object]) -> dict[str, object]:
-    """Without what is not set."""
+    """Convert fields to a TOML table, leaving out those that are not set."""
     table: dict[str, object] = {}
     for key, value in fields.items():
         if isinstance(value, dict):

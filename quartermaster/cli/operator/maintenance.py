@@ -9,8 +9,10 @@ from typer import Argument, Option
 
 from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json, TimeZone
-from quartermaster.cli.output import print_json, print_table, utc_text, visible
+from quartermaster.cli.output import print_json, print_result, print_table, utc_text, visible
+from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
 
 if TYPE_CHECKING:
@@ -37,9 +39,7 @@ def plan(
     as_json: Json = False,
 ) -> None:
     """Take capacity out of use for a while, and show whom that touches."""
-    from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
     from quartermaster.model.time.instants import LAST_INSTANT, to_time
-    from quartermaster.model.time.text import describe_span
     from quartermaster.services.capacity import maintenance
 
     now = datetime.now(UTC)
@@ -104,15 +104,12 @@ def cancel(
 
     with open_site(data, database) as site:
         effects = maintenance.cancel(site, key, datetime.now(UTC))
-    if as_json:
-        print_json({"effects": effects})
-    else:
-        typer.echo("\n".join([*describe_effects(effects), "Cancelled."]))
+    print_result(
+        {"effects": effects}, "\n".join([*describe_effects(effects), "Cancelled."]), as_json
+    )
 
 
 def describe_effects(effects: "Sequence[Effect]") -> list[str]:
-    from quartermaster.model.time.text import describe_span
-
     lines = []
     for effect in effects:
         who = f'{effect.agreement_id or "a hold"} of {effect.tenant}, part "{effect.part}"'

@@ -1,14 +1,18 @@
-"""Starting the server."""
+"""The `serve` command, which starts the server."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from quartermaster.cli.access import database_url
-from quartermaster.cli.options import Data, Database, Port
+from quartermaster.cli.options import Data, Database, Port, pem_option
 from quartermaster.model.errors import InvalidSite
+
+_pem = partial(pem_option, panel="TLS")
+_log_flag = partial(Option, case_sensitive=False, rich_help_panel="Logs")
 
 
 class LogFormat(StrEnum):
@@ -36,34 +40,14 @@ def serve(
             metavar="ADDRESS", help="Believe its X-Forwarded headers. Or a network. Repeatable."
         ),
     ] = None,
-    tls_certificate: Annotated[
-        Path | None, Option(metavar="PEM", help="Serve HTTPS with this.", rich_help_panel="TLS")
-    ] = None,
-    tls_key: Annotated[
-        Path | None,
-        Option(metavar="PEM", help="Its private key, if in another file.", rich_help_panel="TLS"),
-    ] = None,
-    client_ca: Annotated[
-        Path | None,
-        Option(metavar="PEM", help="The CA of tenants' TLS certificates.", rich_help_panel="TLS"),
-    ] = None,
+    tls_certificate: Annotated[Path | None, _pem("Serve HTTPS with this.")] = None,
+    tls_key: Annotated[Path | None, _pem("Its private key, if in another file.")] = None,
+    client_ca: Annotated[Path | None, _pem("The CA of tenants' TLS certificates.")] = None,
     log_format: Annotated[
-        LogFormat,
-        Option(
-            envvar="QUARTERMASTER_LOG_FORMAT",
-            case_sensitive=False,
-            help="Of standard error.",
-            rich_help_panel="Logs",
-        ),
+        LogFormat, _log_flag(envvar="QUARTERMASTER_LOG_FORMAT", help="Of standard error.")
     ] = LogFormat.TEXT,
     log_level: Annotated[
-        LogLevel,
-        Option(
-            envvar="QUARTERMASTER_LOG_LEVEL",
-            case_sensitive=False,
-            help="Requests are logged at info.",
-            rich_help_panel="Logs",
-        ),
+        LogLevel, _log_flag(envvar="QUARTERMASTER_LOG_LEVEL", help="Requests are logged at info.")
     ] = LogLevel.INFO,
     data: Data = None,
     database: Database = None,
@@ -75,9 +59,8 @@ def serve(
     if not tls_certificate and (tls_key or client_ca):
         raise InvalidSite("--tls-key and --client-ca need --tls-certificate. Give it too.")
     tls = Tls(tls_certificate, tls_key or tls_certificate, client_ca) if tls_certificate else None
-    url = database_url(data, database)
     run_server(
-        url,
+        database_url(data, database),
         host=host,
         port=port,
         workers=workers,

@@ -11,16 +11,13 @@ from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json, TimeZone, parse_span
 from quartermaster.cli.output import print_json, print_note
 from quartermaster.cli.usage_files import UsageReader
+from quartermaster.formats.parsing.times import parse_length
 from quartermaster.model.errors import InvalidRequest, unknown_pool
+from quartermaster.model.time.text import describe_span
 
 if TYPE_CHECKING:
     from quartermaster.model.pools import Pool
     from quartermaster.services.site import Site
-
-Start = Annotated[
-    str | None, Option("--from", metavar="TIME", help="Else four weeks before the end.")
-]
-End = Annotated[str | None, Option("--to", metavar="TIME", help="Else now.")]
 
 
 def import_(
@@ -37,7 +34,8 @@ def import_(
     from quartermaster.cli.views.sharing import sla_text
     from quartermaster.formats.sla_files.providers import at_site
     from quartermaster.formats.sla_files.reader import read_statements
-    from quartermaster.formats.sla_files.slas import check_together, sla_of
+    from quartermaster.formats.sla_files.slas import sla_of
+    from quartermaster.model.site_rules import check_together
 
     statements = at_site(read_statements(file, print_note), site, organisation or (), print_note)
     rules = [(each, sla_of(each, each.subject, None)) for each in statements]
@@ -46,8 +44,10 @@ def import_(
 
 
 def report(
-    start: Start = None,
-    end: End = None,
+    start: Annotated[
+        str | None, Option("--from", metavar="TIME", help="Else four weeks before the end.")
+    ] = None,
+    end: Annotated[str | None, Option("--to", metavar="TIME", help="Else now.")] = None,
     time_zone: TimeZone = None,
     data: Data = None,
     database: Database = None,
@@ -55,7 +55,6 @@ def report(
 ) -> None:
     """Show what each rule entitles to, against what was reserved and used."""
     from quartermaster.cli.views.sharing import print_reports
-    from quartermaster.model.time.text import describe_span
     from quartermaster.services.capacity.pools import read_settings
     from quartermaster.services.usage.sla_reports import report_rules
 
@@ -116,7 +115,7 @@ def infer(
     else:
         now = datetime.now(UTC)
         with open_site(data, database) as site:
-            chosen = _choose(_pools(site, now), pool)
+            chosen = _choose_pool(_pools(site, now), pool)
             uses, total = reserved_uses(
                 site, chosen, *_span(start, end, reader.time_zone, now), now
             )
@@ -142,8 +141,6 @@ def _span(
 
 
 def _intervals(epoch: str, burst: str) -> tuple[timedelta, timedelta]:
-    from quartermaster.formats.parsing.times import parse_length
-
     longer, shorter = parse_length(epoch, "--epoch"), parse_length(burst, "--burst")
     if not timedelta(seconds=1) <= shorter <= longer:
         raise InvalidRequest("--burst must be at least a second, and no longer than --epoch.")
@@ -151,14 +148,14 @@ def _intervals(epoch: str, burst: str) -> tuple[timedelta, timedelta]:
 
 
 def _pools(site: "Site", now: datetime) -> dict[str, "Pool"]:
-    """With those of its peers, as they last published them. No peer is asked."""
+    """Return the site's pools and those that its peers last published. No peer is asked."""
     from quartermaster.broker.context import BrokerContext
     from quartermaster.broker.peers.directory import Directory
 
     return {pool.name: pool for pool in Directory(BrokerContext(site, now)).pools()}
 
 
-def _choose(pools: dict[str, "Pool"], name: str | None) -> "Pool":
+def _choose_pool(pools: dict[str, "Pool"], name: str | None) -> "Pool":
     if name is None and len(pools) != 1:
         raise InvalidRequest(f"Give --pool. The site has: {', '.join(pools) or 'none'}.")
     if (name := name or next(iter(pools))) not in pools:

@@ -1,7 +1,4 @@
-"""The command that shows how enforcement fares.
-
-The command that shows how a broker's peers fare. The command that reads the audit log.
-"""
+"""The `enforcement`, `peers` and `audit` commands, which show the site's state and history."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -14,11 +11,13 @@ from typer import Option
 from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json, TimeZone
 from quartermaster.cli.output import print_json, print_table, utc_text, visible
+from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.errors import ResourceUnknown
 from quartermaster.model.limits import check_label
 from quartermaster.model.units import format_amount
 
 if TYPE_CHECKING:
+    from quartermaster.broker.peers.status import PeerStatus, Unsettled
     from quartermaster.enforcement.status import PoolStatus
 
 
@@ -53,10 +52,10 @@ def enforcement(
     if as_json:
         print_json(pools)
     else:
-        _print(pools)
+        _print_enforcement(pools)
 
 
-def _print(pools: "list[PoolStatus]") -> None:
+def _print_enforcement(pools: "list[PoolStatus]") -> None:
     headings = ["Pool", "Back end", "Last check", "Lacking", "Quarantined", "Problem"]
     rows = (
         [
@@ -84,31 +83,27 @@ def _print(pools: "list[PoolStatus]") -> None:
         print_table([*whose, "State", "Owed", "Delivered", "Held", "Problem"], troubled)
 
 
-if TYPE_CHECKING:
-    from quartermaster.broker.peers.status import PeerStatus, Unsettled
-
-
 def peers(data: Data = None, database: Database = None, as_json: Json = False) -> None:
     """Show each peer's record and last problem, and the co-reservations that are unsettled."""
     from quartermaster.broker.peers.status import peer_status, unsettled
 
     with open_site(data, database) as site:
-        statuses, legs = peer_status(site, datetime.now(UTC)), unsettled(site)
+        statuses, subs = peer_status(site, datetime.now(UTC)), unsettled(site)
     if as_json:
-        print_json({"peers": list(map(_record, statuses)), "unsettled": legs})
+        print_json({"peers": list(map(_peer_json, statuses)), "unsettled": subs})
         return
     counts = ["Asked", "Answered", "Booked", "Failed"]
     print_table(
         ["Peer", "Pools", *counts, "Answers in", "Last problem"],
-        map(_row, statuses),
+        map(_peer_row, statuses),
         empty="This site has no peers. Add [peers.NAME] to its site file.",
     )
-    if legs:
+    if subs:
         typer.echo("\nNot yet all booked or all released:")
-        _print_legs(legs)
+        _print_unsettled(subs)
 
 
-def _record(peer: "PeerStatus") -> dict[str, object]:
+def _peer_json(peer: "PeerStatus") -> dict[str, object]:
     return {
         "name": peer.name,
         "url": peer.url,
@@ -118,7 +113,7 @@ def _record(peer: "PeerStatus") -> dict[str, object]:
     }
 
 
-def _row(peer: "PeerStatus") -> list[str]:
+def _peer_row(peer: "PeerStatus") -> list[str]:
     return [
         peer.name,
         ", ".join(pool.name for pool in peer.pools or ()),
@@ -128,10 +123,10 @@ def _row(peer: "PeerStatus") -> list[str]:
     ]
 
 
-def _print_legs(legs: "Sequence[Unsettled]") -> None:
+def _print_unsettled(subs: "Sequence[Unsettled]") -> None:
     rows = (
-        (leg.tenant, leg.agreement_id, leg.peer, ", ".join(leg.parts), leg.step, leg.problem or "")
-        for leg in legs
+        (sub.tenant, sub.agreement_id, sub.peer, ", ".join(sub.parts), sub.step, sub.problem or "")
+        for sub in subs
     )
     print_table(
         ["Tenant", "Agreement", "Peer", "Parts", "Step", "Problem"],
@@ -153,7 +148,6 @@ def audit(
 ) -> None:
     """Show who did what, oldest first."""
     from quartermaster.client.references import find_key
-    from quartermaster.formats.parsing.times import parse_moment
     from quartermaster.services.accounts.management import audit_log
     from quartermaster.services.agreements.queries import history
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-import typer
 from typer import Argument, Option
 
 from quartermaster.cli.access import open_site, read_password
-from quartermaster.cli.options import Data, Database, Json
-from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.cli.options import Data, Database, Json, pem_option
+from quartermaster.cli.output import print_json, print_result, print_table, utc_text
+from quartermaster.formats.parsing.times import parse_length
 from quartermaster.model.accounts import Role
 from quartermaster.model.errors import InvalidSite
 
@@ -29,7 +29,7 @@ def add(
     name: Name,
     role: Annotated[Role, Option(case_sensitive=False, help=_ROLES)] = Role.TENANT,
     certificate: Annotated[
-        Path | None, Option(metavar="PEM", help="It signs in with this, and needs no password.")
+        Path | None, pem_option("It signs in with this, and needs no password.")
     ] = None,
     password_stdin: NewPasswordStdin = False,
     data: Data = None,
@@ -43,18 +43,18 @@ def add(
         trust_certificate,
     )
 
-    own = _unexpired(certificate) if certificate else None
+    loaded = _load_unexpired(certificate) if certificate else None
     with open_site(data, database, create=True) as site:
         # Before the account is made, so that a refusal leaves nothing behind.
         for holder, registered in list_certificates(site):
-            if registered == own:
+            if registered == loaded:
                 raise InvalidSite(f'{certificate} belongs to "{holder.name}". Give another.')
-        wanted = password_stdin or not own
+        wanted = password_stdin or not loaded
         password = read_password(password_stdin, confirm=True) if wanted else None
         add_account(site, name, password, role)
-        if own:
-            trust_certificate(site, name, own)
-    _report(name, f"Added {name}.", as_json)
+        if loaded:
+            trust_certificate(site, name, loaded)
+    print_result({"name": name}, f"Added {name}.", as_json)
 
 
 def passwd(
@@ -68,19 +68,17 @@ def passwd(
     as_json: Json = False,
 ) -> None:
     """Set an account's password."""
-    from quartermaster.formats.parsing.times import parse_length
     from quartermaster.services.accounts.management import set_password
 
+    now = datetime.now(UTC)
     try:
-        until = (
-            None if keep_old is None else datetime.now(UTC) + parse_length(keep_old, "--keep-old")
-        )
+        until = None if keep_old is None else now + parse_length(keep_old, "--keep-old")
     except OverflowError:
         raise InvalidSite("--keep-old runs past the year 9999. Give a shorter time.") from None
     with open_site(data, database) as site:
         set_password(site, name, read_password(password_stdin, confirm=True), until)
     overlap = f" The old one counts until {utc_text(until)}." if until else ""
-    _report(name, f"Changed the password of {name}.{overlap}", as_json)
+    print_result({"name": name}, f"Changed the password of {name}.{overlap}", as_json)
 
 
 def role(
@@ -95,7 +93,7 @@ def role(
 
     with open_site(data, database) as site:
         set_role(site, name, role)
-    _report(name, f"The role of {name} is now {role}.", as_json)
+    print_result({"name": name}, f"The role of {name} is now {role}.", as_json)
 
 
 def disable(
@@ -103,13 +101,13 @@ def disable(
 ) -> None:
     """Keep an account from signing in. Its agreements stay."""
     _set_disabled(name, True, data, database)
-    _report(name, f"Disabled {name}. Its agreements stay.", as_json)
+    print_result({"name": name}, f"Disabled {name}. Its agreements stay.", as_json)
 
 
 def enable(name: Name, data: Data = None, database: Database = None, as_json: Json = False) -> None:
     """Let a disabled account sign in again."""
     _set_disabled(name, False, data, database)
-    _report(name, f"Enabled {name}.", as_json)
+    print_result({"name": name}, f"Enabled {name}.", as_json)
 
 
 def trust(
@@ -123,10 +121,10 @@ def trust(
     from quartermaster.model.certificates import fingerprint
     from quartermaster.services.accounts.management import trust_certificate
 
-    own = _unexpired(certificate)
+    loaded = _load_unexpired(certificate)
     with open_site(data, database) as site:
-        trust_certificate(site, name, own)
-    _report(name, f"{name} can sign in with {fingerprint(own)}.", as_json)
+        trust_certificate(site, name, loaded)
+    print_result({"name": name}, f"{name} can sign in with {fingerprint(loaded)}.", as_json)
 
 
 def revoke(
@@ -141,19 +139,19 @@ def revoke(
 
     with open_site(data, database) as site:
         revoke_certificate(site, name, fingerprint)
-    _report(name, f"Revoked that certificate of {name}.", as_json)
+    print_result({"name": name}, f"Revoked that certificate of {name}.", as_json)
 
 
 def list_(data: Data = None, database: Database = None, as_json: Json = False) -> None:
     """List the accounts, with their roles and certificates."""
-    from quartermaster.cli.views.site import CertificateView, view_of
+    from quartermaster.cli.views.site import CertificateView, certificate_view
     from quartermaster.services.accounts.management import list_accounts, list_certificates
 
     with open_site(data, database) as site:
         accounts, certificates = list_accounts(site), list_certificates(site)
     held: dict[str, list[CertificateView]] = {account.name: [] for account in accounts}
     for holder, certificate in certificates:
-        held.setdefault(holder.name, []).append(view_of(certificate))
+        held.setdefault(holder.name, []).append(certificate_view(certificate))
     if as_json:
         print_json([asdict(each) | {"certificates": held[each.name]} for each in accounts])
         return
@@ -179,18 +177,11 @@ def _set_disabled(name: str, disabled: bool, data: Path | None, database: str | 
         set_disabled(site, name, disabled)
 
 
-def _unexpired(file: Path) -> "Certificate":
-    """One that is not valid yet can be registered ahead of its day."""
+def _load_unexpired(file: Path) -> "Certificate":
+    """Load a certificate and refuse it if expired. One that is not valid yet is accepted."""
     from quartermaster.client.credentials import load_certificates
 
     certificate = load_certificates(file)[0]
     if (end := certificate.not_valid_after_utc) < datetime.now(UTC):
         raise InvalidSite(f"{file} expired at {utc_text(end)}. Give one that is still valid.")
     return certificate
-
-
-def _report(name: str, sentence: str, as_json: bool) -> None:
-    if as_json:
-        print_json({"name": name})
-    else:
-        typer.echo(sentence)

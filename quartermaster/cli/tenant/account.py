@@ -1,8 +1,8 @@
-"""A tenant's commands about money. The command that shows a tenant the rules that bind it."""
+"""A tenant's `bid`, `balance` and `entitlements` commands."""
 
 from collections.abc import Iterator
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,7 +11,9 @@ from quartermaster.cli.login import Login
 from quartermaster.cli.operator.billing import print_statement, statement_span
 from quartermaster.cli.options import From, Json, Month, TimeZone, To, Zone
 from quartermaster.cli.output import print_fields, print_json, print_table, visible
+from quartermaster.formats.parsing.times import parse_length, parse_moment
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import format_amount
 
@@ -30,7 +32,6 @@ def bid(
 ) -> None:
     """Pay by the hour for a share of a pool's auction, in proportion to all bids."""
     from quartermaster.cli.views.agreement import print_agreement
-    from quartermaster.formats.parsing.times import parse_length, parse_moment
 
     since = None if start is None else parse_moment(start, "--start", time_zone)
     until = None if end is None else parse_moment(end, "--end", time_zone)
@@ -60,13 +61,9 @@ def balance(
         span = statement_span(start, end, time_zone, month)
         with login.connect() as client:
             print_statement(client.statement(*span), as_json=as_json)
-    elif any(flag is not None for flag in (month, start, end)):
+        return
+    if any(flag is not None for flag in (month, start, end)):
         raise InvalidRequest("--month, --from and --to are for a statement. Add --statement.")
-    else:
-        _print_balance(login, as_json=as_json)
-
-
-def _print_balance(login: Login, *, as_json: bool) -> None:
     with login.connect() as client:
         found = client.balance()
     if as_json:
@@ -79,33 +76,31 @@ def _print_balance(login: Login, *, as_json: bool) -> None:
         print_fields({label: f"{amount:f} {found.currency}" for label, amount in amounts.items()})
 
 
-if TYPE_CHECKING:
-    from quartermaster.model.sharing import Entitlement
-
-
 def entitlements(*, login: Login, as_json: Json = False) -> None:
     """List your quotas and usage SLAs, with what is used and left."""
     with login.connect() as client:
         found = client.entitlements()
     if as_json:
-        print_json(list(map(_with_what_is_left, found)))
+        print_json(list(map(_entitlement_json, found)))
         return
-    rows = ([each.pool, visible(each.rule), *cells] for each in found for cells in _limits(each))
+    rows = (
+        [each.pool, visible(each.rule), *cells] for each in found for cells in _limit_rows(each)
+    )
     headings = ["Pool", "Rule", "Counted in", "Limit", "Used", "Left"]
     print_table(headings, rows, empty="No quota or usage SLA binds you here.")
     if found:
         typer.echo("\nUse is that of all who share a rule, up to now. Later bookings count then.")
 
 
-def _with_what_is_left(rule: "Entitlement") -> dict[str, object]:
+def _entitlement_json(rule: Entitlement) -> dict[str, object]:
     return asdict(rule) | {
         "left_now": _left(rule.peak, rule.used_now),
         "left_unit_hours": _left(rule.unit_hours, rule.used_unit_hours or 0),
     }
 
 
-def _limits(rule: "Entitlement") -> Iterator[list[str]]:
-    """A row for each limit, or one that says that there is none."""
+def _limit_rows(rule: Entitlement) -> Iterator[list[str]]:
+    """Yield a row for each limit of the rule, or one that shows that it has none."""
     if rule.peak is not None or rule.window is None:
         yield [f"{rule.units} now", *_amounts(rule.peak, rule.used_now)]
     if rule.window is not None:

@@ -1,4 +1,4 @@
-"""A tenant's commands that change agreements. The command that changes a live agreement."""
+"""The `reserve`, `renew`, `cancel` and `change` commands."""
 
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -9,9 +9,10 @@ import typer
 from typer import Option
 
 from quartermaster.cli.login import Login
-from quartermaster.cli.options import Json, Reference, TimeZone
-from quartermaster.cli.output import print_json, utc_text
-from quartermaster.cli.tenant.term_flags import taking_terms
+from quartermaster.cli.options import Json, Negotiate, PartName, Preemptible, Reference, TimeZone
+from quartermaster.cli.output import print_result, utc_text
+from quartermaster.cli.tenant.term_flags import with_term_flags
+from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import AgreementIdInUse, ApprovalRequired, InvalidRequest
 from quartermaster.model.sharing import PolicyRefused
@@ -20,12 +21,10 @@ if TYPE_CHECKING:
     from quartermaster.model.agreements.agreement import Offer
 
 
-@taking_terms
+@with_term_flags
 def reserve(
     offer: "Offer",
-    negotiate: Annotated[
-        bool, Option("--negotiate", help="If it does not fit, pick from the site's offers.")
-    ] = False,
+    negotiate: Negotiate = False,
     pick: Annotated[
         str | None,
         Option(
@@ -42,9 +41,7 @@ def reserve(
     hold: Annotated[
         str | None, Option(metavar="LENGTH", help="Keep it only this long, unless you renew it.")
     ] = None,
-    preemptible: Annotated[
-        bool, Option("--preemptible", help="Let a tenant of higher priority displace it.")
-    ] = False,
+    preemptible: Preemptible = False,
     agreement_id: Annotated[
         str | None, Option("--id", help="Your id for it. Sent twice, it books once.")
     ] = None,
@@ -57,9 +54,8 @@ def reserve(
     as_json: Json = False,
 ) -> None:
     """Book capacity, from flags or from a file."""
-    from quartermaster.cli.tenant.picking import note_if_passed_over, picker
+    from quartermaster.cli.tenant.picking import note_ignored_preference, picker
     from quartermaster.cli.views.agreement import print_agreement
-    from quartermaster.formats.parsing.times import parse_length
     from quartermaster.model.agreements.agreement import State
 
     strategy = picker(pick, as_json=as_json) if negotiate or pick is not None else None
@@ -88,7 +84,7 @@ def reserve(
         agreement = handle.read()
         # They say at once if the site will not judge a guarantee, or grants less than was asked.
         verdicts = handle.verdicts() if offer.foreign else None
-    note_if_passed_over(offer.preference, agreement.sites)
+    note_ignored_preference(offer.preference, agreement.sites)
     print_agreement(agreement, handle.address, count=3, as_json=as_json, verdicts=verdicts)
     if agreement.state is State.PENDING and not as_json:
         typer.echo(f"\nIt awaits approval. To see the decision: quartermaster show {agreement.key}")
@@ -107,8 +103,6 @@ def renew(
     as_json: Json = False,
 ) -> None:
     """Keep a hold to its end, or set how long an agreement lives."""
-    from quartermaster.formats.parsing.times import parse_length, parse_moment
-
     if until is not None and length is not None:
         raise InvalidRequest("Give only one of --until or --for.")
     time = None if until is None else parse_moment(until, "--until")
@@ -119,10 +113,11 @@ def renew(
     with login.connect() as client:
         handle = client.agreement(reference)
         granted = handle.renew(time or lifetime)
-    if as_json:
-        print_json({"key": handle.key, "termination_time": granted})
-    else:
-        typer.echo(f"The termination time of {reference} is now: {utc_text(granted)}.")
+    print_result(
+        {"key": handle.key, "termination_time": granted},
+        f"The termination time of {reference} is now: {utc_text(granted)}.",
+        as_json,
+    )
 
 
 def cancel(
@@ -136,15 +131,16 @@ def cancel(
     with login.connect() as client:
         handle = client.agreement(reference)
         handle.terminate(reason=reason)
-    if as_json:
-        print_json({"key": handle.key, "state": "Terminated"})
-    else:
-        typer.echo(f"Terminated {reference}. Its capacity is free.")
+    print_result(
+        {"key": handle.key, "state": "Terminated"},
+        f"Terminated {reference}. Its capacity is free.",
+        as_json,
+    )
 
 
 def change(
     reference: Reference,
-    part: Annotated[str | None, Option(metavar="NAME", help="Which, if it has several.")] = None,
+    part: PartName = None,
     quantity: Annotated[
         str | None, Option(metavar="AMOUNT", help="Grow or shrink to this.")
     ] = None,
@@ -187,7 +183,6 @@ def change(
         split_spike,
     )
     from quartermaster.formats.parsing.quantities import parse_quantity
-    from quartermaster.formats.parsing.times import parse_end, parse_length
     from quartermaster.formats.reservation_file.reader import SpikeSection
 
     changes = Changes(

@@ -1,4 +1,4 @@
-"""A tenant's commands for agreements that run: taking more or less, and being told of events."""
+"""The `acquire`, `release`, `subscribe` and `unsubscribe` commands."""
 
 from typing import TYPE_CHECKING, Annotated
 
@@ -6,8 +6,9 @@ import typer
 from typer import Argument, Option
 
 from quartermaster.cli.login import Login
-from quartermaster.cli.options import Json, Reference
-from quartermaster.cli.output import print_fields, print_json, utc_text
+from quartermaster.cli.options import Json, PartName, Reference
+from quartermaster.cli.output import print_fields, print_json, print_result, utc_text
+from quartermaster.formats.parsing.times import parse_length
 from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
@@ -15,38 +16,37 @@ if TYPE_CHECKING:
     from quartermaster.model.delivery.status import Delivery
 
 _Amount = Annotated[str, Argument(metavar="AMOUNT", help="Like 4, or '1.5 TB'.")]
-_Part = Annotated[str | None, Option(metavar="NAME", help="Which, if it has several.")]
 
 
 def acquire(
     reference: Reference,
     amount: _Amount,
-    part: _Part = None,
+    part: PartName = None,
     *,
     login: Login,
     as_json: Json = False,
 ) -> None:
     """Take more while an agreement runs, up to its peak."""
-    wanted = _constant(amount)
+    wanted = _parse_amount(amount)
     with login.connect() as client:
-        _print(client.agreement(reference).acquire(wanted, part), as_json=as_json)
+        _print_delivery(client.agreement(reference).acquire(wanted, part), as_json=as_json)
 
 
 def release(
     reference: Reference,
     amount: _Amount,
-    part: _Part = None,
+    part: PartName = None,
     *,
     login: Login,
     as_json: Json = False,
 ) -> None:
     """Give back some of what you acquired."""
-    spare = _constant(amount)
+    spare = _parse_amount(amount)
     with login.connect() as client:
-        _print(client.agreement(reference).release(spare, part), as_json=as_json)
+        _print_delivery(client.agreement(reference).release(spare, part), as_json=as_json)
 
 
-def _constant(text: str) -> "Constant":
+def _parse_amount(text: str) -> "Constant":
     from quartermaster.formats.parsing.quantities import parse_quantity
     from quartermaster.model.agreements.quantities import Constant
 
@@ -55,7 +55,7 @@ def _constant(text: str) -> "Constant":
     return amount
 
 
-def _print(delivery: "Delivery", *, as_json: bool) -> None:
+def _print_delivery(delivery: "Delivery", *, as_json: bool) -> None:
     from quartermaster.cli.views.delivery import print_deliveries
 
     if as_json:
@@ -83,8 +83,6 @@ def subscribe(
     as_json: Json = False,
 ) -> None:
     """Have the site send notices of state changes and coming expiry."""
-    from quartermaster.formats.parsing.times import parse_length
-
     lifetime = None if length is None else parse_length(length, "--for")
     events = [name for names in event or () for name in names.split(",")]
     with login.connect() as client:
@@ -109,7 +107,4 @@ def unsubscribe(
     with login.connect() as client:
         handle = client.subscription(subscription)
         handle.unsubscribe()
-    if as_json:
-        print_json({"key": handle.key})
-    else:
-        typer.echo(f"Ended the subscription {handle.key}.")
+    print_result({"key": handle.key}, f"Ended the subscription {handle.key}.", as_json)

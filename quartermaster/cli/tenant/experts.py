@@ -1,7 +1,7 @@
-"""From a job in its user's terms to a booking, and from a booking to a batch script."""
+"""The `advise` command, which sizes and books a job, and `script`, for its batch script."""
 
 import os
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from textwrap import indent
 from typing import Annotated
 
@@ -11,7 +11,8 @@ from typer import Argument, Option
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Json, Reference, TimeZone
 from quartermaster.cli.output import print_json, visible
-from quartermaster.model.errors import InvalidRequest
+from quartermaster.formats.parsing.times import parse_length, parse_moment
+from quartermaster.model.errors import InvalidRequest, unknown_pool
 
 Spare = Annotated[
     str, Option(metavar="LENGTH", help="Unused time at the end, such as the site's clean-up time.")
@@ -45,7 +46,6 @@ def advise(
     from quartermaster import experts
     from quartermaster.cli.views.advice import check_understood, print_advice
     from quartermaster.cli.views.agreement import print_agreement
-    from quartermaster.formats.parsing.times import parse_moment
 
     if by is None:
         raise InvalidRequest("Give the deadline, like --by 2040-01-06T17:00Z.")
@@ -55,7 +55,11 @@ def advise(
     opens = now if start is None else max(now, parse_moment(start, "--start", time_zone))
     closes = parse_moment(by, "--by", time_zone)
     shapes = experts.advise(
-        expert, _pairs(request or []), by=closes, start=opens, spare=_spare(spare)
+        expert,
+        _parse_pairs(request or []),
+        by=closes,
+        start=opens,
+        spare=parse_length(spare, "--spare"),
     )
     if pick and pick > len(shapes):
         raise InvalidRequest(f"There is no shape {pick}. Pick from 1 to {len(shapes)}.")
@@ -90,7 +94,7 @@ def _list_experts(*, as_json: bool) -> None:
         typer.echo(f"{visible(name)}\n{indent(lines, '    ')}\n")
 
 
-def _pairs(words: list[str]) -> dict[str, str]:
+def _parse_pairs(words: list[str]) -> dict[str, str]:
     pairs: dict[str, str] = {}
     for word in words:
         key, equals, value = (piece.strip() for piece in word.partition("="))
@@ -99,12 +103,6 @@ def _pairs(words: list[str]) -> dict[str, str]:
         if pairs.setdefault(key, value) != value:
             raise InvalidRequest(f"{key!r:.80} has two values. Give it once.")
     return pairs
-
-
-def _spare(text: str) -> timedelta:
-    from quartermaster.formats.parsing.times import parse_length
-
-    return parse_length(text, "--spare")
 
 
 def script(
@@ -119,11 +117,10 @@ def script(
     login: Login,
 ) -> None:
     """Print a Slurm batch script that runs in an agreement's present or next occurrence."""
-    from quartermaster.formats.batch_script import batch_script, part_of
-    from quartermaster.model.errors import unknown_pool
+    from quartermaster.cli.views.batch_script import batch_script, part_of
     from quartermaster.services.delivery.schedules import Schedule
 
-    unused = _spare(spare)
+    unused = parse_length(spare, "--spare")
     with login.connect() as client:
         handle = client.agreement(reference)
         agreement, deliveries = handle.read(), {each.part: each for each in handle.deliveries()}

@@ -1,4 +1,4 @@
-"""Commands that only look. A tenant sees its own agreements, the operator the whole history."""
+"""The `pools`, `list` and `show` commands. A tenant sees its own agreements, the operator all."""
 
 from dataclasses import asdict
 from datetime import UTC, datetime
@@ -6,22 +6,19 @@ from typing import Annotated
 
 from typer import Option
 
-from quartermaster.cli.access import is_operator, open_site
+from quartermaster.cli.access import find_agreement, is_operator, open_site
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Data, Database, Json, Reference
 from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.units import format_amount
 
 
 def pools(
-    *,
-    login: Login,
-    data: Data = None,
-    database: Database = None,
-    as_json: Json = False,
+    *, login: Login, data: Data = None, database: Database = None, as_json: Json = False
 ) -> None:
     """List the pools that the site offers."""
-    from quartermaster.cli.views.site import auction_text, extras_of
+    from quartermaster.cli.views.site import auction_text, pool_details
 
     if is_operator(data, database, login.url):
         from quartermaster.services.billing.bids import auction_states
@@ -43,7 +40,7 @@ def pools(
             format_amount(pool.assurance),
             format_amount(pool.correlation),
             pool.description,
-            extras_of(pool),
+            pool_details(pool),
             *([auction_text(auctions.get(pool.name))] if auctions else []),
         ]
         for pool in found
@@ -108,16 +105,10 @@ def show(
 ) -> None:
     """Show an agreement's terms, its next occurrences in UTC, and what was delivered."""
     from quartermaster.cli.views.agreement import print_agreement
-    from quartermaster.formats.parsing.times import parse_moment
 
     since = None if after is None else parse_moment(after, "--after")
     if is_operator(data, database, login.url):
-        from quartermaster.client.references import find_key
-        from quartermaster.services.agreements.queries import (
-            history,
-            read_any_agreement,
-            read_versions,
-        )
+        from quartermaster.services.agreements.queries import read_versions
         from quartermaster.services.billing.bids import share_of
         from quartermaster.services.delivery.guarantees import verdicts
         from quartermaster.services.delivery.status import deliveries
@@ -125,10 +116,7 @@ def show(
 
         now = datetime.now(UTC)
         with open_site(data, database) as site:
-            agreement, address = (
-                read_any_agreement(site, find_key(reference, history(site, now)), now),
-                None,
-            )
+            agreement, address = find_agreement(site, reference, now), None
             versions = read_versions(site, agreement)
             delivered = deliveries(site, agreement, now)
             judged = every_verdict(agreement.foreign, verdicts(site, agreement, now))

@@ -1,4 +1,4 @@
-"""The site's answers as a table, and a tenant's pick from it."""
+"""Show a site's offers as a table, and let the tenant pick one."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -12,7 +12,7 @@ from quartermaster.model.agreements.negotiations import Proposal, Reply, best_ra
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.model.peers import Preference
 
-_NAMED = {
+_STRATEGIES = {
     "best": best_ranked,
     "cheapest": strategies.cheapest,
     "earliest": strategies.earliest,
@@ -21,7 +21,7 @@ _NAMED = {
 
 
 def answers_in(reply: Reply) -> list[Proposal]:
-    """Raises the refusal if the site has nothing to offer."""
+    """Return the offers in a reply, or raise its refusal if it has none."""
     if answers := on_offer(reply):
         return answers
     refusal = strategies.refusal_in(reply)
@@ -39,11 +39,16 @@ def print_answers(answers: Sequence[Proposal], *, err: bool = False) -> None:
     print_table(filled, ([visible(row.get(h, "")) for h in filled] for row in rows), err=err)
 
 
+def answer_json(answer: Proposal) -> dict[str, object]:
+    fields = {name: getattr(answer, name) for name in ("changes", "refusal", "price")}
+    return {"parts": answer.offer.parts, "ignored": answer.offer.ignored, **fields}
+
+
 def _rows(answer: Proposal) -> list[dict[str, str]]:
-    """By heading. The price is that of all parts, so only the first row has it."""
+    """Return a row for each part, keyed by heading. The first row has the price of all parts."""
     rows = [
         dict(zip(PART_HEADINGS, part_cells(part), strict=True))
-        | {"Site": answer.sites.get(part.name, ""), "Changed": _changed(answer, part.name)}
+        | {"Site": answer.sites.get(part.name, ""), "Changed": _changes_text(answer, part.name)}
         for part in answer.offer.parts
     ]
     rows += [{"Part": part.name, "Changed": "Left out."} for part in answer.offer.ignored]
@@ -53,11 +58,11 @@ def _rows(answer: Proposal) -> list[dict[str, str]]:
     return [row | expiry for row in rows]
 
 
-def _changed(answer: Proposal, part: str) -> str:
+def _changes_text(answer: Proposal, part: str) -> str:
     return " ".join(c.description for c in answer.changes if c.part == part) or "As asked."
 
 
-def note_if_passed_over(preference: Preference | None, sites: Mapping[str, str]) -> None:
+def note_ignored_preference(preference: Preference | None, sites: Mapping[str, str]) -> None:
     if preference and not sites:
         typer.echo(
             "The site answered for itself. Only a broker applies a currency, selector or rank.",
@@ -66,11 +71,12 @@ def note_if_passed_over(preference: Preference | None, sites: Mapping[str, str])
 
 
 def picker(pick: str | None, *, as_json: bool) -> strategies.Strategy:
-    """With no `pick`, it asks. An only answer that fits as asked is taken either way."""
+    """Return the strategy that `pick` names, or one that prompts. A sole exact fit is taken."""
     word = None if pick is None else pick.strip().lower()
-    if word is not None and word not in _NAMED and not _row(word):
+    if word is not None and word not in _STRATEGIES and not _row_number(word):
         raise InvalidRequest(
-            f"--pick takes a row from 1 on, or {', '.join(_NAMED)}.{did_you_mean(word, _NAMED)}"
+            f"--pick takes a row from 1 on, or {', '.join(_STRATEGIES)}."
+            + did_you_mean(word, _STRATEGIES)
         )
 
     def choose(reply: Reply) -> Proposal | None:
@@ -81,17 +87,17 @@ def picker(pick: str | None, *, as_json: bool) -> strategies.Strategy:
         typer.echo(err=as_json)
         if word is None:
             return _ask(answers)
-        if word in _NAMED:
-            return _NAMED[word](reply)
-        if _row(word) > len(answers):
+        if word in _STRATEGIES:
+            return _STRATEGIES[word](reply)
+        if _row_number(word) > len(answers):
             raise InvalidRequest(f"There is no offer {word}. Pick from 1 to {len(answers)}.")
-        return answers[_row(word) - 1]
+        return answers[_row_number(word) - 1]
 
     return choose
 
 
-def _row(word: str) -> int:
-    """0 if it is none."""
+def _row_number(word: str) -> int:
+    """Parse a row number, or return 0 if the word is not one."""
     return int(word) if word.isdecimal() and len(word) < 10 else 0
 
 
@@ -103,5 +109,5 @@ def _ask(answers: Sequence[Proposal]) -> Proposal | None:
             raise InvalidRequest("Nobody is there to pick an offer. Use --pick.")
         if (word := line.strip().lower()) in ("", "n", "no", "none", "q"):
             return None
-        if 1 <= _row(word) <= len(answers):
-            return answers[_row(word) - 1]
+        if 1 <= _row_number(word) <= len(answers):
+            return answers[_row_number(word) - 1]

@@ -1,4 +1,4 @@
-"""Commands that find out what could be booked, and book nothing."""
+"""The `quote`, `availability` and `template` commands, which book nothing."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -10,7 +10,8 @@ from typer import Argument, Option
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Json, TimeZone
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text
-from quartermaster.cli.tenant.term_flags import taking_terms
+from quartermaster.cli.tenant.term_flags import with_term_flags
+from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.units import format_amount
@@ -21,35 +22,18 @@ if TYPE_CHECKING:
 _WEEK = timedelta(days=7)
 
 
-@taking_terms
-def quote(
-    offer: "Offer",
-    *,
-    login: Login,
-    as_json: Json = False,
-) -> None:
+@with_term_flags
+def quote(offer: "Offer", *, login: Login, as_json: Json = False) -> None:
     """Ask when you could have this. Nothing is held."""
-    from quartermaster.cli.tenant.picking import answers_in, note_if_passed_over, print_answers
+    from quartermaster.cli.tenant import picking
 
     with login.connect() as client:
-        answers = answers_in(client.quote(offer))
-    note_if_passed_over(offer.preference, answers[0].sites)
+        answers = picking.answers_in(client.quote(offer))
+    picking.note_ignored_preference(offer.preference, answers[0].sites)
     if as_json:
-        print_json(
-            [
-                {
-                    "parts": a.offer.parts,
-                    "ignored": a.offer.ignored,
-                    "changes": a.changes,
-                    "refusal": a.refusal,
-                    "price": a.price,
-                    "sites": a.sites,
-                }
-                for a in answers
-            ]
-        )
+        print_json([picking.answer_json(answer) | {"sites": answer.sites} for answer in answers])
     else:
-        print_answers(answers)
+        picking.print_answers(answers)
 
 
 def availability(
@@ -63,7 +47,6 @@ def availability(
 ) -> None:
     """Show how much of a pool is still free, and when."""
     from quartermaster.formats.offers import later
-    from quartermaster.formats.parsing.times import parse_moment
 
     now = datetime.now(UTC).replace(microsecond=0)
     since = now if start is None else parse_moment(start, "--start", time_zone)

@@ -1,4 +1,4 @@
-"""Signed documents: saving them, and checking one offline."""
+"""The `receipt` and `verify` commands: save signed agreements, and check them offline."""
 
 import hashlib
 from datetime import UTC, datetime
@@ -9,10 +9,10 @@ from urllib.parse import quote
 import typer
 from typer import Argument, Option
 
-from quartermaster.cli.access import is_operator, one_of, open_site
+from quartermaster.cli.access import find_agreement, is_operator, one_of, open_site
 from quartermaster.cli.login import Login
-from quartermaster.cli.options import Data, Database, Json, Reference
-from quartermaster.cli.output import print_fields, print_json, utc_text
+from quartermaster.cli.options import Data, Database, Json, Reference, pem_option
+from quartermaster.cli.output import print_fields, print_json, print_result, utc_text
 from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ def receipt(
     """Save each version of an agreement as a document that the site has signed."""
     if is_operator(data, database, login.url):
         with open_site(data, database) as site:
-            key, documents = _signed_here(site, reference)
+            key, documents = _sign_versions(site, reference)
     else:
         with login.connect() as client:
             handle = client.agreement(reference)
@@ -47,29 +47,23 @@ def receipt(
             file.write_bytes(document)
     except OSError as cause:
         raise InvalidRequest(f"Cannot save in {out}: {cause.strerror}. Choose --out.") from None
-    if as_json:
-        print_json({"key": key, "files": list(map(str, files))})
-    else:
-        typer.echo("\n".join(map(str, files)))
+    print_result({"key": key, "files": list(map(str, files))}, "\n".join(map(str, files)), as_json)
 
 
-def _signed_here(site: "Site", reference: str) -> tuple[str, list[bytes]]:
-    from quartermaster.client.references import find_key
+def _sign_versions(site: "Site", reference: str) -> tuple[str, list[bytes]]:
     from quartermaster.services.accounts.signing_keys import site_signer
-    from quartermaster.services.agreements.queries import as_it_was, history, read_any_agreement
+    from quartermaster.services.agreements.queries import as_it_was
     from quartermaster.wire.security.receipts import sign_agreement
 
     now = datetime.now(UTC)
-    key, signer = find_key(reference, history(site, now)), site_signer(site, now)
-    versions = as_it_was(site, read_any_agreement(site, key, now))
-    return key, [sign_agreement(version, signer, now) for version in versions]
+    agreement, signer = find_agreement(site, reference, now), site_signer(site, now)
+    return agreement.key, [sign_agreement(each, signer, now) for each in as_it_was(site, agreement)]
 
 
 def verify(
     file: Annotated[Path, Argument(help="A signed agreement or offer.")],
     trust: Annotated[
-        Path | None,
-        Option(metavar="PEM", help="The site's certificates. Or set QUARTERMASTER_TRUST."),
+        Path | None, pem_option("The site's certificates. Or set QUARTERMASTER_TRUST.")
     ] = None,
     data: Data = None,
     database: Database = None,
@@ -90,12 +84,16 @@ def verify(
             trusted = site_certificates(site, datetime.now(UTC))
     document = load_bytes(file)
     with naming(file):
-        said = verify_receipt(document, trusted)
+        signed = verify_receipt(document, trusted)
     if as_json:
-        print_json(said)
+        print_json(signed)
         return
     typer.echo("The signature is good.\n")
     print_fields(
-        {"Signed at": utc_text(said.signed_at), "Signed by": said.signed_by, "Tenant": said.tenant}
+        {
+            "Signed at": utc_text(signed.signed_at),
+            "Signed by": signed.signed_by,
+            "Tenant": signed.tenant,
+        }
     )
-    print_signed(said.subject)
+    print_signed(signed.subject)

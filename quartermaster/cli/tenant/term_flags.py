@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 from typer import Argument, Option
-from typer.models import OptionInfo
 
 from quartermaster.cli.options import with_flags
 from quartermaster.model.errors import InvalidOffer
@@ -17,9 +16,8 @@ if TYPE_CHECKING:
 _BROKER = "At a broker"
 
 
-def _term(metavar: str, explanation: str, panel: str = "Terms") -> OptionInfo:
-    option: OptionInfo = Option(metavar=metavar, help=explanation, rich_help_panel=panel)
-    return option
+def _term(metavar: str, explanation: str, panel: str = "Terms") -> Any:
+    return Option(metavar=metavar, help=explanation, rich_help_panel=panel)
 
 
 def _flags(
@@ -87,24 +85,24 @@ def _flags(
         str | None, _term("VALUE", "Offers with the lowest first: 'price'.", _BROKER)
     ] = None,
 ) -> None:
-    """Only its signature is used."""
+    """Declare the flags of an offer. Only the signature is used."""
 
 
-def taking_terms(command: Callable[..., None]) -> Callable[..., None]:
-    """Puts the flags in place of the command's parameter `offer`, which gets their offer."""
+def with_term_flags(command: Callable[..., None]) -> Callable[..., None]:
+    """Replace the command's parameter `offer` with the flags. It then gets their offer."""
     return with_flags(command, "offer", signature(_flags).parameters, _offer)
 
 
 def _offer(file: Path | None, budget: str | None, **flags: Any) -> "Offer":
-    """A budget and a preference are about the whole offer, so their flags replace a file's."""
+    """Build the offer. Flags for the budget and the preference override those of a file."""
     from quartermaster.formats.values import PreferenceTerms, with_budget, with_preference
 
     preferred = {name: flags.pop(name) for name in PreferenceTerms.__annotations__}
-    offer = with_budget(_terms(file, flags), budget)
+    offer = with_budget(_offer_from_terms(file, flags), budget)
     return with_preference(offer, cast(PreferenceTerms, preferred))
 
 
-def _terms(file: Path | None, flags: dict[str, Any]) -> "Offer":
+def _offer_from_terms(file: Path | None, flags: dict[str, Any]) -> "Offer":
     from quartermaster.formats.offers import with_guarantees
     from quartermaster.formats.parsing.occurrences import split_spike
     from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
@@ -121,14 +119,14 @@ def _terms(file: Path | None, flags: dict[str, Any]) -> "Offer":
     if "quantity" not in terms or not terms.keys() & {"pool", "kind", "requires"}:
         raise InvalidOffer("Give --pool (or --kind) and --quantity, or a reservation file.")
     terms["spikes"] = [split_spike(text) for text in terms.pop("spike", ())]
-    terms["each"] = _shares(terms.get("each", []))
+    terms["each"] = _parse_each(terms.get("each", []))
     if "between" in terms:
         terms["between"] = list(terms["between"])
     asked = GuaranteeSection(**{key: terms.pop(key, None) for key in GuaranteeSection.model_fields})
     return with_guarantees(Offer((PartSection.model_validate(terms).part(),)), asked.guarantees())
 
 
-def _shares(texts: list[str]) -> dict[str, str]:
+def _parse_each(texts: list[str]) -> dict[str, str]:
     shares = {name.strip(): amount for name, _, amount in (t.partition("=") for t in texts)}
     if len(shares) < len(texts) or not all(shares.values()):
         raise InvalidOffer("Give --each once for each dimension, like --each memory=4GiB.")

@@ -1,4 +1,4 @@
-"""Getting a ticket, reading one offline, and redeeming one."""
+"""The `ticket` commands: get one, read it offline, and redeem it."""
 
 import os
 import shlex
@@ -12,9 +12,9 @@ import typer
 from typer import Argument, Option
 
 from quartermaster.cli.login import Login
-from quartermaster.cli.options import Json
+from quartermaster.cli.options import Json, Negotiate, Preemptible, pem_option
 from quartermaster.cli.output import print_fields, print_json, visible
-from quartermaster.cli.tenant.term_flags import taking_terms
+from quartermaster.cli.tenant.term_flags import with_term_flags
 from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
@@ -24,13 +24,11 @@ if TYPE_CHECKING:
 _File = Annotated[Path, Argument(help="A ticket.")]
 
 
-@taking_terms
+@with_term_flags
 def get(
     offer: "Offer",
     out: Annotated[Path, Option(metavar="FILE", help="A new file for it.")] = Path("ticket.xml"),
-    negotiate: Annotated[
-        bool, Option("--negotiate", help="If it does not fit, pick from the site's offers.")
-    ] = False,
+    negotiate: Negotiate = False,
     pick: Annotated[
         str | None,
         Option(metavar="WHICH", help="Negotiate unattended: a row, best, earliest or largest."),
@@ -41,9 +39,7 @@ def get(
     bearer: Annotated[
         bool, Option("--bearer", help="As a broker: any account of the site may redeem it.")
     ] = False,
-    preemptible: Annotated[
-        bool, Option("--preemptible", help="Let a tenant of higher priority displace it.")
-    ] = False,
+    preemptible: Preemptible = False,
     name: Annotated[str | None, Option(help="A name for the agreement.")] = None,
     *,
     login: Login,
@@ -88,7 +84,7 @@ def _as_asked(reply: "Reply") -> "Proposal":
 
 @contextmanager
 def _new_file(path: Path) -> Iterator[Callable[[bytes], None]]:
-    """Made before anything is held, and for its owner's eyes only: a ticket is worth capacity."""
+    """Create the ticket's file before anything is held. It is private: a ticket holds capacity."""
 
     def unwritable(cause: OSError) -> InvalidRequest:
         return InvalidRequest(f"{path} cannot be written: {cause.strerror}. Choose another --out.")
@@ -113,8 +109,7 @@ def _new_file(path: Path) -> Iterator[Callable[[bytes], None]]:
 def show(
     file: _File,
     trust: Annotated[
-        Path | None,
-        Option(metavar="PEM", help="Check it by these certificates. Or set QUARTERMASTER_TRUST."),
+        Path | None, pem_option("Check it by these certificates. Or set QUARTERMASTER_TRUST.")
     ] = None,
     as_json: Json = False,
 ) -> None:

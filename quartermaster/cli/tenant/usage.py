@@ -1,27 +1,20 @@
-"""The commands for usage against the agreement."""
+"""The `usage` commands, which report usage and compare it with the agreements."""
 
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option, echo
 
-from quartermaster.cli.access import is_operator, open_site
+from quartermaster.cli.access import find_agreement, is_operator, open_site
 from quartermaster.cli.login import Login
-from quartermaster.cli.options import (
-    Data,
-    Database,
-    Json,
-    Reference,
-)
-from quartermaster.cli.output import print_json
+from quartermaster.cli.options import Data, Database, Json, Reference
+from quartermaster.cli.output import print_result
 from quartermaster.cli.usage_files import UsageFiles, UsageReader
 from quartermaster.model.accounts import Account
 
 if TYPE_CHECKING:
     from quartermaster.forecast.history import History
-    from quartermaster.model.agreements.agreement import Agreement
     from quartermaster.model.delivery.usage import Sample
-    from quartermaster.services.site import Site
 
 Days = Annotated[int | None, Option(help="How far back to look; else four weeks.")]
 
@@ -51,17 +44,14 @@ def report(
         from quartermaster.services.usage.samples import report_usage
 
         with open_site(data, database) as site:
-            agreement = _recall(site, reference)
+            agreement = find_agreement(site, reference, datetime.now(UTC))
             for batch in batches(samples):
                 owner, now = Account(agreement.tenant), datetime.now(UTC)
                 report_usage(site, owner, agreement.key, batch, units, now)
     else:
         with login.connect() as client:
             client.agreement(reference).report_usage(samples, units=units)
-    if as_json:
-        print_json({"samples": len(samples)})
-    else:
-        echo(f"Samples reported: {len(samples)}.")
+    print_result({"samples": len(samples)}, f"Samples reported: {len(samples)}.", as_json)
 
 
 def show(
@@ -78,7 +68,7 @@ def show(
     """Show who uses more than they declared and, to the operator, which pools are at risk."""
     from quartermaster.cli.views.usage import print_reviews, print_site_review
 
-    days = _or_usual(days)
+    days = _days_or_default(days)
     if not is_operator(data, database, login.url):
         with login.connect() as client:
             names = [reference] if reference else [each.key for each in client.agreements()]
@@ -90,7 +80,7 @@ def show(
     now = datetime.now(UTC)
     with open_site(data, database) as site:
         if reference:
-            agreement = _recall(site, reference)
+            agreement = find_agreement(site, reference, now)
             reviews = review_agreement(site, agreement, days, now)
             print_reviews([(agreement, reviews)], as_json=as_json)
         else:
@@ -109,7 +99,7 @@ def correct(
     from quartermaster.formats.reservation_file.writer import part_text
     from quartermaster.model.delivery.usage import with_corrections
 
-    days = _or_usual(days)
+    days = _days_or_default(days)
     with login.connect() as client:
         handle = client.agreement(reference)
         agreement, reviews = handle.read(), handle.review_usage(days)
@@ -137,18 +127,10 @@ def shares(
         print_shares(*pool_shares(site, pool, datetime.now(UTC)), as_json=as_json)
 
 
-def _or_usual(days: int | None) -> int:
+def _days_or_default(days: int | None) -> int:
     from quartermaster.model.delivery.usage import REVIEW_DAYS
 
     return REVIEW_DAYS if days is None else days
-
-
-def _recall(site: "Site", reference: str) -> "Agreement":
-    from quartermaster.client.references import find_key
-    from quartermaster.services.agreements.queries import history, read_any_agreement
-
-    now = datetime.now(UTC)
-    return read_any_agreement(site, find_key(reference, history(site, now)), now)
 
 
 def _samples(history: "History", part: str | None) -> list["Sample"]:

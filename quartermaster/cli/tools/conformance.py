@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from quartermaster.cli.access import read_password
+from quartermaster.cli.access import tenant_password
 from quartermaster.cli.options import Json, PasswordStdin, User
 from quartermaster.cli.output import BAD_INPUT, REFUSED, print_json, print_table
 from quartermaster.model.errors import InvalidRequest
@@ -55,10 +55,9 @@ def conformance(
 
 
 def _credentials(user: str | None, password_stdin: bool) -> tuple[str, str] | None:
-    """None for an endpoint that takes no sign-in."""
+    """Return the user and password, or None if no user is given."""
     if not (user := user or os.environ.get("QUARTERMASTER_USER")):
         if password_stdin:
             raise InvalidRequest("A password needs its account. Give --user.")
         return None
-    inherited = None if password_stdin else os.environ.get("QUARTERMASTER_PASSWORD")
-    return user, inherited or read_password(password_stdin)
+    return user, tenant_password(password_stdin)

@@ -1,4 +1,4 @@
-"""A first look: a scratch site, a few bookings over SOAP, and how to go on."""
+"""The `demo` command: a scratch site, a few bookings over SOAP, and what to try next."""
 
 import shlex
 import signal

@@ -1,4 +1,4 @@
-"""Commands that ask a usage history what a pool needs."""
+"""The `backtest` and `size` commands, which work out a pool's needs from a usage history."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -14,6 +14,7 @@ from quartermaster.cli.options import Json
 from quartermaster.cli.output import check_results, print_json, print_table, write_result
 from quartermaster.cli.usage_files import UsageFiles, UsageReader
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.text import format_time
 
 if TYPE_CHECKING:
     from quartermaster.forecast.backtest import Backtest
@@ -105,18 +106,13 @@ def size(
     as_json: Json = False,
 ) -> None:
     """Say how big a pool must be for a usage history, and what one more nine costs."""
-
     from quartermaster.forecast.sizing import size_pool
 
     promised = _parse_assurance(assurance)
     history = reader.read(usage)
     sizing = size_pool(history, promised, reader.time_zone or "UTC")
-    asked, better, peak, units = (
-        sizing.asked,
-        sizing.one_more_nine,
-        sizing.peak_booking,
-        history.units,
-    )
+    asked, better = sizing.asked, sizing.one_more_nine
+    peak, units = sizing.peak_booking, history.units
     extra = better.capacity - asked.capacity
     if as_json:
         nine = asdict(better) | {"extra_capacity": extra}
@@ -200,7 +196,6 @@ def _figures(result: "Backtest") -> dict[str, Any]:
 
 def _series_text(result: "Backtest") -> str:
     from quartermaster.model.time.instants import to_time
-    from quartermaster.model.time.text import format_time
 
     rows = zip(result.instants, result.planned, result.demand, strict=True)
     lines = (f"{format_time(to_time(t))},{planned:.12g},{used:.12g}\n" for t, planned, used in rows)
@@ -208,7 +203,7 @@ def _series_text(result: "Backtest") -> str:
 
 
 def _percent(share: float) -> str:
-    """Rounded down, so that a broken promise never reads as kept."""
+    """Format a share, rounded down so that a broken promise never reads as kept."""
     return f"{math.floor(share * 1e5 + 1e-6) / 1e3:g}%"
 
 
@@ -217,7 +212,6 @@ def _share(share: float | None) -> str:
 
 
 def _amount(value: float, units: str | None) -> str:
-    """Rounded up to four figures, so that the capacity shown is enough."""
-
+    """Format an amount, rounded up to four figures so that the capacity shown is enough."""
     rounded = Context(4, ROUND_CEILING).create_decimal(f"{value:.9g}")
     return f"{rounded:f} {units or ''}".rstrip()

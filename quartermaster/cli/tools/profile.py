@@ -13,6 +13,7 @@ from typer import Option
 
 from quartermaster.cli.output import check_results, print_note, write_result
 from quartermaster.cli.usage_files import UsageFiles, UsageReader
+from quartermaster.formats.parsing.times import parse_end, parse_moment
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 
@@ -55,16 +56,11 @@ def profile(
 ) -> None:
     """Turn a usage history into a reservation file for `reserve`."""
     from quartermaster.forecast.profiles import profile_of
-    from quartermaster.formats.parsing.times import parse_end, parse_moment
     from quartermaster.formats.reservation_file.writer import part_text
     from quartermaster.model.agreements.parts import Recurrence
 
-    this_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0)
-    opens = (
-        parse_moment(start, "--start", reader.time_zone)
-        if start
-        else this_hour + timedelta(hours=1)
-    )
+    next_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
+    opens = parse_moment(start, "--start", reader.time_zone) if start else next_hour
     closes = parse_end(end, "--end", reader.time_zone)
     if isinstance(closes, datetime) and closes <= opens:
         raise InvalidRequest("--end must be after the start. Give a later time, or never.")

@@ -27,7 +27,10 @@ def simulate(
 
     experiment = read_scenario(scenario)
     if out:
-        _make_folder(out)
+        try:
+            out.mkdir(parents=True, exist_ok=True)
+        except OSError as cause:
+            raise InvalidRequest(f"--out {out} must name a folder: {cause.strerror}.") from None
     report = experiment.run(seed, scenario.parent)
     # Shown first, so that a full disk does not lose a long run.
     (print_json if as_json else _print_report)(report)
@@ -35,13 +38,6 @@ def simulate(
         for name, text in _files_of(report):
             write_result(out / name, text)
             typer.echo(f"Wrote {out / name}", err=True)
-
-
-def _make_folder(out: Path) -> None:
-    try:
-        out.mkdir(parents=True, exist_ok=True)
-    except OSError as cause:
-        raise InvalidRequest(f"--out {out} must name a folder: {cause.strerror}.") from None
 
 
 def _print_report(report: Report) -> None:
@@ -72,6 +68,6 @@ def _files_of(report: Report) -> Iterator[tuple[str, str]]:
 
 
 def _stems(named: Sequence[Table | Chart]) -> Iterator[str]:
-    """Numbered, since names that hold a user's words may come to the same letters."""
+    """Yield a file name for each. They are numbered, since two names may give the same letters."""
     for nth, each in enumerate(named, 1):
         yield "-".join([str(nth), *re.findall(r"[a-z0-9]+", each.name.lower()[:80])])

@@ -1,4 +1,4 @@
-"""An expert's shapes, each with what the site says to it."""
+"""Print the shapes that an expert advises, each with the site's quote."""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -12,10 +12,10 @@ from quartermaster.model.errors import InvalidRequest
 
 
 def print_advice(shapes: Sequence[Shape], replies: Sequence[Reply], *, as_json: bool) -> None:
-    """With a reply for each shape, or with none."""
-    answers = [_answer(reply) for reply in replies] or [{} for _ in shapes]
+    """Print the shapes. `replies` has one quote for each shape, or is empty."""
+    answers = [_answer_json(reply) for reply in replies] or [{} for _ in shapes]
     if as_json:
-        print_json([asdict(shape) | said for shape, said in zip(shapes, answers, strict=True)])
+        print_json([asdict(shape) | answer for shape, answer in zip(shapes, answers, strict=True)])
         return
     rows = [
         {
@@ -24,27 +24,27 @@ def print_advice(shapes: Sequence[Shape], replies: Sequence[Reply], *, as_json: 
             "Each": ", ".join(f"{key} {format_quantity(v)}" for key, v in shape.each.items()),
             "For": length_text(shape.duration),
             **(_cells(replies[number - 1]) if replies else {}),
-            "Note": " ".join(filter(None, (shape.note, str(said.get("refusal") or "")))),
+            "Note": " ".join(filter(None, (shape.note, str(answer.get("refusal") or "")))),
         }
-        for number, (shape, said) in enumerate(zip(shapes, answers, strict=True), 1)
+        for number, (shape, answer) in enumerate(zip(shapes, answers, strict=True), 1)
     ]
     headings = [heading for heading in rows[0] if any(row[heading] for row in rows)]
     print_table(headings, ([visible(row[heading]) for heading in headings] for row in rows))
 
 
 def check_understood(replies: Sequence[Reply]) -> None:
-    """What is wrong with every shape, such as the name of the pool, is no matter of room."""
+    """Raise the first refusal if every shape was refused as invalid, as for an unknown pool."""
     refusals = [refusal_in(reply) for reply in replies if not _as_asked(reply)]
     if len(refusals) == len(replies) and all(isinstance(r, InvalidRequest) for r in refusals):
         raise refusals[0]
 
 
 def _as_asked(reply: Reply) -> Proposal | None:
-    """A counter-offer would be too small for the job, or too late."""
+    """Return the unchanged offer, if any. A counter-offer would be too small or too late."""
     return next((a for a in on_offer(reply) if not (a.changes or a.refusal)), None)
 
 
-def _answer(reply: Reply) -> dict[str, object]:
+def _answer_json(reply: Reply) -> dict[str, object]:
     answer = _as_asked(reply)
     return {
         "start": answer and answer.offer.parts[0].start,

@@ -1,4 +1,4 @@
-"""One agreement in full: its terms and when it next holds capacity."""
+"""Print an agreement's terms and its next occurrences."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, fields, replace
@@ -43,7 +43,7 @@ def print_agreement(
     since = after or datetime.now(UTC)
     versions = versions or [Version(agreement.version, agreement.created_at, agreement.parts)]
     parts = [
-        (part, list(islice(_next(agreement, versions, part.name, since), count)))
+        (part, list(islice(_occurrences_from(agreement, versions, part.name, since), count)))
         for part in agreement.parts
     ]
     if as_json:
@@ -62,11 +62,11 @@ def print_agreement(
             "Tenant": agreement.tenant,
             "For": agreement.on_behalf_of,
             "State": state_text(agreement.state, degraded=bool(agreement.degradations)),
-            "Preemptible": _yes(agreement.preemptible),
+            "Preemptible": "yes" if agreement.preemptible else None,
             "Reason": agreement.reason,
-            "Bid": _bid(agreement),
-            "Share": _share(share) if share else None,
-            "Price": _price(agreement),
+            "Bid": str(agreement.bid or ""),
+            "Share": _share_text(share) if share else None,
+            "Price": str(agreement.price or ""),
             "Terminates": utc_text(agreement.termination_time),
             "Key": agreement.key,
             "Address": address,
@@ -90,33 +90,28 @@ def print_agreement(
 
 
 def print_signed(subject: Agreement | Proposal) -> None:
-    """Only what the document says, which does not depend on the day it is read."""
+    """Print the terms of a signed document, and nothing that depends on today's date."""
     terms: Agreement | Offer
-    own: dict[str, str | None]
     if isinstance(subject, Proposal):
-        terms, own = (
-            subject.offer,
-            {"Offer": subject.id, "Held until": utc_text(subject.expires_at)},
-        )
+        terms = subject.offer
+        own = {"Offer": subject.id, "Held until": utc_text(subject.expires_at)}
     else:
-        terms, own = (
-            subject,
-            {
-                "Key": subject.key,
-                "Version": str(subject.version),
-                "State": subject.state,
-                "Terminates": utc_text(subject.termination_time),
-            },
-        )
+        terms = subject
+        own = {
+            "Key": subject.key,
+            "Version": str(subject.version),
+            "State": subject.state,
+            "Terminates": utc_text(subject.termination_time),
+        }
     print_fields(
         {
             "For": terms.on_behalf_of,
             "Agreement": terms.agreement_id,
             "Name": terms.name,
             **own,
-            "Bid": _bid(terms),
-            "Price": _price(subject),
-            "Preemptible": _yes(terms.preemptible),
+            "Bid": str(terms.bid or ""),
+            "Price": str(subject.price or ""),
+            "Preemptible": "yes" if terms.preemptible else None,
             "Expires": utc_text(terms.expiration_time) if terms.expiration_time else None,
             "Zones": "; ".join(map(str, terms.zone_rules)),
         }
@@ -125,26 +120,14 @@ def print_signed(subject: Agreement | Proposal) -> None:
         _print_part(part, subject.sites.get(part.name))
 
 
-def _price(subject: Agreement | Proposal) -> str | None:
-    return str(subject.price) if subject.price else None
-
-
-def _bid(terms: Agreement | Offer) -> str | None:
-    return str(terms.bid) if terms.bid else None
-
-
-def _share(share: BidShare) -> str:
+def _share_text(share: BidShare) -> str:
     return f"{share.share:.1%} of the auction: {format_amount(share.amount)} {share.units} now"
 
 
-def _yes(flag: bool) -> str | None:
-    return "yes" if flag else None
-
-
-def _next(
+def _occurrences_from(
     agreement: Agreement, versions: Sequence[Version], name: str, since: datetime
 ) -> Iterator[Occurrence]:
-    """Each by the terms that held at its time."""
+    """Yield a part's occurrences from `since`, each under the version in force at its time."""
     ends = [*(version.since for version in versions[1:]), None]
     for version, superseded in zip(versions, ends, strict=True):
         until = earliest(superseded, agreement.expiration_time)
@@ -156,7 +139,7 @@ def _next(
 
 
 def part_cells(part: Part) -> list[str]:
-    """Under PART_HEADINGS."""
+    """Return a part's cells for PART_HEADINGS."""
     quantities = (i.quantity for i in part.intervals if not is_zero(i.quantity))
     levels = list(dict.fromkeys(map(format_quantity, quantities))) or ["0"]
     amount = " / ".join(levels) if len(levels) <= _LEVELS_SHOWN else f"{len(levels)} levels"

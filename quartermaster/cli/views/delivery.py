@@ -1,7 +1,4 @@
-"""What an agreement's parts really get, and how its guarantees turned out.
-
-Why an agreement is degraded, what is left of it, and what its tenant can take instead.
-"""
+"""Print an agreement's deliveries, guarantee verdicts, degradations and alternatives."""
 
 from collections.abc import Sequence
 from decimal import Decimal
@@ -16,6 +13,8 @@ from quartermaster.model.delivery.guarantees import Availability, Guarantee, Ver
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.units import format_amount
+
+_CUTS_SHOWN = 10
 
 
 def print_deliveries(deliveries: Sequence[Delivery]) -> None:
@@ -53,10 +52,13 @@ def _verdict_cells(verdict: Verdict, guarantee: Guarantee | None) -> list[str]:
     objective = measured = ""
     if guarantee is not None:
         if isinstance(goal := guarantee.objective, Availability):
-            objective, spell = f"availability >= {_percent(goal.at_least)}", _percent
+            objective, as_text = f"availability >= {_percent(goal.at_least)}", _percent
         else:
-            objective, spell = f"start delay <= {_seconds(goal.at_most.total_seconds())}", _seconds
-        measured = "" if verdict.measured is None else spell(verdict.measured)
+            objective, as_text = (
+                f"start delay <= {_seconds(goal.at_most.total_seconds())}",
+                _seconds,
+            )
+        measured = "" if verdict.measured is None else as_text(verdict.measured)
     note = verdict.problem or ""
     if not note and guarantee and guarantee.penalty and verdict.cap < guarantee.penalty.amount:
         most = f"at most {_money(verdict.cap, verdict.currency)}" if verdict.cap else "no credit"
@@ -83,9 +85,6 @@ def _seconds(value: float) -> str:
 
 def _money(amount: Decimal, currency: str | None) -> str:
     return f"{amount.normalize():f} {currency or ''}".rstrip()
-
-
-_CUTS_SHOWN = 10
 
 
 def state_text(state: State, *, degraded: bool) -> str:
@@ -123,7 +122,7 @@ def print_degradations(agreement: Agreement) -> None:
 
 
 def pick_alternatives(agreement: Agreement, numbers: Sequence[int]) -> list[Alternative]:
-    """By their numbers in `print_degradations`."""
+    """Return the alternatives with these numbers, as `print_degradations` numbers them."""
     offered = _alternatives(agreement)
     if not offered:
         why = "the site has found none" if agreement.degradations else "it is not degraded"

@@ -12,7 +12,7 @@ from quartermaster.services.usage.sla_reports import Highest, RuleReport
 
 
 def sla_text(statement: Statement, sla: Sla) -> str:
-    """What the file leaves open stays open. The names are checked, so none needs escaping."""
+    """Write an [[slas]] table with the stated keys only. Checked names need no escaping."""
     lines = ["[[slas]]", f'resource = "{statement.subject}"', f'consumer = "{sla.consumer}"']
     if statement.policy:
         lines.append(f'policy = "{sla.policy}"')

@@ -1,7 +1,4 @@
-"""Pools and settings, and changes to them, in the keys of the site file.
-
-What the commands say about a certificate.
-"""
+"""Describe pools, certificates, and changes to settings in the keys of the site file."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
@@ -20,19 +17,19 @@ from quartermaster.model.units import format_amount
 
 
 def describe_pool(before: Pool | None, after: Pool | None) -> str:
-    old, new = (dict(_flat(asdict(pool))) if pool else {} for pool in (before, after))
+    old, new = _keys_of(before), _keys_of(after)
     if before and after:
-        return f"~ pool {after.name}: {_moves(old, new)}"
+        return f"~ pool {after.name}: {_differences(old, new)}"
     sign, values = ("+", new) if after else ("-", old)
     name = values.pop("name").strip("'")
     return f"{sign} pool {name}: {', '.join(map(' '.join, values.items()))}"
 
 
-def extras_of(pool: Pool) -> str:
-    """What a plain pool does not have."""
+def pool_details(pool: Pool) -> str:
+    """List a pool's kind, attributes, dimensions, constraints and need for approval."""
     words = [pool.kind, *(f"{name} = {value}" for name, value in pool.attributes.items())]
     words += [f"{format_amount(d.capacity)} {d.units} of {n}" for n, d in pool.dimensions.items()]
-    words += map(" ".join, _flat(asdict(pool.constraints)))
+    words += map(" ".join, _flatten(asdict(pool.constraints)))
     return ", ".join(filter(None, [*words, "needs approval" if pool.approval else ""]))
 
 
@@ -54,7 +51,7 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
             yield f"{'+' if tenant in after.allowances else '-'} limits of its own for {tenant}"
     for label, (old, new) in pairs.items():
         if old != new:
-            yield f"~ {label}: {_moves(dict(_flat(asdict(old))), dict(_flat(asdict(new))))}"
+            yield f"~ {label}: {_differences(_keys_of(old), _keys_of(new))}"
     for tenant in sorted({*before.priorities, *after.priorities}):
         was, now = (settings.priorities.get(tenant, 0) for settings in (before, after))
         if was != now:
@@ -66,8 +63,8 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
     for tenant in sorted({*before.rate_limits, *after.rate_limits}):
         rates[f"tenant {tenant}"] = before.rate_limits.get(tenant), after.rate_limits.get(tenant)
     for label, pair in rates.items():
-        if moved := _moves(*(dict(_flat({"rate_limit": rate})) for rate in pair)):
-            yield f"~ {label}: {moved}"
+        if changed := _differences(*(dict(_flatten({"rate_limit": rate})) for rate in pair)):
+            yield f"~ {label}: {changed}"
     tables = {
         f"enforcement of {pool}": (before.enforcement.get(pool), after.enforcement.get(pool))
         for pool in sorted({*before.enforcement, *after.enforcement})
@@ -79,8 +76,8 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
         "retention": (before.retention, after.retention),
     }
     for label, sides in {**tables, **others}.items():
-        if moved := _moves(*(dict(_flat(asdict(side))) if side else {} for side in sides)):
-            yield f"~ {label}: {moved}"
+        if changed := _differences(*map(_keys_of, sides)):
+            yield f"~ {label}: {changed}"
     old_rules, new_rules = (_rules(settings.sharing) for settings in (before, after))
     yield from (f"- {rule}" for rule in old_rules if rule not in new_rules)
     yield from (f"+ {rule}" for rule in new_rules if rule not in old_rules)
@@ -93,17 +90,21 @@ def _rules(sharing: Sharing) -> list[str]:
     return [*map(str, sharing.quotas), *map(str, sharing.slas), *members]
 
 
-def _moves(old: Mapping[str, str], new: Mapping[str, str]) -> str:
+def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> str:
     pairs = ((key, old.get(key, "none"), new.get(key, "none")) for key in {**old, **new})
     return ", ".join(f"{key} {was} -> {now}" for key, was, now in pairs if was != now)
 
 
-def _flat(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """Dotted keys and their values, less those that are not set."""
+def _keys_of(record: Any) -> dict[str, str]:
+    return dict(_flatten(asdict(record))) if record else {}
+
+
+def _flatten(table: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield dotted keys and their values as text, leaving out those that are not set."""
     for key, value in table.items():
         match value:
             case dict():
-                yield from _flat(value, f"{prefix}{key}.")
+                yield from _flatten(value, f"{prefix}{key}.")
             case None | False | "" | ():
                 pass
             case True:
@@ -125,6 +126,6 @@ class CertificateView:
     expires: datetime
 
 
-def view_of(certificate: Certificate) -> CertificateView:
+def certificate_view(certificate: Certificate) -> CertificateView:
     subject = certificate.subject.rfc4514_string()
     return CertificateView(fingerprint(certificate), subject, certificate.not_valid_after_utc)

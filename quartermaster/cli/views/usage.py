@@ -19,7 +19,7 @@ Reviewed = Sequence[tuple[Agreement, Sequence[Review]]]
 
 def print_reviews(reviewed: Reviewed, *, as_json: bool) -> None:
     if as_json:
-        print_json({"parts": _records(reviewed)})
+        print_json({"parts": _reviews_json(reviewed)})
         return
     pairs = [(agreement, review) for agreement, reviews in reviewed for review in reviews]
     pairs.sort(key=lambda pair: not pair[1].over)
@@ -37,7 +37,7 @@ def print_reviews(reviewed: Reviewed, *, as_json: bool) -> None:
 
 def print_site_review(pools: Sequence[PoolReview], reviewed: Reviewed, *, as_json: bool) -> None:
     if as_json:
-        print_json({"pools": pools, "parts": _records(reviewed)})
+        print_json({"pools": pools, "parts": _reviews_json(reviewed)})
         return
     print_reviews(reviewed, as_json=False)
     echo()
@@ -56,7 +56,7 @@ def print_site_review(pools: Sequence[PoolReview], reviewed: Reviewed, *, as_jso
 def print_shares(pool: Pool, portions: Sequence["Portion"], *, as_json: bool) -> None:
     if as_json:
         shares = [
-            _naming(each.agreement) | {"part": each.part} | vars(each.claim) | vars(each.share)
+            _identity(each.agreement) | {"part": each.part} | vars(each.claim) | vars(each.share)
             for each in portions
         ]
         print_json(
@@ -81,13 +81,11 @@ def print_shares(pool: Pool, portions: Sequence["Portion"], *, as_json: bool) ->
     print_table([*headings, "Served"], rows, empty="No usage has been reported.")
 
 
-def _records(reviewed: Reviewed) -> list[dict[str, object]]:
-    return [
-        _naming(agreement) | vars(review) for agreement, reviews in reviewed for review in reviews
-    ]
+def _reviews_json(reviewed: Reviewed) -> list[dict[str, object]]:
+    return [_identity(each) | vars(review) for each, reviews in reviewed for review in reviews]
 
 
-def _naming(agreement: Agreement) -> dict[str, object]:
+def _identity(agreement: Agreement) -> dict[str, object]:
     return {name: getattr(agreement, name) for name in ("tenant", "agreement_id", "key")}
 
 

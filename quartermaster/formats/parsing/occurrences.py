@@ -1,7 +1,4 @@
-"""Occurrences as people name them: by their start, or just by their day.
-
-Trends and spikes as people type them.
-"""
+"""Parse occurrences (named by their start or their day), trends and spikes."""
 
 import re
 from datetime import date, datetime, timedelta
@@ -14,9 +11,14 @@ from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.deviations import Trend
 from quartermaster.model.time.occurrences import occurrences
 
+_TREND = re.compile(
+    r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)) ?(%)?(?: ?(?:a|per|/) ?month)?(?: until (.+))?", re.I
+)
+_SPIKE = re.compile(r"(?P<quantity>.+?) from (?P<start>.+?) to (?P<end>.+)", re.I)
+
 
 def parse_start(text: str, field: str, part: Part, time_zone: str | None) -> datetime:
-    """A day is read on the part's own clock, unless `time_zone` gives another."""
+    """Parse an occurrence's start or day. A day is in `time_zone`, or else in the part's zone."""
     if (day := _day(text)) is None:
         return parse_moment(text, field, time_zone)
     zone = time_zone or part.time_zone
@@ -39,7 +41,7 @@ def parse_start(text: str, field: str, part: Part, time_zone: str | None) -> dat
 def parse_move(
     old: str, new: str, field: str, part: Part, time_zone: str | None
 ) -> tuple[datetime, datetime]:
-    """From a day to a day, an occurrence keeps its time of day."""
+    """Parse an occurrence's old and new start. From a day to a day, it keeps its time of day."""
     start, zone = parse_start(old, field, part, time_zone), time_zone or part.time_zone
     if _day(old) and (day := _day(new)):
         time_of_day = start.astimezone(ZoneInfo(zone)).time()
@@ -54,14 +56,8 @@ def _day(text: str) -> date | None:
         return None
 
 
-_TREND = re.compile(
-    r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)) ?(%)?(?: ?(?:a|per|/) ?month)?(?: until (.+))?", re.I
-)
-_SPIKE = re.compile(r"(?P<quantity>.+?) from (?P<start>.+?) to (?P<end>.+)", re.I)
-
-
 def parse_trend(text: str, time_zone: str | None) -> Trend:
-    """`5%`, `0.05`, or `5% a month until 2041-01-01T00:00Z`."""
+    """Parse a trend like `5%`, `0.05`, or `5% a month until 2041-01-01T00:00Z`."""
     match = _TREND.fullmatch(" ".join(text.split()))
     # A bare 1 could be 1% or 100%.
     if not match or (not match[2] and abs(float(match[1])) >= 1):
@@ -74,7 +70,7 @@ def parse_trend(text: str, time_zone: str | None) -> Trend:
 
 
 def split_spike(text: str) -> dict[str, str]:
-    """`4 from TIME to TIME`, as the keys of a spike in a file."""
+    """Split `4 from TIME to TIME` into the keys that a spike has in a reservation file."""
     if match := _SPIKE.fullmatch(" ".join(text.split())):
         return match.groupdict()
     raise InvalidOffer(

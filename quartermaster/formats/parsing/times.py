@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.text import in_utc, parse_duration, parse_time
-from quartermaster.model.time.zones import check_zone
 
 # Only a small m is a minute: 1M could be a month.
 _SHORT_LENGTH = re.compile(r"(\d+[wW])?(\d+[dD])?((?:[\d.]+[hH])?(?:[\d.]+m)?(?:[\d.]+[sS])?)")
@@ -16,11 +15,14 @@ _ONE_DIGIT_HOUR = re.compile(r"(?<=-\d\d[Tt ])(?=\d:\d\d)")
 
 
 def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetime:
-    """A time without an offset is read on the clock of `time_zone`, and refused if that is None."""
+    """Parse a time. One without an offset is read in `time_zone`, and refused if that is None."""
     # The tables print times with "UTC" after them.
     text = re.sub(r"(?i) ?UTC$", "Z", text.strip())
     text = _ONE_DIGIT_HOUR.sub("0", text)
     if time_zone is not None:
+        # Imported here because it loads numpy, and the commands import this module at start-up.
+        from quartermaster.model.time.zones import check_zone
+
         check_zone(time_zone)
         with suppress(ValueError):
             if (wall := datetime.fromisoformat(text)).tzinfo is None:
@@ -34,7 +36,7 @@ def parse_end(text: str, field: str, time_zone: str | None) -> datetime | str:
 
 
 def parse_length(text: str, field: str) -> timedelta:
-    """`90m`, `1h30m`, `2 days`, or ISO 8601."""
+    """Parse a duration like `90m`, `1h30m` or `2 days`, or one in ISO 8601."""
     text = _UNIT_WORD.sub(lambda word: word[1][0].lower(), "".join(text.split()))
     if text == "0":
         return timedelta(0)

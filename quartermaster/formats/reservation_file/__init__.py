@@ -1,1 +1,1 @@
-"""An offer as a tenant writes it."""
+"""The reservation file: an offer in TOML."""

@@ -1,12 +1,11 @@
-"""An offer as a tenant writes it. The flags of `reserve` fill the same sections as a file."""
+"""Read a reservation file into an offer. The flags of `reserve` fill the same sections."""
 
 from collections.abc import Collection
 from dataclasses import replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import BeforeValidator, Field
+from pydantic import Field
 
 from quartermaster.formats.offers import build_part, with_guarantees
 from quartermaster.formats.parsing.occurrences import parse_trend
@@ -14,7 +13,7 @@ from quartermaster.formats.parsing.quantities import parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
 from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
-from quartermaster.formats.toml import Section, Typed, read_file
+from quartermaster.formats.toml import Section, Typed, Words, read_file
 from quartermaster.formats.values import PreferenceTerms, Time, with_budget, with_preference
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.choices import Choice, Option
@@ -22,9 +21,6 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Constant, Quantity
 from quartermaster.model.agreements.requirements import ZoneRule
 from quartermaster.model.errors import InvalidOffer, did_you_mean
-
-# One entry needs no brackets.
-Words = Annotated[list[str], BeforeValidator(lambda v: [v] if isinstance(v, str) else v)]
 
 
 class SpikeSection(Section):

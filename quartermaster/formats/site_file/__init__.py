@@ -1,1 +1,1 @@
-"""The operator's description of a site."""
+"""The site file: a site's pools and settings in TOML."""

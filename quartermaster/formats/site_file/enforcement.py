@@ -7,7 +7,6 @@ from typing import Any, Self
 
 from pydantic import model_validator
 
-from quartermaster.enforcement.backends import open_backend
 from quartermaster.formats.toml import Length, Section
 from quartermaster.model.delivery.enforcement import (
     KubernetesSetup,
@@ -16,7 +15,6 @@ from quartermaster.model.delivery.enforcement import (
     WebhookSetup,
 )
 from quartermaster.model.errors import did_you_mean
-from quartermaster.model.pools import Pool
 
 _KINDS: dict[str, type[Setup]] = {
     "slurm": SlurmSetup,
@@ -24,12 +22,10 @@ _KINDS: dict[str, type[Setup]] = {
     "webhook": WebhookSetup,
 }
 _PATHS = {"conf", "token_file", "ca_file", "secret_file"}
-_INLINE_SECRETS = ("secret", "token")
-_LONGEST = timedelta(days=30)
 
 
 class EnforcementSection(Section):
-    """A key that is left out has the default of its set-up."""
+    """The keys of every kind of back end. One that is left out gets the default of its kind."""
 
     kind: str
     identities: dict[str, str] | None = None
@@ -47,14 +43,6 @@ class EnforcementSection(Section):
     url: str | None = None
     secret_file: str | None = None
 
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_secrets(cls, table: object) -> object:
-        for key in _INLINE_SECRETS:
-            if isinstance(table, dict) and key in table:
-                raise ValueError(f"Put the {key} in a file of its own, and name it in {key}_file.")
-        return table
-
     @model_validator(mode="after")
     def _check(self) -> Self:
         if self.kind not in _KINDS:
@@ -65,36 +53,25 @@ class EnforcementSection(Section):
         for key, value in given.items():
             if key not in names:
                 raise ValueError(f"{self.kind} has no {key}. Its keys are {', '.join(names)}.")
-            if isinstance(value, timedelta):
-                _check_length(key, value)
-            else:
+            if not isinstance(value, timedelta):
                 _check_text(key, value)
         for field in known:
             if field.default is field.default_factory is MISSING and field.name not in given:
                 raise ValueError(f"{self.kind} needs {field.name}. Add it.")
         return self
 
-    def setup(self, pool: Pool, folder: Path) -> Setup:
-        """Paths are relative to `folder`, where the site file is."""
+    def setup(self, folder: Path) -> Setup:
+        """Return the set-up, with paths resolved against `folder`, where the site file is."""
         values = self._given()
         values |= {key: str(folder / values[key]) for key in _PATHS & values.keys()}
         # A bare name is looked for on the server's PATH.
         program, *arguments = self.clean_up_command or [""]
         program = str(folder / program) if "/" in program else program
         values["clean_up_command"] = (program, *arguments) if program else ()
-        setup = _KINDS[self.kind](**values)
-        # It refuses what cannot work for this pool.
-        open_backend(pool, setup)
-        return setup
+        return _KINDS[self.kind](**values)
 
     def _given(self) -> dict[str, Any]:
         return {key: value for key, value in self if value is not None}
-
-
-def _check_length(key: str, length: timedelta) -> None:
-    least = timedelta(seconds=1 if key == "clean_up_limit" else 0)
-    if not least <= length <= _LONGEST:
-        raise ValueError(f"{key} must be from {least.seconds} seconds to {_LONGEST.days} days.")
 
 
 def _check_text(key: str, value: str | list[str] | dict[str, str]) -> None:

@@ -1,7 +1,4 @@
-"""The operator's description of a site.
-
-The [retention] table of the site file. The [guarantees] table of the site file.
-"""
+"""Read the site file into pools and settings."""
 
 from dataclasses import replace
 from decimal import Decimal, InvalidOperation
@@ -14,43 +11,22 @@ from quartermaster.formats.site_file.enforcement import EnforcementSection
 from quartermaster.formats.site_file.market import (
     AuctionSection,
     BankSection,
-    Exact,
+    ExactAmount,
     MarketSection,
     OffPeakSection,
 )
 from quartermaster.formats.site_file.peers import BrokerSection, PeerSection
-from quartermaster.formats.site_file.sharing import QuotaSection, SharingSection, SlaSection
+from quartermaster.formats.site_file.sharing import QuotaSection, SharingSection
+from quartermaster.formats.sla_files.reader import SlaTable
+from quartermaster.formats.sla_files.statements import Notify
 from quartermaster.formats.toml import Length, Section, Typed, read_file
 from quartermaster.model.agreements.constraints import Constraints
-from quartermaster.model.billing.prices import Tariff
+from quartermaster.model.billing.prices import Auction, Tariff
 from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.settings import Allowance, Retention, Settings
-
-
-class RetentionSection(Section):
-    agreements: Length | None = None
-    audit: Length | None = None
-    usage: Length | None = None
-
-    def retention(self) -> Retention:
-        return Retention(**dict(self))
-
-
-class GuaranteesSection(Section):
-    currency: str | None = None
-    max_credit: Typed = "0"
-
-    def rule(self) -> CreditRule:
-        try:
-            cap = Decimal(self.max_credit)
-        except InvalidOperation:
-            raise InvalidSite(
-                f"guarantees.max_credit must be a plain number like 12.50, "
-                f"not {self.max_credit!r:.80}."
-            ) from None
-        return CreditRule(currency=self.currency, max_credit=cap)
+from quartermaster.model.site_rules import check_settings, errors_at
 
 
 def _attribute(value: object) -> object:
@@ -84,7 +60,7 @@ class PoolSection(DimensionSection):
     dimensions: dict[str, DimensionSection] = Field(default={})
     constraints: ConstraintsSection = ConstraintsSection()
     approval: bool = Pool.approval
-    price: Exact | None = None
+    price: ExactAmount | None = None
     off_peak: OffPeakSection | None = None
     auction: AuctionSection | None = None
     enforcement: EnforcementSection | None = None
@@ -107,11 +83,9 @@ class AllowanceSection(Section):
     hold_time: Length | None = None
     idle_holding: Length | None = None
 
-    def over(self, base: Allowance, place: str) -> Allowance:
-        try:
+    def overriding(self, base: Allowance, place: str) -> Allowance:
+        with errors_at(place):
             return replace(base, **self.model_dump(exclude={"tenants"}, exclude_none=True))
-        except InvalidSite as error:
-            raise InvalidSite(f"{place}: {error}") from None
 
 
 class NegotiationSection(AllowanceSection):
@@ -127,6 +101,27 @@ class SecuritySection(Section):
     rate_limit: Rate | None = None
 
 
+class RetentionSection(Section):
+    agreements: Length | None = None
+    audit: Length | None = None
+    usage: Length | None = None
+
+
+class GuaranteesSection(Section):
+    currency: str | None = None
+    max_credit: Typed = "0"
+
+    def rule(self) -> CreditRule:
+        try:
+            cap = Decimal(self.max_credit)
+        except InvalidOperation:
+            raise InvalidSite(
+                f"guarantees.max_credit must be a plain number like 12.50, "
+                f"not {self.max_credit!r:.80}."
+            ) from None
+        return CreditRule(currency=self.currency, max_credit=cap)
+
+
 class TenantSection(Section):
     priority: int = 0
     member_of: str | None = None
@@ -139,7 +134,7 @@ class SiteFile(Section):
     peers: dict[str, PeerSection] = Field(default={})
     broker: BrokerSection = BrokerSection()
     quotas: list[QuotaSection] = Field(default=[])
-    slas: list[SlaSection] = Field(default=[])
+    slas: list[SlaTable] = Field(default=[])
     sharing: SharingSection = SharingSection()
     market: MarketSection = MarketSection()
     bank: BankSection | None = None
@@ -153,18 +148,19 @@ class SiteFile(Section):
     @model_validator(mode="before")
     @classmethod
     def _let_a_broker_have_no_pools(cls, table: object) -> object:
-        """Else they are required, so that an empty file does not remove every pool."""
+        """Require pools only without peers, so that an empty file cannot remove every pool."""
         return {"pools": {}, **table} if isinstance(table, dict) and table.get("peers") else table
 
 
-def read_site(path: Path) -> tuple[list[Pool], Settings]:
-    file = read_file(path, SiteFile, InvalidSite)
-    allowance = file.negotiation.over(Allowance(), "negotiation")
+def read_site(path: Path, notify: Notify = lambda note: None) -> tuple[list[Pool], Settings]:
+    """Return the file's pools and settings. `notify` gets notes on skipped or suspect rules."""
+    file, folder = read_file(path, SiteFile, InvalidSite), path.resolve().parent
+    allowance = file.negotiation.overriding(Allowance(), "negotiation")
     pools = [section.pool(name) for name, section in file.pools.items()]
     settings = Settings(
         allowance=allowance,
         allowances={
-            tenant: section.over(allowance, f"negotiation.tenants.{tenant}")
+            tenant: section.overriding(allowance, f"negotiation.tenants.{tenant}")
             for tenant, section in file.negotiation.tenants.items()
         },
         callback_urls=tuple(sorted(set(file.callbacks.allow))),
@@ -173,9 +169,9 @@ def read_site(path: Path) -> tuple[list[Pool], Settings]:
         rate_limit=file.security.rate_limit,
         rate_limits={name: t.rate_limit for name, t in file.tenants.items() if t.rate_limit},
         enforcement={
-            pool.name: section.setup(pool, path.resolve().parent)
-            for pool in pools
-            if (section := file.pools[pool.name].enforcement)
+            name: pool.enforcement.setup(folder)
+            for name, pool in file.pools.items()
+            if pool.enforcement
         },
         sharing=file.sharing.sharing(
             file.quotas,
@@ -183,21 +179,18 @@ def read_site(path: Path) -> tuple[list[Pool], Settings]:
             {name: t.member_of for name, t in file.tenants.items() if t.member_of},
             None if file.peers else pools,
             path,
+            notify,
         ),
         tariff=_tariff(file),
-        brokering=file.broker.brokering(file.peers, path.resolve().parent),
+        brokering=file.broker.brokering(file.peers, folder),
         credits=file.guarantees.rule(),
-        retention=file.retention.retention(),
+        retention=Retention(**dict(file.retention)),
     )
+    check_settings(settings, pools)
     return pools, settings
 
 
 def _tariff(file: SiteFile) -> Tariff:
-    if file.bank and file.peers:
-        raise InvalidSite("A broker keeps no bank: its peers charge it. Drop [bank] or [peers].")
-    credits, currency = file.guarantees.rule().currency, file.market.currency or ""
-    if file.bank and credits and credits.upper() != currency.upper():
-        raise InvalidSite("The bank pays credits, so guarantees.currency must be market.currency.")
     pools = file.pools.items()
     return Tariff(
         currency=file.market.currency and file.market.currency.upper(),
@@ -205,8 +198,6 @@ def _tariff(file: SiteFile) -> Tariff:
         currencies={name: t.currency for name, t in file.tenants.items() if t.currency},
         rates={name: pool.price for name, pool in pools if pool.price is not None},
         off_peak={name: pool.off_peak.off_peak(name) for name, pool in pools if pool.off_peak},
-        auctions={
-            name: pool.auction.auction(name, pool.capacity) for name, pool in pools if pool.auction
-        },
+        auctions={name: Auction(**dict(pool.auction)) for name, pool in pools if pool.auction},
         bank=file.bank.bank() if file.bank else None,
     )

@@ -1,4 +1,4 @@
-"""GRUBER's tuples, one on a line."""
+"""Read usage SLAs from GRUBER's tuples, one on each line."""
 
 import re
 from collections.abc import Iterator
@@ -26,7 +26,7 @@ def read_tuples(text: str, path: Path) -> Iterator[Statement]:
 
 
 def read_tuple(text: str, place: Place) -> Statement:
-    head, bracket, limits = _plain(text).removeprefix("[").removesuffix("]").partition("(")
+    head, bracket, limits = _normalise(text).removeprefix("[").removesuffix("]").partition("(")
     names = re.findall("[^,; ]+", head)
     if len(names) != 3 or not bracket:
         raise InvalidSite(
@@ -46,7 +46,7 @@ def read_tuple(text: str, place: Place) -> Statement:
 
 
 def read_limits(text: str) -> tuple[StatedLimit, StatedLimit | None]:
-    if not (found := _LIMITS.fullmatch(_plain(text))):
+    if not (found := _LIMITS.fullmatch(_normalise(text))):
         raise InvalidSite(
             f"{text.strip()!r:.80} is not an epoch limit and a burst limit. "
             "Write them like (1hour, 10%), (1minute, 40%)."
@@ -62,7 +62,7 @@ def _limit(text: str) -> StatedLimit:
     return StatedLimit(found[1], found[2])
 
 
-def _plain(text: str) -> str:
+def _normalise(text: str) -> str:
     text = " ".join(_QUOTES.sub("", text).split()).strip(",;. ")
     if len(text) > _LONGEST:
         raise InvalidSite(f"A rule has at most {_LONGEST} characters. Write one on each line.")

@@ -56,7 +56,7 @@ def read_maui(text: str, path: Path, notify: Notify) -> list[Statement]:
 
 
 def _lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments. A line that ends in a backslash goes on in the next."""
+    """Yield numbered lines without comments. One that ends in a backslash is joined to the next."""
     words: list[str] = []
     first = 1
     for number, line in enumerate(f"{text}\n".split("\n"), start=1):

@@ -1,4 +1,4 @@
-"""Which rules are this site's, and whose group each consumer is."""
+"""Select this site's rules from a file, and resolve each consumer to its full name."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,17 +8,20 @@ from quartermaster.formats.sla_files.statements import Notify, Statement
 from quartermaster.model.errors import InvalidSite
 
 _DEEPEST = 8
+# Names match whatever their case.
+_key = str.casefold
 
 
 def at_site(
     statements: Sequence[Statement], site: str | None, known: Iterable[str], notify: Notify
 ) -> list[Statement]:
-    """This site's rules, each consumer written in full.
+    """Return this site's rules, with each consumer written in full.
 
     A provider is a site, unless something provides to it or it is among the `known` consumers.
     """
     named = {_key(statement.consumer) for statement in statements}
-    paths = {path for full in (*known, *_in_full(statements)) for path in _with_parents(full)}
+    in_full = (statement.consumer for statement in statements if not statement.provider)
+    paths = {path for full in (*known, *in_full) for path in _with_parents(full)}
     consumers = (named | {_key(path) for path in paths}) - {_key(site or "")}
     sites: dict[str, Statement] = {}
     for statement in statements:
@@ -49,14 +52,6 @@ def at_site(
                 consumer = _full_name(provider, statement.consumer, above)
             ours.append(replace(statement, provider="", consumer=consumer))
     return ours
-
-
-def _key(name: str) -> str:
-    return name.casefold()
-
-
-def _in_full(statements: Sequence[Statement]) -> list[str]:
-    return [statement.consumer for statement in statements if not statement.provider]
 
 
 def _with_parents(consumer: str) -> list[str]:

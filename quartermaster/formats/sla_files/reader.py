@@ -1,7 +1,6 @@
 """Usage SLAs as TOML tables, and in other files, each recognised by its content."""
 
 import re
-from datetime import time
 from pathlib import Path
 from typing import Annotated
 
@@ -17,7 +16,7 @@ from quartermaster.formats.sla_files.statements import (
     read_resource,
 )
 from quartermaster.formats.sla_files.ws_agreement import read_sla_terms
-from quartermaster.formats.toml import Section
+from quartermaster.formats.toml import Section, Typed
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.sharing import Policy
@@ -31,15 +30,11 @@ def _policy(word: object) -> Policy:
 
 
 PolicyName = Annotated[Policy, BeforeValidator(_policy)]
-# A number is read like the same in quotes.
-_Text = Annotated[
-    str, BeforeValidator(lambda v: str(v) if isinstance(v, int | float | time) else v)
-]
 
 
 class _LimitTable(Section):
-    interval: _Text
-    share: _Text
+    interval: Typed
+    share: Typed
 
 
 class SlaTable(Section):

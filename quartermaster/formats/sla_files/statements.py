@@ -1,16 +1,17 @@
 """A usage SLA in the words of its file, before it is checked."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import NamedTuple
 
-from quartermaster.model.errors import InvalidRequest, InvalidSite
+from quartermaster.model.errors import InvalidSite
 from quartermaster.model.sharing import Policy
+from quartermaster.model.site_rules import errors_at
 
-# Hears what was passed over.
+# Receives a note on each thing that a reader skips.
 Notify = Callable[[str], None]
 
 
@@ -28,12 +29,9 @@ class Place(NamedTuple):
     def __str__(self) -> str:
         return f"{self.source}, line {self.line}" if self.line else str(self.source)
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
-        try:
-            yield
-        except (InvalidSite, InvalidRequest) as error:
-            raise InvalidSite(f"{self}: {error}") from None
+    def blamed(self) -> AbstractContextManager[None]:
+        """Prefix errors with this place."""
+        return errors_at(self)
 
 
 class StatedLimit(NamedTuple):

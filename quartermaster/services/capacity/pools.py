@@ -1,4 +1,4 @@
-"""The pools that a site offers. How full a pool will be."""
+"""Change a site's pools and settings, and report what is free in a pool."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -10,8 +10,10 @@ from quartermaster.model.errors import InvalidRequest, InvalidSite, Unavailable,
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Entitlement
+from quartermaster.model.site_rules import check_settings
 from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
+from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
 from quartermaster.services.capacity.maintenance import (
@@ -40,6 +42,11 @@ def list_pools(site: Site) -> list[Pool]:
         return records.pools.all()
 
 
+def read_settings(site: Site) -> Settings:
+    with site.reading() as records:
+        return records.settings.get()
+
+
 def apply_pools(
     site: Site,
     pools: Sequence[Pool],
@@ -50,6 +57,8 @@ def apply_pools(
     dry_run: bool = False,
 ) -> list[PoolChange]:
     """Make these the site's pools. A change that moves or degrades anyone needs `displace`."""
+    if settings is not None:
+        check_settings(settings, pools)
     wanted = {pool.name: pool for pool in pools}
     seen = {pool.name: pool for pool in list_pools(site)}
     sizes = _auction_sizes(read_settings(site))
@@ -67,13 +76,15 @@ def apply_pools(
             _put_settings(site, work.records, settings)
         changes = [PoolChange(seen.get(name), wanted.get(name)) for name in names]
         for name, change in zip(names, changes, strict=True):
-            _check_auction(work, name, new_sizes.get(name))
-            _change(work, name, change.before, change.after)
-            work.audit(site.operator, "pool.apply", name, _difference(change.before, change.after))
+            _check_live_bids(work, name, new_sizes.get(name))
+            _apply_change(work, name, change.before, change.after)
+            work.audit(
+                site.operator, "pool.apply", name, _audit_detail(change.before, change.after)
+            )
         # Only now, so that an agreement can move to a pool that this same change adds or grows.
         grown = {name for name, size in new_sizes.items() if size > sizes.get(name, 0)}
         changes = [
-            replace(change, effects=_effects(work, change, displace, name in grown))
+            replace(change, effects=_resolve_effects(work, change, displace, name in grown))
             for name, change in zip(names, changes, strict=True)
         ]
         if not dry_run:
@@ -85,20 +96,15 @@ def _auction_sizes(settings: Settings) -> dict[str, float]:
     return {name: auction.size for name, auction in settings.tariff.auctions.items()}
 
 
-def _check_auction(work: UnitOfWork, name: str, size: float | None) -> None:
+def _check_live_bids(work: UnitOfWork, name: str, size: float | None) -> None:
     if size is None and work.records.bids.any_live(name, work.now):
         raise InvalidSite(
             f'Pool "{name}" has live bids, so its auction cannot be removed. Keep it until they '
             "end, or terminate them."
         )
-    if size and size % 1:
-        raise InvalidSite(
-            f"pools.{name}.auction.size must be a whole number, since bids get whole units. For "
-            "finer shares, give the pool smaller units."
-        )
 
 
-def _change(work: UnitOfWork, name: str, before: Pool | None, after: Pool | None) -> None:
+def _apply_change(work: UnitOfWork, name: str, before: Pool | None, after: Pool | None) -> None:
     records = work.records
     windows = [window for window in records.maintenance.current(work.now) if window.pool == name]
     for window in windows:
@@ -127,7 +133,7 @@ def _change(work: UnitOfWork, name: str, before: Pool | None, after: Pool | None
         enter_auction(work, name)
 
 
-def _effects(
+def _resolve_effects(
     work: UnitOfWork, change: PoolChange, displace: bool, auction_grew: bool
 ) -> tuple[Effect, ...]:
     before, after = change.before, change.after
@@ -151,7 +157,23 @@ def _effects(
     return tuple(effects)
 
 
-def _difference(before: Pool | None, after: Pool | None) -> str:
+def _measures(pool: Pool) -> set[tuple[str | None, str]]:
+    return {(None, pool.units), *((name, size.units) for name, size in pool.dimensions.items())}
+
+
+def _is_tighter(before: Pool, after: Pool) -> bool:
+    sizes = [(before.capacity, after.capacity)]
+    sizes += [
+        (size.capacity, after.dimensions[name].capacity) for name, size in before.dimensions.items()
+    ]
+    return (
+        any(new < old for old, new in sizes)
+        or after.assurance > before.assurance
+        or after.correlation != before.correlation
+    )
+
+
+def _audit_detail(before: Pool | None, after: Pool | None) -> str:
     if after is None:
         return "removed"
     if before is None:
@@ -160,13 +182,8 @@ def _difference(before: Pool | None, after: Pool | None) -> str:
     return ", ".join(f"{key} {value}" for key, value in changed.items()) or "auction"
 
 
-def read_settings(site: Site) -> Settings:
-    with site.reading() as records:
-        return records.settings.get()
-
-
 def apply_settings(site: Site, settings: Settings) -> None:
-    """Not for a change of auctions, which takes `apply_pools`."""
+    """Store the settings unchecked. A change of auctions needs `apply_pools` instead."""
     with site.writing() as records:
         _put_settings(site, records, settings)
         records.commit()
@@ -187,40 +204,26 @@ def entitlements(site: Site, caller: Account, now: datetime) -> list[Entitlement
 def availability(
     site: Site, pool: str, start: datetime, end: datetime, now: datetime
 ) -> list[Vacancy]:
-    """Totals only, with holds counted. A start in the past means now."""
+    """Return what is free in the pool, with holds counted. A start in the past means now."""
     if end <= max(start, now):
         raise InvalidRequest("The end must come after the start, and after now.")
     with site.transaction(now) as work:
-        work.lock([pool])
-        if pool not in work.ledgers:
-            raise unknown_pool(pool, [each.name for each in work.records.pools.all()])
-        return work.ledgers[pool].vacancies(max(start, now), end)
-
-
-def _measures(pool: Pool) -> set[tuple[str | None, str]]:
-    return {(None, pool.units), *((name, size.units) for name, size in pool.dimensions.items())}
-
-
-def _is_tighter(before: Pool, after: Pool) -> bool:
-    sizes = [(before.capacity, after.capacity)]
-    sizes += [
-        (size.capacity, after.dimensions[name].capacity) for name, size in before.dimensions.items()
-    ]
-    return (
-        any(new < old for old, new in sizes)
-        or after.assurance > before.assurance
-        or after.correlation != before.correlation
-    )
+        return _ledger(work, pool).vacancies(max(start, now), end)
 
 
 def outlook(site: Site, pool: str, times: Sequence[datetime], now: datetime) -> list[Bucket]:
-    """Totals between each time and the next. A ledger forgets the past, so they start at now."""
+    """Return the pool's totals between each time and the next, from now: a ledger has no past."""
     if times[-1] <= now:
         return []
     start = max(times[0], now)
     with site.transaction(now) as work:
-        work.lock([pool])
-        if pool not in work.ledgers:
-            raise unknown_pool(pool, [each.name for each in work.records.pools.all()])
+        ledger = _ledger(work, pool)
         windows = [each for each in work.records.maintenance.current(now) if each.pool == pool]
-        return work.ledgers[pool].outlook([start, *(t for t in times if t > start)], windows)
+        return ledger.outlook([start, *(t for t in times if t > start)], windows)
+
+
+def _ledger(work: UnitOfWork, pool: str) -> Ledger:
+    work.lock([pool])
+    if pool not in work.ledgers:
+        raise unknown_pool(pool, [each.name for each in work.records.pools.all()])
+    return work.ledgers[pool]

@@ -6,7 +6,6 @@ import pytest
 
 from quartermaster.formats.site_file.site import read_site
 from quartermaster.model.delivery.enforcement import KubernetesSetup, SlurmSetup, WebhookSetup
-from quartermaster.model.errors import InvalidSite
 from tests.support.enforcing import enforced
 from tests.support.parts import once
 
@@ -19,8 +18,8 @@ def site_file(folder, table, units="cores"):
     return path
 
 
-def setup_of(folder, table, **pool):
-    return read_site(site_file(folder, table, **pool))[1].enforcement["a"]
+def setup_of(folder, table):
+    return read_site(site_file(folder, table))[1].enforcement["a"]
 
 
 def test_paths_are_relative_to_the_site_file(tmp_path):
@@ -64,15 +63,16 @@ def test_each_kind_has_its_own_keys_and_defaults(tmp_path):
         (WEBHOOK.replace("https://hooks.example", "ftp://hooks.example:21"), "url is not valid"),
     ],
 )
-def test_a_wrong_table_names_the_key_and_the_cure(tmp_path, table, words):
-    with pytest.raises(InvalidSite, match=words) as error:
-        setup_of(tmp_path, table)
-    assert "hunter2" not in str(error.value)
+def test_a_wrong_table_names_the_key_and_the_cure(run, tmp_path, table, words):
+    message = run(f"apply {site_file(tmp_path, table)} --data d", status=2)
+    assert words in message
+    assert "hunter2" not in message
 
 
-def test_a_pool_that_its_back_end_cannot_enforce_is_refused(tmp_path):
-    with pytest.raises(InvalidSite, match='Slurm cannot reserve "GiB"'):
-        setup_of(tmp_path, 'kind = "slurm"', units="GiB")
+def test_a_pool_that_its_back_end_cannot_enforce_is_refused_before_a_site_is_made(run, tmp_path):
+    file = site_file(tmp_path, 'kind = "slurm"', units="GiB")
+    assert 'Slurm cannot reserve "GiB"' in run(f"apply {file} --data d", status=2)
+    assert not (tmp_path / "d").exists()
 
 
 def test_an_applied_table_shows_as_a_pool_that_waits_for_a_server(run, tmp_path):
@@ -84,12 +84,12 @@ def test_an_applied_table_shows_as_a_pool_that_waits_for_a_server(run, tmp_path)
 
 def test_the_operator_sees_a_quarantine_and_ends_it(run, site, site_url, tmp_path):
     command = f"enforcement --database {site_url}"
-    with enforced(site, tmp_path) as yard:
-        yard.book(once(6, name="[red]x"))
-        yard.run(9)
-        name = yard.machines.only()["name"]
-        yard.machines.broken["clean_up"] = "500 Oops"
-        yard.run(17)
+    with enforced(site, tmp_path) as enforcer:
+        enforcer.book(once(6, name="[red]x"))
+        enforcer.run(9)
+        name = enforcer.machines.only()["name"]
+        enforcer.machines.broken["clean_up"] = "500 Oops"
+        enforcer.run(17)
     (allotment,) = run(f"{command} --json")[0]["allotments"]
     assert (allotment["name"], allotment["state"], allotment["held"]) == (name, "quarantined", 6)
     assert all(words in run(command) for words in (name, "[red]x", "switch-7 said no"))

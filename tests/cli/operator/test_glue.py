@@ -10,7 +10,7 @@ from lxml import etree
 from typer.testing import CliRunner
 
 from quartermaster.cli import application
-from quartermaster.cli.operator import glue
+from quartermaster.cli.operator import glue_files
 from quartermaster.formats.glue import entities as glue_entities
 from quartermaster.formats.glue import listings
 from quartermaster.formats.glue.ldif import write_ldif
@@ -225,7 +225,7 @@ def test_a_file_that_cannot_be_used_is_refused_with_its_cause(run, text, cause):
 @pytest.mark.parametrize(
     ("module", "limit"),
     [
-        (glue, "FILE_BYTES"),
+        (glue_files, "FILE_BYTES"),
         (glue_entities, "ENTRIES"),
         (listings, "POOLS"),
         (listings, "LINKS"),

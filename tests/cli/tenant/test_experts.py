@@ -9,9 +9,9 @@ from decimal import Decimal
 
 import pytest
 
+from quartermaster.cli.views.batch_script import batch_script
 from quartermaster.client import Client
 from quartermaster.experts import advise, offer_for
-from quartermaster.formats.batch_script import batch_script
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.parts import Interval
 from quartermaster.model.agreements.quantities import Constant, Pmf

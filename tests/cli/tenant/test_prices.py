@@ -5,15 +5,17 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from lxml import etree
 from typer.testing import CliRunner
 
 from quartermaster.cli import application
 from quartermaster.cli.tenant.picking import picker
-from quartermaster.client import Client, Preference, Price, Proposal, Reply, Selector, Stance
+from quartermaster.client import Price, Proposal, Reply, Stance
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.sharing import Limit, Policy, Sharing, Sla
 from quartermaster.services.capacity.pools import apply_settings
 from tests.support.priced import PRICED
+from tests.support.proxies import proxying
 
 pytestmark = pytest.mark.usefixtures("alice")
 
@@ -51,14 +53,21 @@ def test_a_change_keeps_to_its_budget(run, site):
     assert (changed["version"], changed["price"]["amount"]) == (2, "12.00")
 
 
-def test_flags_replace_only_their_share_of_a_files_preference(run, monkeypatch):
-    sent, quote = [], Client.quote
-    monkeypatch.setattr(Client, "quote", lambda c, offer: sent.append(offer) or quote(c, offer))
+def test_flags_replace_only_their_share_of_a_files_preference(run, server):
     Path("web.toml").write_text(FILE)
-    run("quote web.toml --currency GBP --rank wait", status=2)
-    assert sent[0].preference == Preference(
-        currency="GBP", selector=Selector.LEAST_USED, filter="price < 10.0", rank="wait"
-    )
+    messages = []
+    with proxying() as proxy:
+        proxy.target = server
+        proxy.watch = lambda moment, operation, path, message: messages.append(message)
+        run(f"quote web.toml --currency GBP --rank wait --url {proxy.url}", status=2)
+    request = next(message for message in messages if b"price &lt; 10.0" in message)
+    preference = etree.fromstring(request).find(".//{*}Preference")
+    assert {etree.QName(child).localname: child.text for child in preference} == {
+        "currency": "GBP",
+        "selector": "least-used",
+        "filter": "price < 10.0",
+        "rank": "wait",
+    }
 
 
 @pytest.mark.parametrize("command", ["quote", "reserve"])

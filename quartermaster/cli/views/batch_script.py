@@ -33,7 +33,7 @@ def part_of(agreement: Agreement, name: str | None) -> Part:
 def batch_script(
     schedule: Schedule, delivery: Delivery, command: Sequence[str], now: datetime
 ) -> tuple[str, list[str]]:
-    """For the stay that is under way, or else the next. Also returns what to warn of."""
+    """Return the script for the current or else the next active period, and any warnings."""
     agreement, pool = schedule.agreement, schedule.pool
     if agreement.state is not State.OBSERVED:
         raise QuartermasterError(f"The agreement is {agreement.state}, so no job can run in it.")
@@ -41,10 +41,10 @@ def batch_script(
         raise InvalidRequest(
             f'Pool "{pool.name}" counts {pool.units}. A batch script needs nodes or cores.'
         )
-    if (stay := schedule.next_period(now)) is None:
+    if (period := schedule.next_period(now)) is None:
         raise QuartermasterError(f'Part "{delivery.part}" has no time left. Book again.')
-    start = max(stay.start, now)
-    amount, end = _extent(stay, start, delivery.acquired)
+    start = max(period.start, now)
+    amount, end = _extent(period, start, delivery.acquired)
     if not amount:
         raise QuartermasterError(
             f'Part "{delivery.part}" has no {pool.units} of its own at {utc_text(start)}. '
@@ -79,9 +79,9 @@ def batch_script(
     return "\n".join(lines), warnings
 
 
-def _extent(stay: ActivePeriod, start: datetime, acquired: float) -> tuple[int, datetime]:
-    """What the part has at the start, and until when it has no less. Slurm rounds up too."""
-    levels = [level for level in stay.levels if level.end > start]
+def _extent(period: ActivePeriod, start: datetime, acquired: float) -> tuple[int, datetime]:
+    """Return the amount at the start, rounded up as Slurm does, and when it first drops."""
+    levels = [level for level in period.levels if level.end > start]
     amounts = [math.ceil(round(level.floor + level.extra(acquired), 6)) for level in levels]
     drops = (lv.start for lv, amount in zip(levels, amounts, strict=True) if amount < amounts[0])
     return amounts[0], next(drops, levels[-1].end)
@@ -112,20 +112,20 @@ def _memory(schedule: Schedule) -> str | None:
 
 
 def _limit(length: timedelta) -> str:
-    """Rounded down, since Slurm would round seconds up to a minute."""
+    """Format a time limit, rounded down since Slurm would round seconds up to a minute."""
     hours, minutes = divmod(length // _MINUTE, 60)
     return f"{hours // 24}-{hours % 24:02}:{minutes:02}:00"
 
 
 def _for_sbatch(text: str) -> str:
-    """Unlike a shell, sbatch reads a backslash as an escape inside any quotes."""
+    """Quote a value for sbatch, which reads a backslash as an escape inside any quotes."""
     if re.fullmatch(r"[\w.:-]+", text, re.ASCII):
         return text
     return '"' + re.sub(r'["\\]', r"\\\g<0>", visible(text)) + '"'
 
 
 def _for_bash(word: str) -> str:
-    """Kept on one line: sbatch looks for directives in later lines, whatever quotes they are in."""
+    """Quote a word on one line: sbatch looks for directives in later lines, even in quotes."""
     if word.isprintable():
         return shlex.quote(word)
     return "$'" + "".join(f"\\x{byte:02x}" for byte in os.fsencode(word)) + "'"
