@@ -1,4 +1,4 @@
-"""What a broker does for one request: which peers it may ask, and for how long."""
+"""The state of one request at a broker: which peers it may ask, and for how long."""
 
 import hmac
 import logging
@@ -30,7 +30,7 @@ from quartermaster.wire.terms.brokering import Route
 log = logging.getLogger(__name__)
 
 Value = TypeVar("Value")
-Note = Callable[[PeerRecord], PeerRecord]
+RecordUpdate = Callable[[PeerRecord], PeerRecord]
 
 # A request asks, holds and commits, and may have to try a second site.
 _DEADLINES = 5
@@ -41,7 +41,7 @@ _WEIGHT = 0.2
 
 
 class BrokerContext(RequestContext):
-    """Reads nothing before it is needed, so that a site without peers pays next to nothing."""
+    """Calls peers within a request's time limit, and keeps their records."""
 
     def __init__(self, site: Site, now: datetime, route: Route | None = None) -> None:
         super().__init__(site, now)
@@ -51,7 +51,7 @@ class BrokerContext(RequestContext):
 
     @cached_property
     def peers(self) -> Mapping[str, Peer]:
-        """Those that may be asked for something new: none in a loop, or at the end of a chain."""
+        """The peers that may be asked for something new: none in a loop or at a chain's end."""
         peers = self.settings.brokering.peers
         if peers and self.passed and (len(self.passed) >= self._depth or self._id in self.passed):
             return {}
@@ -65,7 +65,7 @@ class BrokerContext(RequestContext):
 
     @property
     def present(self) -> datetime:
-        """`now` is when the request came."""
+        """The current time. `now` is when the request came."""
         return self.now + timedelta(seconds=monotonic() - self._began)
 
     @property
@@ -73,35 +73,36 @@ class BrokerContext(RequestContext):
         return self.settings.brokering.deadline
 
     def remaining_timeout(self) -> float:
-        """The seconds that the next step may take."""
+        """Return the seconds that the next step may take."""
         deadline = self.deadline.total_seconds()
         whole = min(self._route.seconds if self._route else float("inf"), deadline * _DEADLINES)
         return max(min(deadline, (self._began + whole - monotonic()) * _SHARE), 0)
 
-    def is_at_home(self, part: Part) -> bool:
+    def is_local(self, part: Part) -> bool:
         if part.pool is not None:
             return part.pool in self.own_pools
         return any(mismatch(part, pool) is None for pool in self.own_pools.values())
 
     def needs_peers(self, offer: Offer) -> bool:
-        return bool(self.peers) and not all(map(self.is_at_home, offer.tree.every_part()))
+        return bool(self.peers) and not all(map(self.is_local, offer.tree.every_part()))
 
     def alias(self, *words: str) -> str:
-        """The same for the same words, which it does not give away."""
+        """Return a stable pseudonym for these words, from which they cannot be recovered."""
         return hmac.digest(self._secret.encode(), repr(words).encode(), "sha256").hex()[:16]
 
     def ask(
         self, tasks: Mapping[str, Callable[[PeerClient], Value]], *, counts: bool = False
     ) -> dict[str, Value | QuartermasterError]:
-        """All at once. A peer that fails or is late gives Unavailable, and its record says why.
+        """Run each peer's task in parallel. One that fails or is late gives Unavailable.
 
-        A task runs in a thread that may outlive the request, so it must not use the database.
+        The peer's record keeps the cause. A task runs in a thread that may outlive the request,
+        so it must not use the database.
         """
-        patience, notes = self.remaining_timeout(), dict[str, Note]()
-        found = self._run(tasks, patience, patience)
+        timeout, updates = self.remaining_timeout(), dict[str, RecordUpdate]()
+        found = self._run(tasks, timeout, timeout)
         # A caller that leaves too little time must not spoil a peer's record.
-        is_fair = patience * 10 >= self.deadline.total_seconds()
-        late = Unavailable(f"It did not answer in time ({patience:.3g} s)."), patience
+        is_fair = timeout * 10 >= self.deadline.total_seconds()
+        late = Unavailable(f"It did not answer in time ({timeout:.3g} s)."), timeout
         outcomes: dict[str, Value | QuartermasterError] = {}
         for name in tasks:
             outcome, seconds = found.get(name, late)
@@ -112,9 +113,9 @@ class BrokerContext(RequestContext):
             elif isinstance(outcome, QuartermasterError):
                 outcome = without_funds_shown(name, outcome)
             if is_fair and (counts or problem):
-                notes[name] = partial(_noted, problem, seconds if counts else None, self.now)
+                updates[name] = partial(_updated, problem, seconds if counts else None, self.now)
             outcomes[name] = outcome
-        self.note(notes)
+        self.update_records(updates)
         return outcomes
 
     def send(self, tasks: Mapping[str, Callable[[PeerClient], object]], wait: bool = True) -> None:
@@ -122,13 +123,14 @@ class BrokerContext(RequestContext):
         brief = min(self.remaining_timeout() / 4, 1) if wait else 0
         self._run(tasks, self.deadline.total_seconds(), brief)
 
-    def note(self, notes: Mapping[str, Note]) -> None:
-        if notes:
+    def update_records(self, updates: Mapping[str, RecordUpdate]) -> None:
+        if updates:
             with self.site.writing() as records:
                 records.sub_agreements.peers.lock()
                 stored = records.sub_agreements.peers.all()
-                for name, note in notes.items():
-                    records.sub_agreements.peers.put(name, note(stored.get(name, PeerRecord())))
+                for name, update in updates.items():
+                    record = stored.get(name, PeerRecord())
+                    records.sub_agreements.peers.put(name, update(record))
                 records.commit()
 
     def _run(
@@ -177,12 +179,12 @@ class BrokerContext(RequestContext):
 
 
 def peers_unavailable(*names: str) -> Unavailable:
-    """For the tenant. The cause may name hosts and files, so only the operator sees it."""
+    """Return the error for the tenant. It omits the cause, which may name hosts and files."""
     listed = ", ".join(f'"{name}"' for name in sorted(names))
     return Unavailable(f"No usable answer came in time from {listed}. Try again later.")
 
 
-def _noted(
+def _updated(
     problem: str | None, seconds: float | None, now: datetime, record: PeerRecord
 ) -> PeerRecord:
     if problem:

@@ -1,7 +1,4 @@
-"""Acceptable offers that a broker has passed on, and the holds behind them.
-
-The ticket for an offer that a broker has passed on is its site's own.
-"""
+"""Peers' offers that a broker has forwarded to a tenant, with their holds and tickets."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -40,12 +37,12 @@ _TICKET = ""
 def held_plan(
     work: UnitOfWork, negotiation: Negotiation, id: str, sent: Offer | None = None
 ) -> Plan | None:
-    """None for an offer that is all the site's own. `sent` must have the offer's terms."""
+    """Return a forwarded offer's plan, or None for a local offer. `sent` must match it."""
     offered = holds.acceptable(work, negotiation, id)
-    tenders = work.records.sub_agreements.offers.of(negotiation.key).get(id)
-    if tenders is None and not offered.sites:
+    peer_offers = work.records.sub_agreements.offers.of(negotiation.key).get(id)
+    if peer_offers is None and not offered.sites:
         return None
-    if tenders is None or negotiation.expires_at <= work.now:
+    if peer_offers is None or negotiation.expires_at <= work.now:
         raise OfferExpired(
             f'The offer "{id}" has expired early: it was rejected, or its negotiation has ended. '
             "Ask again."
@@ -55,89 +52,80 @@ def held_plan(
             f'The offer "{id}" was altered: {what} is not as the broker offered it. Send its '
             "context and terms unchanged, or make a counter-offer."
         )
-    return Plan(tenders, offered)
+    return Plan(peer_offers, offered)
 
 
-def negotiations_in(passed: Iterable[Iterable[PeerOffer]]) -> dict[str, str]:
-    """By peer."""
-    return {
-        tender.site: tender.negotiation
-        for tenders in passed
-        for tender in tenders
-        if tender.site != HOME
-    }
+def negotiations_in(forwarded: Iterable[Iterable[PeerOffer]]) -> dict[str, str]:
+    """Return the key of the negotiation behind these offers at each peer."""
+    return {each.site: each.negotiation for some in forwarded for each in some if each.site != HOME}
 
 
-def release_peer_holds(errand: BrokerContext, negotiation: str) -> None:
-    """Once it is committed or terminated, free all that the peers still hold for it."""
-    with errand.site.reading() as records:
-        passed = records.sub_agreements.offers.of(negotiation)
-    if passed:
-        leave(errand, negotiations_in(passed.values()))
-        with errand.site.writing() as records:
+def release_peer_holds(context: BrokerContext, negotiation: str) -> None:
+    """Free all that the peers still hold for a committed or terminated negotiation."""
+    with context.site.reading() as records:
+        forwarded = records.sub_agreements.offers.of(negotiation)
+    if forwarded:
+        leave(context, negotiations_in(forwarded.values()))
+        with context.site.writing() as records:
             records.sub_agreements.offers.remove(negotiation)
             records.commit()
 
 
-def reject(errand: BrokerContext, tenant: str, tenders: Iterable[PeerOffer]) -> None:
-    """Free these holds, and leave the others of their negotiations."""
+def reject(context: BrokerContext, tenant: str, peer_offers: Iterable[PeerOffer]) -> None:
+    """Reject these offers at their peers, which frees their holds and no others."""
     by_peer: dict[tuple[str, str], list[Proposal]] = {}
-    for tender in (tender for tender in tenders if tender.site != HOME):
-        rejection = proposal(masking(errand, tenant)(tender.proposal.offer), Stance.REJECTED)
-        to = by_peer.setdefault((tender.site, tender.negotiation), [])
-        to.append(replace(rejection, counter_to=tender.proposal.id))
-    errand.send({peer: partial(_reject, key, some) for (peer, key), some in by_peer.items()})
+    for peer_offer in (each for each in peer_offers if each.site != HOME):
+        rejection = proposal(masking(context, tenant)(peer_offer.proposal.offer), Stance.REJECTED)
+        to = by_peer.setdefault((peer_offer.site, peer_offer.negotiation), [])
+        to.append(replace(rejection, counter_to=peer_offer.proposal.id))
+    context.send({peer: partial(_reject, key, some) for (peer, key), some in by_peer.items()})
 
 
-def _reject(key: str, rejections: list[Proposal], line: PeerClient) -> object:
-    return list(line.propose(key, rejections))
+def _reject(key: str, rejections: list[Proposal], client: PeerClient) -> object:
+    return list(client.propose(key, rejections))
 
 
 def forward_ticket(
-    errand: BrokerContext, caller: Account, hold: HoldReference, holder: str | None
+    context: BrokerContext, caller: Account, hold: HoldReference, holder: str | None
 ) -> bytes | None:
     """Get a ticket from the peer that holds the offer. Return None for a local offer.
 
     `holder` is an account at that peer. It defaults to the bearer, since the peer does not know
     the tenant.
     """
-    site, now = errand.site, errand.now
+    site, now = context.site, context.now
     negotiation_key, proposal_id = hold.negotiation, hold.proposal
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, negotiation_key, now)
         offered = work.records.negotiations.proposal(negotiation_key, proposal_id)
         if negotiation.agreement or not (offered and offered.sites):
             return None
-        if (negotiation.committed, negotiation.commit_id) not in (
-            (None, None),
-            (proposal_id, _TICKET),
-        ):
+        commit = negotiation.committed, negotiation.commit_id
+        if commit not in ((None, None), (proposal_id, _TICKET)):
             raise holds.used(negotiation)
         plan = held_plan(work, negotiation, proposal_id)
-        if plan is None or len(plan.tenders) > 1:
+        if plan is None or len(plan.peer_offers) > 1:
             raise InvalidOffer(
                 "This offer has parts at several sites, and a ticket is for one. Commit it here."
             )
-        passed = work.records.sub_agreements.offers.of(negotiation_key)
-    (tender,) = plan.tenders
+        forwarded = work.records.sub_agreements.offers.of(negotiation_key)
+    (held,) = plan.peer_offers
     to = BEARER if holder is None else holder
-    tasks = {
-        tender.site: lambda line: line.issue_ticket(tender.negotiation, tender.proposal.id, to)
-    }
-    ticket: bytes | QuartermasterError = errand.ask(tasks)[tender.site]
+    tasks = {held.site: lambda client: client.issue_ticket(held.negotiation, held.proposal.id, to)}
+    ticket: bytes | QuartermasterError = context.ask(tasks)[held.site]
     if isinstance(ticket, QuartermasterError):
-        raise ticket if isinstance(ticket, Unavailable) else at_site(tender.site, ticket)
+        raise ticket if isinstance(ticket, Unavailable) else at_site(held.site, ticket)
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, negotiation_key, now)
         if negotiation.committed is None:
             work.lock({place.pool for place in holds.rivals(work, negotiation.slot)})
             work.release(holds.rivals(work, negotiation.slot))
             work.records.negotiations.commit(negotiation_key, proposal_id, _TICKET)
-            work.audit(caller.name, "ticket.pass", negotiation_key, f"from {tender.site} to {to}")
+            work.audit(caller.name, "ticket.pass", negotiation_key, f"from {held.site} to {to}")
             work.commit()
         elif negotiation.committed != proposal_id:
             raise holds.used(negotiation)
     # The ticket's own stays, so that a request that is sent again gets the same ticket.
-    others = negotiations_in(passed.values())
-    leave(errand, {peer: key for peer, key in others.items() if peer != tender.site})
+    others = negotiations_in(forwarded.values())
+    leave(context, {peer: key for peer, key in others.items() if peer != held.site})
     return ticket

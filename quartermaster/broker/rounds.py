@@ -16,12 +16,7 @@ from quartermaster.model import limits
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal, Reply, Stance
-from quartermaster.model.errors import (
-    InvalidOffer,
-    OfferUnknown,
-    QuartermasterError,
-    Unavailable,
-)
+from quartermaster.model.errors import InvalidOffer, OfferUnknown, QuartermasterError, Unavailable
 from quartermaster.model.pools import Pool
 from quartermaster.services.agreements import holds, rounds
 from quartermaster.services.agreements.negotiations import own_negotiation
@@ -32,72 +27,71 @@ from quartermaster.store.broker.forwarded_offers import HOME
 # To one offer. Each counts against the tenant's holds.
 _ACCEPTABLE = 10
 _SPLITS_TRIED = 3
-_ADVERTISED = 10
 
 
 def negotiate(
-    errand: BrokerContext,
+    context: BrokerContext,
     caller: Account,
     key: str,
     proposals: Sequence[Proposal],
     locally: Callable[[Account, str, Sequence[Proposal]], Reply],
 ) -> Reply:
     """Answer a round from the peers if an offer needs them, else `locally`. Pass rejections on."""
-    site, now = errand.site, errand.now
+    site, now = context.site, context.now
     with site.reading() as records:
         negotiation = own_negotiation(records, caller, key, now)
-        passed = records.sub_agreements.offers.of(key)
+        forwarded = records.sub_agreements.offers.of(key)
         agreement = records.agreements.get(negotiation.agreement or "", now)
     asked = [each for each in proposals if each.stance is not Stance.REJECTED]
     if agreement is None:
-        is_brokered = any(errand.needs_peers(each.offer) for each in asked)
+        is_brokered = any(context.needs_peers(each.offer) for each in asked)
     else:
         is_brokered = bool(agreement.sites and asked)
     if is_brokered:
-        earlier = negotiations_in(passed.values())
-        with PeerNegotiations(errand, caller.name, negotiation, earlier) as canvass:
-            reply = BrokeredRound(canvass, caller, negotiation, agreement, proposals).reply()
+        earlier = negotiations_in(forwarded.values())
+        with PeerNegotiations(context, caller.name, negotiation, earlier) as negotiations:
+            reply = BrokeredRound(negotiations, caller, negotiation, agreement, proposals).reply()
     else:
         reply = locally(caller, key, proposals)
-    if rejected := {p.counter_to for p in proposals if p not in asked} & passed.keys():
+    if rejected := {p.counter_to for p in proposals if p not in asked} & forwarded.keys():
         with site.writing() as records:
             for id in rejected:
                 records.sub_agreements.offers.remove(key, id)
             records.commit()
-        reject(errand, caller.name, (tender for id in rejected for tender in passed[id]))
+        reject(context, caller.name, (each for id in rejected for each in forwarded[id]))
     return reply
 
 
 class BrokeredRound:
     def __init__(
         self,
-        canvass: PeerNegotiations,
+        negotiations: PeerNegotiations,
         caller: Account,
         negotiation: Negotiation,
         agreement: Agreement | None,
         proposals: Sequence[Proposal],
     ) -> None:
-        self._canvass, self._errand, self._caller = canvass, canvass.errand, caller
+        self._negotiations, self._context, self._caller = negotiations, negotiations.context, caller
         self._negotiation, self._agreement, self._proposals = negotiation, agreement, proposals
         self._asked = [each for each in proposals if each.stance is not Stance.REJECTED]
         self._room = 0
 
     def reply(self) -> Reply:
-        errand, proposals, directory = self._errand, self._proposals, self._canvass.directory
+        context, proposals, directory = self._context, self._proposals, self._negotiations.directory
         if not len({each.id for each in proposals}) == len(proposals) <= limits.PROPOSALS:
             raise InvalidOffer("Give each offer of a round its own OfferId.")
         # The peers' templates may not be known yet.
-        pools = directory.pools()
-        with suppress(OfferUnknown), errand.site.transaction(errand.now, self._caller.name) as work:
+        pools, tenant = directory.pools(), self._caller.name
+        with suppress(OfferUnknown), context.site.transaction(context.now, tenant) as work:
             if (before := self._opened(work, pools)[1]) is not None:
                 return Reply(before)
         plans = [self._plans(asked) for asked in self._asked]
         pools = directory.pools()
-        with errand.site.transaction(errand.now, self._caller.name) as work:
-            limits_of, before = self._opened(work, pools)
+        with context.site.transaction(context.now, tenant) as work:
+            local_round, before = self._opened(work, pools)
             if before is not None:
                 return Reply(before)
-            kept = self._held(work, limits_of, _by_rank(plans))
+            kept = self._held(work, local_round, _by_rank(plans))
             answers = [kept[p.proposal.id] for each in plans for p in each if p.proposal.id in kept]
             if not answers:
                 raise Unavailable("The room that was found has been taken meanwhile. Ask again.")
@@ -105,58 +99,56 @@ class BrokeredRound:
             work.records.negotiations.add_round(self._negotiation, made, work.now)
             work.commit()
         held = (plan for plan in answers if plan.proposal.stance is Stance.ACCEPTABLE)
-        self._canvass.keep({tender.site for plan in held for tender in plan.tenders})
+        self._negotiations.keep({each.site for plan in held for each in plan.peer_offers})
         hopeless = all(plan.proposal.stance is Stance.REJECTED for plan in answers)
-        advertised = tuple(pools[:_ADVERTISED]) if hopeless else ()
+        advertised = tuple(pools[: rounds.ADVERTISED]) if hopeless else ()
         return Reply(tuple(plan.proposal for plan in answers), advertised)
 
     def _opened(
         self, work: UnitOfWork, pools: Sequence[Pool]
     ) -> tuple[rounds.Round, tuple[Proposal, ...] | None]:
-        """Checks the round as a site does. For one that is sent again, the answers that it got."""
+        """Check the round as a site does. For a repeated round, return its earlier answers too."""
         key, proposals = self._negotiation.key, self._proposals
         self._negotiation = own_negotiation(work.records, self._caller, key, work.now)
         if self._negotiation.committed:
             raise holds.used(self._negotiation)
-        ordinary = rounds.Round(work, self._caller, self._negotiation, pools)
-        tree, ids = work.records.negotiations.tree(key), {each.id for each in proposals}
-        if all(each in tree for each in proposals):
-            return ordinary, tuple(p for p in tree if p.by_site and p.counter_to in ids)
+        local_round = rounds.Round(work, self._caller, self._negotiation, pools)
+        tree = work.records.negotiations.tree(key)
+        if (earlier := rounds.earlier_answers(tree, proposals)) is not None:
+            return local_round, tuple(earlier)
         if any(each.stance is not Stance.ADVISORY for each in self._asked):
-            self._room = ordinary.room_for_holds()
-        ordinary.check_place_in(tree, proposals)
-        return ordinary, None
+            self._room = local_round.room_for_holds()
+        local_round.check_place_in(tree, proposals)
+        return local_round, None
 
     def _plans(self, asked: Proposal) -> list[Plan]:
-        search = Search(self._canvass, asked)
+        search = Search(self._negotiations, asked)
         if self._agreement:
-            found = plans_for_change(self._canvass, search, self._agreement, asked)
+            found = plans_for_change(self._negotiations, search, self._agreement, asked)
         else:
             found = _alternatives(search, asked) or search.refusal()
         if isinstance(found, Unavailable):
             raise found
         if isinstance(found, QuartermasterError):
-            return [
-                Plan((), replace(rejection(asked, found), id=rounds.new_offer_id(), by_site=True))
-            ]
+            refusal = rejection(asked, found)
+            return [Plan((), replace(refusal, id=rounds.new_offer_id(), by_site=True))]
         return found if asked.stance is Stance.ADVISORY else found[:_ACCEPTABLE]
 
     def _held(
-        self, work: UnitOfWork, ordinary: rounds.Round, plans: Sequence[Plan]
+        self, work: UnitOfWork, local_round: rounds.Round, plans: Sequence[Plan]
     ) -> dict[str, Plan]:
-        """By id, those that stay: with the broker's own parts held, and within the limit."""
+        """Return the plans that stay within the hold limit, by id, and hold their local parts."""
         negotiation, tenant, agreement = self._negotiation, self._caller.name, self._agreement
         offered = [plan for plan in plans if plan.proposal.stance is Stance.ACCEPTABLE]
         kept = {plan.proposal.id: plan for plan in plans if plan not in offered}
-        own = {
-            p.proposal.id: b.proposal.offer for p in offered for b in p.tenders if b.site == HOME
-        }
-        home = LocalSite(work, tenant, own.values(), negotiation.slot, agreement)
+        shares = ((plan.proposal.id, each) for plan in offered for each in plan.peer_offers)
+        own = {id: each.proposal.offer for id, each in shares if each.site == HOME}
+        local = LocalSite(work, tenant, own.values(), negotiation.slot, agreement)
         # All are checked before any is held, since they do not compete.
-        fitting = [p for p in offered if p.proposal.id not in own or home.fits(own[p.proposal.id])]
+        fitting = [p for p in offered if p.proposal.id not in own or local.fits(own[p.proposal.id])]
         for each in (each for each in self._proposals if each.stance is Stance.REJECTED):
             name = holds.hold_name(negotiation, each.counter_to)
-            work.release(place for place in home.rivals if place.owner == name)
+            work.release(entry for entry in local.rivals if entry.owner == name)
             work.records.negotiations.end_holds(negotiation.key, work.now, only=each.counter_to)
         if own and agreement and (parts := local_parts(agreement)):
             # Its own parts join the slot, so that a change holds only what it adds.
@@ -164,10 +156,10 @@ class BrokeredRound:
             work.book(tenant, {agreement.key: parts}, agreement.termination_time, negotiation.slot)
         for plan in fitting[: self._room]:
             id = plan.proposal.id
-            until = earliest(plan.proposal.expires_at, ordinary.expiry_of(plan.proposal.offer))
+            until = earliest(plan.proposal.expires_at, local_round.expiry_of(plan.proposal.offer))
             kept[id] = replace(plan, proposal=replace(plan.proposal, expires_at=until))
             if plan.proposal.sites:
-                work.records.sub_agreements.offers.add(negotiation.key, id, plan.tenders)
+                work.records.sub_agreements.offers.add(negotiation.key, id, plan.peer_offers)
             if id in own:
                 name = holds.hold_name(negotiation, id)
                 work.book(tenant, {name: own[id].parts}, until, negotiation.slot)
@@ -185,6 +177,6 @@ def _alternatives(search: Search, asked: Proposal) -> list[Plan]:
 
 
 def _by_rank(plans: Sequence[Sequence[Plan]]) -> list[Plan]:
-    """Each offer's best answer comes before any offer's second best."""
+    """Order the plans so that each offer's best comes before any offer's second best."""
     ranked = ((rank, plan) for each in plans for rank, plan in enumerate(each))
     return [plan for _, plan in sorted(ranked, key=lambda pair: pair[0])]

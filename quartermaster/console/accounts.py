@@ -36,8 +36,7 @@ def account() -> ResponseReturnValue:
 
 @pages.get("/console/account/statement.csv")
 def statement() -> ResponseReturnValue:
-    lines = bank.statement(
-        page_context().site, page_context().account.name, _FIRST, _LAST, page_context().now
-    )
+    context = page_context()
+    lines = bank.statement(context.site, context.account.name, _FIRST, _LAST, context.now)
     headers = {"Content-Disposition": "attachment; filename=statement.csv"}
     return Response(statement_csv(lines), mimetype="text/csv", headers=headers)

@@ -37,11 +37,11 @@ _VERSIONS = 20
 
 @pages.get("/console/agreements")
 def list_() -> ResponseReturnValue:
-    at, form = page_context(), Form(request.args)
+    context, form = page_context(), Form(request.args)
     sought = form.typed.get("find", "").strip()
     found = [
         each
-        for each in queries.list_agreements(at.site, at.account, at.now)
+        for each in queries.list_agreements(context.site, context.account, context.now)
         if sought.casefold()
         in " ".join([each.name or "", each.agreement_id, each.tenant, *each.pools]).casefold()
     ]
@@ -51,14 +51,15 @@ def list_() -> ResponseReturnValue:
 
 @pages.get("/console/agreements/<key>")
 def show(key: str) -> ResponseReturnValue:
-    at = page_context()
+    context = page_context()
+    site, now = context.site, context.now
     # The operator's history keeps what has ended, and the audit log links to it.
-    agreement = queries.read_any_agreement(at.site, key, at.now) if at.is_operator else _own(key)
+    agreement = queries.read_any_agreement(site, key, now) if context.is_operator else _own(key)
     reviews: list[Review] = []
     no_review = None
     try:
         with suppress(ResourceUnknown):
-            reviews = at.service.review_usage(at.account, key, REVIEW_DAYS)
+            reviews = context.service.review_usage(context.account, key, REVIEW_DAYS)
     except QuartermasterError as error:
         no_review = str(error)
     return render_template(
@@ -66,19 +67,19 @@ def show(key: str) -> ResponseReturnValue:
         agreement=agreement,
         may_change=_may_change(agreement),
         coming=_coming(agreement),
-        versions=queries.read_versions(at.site, agreement),
+        versions=queries.read_versions(site, agreement),
         versions_shown=_VERSIONS,
         reviews=[review for review in reviews if review.samples],
         no_review=no_review,
         days=REVIEW_DAYS,
         deliveries=[
             each
-            for each in at.service.deliveries(agreement)
+            for each in context.service.deliveries(agreement)
             if each.state != "Completed" and (each.enforced or each.acquired or each.problem)
         ],
-        verdicts=every_verdict(agreement.foreign, verdicts(at.site, agreement, at.now)),
+        verdicts=every_verdict(agreement.foreign, verdicts(site, agreement, now)),
         guarantees=guarantees_in(agreement.foreign),
-        share=bids.share_of(at.site, agreement, at.now),
+        share=bids.share_of(site, agreement, now),
     )
 
 
@@ -99,7 +100,7 @@ def change(key: str) -> ResponseReturnValue:
         with form.blaming():
             counter_offers.check_version(agreement, form.typed.get("version", ""))
             if offer := changed_offer(form, agreement):
-                counter_offers.let_go()
+                counter_offers.release_holds()
                 outcome = counter_offers.negotiate(offer, agreement)
                 return redirect(here(offers=outcome), 303) if isinstance(outcome, str) else done
     status, offers = form.status, counter_offers.shown(form)
@@ -129,9 +130,8 @@ def cancel(key: str) -> ResponseReturnValue:
 
 
 def _own(key: str) -> Agreement:
-    return queries.read_agreement(
-        page_context().site, page_context().account, key, page_context().now
-    )
+    context = page_context()
+    return queries.read_agreement(context.site, context.account, key, context.now)
 
 
 def _may_change(agreement: Agreement) -> bool:
@@ -140,13 +140,11 @@ def _may_change(agreement: Agreement) -> bool:
 
 
 def _coming(agreement: Agreement) -> list[tuple[Part, Occurrence, bool]]:
-    """Each with whether it is degraded."""
-    last = agreement.termination_time
+    """Return the next occurrences, each with its part and whether it is degraded."""
+    last, now = agreement.termination_time, page_context().now
 
     def of(part: Part) -> Iterator[tuple[Part, Occurrence]]:
-        for each in takewhile(
-            lambda o: not last or o.start < last, occurrences(part, page_context().now)
-        ):
+        for each in takewhile(lambda o: not last or o.start < last, occurrences(part, now)):
             yield part, replace(each, end=earliest(each.end, last))
 
     if not agreement.state.holds_capacity:

@@ -1,4 +1,4 @@
-"""The console's pages, and what every response has."""
+"""The console's Flask application, with its security headers and error pages."""
 
 from collections.abc import Callable
 from datetime import datetime

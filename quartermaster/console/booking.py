@@ -1,4 +1,4 @@
-"""The booking form. From the booking form to the offer that it makes."""
+"""The booking page, and the offer that its form makes."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -31,9 +31,70 @@ from quartermaster.model.time.text import check_ahead, format_time
 from quartermaster.model.units import conversion
 from quartermaster.services.agreements.queries import list_agreements
 
+pages = Blueprint("booking", __name__)
+
+_FIELDS = ("pool", "quantity", "start", "end", "length", "during", "name", "budget")
+
+
+@pages.before_app_request
+def _release_holds_at_sign_out() -> None:
+    if request.endpoint == "signing_in.sign_out" and "visit" in g:
+        counter_offers.release_holds()
+
+
+@pages.route("/console/book", methods=["GET", "POST"])
+def new() -> ResponseReturnValue:
+    pools = {pool.name: pool for pool in page_context().service.list_pools()}
+    form = Form(request.values, agreement_id=token_hex(8))
+    typed: dict[str, Any] = {name: form.typed[name] for name in _FIELDS if form.typed.get(name)}
+    here = partial(url_for, "booking.new", **typed)
+    if "decline" in request.form:
+        return counter_offers.declined(here())
+    if "take" in request.form:
+        if taken := counter_offers.take(form):
+            return _show(taken.key, "booked")
+    elif request.method == "POST" and (offer := new_offer(form, pools)):
+        with form.blaming():
+            try:
+                outcome = _book(offer)
+            except AgreementIdInUse:
+                form.typed["agreement_id"] = token_hex(8)
+                if earlier := _booked_with(offer):
+                    return _show(earlier, "before")
+                raise
+            if isinstance(outcome, Agreement):
+                return _show(outcome.key, "booked")
+            return redirect(here(offers=outcome), 303)
+    status, offers = form.status, counter_offers.shown(form)
+    currency = page_context().service.settings.tariff.currency
+    page = render_template("book.html", form=form, pools=pools, offers=offers, currency=currency)
+    return page, status
+
+
+def _show(key: str, done: str) -> ResponseReturnValue:
+    return redirect(url_for("agreements.show", key=key, done=done), 303)
+
+
+def _book(offer: Offer) -> Agreement | str:
+    counter_offers.release_holds()
+    try:
+        return page_context().service.create_agreement(page_context().account, offer, may_wait=True)
+    except (NoCapacity, PolicyRefused, InsufficientFunds) as refusal:
+        try:
+            return counter_offers.negotiate(offer)
+        except LimitReached as limit:
+            raise LimitReached(f"{refusal} There are no counter-offers. {limit}") from None
+
+
+def _booked_with(offer: Offer) -> str | None:
+    context = page_context()
+    wanted = context.account.name, offer.agreement_id
+    known = list_agreements(context.site, context.account, context.now)
+    return next((each.key for each in known if (each.tenant, each.agreement_id) == wanted), None)
+
 
 def new_offer(form: Form, pools: Mapping[str, Pool]) -> Offer | None:
-    """None if the form has a mistake."""
+    """Return the form's offer, or None if the form has a mistake."""
     if (part := _part(form, pools)) is None:
         return None
     offer = Offer((part,), agreement_id=form.typed["agreement_id"])
@@ -103,65 +164,3 @@ def _with_budget(offer: Offer, text: str) -> Offer:
     if offer.budget and tariff.currency and offer.parts[0].pool in service.own_pools:
         tariff.converted(offer.budget, tariff.currency)
     return offer
-
-
-pages = Blueprint("booking", __name__)
-
-_FIELDS = ("pool", "quantity", "start", "end", "length", "during", "name", "budget")
-
-
-@pages.before_app_request
-def _let_go_at_sign_out() -> None:
-    if request.endpoint == "signing_in.sign_out" and "visit" in g:
-        counter_offers.let_go()
-
-
-@pages.route("/console/book", methods=["GET", "POST"])
-def new() -> ResponseReturnValue:
-    pools = {pool.name: pool for pool in page_context().service.list_pools()}
-    form = Form(request.values, agreement_id=token_hex(8))
-    typed: dict[str, Any] = {name: form.typed[name] for name in _FIELDS if form.typed.get(name)}
-    here = partial(url_for, "booking.new", **typed)
-    if "decline" in request.form:
-        return counter_offers.declined(here())
-    if "take" in request.form:
-        if taken := counter_offers.take(form):
-            return _show(taken.key, "booked")
-    elif request.method == "POST" and (offer := new_offer(form, pools)):
-        with form.blaming():
-            try:
-                outcome = _book(offer)
-            except AgreementIdInUse:
-                form.typed["agreement_id"] = token_hex(8)
-                if earlier := _booked_with(offer):
-                    return _show(earlier, "before")
-                raise
-            if isinstance(outcome, Agreement):
-                return _show(outcome.key, "booked")
-            return redirect(here(offers=outcome), 303)
-    status, offers = form.status, counter_offers.shown(form)
-    currency = page_context().service.settings.tariff.currency
-    page = render_template("book.html", form=form, pools=pools, offers=offers, currency=currency)
-    return page, status
-
-
-def _show(key: str, done: str) -> ResponseReturnValue:
-    return redirect(url_for("agreements.show", key=key, done=done), 303)
-
-
-def _book(offer: Offer) -> Agreement | str:
-    counter_offers.let_go()
-    try:
-        return page_context().service.create_agreement(page_context().account, offer, may_wait=True)
-    except (NoCapacity, PolicyRefused, InsufficientFunds) as refusal:
-        try:
-            return counter_offers.negotiate(offer)
-        except LimitReached as limit:
-            raise LimitReached(f"{refusal} There are no counter-offers. {limit}") from None
-
-
-def _booked_with(offer: Offer) -> str | None:
-    at = page_context()
-    wanted = at.account.name, offer.agreement_id
-    known = list_agreements(at.site, at.account, at.now)
-    return next((each.key for each in known if (each.tenant, each.agreement_id) == wanted), None)

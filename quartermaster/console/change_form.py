@@ -25,16 +25,14 @@ CHANGES = ("part", "quantity", "end", "occurrence", "move")
 
 
 def changed_offer(form: Form, agreement: Agreement) -> Offer | None:
-    """None if the form has a mistake."""
+    """Return the offer for the form's change, or None if the form has a mistake."""
     is_alternative = "alternative" in form.typed
     parts = _with_alternative(form, agreement) if is_alternative else _as_typed(form, agreement)
-    if form.mistakes:
-        return None
-    return offer_to_change(agreement, parts)
+    return None if form.mistakes else offer_to_change(agreement, parts)
 
 
 def _with_alternative(form: Form, agreement: Agreement) -> tuple[Part, ...]:
-    """By its words, not its place: the list changes when the pool does."""
+    """Apply the chosen alternative. It is found by description, since the list can change."""
     wanted = form.typed.get("part"), form.typed["alternative"]
     for degradation in agreement.degradations:
         for each in degradation.alternatives:

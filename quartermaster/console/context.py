@@ -31,11 +31,11 @@ class PageContext:
 
     @cached_property
     def known_pools(self) -> dict[str, Pool]:
-        """The site's own, and its peers' as last heard. Nobody is asked."""
+        """The site's own pools, and its peers' as last heard. No peer is asked."""
         return {pool.name: pool for pool in self.service.known_pools()}
 
     def agreement_names(self) -> dict[str, str]:
-        """By key, of those that the viewer can open."""
+        """Return the names of the agreements that the viewer can open, by key."""
         known = list_agreements(self.site, self.account, self.now)
         return {each.key: each.name or each.agreement_id for each in known}
 
@@ -46,6 +46,6 @@ def open_service() -> SiteService:
 
 
 def page_context() -> PageContext:
-    """Every page but those in `OPEN_PAGES` has one."""
+    """Return the request's context. Every page but those in `OPEN_PAGES` has one."""
     current: PageContext = g.visit
     return current

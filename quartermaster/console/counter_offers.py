@@ -14,7 +14,13 @@ from werkzeug import Response
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form
 from quartermaster.model.agreements.agreement import Agreement, Offer
-from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Stance, best_ranked
+from quartermaster.model.agreements.negotiations import (
+    HoldReference,
+    Negotiation,
+    Proposal,
+    Stance,
+    best_ranked,
+)
 from quartermaster.model.errors import (
     OfferExpired,
     OfferUnknown,
@@ -43,21 +49,22 @@ class CounterOffers:
 
 
 def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | str:
-    """Commits the offer if it fits; else gives the key of a negotiation with counter-offers."""
-    at = page_context()
+    """Commit the offer if it fits; else return the key of a negotiation with counter-offers."""
+    context = page_context()
     root = changing.agreement_id if changing else offer.parts[0].placed_in
     asked = Proposal(id=token_hex(8), counter_to=root, stance=Stance.SOLICITED, offer=offer)
     key = negotiations.initiate(
-        at.site, at.account, at.now, agreement=changing.key if changing else None
+        context.site, context.account, context.now, agreement=changing.key if changing else None
     ).key
     try:
-        reply = at.service.negotiate(at.account, key, [asked])
+        reply = context.service.negotiate(context.account, key, [asked])
         if (best := best_ranked(reply)) is None:
             raise QuartermasterError(_why(reply.proposals))
         if changing:
             # From the hold on, the site notices another change. This covers the time before it.
             check_version(
-                read_agreement(at.site, at.account, changing.key, at.now), changing.version
+                read_agreement(context.site, context.account, changing.key, context.now),
+                changing.version,
             )
         if not (best.refusal or best.changes):
             return _commit(key, best.id)
@@ -77,7 +84,7 @@ def check_version(agreement: Agreement, seen: int | str) -> None:
 
 
 def take(form: Form) -> Agreement | None:
-    """The one whose button was pressed. If that fails, the form says why."""
+    """Commit the counter-offer whose button was pressed. If that fails, the form says why."""
     with form.blaming():
         try:
             return _commit(request.args.get("offers", ""), request.form["take"])
@@ -89,29 +96,28 @@ def take(form: Form) -> Agreement | None:
 
 
 def shown(form: Form) -> CounterOffers | None:
-    """If they are gone, the form says why."""
-    at = page_context()
+    """Return the counter-offers to show. If they are gone, the form says why."""
     if not (key := request.args.get("offers")):
         return None
     with suppress(ResourceUnknown):
-        negotiation, tree = negotiations.read_negotiation(at.site, at.account, key, at.now)
+        (negotiation, tree), now = _read(key), page_context().now
         if negotiation.committed:
             form.mistakes.setdefault("", _USED)
             return None
-        if held := [p for p in tree if p.by_site and p.expires_at and p.expires_at > at.now]:
+        if held := [p for p in tree if p.by_site and p.expires_at and p.expires_at > now]:
             return CounterOffers(tree[0].offer, _why(held), held)
     form.mistakes.setdefault("", _GONE)
     return None
 
 
-def let_go() -> None:
-    """Holds that are left behind would stand in the way of the viewer's own next offer."""
+def release_holds() -> None:
+    """Release the viewer's earlier holds, which would be in the way of their next offer."""
     for key in {request.args.get("offers", ""), request.cookies.get(_COOKIE, "")} - {""}:
         _terminate(key)
 
 
 def declined(back: str) -> Response:
-    let_go()
+    release_holds()
     return redirect(back, 303)
 
 
@@ -120,22 +126,27 @@ def _why(answers: Sequence[Proposal]) -> str:
     return next(refusals, "It does not fit as you asked.")
 
 
+def _read(key: str) -> tuple[Negotiation, list[Proposal]]:
+    context = page_context()
+    return negotiations.read_negotiation(context.site, context.account, key, context.now)
+
+
 def _commit(key: str, id: str) -> Agreement:
-    at = page_context()
-    negotiation, tree = negotiations.read_negotiation(at.site, at.account, key, at.now)
+    context = page_context()
+    negotiation, tree = _read(key)
     if (held := next((p for p in tree if p.by_site and p.id == id), None)) is None:
         raise OfferUnknown("The site never made this counter-offer. Reload the page.")
     # With the AgreementId of the form, a second click finds what the first one made.
     offer = replace(held.offer, agreement_id=tree[0].offer.agreement_id)
     hold = HoldReference(key, id, negotiation.agreement)
-    return at.service.create_agreement(at.account, offer, hold=hold, may_wait=True)
+    return context.service.create_agreement(context.account, offer, hold=hold, may_wait=True)
 
 
 def _terminate(key: str) -> None:
-    at = page_context()
+    context = page_context()
     with suppress(ResourceUnknown):
-        if not negotiations.read_negotiation(at.site, at.account, key, at.now)[0].committed:
-            at.service.terminate_negotiation(at.account, key)
+        if not _read(key)[0].committed:
+            context.service.terminate_negotiation(context.account, key)
 
 
 def _remember(key: str) -> None:

@@ -1,4 +1,4 @@
-"""An agenda in words, and laid out by the days of a time zone."""
+"""An agenda as calendar events, laid out by the days of a time zone."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _DAY = timedelta(days=1)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Event:
+class CalendarEvent:
     # The same for each occurrence of a part, in every version.
     series: str
     start: datetime
@@ -32,7 +32,7 @@ class Event:
     cuts: Sequence[Cut] = ()
 
     def mark(self, day: "Day | None" = None) -> str:
-        """What sets it apart, on one day or at any time. Empty if nothing does."""
+        """Return "maintenance", "degraded", "pending" or "", for one day or for any time."""
         if self.agreement is None:
             return "maintenance"
         if is_cut(self.cuts, self, day or self):
@@ -46,9 +46,9 @@ class Day:
     zone: ZoneInfo
     start: datetime
     end: datetime
-    events: list[Event] = field(default_factory=list)
+    events: list[CalendarEvent] = field(default_factory=list)
 
-    def hours_of(self, event: Event) -> str:
+    def hours_of(self, event: CalendarEvent) -> str:
         if event.end is None or event.end >= self.end:
             return "All day" if event.start <= self.start else f"From {self._clock(event.start)}"
         if event.start < self.start:
@@ -57,23 +57,23 @@ class Day:
 
     def _clock(self, moment: datetime) -> str:
         # On the day that the clock changes, a time alone can mean two moments.
-        spelling = "%H:%M" if self.end - self.start == _DAY else "%H:%M %Z"
-        return moment.astimezone(self.zone).strftime(spelling)
+        pattern = "%H:%M" if self.end - self.start == _DAY else "%H:%M %Z"
+        return moment.astimezone(self.zone).strftime(pattern)
 
 
 def cuts_of(agreement: Agreement, part: Part) -> list[Cut]:
     return [cut for each in agreement.degradations if each.part == part.name for cut in each.cuts]
 
 
-def is_cut(cuts: Sequence[Cut], *spans: Event | Day | Occurrence) -> bool:
+def is_cut(cuts: Sequence[Cut], *spans: CalendarEvent | Day | Occurrence) -> bool:
     """Whether a cut has an instant in common with all of these."""
     start, end = max(span.start for span in spans), earliest(*(span.end for span in spans))
     ends = ((cut, earliest(cut.end, end)) for cut in cuts)
     return any(last is None or max(cut.start, start) < last for cut, last in ends)
 
 
-def events_of(agenda: Agenda, viewer: Account) -> list[Event]:
-    """Maintenance first, so that a full day never hides it."""
+def events_of(agenda: Agenda, viewer: Account) -> list[CalendarEvent]:
+    """Return the events, maintenance first, so that a full day never hides it."""
     return [
         *(_of_window(window, agenda) for window in agenda.windows),
         *(_of_reserved(reserved, agenda, viewer) for reserved in agenda.reserved),
@@ -87,7 +87,7 @@ def days_of(dates: Sequence[date], zone: ZoneInfo) -> list[Day]:
     return [Day(each, zone, midnight(each), midnight(each + _DAY)) for each in dates]
 
 
-def spread(events: Sequence[Event], days: Sequence[Day]) -> None:
+def spread(events: Sequence[CalendarEvent], days: Sequence[Day]) -> None:
     """Put each event on every day that it touches."""
     starts, ends = [day.start for day in days], [day.end for day in days]
     for event in events:
@@ -96,9 +96,9 @@ def spread(events: Sequence[Event], days: Sequence[Day]) -> None:
             day.events.append(event)
 
 
-def _of_window(window: Maintenance, agenda: Agenda) -> Event:
+def _of_window(window: Maintenance, agenda: Agenda) -> CalendarEvent:
     size = f"{format_amount(window.amount)} {agenda.units[window.pool]}" if window.amount else "all"
-    return Event(
+    return CalendarEvent(
         series=window.key,
         start=window.start,
         end=window.end,
@@ -107,12 +107,12 @@ def _of_window(window: Maintenance, agenda: Agenda) -> Event:
     )
 
 
-def _of_reserved(reserved: Reserved, agenda: Agenda, viewer: Account) -> Event:
+def _of_reserved(reserved: Reserved, agenda: Agenda, viewer: Account) -> CalendarEvent:
     agreement, part, quantity = reserved.agreement, reserved.part, reserved.occurrence.quantity
     # A peer may have gone, and its pools with it.
     units = "" if quantity.units else f" {agenda.units.get(part.placed_in, 'units')}"
     whose = "" if agreement.tenant == viewer.name else f" for {agreement.tenant}"
-    return Event(
+    return CalendarEvent(
         series=f"{agreement.key}/{part.name}",
         start=reserved.occurrence.start,
         end=reserved.occurrence.end,
@@ -124,7 +124,7 @@ def _of_reserved(reserved: Reserved, agenda: Agenda, viewer: Account) -> Event:
 
 
 def _in_brief(quantity: Quantity) -> str:
-    """A PMF is long, and in a calendar `2:0.95` reads as a time."""
+    """Format a quantity, with a PMF as a range: in a calendar `2:0.95` reads as a time."""
     if not isinstance(quantity, Pmf):
         return format_quantity(quantity)
     values = [value for value, _ in quantity.points]

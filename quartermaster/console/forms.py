@@ -1,7 +1,4 @@
-"""Reading what was typed, field by field, so that each mistake is shown where it is.
-
-Long lists, a page at a time. The macro of paging.html draws the links.
-"""
+"""Reading a form field by field, so that each mistake is shown at its field; and paging."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +15,7 @@ Value = TypeVar("Value")
 
 
 class Form:
-    """The macros of forms.html draw it."""
+    """What was typed, and its mistakes. The macros of forms.html draw it."""
 
     def __init__(self, typed: Mapping[str, str], **defaults: str) -> None:
         self.typed = {**defaults, **{name: typed[name] for name in typed}}
@@ -26,7 +23,7 @@ class Form:
         self.mistakes: dict[str, str] = {}
 
     def optional(self, name: str, parse: Callable[[str], Value]) -> Value | None:
-        """None if it is empty, or has a mistake."""
+        """Parse a field. Return None if it is empty, or has a mistake."""
         if text := self.typed.get(name, "").strip():
             with self.blaming(name):
                 return parse(text)
@@ -39,7 +36,7 @@ class Form:
 
     @contextmanager
     def blaming(self, name: str = "") -> Iterator[None]:
-        """A refusal in the block ends it, and is shown at this field."""
+        """Catch a refusal in the block, and show it at this field."""
         try:
             yield
         except QuartermasterError as error:
@@ -67,6 +64,8 @@ _ROWS = 50
 
 @dataclass(frozen=True)
 class Page(Generic[Row]):
+    """One page of a long list. The macro of paging.html draws the links."""
+
     rows: Sequence[Row]
     number: int
     has_more: bool
@@ -78,12 +77,12 @@ class Page(Generic[Row]):
 
 
 def rows_needed() -> int:
-    """Enough to fill the page that is asked for, and to know if another follows."""
+    """Return how many rows fill the page that is asked for, and tell if another follows."""
     return _asked_for() * _ROWS + 1
 
 
 def page_of(rows: Sequence[Row]) -> Page[Row]:
-    """The last page, if the list has shrunk below the one that is asked for."""
+    """Return the page that is asked for, or the last one if the list has shrunk."""
     number = min(_asked_for(), max(len(rows) - 1, 0) // _ROWS + 1)
     return Page(rows[(number - 1) * _ROWS : number * _ROWS], number, len(rows) > number * _ROWS)
 

@@ -24,7 +24,7 @@ class Preview:
 
     @property
     def digest(self) -> str:
-        """Of who is touched and how. Not of times, which move with the clock."""
+        """A hash of who is affected and how, without the times, which move with the clock."""
         touched = sorted(
             repr((e.kind, e.tenant, e.agreement, e.part, e.pool)) for e in self.effects
         )
@@ -32,22 +32,22 @@ class Preview:
 
 
 def preview_or_plan(form: Form) -> Preview | None:
-    """None once it is planned, or if the form has a mistake."""
-    seen = page_context()
-    pool = form.required("pool", partial(as_pool, seen.service.own_pools))
-    start = form.optional("start", lambda text: parse_moment(text, "The start", seen.zone.key))
-    end = form.required("end", lambda text: parse_end(text, "The end", seen.zone.key))
+    """Return a preview, or plan what was previewed. Return None once planned or on a mistake."""
+    context = page_context()
+    pool = form.required("pool", partial(as_pool, context.service.own_pools))
+    start = form.optional("start", lambda text: parse_moment(text, "The start", context.zone.key))
+    end = form.required("end", lambda text: parse_end(text, "The end", context.zone.key))
     amount = form.optional("amount", partial(_amount, pool)) if pool else None
     reason = form.optional("reason", partial(as_label, "The reason"))
     if pool is None or form.mistakes:
         return None
     plan = partial(
         maintenance.plan,
-        seen.site.acting_as(seen.account.name),
+        context.site.acting_as(context.account.name),
         pool.name,
-        start or seen.now,
+        start or context.now,
         None if isinstance(end, str) else end,
-        seen.now,
+        context.now,
         amount=amount,
         reason=reason or "",
     )

@@ -81,14 +81,14 @@ def cancel(key: str) -> ResponseReturnValue:
 
 @pages.get("/shares")
 def shares() -> ResponseReturnValue:
-    seen, reports = page_context(), []
-    span = {"from": seen.now - timedelta(REVIEW_DAYS), "to": seen.now}
-    usual = {name: f"{time.astimezone(seen.zone):%Y-%m-%d %H:%M}" for name, time in span.items()}
+    context, reports = page_context(), []
+    span = {"from": context.now - timedelta(REVIEW_DAYS), "to": context.now}
+    usual = {name: f"{time.astimezone(context.zone):%Y-%m-%d %H:%M}" for name, time in span.items()}
     form = Form(request.args, **usual)
     start, end = form.required("from", _moment), form.required("to", _moment)
     if start and end:
         with form.blaming("to"):
-            reports = report_rules(seen.site, seen.known_pools, start, end, seen.now)
+            reports = report_rules(context.site, context.known_pools, start, end, context.now)
     return render_template("operating_shares.html", form=form, page=page_of(reports)), form.status
 
 
@@ -119,14 +119,14 @@ def audit() -> ResponseReturnValue:
 
 
 def _approvals(form: Form) -> ResponseReturnValue:
-    seen = page_context()
-    known = list_agreements(seen.site, seen.account, seen.now)
+    context = page_context()
+    known = list_agreements(context.site, context.account, context.now)
     page = page_of([each for each in known if each.state is State.PENDING])
     return render_template(
         "operating_approvals.html",
         form=form,
         page=page,
-        agreements=[read_any_agreement(seen.site, each.key, seen.now) for each in page.rows],
+        agreements=[read_any_agreement(context.site, each.key, context.now) for each in page.rows],
     ), form.status
 
 

@@ -32,21 +32,21 @@ def overview() -> ResponseReturnValue:
 
 @pages.get("/console/pools/<name>")
 def pool(name: str) -> ResponseReturnValue:
-    viewer = page_context()
+    context = page_context()
     # A pool of the site's own is shown without asking the peers.
-    if name not in (pools := viewer.service.own_pools):
-        pools = {each.name: each for each in viewer.service.list_pools()}
+    if name not in (pools := context.service.own_pools):
+        pools = {each.name: each for each in context.service.list_pools()}
         if name not in pools:
             abort(404, str(unknown_pool(name, pools)))
         return render_template("pool_elsewhere.html", pool=pools[name])
-    today = viewer.now.astimezone(viewer.zone).date()
+    today = context.now.astimezone(context.zone).date()
     form = Form(request.args, date=today.isoformat())
     if (span := request.args.get("span", "week")) not in ZOOMS:
         abort(404, "A timeline shows a day, a week or a month.")
-    period = Period(form.optional("date", _date) or today, ZOOMS[span], viewer.zone)
+    period = Period(form.optional("date", _date) or today, ZOOMS[span], context.zone)
     buckets = None
     with suppress(LimitReached):
-        buckets = outlook(viewer.site, name, period.every(period.zoom.bucket), viewer.now)
+        buckets = outlook(context.site, name, period.every(period.zoom.bucket), context.now)
     return render_template(
         "pool.html",
         pool=pools[name],
@@ -62,7 +62,7 @@ def pool(name: str) -> ResponseReturnValue:
 
 @pages.app_template_filter()
 def rough(amount: float) -> str:
-    """Four digits, and all of those before the point."""
+    """Format an amount to four digits, keeping all of those before the point."""
     return f"{amount:.0f}" if amount >= 1000 else format_amount(float(f"{amount:.4g}"))
 
 

@@ -47,7 +47,7 @@ def _begin_visit() -> ResponseReturnValue | None:
 
 @pages.app_template_global()
 def csrf() -> str:
-    """Only a page of this origin can learn it, since it follows from the cookie."""
+    """Return the form token. It derives from the cookie, so no other origin can learn it."""
     return hashlib.sha256(f"form {g.secret}".encode()).hexdigest()
 
 

@@ -45,7 +45,7 @@ def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
 
 
 def quantity_in(quantity: Quantity, pool: str | None) -> str:
-    """With the units of the pool, where it has none of its own and this site knows them."""
+    """Format a quantity, in its pool's units if it has none and the site knows them."""
     text = format_quantity(quantity)
     if len(text) > _LETTERS_SHOWN:
         text = text[:_LETTERS_SHOWN].rpartition(",")[0] + ", … " + (quantity.units or "")

@@ -41,7 +41,7 @@ class Period:
     zone: ZoneInfo
 
     def every(self, step: timedelta) -> list[datetime]:
-        """Steps on the viewer's wall clock, from the first midnight to the last."""
+        """Return steps on the viewer's wall clock, from the first midnight to the last."""
         midnight = datetime.combine(self.first, time(), self.zone)
         walls = (midnight + nth * step for nth in range(self.zoom.length // step + 1))
         # An hour that the clock skips falls on the next one.
@@ -67,7 +67,7 @@ def worst_of(buckets: Sequence[Bucket]) -> Bucket:
 
 
 class Timeline:
-    """Paths are in a square; labels are placed in percent, so that they keep their size."""
+    """A pool's chart: paths in a square, and labels in percent so that they keep their size."""
 
     def __init__(self, period: Period, buckets: Sequence[Bucket], capacity: float) -> None:
         self._start, self._end = period.every(period.zoom.length)

@@ -15,7 +15,7 @@ _IN_UTC = re.compile(
 
 
 def when(time: datetime | None) -> str:
-    """In the viewer's zone, which the page's foot names."""
+    """Format a time in the viewer's zone, which the page's foot names."""
     if time is None:
         return "never"
     try:
@@ -25,23 +25,23 @@ def when(time: datetime | None) -> str:
 
 
 def as_typed(time: datetime) -> str:
-    """On the viewer's clock, with an offset only in the second pass of a repeated hour."""
+    """Format a time for a form, with an offset only in the second pass of a repeated hour."""
     local = time.astimezone(g.zone)
     exact = local if local.fold else local.replace(tzinfo=None)
     return exact.isoformat(" ", "auto" if time.second or time.microsecond else "minutes")
 
 
 def tomorrow_at(clock: str) -> str:
-    """An example for a form, which would be accepted."""
+    """Return tomorrow at this time, as an example that a form would accept."""
     return f"{g.now.astimezone(g.zone).date() + timedelta(days=1)} {clock}"
 
 
 def in_viewers_zone(sentence: str) -> str:
-    """The site's sentences are in UTC, as they are written for SOAP too."""
-    return _IN_UTC.sub(_respelled, sentence)
+    """Rewrite the UTC times in a message, which SOAP shares, in the viewer's zone."""
+    return _IN_UTC.sub(_converted, sentence)
 
 
-def _respelled(found: re.Match[str]) -> str:
+def _converted(found: re.Match[str]) -> str:
     def at(day: str, clock: str) -> str:
         return when(datetime.fromisoformat(f"{day}T{clock}Z"))
 

@@ -1,4 +1,4 @@
-"""The WSGI application: routes."""
+"""The WSGI application, which routes to SOAP ports, the console and the probes."""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
@@ -47,7 +47,7 @@ def create_application(
     metrics: Metrics | None = None,
     stopping: Event | None = None,
 ) -> WSGIApplication:
-    """Addresses start with `public_url`, or else with the host that each request names."""
+    """Build the application. Addresses start with `public_url`, or else the request's host."""
     backend = Backend(site, Authenticator(site), clock)
     console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()
@@ -116,6 +116,6 @@ def _xsd(_: Request, name: str) -> Response:
 
 
 def _plain(error: HTTPException, request: Request) -> Response:
-    """A person who mistypes the address reads this in a terminal."""
+    """Return the error as plain text, for a person who mistypes the address in a terminal."""
     text = f"{error.name}. SOAP requests are POSTed; start from {FACTORY_PATH}?wsdl\n"
     return Response(text, error.code, error.get_headers(request.environ), mimetype="text/plain")

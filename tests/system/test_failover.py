@@ -15,7 +15,7 @@ def last_pass(server):
     return next((line for line in reply.text.splitlines() if line.startswith(DONE)), None)
 
 
-def test_a_duty_moves_to_another_server_when_its_holder_is_killed(deployment):
+def test_a_task_moves_to_another_server_when_its_holder_is_killed(deployment):
     with Site.open(deployment.url) as site:
         add_account(site, "olga", PASSWORD, role=Role.OPERATOR)
     with deployment.server() as first:

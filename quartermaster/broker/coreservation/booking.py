@@ -1,4 +1,4 @@
-"""An offer becomes an agreement at one site or at several, or is refused."""
+"""Booking an offer at one or several sites, directly or from a forwarded offer."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,10 +23,7 @@ from quartermaster.broker.selection.search import Search
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference, Stance
-from quartermaster.model.errors import (
-    QuartermasterError,
-    Unavailable,
-)
+from quartermaster.model.errors import QuartermasterError, Unavailable
 from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool
 from quartermaster.policy.rules import Rules, consumer_of
@@ -44,7 +41,7 @@ _POLL_SECONDS = 0.05
 
 @dataclass
 class BookingRequest:
-    errand: BrokerContext
+    context: BrokerContext
     caller: Account
     offer: Offer
     may_wait: bool
@@ -56,14 +53,15 @@ class BookingRequest:
         if earlier := self._earlier():
             return earlier
         refusals = []
-        with PeerNegotiations(self.errand, self.caller.name) as canvass:
-            search = Search(canvass, proposal(self.offer, Stance.ADVISORY))
+        with PeerNegotiations(self.context, self.caller.name) as negotiations:
+            search = Search(negotiations, proposal(self.offer, Stance.ADVISORY))
             for plan in search.as_asked():
+                holding = self._holding(negotiations.failed)
                 try:
-                    with self._holding(canvass.failed).everywhere(self._loosened(plan)) as held:
-                        if not (wanted := search.permitted([search.plan(held[0])])):
+                    with holding.everywhere(self._loosened(plan)) as (held, subs):
+                        if not (wanted := search.permitted([search.plan(held)])):
                             raise search.refusal()
-                        return self._decide(wanted[0], held[1], search.ruled, None)
+                        return self._decide(wanted[0], subs, search.ruled, None)
                 except QuartermasterError as error:
                     refusals.append(error)
                 if earlier := self._earlier():
@@ -73,10 +71,10 @@ class BookingRequest:
             raise best_refusal(refusals) or search.refusal()
 
     def commit(self, hold: HoldReference) -> Agreement | None:
-        """None unless it is an offer that was passed on, and that is still to be committed."""
-        errand, offer = self.errand, self.offer
-        self._wait_for_twin()
-        with errand.site.transaction(errand.now, self.caller.name) as work:
+        """Commit a forwarded offer. Return None for a local or already committed one."""
+        context, offer = self.context, self.offer
+        self._wait_for_duplicate()
+        with context.site.transaction(context.now, self.caller.name) as work:
             negotiation = holds.negotiation_of(work, self.caller, hold)
             if negotiation.committed:
                 return None
@@ -85,15 +83,15 @@ class BookingRequest:
             if not negotiation.agreement:
                 holds.check_id_is_free(work, self.caller.name, offer)
         self._check()
-        budget = Budget(offer.budget, errand.settings.tariff)
+        budget = Budget(offer.budget, context.settings.tariff)
         if over := budget.refusal(plan.proposal.price, plan.shares):
             raise over
-        ruled = ruled_pools(errand, self.caller.name)
+        ruled = ruled_pools(context, self.caller.name)
         if negotiation.agreement:
-            return commit_change(errand, self.caller, negotiation, plan, offer.agreement_id, ruled)
+            return commit_change(context, self.caller, negotiation, plan, offer.agreement_id, ruled)
         try:
-            with self._holding(set(), plan).everywhere(plan.tenders) as (_, legs):
-                return self._decide(plan, legs, ruled, hold)
+            with self._holding(set(), plan).everywhere(plan.peer_offers) as (_, subs):
+                return self._decide(plan, subs, ruled, hold)
         except Unavailable:
             if offer.agreement_id and self._earlier():
                 return None
@@ -101,28 +99,28 @@ class BookingRequest:
 
     def _check(self) -> None:
         offer = self.offer
-        booking.check_request(self.errand.site, self.caller, offer, self.acceptance)
+        booking.check_request(self.context.site, self.caller, offer, self.acceptance)
         refuse_bid(offer)
-        initial_termination(offer, self.errand.now)
+        initial_termination(offer, self.context.now)
 
     def _earlier(self) -> Agreement | None:
         if self.offer.agreement_id is None:
             return None
-        self._wait_for_twin()
-        with self.errand.site.reading() as records:
-            return records.agreements.retry_of(self.caller.name, self.offer, self.errand.now)
+        self._wait_for_duplicate()
+        with self.context.site.reading() as records:
+            return records.agreements.retry_of(self.caller.name, self.offer, self.context.now)
 
-    def _wait_for_twin(self) -> None:
-        """The holds of an earlier request with this id could take the room that this one needs."""
-        errand, id = self.errand, self.offer.agreement_id
-        patience = monotonic() + errand.remaining_timeout()
+    def _wait_for_duplicate(self) -> None:
+        """Wait for an earlier request with this id, whose holds could take the room."""
+        context, id = self.context, self.offer.agreement_id
+        give_up_at = monotonic() + context.remaining_timeout()
         while id is not None:
-            with errand.site.reading() as records:
-                legs = records.sub_agreements.undecided(self.caller.name, id)
-            if all(leg.due_at <= errand.present for leg in legs):
-                finish_pending_steps(errand, legs)
+            with context.site.reading() as records:
+                subs = records.sub_agreements.undecided(self.caller.name, id)
+            if all(sub.due_at <= context.present for sub in subs):
+                finish_pending_steps(context, subs)
                 return
-            if monotonic() > patience:
+            if monotonic() > give_up_at:
                 raise steps.under_way(id)
             yield_worker_slot()
             sleep(_POLL_SECONDS)
@@ -135,13 +133,13 @@ class BookingRequest:
             preference=(plan.proposal.offer if plan else self.offer).preference,
             may_wait=self.may_wait,
         )
-        return Holding(self.errand, owner, failed)
+        return Holding(self.context, owner, failed)
 
     def _loosened(self, plan: Plan) -> Sequence[PeerOffer]:
-        """A lone site settles ranges and windows anew, in case its room has changed since."""
-        if len(plan.tenders) > 1 or plan.tenders[0].site == HOME:
-            return plan.tenders
-        (tender,), matcher = plan.tenders, Matcher(self.errand.present)
+        """Give a lone peer the original ranges and windows, in case its room has changed."""
+        if len(plan.peer_offers) > 1 or plan.peer_offers[0].site == HOME:
+            return plan.peer_offers
+        (peer_offer,), matcher = plan.peer_offers, Matcher(self.context.present)
         asked = [*self.offer.tree.every_part()]
         parts = tuple(
             next(
@@ -152,24 +150,24 @@ class BookingRequest:
                 ),
                 part,
             )
-            for part in tender.proposal.offer.parts
+            for part in peer_offer.proposal.offer.parts
         )
-        offer = replace(tender.proposal.offer, parts=parts)
-        return [replace(tender, proposal=replace(tender.proposal, offer=offer))]
+        offer = replace(peer_offer.proposal.offer, parts=parts)
+        return [replace(peer_offer, proposal=replace(peer_offer.proposal, offer=offer))]
 
     def _decide(
         self,
         plan: Plan,
-        legs: Sequence[SubAgreement],
+        subs: Sequence[SubAgreement],
         ruled: Mapping[str, Pool],
         hold: HoldReference | None,
     ) -> Agreement:
-        sharing, tenant = self.errand.settings.sharing, self.caller.name
+        sharing, tenant = self.context.settings.sharing, self.caller.name
         rules = (rule for rule in sharing.rules_for(tenant) if rule.pool in ruled)
         tenants = {tenant}.union(*(sharing.members_of(consumer_of(rule)) for rule in rules))
-        state = State.PENDING if any(leg.pending for leg in legs) else State.OBSERVED
+        state = State.PENDING if any(sub.pending for sub in subs) else State.OBSERVED
         conclude = partial(self._conclude, plan, state, ruled, hold)
-        return steps.log_decision(self.errand, tenants, legs, conclude)
+        return steps.log_decision(self.context, tenants, subs, conclude)
 
     def _conclude(
         self,
@@ -196,13 +194,13 @@ class BookingRequest:
         )
         own = [replace(part, optional=()) for part in local_parts(agreement)]
         local_offers = [terms_of(terms, own)] if own else []
-        home = LocalSite(work, caller.name, local_offers, slot)
+        local_site = LocalSite(work, caller.name, local_offers, slot)
         for each in local_offers:
-            home.arranged(each)
+            local_site.arranged(each)
         rules = Rules(work.records, caller.name, ruled, work.now, slot)
         rules.check(terms.parts)
         rules.note_booking(terms.parts)
-        work.release(home.rivals)
+        work.release(local_site.rivals)
         # No money moves at a broker.
         conclude_agreement(
             work, agreement, offer, local_parts(agreement), self.acceptance, is_charged=False

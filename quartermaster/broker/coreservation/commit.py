@@ -1,4 +1,4 @@
-"""Bringing each leg in line with the log: the second phase, and all that comes after it."""
+"""The second phase of a co-reservation: committing, renewing and releasing sub-agreements."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,8 +8,8 @@ from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation import steps
 from quartermaster.broker.coreservation.monitoring import (
     CHECK_EVERY,
-    Trouble,
-    looked_at,
+    PeerFailure,
+    apply_peer_state,
     lost,
     next_read,
 )
@@ -30,123 +30,127 @@ _SOONEST = timedelta(seconds=2)
 
 
 @dataclass(frozen=True)
-class _Job:
-    leg: SubAgreement
+class _PendingStep:
+    sub: SubAgreement
     agreement: Agreement | None
 
     @property
     def kept_by(self) -> Agreement | None:
-        """None if the leg is to be released."""
-        is_wanted = self.leg.step not in (Step.HOLDING, Step.RELEASING)
+        """The agreement that still needs the sub-agreement, or None if it is to be released."""
+        is_wanted = self.sub.step not in (Step.HOLDING, Step.RELEASING)
         live = self.agreement and self.agreement.state.holds_capacity
         return self.agreement if is_wanted and live else None
 
-    def run(self, line: PeerClient) -> Agreement | bool | None:
-        leg, agreement = self.leg, self.kept_by
+    def run(self, client: PeerClient) -> Agreement | bool | None:
+        sub, agreement = self.sub, self.kept_by
         if agreement is None:
-            return steps.release_leg(line, leg, self.agreement)
-        if leg.step is Step.COMMITTING or leg.until != agreement.termination_time:
-            steps.commit_leg(line, leg, agreement)
+            return steps.release_at_peer(client, sub, self.agreement)
+        if sub.step is Step.COMMITTING or sub.until != agreement.termination_time:
+            steps.commit_at_peer(client, sub, agreement)
             return None
-        return line.read(leg.key or "")
+        return client.read(sub.key or "")
 
 
-def sync_sub_agreements(errand: BrokerContext, booking: str) -> None:
-    """Tell the sites what has become of an agreement. What fails here is left to the duty."""
-    with errand.site.reading() as records:
-        legs = records.sub_agreements.of(booking)
-        agreement = records.agreements.get(booking, errand.now) if legs else None
+def sync_sub_agreements(context: BrokerContext, booking: str) -> None:
+    """Tell the peers what has become of an agreement. The recovery task retries failures."""
+    with context.site.reading() as records:
+        subs = records.sub_agreements.of(booking)
+        agreement = records.agreements.get(booking, context.now) if subs else None
     if agreement and agreement.state.holds_capacity:
         time = agreement.termination_time
-        legs = [leg for leg in legs if leg.step is Step.COMMITTING or leg.until != time]
-    finish_pending_steps(errand, legs)
+        subs = [sub for sub in subs if sub.step is Step.COMMITTING or sub.until != time]
+    finish_pending_steps(context, subs)
 
 
-def finish_pending_steps(errand: BrokerContext, legs: Sequence[SubAgreement]) -> list[Trouble]:
-    """The peers at once, and each peer's legs in turn. Returns what needs booking elsewhere."""
-    queues: dict[str, list[_Job]] = {}
-    for job in filter(None, (_job(errand, leg) for leg in reversed(legs))):
-        queues.setdefault(job.leg.peer, []).append(job)
-    troubles = []
+def finish_pending_steps(context: BrokerContext, subs: Sequence[SubAgreement]) -> list[PeerFailure]:
+    """Run each sub-agreement's next step, peers in parallel. Return what needs rebooking."""
+    queues: dict[str, list[_PendingStep]] = {}
+    for job in filter(None, (_pending_step(context, sub) for sub in reversed(subs))):
+        queues.setdefault(job.sub.peer, []).append(job)
+    failures = []
     while jobs := {peer: queue.pop() for peer, queue in queues.items() if queue}:
-        outcomes = errand.ask({peer: job.run for peer, job in jobs.items()})
+        outcomes = context.ask({peer: job.run for peer, job in jobs.items()})
         for peer, outcome in outcomes.items():
             # What is left for a silent peer would fare no better.
             is_silent = isinstance(outcome, Unavailable)
             for job in [jobs[peer], *(queues.pop(peer) if is_silent else ())]:
-                troubles.append(_record(errand, job, outcome))
-        if errand.remaining_timeout() < errand.deadline.total_seconds():
+                failures.append(_record(context, job, outcome))
+        if context.remaining_timeout() < context.deadline.total_seconds():
             break
-    return list(filter(None, troubles))
+    return list(filter(None, failures))
 
 
-def _job(errand: BrokerContext, leg: SubAgreement) -> _Job | None:
-    now = errand.now
-    last = end_of(leg.parts) if leg.decided else leg.held_until
-    is_over = last is not None and last <= now and leg.change is None
-    if is_over or leg.step is Step.HOLDING:
+def _pending_step(context: BrokerContext, sub: SubAgreement) -> _PendingStep | None:
+    now = context.now
+    last = end_of(sub.parts) if sub.decided else sub.held_until
+    is_over = last is not None and last <= now and sub.change is None
+    if is_over or sub.step is Step.HOLDING:
         # The request's decision takes the same lock, so only one of the two has its way.
-        with errand.site.transaction(now, leg.tenant) as work:
-            if work.records.sub_agreements.get(leg.id) != leg:
+        with context.site.transaction(now, sub.tenant) as work:
+            if work.records.sub_agreements.get(sub.id) != sub:
                 return None
-            released = replace(leg, step=Step.RELEASING)
-            steps.log_outcome(work, leg, None if is_over and leg.decided else released)
-        if is_over and leg.decided:
+            released = replace(sub, step=Step.RELEASING)
+            steps.log_outcome(work, sub, None if is_over and sub.decided else released)
+        if is_over and sub.decided:
             return None
-        leg = released
-    with errand.site.reading() as records:
-        return _Job(leg, records.agreements.get(leg.booking, now))
+        sub = released
+    with context.site.reading() as records:
+        return _PendingStep(sub, records.agreements.get(sub.booking, now))
 
 
-def _record(errand: BrokerContext, job: _Job, outcome: object) -> Trouble | None:
-    leg, now = job.leg, errand.now
-    with errand.site.transaction(now, leg.tenant) as work:
-        stored = work.records.sub_agreements.get(leg.id)
-        agreement = work.records.agreements.get(leg.booking, now)
+def _record(context: BrokerContext, job: _PendingStep, outcome: object) -> PeerFailure | None:
+    sub, now = job.sub, context.now
+    with context.site.transaction(now, sub.tenant) as work:
+        stored = work.records.sub_agreements.get(sub.id)
+        agreement = work.records.agreements.get(sub.booking, now)
         is_same = (agreement and agreement.state) == (job.agreement and job.agreement.state)
-        if stored != leg or (leg.step is not Step.RELEASING and not is_same):
+        if stored != sub or (sub.step is not Step.RELEASING and not is_same):
             # Two calls may have reached the peer in either order, so look again.
             if stored:
                 steps.log_outcome(work, stored, replace(stored, due_at=now))
             return None
         if job.kept_by is None or agreement is None:
-            steps.log_outcome(work, leg, _released(leg, outcome, now))
+            steps.log_outcome(work, sub, _released(sub, outcome, now))
             return None
-        after, trouble = _kept(errand, work, job, agreement, outcome)
-        steps.log_outcome(work, leg, after)
-        return trouble
+        after, failure = _kept(context, work, job, agreement, outcome)
+        steps.log_outcome(work, sub, after)
+        return failure
 
 
-def _released(leg: SubAgreement, outcome: object, now: datetime) -> SubAgreement | None:
-    has_run_out = not leg.decided and leg.held_until <= now
+def _released(sub: SubAgreement, outcome: object, now: datetime) -> SubAgreement | None:
+    has_run_out = not sub.decided and sub.held_until <= now
     if outcome is True or isinstance(outcome, ResourceUnknown) or has_run_out:
         return None
-    leg = replace(leg, step=Step.RELEASING)
+    sub = replace(sub, step=Step.RELEASING)
     if isinstance(outcome, QuartermasterError):
-        return _postponed(leg, outcome, now)
-    return replace(leg, absent=True, problem=None, due_at=now + _SOONEST)
+        return _postponed(sub, outcome, now)
+    return replace(sub, absent=True, problem=None, due_at=now + _SOONEST)
 
 
 def _kept(
-    errand: BrokerContext, work: UnitOfWork, job: _Job, agreement: Agreement, outcome: object
-) -> tuple[SubAgreement, Trouble | None]:
-    leg, now = job.leg, work.now
+    context: BrokerContext,
+    work: UnitOfWork,
+    job: _PendingStep,
+    agreement: Agreement,
+    outcome: object,
+) -> tuple[SubAgreement, PeerFailure | None]:
+    sub, now = job.sub, work.now
     if isinstance(outcome, ResourceUnknown | TerminationTimeRejected):
-        return lost(leg, now, "no longer has it")
+        return lost(sub, now, "no longer has it")
     if isinstance(outcome, QuartermasterError):
-        after = _postponed(leg, outcome, now)
-        waited = (after.silent_since or now) + GRACE if leg.confirmed else leg.held_until
-        is_given_up = waited <= now or leg.step is Step.LOST
-        return after, Trouble(after, "does not answer") if is_given_up else None
-    due_at = next_read(leg, agreement, now)
-    leg = replace(leg, step=Step.BOOKED, problem=None, silent_since=None, due_at=due_at)
+        after = _postponed(sub, outcome, now)
+        waited = (after.silent_since or now) + GRACE if sub.confirmed else sub.held_until
+        is_given_up = waited <= now or sub.step is Step.LOST
+        return after, PeerFailure(after, "does not answer") if is_given_up else None
+    due_at = next_read(sub, agreement, now)
+    sub = replace(sub, step=Step.BOOKED, problem=None, silent_since=None, due_at=due_at)
     if isinstance(outcome, Agreement):
-        return looked_at(errand, work, agreement, leg, outcome)
+        return apply_peer_state(context, work, agreement, sub, outcome)
     sent = job.agreement.termination_time if job.agreement else None
-    return replace(leg, until=sent, confirmed=True), None
+    return replace(sub, until=sent, confirmed=True), None
 
 
-def _postponed(leg: SubAgreement, error: QuartermasterError, now: datetime) -> SubAgreement:
-    since = leg.silent_since or now
+def _postponed(sub: SubAgreement, error: QuartermasterError, now: datetime) -> SubAgreement:
+    since = sub.silent_since or now
     pause = min(max((now - since) / 4, _SOONEST), CHECK_EVERY)
-    return replace(leg, problem=str(error), silent_since=since, due_at=now + pause)
+    return replace(sub, problem=str(error), silent_since=since, due_at=now + pause)

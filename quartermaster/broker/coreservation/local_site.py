@@ -20,7 +20,7 @@ from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
 
 
 class LocalSite:
-    """Locks the pools of these offers. What is in `slot` gives way to them."""
+    """Plans offers in the broker's own pools, which it locks, ignoring what is in `slot`."""
 
     def __init__(
         self,
@@ -57,7 +57,7 @@ class LocalSite:
         return False
 
     def answer(self, asked: Proposal) -> PeerOffer:
-        """It holds nothing yet, whatever its stance."""
+        """Return the local answer to a proposal. It holds nothing yet, whatever its stance."""
         stance = Stance.ADVISORY if asked.stance is Stance.ADVISORY else Stance.ACCEPTABLE
         try:
             terms = self.arranged(asked.offer)

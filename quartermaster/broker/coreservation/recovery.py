@@ -1,7 +1,6 @@
-"""The servers' duty: finish what the log says, and book elsewhere what a site does not keep."""
+"""The recovery task: finish the logged steps, and rebook the parts that a peer has lost."""
 
 import logging
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
@@ -13,10 +12,10 @@ from quartermaster.broker.coreservation.commit import finish_pending_steps, sync
 from quartermaster.broker.coreservation.holding import Holding, Owner, count_failure
 from quartermaster.broker.coreservation.monitoring import (
     CHECK_EVERY,
-    Trouble,
+    PeerFailure,
     degradations_of,
     is_degraded,
-    show,
+    set_degradations,
 )
 from quartermaster.broker.coreservation.versions import moved
 from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
@@ -45,41 +44,41 @@ log = logging.getLogger(__name__)
 def recover_sub_agreements(site: Site, now: datetime) -> None:
     poll_peers(site, now)
     with site.reading() as records:
-        legs = records.sub_agreements.due(now)
-    errand = BrokerContext(site, now)
-    for trouble in finish_pending_steps(errand, legs):
-        rebook_lost_parts(BrokerContext(site, now), trouble)
+        subs = records.sub_agreements.due(now)
+    context = BrokerContext(site, now)
+    for failure in finish_pending_steps(context, subs):
+        rebook_lost_parts(BrokerContext(site, now), failure)
         # The rest are still due, and commits must not wait for them.
-        if not errand.remaining_timeout():
+        if not context.remaining_timeout():
             break
 
 
-def rebook_lost_parts(errand: BrokerContext, trouble: Trouble) -> None:
-    leg, now = trouble.leg, errand.now
-    with errand.site.reading() as records:
-        agreement = records.agreements.get(leg.booking, now)
+def rebook_lost_parts(context: BrokerContext, failure: PeerFailure) -> None:
+    sub, now = failure.sub, context.now
+    with context.site.reading() as records:
+        agreement = records.agreements.get(sub.booking, now)
     if agreement is None or not agreement.state.holds_capacity:
         return
-    if not is_degraded(leg, agreement):
-        log.warning(LogEvent("leg_in_trouble", agreement=agreement.key, reason=trouble))
-        errand.note({leg.peer: count_failure})
+    if not is_degraded(sub, agreement):
+        log.warning(LogEvent("leg_in_trouble", agreement=agreement.key, reason=failure))
+        context.update_records({sub.peer: count_failure})
     # The tenant's filter may fail on offers that it has not met before.
     with suppress(InvalidOffer):
-        if _rebook(errand, agreement, leg):
+        if _rebook(context, agreement, sub):
             return
-    _give_up(errand, trouble)
+    _give_up(context, failure)
 
 
-def _rebook(errand: BrokerContext, agreement: Agreement, leg: SubAgreement) -> bool:
-    now, tariff = errand.now, errand.settings.tariff
-    parts = [p for p in agreement.parts if p.name in leg.names and (p.end is None or now < p.end)]
-    is_rejected = leg.pending and leg.step is Step.LOST
+def _rebook(context: BrokerContext, agreement: Agreement, sub: SubAgreement) -> bool:
+    now, tariff = context.now, context.settings.tariff
+    parts = [p for p in agreement.parts if p.name in sub.names and (p.end is None or now < p.end)]
+    is_rejected = sub.pending and sub.step is Step.LOST
     if is_rejected or not parts or not all(_can_start_anew(part, now) for part in parts):
         return False
     # A hold that has merely run out can be taken again. Else the site may have meant it.
-    again = leg.step is Step.LOST and not leg.confirmed
+    again = sub.step is Step.LOST and not sub.confirmed
     may_move = not any(Term.RESOURCE in part.fixed for part in parts)
-    sites = [name for name in errand.peers if (again if name == leg.peer else may_move)]
+    sites = [name for name in context.peers if (again if name == sub.peer else may_move)]
     whole = Offer(
         agreement.parts,
         ignored=agreement.ignored,
@@ -92,42 +91,42 @@ def _rebook(errand: BrokerContext, agreement: Agreement, leg: SubAgreement) -> b
         key=agreement.key,
         tenant=agreement.tenant,
         agreement_id=agreement.agreement_id,
-        preference=leg.preference,
-        may_wait=agreement.state is State.PENDING and leg.pending,
-        confirmed=leg.confirmed,
+        preference=sub.preference,
+        may_wait=agreement.state is State.PENDING and sub.pending,
+        confirmed=sub.confirmed,
     )
-    with PeerNegotiations(errand, agreement.tenant, slot=agreement.key) as canvass:
-        asked = proposal(replace(offer, preference=leg.preference), Stance.ADVISORY)
-        search = Search(canvass, asked, sites)
+    with PeerNegotiations(context, agreement.tenant, slot=agreement.key) as negotiations:
+        asked = proposal(replace(offer, preference=sub.preference), Stance.ADVISORY)
+        search = Search(negotiations, asked, sites)
 
         def will_do(plan: Plan) -> bool:
-            price = total((tender.proposal.price for tender in plan.tenders), tariff)
+            price = total((each.proposal.price for each in plan.peer_offers), tariff)
             is_priced = any(map(may_cost, plan.shares))
-            is_dearer = is_priced and not _is_at_most(price, leg.price, tariff)
-            return not is_dearer and _is_as_good(canvass, agreement, leg, plan)
+            is_dearer = is_priced and not _is_at_most(price, sub.price, tariff)
+            return not is_dearer and _is_as_good(negotiations, agreement, sub, plan)
 
         for plan in filter(will_do, search.as_asked()):
-            holding = Holding(errand, owner, canvass.failed)
-            with suppress(QuartermasterError), holding.everywhere(plan.tenders) as (tenders, legs):
-                if not will_do(held := search.plan(tenders)):
+            holding = Holding(context, owner, negotiations.failed)
+            with suppress(QuartermasterError), holding.everywhere(plan.peer_offers) as (got, subs):
+                if not will_do(held := search.plan(got)):
                     raise InvalidOffer("The price has risen since it was asked for.")
-                move = partial(_move, agreement, leg, held, tariff)
-                steps.log_decision(errand, [agreement.tenant], legs, move)
+                move = partial(_move, agreement, sub, held, tariff)
+                steps.log_decision(context, [agreement.tenant], subs, move)
             if holding.is_decided:
-                _release(errand, leg)
+                _release(context, sub)
                 return True
     return False
 
 
-def _release(errand: BrokerContext, leg: SubAgreement) -> None:
-    """At once, unless its site is silent."""
-    with errand.site.reading() as records:
-        stored = records.sub_agreements.get(leg.id)
-    finish_pending_steps(errand, [stored] if stored and not stored.silent_since else [])
+def _release(context: BrokerContext, sub: SubAgreement) -> None:
+    """Release the sub-agreement now, unless its peer is silent."""
+    with context.site.reading() as records:
+        stored = records.sub_agreements.get(sub.id)
+    finish_pending_steps(context, [stored] if stored and not stored.silent_since else [])
 
 
 def _can_start_anew(part: Part, now: datetime) -> bool:
-    """A site starts it now, which would shift a profile that counts from its start."""
+    """Whether the part can be rebooked. A late start shifts a profile that counts from it."""
     first = part.intervals[0]
     is_flat = len(part.intervals) == 1 and not first.offset
     by_calendar = part.recurrence not in (Recurrence.NONE, Recurrence.PERIODIC)
@@ -142,15 +141,15 @@ def _is_at_most(price: Price | None, limit: Price | None, tariff: Tariff) -> boo
 
 
 def _is_as_good(
-    canvass: PeerNegotiations, agreement: Agreement, leg: SubAgreement, plan: Plan
+    negotiations: PeerNegotiations, agreement: Agreement, sub: SubAgreement, plan: Plan
 ) -> bool:
-    """The same assurance, and the same zone if a rule ties the part to one that stays."""
-    known = canvass.directory.known
-    before = {p.name: p for p in known(leg.peer) or ()} if leg.peer in canvass.errand.peers else {}
-    tied = {n for r in agreement.zone_rules if not leg.names >= set(r.parts) for n in r.parts}
-    for tender in plan.tenders:
-        after = {pool.name: pool for pool in known(tender.site) or ()}
-        for part in tender.proposal.offer.parts:
+    """Whether the plan keeps the assurance, and any zone that a rule ties to other parts."""
+    known, peers = negotiations.directory.known, negotiations.context.peers
+    before = {p.name: p for p in known(sub.peer) or ()} if sub.peer in peers else {}
+    tied = {n for r in agreement.zone_rules if not sub.names >= set(r.parts) for n in r.parts}
+    for peer_offer in plan.peer_offers:
+        after = {pool.name: pool for pool in known(peer_offer.site) or ()}
+        for part in peer_offer.proposal.offer.parts:
             old, new = before.get(part.placed_in), after.get(part.placed_in)
             zones = [pool.attributes.get(ZONE) if pool else None for pool in (old, new)]
             if part.name in tied and (zones[0] is None or zones[0] != zones[1]):
@@ -163,14 +162,10 @@ def _is_as_good(
 def _move(
     seen: Agreement, old: SubAgreement, plan: Plan, tariff: Tariff, work: UnitOfWork
 ) -> Agreement:
-    agreement, stored = (
-        work.records.agreements.get(seen.key, work.now),
-        work.records.sub_agreements.get(old.id),
-    )
-    if not (agreement and stored) or (agreement.version, agreement.state) != (
-        seen.version,
-        seen.state,
-    ):
+    agreement = work.records.agreements.get(seen.key, work.now)
+    stored = work.records.sub_agreements.get(old.id)
+    is_same = agreement and (agreement.version, agreement.state) == (seen.version, seen.state)
+    if not (stored and agreement and is_same):
         raise Unavailable("The agreement has changed meanwhile.")
     work.records.sub_agreements.put(
         replace(stored, step=Step.RELEASING, due_at=work.now, change=None)
@@ -178,28 +173,28 @@ def _move(
     price = agreement.price
     # For a part that has started, the new price covers only the rest of its time.
     if all(work.now < part.start for part in old.parts):
-        new = total((tender.proposal.price for tender in plan.tenders), tariff)
+        new = total((each.proposal.price for each in plan.peer_offers), tariff)
         price = repriced(price, old.price, new, tariff) or price
     agreement = moved(work, agreement, {}, plan.proposal.sites, price)
-    show(work, agreement, old.names, ())
+    set_degradations(work, agreement, old.names, ())
     return agreement
 
 
-def _give_up(errand: BrokerContext, trouble: Trouble) -> None:
-    """What was never whole is released. Of what was, the rest stays, and the search goes on."""
-    leg, now = trouble.leg, errand.now
-    with errand.site.transaction(now, leg.tenant) as work:
-        agreement = work.records.agreements.get(leg.booking, now)
-        if work.records.sub_agreements.get(leg.id) != leg or not (
-            agreement and agreement.state.holds_capacity
-        ):
+def _give_up(context: BrokerContext, failure: PeerFailure) -> None:
+    """End an agreement that was never fully booked. Otherwise degrade it, and retry later."""
+    sub, now = failure.sub, context.now
+    with context.site.transaction(now, sub.tenant) as work:
+        agreement = work.records.agreements.get(sub.booking, now)
+        is_current = work.records.sub_agreements.get(sub.id) == sub
+        if not (is_current and agreement and agreement.state.holds_capacity):
             return
-        if trouble.degradations or (leg.confirmed and agreement.state is State.OBSERVED):
-            show(work, agreement, leg.names, degradations_of(trouble, agreement, now))
-            steps.log_outcome(work, leg, replace(leg, due_at=now + CHECK_EVERY))
+        if failure.degradations or (sub.confirmed and agreement.state is State.OBSERVED):
+            set_degradations(work, agreement, sub.names, degradations_of(failure, agreement, now))
+            steps.log_outcome(work, sub, replace(sub, due_at=now + CHECK_EVERY))
             return
-        _end(work, agreement, f"{trouble} Nothing stays booked: {_listed(leg.parts)} had no place.")
-    sync_sub_agreements(errand, leg.booking)
+        parts = ", ".join(f'part "{part.name}"' for part in sub.parts)
+        _end(work, agreement, f"{failure} Nothing stays booked: {parts} had no place.")
+    sync_sub_agreements(context, sub.booking)
 
 
 def _end(work: UnitOfWork, agreement: Agreement, reason: str) -> None:
@@ -210,11 +205,6 @@ def _end(work: UnitOfWork, agreement: Agreement, reason: str) -> None:
     if is_pending:
         acceptance = work.records.agreements.acceptance(agreement.key)
         send_decision(work, replace(agreement, state=state, reason=reason), acceptance)
-    work.audit(
-        "site", "agreement.reject" if is_pending else "agreement.terminate", agreement.key, reason
-    )
+    action = "agreement.reject" if is_pending else "agreement.terminate"
+    work.audit("site", action, agreement.key, reason)
     work.commit()
-
-
-def _listed(parts: Sequence[Part]) -> str:
-    return ", ".join(f'part "{part.name}"' for part in parts)

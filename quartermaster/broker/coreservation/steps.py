@@ -6,29 +6,28 @@ from datetime import datetime, timedelta
 
 from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.peers.client import PeerClient, WrongReply, plain_key
-from quartermaster.model.agreements.agreement import Agreement, Offer, State, earliest, end_of
+from quartermaster.model.agreements.agreement import Agreement, State, earliest, end_of
 from quartermaster.model.errors import Unavailable
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.sub_agreements import Step, SubAgreement
-from quartermaster.wire.agreement.creation import Commit
 
 # For the broker's own database.
 _SLACK = timedelta(seconds=3)
 
 
-def lease(errand: BrokerContext) -> datetime:
-    """By then the request's next step is over, so the duty may take its place."""
-    return errand.present + errand.deadline + _SLACK
+def lease(context: BrokerContext) -> datetime:
+    """Return when the request's next step will be over, so that recovery may take over."""
+    return context.present + context.deadline + _SLACK
 
 
-def log_intent(errand: BrokerContext, legs: Sequence[SubAgreement]) -> None:
-    """Before any site is asked to hold, so that no hold is ever unknown."""
-    tenant, agreement_id = legs[0].tenant, legs[0].agreement_id
-    with errand.site.transaction(errand.now, tenant) as work:
+def log_intent(context: BrokerContext, subs: Sequence[SubAgreement]) -> None:
+    """Log the sub-agreements before any site is asked to hold, so that no hold is unknown."""
+    tenant, agreement_id = subs[0].tenant, subs[0].agreement_id
+    with context.site.transaction(context.now, tenant) as work:
         if work.records.sub_agreements.undecided(tenant, agreement_id):
             raise under_way(agreement_id)
-        for leg in legs:
-            work.records.sub_agreements.put(leg)
+        for sub in subs:
+            work.records.sub_agreements.put(sub)
         work.commit()
 
 
@@ -36,59 +35,54 @@ def under_way(agreement_id: str) -> Unavailable:
     return Unavailable(f'An earlier request for "{agreement_id}" is under way. Try again shortly.')
 
 
-def hold_leg(line: PeerClient, terms: Offer, commits: Commit | None, may_wait: bool) -> str:
-    """The key of a short-lived agreement."""
-    return plain_key(line.create(terms, pending=may_wait, commits=commits))
-
-
 def log_decision(
-    errand: BrokerContext,
+    context: BrokerContext,
     tenants: Collection[str],
-    legs: Sequence[SubAgreement],
+    subs: Sequence[SubAgreement],
     conclude: Callable[[UnitOfWork], Agreement],
 ) -> Agreement:
-    """One transaction books the broker's own parts, stores the agreement and decides the legs."""
-    with errand.site.transaction(errand.now) as work:
+    """Mark the sub-agreements as decided and run `conclude`, in one transaction."""
+    with context.site.transaction(context.now) as work:
         work.lock_tenants(tenants)
-        for leg in legs:
-            stored = work.records.sub_agreements.get(leg.id)
+        for sub in subs:
+            stored = work.records.sub_agreements.get(sub.id)
             if stored is None or stored.step is not Step.HOLDING:
                 raise Unavailable("The booking took too long, and was given up. Try again.")
-            decided = replace(leg, step=Step.COMMITTING, decided=True, due_at=lease(errand))
+            decided = replace(sub, step=Step.COMMITTING, decided=True, due_at=lease(context))
             work.records.sub_agreements.put(decided)
         agreement = conclude(work)
         work.commit()
         return agreement
 
 
-def commit_leg(line: PeerClient, leg: SubAgreement, agreement: Agreement) -> None:
-    """Give it the life that the broker's agreement has. Renewals go this way too."""
-    granted = line.set_termination_time(leg.key or "", agreement.termination_time)
-    if falls_short(granted, leg, agreement.termination_time):
+def commit_at_peer(client: PeerClient, sub: SubAgreement, agreement: Agreement) -> None:
+    """Commit or renew a sub-agreement, by giving it the agreement's termination time."""
+    granted = client.set_termination_time(sub.key or "", agreement.termination_time)
+    if falls_short(granted, sub, agreement.termination_time):
         raise WrongReply("It set an earlier termination time than was asked for.")
 
 
-def falls_short(time: datetime | None, leg: SubAgreement, until: datetime | None) -> bool:
-    wanted = earliest(until, end_of(leg.parts))
+def falls_short(time: datetime | None, sub: SubAgreement, until: datetime | None) -> bool:
+    wanted = earliest(until, end_of(sub.parts))
     return time is not None and (wanted is None or time < wanted)
 
 
-def release_leg(line: PeerClient, leg: SubAgreement, agreement: Agreement | None) -> bool:
-    """False if the peer has no agreement with the leg's id."""
-    key = leg.key or next((s.key for s in line.summaries() if s.agreement_id == leg.id), None)
+def release_at_peer(client: PeerClient, sub: SubAgreement, agreement: Agreement | None) -> bool:
+    """End the sub-agreement at its peer. Return False if the peer has none with its id."""
+    key = sub.key or next((s.key for s in client.summaries() if s.agreement_id == sub.id), None)
     if key is None:
         return False
-    if agreement and agreement.state is State.TERMINATED and leg.confirmed:
-        line.terminate(plain_key(key), None)
+    if agreement and agreement.state is State.TERMINATED and sub.confirmed:
+        client.terminate(plain_key(key), None)
     else:
-        line.destroy(plain_key(key))
+        client.destroy(plain_key(key))
     return True
 
 
-def log_outcome(work: UnitOfWork, leg: SubAgreement, after: SubAgreement | None) -> None:
-    """None: nothing is left of it at the peer."""
+def log_outcome(work: UnitOfWork, sub: SubAgreement, after: SubAgreement | None) -> None:
+    """Store the sub-agreement as `after`, or remove it if that is None, and commit."""
     if after is None:
-        work.records.sub_agreements.remove(leg.id)
+        work.records.sub_agreements.remove(sub.id)
     else:
         work.records.sub_agreements.put(after)
     work.commit()

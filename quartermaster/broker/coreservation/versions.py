@@ -18,7 +18,7 @@ def moved(
     sites: Mapping[str, str],
     price: Price | None,
 ) -> Agreement:
-    """The parts named in `pools` and `sites` are now there."""
+    """Store and return the next version, with the named parts in these pools and sites."""
     new = replace(
         old,
         parts=tuple(replace(part, pool=pools.get(part.name, part.pool)) for part in old.parts),
@@ -42,16 +42,16 @@ def moved(
 def amended(
     work: UnitOfWork, old: Agreement, replaced: Collection[str], change: Amendment
 ) -> Agreement:
-    """One site's parts give way to those of its tender. The others stay as they are now."""
-    terms, tender = change.proposal.offer, change.tender.proposal
-    names = {part.name for part in tender.offer.parts}
+    """Store and return the next version, with one site's parts replaced by the change."""
+    terms, held = change.proposal.offer, change.tender.proposal
+    names = {part.name for part in held.offer.parts}
     parts = {part.name: part for part in old.parts if part.name not in replaced}
     parts |= {part.name: part for part in terms.parts if part.name in names}
     order = {part.name: nth for nth, part in enumerate(terms.parts)}
     new = replace(
         old,
         parts=tuple(sorted(parts.values(), key=lambda part: order.get(part.name, len(order)))),
-        sites={**{n: site for n, site in old.sites.items() if n not in replaced}, **tender.sites},
+        sites={**{n: site for n, site in old.sites.items() if n not in replaced}, **held.sites},
         price=change.proposal.price,
         expiration_time=terms.expiration_time or old.expiration_time,
         version=old.version + 1,

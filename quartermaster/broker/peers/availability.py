@@ -12,27 +12,22 @@ from quartermaster.broker.context import BrokerContext, peers_unavailable
 from quartermaster.broker.peers.client import PeerClient
 from quartermaster.broker.peers.directory import Directory
 from quartermaster.broker.selection.plans import at_site
-from quartermaster.model.errors import (
-    InvalidOffer,
-    QuartermasterError,
-    Unavailable,
-    unknown_pool,
-)
+from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable, unknown_pool
 from quartermaster.model.pools import Vacancy
 from quartermaster.model.units import conversion
 
 
 def peer_availability(
-    errand: BrokerContext, pool: str, start: datetime, end: datetime
+    context: BrokerContext, pool: str, start: datetime, end: datetime
 ) -> list[Vacancy]:
-    """In a pool of the peers, the most that fits at any one of them."""
-    directory = Directory(errand)
+    """Return, for each stretch of time, the most that fits at any one peer."""
+    directory = Directory(context)
 
-    def vacancies(name: str, line: PeerClient) -> list[tuple[Vacancy, str]]:
-        units = [each.units for each in directory.fetch(name, line).pools if each.name == pool]
-        return [(v, units[0]) for v in line.availability(pool, start, end)] if units else []
+    def vacancies(name: str, client: PeerClient) -> list[tuple[Vacancy, str]]:
+        units = [each.units for each in directory.fetch(name, client).pools if each.name == pool]
+        return [(v, units[0]) for v in client.availability(pool, start, end)] if units else []
 
-    outcomes = errand.ask({name: partial(vacancies, name) for name in errand.peers})
+    outcomes = context.ask({name: partial(vacancies, name) for name in context.peers})
     pools = {each.name: each for each in directory.pools()}
     if not (found := [each for each in outcomes.values() if isinstance(each, list) and each]):
         failed = {n: e for n, e in outcomes.items() if isinstance(e, QuartermasterError)}

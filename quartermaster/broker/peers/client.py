@@ -1,7 +1,4 @@
-"""One exchange with one peer. It ends in a value, a refusal or a failure.
-
-The password and the keys by which a peer knows this broker.
-"""
+"""Calling one peer, with the broker's credentials there."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -26,6 +23,13 @@ from quartermaster.wire.faults import describe
 from quartermaster.wire.namespaces import WSA, WSAG_NEG
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
 from quartermaster.wire.terms.brokering import Route
+
+Value = TypeVar("Value")
+
+# Loading a key is slow, so a changed file is noticed only this often.
+_REREAD_SECONDS = 10
+# The readers of wire/ count on a valid message, and a peer's may be anything.
+_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
 
 
 def credentials_of(peer: Peer) -> Credentials:
@@ -59,16 +63,8 @@ def _password(file: str) -> str:
     return lines[0]
 
 
-Value = TypeVar("Value")
-
-# Loading a key is slow, so a changed file is noticed only this often.
-_REREAD_SECONDS = 10
-# The readers of wire/ count on a valid message, and a peer's may be anything.
-_MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-
-
 class WrongReply(QuartermasterError):
-    """Well-formed, but not an answer to what was asked."""
+    """A peer's reply is well-formed, but does not answer what was asked."""
 
 
 class PeerClient(Operations):
@@ -81,14 +77,14 @@ class PeerClient(Operations):
         return error is self._transport.refusal
 
     def open(self, expires_at: datetime, agreement: str | None) -> str:
-        """Like `initiate`, but the peer ends the negotiation in time even if the broker dies."""
+        """Open a negotiation that the peer ends in time even if the broker dies."""
         message = write_initiate(agreement and self.address_of(agreement), expires_at)
         reply = self._send(self._negotiation_factory, "InitiateNegotiation", message)
         address = text_of(child(reply, WSAG_NEG("CreatedNegotiationEPR")), WSA("Address"))
         return plain_key(address.rpartition("/")[2])
 
     def propose(self, key: str, proposals: Sequence[Proposal]) -> Iterator[Proposal]:
-        """In as few rounds as the protocol allows."""
+        """Send the proposals in as few rounds as the protocol allows, and yield the answers."""
         rest = iter(proposals)
         while some := list(islice(rest, limits.PROPOSALS)):
             reply = self._send(self._negotiation(key), "Negotiate", write_negotiate(some))
@@ -96,7 +92,7 @@ class PeerClient(Operations):
 
 
 def plain_key(key: str) -> str:
-    """It goes into addresses, and so must not lead anywhere else."""
+    """Return the key if it is safe to put into an address. Raises WrongReply."""
     if not re.fullmatch(r"[0-9A-Za-z_-]{1,200}", key):
         raise WrongReply("The address in its reply is malformed.")
     return key
@@ -105,18 +101,18 @@ def plain_key(key: str) -> str:
 def exchange(
     peer: Peer, route: Route, task: Callable[[PeerClient], Value]
 ) -> Value | QuartermasterError:
-    """Any failure comes back as Unavailable, with its cause. Another error is the peer's answer."""
+    """Run a task at a peer. Return its value, the peer's refusal, or else Unavailable."""
     try:
         credentials = _credentials(peer, monotonic() // _REREAD_SECONDS)
         transport = PeerTransport(peer.url, credentials, route)
     except QuartermasterError as error:
         return Unavailable(describe(error))
     with closing(transport):
-        line = PeerClient(transport)
+        client = PeerClient(transport)
         try:
-            return task(line)
+            return task(client)
         except QuartermasterError as error:
-            return error if line.has_refused(error) else Unavailable(describe(error))
+            return error if client.has_refused(error) else Unavailable(describe(error))
         except _MALFORMED as error:
             return Unavailable(describe(WrongReply(f"Its reply is malformed: {error!r}")))
 

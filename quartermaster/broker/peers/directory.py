@@ -36,48 +36,48 @@ _MEMORY = WeakKeyDictionary()
 
 
 class Directory:
-    def __init__(self, errand: BrokerContext) -> None:
-        self._errand, self._own = errand, errand.own_pools
-        self._keys = {name: (peer, errand.passed) for name, peer in errand.peers.items()}
-        self._memory = _MEMORY.setdefault(errand.site, {})
+    def __init__(self, context: BrokerContext) -> None:
+        self._context, self._own = context, context.own_pools
+        self._keys = {name: (peer, context.passed) for name, peer in context.peers.items()}
+        self._memory = _MEMORY.setdefault(context.site, {})
         if len(self._memory) > _REMEMBERED:
             self._memory.clear()
 
-    def fetch(self, name: str, line: PeerClient) -> Published:
-        """For a task. A pool that has the name of one of the broker's own is left out."""
+    def fetch(self, name: str, client: PeerClient) -> Published:
+        """Return what a peer publishes, less pools named like local ones. Runs in a task."""
         if (found := self._fresh(name)) is None:
             self._memory.setdefault(self._keys[name], None)
-            found = Published(tuple(line.pools()), tuple(line.entitlements()), self._errand.now)
-            self._memory[self._keys[name]] = found
+            pools, rules = tuple(client.pools()), tuple(client.entitlements())
+            found = self._memory[self._keys[name]] = Published(pools, rules, self._context.now)
         return replace(found, pools=self._unshadowed(found.pools))
 
     def known(self, name: str) -> tuple[Pool, ...] | None:
-        """As last heard, however long ago; None if never."""
+        """Return a peer's pools as last heard, however long ago, or None if never."""
         if remembered := self._memory.get(self._keys[name]):
             return self._unshadowed(remembered.pools)
         # What is stored came by no route, and so may have come through the caller.
-        stored = None if self._errand.passed else self._errand.records[name].pools
+        stored = None if self._context.passed else self._context.records[name].pools
         return None if stored is None else self._unshadowed(stored)
 
     def refresh(self, *, patiently: bool = False) -> None:
-        """Only a peer that was never tried is waited for in full."""
-        errand = self._errand
+        """Fetch what is stale. Wait in full only for a peer that was never tried."""
+        context = self._context
         tasks = {name: partial(self.fetch, name) for name in self._keys if not self._fresh(name)}
         if patiently or not all(map(self._was_tried, tasks)):
-            errand.ask(tasks)
+            context.ask(tasks)
         else:
-            errand.send(tasks)
+            context.send(tasks)
         self.store()
 
     def store(self) -> None:
-        errand = self._errand
+        context = self._context
         heard = {name: found.pools for name in self._keys if (found := self._fresh(name))}
-        if not errand.passed:
-            changed = (name for name in heard if heard[name] != errand.records[name].pools)
-            errand.note({name: partial(replace, pools=heard[name]) for name in changed})
+        if not context.passed:
+            changed = (name for name in heard if heard[name] != context.records[name].pools)
+            context.update_records({name: partial(replace, pools=heard[name]) for name in changed})
 
     def pools(self) -> list[Pool]:
-        """The broker's own, and one for each name among its peers' pools."""
+        """Return the local pools, and one merged pool for each name among the peers'."""
         by_name: dict[str, list[Pool]] = {name: [pool] for name, pool in self._own.items()}
         for name in sorted(self._keys):
             for pool in self.known(name) or ():
@@ -86,42 +86,42 @@ class Directory:
 
     def _fresh(self, name: str) -> Published | None:
         found = self._memory.get(self._keys[name])
-        return found if found and abs(self._errand.now - found.at) < _FRESH_FOR else None
+        return found if found and abs(self._context.now - found.at) < _FRESH_FOR else None
 
     def _was_tried(self, name: str) -> bool:
-        has_failed = self._errand.records[name].problem is not None
+        has_failed = self._context.records[name].problem is not None
         return self._keys[name] in self._memory or has_failed or self.known(name) is not None
 
     def _unshadowed(self, pools: Iterable[Pool]) -> tuple[Pool, ...]:
         return tuple(pool for pool in pools if pool.name not in self._own)
 
 
-def list_pools(errand: BrokerContext) -> list[Pool]:
-    directory = Directory(errand)
+def list_pools(context: BrokerContext) -> list[Pool]:
+    directory = Directory(context)
     directory.refresh()
     pools = directory.pools()
-    if errand.peers and not pools and all(directory.known(name) is None for name in errand.peers):
-        raise peers_unavailable(*errand.peers)
+    if context.peers and not pools and all(directory.known(name) is None for name in context.peers):
+        raise peers_unavailable(*context.peers)
     return pools
 
 
-def ruled_pools(errand: BrokerContext, tenant: str) -> dict[str, Pool]:
-    """The peers' pools in which the broker has a rule for the tenant."""
-    rules = errand.settings.sharing.rules_for(tenant)
-    if not (names := {rule.pool for rule in rules} - errand.own_pools.keys()):
+def ruled_pools(context: BrokerContext, tenant: str) -> dict[str, Pool]:
+    """Return the peers' pools in which the broker has a rule for the tenant."""
+    rules = context.settings.sharing.rules_for(tenant)
+    if not (names := {rule.pool for rule in rules} - context.own_pools.keys()):
         return {}
-    directory = Directory(errand)
+    directory = Directory(context)
     directory.refresh()
     return {pool.name: pool for pool in directory.pools() if pool.name in names}
 
 
 def refresh(site: Site, now: datetime) -> None:
-    """The servers' duty, so that the stored records stay current while nobody asks."""
+    """Refresh the peers' stored records, so that they stay current while nobody asks."""
     Directory(BrokerContext(site, now)).refresh(patiently=True)
 
 
 def _joined(first: Pool, other: Pool) -> Pool:
-    """Capacities add up. An attribute stays unless the two disagree on it."""
+    """Merge two pools. Capacities add up, and an attribute stays unless they disagree."""
     dimensions = {**other.dimensions, **first.dimensions}
     for name in first.dimensions.keys() & other.dimensions.keys():
         dimensions[name] = _added(first.dimensions[name], other.dimensions[name])

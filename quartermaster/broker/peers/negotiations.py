@@ -1,4 +1,4 @@
-"""Putting questions to sites, each in a negotiation that is ended unless its offers are kept."""
+"""Negotiating with several sites at once."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
@@ -14,6 +14,7 @@ from quartermaster.broker.peers.client import PeerClient, WrongReply
 from quartermaster.broker.peers.directory import Directory
 from quartermaster.broker.selection.budgets import without_funds_shown
 from quartermaster.broker.selection.matching import checked, without_hints
+from quartermaster.broker.selection.plans import is_offered
 from quartermaster.broker.selection.requests import masking
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.constraints import Leeway
@@ -29,22 +30,22 @@ _ANSWERS = 64
 
 
 class PeerNegotiations:
-    """For one request. Within a tenant's negotiation it carries on in those of earlier rounds."""
+    """One request's negotiations at the peers. On exit it ends those that are not kept."""
 
     def __init__(
         self,
-        errand: BrokerContext,
+        context: BrokerContext,
         tenant: str,
         negotiation: Negotiation | None = None,
         earlier: Mapping[str, str] | None = None,
         slot: str | None = None,
     ) -> None:
-        """What the broker has booked in `slot`, or held for the negotiation, gives way."""
-        self.errand, self.tenant, self.directory = errand, tenant, Directory(errand)
+        """`earlier` has the negotiations of earlier rounds. What is in `slot` may be replaced."""
+        self.context, self.tenant, self.directory = context, tenant, Directory(context)
         self.slot = negotiation.slot if negotiation else slot or token_hex(16)
         self.failed: set[str] = set()
-        self._expires_at = negotiation.expires_at if negotiation else errand.now + _LIFE
-        self._mask = masking(errand, tenant)
+        self._expires_at = negotiation.expires_at if negotiation else context.now + _LIFE
+        self._mask = masking(context, tenant)
         # By peer, the key of the negotiation there.
         self._open, self._kept = dict(earlier or {}), set(earlier or ())
         self._holding: set[str] = set()
@@ -61,57 +62,58 @@ class PeerNegotiations:
             self._closed = True
             unwanted = {name: key for name, key in self._open.items() if name not in self._kept}
         held = (unwanted.keys() & self._holding) - self.failed
-        leave(self.errand, {n: key for n, key in unwanted.items() if n not in held}, wait=False)
-        leave(self.errand, {name: unwanted[name] for name in held})
+        leave(self.context, {n: key for n, key in unwanted.items() if n not in held}, wait=False)
+        leave(self.context, {name: unwanted[name] for name in held})
 
     def ask(
         self, tasks: Mapping[str, Callable[[PeerClient], list[PeerOffer]]], *, counts: bool = False
     ) -> list[PeerOffer]:
-        """A peer that has failed once is not waited for again."""
+        """Run the tasks and collect their offers, skipping peers that have failed before."""
         live = {name: task for name, task in tasks.items() if name not in self.failed}
-        tenders = []
-        for name, outcome in self.errand.ask(live, counts=counts).items():
+        peer_offers = []
+        for name, outcome in self.context.ask(live, counts=counts).items():
             if isinstance(outcome, QuartermasterError):
                 self.failed.add(name)
             else:
-                tenders += outcome
-        return tenders
+                peer_offers += outcome
+        return peer_offers
 
     def put(self, site: str, asked: Sequence[Proposal]) -> list[PeerOffer]:
         if site == HOME:
-            return self.at_home(asked)
+            return self.ask_locally(asked)
         return self.ask({site: partial(self.at_peer, site, asked)})
 
-    def at_home(
+    def ask_locally(
         self, asked: Sequence[Proposal], changing: Agreement | None = None
     ) -> list[PeerOffer]:
         if not asked:
             return []
-        with self.errand.site.transaction(self.errand.now, self.tenant) as work:
-            home = LocalSite(work, self.tenant, (each.offer for each in asked), self.slot, changing)
-            return list(map(home.answer, asked))
+        with self.context.site.transaction(self.context.now, self.tenant) as work:
+            offers = (each.offer for each in asked)
+            local_site = LocalSite(work, self.tenant, offers, self.slot, changing)
+            return list(map(local_site.answer, asked))
 
     def at_peer(
         self,
         name: str,
         asked: Sequence[Proposal],
-        line: PeerClient,
+        client: PeerClient,
         changing: SubAgreement | None = None,
     ) -> list[PeerOffer]:
-        """A task. Each tender's `counter_to` is the id of what it answers."""
+        """Send proposals to a peer, as a task. An answer's `counter_to` is its proposal's id."""
         if not asked:
             return []
-        root = changing.id if changing else self.directory.fetch(name, line).pools[0].name
+        root = changing.id if changing else self.directory.fetch(name, client).pools[0].name
         sent = [replace(each, counter_to=root, offer=self._mask(each.offer)) for each in asked]
         try:
-            key = self._negotiation_at(name, line, changing.key if changing else None)
+            key = self._negotiation_at(name, client, changing.key if changing else None)
             if any(each.stance is not Stance.ADVISORY for each in asked):
                 self._holding.add(name)
-            answers = list(line.propose(key, sent))
+            answers = list(client.propose(key, sent))
         except QuartermasterError as error:
             # Any other refusal, such as a limit, is about the broker and not about the offer.
             if not (
-                isinstance(error, InvalidOffer | InsufficientFunds) and line.has_refused(error)
+                isinstance(error, InvalidOffer | InsufficientFunds) and client.has_refused(error)
             ):
                 raise Unavailable(str(error)) from None
             refusal = without_funds_shown(name, error)
@@ -121,24 +123,22 @@ class PeerNegotiations:
             raise WrongReply("It answered offers that were never made.")
         if not answers:
             raise WrongReply("Its reply holds no answer.")
-        now, answers = self.errand.present, without_hints(answers)
-        tenders = (
-            PeerOffer(name, checked(name, by_id[a.counter_to], a, now), key) for a in answers
-        )
-        return list(filter(self._is_unshadowed, tenders))
+        now, answers = self.context.present, without_hints(answers)
+        found = (PeerOffer(name, checked(name, by_id[a.counter_to], a, now), key) for a in answers)
+        return list(filter(self._is_unshadowed, found))
 
-    def _is_unshadowed(self, tender: PeerOffer) -> bool:
-        """A part in a pool with the name of one of the broker's own would be taken for its own."""
-        pools = {part.pool for part in tender.proposal.offer.parts}
-        return tender.proposal.stance is Stance.REJECTED or pools.isdisjoint(self.errand.own_pools)
+    def _is_unshadowed(self, peer_offer: PeerOffer) -> bool:
+        """Whether the offer avoids pools named like local ones, which it would be taken for."""
+        pools = {part.pool for part in peer_offer.proposal.offer.parts}
+        return not is_offered(peer_offer) or pools.isdisjoint(self.context.own_pools)
 
-    def _negotiation_at(self, name: str, line: PeerClient, agreement: str | None) -> str:
-        key = self._open.get(name) or line.open(self._expires_at, agreement)
+    def _negotiation_at(self, name: str, client: PeerClient, agreement: str | None) -> str:
+        key = self._open.get(name) or client.open(self._expires_at, agreement)
         with self._lock:
             if not self._closed:
                 self._open[name] = key
                 return key
-        line.leave(key)
+        client.leave(key)
         raise Unavailable("It answered too late.")
 
 
@@ -149,7 +149,7 @@ def proposal(offer: Offer, stance: Stance, leeway: Sequence[Leeway] = ()) -> Pro
     return Proposal(id=id, counter_to=id, stance=stance, offer=offer, leeway=bounds)
 
 
-def leave(errand: BrokerContext, negotiations: Mapping[str, str], wait: bool = True) -> None:
-    """If this fails, the holds run out by themselves."""
+def leave(context: BrokerContext, negotiations: Mapping[str, str], wait: bool = True) -> None:
+    """Terminate negotiations at peers. If this fails, the holds expire by themselves."""
     tasks = {name: partial(PeerClient.leave, negotiation=key) for name, key in negotiations.items()}
-    errand.send(tasks, wait)
+    context.send(tasks, wait)

@@ -1,4 +1,4 @@
-"""One call to each peer for its list of agreements, to find the legs that need a full read."""
+"""Polling each peer's list of agreements, to find the sub-agreements that need a full read."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -19,14 +19,14 @@ _CALLED_AT: WeakKeyDictionary[Site, datetime] = WeakKeyDictionary()
 
 
 def poll_peers(site: Site, now: datetime) -> None:
-    """Makes due each leg that its peer does not list as it was agreed. The rest cost no write."""
+    """Mark as due each sub-agreement that its peer does not list as agreed."""
     if site in _CALLED_AT and abs(now - _CALLED_AT[site]) < CHECK_EVERY:
         return
     _CALLED_AT[site] = now
     with site.reading() as records:
-        # A leg with a change under way has its own time, and its request must find it untouched.
-        legs = [leg for leg in records.sub_agreements.resting(now) if leg.change is None]
-    outcomes = BrokerContext(site, now).ask({leg.peer: PeerClient.summaries for leg in legs})
+        # One with a change under way has its own due time, and its request needs it untouched.
+        subs = [sub for sub in records.sub_agreements.resting(now) if sub.change is None]
+    outcomes = BrokerContext(site, now).ask({sub.peer: PeerClient.summaries for sub in subs})
     # Without a list, the reads tell a silent peer from one whose list is too long.
     listed = {
         (peer, summary.key): summary
@@ -34,27 +34,27 @@ def poll_peers(site: Site, now: datetime) -> None:
         if isinstance(outcome, list)
         for summary in outcome
     }
-    doubted = [leg for leg in legs if not _agrees(leg, listed.get((leg.peer, leg.key or "")))]
+    doubted = [sub for sub in subs if not _agrees(sub, listed.get((sub.peer, sub.key or "")))]
     _make_due(site, doubted, now)
 
 
-def _agrees(leg: SubAgreement, summary: Summary | None) -> bool:
+def _agrees(sub: SubAgreement, summary: Summary | None) -> bool:
     return (
         summary is not None
-        and summary.state is (State.PENDING if leg.pending else State.OBSERVED)
+        and summary.state is (State.PENDING if sub.pending else State.OBSERVED)
         and not summary.degraded
-        and set(summary.pools) == {part.pool for part in leg.parts}
-        and summary.start == min(part.start for part in leg.parts)
-        and summary.end == end_of(leg.parts)
-        and not falls_short(summary.termination_time, leg, leg.until)
+        and set(summary.pools) == {part.pool for part in sub.parts}
+        and summary.start == min(part.start for part in sub.parts)
+        and summary.end == end_of(sub.parts)
+        and not falls_short(summary.termination_time, sub, sub.until)
     )
 
 
-def _make_due(site: Site, legs: Sequence[SubAgreement], now: datetime) -> None:
+def _make_due(site: Site, subs: Sequence[SubAgreement], now: datetime) -> None:
     tenant_of = attrgetter("tenant")
-    for tenant, own in groupby(sorted(legs, key=tenant_of), tenant_of):
+    for tenant, own in groupby(sorted(subs, key=tenant_of), tenant_of):
         with site.transaction(now, tenant) as work:
-            for leg in own:
-                if work.records.sub_agreements.get(leg.id) == leg:
-                    work.records.sub_agreements.put(replace(leg, due_at=now))
+            for sub in own:
+                if work.records.sub_agreements.get(sub.id) == sub:
+                    work.records.sub_agreements.put(replace(sub, due_at=now))
             work.commit()

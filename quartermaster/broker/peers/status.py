@@ -17,7 +17,7 @@ class PeerStatus(PeerRecord):
 
 @dataclass(frozen=True, kw_only=True)
 class Unsettled:
-    """A leg of a co-reservation that is not yet all booked or all released."""
+    """A sub-agreement of a co-reservation that is not yet all booked or all released."""
 
     # Of the broker's agreement, which exists only once it is decided.
     key: str
@@ -26,34 +26,34 @@ class Unsettled:
     peer: str
     parts: tuple[str, ...]
     step: str
-    # When the duty next turns to it, at the latest.
+    # When the recovery task next turns to it, at the latest.
     due_at: datetime
     problem: str | None
 
 
 def peer_status(site: Site, now: datetime) -> list[PeerStatus]:
-    """From the stored records; no peer is asked."""
-    errand = BrokerContext(site, now)
+    """Return each peer's stored record. No peer is asked."""
+    context = BrokerContext(site, now)
     return [
-        PeerStatus(name=name, url=errand.peers[name].url, **vars(record))
-        for name, record in sorted(errand.records.items())
+        PeerStatus(name=name, url=context.peers[name].url, **vars(record))
+        for name, record in sorted(context.records.items())
     ]
 
 
 def unsettled(site: Site) -> list[Unsettled]:
     with site.reading() as records:
-        legs = [leg for leg in records.sub_agreements.unsettled() if not leg.absent]
+        subs = [sub for sub in records.sub_agreements.unsettled() if not sub.absent]
     return [
         Unsettled(
-            key=leg.booking,
-            agreement_id=leg.agreement_id,
-            tenant=leg.tenant,
-            peer=leg.peer,
-            parts=tuple(part.name for part in leg.parts),
-            # A booked leg is here because its agreement was ended or renewed.
-            step="updating" if leg.step is Step.BOOKED else leg.step.value,
-            due_at=leg.due_at,
-            problem=leg.problem,
+            key=sub.booking,
+            agreement_id=sub.agreement_id,
+            tenant=sub.tenant,
+            peer=sub.peer,
+            parts=tuple(part.name for part in sub.parts),
+            # A booked sub-agreement is here because its agreement was ended or renewed.
+            step="updating" if sub.step is Step.BOOKED else sub.step.value,
+            due_at=sub.due_at,
+            problem=sub.problem,
         )
-        for leg in sorted(legs, key=lambda leg: (leg.tenant, leg.agreement_id, leg.peer))
+        for sub in sorted(subs, key=lambda sub: (sub.tenant, sub.agreement_id, sub.peer))
     ]

@@ -17,7 +17,7 @@ log = logging.getLogger(__name__)
 
 
 def refuse_bid(offer: Offer) -> None:
-    """A peer would get the parts alone, and book them as a reservation."""
+    """Refuse a bid, since a peer would get only its parts and book them as a lease."""
     if offer.bid:
         raise InvalidOffer(
             "A broker passes on no bids. Bid at the site itself, or leave the bid out to reserve."
@@ -25,7 +25,7 @@ def refuse_bid(offer: Offer) -> None:
 
 
 def may_cost(offer: Proposal) -> bool:
-    """A broker states no price for several sites whose prices it cannot add up."""
+    """Whether the offer has a price, or spans sites whose prices may not add up."""
     return offer.price is not None or len(set(offer.sites.values())) > 1
 
 
@@ -37,14 +37,14 @@ def unknown_price(budget: Price) -> OverBudget:
 
 
 class Budget:
-    """Its refusal names the lowest price that it has turned down."""
+    """Checks prices against a budget. A refusal names the lowest price turned down."""
 
     def __init__(self, limit: Price | None, tariff: Tariff) -> None:
         self._limit, self._tariff = limit, tariff
         self._too_high: dict[Decimal, Price] = {}
 
     def refusal(self, price: Price | None, shares: Iterable[Proposal]) -> OverBudget | None:
-        """`price` is the whole, and `shares` are the sites' own offers."""
+        """Return the error if the whole `price` may be over budget. `shares` are by site."""
         limit = self._limit
         if limit is None or (price is None and not any(map(may_cost, shares))):
             return None
@@ -63,7 +63,7 @@ class Budget:
 
 
 def without_funds_shown(peer: str, error: QuartermasterError) -> QuartermasterError:
-    """The account at a peer is the broker's, so only its operator sees the amounts."""
+    """Hide the amounts of the broker's account at a peer from the tenant, and log them."""
     if not isinstance(error, InsufficientFunds):
         return error
     log.warning(LogEvent("peer_unpaid", peer=peer, reason=error))

@@ -58,7 +58,7 @@ _SAMPLE = Facts(
 
 
 class _Expression:
-    """Raises InvalidOffer for a mistake that shows without any real offer."""
+    """A compiled expression. Raises InvalidOffer for a mistake that a sample shows."""
 
     role: str
 
@@ -101,7 +101,7 @@ class _Expression:
                 )
 
     def _value(self, facts: Facts, *, strict: bool = False) -> object:
-        """None if these facts give no value, as when an attribute is missing."""
+        """Evaluate the expression. Return None if it has no value, as for a missing attribute."""
         try:
             return self._program.execute({**vars(facts), "attributes": dict(facts.attributes)})
         except TypeError:
@@ -137,7 +137,7 @@ class Rank(_Expression):
     role = "rank"
 
     def of(self, facts: Facts) -> tuple[bool, tuple[float, ...]]:
-        """Lowest first, and after all others what has no value."""
+        """Return a sort key: lowest first, and last what has no value."""
         value = self._value(facts)
         return (True, ()) if value is None else (False, self._read(value))
 

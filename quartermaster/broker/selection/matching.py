@@ -1,4 +1,4 @@
-"""Whether a site's terms answer what was asked. Nothing else of them reaches the tenant."""
+"""Checking a site's terms against what was asked, before they reach the tenant."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -50,7 +50,7 @@ class Matcher:
         return found if found and parts and len(found.parts) == len(parts) else None
 
     def asked_as(self, asked: Part, part: Part) -> bool:
-        """But for what the site settles: the pool, a range, a window, a start that has passed."""
+        """Whether the part is as asked, but for its pool, ranges, window or a past start."""
         if part.pool is None or part.duration or part.has_ranges:
             return False
         if part.name in self.changed:
@@ -115,7 +115,7 @@ def _grants(asked: Interval, given: Interval) -> bool:
 
 
 def without_hints(answers: Sequence[Proposal]) -> list[Proposal]:
-    """Beside what fits as asked, a site may point to a cheaper time, which must not be booked."""
+    """Drop the cheaper times that a site suggests beside an answer that fits as asked."""
     granted = {each.counter_to for each in answers if not (each.refusal or _changed(each))}
     return [each for each in answers if not (each.counter_to in granted and _changed(each))]
 
@@ -125,7 +125,7 @@ def _changed(answer: Proposal) -> set[str]:
 
 
 def checked(peer: str, asked: Proposal, answer: Proposal, now: datetime) -> Proposal:
-    """The answer as the tenant may see it. Raises WrongReply."""
+    """Return the answer as the tenant may see it. Raises WrongReply."""
     if answer.refusal and not isinstance(error_of(answer.refusal), _ABOUT_OFFERS):
         raise WrongReply("Its reason for a refusal has nothing to do with the offer.")
     if answer.stance is Stance.REJECTED:

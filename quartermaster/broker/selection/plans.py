@@ -1,4 +1,4 @@
-"""The tenders of one or more sites as one offer to the tenant."""
+"""Joining the offers of one or more sites into one offer to the tenant."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -19,17 +19,17 @@ from quartermaster.wire.faults import error_of
 @dataclass(frozen=True)
 class Plan:
     # One for each site.
-    tenders: tuple[PeerOffer, ...]
+    peer_offers: tuple[PeerOffer, ...]
     proposal: Proposal
 
     @property
     def shares(self) -> list[Proposal]:
-        return [tender.proposal for tender in self.tenders]
+        return [each.proposal for each in self.peer_offers]
 
 
-def joined(asked: Proposal, tenders: Sequence[PeerOffer], tariff: Tariff) -> Proposal:
-    """A part of the offer that no tender has is left out."""
-    offer, each = asked.offer, [tender.proposal for tender in tenders]
+def joined(asked: Proposal, peer_offers: Sequence[PeerOffer], tariff: Tariff) -> Proposal:
+    """Join the sites' offers into one answer. A part that none of them has is left out."""
+    offer, each = asked.offer, [each.proposal for each in peer_offers]
     order = {part.name: nth for nth, part in enumerate(offer.tree.every_part())}
     parts = sorted((p for one in each for p in one.offer.parts), key=lambda p: order[p.name])
     ignored = [part for one in each for part in one.offer.ignored]
@@ -59,7 +59,7 @@ def joined(asked: Proposal, tenders: Sequence[PeerOffer], tariff: Tariff) -> Pro
 
 
 def total(prices: Iterable[Price | None], tariff: Tariff) -> Price | None:
-    """A site without prices adds nothing. None where currencies or periods do not add up."""
+    """Add up the prices that are given. Return None if currencies or periods do not add up."""
     given = list(filter(None, prices))
     if len({price.per for price in given}) != 1:
         return None
@@ -75,7 +75,7 @@ def total(prices: Iterable[Price | None], tariff: Tariff) -> Price | None:
 def repriced(
     whole: Price | None, old: Price | None, new: Price | None, tariff: Tariff
 ) -> Price | None:
-    """The whole, with one site's share of it replaced."""
+    """Return the whole price with one site's share of it replaced."""
     if whole is None:
         return None
     found = total([whole, old and replace(old, amount=-old.amount), new], tariff)
@@ -84,24 +84,28 @@ def repriced(
     )
 
 
-def is_as_asked(tender: PeerOffer) -> bool:
-    return tender.proposal.stance is not Stance.REJECTED and tender.proposal.refusal is None
+def is_offered(peer_offer: PeerOffer) -> bool:
+    return peer_offer.proposal.stance is not Stance.REJECTED
 
 
-def refusal_of(tender: PeerOffer) -> QuartermasterError | None:
-    refusal = tender.proposal.refusal
-    return at_site(tender.site, error_of(refusal)) if refusal else None
+def is_as_asked(peer_offer: PeerOffer) -> bool:
+    return is_offered(peer_offer) and peer_offer.proposal.refusal is None
+
+
+def refusal_of(peer_offer: PeerOffer) -> QuartermasterError | None:
+    refusal = peer_offer.proposal.refusal
+    return at_site(peer_offer.site, error_of(refusal)) if refusal else None
 
 
 def at_site(site: str, error: QuartermasterError) -> QuartermasterError:
-    """Says whose refusal it is, but for a shortfall, whose message is made of its fields."""
+    """Put the site's name into its error, unless the message is made from a shortfall."""
     if site and not hasattr(error, "shortfall"):
         error.args = (f'At the site "{site}": {error}',)
     return error
 
 
 def best_refusal(errors: Iterable[QuartermasterError]) -> QuartermasterError | None:
-    """That of the site which came closest to saying yes."""
+    """Return the refusal of the site that came closest to saying yes."""
 
     def distance(error: QuartermasterError) -> tuple[int, float]:
         if shortfall := getattr(error, "shortfall", None):

@@ -39,7 +39,7 @@ def ranked(
     pools_by_site: Mapping[str, Sequence[Pool]],
     now: datetime,
 ) -> list[Proposal]:
-    """Those that pass the filter, best first, and then the rejections.
+    """Return the offers that pass the filter, best first, and then the rejections.
 
     `order` is the selector's. `currency` is the tenant's, unless the preference names another.
     """
@@ -66,7 +66,7 @@ def ranked(
 
 
 def _distance(asked: Offer, offer: Proposal, now: datetime) -> tuple[int, timedelta, float]:
-    """From what was asked: in kind, as a site ranks its own; then in time; then in amount."""
+    """Return how far the offer is from what was asked: in kind, then time, then amount."""
     # Each site has its own present, and the selector decides among those that start at once.
     soon, parts = now + SKEW, offer.offer.parts
     starts: dict[str, list[datetime]] = {}
@@ -93,7 +93,7 @@ def _in(currency: str | None, offer: Proposal, tariff: Tariff) -> Proposal:
 
 
 def _only_currency(offers: Sequence[Proposal]) -> str | None:
-    """A broker without rates can still compare prices that are all in one currency."""
+    """Return the one currency of all prices, if any, so that they compare without rates."""
     currencies = {offer.price.currency.upper() for offer in offers if offer.price}
     return currencies.pop() if len(currencies) == 1 else None
 
@@ -132,7 +132,7 @@ def _facts(
 
 
 def _peak(part: Part, pool: Pool | None) -> float:
-    """The highest expected level, in the pool's units where those are known."""
+    """Return the highest expected level, in the pool's units where those are known."""
     peak = 0.0
     for quantity in {interval.quantity for interval in part.intervals}:
         try:

@@ -13,7 +13,7 @@ _PIECES = 16
 
 
 def pieces_of(offer: Offer) -> list[Option]:
-    """What may go to different sites: each part, and each choice."""
+    """Split an offer into what may go to different sites: each part, and each choice."""
     groups: dict[object, list[Part]] = {}
     for part in offer.parts:
         key = part.name if len(offer.parts) <= _PIECES else (part.pool, part.kind)
@@ -27,7 +27,7 @@ def is_optional(piece: Option) -> bool:
 
 
 def question(offer: Offer, pieces: Iterable[Option], takes: Callable[[Part], bool]) -> Offer | None:
-    """The pieces without the options that a site cannot take; None if it lacks something else."""
+    """Return the pieces less the options that a site cannot take, or None if none is left."""
     whole = Option()
     for piece in pieces:
         whole = Option(whole.parts + piece.parts, whole.choices + piece.choices)
@@ -36,7 +36,7 @@ def question(offer: Offer, pieces: Iterable[Option], takes: Callable[[Part], boo
 
 
 def terms_of(offer: Offer, parts: Sequence[Part], choices: tuple[Choice, ...] = ()) -> Offer:
-    """These parts, with as much of the offer's context as bears on them."""
+    """Return an offer of these parts, with as much of the context as bears on them."""
     names = {part.name for part in Option(tuple(parts), choices).every_part()}
     rules = (
         replace(rule, parts=among)
@@ -64,14 +64,17 @@ def _pruned(option: Option, takes: Callable[[Part], bool]) -> Option | None:
     return replace(option, choices=tuple(choices))
 
 
-def masking(errand: BrokerContext, tenant: str) -> Callable[[Offer], Offer]:
-    """A site takes all the broker's tenants for one, so their groups get names that differ."""
+def masking(context: BrokerContext, tenant: str) -> Callable[[Offer], Offer]:
+    """Return a function that removes the tenant's own names from an offer.
+
+    A peer takes all the broker's tenants for one, so their groups get names that differ.
+    """
     # Now, since a task may not read the secret.
-    salt = errand.alias("group", tenant)
+    salt = context.alias("group", tenant)
 
     def masked(option: Option) -> Option:
         parts = (
-            replace(part, term_names={}, group=part.group and errand.alias(salt, part.group))
+            replace(part, term_names={}, group=part.group and context.alias(salt, part.group))
             for part in option.parts
         )
         choices = (Choice(c.kind, tuple(map(masked, c.options))) for c in option.choices)

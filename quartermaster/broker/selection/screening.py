@@ -27,7 +27,7 @@ def why_not(
     entitlements: Sequence[Entitlement],
     now: datetime | None = None,
 ) -> str | None:
-    """Why even an idle site would refuse the part as it stands; None if it might not.
+    """Return why even an idle site would refuse the part, or None if it might not.
 
     Without `now`, the time that a part has left is unknown, and so are its unit-hours.
     """
@@ -68,7 +68,7 @@ def _objections(
 
 
 def _length(part: Part, now: datetime | None) -> timedelta | None:
-    """None where the site counts it in a way of its own."""
+    """Return the part's length, or None where the site counts it in a way of its own."""
     if part.duration or part.end is None:
         return part.duration or timedelta.max
     if now is None or part.start >= now:
@@ -77,7 +77,7 @@ def _length(part: Part, now: datetime | None) -> timedelta | None:
 
 
 def _levels(part: Part, pool: Pool) -> list[Points]:
-    """In the pool's units, at the lowest that a trend takes them."""
+    """Return the part's levels in the pool's units, at the lowest that a trend takes them."""
     growth = min((factor for _, factor in segments(part)), default=0)
     quantities = {i.quantity for i in part.intervals if not is_zero(i.quantity)}
     sizes = ((q, growth * conversion(q.units, pool.units)) for q in quantities)

@@ -10,7 +10,7 @@ from quartermaster.model.peers import PeerRecord, Selector
 def order(
     selector: Selector, records: Mapping[str, PeerRecord], turn: int, random: Random
 ) -> list[str]:
-    """The peers' names, best first. `turn` counts the requests before this one."""
+    """Return the peers' names, best first. `turn` counts the requests before this one."""
     names = sorted(records)
     if selector is Selector.RANDOM:
         random.shuffle(names)
@@ -28,7 +28,7 @@ def _last_used(peer: PeerRecord) -> float:
 
 
 def _reliability(peer: PeerRecord) -> float:
-    """One success is granted in advance, so that a new peer gets its chance."""
+    """Return the success rate, with one success granted so that a new peer gets a chance."""
     answers = (peer.answered + 1) / (peer.asked + 1)
     return answers * (peer.booked + 1) / (peer.booked + peer.failed + 1)
 

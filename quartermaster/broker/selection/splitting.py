@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 
 from quartermaster.broker.selection.offer_collector import OfferCollector, Share
 from quartermaster.broker.selection.plans import total
@@ -17,28 +18,26 @@ Shares = Mapping[str, tuple[Share, PeerOffer]]
 
 
 def splits(
-    survey: OfferCollector,
+    collector: OfferCollector,
     best_first: Callable[[Sequence[PeerOffer]], list[PeerOffer]],
     tariff: Tariff,
 ) -> Iterator[list[PeerOffer]]:
-    """Each has one advisory tender for each site. An optional piece is left out if need be."""
-    options = [best_first(survey.offers(share)) for share in survey.singles]
-    required = [not is_optional(piece) for piece in survey.pieces]
-    if len(options) < 2 or any(
-        must and not tenders for must, tenders in zip(required, options, strict=True)
-    ):
+    """Yield splits, each one advisory offer per site. Optional pieces may be left out."""
+    options = [best_first(collector.offers(share)) for share in collector.singles]
+    required = [not is_optional(piece) for piece in collector.pieces]
+    if len(options) < 2 or not all(compress(options, required)):
         return
     tries = 0
     asked: dict[str, set[Share]] = {}
 
-    def beside(shares: Shares, nth: int, tender: PeerOffer) -> tuple[Share, PeerOffer] | None:
-        if tender.site not in shares:
-            return Share([nth]), tender
-        share, before = shares[tender.site][0] | {nth}, shares[tender.site][1]
-        if merged := _merged(before, tender, tariff):
+    def beside(shares: Shares, nth: int, peer_offer: PeerOffer) -> tuple[Share, PeerOffer] | None:
+        if peer_offer.site not in shares:
+            return Share([nth]), peer_offer
+        share, before = shares[peer_offer.site][0] | {nth}, shares[peer_offer.site][1]
+        if merged := _merged(before, peer_offer, tariff):
             return share, merged
-        asked.setdefault(tender.site, set()).add(share)
-        found = len(asked[tender.site]) <= _QUESTIONS and survey.together(tender.site, share)
+        (questions := asked.setdefault(peer_offer.site, set())).add(share)
+        found = len(questions) <= _QUESTIONS and collector.together(peer_offer.site, share)
         return (share, found) if found else None
 
     def extend(shares: Shares, nth: int) -> Iterator[list[PeerOffer]]:
@@ -47,24 +46,24 @@ def splits(
             return
         if nth == len(options):
             # Everything at one site is no split.
-            if shares and all(share != survey.whole for share, _ in shares.values()):
-                yield [tender for _, tender in shares.values()]
+            if shares and all(share != collector.whole for share, _ in shares.values()):
+                yield [peer_offer for _, peer_offer in shares.values()]
             return
-        for tender in options[nth]:
-            if more := beside(shares, nth, tender):
-                yield from extend({**shares, tender.site: more}, nth + 1)
+        for peer_offer in options[nth]:
+            if more := beside(shares, nth, peer_offer):
+                yield from extend({**shares, peer_offer.site: more}, nth + 1)
         if not required[nth]:
             yield from extend(shares, nth + 1)
 
     yield from extend({}, 0)
 
 
-def _pools(tender: PeerOffer) -> set[str | None]:
-    return {part.pool for part in tender.proposal.offer.parts}
+def _pools(peer_offer: PeerOffer) -> set[str | None]:
+    return {part.pool for part in peer_offer.proposal.offer.parts}
 
 
 def _merged(first: PeerOffer, second: PeerOffer, tariff: Tariff) -> PeerOffer | None:
-    """Parts in different pools do not compete, so their site need not be asked again."""
+    """Merge a site's offers in different pools, which do not compete. Else return None."""
     a, b = first.proposal, second.proposal
     price, sites = total([a.price, b.price], tariff), {**a.sites, **b.sites}
     if _pools(first) & _pools(second) or (price is None and (a.price or b.price)):

@@ -1,4 +1,4 @@
-"""What an operation is given, and where its resources live."""
+"""The arguments of an operation, and the paths of the resources."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -51,12 +51,12 @@ class Operation:
 
 
 def key_in(address: str) -> str:
-    """Only the key counts, since one site may be reached under several names."""
+    """Return the key in an address. The host is ignored, since a site may have several names."""
     return address.rstrip("/").rpartition("/")[2]
 
 
 def select(properties: Properties, message: Element) -> Element:
-    """Answers GetResourceProperty, which is one name, and its sibling, which holds several."""
+    """Answer GetResourceProperty or GetMultipleResourceProperties from these properties."""
     reply = new(f"{tag_of(message)}Response")
     for name in dict.fromkeys(map(read_qname, list(message) or [message])):
         if name not in properties:

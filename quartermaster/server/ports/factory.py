@@ -1,8 +1,4 @@
-"""The operations of the agreement factory.
-
-The factory's properties about the rules and the market of the site. The factory's property that
-publishes its pools as GLUE.
-"""
+"""The operations and properties of the agreement factory."""
 
 from functools import cache
 

@@ -34,7 +34,7 @@ def _redeem(call: Call) -> Element:
 
 
 def _verified(call: Call, document: bytes) -> Ticket:
-    """The key tells whose ticket it is, since one site may be reached under several names."""
+    """Verify the ticket. Its key tells whose it is, since a site may have several names."""
     own = site_certificates(call.site, call.now)
     try:
         if tickets.certificate_of(document) not in own:

@@ -29,15 +29,15 @@ _CALLS_TO_A_HOST = 8
 def start_outbox_sender(
     site: Site, clock: Callable[[], datetime], stop: threading.Event | None = None
 ) -> threading.Thread:
-    """On `stop`, the thread ends when the calls under way have. The rest stays in the outbox."""
-    courier = _Courier(site, clock, stop or threading.Event())
-    thread = threading.Thread(target=courier.run, name="courier", daemon=True)
+    """Start the sender. On `stop` it finishes the calls under way, and leaves the rest."""
+    sender = _OutboxSender(site, clock, stop or threading.Event())
+    thread = threading.Thread(target=sender.run, name="outbox", daemon=True)
     thread.start()
     return thread
 
 
-class _Courier:
-    """Each host has its own queue and senders, so that a slow one holds up no other.
+class _OutboxSender:
+    """Sends messages with a queue and threads for each host, so a slow one delays no other.
 
     An address gets one call at a time, so that it cannot take all of its host's senders.
     """
@@ -48,7 +48,7 @@ class _Courier:
         # By host, the addresses that wait for a sender.
         self._turns: defaultdict[str, deque[str]] = defaultdict(deque)
         # By address. An address is here while it waits or is being called.
-        self._letters: dict[str, deque[OutboxMessage]] = {}
+        self._queues: dict[str, deque[OutboxMessage]] = {}
         self._senders: Counter[str] = Counter()
 
     def run(self) -> None:
@@ -59,14 +59,14 @@ class _Courier:
         with self._changed:
             self._changed.wait_for(lambda: not self._senders.total())
 
-    def _sort(self, letters: list[OutboxMessage]) -> None:
+    def _sort(self, due: list[OutboxMessage]) -> None:
         # What has failed before goes last.
         by_address: defaultdict[str, deque[OutboxMessage]] = defaultdict(deque)
-        for letter in sorted(letters, key=lambda letter: letter.attempts):
-            by_address[letter.message.to.address].append(letter)
+        for queued in sorted(due, key=lambda queued: queued.attempts):
+            by_address[queued.message.to.address].append(queued)
         with self._changed:
             for address, waiting in by_address.items():
-                is_new, self._letters[address] = address not in self._letters, waiting
+                is_new, self._queues[address] = address not in self._queues, waiting
                 if is_new:
                     self._give_turn(address)
 
@@ -79,24 +79,24 @@ class _Courier:
             self._senders[host] += 1
 
     def _serve(self, host: str) -> None:
-        while letter := self._take(host):
+        while queued := self._take(host):
             following = None
             with _surviving():
-                following = deliver(self._site, letter, send, self._clock())
-            address = letter.message.to.address
+                following = deliver(self._site, queued, send, self._clock())
+            address = queued.message.to.address
             with self._changed:
                 if following:
-                    self._letters[address].append(following)
-                if self._letters[address]:
+                    self._queues[address].append(following)
+                if self._queues[address]:
                     self._turns[host].append(address)
                 else:
-                    del self._letters[address]
+                    del self._queues[address]
 
     def _take(self, host: str) -> OutboxMessage | None:
-        """None ends the sender."""
+        """Return the host's next message, or None to end this sender."""
         with self._changed:
             if self._turns[host] and not self._stop.is_set():
-                return self._letters[self._turns[host].popleft()].popleft()
+                return self._queues[self._turns[host].popleft()].popleft()
             self._senders[host] -= 1
             self._changed.notify_all()
             return None
@@ -113,7 +113,7 @@ def _surviving() -> Iterator[None]:
 
 
 def send(message: Decision | AddressedNotice) -> bool:
-    """Follows no redirect and no proxy setting, so only the allowed address is ever called."""
+    """Post the message, with no redirect or proxy, so that only its address is called."""
     action, envelope = (
         write_decision(message) if isinstance(message, Decision) else write_notify(message)
     )

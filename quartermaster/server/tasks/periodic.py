@@ -1,7 +1,4 @@
-"""Work that no request asks for. Every process offers to do each duty, and one at a time does.
-
-The background duties that a site needs.
-"""
+"""Periodic background tasks. Every process offers to run each, and one at a time does."""
 
 import logging
 import time
@@ -27,7 +24,7 @@ from quartermaster.services.site import Site
 
 log = logging.getLogger(__name__)
 
-# How soon a duty starts once the site needs it, and ends once the site does not.
+# How soon a task starts once the site needs it, and ends once the site does not.
 _ROSTER_SECONDS = 1
 
 
@@ -36,7 +33,7 @@ class PeriodicTask:
     name: str
     run: Callable[[Site, datetime], None]
     rest_seconds: float
-    # A duty that is done for each pool apart.
+    # Set for a task that runs for each pool separately.
     pool: str | None = None
 
     @property
@@ -45,7 +42,7 @@ class PeriodicTask:
 
 
 class TaskRunner:
-    """Gives each duty a thread, so that a slow one delays no other."""
+    """Gives each task a thread, so that a slow one delays no other."""
 
     def __init__(self, site: Site, clock: Callable[[], datetime], metrics: Metrics) -> None:
         self._site = site
@@ -54,8 +51,8 @@ class TaskRunner:
         self._running: dict[str, tuple[Thread, Event]] = {}
 
     def start(self, roster: Callable[[Site], Iterable[PeriodicTask]], stop: Event) -> Thread:
-        """After `stop`, the thread ends once every duty has ended its pass and been given up."""
-        thread = Thread(target=self._supervise, args=(roster, stop), name="duties", daemon=True)
+        """Run the roster's tasks. After `stop`, the thread ends once each has ended its pass."""
+        thread = Thread(target=self._supervise, args=(roster, stop), name="tasks", daemon=True)
         thread.start()
         return thread
 
@@ -68,41 +65,41 @@ class TaskRunner:
         for thread, _ in self._running.values():
             thread.join()
 
-    def _keep_running(self, duties: Iterable[PeriodicTask]) -> None:
+    def _keep_running(self, tasks: Iterable[PeriodicTask]) -> None:
         self._running = {key: run for key, run in self._running.items() if run[0].is_alive()}
         unwanted = set(self._running)
-        for duty in duties:
-            unwanted.discard(duty.key)
-            if duty.key not in self._running:
+        for task in tasks:
+            unwanted.discard(task.key)
+            if task.key not in self._running:
                 stop = Event()
-                thread = Thread(target=self._serve, args=(duty, stop), name=duty.key, daemon=True)
-                self._running[duty.key] = thread, stop
+                thread = Thread(target=self._serve, args=(task, stop), name=task.key, daemon=True)
+                self._running[task.key] = thread, stop
                 thread.start()
         for key in unwanted:
             self._running[key][1].set()
 
-    def _serve(self, duty: PeriodicTask, stop: Event) -> None:
-        """If even this fails, the thread ends and the next look at the roster starts another."""
-        with self._surviving(duty.name, duty.pool), self._site.leading(duty.key) as leads:
+    def _serve(self, task: PeriodicTask, stop: Event) -> None:
+        """Repeat the task while this process leads it. If the thread dies, another is started."""
+        with self._surviving(task.name, task.pool), self._site.leading(task.key) as leads:
             while not stop.is_set():
                 began = time.monotonic()
-                with self._surviving(duty.name, duty.pool):
+                with self._surviving(task.name, task.pool):
                     if leads():
-                        duty.run(self._site, self._clock())
-                        self._metrics.duty_succeeded(duty.name, self._clock())
-                # A duty that has grown slow still leaves half of the time to requests.
-                stop.wait(max(duty.rest_seconds, time.monotonic() - began))
+                        task.run(self._site, self._clock())
+                        self._metrics.duty_succeeded(task.name, self._clock())
+                # A task that has grown slow still leaves half of the time to requests.
+                stop.wait(max(task.rest_seconds, time.monotonic() - began))
 
     @contextmanager
-    def _surviving(self, duty: str, pool: str | None = None) -> Iterator[None]:
+    def _surviving(self, name: str, pool: str | None = None) -> Iterator[None]:
         try:
             yield
         except Unavailable as error:
-            log.warning(LogEvent("duty_delayed", duty=duty, pool=pool, reason=error))
-            self._metrics.duty_failed(duty)
+            log.warning(LogEvent("duty_delayed", duty=name, pool=pool, reason=error))
+            self._metrics.duty_failed(name)
         except Exception:
-            log.exception(LogEvent("duty_failed", duty=duty, pool=pool))
-            self._metrics.duty_failed(duty)
+            log.exception(LogEvent("duty_failed", duty=name, pool=pool))
+            self._metrics.duty_failed(name)
 
 
 def site_tasks(site: Site) -> Iterator[PeriodicTask]:

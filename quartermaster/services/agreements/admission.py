@@ -1,7 +1,4 @@
-"""Where a tenant's rules and the site's prices join a use case.
-
-The agreement that an offer would become.
-"""
+"""Admitting an offer under the tenant's rules and the site's prices, as a new agreement."""
 
 import secrets
 from collections.abc import Iterator, Mapping, Sequence
@@ -26,7 +23,7 @@ from quartermaster.services.unit_of_work import UnitOfWork
 
 @dataclass
 class Admission:
-    """For one tenant, once its pools are locked. What is in `slot` is being replaced."""
+    """One tenant's rules and prices in the locked pools. What is in `slot` is being replaced."""
 
     work: UnitOfWork
     tenant: str
@@ -43,7 +40,7 @@ class Admission:
         may_wait: bool = False,
         asked: Offer | None = None,
     ) -> PlanningContext:
-        """It keeps within the budget of `asked`."""
+        """Return a planning context that applies the rules and the budget of `asked`."""
 
         def refusal(parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
             over = self._prices.over(asked, parts) if asked and has_room else None
@@ -58,12 +55,12 @@ class Admission:
         return self._prices.of(terms.parts, terms.expiration_time)
 
     def cheaper(
-        self, desk: PlanningContext, offer: Offer, leeway: Sequence[Leeway]
+        self, context: PlanningContext, offer: Offer, leeway: Sequence[Leeway]
     ) -> Iterator[Counter]:
-        """The nearest time, if any, at which the offer fits and costs least."""
+        """Yield the nearest time, if any, at which the offer fits and costs least."""
         if self._prices.vary_by_the_hour:
             yield from at_a_cheaper_time(
-                desk, offer, leeway, self._prices.cheap_hours, self._amount
+                context, offer, leeway, self._prices.cheap_hours, self._amount
             )
 
     def _amount(self, parts: Sequence[Part]) -> Decimal:
@@ -71,7 +68,7 @@ class Admission:
         return price.amount if price else Decimal(0)
 
     def found_no_room(self, offer: Offer, shortfall: Shortfall) -> bool:
-        """Whether that was recorded, and so is worth a commit."""
+        """Record unmet demand. Return whether anything was written, and so needs a commit."""
         return self._rules.note_shortfall(offer.parts, shortfall)
 
     def booked(self, terms: Offer) -> None:

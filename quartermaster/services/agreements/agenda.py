@@ -40,9 +40,9 @@ class Agenda:
 def read_agenda(
     site: Site, caller: Account, start: datetime, end: datetime, now: datetime, limit: int
 ) -> Agenda:
-    """The first `limit` occurrences that touch the span, each from its own start.
+    """Return the first `limit` occurrences that touch the span, each from its own start.
 
-    An operator has everyone's, and maintenance. The past is as it was agreed then.
+    An operator gets everyone's, and maintenance. The past is as it was agreed then.
     """
     tenant = None if caller.role is Role.OPERATOR else caller.name
     with site.snapshot() as records:
@@ -76,7 +76,7 @@ def _lives(
 def _terms(
     records: Repositories, agreement: Agreement
 ) -> Iterator[tuple[Version, datetime | None]]:
-    """Each version, and when the next took its place."""
+    """Pair each version with the time at which the next replaced it."""
     versions = records.agreements.versions_of(agreement)
     return zip(versions, [*(version.since for version in versions[1:]), None], strict=True)
 
@@ -90,7 +90,7 @@ def _reserved(
     start: datetime,
     end: datetime,
 ) -> Iterator[Reserved]:
-    """An occurrence belongs to the version in which it ends."""
+    """Yield the part's occurrences in the span that end while this version is in force."""
     opens, closes = max(start, version.since), min(filter(None, (end, until, life.end)))
     for each in _whole_occurrences(part, opens) if opens < closes else ():
         if each.start >= closes:
@@ -101,7 +101,7 @@ def _reserved(
 
 
 def _whole_occurrences(part: Part, after: datetime) -> Iterator[Occurrence]:
-    """Unlike in `occurrences`, one that is under way keeps its start."""
+    """Like `occurrences`, but one that is under way keeps its start."""
     regular, reach = replace(part, spikes=()) if part.spikes else part, timedelta(hours=1)
     while True:
         since = after - min(reach, after - part.start)

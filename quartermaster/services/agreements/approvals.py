@@ -6,12 +6,9 @@ from datetime import datetime
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.notifications import Event
 from quartermaster.services.agreements.conclusion import send_decision
-from quartermaster.services.agreements.lifetime import end, locked
+from quartermaster.services.agreements.lifetime import end, locked, observe
 from quartermaster.services.agreements.queries import no_such_agreement, read_any_agreement
-from quartermaster.services.billing import payments
-from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
 
 
@@ -36,11 +33,7 @@ def _decide(site: Site, key: str, state: State, reason: str | None, now: datetim
         if state is State.REJECTED:
             end(work, agreement, state, reason)
         elif len(work.records.entries.owned_by(key)) == len(agreement.parts):
-            work.records.agreements.set_state(key, state)
-            for place in work.records.entries.owned_by(key):
-                work.touch(place)
-            payments.update_charge(work, replace(agreement, state=state))
-            notify(work.records, replace(agreement, state=state), Event.STATE_CHANGED, state, now)
+            observe(work, agreement)
         else:
             raise no_such_agreement()
         decided = replace(agreement, state=state, reason=reason)

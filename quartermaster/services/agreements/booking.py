@@ -1,4 +1,4 @@
-"""An offer becomes an agreement, or is refused."""
+"""Booking an offer, directly or from a hold."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,7 +33,10 @@ def create_agreement(
     may_wait: bool = False,
     acceptance: Endpoint | None = None,
 ) -> Agreement:
-    """With `may_wait`, an agreement that needs approval is Pending; `acceptance` hears the end."""
+    """Book the offer, or raise why not.
+
+    With `may_wait`, an agreement that needs approval is Pending; `acceptance` gets the decision.
+    """
     check_request(site, caller, offer, acceptance)
     if offer.bid and (acceptance or hold):
         raise InvalidOffer("A bid is decided at once. Send it with no callback and no negotiation.")
@@ -83,9 +86,9 @@ def book_terms(
     acceptance: Endpoint | None = None,
     displaced: Sequence[RankedEntry] = (),
 ) -> Agreement:
-    """Store and book the agreement, on terms that are known to fit the locked pools."""
-    work, now = admission.work, admission.work.now
-    agreement = new_agreement(caller, offer, terms, _first_state(work, terms, may_wait), now)
+    """Make and conclude an agreement, on terms that are known to fit the locked pools."""
+    work = admission.work
+    agreement = new_agreement(caller, offer, terms, _first_state(work, terms, may_wait), work.now)
     agreement = replace(agreement, price=price)
     admission.booked(terms)
     conclude_agreement(work, agreement, offer, agreement.parts, acceptance, displaced=displaced)
@@ -93,10 +96,9 @@ def book_terms(
 
 
 def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[RankedEntry]]:
+    context = admission.desk(may_wait=may_wait, asked=offer)
     try:
-        return arrange_or_preempt(
-            admission.work, admission.desk(may_wait=may_wait, asked=offer), offer
-        )
+        return arrange_or_preempt(admission.work, context, offer)
     except NoCapacity as error:
         if admission.found_no_room(offer, error.shortfall):
             admission.work.commit()

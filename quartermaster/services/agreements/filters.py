@@ -1,4 +1,4 @@
-"""A filter is applied in a search among peers. Anywhere else it is refused, never passed over."""
+"""Refusing a filter where it would be ignored: only a search among peers applies one."""
 
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
@@ -9,7 +9,7 @@ from quartermaster.services.site import Site
 
 
 def refuse_filter(offer: Offer) -> None:
-    """For an offer that the site answers itself."""
+    """Refuse a filter in an offer that the site answers from its own pools."""
     if _filter_of(offer):
         raise InvalidOffer(
             "This site answers the offer from its own pools, and a filter chooses only among the "
@@ -18,7 +18,7 @@ def refuse_filter(offer: Offer) -> None:
 
 
 def refuse_new_filter(site: Site, caller: Account, offer: Offer, hold: HoldReference) -> None:
-    """A commit may repeat the filter that its offer has passed."""
+    """Refuse a commit with another filter than the one that its offer has passed."""
     if not ((wanted := _filter_of(offer)) and is_key(hold.negotiation)):
         return
     with site.reading() as records:

@@ -22,12 +22,12 @@ from quartermaster.store.capacity.entries import EntryRef
 
 
 def hold_name(negotiation: Negotiation, proposal: str) -> str:
-    """The owner of a hold's entries."""
+    """Return the owner name of a hold's entries."""
     return f"{negotiation.key}/{proposal}"
 
 
 def rivals(work: UnitOfWork, slot: str) -> list[EntryRef]:
-    """The holds in a slot, and the agreement that they would replace."""
+    """Return the entries of a slot's holds, and of the agreement that they would replace."""
     entries = work.records.entries
     return list({*entries.in_slot(slot), *entries.owned_by(slot)})
 
@@ -52,7 +52,7 @@ def negotiation_of(work: UnitOfWork, caller: Account, hold: HoldReference) -> Ne
 def retried_commit(
     work: UnitOfWork, negotiation: Negotiation, hold: HoldReference, offer: Offer
 ) -> Agreement | None:
-    """What this very commit made before. Any other commit after the first is refused."""
+    """Return what this same commit made before, if any. Refuse any other second commit."""
     agreements, now = work.records.agreements, work.now
     if negotiation.committed is None:
         return None
@@ -72,7 +72,7 @@ def used(negotiation: Negotiation) -> OfferUsed:
 
 
 def acceptable(work: UnitOfWork, negotiation: Negotiation, id: str) -> Proposal:
-    """The site's offer of this id, if it is acceptable and has not expired."""
+    """Return the site's offer with this id. Raises unless it is acceptable and unexpired."""
     proposal = work.records.negotiations.proposal(negotiation.key, id)
     if proposal is None or not proposal.by_site:
         raise OfferUnknown(
@@ -96,9 +96,9 @@ def redeem(
 ) -> Proposal:
     """Lock the hold's pools, free its slot, and return the offer that was held."""
     proposal = acceptable(work, negotiation, hold.proposal)
-    work.lock({place.pool for place in rivals(work, negotiation.slot)})
+    work.lock({entry.pool for entry in rivals(work, negotiation.slot)})
     places, name = rivals(work, negotiation.slot), hold_name(negotiation, proposal.id)
-    if sum(place.owner == name for place in places) != len(proposal.offer.parts):
+    if sum(entry.owner == name for entry in places) != len(proposal.offer.parts):
         raise OfferExpired(
             f'The offer "{proposal.id}" has expired early: it was rejected, its negotiation was '
             "terminated, the agreement has changed since, or the site has less room than it had. "

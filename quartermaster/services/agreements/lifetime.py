@@ -28,7 +28,7 @@ _REASON_LENGTH = 1000
 def set_termination_time(
     site: Site, caller: Account, key: str, requested: datetime | timedelta | None, now: datetime
 ) -> datetime | None:
-    """Returns the time that was set: at most the agreement's last moment, which None asks for."""
+    """Set and return the termination time: at most the last moment, which None asks for."""
     with locked(site, caller, key, now) as (work, agreement):
         if not agreement.state.holds_capacity:
             raise TerminationTimeRejected(
@@ -66,8 +66,19 @@ def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
         work.commit()
 
 
+def observe(work: UnitOfWork, agreement: Agreement) -> Agreement:
+    """Make a pending agreement Observed, and return it. Its pools must be locked."""
+    observed = replace(agreement, state=State.OBSERVED)
+    work.records.agreements.set_state(observed.key, observed.state)
+    for entry in work.records.entries.owned_by(observed.key):
+        work.touch(entry)
+    payments.update_charge(work, observed)
+    notify(work.records, observed, Event.STATE_CHANGED, observed.state, work.now)
+    return observed
+
+
 def end(work: UnitOfWork, agreement: Agreement, state: State, reason: str | None) -> None:
-    """Frees its capacity, and what is held for changes to it."""
+    """End the agreement, and free its capacity and what is held for changes to it."""
     payments.release_holds(work, rivals(work, agreement.key))
     work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
     if agreement.state is State.PENDING and state is not State.REJECTED:
@@ -84,5 +95,5 @@ def locked(
 ) -> Iterator[tuple[UnitOfWork, Agreement]]:
     with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
         agreement = own_agreement(work.records, caller, key, now)
-        work.lock({place.pool for place in rivals(work, key)})
+        work.lock({entry.pool for entry in rivals(work, key)})
         yield work, agreement

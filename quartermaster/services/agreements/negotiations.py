@@ -25,7 +25,7 @@ def initiate(
     agreement: str | None = None,
     expires_at: datetime | None = None,
 ) -> Negotiation:
-    """With the key of an agreement, a renegotiation of it."""
+    """Open a negotiation or, given the key of an agreement, a renegotiation."""
     check_ahead(expires_at, "ExpirationTime", now)
     with site.transaction(now, caller.name) as work:
         records = work.records
@@ -53,7 +53,7 @@ def initiate(
 def read_negotiation(
     site: Site, caller: Account, key: str, now: datetime
 ) -> tuple[Negotiation, list[Proposal]]:
-    """The negotiation, and every offer in it in the order in which they were made."""
+    """Return the negotiation, and its offers in the order in which they were made."""
     with site.reading() as records:
         return own_negotiation(records, caller, key, now), records.negotiations.tree(key)
 
@@ -62,8 +62,8 @@ def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) 
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, key, now)
         in_slot = work.records.entries.in_slot(negotiation.slot)
-        held = [place for place in in_slot if place.owner.startswith(f"{key}/")]
-        work.lock({place.pool for place in held})
+        held = [entry for entry in in_slot if entry.owner.startswith(f"{key}/")]
+        work.lock({entry.pool for entry in held})
         work.release(held)
         payments.release_escrow(work, negotiation)
         work.records.negotiations.terminate(key, now)

@@ -1,4 +1,4 @@
-"""What a tenant, and what the operator, can see."""
+"""Reading and listing agreements, as a tenant or as the operator."""
 
 import re
 from datetime import datetime
@@ -17,7 +17,7 @@ def read_agreement(site: Site, caller: Account, key: str, now: datetime) -> Agre
 
 
 def own_agreement(records: Repositories, caller: Account, key: str, now: datetime) -> Agreement:
-    """Someone else's agreement looks the same as one that does not exist."""
+    """Return the caller's agreement. Someone else's looks like one that does not exist."""
     agreement = _stored(records, key, now)
     reachable = agreement.tenant == caller.name or caller.role is Role.OPERATOR
     lapsed = agreement.termination_time is not None and agreement.termination_time <= now
@@ -27,7 +27,7 @@ def own_agreement(records: Repositories, caller: Account, key: str, now: datetim
 
 
 def tenant_to_lock(site: Site, caller: Account, key: str, now: datetime) -> str:
-    """Whose agreement it is, if the caller can reach it. Only an operator's case needs a look."""
+    """Return the tenant to lock for a change. Only an operator's call needs a query."""
     is_operator = caller.role is Role.OPERATOR
     return read_agreement(site, caller, key, now).tenant if is_operator else caller.name
 
@@ -50,13 +50,13 @@ def read_any_agreement(site: Site, key: str, now: datetime) -> Agreement:
 
 
 def read_versions(site: Site, agreement: Agreement) -> list[Version]:
-    """Oldest first, up to the one given."""
+    """Return the agreement's versions, oldest first, up to the one given."""
     with site.reading() as records:
         return records.agreements.versions_of(agreement)
 
 
 def as_it_was(site: Site, agreement: Agreement) -> list[Agreement]:
-    """The agreement with the terms of each of its versions, oldest first."""
+    """Return the agreement with the terms of each of its versions, oldest first."""
     with site.reading() as records:
         return records.agreements.as_it_was(agreement)
 

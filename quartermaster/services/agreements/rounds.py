@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import chain
 
 from quartermaster.model import limits
@@ -39,7 +40,8 @@ from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 
 _HOUR = timedelta(hours=1)
-_ADVERTISED = 10
+# How many templates a reply advertises when it rejects every offer.
+ADVERTISED = 10
 
 
 def negotiate(
@@ -50,7 +52,7 @@ def negotiate(
     now: datetime,
     templates: Collection[str] = (),
 ) -> Reply:
-    """A first offer answers one of the site's pools, or one of these further `templates`."""
+    """Answer a round. A first offer counters one of the site's pools, or of `templates`."""
     if not 1 <= len({p.id for p in proposals}) == len(proposals) <= limits.PROPOSALS:
         raise InvalidOffer(
             f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
@@ -67,7 +69,7 @@ def negotiate(
 
 def _advertised(proposals: Sequence[Proposal], pools: Sequence[Pool]) -> tuple[Pool, ...]:
     near = {name for p in proposals for name in candidate_pools(p.offer, pools, stand_in=True)}
-    return tuple(sorted(pools, key=lambda pool: pool.name not in near)[:_ADVERTISED])
+    return tuple(sorted(pools, key=lambda pool: pool.name not in near)[:ADVERTISED])
 
 
 class Round:
@@ -84,18 +86,17 @@ class Round:
     def answers(self, proposals: Sequence[Proposal], templates: Collection[str]) -> list[Proposal]:
         work, negotiation = self._work, self._negotiation
         tree = self._stored.tree(negotiation.key) if negotiation.rounds else []
-        if all(proposal in tree for proposal in proposals):
-            ids = {proposal.id for proposal in proposals}
-            return [answer for answer in tree if answer.by_site and answer.counter_to in ids]
+        if (earlier := earlier_answers(tree, proposals)) is not None:
+            return earlier
         self.check_place_in(tree, proposals, templates)
         asked = [p for p in proposals if p.stance is not Stance.REJECTED]
         rivals = holds.rivals(work, negotiation.slot) if tree or self._agreement else []
         wanted = (candidate_pools(p.offer, self._pools, stand_in=True) for p in asked)
-        work.lock({place.pool for place in rivals}.union(*wanted))
+        work.lock({entry.pool for entry in rivals}.union(*wanted))
         self._admission = Admission(work, self._tenant, negotiation.slot)
         for rejection in (p for p in proposals if p.stance is Stance.REJECTED):
             name = holds.hold_name(negotiation, rejection.counter_to)
-            work.release(place for place in rivals if place.owner == name)
+            work.release(entry for entry in rivals if entry.owner == name)
             self._stored.end_holds(negotiation.key, work.now, only=rejection.counter_to)
         solicits = any(proposal.stance is not Stance.ADVISORY for proposal in asked)
         room = self.room_for_holds() if solicits else 0
@@ -159,34 +160,29 @@ class Round:
         if offer.bid:
             raise InvalidOffer("A bid is not negotiated. Send it in CreateAgreement.")
         current = {part.name: part for part in agreement.parts} if agreement else {}
-        desk, leeway = self._admission.desk(current, asked=self._as_priced(offer)), proposal.leeway
+        context = self._admission.desk(current, asked=self._as_priced(offer))
+        leeway, cheaper = proposal.leeway, partial(self._admission.cheaper, context)
         found: Iterable[Counter] = ()
         try:
             offer = as_change(offer, agreement, now) if agreement else offer
-            terms = self._permitted(arrange(desk, offer))
+            terms = self._permitted(arrange(context, offer))
         except NoCapacity as error:
             refusal = Refusal(error.code, str(error), error.shortfall)
             if proposal.stance is not Stance.ADVISORY:
                 self._admission.found_no_room(offer, error.shortfall)
-            found = chain(
-                counter_offers(desk, offer, leeway), self._admission.cheaper(desk, offer, leeway)
-            )
+            found = chain(counter_offers(context, offer, leeway), cheaper(offer, leeway))
         except OverBudget as error:
             refusal = Refusal(error.code, str(error))
-            found = chain(
-                self._admission.cheaper(desk, offer, leeway), counter_offers(desk, offer, leeway)
-            )
+            found = chain(cheaper(offer, leeway), counter_offers(context, offer, leeway))
         except PolicyRefused as error:
             refusal = Refusal(error.code, str(error))
-            found = counter_offers(desk, offer, leeway, at_other_times=error.wait is not None)
+            found = counter_offers(context, offer, leeway, at_other_times=error.wait is not None)
         except InvalidOffer as error:
             refusal = Refusal(error.code, str(error))
         else:
             yield self._counter(proposal, terms, left_out(offer, terms), None)
             if proposal.stance is Stance.ADVISORY:
-                yield from self._counters(
-                    proposal, self._admission.cheaper(desk, offer, leeway), None
-                )
+                yield from self._counters(proposal, cheaper(offer, leeway), None)
             return
         rejection = Proposal(
             id=new_offer_id(),
@@ -199,7 +195,7 @@ class Round:
         yield from self._counters(proposal, found, refusal) or [rejection]
 
     def _as_priced(self, terms: Offer) -> Offer:
-        """A change that gives no ExpirationTime keeps the agreement's."""
+        """Return the terms to price. A change with no ExpirationTime keeps the agreement's."""
         kept = self._agreement.expiration_time if self._agreement else None
         return replace(terms, expiration_time=terms.expiration_time or kept)
 
@@ -238,7 +234,7 @@ class Round:
         )
 
     def expiry_of(self, terms: Offer) -> datetime | None:
-        """No hold outlives the time in which it could still become an agreement."""
+        """Return when a hold expires: at the latest when it can no longer be committed."""
         return earliest(
             self._work.now + self._allowance.hold_time,
             self._negotiation.expires_at,
@@ -266,12 +262,20 @@ class Round:
             work.book(self._tenant, held, until, negotiation.slot)
 
 
+def earlier_answers(tree: Sequence[Proposal], sent: Sequence[Proposal]) -> list[Proposal] | None:
+    """Return the answers to a round that is sent again, or None if it is new."""
+    if not all(proposal in tree for proposal in sent):
+        return None
+    ids = {proposal.id for proposal in sent}
+    return [answer for answer in tree if answer.by_site and answer.counter_to in ids]
+
+
 def new_offer_id() -> str:
     return f"site-{secrets.token_hex(6)}"
 
 
 def _within(room: int, answers: list[list[Proposal]]) -> list[Proposal]:
-    """The answers in order, less the holds past `room`. Each offer's best answer comes first."""
+    """Return the answers less the holds past `room`, keeping each offer's best first."""
     ranked = [(rank, a) for each in answers for rank, a in enumerate(each) if a.expires_at]
     dropped = {answer.id for _, answer in sorted(ranked, key=lambda pair: pair[0])[room:]}
     return [answer for each in answers for answer in each if answer.id not in dropped]

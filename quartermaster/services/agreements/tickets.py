@@ -49,15 +49,15 @@ def issue_ticket(
     factory: str,
     sign: Callable[[Ticket], bytes],
 ) -> bytes:
-    """Like a commit, it ends the bargaining. If `sign` raises, nothing has changed."""
+    """Issue a ticket, which ends the negotiation. If `sign` raises, nothing changes."""
     holder = caller.name if holder is None else holder
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, hold.negotiation, now)
         if negotiation.agreement:
             raise InvalidOffer("A change to an agreement cannot become a ticket. Commit it here.")
         _check_holder(work, caller, holder)
-        stub = work.records.tickets.made_from(negotiation.key)
-        is_retry = stub is not None and (stub.proposal, stub.holder) == (hold.proposal, holder)
+        stored = work.records.tickets.made_from(negotiation.key)
+        is_retry = stored and (stored.proposal, stored.holder) == (hold.proposal, holder)
         if negotiation.committed and not is_retry:
             raise holds.used(negotiation)
         proposal = holds.acceptable(work, negotiation, hold.proposal)
@@ -65,9 +65,9 @@ def issue_ticket(
             raise NotAllowed("Only a broker's ticket may be for someone. Leave OnBehalfOf out.")
         # The AgreementId is for the redeemer to choose.
         proposal = replace(proposal, offer=replace(proposal.offer, agreement_id=None))
-        stub = stub or _set_aside(work, negotiation, proposal, holder)
+        stored = stored or _set_aside(work, negotiation, proposal, holder)
         ticket = Ticket(
-            id=stub.id, factory=factory, issued_by=caller.name, holder=holder, proposal=proposal
+            id=stored.id, factory=factory, issued_by=caller.name, holder=holder, proposal=proposal
         )
         document = sign(ticket)
         work.commit()
@@ -94,31 +94,31 @@ def _set_aside(
 ) -> StoredTicket:
     until = proposal.expires_at or source.expires_at
     keeper = Negotiation(key=secrets.token_hex(16), tenant=source.tenant, expires_at=until)
-    stub = StoredTicket(secrets.token_hex(16), source.key, keeper.key, proposal.id, holder)
+    stored = StoredTicket(secrets.token_hex(16), source.key, keeper.key, proposal.id, holder)
     work.records.negotiations.add(keeper)
-    work.records.tickets.add(stub, work.now)
+    work.records.tickets.add(stored, work.now)
     holds.redeem(work, source, HoldReference(source.key, proposal.id), proposal.offer)
     held = {holds.hold_name(keeper, proposal.id): proposal.offer.parts}
     work.book(source.tenant, held, until, keeper.slot)
     payments.escrow(work, keeper, [proposal])
-    work.audit(source.tenant, "ticket.issue", stub.id, f"to {holder}")
-    return stub
+    work.audit(source.tenant, "ticket.issue", stored.id, f"to {holder}")
+    return stored
 
 
 def redeem_ticket(
     site: Site, caller: Account, ticket: Ticket, agreement_id: str | None, now: datetime
 ) -> Agreement:
-    """`ticket` must bear the site's signature. Even so, the holder and terms are as stored."""
+    """Book a ticket whose signature was verified. The holder and terms are as stored."""
     with site.transaction(now, caller.name) as work:
         records = work.records
-        stub = records.tickets.lock(ticket.id)
-        keeper = records.negotiations.get(stub.keeper) if stub else None
-        proposal = records.negotiations.proposal(stub.keeper, stub.proposal) if stub else None
-        if stub is None or keeper is None or proposal is None:
+        stored = records.tickets.lock(ticket.id)
+        keeper = records.negotiations.get(stored.keeper) if stored else None
+        proposal = records.negotiations.proposal(stored.keeper, stored.proposal) if stored else None
+        if stored is None or keeper is None or proposal is None:
             # Long after its expiry, a ticket is purged.
             _check_unexpired(ticket.proposal, now)
             raise not_from_here(ticket.factory)
-        if stub.holder not in (caller.name, BEARER):
+        if stored.holder not in (caller.name, BEARER):
             raise NotAllowed("This ticket was issued to another account. Sign in as its holder.")
         offer = replace(proposal.offer, agreement_id=agreement_id)
         if caller.name != ticket.issued_by:
@@ -127,14 +127,14 @@ def redeem_ticket(
         if keeper.committed:
             return _made_before(work, caller, keeper, offer)
         _check_unexpired(proposal, now)
-        records.tickets.hand_over(stub, caller.name)
+        records.tickets.hand_over(stored, caller.name)
         hold = HoldReference(keeper.key, proposal.id)
         terms = holds.redeem(work, replace(keeper, tenant=caller.name), hold, offer).offer
         if caller.name != keeper.tenant:
             _check_new_tenant(work, caller, terms)
         admission = Admission(work, caller.name)
         agreement = book_terms(admission, caller, offer, terms, proposal.price, may_wait=True)
-        work.audit(caller.name, "ticket.redeem", stub.id, agreement.key)
+        work.audit(caller.name, "ticket.redeem", stored.id, agreement.key)
         work.commit()
         return agreement
 
@@ -160,7 +160,7 @@ def _made_before(work: UnitOfWork, caller: Account, keeper: Negotiation, offer: 
 
 
 def _check_new_tenant(work: UnitOfWork, caller: Account, terms: Offer) -> None:
-    """The hold was admitted as the negotiator's, and has just been released."""
+    """Admit the terms for the redeemer, since the hold was admitted as the negotiator's."""
     Rules(work.records, caller.name, work.pools, work.now).check(terms.parts)
     if any(part.group for part in terms.parts):
         # Demand now moves with the redeemer's group of that name, which can take more room.

@@ -100,7 +100,8 @@ def test_one_agreement_id_books_once_however_it_is_sent(grid):
 def test_the_brokers_own_quota_counts_what_is_booked_at_all_its_peers(grid):
     north, south = grid.site(COMPUTE), grid.site(COMPUTE)
     quota = Sharing(quotas=(Quota(tenant="alice", pool="compute", peak=12),))
-    broker = grid.site(sharing=quota).link({"north": north, "south": south})
+    broker = grid.site().link({"north": north, "south": south})
+    broker.configure(sharing=quota)
     alice = broker.client()
     alice.reserve([once(8)])
 
@@ -127,7 +128,7 @@ def test_the_selector_decides_among_equal_offers(grid, selector, sites):
     assert [each.booked for each in records] == [sites.count("a"), sites.count("b")]
 
 
-def test_parts_are_booked_together_at_peers_and_at_home_for_one_price(grid, site_url, any_site):
+def test_parts_are_booked_together_at_peers_and_locally_for_one_price(grid, site_url, any_site):
     north = grid.site(COMPUTE, tariff=rate(2, "USD"))
     south = grid.site(STORAGE, tariff=rate(1))
     tariff = Tariff(currency="EUR", exchange={"USD": Decimal(2)}, rates={"network": Decimal(3)})

@@ -1,4 +1,4 @@
-"""What it costs a broker to watch its legs, and how soon it notices."""
+"""What it costs a broker to watch its sub-agreements, and how soon it notices."""
 
 from dataclasses import replace
 
@@ -19,7 +19,7 @@ def pair(grid):
 
 
 def calls(pair, after):
-    """How many lists and how many full reads one pass of the duty asks for."""
+    """How many lists and how many full reads one pass of the recovery task asks for."""
     broker, north = pair
     north.heard.clear()
     broker.tend(after)
@@ -27,7 +27,7 @@ def calls(pair, after):
     return lists, sum(b"wsag:Terms" in body for body in north.heard)
 
 
-def test_legs_that_are_as_agreed_cost_one_call_together_and_a_rare_read_each(pair):
+def test_sub_agreements_that_are_as_agreed_cost_one_call_together_and_a_rare_read_each(pair):
     alice = pair[0].client()
     for part in once(1), once(1, 10, None), once(1, 11, 12):
         alice.reserve([part])
@@ -38,7 +38,7 @@ def test_legs_that_are_as_agreed_cost_one_call_together_and_a_rare_read_each(pai
     assert passes == [(1, 0), (0, 0), (1, 0), (0, 4)]
 
 
-def test_only_the_leg_that_is_lost_is_read_and_at_the_next_roll_call(pair, clock):
+def test_only_the_sub_agreement_that_is_lost_is_read_and_at_the_next_poll(pair, clock):
     broker, north = pair
     kept, lost = (broker.client().reserve([once(1, hour)]) for hour in (9, 10))
     broker.tend()
@@ -74,7 +74,7 @@ def test_a_life_that_was_cut_short_at_the_site_is_given_back(pair, clock):
     assert north.live()[0].termination_time == once(4).end
 
 
-def test_without_a_list_each_leg_is_read_and_the_peer_is_not_taken_for_silent(pair):
+def test_without_a_list_each_sub_agreement_is_read_and_the_peer_is_not_taken_for_silent(pair):
     broker, north = pair
     handle = broker.client().reserve([once(4)])
     north.fail(b"AgreementSummary")

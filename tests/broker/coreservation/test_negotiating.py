@@ -3,6 +3,7 @@ from decimal import Decimal
 
 import pytest
 
+from quartermaster.broker.peers.status import unsettled
 from quartermaster.broker.service import BrokerService
 from quartermaster.model.agreements.negotiations import HoldReference, Stance
 from quartermaster.model.agreements.quantities import Pmf
@@ -96,6 +97,21 @@ def test_an_offer_across_sites_holds_at_each_until_it_is_committed(spread):
     assert (north.free(), south.free("storage"), broker.free("network")) == (6, 60, 7)
 
 
+def test_a_site_whose_last_peer_was_removed_still_accounts_for_what_it_booked(spread):
+    broker, north, _ = spread
+    alice = broker.client()
+    agreement = alice.reserve([once(4)])
+    broker.link({})
+
+    (delivery,) = agreement.deliveries()
+    assert '"north"' in delivery.problem
+    agreement.terminate()
+    assert [each.step for each in unsettled(broker.site)] == ["releasing"]
+    broker.link({"north": north})
+    broker.tend(MINUTE)
+    assert north.free() == 10
+
+
 def test_a_ticket_is_the_sites_own_and_outlives_the_negotiation(market):
     broker, north, south = market
     with broker.client().negotiate() as negotiation:
@@ -128,7 +144,7 @@ def test_a_change_goes_to_the_one_site_that_has_the_changed_parts(spread):
     assert (handle.read().version, handle.read().degradations) == (4, ())
 
 
-def test_a_change_whose_reply_was_lost_is_found_by_the_duty(spread):
+def test_a_change_whose_reply_was_lost_is_found_by_the_recovery_task(spread):
     broker, north, _ = spread
     handle = broker.client().reserve([once(4)])
     north.rewrite(b"CreateAgreementInput", b"<", b"?")

@@ -33,7 +33,7 @@ def sites_in(reply):
     return [offer.sites["main"] for offer in reply.proposals]
 
 
-def test_a_slow_or_dead_site_costs_only_its_offers_and_what_it_holds_late_is_let_go(
+def test_a_slow_or_dead_site_costs_only_its_offers_and_what_it_holds_late_is_released(
     grid, monkeypatch
 ):
     good, slow = grid.site(COMPUTE), grid.site(COMPUTE)

@@ -1,4 +1,4 @@
-"""What the duty makes of a crash, and of a site that does not keep its word."""
+"""What the recovery task makes of a crash, and of a site that does not keep its word."""
 
 from dataclasses import replace
 
@@ -127,7 +127,7 @@ def test_a_commit_and_a_cancellation_reach_a_site_once_it_is_back(trio):
     broker, north, _ = trio
     north.fail(b"SetTerminationTime")
     key = book(broker).key
-    assert [(leg.peer, leg.step) for leg in unsettled(broker.site)] == [("north", "committing")]
+    assert [(sub.peer, sub.step) for sub in unsettled(broker.site)] == [("north", "committing")]
     north.meddle = None
     broker.tend(5 * SECOND)
     assert north.live()[0].termination_time == BOTH[0].end

@@ -26,7 +26,7 @@ def test_a_change_that_gives_an_endless_agreement_an_end_has_a_price(grid):
     assert changed.price == Price(Decimal(6), "EUR")
 
 
-def test_a_change_does_not_let_a_leg_outlive_its_agreement(grid):
+def test_a_change_does_not_let_a_sub_agreement_outlive_its_agreement(grid):
     north = grid.site(COMPUTE)
     alice = grid.site(STORAGE).link({"north": north}).client()
     cpu, disk = BOTH
@@ -35,7 +35,7 @@ def test_a_change_does_not_let_a_leg_outlive_its_agreement(grid):
 
     handle.change("cpu", extend=5 * HOUR)
 
-    assert [leg.termination_time for leg in north.live()] == [until]
+    assert [sub.termination_time for sub in north.live()] == [until]
 
 
 def test_a_degraded_part_in_the_brokers_own_pool_can_shrink_to_what_is_left(grid):

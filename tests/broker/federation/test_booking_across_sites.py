@@ -75,10 +75,10 @@ def test_the_operator_sees_a_failing_peer_and_what_it_leaves_unsettled(alice, br
     west = shown["peers"][-1]
     assert min(west["asked"], west["answered"], west["booked"]) >= 1
     assert "cannot be reached" in west["problem"]
-    legs = [(leg["agreement_id"], leg["peer"], leg["step"]) for leg in shown["unsettled"]]
-    assert legs == [(offer.agreement_id, "west", "committing")]
+    subs = [(sub["agreement_id"], sub["peer"], sub["step"]) for sub in shown["unsettled"]]
+    assert subs == [(offer.agreement_id, "west", "committing")]
     assert "cannot be reached" in text
-    assert text.splitlines()[-1].split()[:5] == ["alice", *legs[0][:2], "storage", "committing"]
+    assert text.splitlines()[-1].split()[:5] == ["alice", *subs[0][:2], "storage", "committing"]
     sites["west"].proxy.unwatch()
     eventually(lambda: not peers("--json")["unsettled"])
 

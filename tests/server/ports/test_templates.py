@@ -8,6 +8,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.wire.agreement.templates import check_template, read_pool, write_template
+from quartermaster.wire.terms.foreign import keep, restore
 from tests.support import POOLS
 from tests.support.soap import get
 from tests.wire.booking import check_officially
@@ -83,8 +84,11 @@ def test_a_sound_third_party_template_is_written_back_equal(
     outline = check_template(original)
     assert (outline.id, [term.name for term in outline.terms]) == ("1", terms)
     assert len(outline.constraints) == constraints
-    assert shape(outline.to_xml()) == shape(original)
-    assert check_template(outline.to_xml()) == outline
+    template = etree.fromstring(original, etree.XMLParser(remove_comments=True))
+    for section in template.xpath("*[local-name() != 'Name']"):
+        template.replace(section, restore(keep(section)))
+    assert shape(etree.tostring(template)) == shape(original)
+    assert check_template(etree.tostring(template)) == outline
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The courier's threads, with real receivers on loopback."""
+"""The outbox sender's threads, with real receivers on loopback."""
 
 import queue
 import threading

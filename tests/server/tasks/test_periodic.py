@@ -38,13 +38,13 @@ def value_of(metrics, name):
     return next((s.value for s in samples if s.name == f"quartermaster_duty_{name}"), None)
 
 
-def is_free(site, duty):
-    with site.leading(duty) as leads:
+def is_free(site, task):
+    with site.leading(task) as leads:
         return leads()
 
 
 @pytest.mark.parametrize("error", [Unavailable("Down."), ZeroDivisionError()])
-def test_a_duty_goes_on_after_a_failed_pass(running, clock, caplog, error):
+def test_a_task_goes_on_after_a_failed_pass(running, clock, caplog, error):
     errors = [error, error]
 
     def flaky(_site, _now):
@@ -71,15 +71,15 @@ def test_duties_go_on_while_the_roster_cannot_be_read(running):
         assert eventually(lambda: len(passes) > before + 1)
 
 
-def test_a_duty_waits_for_its_holder_and_is_given_up_at_the_end(any_site, running):
+def test_a_task_waits_for_its_holder_and_is_given_up_at_the_end(any_site, running):
     held, beats = Queue(), Queue()
-    duties = [
+    tasks = [
         PeriodicTask("held", lambda *_: held.put(1), 0.01),
         PeriodicTask("b", lambda *_: beats.put(1), 0.01),
     ]
     other = any_site.leading("held")
     assert other.__enter__()()
-    with running(lambda: duties):
+    with running(lambda: tasks):
         for _ in range(5):
             beats.get(timeout=60)
         assert held.empty()
@@ -91,15 +91,15 @@ def test_a_duty_waits_for_its_holder_and_is_given_up_at_the_end(any_site, runnin
 
 def test_a_stuck_pool_delays_no_other_and_a_removed_one_is_given_up(site, running):
     release, passes = Event(), Queue()
-    duties = [
+    tasks = [
         PeriodicTask("reconcile", lambda *_: release.wait(60), 0.01, "stuck"),
         PeriodicTask("reconcile", lambda *_: passes.put(1), 0.01, "quick"),
     ]
-    with running(lambda: [*duties]):
+    with running(lambda: [*tasks]):
         for _ in range(3):
             passes.get(timeout=60)
         assert not is_free(site, "reconcile/quick")
-        duties.pop()
+        tasks.pop()
         assert eventually(lambda: is_free(site, "reconcile/quick"))
         release.set()
 
@@ -107,7 +107,7 @@ def test_a_stuck_pool_delays_no_other_and_a_removed_one_is_given_up(site, runnin
 def test_an_enforced_pool_is_reconciled_and_its_health_shown(
     site, running, server, clock, tmp_path
 ):
-    assert not any(duty.pool for duty in site_tasks(site))
+    assert not any(task.pool for task in site_tasks(site))
     with enforced(site, tmp_path) as yard:
         clock.now = yard.now + timedelta(hours=1)
         assert scrape(server)["enforcement_problem", "compute"] == 1
@@ -119,7 +119,7 @@ def test_an_enforced_pool_is_reconciled_and_its_health_shown(
     assert found["enforcement_checked_timestamp_seconds", "compute"] == clock.now.timestamp()
 
 
-def test_a_duty_rests_as_long_as_its_pass_took_and_ends_only_between_passes(running):
+def test_a_task_rests_as_long_as_its_pass_took_and_ends_only_between_passes(running):
     starts, ends = [], []
 
     def slow(_site, _now):
