@@ -1,4 +1,4 @@
-"""Book capacity at a Quartermaster site. `__all__` is all of it that is public."""
+"""The Python client, for booking capacity at a Quartermaster site. Only `__all__` is public."""
 
 from quartermaster.client.client import Client
 from quartermaster.client.credentials import verify_receipt

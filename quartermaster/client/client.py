@@ -1,4 +1,4 @@
-"""A tenant's view of one site."""
+"""The client's entry point: a tenant's calls to one site."""
 
 from dataclasses import replace
 from datetime import datetime, timedelta
@@ -30,10 +30,11 @@ from quartermaster.model.sharing import Entitlement
 
 
 class Client:
-    """`url` is the server's, or that of its AgreementFactory. `timeout` is seconds for each call.
+    """A connection to one site, at the URL of its server or of its AgreementFactory.
 
-    With `certificate` and `trust` in place of a user, it signs requests and checks replies.
-    Nothing is sent before the first call. Every call raises a `QuartermasterError` if it fails.
+    `timeout` is in seconds, for each call. With `certificate` and `trust` in place of a user, it
+    signs requests and checks replies. Nothing is sent before the first call. Every call raises a
+    `QuartermasterError` if it fails.
     """
 
     def __init__(
@@ -52,19 +53,19 @@ class Client:
         return self._operations.pools()
 
     def entitlements(self) -> list[Entitlement]:
-        """The quotas and usage SLAs that bind you, with what is used of each."""
+        """Return the quotas and usage SLAs that bind you, with what is used of each."""
         return self._operations.entitlements()
 
     def auctions(self) -> list[AuctionState]:
-        """The size and the present prices of each pool's auction."""
+        """Return the size and the current prices of each pool's auction."""
         return self._operations.auctions()
 
     def balance(self) -> Balance | None:
-        """None at a site without a bank."""
+        """Return your bank balance, or None at a site without a bank."""
         return self._operations.balance()
 
     def statement(self, start: Time, end: Time) -> list[StatementLine]:
-        """Each move of your money from `start` up to `end`, oldest first."""
+        """Return your account's transactions from `start` up to `end`, oldest first."""
         return self._operations.statement(to_time(start, "start"), to_time(end, "end"))
 
     def reserve(
@@ -133,7 +134,7 @@ class Client:
         return currencies[pool]
 
     def availability(self, pool: str, start: Time, end: Time) -> list[Vacancy]:
-        """The largest constant quantity that still fits, stretch by stretch."""
+        """Return the largest constant quantity that still fits, for each period."""
         return self._operations.availability(pool, to_time(start, "start"), to_time(end, "end"))
 
     def quote(
@@ -145,7 +146,7 @@ class Client:
         leeway: Leeways = (),
         **terms: Unpack[OfferTerms],
     ) -> Reply:
-        """What the site would answer now. Nothing is held."""
+        """Return the answers that this offer would get now, without holding anything."""
         offer = build_offer(what, quantity, terms)
         with self.negotiate() as negotiation:
             return negotiation.offer(offer, leeway=leeway, advisory=True)
@@ -208,7 +209,7 @@ class Client:
         return subscribe(self._operations, None, url, events, until)
 
     def subscription(self, reference: str, /) -> SubscriptionHandle:
-        """One that was made earlier, by its key or address."""
+        """Return the handle of an existing subscription, by its key or address."""
         return SubscriptionHandle(self._operations, subscription_key(reference))
 
     def close(self) -> None:

@@ -1,7 +1,4 @@
-"""How a client proves who it is, and whom it believes.
-
-Certificates, keys and signed documents on disk. An error names its file.
-"""
+"""Load and check the client's password, certificates and keys. An error names its file."""
 
 import ssl
 from collections.abc import Iterator
@@ -19,47 +16,8 @@ from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.wire.security import receipts
 
 File = str | Path
-# A signed agreement says more than the offer that made it.
-_LARGEST_BYTES = 8 * limits.BODY_BYTES
-
-
-def verify_receipt(document: bytes, trust: File) -> receipts.Receipt:
-    """What the document says, if a certificate in the PEM file signed it. Needs no network."""
-    return receipts.verify_receipt(document, load_certificates(trust))
-
-
-def load_certificates(file: File) -> list[Certificate]:
-    pem = load_bytes(file)
-    with naming(file):
-        return read_certificates(pem)
-
-
-def load_signer(certificate: File, key: File | None, passphrase: str | None = None) -> Signer:
-    """Without `key`, the certificate's file holds the key too."""
-    # Alone first, so that an error is laid to the right file.
-    load_certificates(certificate)
-    pems = load_bytes(certificate), load_bytes(key or certificate)
-    with naming(key or f"{certificate} (no key file was given)"):
-        return Signer.from_pem(*pems, passphrase.encode() if passphrase else None)
-
-
-def load_bytes(file: File) -> bytes:
-    try:
-        with Path(file).open("rb") as stream:
-            content = stream.read(_LARGEST_BYTES + 1)
-    except OSError as cause:
-        raise InvalidRequest(f"{file} cannot be read: {cause.strerror}.") from None
-    if len(content) > _LARGEST_BYTES:
-        raise InvalidRequest(f"{file} is past the limit of {_LARGEST_BYTES} bytes.")
-    return content
-
-
-@contextmanager
-def naming(file: File) -> Iterator[None]:
-    try:
-        yield
-    except InvalidRequest as error:
-        raise InvalidRequest(f"{file}: {error}") from None
+# A signed agreement is larger than the offer that made it.
+_MAX_FILE_BYTES = 8 * limits.BODY_BYTES
 
 
 class Keys(TypedDict, total=False):
@@ -122,9 +80,49 @@ def _tls(keys: Keys) -> dict[str, Any]:
         options["verify"] = str(authority)
     certificate, key = keys.get("tls_certificate"), keys.get("tls_key")
     if certificate:
-        # Now, because a bad file would later look like a server that is down.
+        # Check now, because a bad file would later look like a server that is down.
         load_signer(certificate, key)
         options["cert"] = str(certificate), str(key or certificate)
     elif key:
         raise InvalidRequest("A TLS key needs its TLS certificate. Give both.")
     return options
+
+
+def verify_receipt(document: bytes, trust: File) -> receipts.Receipt:
+    """Verify a signed document offline against a PEM file of certificates, and read it."""
+    return receipts.verify_receipt(document, load_certificates(trust))
+
+
+def load_certificates(file: File) -> list[Certificate]:
+    pem = load_bytes(file)
+    with naming(file):
+        return read_certificates(pem)
+
+
+def load_signer(certificate: File, key: File | None, passphrase: str | None = None) -> Signer:
+    """Load a certificate and its key. Without `key`, the certificate's file holds both."""
+    # Read the certificate alone first, so that an error names the right file.
+    load_certificates(certificate)
+    pems = load_bytes(certificate), load_bytes(key or certificate)
+    with naming(key or f"{certificate} (no key file was given)"):
+        return Signer.from_pem(*pems, passphrase.encode() if passphrase else None)
+
+
+def load_bytes(file: File) -> bytes:
+    try:
+        with Path(file).open("rb") as stream:
+            content = stream.read(_MAX_FILE_BYTES + 1)
+    except OSError as cause:
+        raise InvalidRequest(f"{file} cannot be read: {cause.strerror}.") from None
+    if len(content) > _MAX_FILE_BYTES:
+        raise InvalidRequest(f"{file} is past the limit of {_MAX_FILE_BYTES} bytes.")
+    return content
+
+
+@contextmanager
+def naming(file: File) -> Iterator[None]:
+    """Put the file's name in front of any InvalidRequest that the block raises."""
+    try:
+        yield
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{file}: {error}") from None

@@ -1,20 +1,20 @@
-"""What a tenant can do with one agreement.
-
-An agreement goes by its AgreementId, its key or its address.
-"""
+"""Handles through which a tenant reads, changes and ends an agreement or a hold."""
 
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import datetime, timedelta
+from secrets import token_hex
 from typing import Self, Unpack
 
-from quartermaster.client.changes import renegotiate
 from quartermaster.client.operations import Operations
+from quartermaster.client.strategies import refusal_in
 from quartermaster.client.subscriptions import Events, SubscriptionHandle, subscribe
-from quartermaster.formats.changes import Changes, changed_parts, with_alternatives
-from quartermaster.formats.values import Money
+from quartermaster.formats.changes import Changes, changed_parts, offer_to_change, with_alternatives
+from quartermaster.formats.values import Money, with_budget
 from quartermaster.model.agreements.agreement import Agreement, Version
 from quartermaster.model.agreements.degradations import Alternative
+from quartermaster.model.agreements.negotiations import Proposal, Stance, best_ranked
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.billing.prices import BidShare
 from quartermaster.model.delivery.guarantees import Verdict
@@ -26,12 +26,12 @@ from quartermaster.model.delivery.usage import (
     batches,
     with_corrections,
 )
-from quartermaster.model.errors import ResourceUnknown, Unavailable
+from quartermaster.model.errors import OfferExpired, ResourceUnknown, Unavailable
 from quartermaster.model.units import conversion
 
 
 class AgreementHandle:
-    """Comes from `Client.reserve` or `Client.agreement`. It caches nothing."""
+    """One agreement, from `Client.reserve` or `Client.agreement`. It caches nothing."""
 
     def __init__(self, operations: Operations, key: str) -> None:
         self._operations = operations
@@ -45,11 +45,11 @@ class AgreementHandle:
         return self._operations.read(self.key)
 
     def versions(self) -> list[Version]:
-        """Its parts as admitted and after each change, oldest first."""
+        """Return the parts as admitted and after each change, oldest first."""
         return self._operations.versions(self.key)
 
     def receipts(self) -> list[bytes]:
-        """Each version as a document that the site has signed, oldest first."""
+        """Return each version as a document that the site has signed, oldest first."""
         return self._operations.receipts(self.key)
 
     def change(
@@ -57,8 +57,7 @@ class AgreementHandle:
     ) -> Agreement:
         """Make all these changes exactly as asked, or raise the refusal and make none."""
         agreement = self.read()
-        renegotiate(self._operations, agreement, changed_parts(agreement, part, changes), budget)
-        return self.read()
+        return self._renegotiate(agreement, changed_parts(agreement, part, changes), budget)
 
     def take_alternative(
         self, alternative: Alternative, /, *more: Alternative, budget: Money | None = None
@@ -66,35 +65,34 @@ class AgreementHandle:
         """Book alternatives of its degradations, one for a part at most: all of them or none."""
         agreement = self.read()
         parts = with_alternatives(agreement, (alternative, *more))
-        renegotiate(self._operations, agreement, parts, budget)
-        return self.read()
+        return self._renegotiate(agreement, parts, budget)
 
     def deliveries(self) -> list[Delivery]:
-        """What each part really has now."""
+        """Return what each part is really getting now."""
         return self._operations.deliveries(self.key)
 
     def share(self) -> BidShare | None:
-        """What a bid gets of its auction now. None for any other agreement."""
+        """Return a bid's current share of its auction, or None for any other agreement."""
         return self._operations.share(self.key)
 
     def acquire(self, amount: float | Constant, /, part: str | None = None) -> Delivery:
         """Take this much more, between a running part's floor and its peak."""
-        return self._operations.adjust(self.key, "Acquire", part, self._counted(amount, part))
+        return self._operations.adjust(self.key, "Acquire", part, self._in_pool_units(amount, part))
 
     def release(self, amount: float | Constant, /, part: str | None = None) -> Delivery:
         """Give back this much of what was acquired."""
-        return self._operations.adjust(self.key, "Release", part, self._counted(amount, part))
+        return self._operations.adjust(self.key, "Release", part, self._in_pool_units(amount, part))
 
-    def _counted(self, amount: float | Constant, part: str | None) -> float:
-        """In the units of the part's pool. If no one part is meant, the site says so."""
+    def _in_pool_units(self, amount: float | Constant, part: str | None) -> float:
+        """Convert to the units of the part's pool. An ambiguous part is the site's to refuse."""
         if not isinstance(amount, Constant):
             return float(amount)
-        meant = [d for d in self.deliveries() if part in (None, d.part)] if amount.units else []
-        scale = conversion(amount.units, meant[0].units) if len(meant) == 1 else 1
+        matches = [d for d in self.deliveries() if part in (None, d.part)] if amount.units else []
+        scale = conversion(amount.units, matches[0].units) if len(matches) == 1 else 1
         return amount.value * scale
 
     def verdicts(self) -> list[Verdict]:
-        """How each guarantee term has turned out so far."""
+        """Return the verdict so far on each guarantee term."""
         return self._operations.verdicts(self.key)
 
     def subscribe(
@@ -104,24 +102,22 @@ class AgreementHandle:
         return subscribe(self._operations, self.key, url, events, until)
 
     def report_usage(self, samples: Iterable[Sample], *, units: str | None = None) -> None:
-        """A bad sample refuses them all. One that was sent before is replaced."""
+        """Report usage samples. A bad one refuses them all; a repeated one is replaced."""
         for batch in batches(samples):
             self._operations.report_usage(self.key, batch, units)
 
     def review_usage(self, days: int = REVIEW_DAYS) -> list[Review]:
-        """How each part's usage in the last days compares with what it declared."""
+        """Compare each part's usage in the last `days` with its declared profile."""
         return self._operations.review_usage(self.key, days)
 
     def correct_profiles(self, days: int = REVIEW_DAYS) -> Agreement:
         """Book all the corrections of its review, or raise the refusal and book none."""
         agreement = self.read()
         parts = with_corrections(agreement.parts, self.review_usage(days))
-        if parts != agreement.parts:
-            renegotiate(self._operations, agreement, parts)
-        return self.read()
+        return self.read() if parts == agreement.parts else self._renegotiate(agreement, parts)
 
     def renew(self, until: datetime | timedelta | None = None) -> datetime | None:
-        """Set the termination time and return the one granted. None is as long as it can live."""
+        """Set the termination time and return the one granted. None asks for the latest."""
         return self._operations.set_termination_time(self.key, until)
 
     def terminate(self, *, reason: str | None = None) -> None:
@@ -132,14 +128,41 @@ class AgreementHandle:
         """Free the capacity and forget the agreement."""
         self._operations.destroy(self.key)
 
+    def _renegotiate(
+        self, agreement: Agreement, parts: tuple[Part, ...], budget: Money | None = None
+    ) -> Agreement:
+        """Commit exactly these parts and return the new agreement, or raise the refusal."""
+        operations = self._operations
+        offer = with_budget(offer_to_change(agreement, parts), budget)
+        asked = Proposal(
+            id=token_hex(8), counter_to=agreement.agreement_id, stance=Stance.SOLICITED, offer=offer
+        )
+        negotiation = operations.initiate(agreement.key)
+        try:
+            reply = operations.negotiate(negotiation, asked)
+            answer = best_ranked(reply)
+            if answer is None or answer.refusal or answer.changes:
+                raise refusal_in(reply)
+            # The site detects a concurrent change after the hold. This detects one before it.
+            if operations.read(agreement.key).version != agreement.version:
+                raise OfferExpired(
+                    "The agreement was changed meanwhile. Look at it, and ask again."
+                )
+            operations.create(
+                answer.offer, commits=operations.commit_of(negotiation, answer, agreement.key)
+            )
+        finally:
+            operations.leave(negotiation)
+        return self.read()
+
 
 class Hold(AgreementHandle):
-    """Leaving its `with` block destroys it, unless it was committed."""
+    """A short-lived agreement. Leaving its `with` block destroys it, unless it is committed."""
 
     _committed = False
 
     def commit(self) -> None:
-        """Keep it to its end. Raises ResourceUnknown if the hold has run out."""
+        """Keep the agreement to its end. Raises ResourceUnknown if the hold has expired."""
         self.renew()
         self._committed = True
 
@@ -148,6 +171,6 @@ class Hold(AgreementHandle):
 
     def __exit__(self, *_: object) -> None:
         if not self._committed:
-            # Either it has run out already, or it will.
+            # It has expired already, or will expire by itself.
             with suppress(ResourceUnknown, Unavailable):
                 self.destroy()

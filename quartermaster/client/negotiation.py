@@ -1,4 +1,4 @@
-"""Rounds of offers and answers."""
+"""The tenant's side of a negotiation: offers, counter-offers and the commit."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -18,7 +18,7 @@ Leeways = Leeway | Sequence[Leeway]
 
 
 class Negotiation:
-    """Comes from `Client.negotiate`. Leaving its `with` block frees whatever is still held."""
+    """One negotiation, from `Client.negotiate`. Leaving its `with` block releases its holds."""
 
     def __init__(self, operations: Operations) -> None:
         self._operations = operations
@@ -38,7 +38,7 @@ class Negotiation:
         on_behalf_of: str | None = None,
         **terms: Unpack[OfferTerms],
     ) -> Reply:
-        """The site's answers, best first. Unless `advisory`, they hold capacity for a while."""
+        """Send an offer and return the answers, best first. Unless `advisory`, they are held."""
         offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
         proposal = Proposal(
             id=token_hex(8),
@@ -60,11 +60,11 @@ class Negotiation:
         return AgreementHandle(self._operations, key)
 
     def ticket(self, answer: Proposal, /, holder: str | None = None) -> bytes:
-        """An acceptable answer as a signed document, which its holder can redeem once."""
+        """Turn an acceptable answer into a signed ticket, which its holder can redeem once."""
         return self._operations.issue_ticket(self._key, answer.id, holder)
 
     def receipts(self) -> list[bytes]:
-        """Each acceptable offer so far, as a document that the site has signed."""
+        """Return each acceptable offer so far, as a document that the site has signed."""
         return self._operations.offer_receipts(self._key)
 
     def __enter__(self) -> Self:
@@ -78,8 +78,9 @@ class Negotiation:
         return [pool.name for pool in self._operations.pools()]
 
     def _template_for(self, offer: Offer) -> str:
-        """Any will do where the site chooses the pool, or has to say that it knows none such."""
+        """Return the template of a pool that the offer names, or else any template."""
         if not self._templates:
             raise InvalidOffer("The site has no pools. Ask its operator to apply a site file.")
         named = {part.pool for part in offer.tree.every_part()}
+        # Any will do when the site is to choose the pool, or to say that it has no such pool.
         return next((name for name in self._templates if name in named), self._templates[0])

@@ -1,4 +1,4 @@
-"""The site's SOAP operations, from values to values."""
+"""The site's SOAP operations as methods that take and return model values."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -24,47 +24,19 @@ from quartermaster.model.notifications import Endpoint, Event
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import in_utc
-from quartermaster.wire.agreement.availability import (
-    ENTITLEMENT,
-    read_entitlement,
-    read_vacancies,
-    write_get_availability,
-)
-from quartermaster.wire.agreement.billing import (
-    AUCTION,
-    BALANCE,
-    BID_SHARE,
-    read_auction,
-    read_balance,
-    read_share,
-    read_statement,
-    write_get_statement,
-)
+from quartermaster.wire.agreement import availability, billing, properties
 from quartermaster.wire.agreement.creation import Commit, write_create
 from quartermaster.wire.agreement.degradations import DEGRADATION, DEGRADED_AGREEMENT
 from quartermaster.wire.agreement.delivery import DELIVERY, read_delivery, write_adjustment
-from quartermaster.wire.agreement.properties import (
-    AGREEMENT_PROPERTIES,
-    read_agreement,
-    read_summary,
-    read_version,
-)
 from quartermaster.wire.agreement.templates import read_pool
 from quartermaster.wire.agreement.usage import read_reviews, write_report, write_review_request
 from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of
-from quartermaster.wire.faults import UnknownProperty
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
 from quartermaster.wire.negotiation import tickets
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
 from quartermaster.wire.notification import messages
 from quartermaster.wire.security.receipts import RECEIPT, read_receipt
-from quartermaster.wire.terms.brokering import PART_SITE
 from quartermaster.wire.terms.guarantees import VERDICT, read_verdict
-from quartermaster.wire.terms.prices import BID, PRICE
-
-
-def _lifetime(until: datetime | timedelta | None) -> datetime | timedelta | None:
-    return in_utc(until, "until") if isinstance(until, datetime) else until
 
 
 class Operations:
@@ -84,28 +56,29 @@ class Operations:
         return list(map(read_pool, self._property(self._factory, WSAG("Template"))))
 
     def summaries(self) -> list[Summary]:
-        reply = self._properties(self._factory, [QM("AgreementSummary")], [DEGRADED_AGREEMENT])
+        reply = self._properties(self._factory, QM("AgreementSummary"), DEGRADED_AGREEMENT)
         degraded = {each.text for each in reply.iterfind(DEGRADED_AGREEMENT)}
-        found = map(read_summary, reply.iterfind(QM("AgreementSummary")))
+        found = map(properties.read_summary, reply.iterfind(QM("AgreementSummary")))
         return [replace(summary, degraded=address in degraded) for summary, address in found]
 
     def entitlements(self) -> list[Entitlement]:
-        return list(map(read_entitlement, self._newer_property(self._factory, ENTITLEMENT)))
+        found = self._property(self._factory, availability.ENTITLEMENT)
+        return list(map(availability.read_entitlement, found))
 
     def availability(self, pool: str, start: datetime, end: datetime) -> list[Vacancy]:
         check_label(pool, "The pool name")
-        message = write_get_availability(pool, start, end)
-        return read_vacancies(self._send(self._factory, "GetAvailability", message))
+        message = availability.write_get_availability(pool, start, end)
+        return availability.read_vacancies(self._send(self._factory, "GetAvailability", message))
 
     def auctions(self) -> list[AuctionState]:
-        return list(map(read_auction, self._newer_property(self._factory, AUCTION)))
+        return list(map(billing.read_auction, self._property(self._factory, billing.AUCTION)))
 
     def balance(self) -> Balance | None:
-        return next(map(read_balance, self._newer_property(self._factory, BALANCE)), None)
+        return next(map(billing.read_balance, self._property(self._factory, billing.BALANCE)), None)
 
     def statement(self, start: datetime, end: datetime) -> list[StatementLine]:
-        message = write_get_statement(start, end)
-        return read_statement(self._send(self._factory, "GetStatement", message))
+        message = billing.write_get_statement(start, end)
+        return billing.read_statement(self._send(self._factory, "GetStatement", message))
 
     def create(
         self,
@@ -115,7 +88,7 @@ class Operations:
         callback: str | None = None,
         commits: Commit | None = None,
     ) -> str:
-        """The agreement's key."""
+        """Create an agreement and return its key."""
         acceptance = None
         if callback is not None:
             if not callback.isprintable():
@@ -126,19 +99,19 @@ class Operations:
         try:
             reply = self._send(self._factory, operation, message)
         except (Unavailable, BadSignature) as error:
-            cure = (
+            hint = (
                 "look it up before you ask again"
                 if commits
                 else "sent again with that id, it books once"
             )
             error.args = (
-                f'{error} If the offer got through, its id is "{offer.agreement_id}"; {cure}.',
+                f'{error} If the offer got through, its id is "{offer.agreement_id}"; {hint}.',
             )
             raise
         return key_in(text_of(child(reply, WSAG("CreatedAgreementEPR")), WSA("Address")))
 
     def initiate(self, agreement: str | None) -> str:
-        """The key of a new negotiation; with an agreement's key, of a renegotiation."""
+        """Open a negotiation, or a renegotiation of the given agreement, and return its key."""
         message = write_initiate(agreement and self.address_of(agreement), None)
         reply = self._send(self._negotiation_factory, "InitiateNegotiation", message)
         address = text_of(child(reply, WSAG_NEG("CreatedNegotiationEPR")), WSA("Address"))
@@ -156,23 +129,31 @@ class Operations:
         return Commit(address, answer.id, agreement and self.address_of(agreement))
 
     def leave(self, negotiation: str) -> None:
-        # Either it has run out already, or it will.
+        # It has expired already, or will expire by itself.
         with suppress(ResourceUnknown, Unavailable):
             self._call(self._negotiation(negotiation), "Terminate")
 
     def versions(self, key: str) -> list[Version]:
-        return list(map(read_version, self._property(self._agreement(key), QM("AgreementVersion"))))
+        return list(
+            map(
+                properties.read_version,
+                self._property(self._agreement(key), QM("AgreementVersion")),
+            )
+        )
 
     def receipts(self, key: str) -> list[bytes]:
         return list(map(read_receipt, self._property(self._agreement(key), RECEIPT)))
 
     def read(self, key: str) -> Agreement:
-        tags = [name.text for name in AGREEMENT_PROPERTIES]
-        newer = [DEGRADATION], [PRICE, PART_SITE], [BID]
-        return read_agreement(self._properties(self._agreement(key), tags, *newer))
+        reply = self._properties(
+            self._agreement(key), *properties.AGREEMENT_PROPERTIES, DEGRADATION
+        )
+        return properties.read_agreement(reply)
 
     def share(self, key: str) -> BidShare | None:
-        return next(map(read_share, self._newer_property(self._agreement(key), BID_SHARE)), None)
+        return next(
+            map(billing.read_share, self._property(self._agreement(key), billing.BID_SHARE)), None
+        )
 
     def set_termination_time(self, key: str, until: datetime | timedelta | None) -> datetime | None:
         request: dict[str, Any]
@@ -204,10 +185,10 @@ class Operations:
         return read_reviews(self._send(self._agreement(key), "ReviewUsage", message))
 
     def deliveries(self, key: str) -> list[Delivery]:
-        return list(map(read_delivery, self._newer_property(self._agreement(key), DELIVERY)))
+        return list(map(read_delivery, self._property(self._agreement(key), DELIVERY)))
 
     def verdicts(self, key: str) -> list[Verdict]:
-        return list(map(read_verdict, self._newer_property(self._agreement(key), VERDICT)))
+        return list(map(read_verdict, self._property(self._agreement(key), VERDICT)))
 
     def adjust(self, key: str, operation: str, part: str | None, amount: float) -> Delivery:
         if part is not None:
@@ -222,7 +203,7 @@ class Operations:
         )
 
     def redeem_ticket(self, ticket: bytes, agreement_id: str | None) -> str:
-        """The agreement's key. It goes to the client's site, whatever address the ticket names."""
+        """Redeem a ticket here, whatever site it names, and return the agreement's key."""
         agreement_id = token_hex(8) if agreement_id is None else agreement_id
         message = tickets.write_redeem(ticket, agreement_id)
         try:
@@ -245,7 +226,7 @@ class Operations:
         events: frozenset[Event],
         until: datetime | timedelta | None,
     ) -> tuple[str, datetime]:
-        """The subscription's key and end. Without an agreement's key, it is to all."""
+        """Subscribe to one agreement, or without a key to all. Return the key and the end."""
         message = messages.write_subscribe(Endpoint(url), events, _lifetime(until))
         reply = self._send(self._agreement(key) if key else self._factory, "Subscribe", message)
         address, granted = messages.read_subscribed(reply)
@@ -258,22 +239,12 @@ class Operations:
     def unsubscribe(self, key: str) -> None:
         self._send(self._subscription(key), "Unsubscribe", messages.write_unsubscribe())
 
-    def _newer_property(self, port: Port, tag: str) -> list[Element]:
-        """None from a site of an earlier release."""
-        try:
-            return self._property(port, tag)
-        except UnknownProperty:
-            return []
-
     def _property(self, port: Port, tag: str) -> list[Element]:
         return self._call(port, "GetResourceProperty", abbreviate(tag)).findall(tag)
 
-    def _properties(self, port: Port, tags: Sequence[str], *newer: Sequence[str]) -> Element:
-        """`newer` is what each release added. A site that lacks one has nothing to say in it."""
-        names = [abbreviate(tag) for group in (tags, *newer) for tag in group]
-        try:
-            return self._call(port, "GetMultipleResourceProperties", names)
-        except UnknownProperty:
-            if not newer:
-                raise
-            return self._properties(port, tags, *newer[:-1])
+    def _properties(self, port: Port, *tags: str) -> Element:
+        return self._call(port, "GetMultipleResourceProperties", list(map(abbreviate, tags)))
+
+
+def _lifetime(until: datetime | timedelta | None) -> datetime | timedelta | None:
+    return in_utc(until, "until") if isinstance(until, datetime) else until

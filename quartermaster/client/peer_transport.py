@@ -1,4 +1,4 @@
-"""A broker's calls to a peer: one try each, under one deadline, with a cap on what is read."""
+"""A broker's transport to a peer: no retries, one deadline, and a limit on a reply's size."""
 
 from dataclasses import replace
 from functools import lru_cache
@@ -24,15 +24,15 @@ _CHUNK_BYTES = 64 * 1024
 
 
 class PeerTransport(Transport):
-    """`route.seconds` counts from now, for all its calls together."""
+    """A transport whose calls must all end within `route.seconds` from now."""
 
     def __init__(self, url: str, credentials: Credentials, route: Route) -> None:
         self._bounded = _BoundedSession(route)
-        # The session keeps the time. With none of its own, the transport never tries again.
+        # The session enforces the deadline. With a time-out of 0, the transport never retries.
         super().__init__(url, credentials, 0, self._bounded)
-        # Fetching each peer's would take longer than the question.
+        # Fetching each peer's WSDL would take longer than the call.
         self._wsdl = shipped_wsdl()
-        # The last error that was the peer's considered answer, and not a failure.
+        # The last error that was the peer's refusal, as opposed to a failure.
         self.refusal: QuartermasterError | None = None
 
     def call(self, port: Port, operation: str, *values: object, **fields: Any) -> Element:
@@ -56,10 +56,10 @@ class _BoundedSession(requests.Session):
     def merge_environment_settings(
         self, url: Any, proxies: Any, stream: Any, verify: Any, cert: Any
     ) -> Any:
-        return _environment(urljoin(url, "/"), verify, cert)
+        return _environment_settings(urljoin(url, "/"), verify, cert)
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
-        left = self._left()
+        left = self._seconds_left()
         request.headers[ROUTE_HEADER] = write_route(replace(self._route, seconds=left))
         # Straight to the adapter, since a session reads the whole body of a redirect.
         options = {key: options[key] for key in ("verify", "cert", "proxies")}
@@ -75,21 +75,21 @@ class _BoundedSession(requests.Session):
         return response
 
     def _read(self, raw: urllib3.HTTPResponse) -> bytes:
-        """Whatever has come, so that a reply that trickles in meets the deadline too."""
-        self._left()
+        """Read only what has arrived, so that a reply that trickles in meets the deadline too."""
+        self._seconds_left()
         try:
             return raw.read1(_CHUNK_BYTES, decode_content=True)
         except urllib3.exceptions.HTTPError as error:
             raise requests.ConnectionError from error
 
-    def _left(self) -> float:
+    def _seconds_left(self) -> float:
         if (left := self._ends - monotonic()) <= 0:
             raise requests.Timeout
         return left
 
 
 @lru_cache(maxsize=256)
-def _environment(origin: str, verify: Any, cert: Any) -> Any:
+def _environment_settings(origin: str, verify: Any, cert: Any) -> Any:
     """Looking for proxies and CAs among the variables would be a third of each call's work."""
     with requests.Session() as session:
         return session.merge_environment_settings(origin, {}, None, verify, cert)

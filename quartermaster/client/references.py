@@ -1,4 +1,4 @@
-"""An agreement goes by its AgreementId, its key or its address."""
+"""Find an agreement by its AgreementId, its key or its address."""
 
 from collections.abc import Sequence
 
@@ -11,7 +11,7 @@ def key_in(address: str) -> str:
 
 
 def find_key(reference: str, summaries: Sequence[Summary]) -> str:
-    """A key wins over an AgreementId, which tenants choose and so could make look like one."""
+    """Return the agreement's key. A key wins over an AgreementId, which could imitate one."""
     key = key_in(reference)
     if any(summary.key == key for summary in summaries):
         return key

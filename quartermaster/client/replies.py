@@ -1,4 +1,4 @@
-"""From an HTTP response, or the lack of one, to a body element or one of the model's errors."""
+"""Turn an HTTP response or a network failure into a SOAP body or a QuartermasterError."""
 
 import ssl
 from http import HTTPStatus
@@ -39,7 +39,7 @@ def read_body(response: requests.Response, request: Element, signing: Signing | 
 
 
 def http_error(response: requests.Response) -> QuartermasterError:
-    """For an answer that is no SOAP, as from a proxy."""
+    """Return the error for a response that is not SOAP, such as a proxy's."""
     status = response.status_code
     answer = f"{response.url} answered with HTTP {status}."
     if status == HTTPStatus.UNAUTHORIZED:

@@ -1,4 +1,4 @@
-"""A signed request, and the one reply that it accepts."""
+"""Sign the client's requests, and verify that the site signed each reply."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -31,13 +31,13 @@ class Signing:
         sign_envelope(request, self.signer, datetime.now(UTC))
 
     def check(self, request: Element, reply: Element, fault: QuartermasterError | None) -> None:
-        """Raises unless the site signed `reply` as its answer to `request`."""
+        """Raise unless the site signed `reply` as its answer to `request`."""
         if is_signed(reply):
             try:
                 self._verify(request, SignedEnvelope(reply))
             except BadSignature as error:
                 raise UntrustedReply(error) from None
-        # A site signs only once it has let the caller in. These two say nothing about a deal.
+        # A site signs only for an authenticated caller. These two faults prove nothing anyway.
         elif not isinstance(fault, NotAuthenticated | Unavailable):
             raise UntrustedReply(
                 f"It is an unsigned fault: {describe(fault)}" if fault else "It is not signed."

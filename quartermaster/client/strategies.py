@@ -1,14 +1,9 @@
-"""What to do with the site's answers when nobody is there to ask."""
+"""Strategies that choose among a site's answers, for `Client.bargain`."""
 
 from collections.abc import Callable
 
 from quartermaster.model.agreements.agreement import Offer
-from quartermaster.model.agreements.negotiations import (
-    ChangeKind,
-    Proposal,
-    Reply,
-    on_offer,
-)
+from quartermaster.model.agreements.negotiations import ChangeKind, Proposal, Reply, on_offer
 from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.wire.faults import error_of
@@ -20,7 +15,7 @@ _SHRINKING = (ChangeKind.LEFT_OUT, ChangeKind.SMALLER, ChangeKind.OTHER_SHAPE)
 
 
 def earliest(reply: Reply) -> Proposal | None:
-    """The first to start; among equals, the best ranked."""
+    """Pick the answer that starts first; among equals, the best ranked."""
     return min(
         on_offer(reply),
         key=lambda answer: sorted(part.start for part in answer.offer.parts),
@@ -29,16 +24,16 @@ def earliest(reply: Reply) -> Proposal | None:
 
 
 def largest(reply: Reply) -> Proposal | None:
-    """The best ranked at full size, or else the one with the highest peaks."""
+    """Pick the best ranked answer at full size, or else the one with the highest peaks."""
     answers = on_offer(reply)
-    return next(filter(_is_whole, answers), None) or max(answers, key=_peaks, default=None)
+    return next(filter(_is_full_size, answers), None) or max(answers, key=_peaks, default=None)
 
 
 def cheapest(reply: Reply) -> Proposal | None:
-    """The lowest price as asked, or else at full size, or else at all. No price comes last."""
+    """Pick the cheapest answer as asked, else at full size, else of all. Unpriced ones are last."""
     answers = on_offer(reply)
-    # Less costs less, so only like is compared with like.
-    alike = [a for a in answers if not a.changes] or list(filter(_is_whole, answers)) or answers
+    # A smaller offer is always cheaper, so compare only offers of the same kind.
+    alike = [a for a in answers if not a.changes] or list(filter(_is_full_size, answers)) or answers
     priced = [(answer, answer.price) for answer in alike if answer.price]
     kinds = {(price.currency.upper(), price.per): price for _, price in priced}
     if len(kinds) > 1:
@@ -49,7 +44,7 @@ def cheapest(reply: Reply) -> Proposal | None:
     return min(priced, key=lambda pair: pair[1].amount)[0] if priced else next(iter(alike), None)
 
 
-def _is_whole(answer: Proposal) -> bool:
+def _is_full_size(answer: Proposal) -> bool:
     return all(change.kind not in _SHRINKING for change in answer.changes)
 
 
@@ -65,7 +60,7 @@ def _peaks(answer: Proposal) -> float:
 
 
 def refusal_in(reply: Reply) -> QuartermasterError:
-    """Why the offer was not taken as it was asked."""
+    """Return the error that says why the offer was not accepted as asked."""
     if not reply.proposals:
         return QuartermasterError("The site made no offer.")
     answer = reply.proposals[0]

@@ -1,4 +1,4 @@
-"""Being told what happens to agreements."""
+"""Subscribe to agreements' events, and read the notices that arrive."""
 
 import re
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ Events = str | Iterable[str]
 
 
 class SubscriptionHandle:
-    """Comes from `subscribe` or `Client.subscription`. `until` is the end that it last heard of."""
+    """One subscription. `until` is the end that was last granted through this handle."""
 
     def __init__(self, operations: Operations, key: str, until: datetime | None = None) -> None:
         self._operations = operations
@@ -26,7 +26,7 @@ class SubscriptionHandle:
         return f"<{type(self).__name__} {self.address}>"
 
     def renew(self, until: datetime | timedelta | None = None) -> datetime:
-        """Set its end and return it. None is as late as the site allows."""
+        """Set the subscription's end and return it. None asks for the latest allowed."""
         self.until = self._operations.renew_subscription(self.key, until)
         return self.until
 
@@ -66,7 +66,7 @@ def subscription_key(reference: str) -> str:
 
 
 def read_notices(body: bytes) -> list[Notice]:
-    """What the body of a Notify request says. Nothing in it proves who sent it."""
+    """Return the notices in a Notify request's body. Nothing proves who sent them."""
     try:
         notices = messages.read_notices(parse(body))
     except ValueError as error:

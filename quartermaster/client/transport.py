@@ -1,7 +1,4 @@
-"""SOAP calls through zeep. Whatever goes wrong leaves here as one of the model's errors.
-
-When a call is tried again.
-"""
+"""SOAP calls through zeep, with retries. Every failure becomes a QuartermasterError."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -24,7 +21,7 @@ from quartermaster.wire.elements import Element
 from quartermaster.wire.namespaces import PREFIXES, QMG, SERVICES
 
 # These only read, or the site knows a repeat by its AgreementId, OfferId or samples' times.
-_REPEATABLE = frozenset(
+_IDEMPOTENT = frozenset(
     {
         "GetResourceProperty",
         "GetMultipleResourceProperties",
@@ -39,25 +36,7 @@ _REPEATABLE = frozenset(
         "RedeemTicket",
     }
 )
-_PAUSES_SECONDS = (0.2, 1.0)
-
-
-def retrying(operation: str, attempt: Callable[[float], Element], timeout: float) -> Element:
-    """`attempt` gets the seconds that are left. No try starts after the time-out."""
-    deadline, left = monotonic() + timeout, timeout
-    pauses = iter(_PAUSES_SECONDS if operation in _REPEATABLE else ())
-    while True:
-        try:
-            return attempt(left)
-        except Unavailable as error:
-            # A request that was turned away for its rate was not acted on, whatever it asked.
-            asked = error.retry_after if isinstance(error, RateLimited) else None
-            pause = asked or next(pauses, None)
-            if pause is None or (left := deadline - monotonic() - pause) <= 0:
-                raise
-        sleep(pause)
-
-
+_BACKOFF_SECONDS = (0.2, 1.0)
 _FACTORY_PATH = "/services/AgreementFactory"
 
 
@@ -68,7 +47,7 @@ class Port:
 
 
 class Transport:
-    """Addresses are built from the URL given, so no reply can send the password elsewhere."""
+    """Calls one site. Addresses derive from `url`, so no reply can redirect the password."""
 
     def __init__(
         self,
@@ -77,7 +56,7 @@ class Transport:
         timeout: float,
         session: requests.Session | None = None,
     ) -> None:
-        self._base = _base_of(url)
+        self._base = _base_url(url)
         if credentials.tls and not self._base.startswith("https://"):
             raise InvalidRequest(f"TLS options need an https:// URL, and {self._base} is none.")
         self._signing, self._timeout = credentials.signing, timeout
@@ -105,11 +84,14 @@ class Transport:
         content: Sequence[Element] = (),
         **fields: object,
     ) -> Element:
-        """The reply's body element. zeep writes `values` and `fields`; `content` follows them."""
+        """Call an operation and return the reply's body element.
+
+        zeep writes `values` and `fields` into the request, and `content` follows them.
+        """
 
         def attempt(seconds: float) -> Element:
             # Written anew each time, since the site refuses a signed request that it has seen.
-            finish = _Finish(content, self._signing)
+            finish = _FinishRequest(content, self._signing)
             client: Any = zeep.Client(  # type: ignore[no-untyped-call]
                 self._wsdl,
                 transport=self._http(seconds),
@@ -123,17 +105,11 @@ class Transport:
                 raise network_error(self._base, error) from error
             return read_body(response, finish.request, self._signing)
 
-        return retrying(operation, attempt, self._timeout)
+        return _with_retries(operation, attempt, self._timeout)
 
     def send(self, port: Port, operation: str, message: Element) -> Element:
-        """Like `call`, for a message that is written already."""
-        bindings = self._wsdl.bindings
-        try:
-            body = bindings[SERVICES(port.binding)].get(operation).input.body
-        except (KeyError, ValueError):
-            raise InvalidRequest(
-                f"{self._base} runs a release that has no {operation}. Ask its operator to upgrade."
-            ) from None
+        """Like `call`, but with a request that is already an XML element."""
+        body = self._wsdl.bindings[SERVICES(port.binding)].get(operation).input.body
         required = [name for name, element in body.type.elements if not element.is_optional]
         skipped: dict[str, Any] = dict.fromkeys(required, zeep.xsd.SkipValue)
         return self.call(port, operation, content=list(message), **skipped)
@@ -159,6 +135,22 @@ class Transport:
         return document
 
 
+def _with_retries(operation: str, attempt: Callable[[float], Element], timeout: float) -> Element:
+    """Call `attempt` with the seconds left, retrying where it is safe until the time-out."""
+    deadline, left = monotonic() + timeout, timeout
+    pauses = iter(_BACKOFF_SECONDS if operation in _IDEMPOTENT else ())
+    while True:
+        try:
+            return attempt(left)
+        except Unavailable as error:
+            # A rate-limited request was not acted on, so any operation can be sent again.
+            asked = error.retry_after if isinstance(error, RateLimited) else None
+            pause = asked or next(pauses, None)
+            if pause is None or (left := deadline - monotonic() - pause) <= 0:
+                raise
+        sleep(pause)
+
+
 @cache
 def shipped_wsdl() -> Any:
     document = Document(str(WSDL), zeep.Transport())  # type: ignore[arg-type, no-untyped-call]
@@ -166,14 +158,14 @@ def shipped_wsdl() -> Any:
 
 
 def _with_prefixes(document: Any) -> Any:
-    """QName values, in zeep's part of a message and in ours, count on these."""
+    """Declare our prefixes, on which QName values in the whole message depend."""
     for prefix, uri in (*PREFIXES.items(), (QMG.prefix, QMG.uri)):
         document.types.set_ns_prefix(prefix, uri)
     return document
 
 
 class _Http(zeep.Transport):
-    """zeep's own would send the password with every request, and read any file."""
+    """A zeep transport that sends the password only with a POST, and reads no local file."""
 
     def __init__(self, session: requests.Session, credentials: Credentials, timeout: float) -> None:
         super().__init__(session=session)  # type: ignore[no-untyped-call]
@@ -200,7 +192,7 @@ class _Http(zeep.Transport):
 
 
 @dataclass
-class _Finish(zeep.Plugin):
+class _FinishRequest(zeep.Plugin):
     content: Sequence[Element]
     signing: Signing | None
     request: Element = field(init=False)
@@ -218,7 +210,7 @@ class _Finish(zeep.Plugin):
         return envelope, http_headers
 
 
-def _base_of(url: str) -> str:
+def _base_url(url: str) -> str:
     try:
         parts = urlsplit(url.strip())
         usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

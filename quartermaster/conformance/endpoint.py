@@ -1,10 +1,8 @@
-"""The endpoint under test, and what it answers.
-
-Requests as text, so that a check can spell one in any way, or break it.
-"""
+"""HTTP calls to the endpoint under test. Requests are text, so a check can vary or break them."""
 
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from http import HTTPStatus
@@ -23,13 +21,17 @@ from quartermaster.wire.namespaces import SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, X
 _TIMEOUT_SECONDS = 30
 _REPLY_BYTES = 16 * 1024 * 1024
 # A run is quicker than many a rate limit.
-_TRIES, _LONGEST_PAUSE_SECONDS = 4, 10
+_TRIES, _MAX_PAUSE_SECONDS = 4, 10
 _PORTS = {"http": 80, "https": 443}
 _HEADERS = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'}
+OWN = Namespace("own", "urn:quartermaster:conformance:1")
+_PREFIXES = " ".join(
+    f'xmlns:{ns.prefix}="{ns.uri}"' for ns in (SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, XS, XSI, OWN)
+)
 
 
 @dataclass(frozen=True)
-class Reply:
+class HttpReply:
     status: int
     media_type: str
     content: bytes
@@ -58,7 +60,7 @@ class Reply:
 
     @property
     def fault_code(self) -> str:
-        """Without a refinement after a dot."""
+        """The fault code, without any refinement after a dot."""
         code = self.fault().find("faultcode")
         namespace, brace, name = ("" if code is None else read_qname(code)).rpartition("}")
         return namespace + brace + name.partition(".")[0]
@@ -81,7 +83,7 @@ class Reply:
 
 
 class Endpoint:
-    """Sends nothing to another origin, and so follows no redirect."""
+    """The factory under test. No request goes to another origin, so no redirect is followed."""
 
     def __init__(
         self, url: str, credentials: tuple[str, str] | None, tls_ca: Path | None = None
@@ -106,7 +108,7 @@ class Endpoint:
         to: str | None = None,
         method: str = "POST",
         chunked: bool = False,
-    ) -> Reply:
+    ) -> HttpReply:
         address = to or self.url
         require(self.owns(address), f"{address[:300]} is on another origin, so it was not called.")
         try:
@@ -114,7 +116,7 @@ class Endpoint:
                 with requests.request(
                     method,
                     address,
-                    data=_pieces(body) if chunked else body,
+                    data=_chunks(body) if chunked else body,
                     headers={**_HEADERS, **(headers or {})},
                     auth=self._auth,
                     verify=self._verify,
@@ -126,7 +128,7 @@ class Endpoint:
                 if reply.status != HTTPStatus.TOO_MANY_REQUESTS or not tries_left:
                     break
                 pause = response.headers.get("Retry-After", "")[:9]
-                time.sleep(min(int(pause) if pause.isdecimal() else 1, _LONGEST_PAUSE_SECONDS))
+                time.sleep(min(int(pause) if pause.isdecimal() else 1, _MAX_PAUSE_SECONDS))
         except requests.RequestException as error:
             raise Unavailable(
                 f"{address} gave no answer ({type(error).__name__}). Check the URL, that the "
@@ -136,33 +138,25 @@ class Endpoint:
 
 
 def _origin(url: str) -> tuple[str, str, int] | None:
-    try:
+    with suppress(ValueError):
         # As requests will read it, since parsers differ on odd URLs.
         parts = urlsplit(requests.Request("POST", url).prepare().url or "")
         if parts.scheme in _PORTS and parts.hostname and "@" not in parts.netloc:
             return parts.scheme, parts.hostname, parts.port or _PORTS[parts.scheme]
-    except ValueError:
-        return None
     return None
 
 
-def _pieces(body: bytes) -> Iterator[bytes]:
+def _chunks(body: bytes) -> Iterator[bytes]:
     return (body[start : start + 50] for start in range(0, len(body), 50))
 
 
-def _read(response: requests.Response) -> Reply:
+def _read(response: requests.Response) -> HttpReply:
     content = bytearray()
     for piece in response.iter_content(64 * 1024):
         content += piece
         require(len(content) <= _REPLY_BYTES, f"The reply is larger than {_REPLY_BYTES} bytes.")
     media_type = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-    return Reply(response.status_code, media_type, bytes(content))
-
-
-OWN = Namespace("own", "urn:quartermaster:conformance:1")
-_PREFIXES = " ".join(
-    f'xmlns:{ns.prefix}="{ns.uri}"' for ns in (SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, XS, XSI, OWN)
-)
+    return HttpReply(response.status_code, media_type, bytes(content))
 
 
 def envelope(body: str, header: str = "", *, after_body: str = "") -> bytes:

@@ -1,4 +1,4 @@
-"""Rules for envelopes, HTTP and addressing. Each check only reads, so it books nothing."""
+"""Checks of SOAP envelopes, HTTP and WS-Addressing. They only read, and book nothing."""
 
 from collections.abc import Callable
 from functools import partial
@@ -10,7 +10,7 @@ from quartermaster.conformance.endpoint import (
     OWN,
     PROPERTY_REPLY,
     Endpoint,
-    Reply,
+    HttpReply,
     envelope,
     get_property,
 )
@@ -20,7 +20,7 @@ from quartermaster.wire.namespaces import SOAP11, WSA, WSAG, WSRF_RP
 
 _PLAIN = envelope(GET_TEMPLATES)
 _ACTION = "http://docs.oasis-open.org/wsrf/rpw-2/GetResourceProperty/GetResourcePropertyRequest"
-_RESPELT = (
+_REPREFIXED = (
     f'<Envelope xmlns="{SOAP11.uri}"><Body>'
     f'<GetResourceProperty xmlns="{WSRF_RP.uri}" xmlns:soap="{WSAG.uri}">soap:Template'
     "</GetResourceProperty></Body></Envelope>"
@@ -79,8 +79,8 @@ def _unknown_property_is_typed(endpoint: Endpoint) -> None:
     require(detail is not None, "The detail holds no InvalidResourcePropertyQNameFault.")
 
 
-def _addressed(endpoint: Endpoint, body: str) -> tuple[Reply, str]:
-    """The reply, and the request's MessageID."""
+def _addressed(endpoint: Endpoint, body: str) -> tuple[HttpReply, str]:
+    """Send `body` with WS-Addressing headers. Return the reply and the request's MessageID."""
     id = uuid4().urn
     header = (
         f'<wsa:Action soap:mustUnderstand="1">{_ACTION}</wsa:Action>'
@@ -116,7 +116,7 @@ def _echoes(body: str, name: str, endpoint: Endpoint) -> None:
     require(mark in ("true", "1"), "The header is not marked wsa:IsReferenceParameter.")
 
 
-def _header_text(reply: Reply, tag: str) -> str:
+def _header_text(reply: HttpReply, tag: str) -> str:
     header = reply.header(tag)
     return "" if header is None else (header.text or "").strip()
 
@@ -141,7 +141,7 @@ MESSAGE_CHECKS: tuple[tuple[str, str, Check], ...] = (
     ("Little-endian UTF-16 is read", _PROFILE, _utf16("utf-16-le")),
     ("Big-endian UTF-16 is read", _PROFILE, _utf16("utf-16-be")),
     ("A chunked body is read", "HTTP/1.1", _served(_PLAIN, chunked=True)),
-    ("Any prefix and default namespace is read", "Namespaces in XML 1.0", _served(_RESPELT)),
+    ("Any prefix and default namespace is read", "Namespaces in XML 1.0", _served(_REPREFIXED)),
     (
         "xsi:type may name an element's own type",
         "XML Schema 1.0",

@@ -1,4 +1,4 @@
-"""How a check ends."""
+"""The results of conformance checks, and their JUnit report."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -31,7 +31,7 @@ class Result:
     detail: str = ""
 
 
-def judge(rule: str, source: str, check: Callable[[], object]) -> Result:
+def run_check(rule: str, source: str, check: Callable[[], object]) -> Result:
     try:
         check()
     except (Failed, Unavailable) as error:

@@ -1,18 +1,18 @@
-"""A whole run against one factory."""
+"""Run all the conformance checks against one factory."""
 
 from functools import partial
 
+from quartermaster.conformance.agreement_checks import AgreementChecks
 from quartermaster.conformance.endpoint import GET_TEMPLATES, Endpoint, envelope
 from quartermaster.conformance.message_checks import MESSAGE_CHECKS
-from quartermaster.conformance.results import Failed, Result, judge
-from quartermaster.conformance.trial import Trial
+from quartermaster.conformance.results import Failed, Result, run_check
 from quartermaster.model.errors import InvalidRequest, NotAuthenticated
 
 _STANDARD = "WS-Agreement (GFD.192)"
 
 
 def check_factory(endpoint: Endpoint) -> list[Result]:
-    """Raises if the endpoint cannot be tried at all."""
+    """Run every check and return the results. Raise if the endpoint cannot be used at all."""
     try:
         first = endpoint.send(envelope(GET_TEMPLATES))
     except Failed as error:
@@ -25,18 +25,18 @@ def check_factory(endpoint: Endpoint) -> list[Result]:
             f"{answered} Give the factory's own address, such as "
             "https://HOST/services/AgreementFactory."
         )
-    trial = Trial(endpoint)
-    results = [
-        judge("The factory gives its templates", _STANDARD, partial(trial.read_templates, first)),
-        *(judge(rule, source, partial(check, endpoint)) for rule, source, check in MESSAGE_CHECKS),
-    ]
+    checks = AgreementChecks(endpoint)
+    read_templates = partial(checks.read_templates, first)
+    results = [run_check("The factory gives its templates", _STANDARD, read_templates)]
+    for rule, source, check in MESSAGE_CHECKS:
+        results.append(run_check(rule, source, partial(check, endpoint)))
     try:
         results += [
-            judge("An offer made from a template is admitted", _STANDARD, trial.create),
-            judge("The agreement has the offer's AgreementId", _STANDARD, trial.check_id),
-            judge("The agreement gives its terms", _STANDARD, trial.check_terms),
-            judge("The agreement is Observed", _STANDARD, trial.check_state),
+            run_check("An offer made from a template is admitted", _STANDARD, checks.create),
+            run_check("The agreement has the offer's AgreementId", _STANDARD, checks.check_id),
+            run_check("The agreement gives its terms", _STANDARD, checks.check_terms),
+            run_check("The agreement is Observed", _STANDARD, checks.check_state),
         ]
     finally:
-        results.append(judge("The agreement can be terminated", _STANDARD, trial.end))
+        results.append(run_check("The agreement can be terminated", _STANDARD, checks.end))
     return results

@@ -1,7 +1,4 @@
-"""Application experts turn a request in a user's terms into resource shapes.
-
-`__all__` is all of it that is public.
-"""
+"""Application experts turn a user's request into resource shapes. Only `__all__` is public."""
 
 from quartermaster.experts.plugins import advise
 from quartermaster.experts.shapes import Shape, offer_for

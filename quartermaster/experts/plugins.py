@@ -1,7 +1,4 @@
-"""The experts that are installed, each an entry point.
-
-An expert's shapes, held against a deadline.
-"""
+"""Find installed experts by their entry points, and ask one for shapes that meet a deadline."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,12 +14,40 @@ from quartermaster.model.errors import InvalidRequest, QuartermasterError, did_y
 Expert = Callable[[Mapping[str, str]], Iterable[Shape]]
 
 _GROUP = "quartermaster.experts"
-# Of one answer. It also ends a generator that would not end.
-_SHAPES = 1_000
+# The most shapes that an expert may return. It also stops an endless generator.
+_MAX_SHAPES = 1_000
+# Each shape that is offered costs the site a search.
+_SHAPES_KEPT = 12
+
+
+def advise(
+    expert: str,
+    request: Mapping[str, object],
+    *,
+    by: datetime | str,
+    start: datetime | str | None = None,
+    spare: timedelta = timedelta(0),
+) -> list[Shape]:
+    """Return the expert's shapes that end by the deadline, best first, each longer by `spare`."""
+    opens, closes = window(start, by)
+    if spare < timedelta(0):
+        raise InvalidRequest("The spare time is negative. Give 0 or more.")
+    shapes = consult(expert, {key: str(value) for key, value in request.items()})
+    if not shapes:
+        raise QuartermasterError(f'The expert "{expert}" knows no way to run this.')
+    if timely := [shape for shape in shapes if shape.duration <= closes - opens - spare]:
+        return [replace(shape, duration=shape.duration + spare) for shape in timely[:_SHAPES_KEPT]]
+    quickest = min(shapes, key=lambda shape: shape.duration)
+    amount = f"{quickest.quantity.value:g} {quickest.quantity.units or 'units'}"
+    extra = f" and {length_text(spare)} to spare" if spare else ""
+    raise QuartermasterError(
+        f"No shape ends in time. The quickest, {amount}, needs {length_text(quickest.duration)}"
+        f"{extra}, and there is {length_text(closes - opens)}. Give a later deadline."
+    )
 
 
 def descriptions() -> list[tuple[str, str]]:
-    """Each expert's name and docstring. A broken one says so, and hides no other."""
+    """Return each expert's name and docstring, or its error if it cannot be loaded."""
     found = []
     for point in sorted(entry_points(group=_GROUP), key=lambda point: point.name):
         try:
@@ -35,10 +60,10 @@ def descriptions() -> list[tuple[str, str]]:
 def consult(name: str, request: Mapping[str, str]) -> list[Shape]:
     point = _find(name)
     expert = _load(point)
-    with _answering_for(point):
-        shapes = list(islice(expert(request), _SHAPES + 1))
-        if len(shapes) > _SHAPES:
-            raise ValueError(f"it gave more than {_SHAPES:,} shapes, which is the limit")
+    with _wrapping_errors(point):
+        shapes = list(islice(expert(request), _MAX_SHAPES + 1))
+        if len(shapes) > _MAX_SHAPES:
+            raise ValueError(f"it gave more than {_MAX_SHAPES:,} shapes, which is the limit")
         for shape in shapes:
             if not isinstance(shape, Shape):
                 raise TypeError(f"it gave {shape!r:.80}, which is no Shape")
@@ -61,7 +86,7 @@ def _find(name: str) -> EntryPoint:
 
 
 def _load(point: EntryPoint) -> Expert:
-    with _answering_for(point):
+    with _wrapping_errors(point):
         expert: Expert = point.load()
         if not callable(expert):
             raise TypeError(f"{point.value} is no function")
@@ -69,7 +94,7 @@ def _load(point: EntryPoint) -> Expert:
 
 
 @contextmanager
-def _answering_for(point: EntryPoint) -> Iterator[None]:
+def _wrapping_errors(point: EntryPoint) -> Iterator[None]:
     try:
         yield
     except InvalidRequest:
@@ -84,33 +109,3 @@ def _answering_for(point: EntryPoint) -> Iterator[None]:
 
 def _package(point: EntryPoint) -> str:
     return point.dist.name if point.dist else point.module
-
-
-# Each costs the site a search.
-_SHAPES_KEPT = 12
-
-
-def advise(
-    expert: str,
-    request: Mapping[str, object],
-    *,
-    by: datetime | str,
-    start: datetime | str | None = None,
-    spare: timedelta = timedelta(0),
-) -> list[Shape]:
-    """The expert's shapes that can end by the deadline, best first, each longer by `spare`."""
-    opens, closes = window(start, by)
-    if spare < timedelta(0):
-        raise InvalidRequest("The spare time is negative. Give 0 or more.")
-    shapes = consult(expert, {key: str(value) for key, value in request.items()})
-    if not shapes:
-        raise QuartermasterError(f'The expert "{expert}" knows no way to run this.')
-    if timely := [shape for shape in shapes if shape.duration <= closes - opens - spare]:
-        return [replace(shape, duration=shape.duration + spare) for shape in timely[:_SHAPES_KEPT]]
-    quickest = min(shapes, key=lambda shape: shape.duration)
-    amount = f"{quickest.quantity.value:g} {quickest.quantity.units or 'units'}"
-    extra = f" and {length_text(spare)} to spare" if spare else ""
-    raise QuartermasterError(
-        f"No shape ends in time. The quickest, {amount}, needs {length_text(quickest.duration)}"
-        f"{extra}, and there is {length_text(closes - opens)}. Give a later deadline."
-    )

@@ -1,4 +1,4 @@
-"""The columns of a table of past runs, and its spellings of a run time."""
+"""Find the header and columns of a table of past runs, and parse its run times."""
 
 import csv
 import re
@@ -63,13 +63,13 @@ def column(headings: Sequence[str], names: Sequence[str]) -> int | None:
 
 
 def amount_columns(headings: Sequence[str]) -> dict[str, int]:
-    """By units."""
+    """Return the index of each column that counts nodes or cores, by its units."""
     found = {units: column(headings, names) for units, names in AMOUNTS.items()}
     return {units: index for units, index in found.items() if index is not None}
 
 
 def time_column(headings: Sequence[str]) -> tuple[int, float | None] | None:
-    """Its index, and the seconds in the unit that its heading names."""
+    """Return the run-time column's index, and the seconds in the unit that its heading names."""
     found = []
     for index, heading in enumerate(headings):
         match = _TIME_HEADING.fullmatch(re.sub(r"[\W_]", "", heading.lower()))
@@ -80,7 +80,7 @@ def time_column(headings: Sequence[str]) -> tuple[int, float | None] | None:
 
 
 def split_time(cell: str, unit: float | None) -> tuple[str, float | None]:
-    """A number that is still to be read, and the seconds for each one of it, if known."""
+    """Split a cell into an unparsed number and the seconds in its unit, if that is known."""
     text = " ".join(cell.lower().split())
     if match := _ONE_UNIT.fullmatch(text):
         return match[1], _SECONDS_IN[match[2]]

@@ -1,4 +1,4 @@
-"""Past runs, from a table as people keep it."""
+"""Read past runs from a CSV file or from sacct's output."""
 
 import unicodedata
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from quartermaster.formats.usage_files.tables import Row, Table, key_of
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 
-_LINES = 20_000
+_MAX_LINES = 20_000
 _PROGRAMS = ("model", "application", "app", "program", "code")
 _FINISHED = ("", "completed", "complete", "cd", "done", "finished", "ok", "success", "succeeded")
 _SUMMARIES = ("total", "totals", "grandtotal", "subtotal", "sum", "average", "mean")
@@ -27,19 +27,19 @@ class Runs:
     amounts: Floats
     seconds: Floats
     units: str
-    # Those that failed, or that lack a value.
+    # How many runs failed or lack a value.
     left_out: int
 
 
 def read_runs(
     path: Path, where: Mapping[str, str], units: str | None, decimal_comma: bool | None
 ) -> Runs:
-    """Only those that have the values in `where`, by heading."""
+    """Read the finished runs that have the values in `where`, which is keyed by heading."""
     source = Source.open(path, Reading(None, None, decimal_comma, lambda share: None), 0, 1)
     table = run_table.find_runs(source)
-    if table.line_count > _LINES:
+    if table.line_count > _MAX_LINES:
         raise InvalidRequest(
-            f"{path} has more than {_LINES:,} lines, which is the limit. Keep the latest runs."
+            f"{path} has more than {_MAX_LINES:,} lines, which is the limit. Keep the latest runs."
         )
     amounts = run_table.amount_columns(table.headings)
     units = units or next(iter(amounts))
@@ -94,13 +94,13 @@ def _words(rows: list[Row], index: int) -> list[str]:
 
 
 def _finished(table: Table, rows: list[Row]) -> list[Row]:
-    """A run that was cut short says nothing of how long it would have taken."""
+    """Drop the runs that were cut short, since their full run time is unknown."""
     state = run_table.column(table.headings, ("state", "status"))
     return [row for row in rows if state is None or _word(row[1][state]) in _FINISHED]
 
 
 def _values(table: Table, rows: list[Row], others: list[int]) -> Floats:
-    """For each row its seconds, its amount and the rest, with NaN for an empty cell."""
+    """Return each row's seconds and its `others` columns, with NaN for an empty cell."""
     time, unit = run_table.time_column(table.headings) or (0, None)
     heading, fault = table.headings[time], table.source.fault
     cells, scales = [], []

@@ -1,4 +1,4 @@
-"""The expert that ships with Quartermaster."""
+"""The built-in expert, which predicts run times from past runs."""
 
 import math
 import re
@@ -16,13 +16,13 @@ from quartermaster.model import limits
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidRequest
 
-_LEAST_MARGIN = 0.05
+_MIN_MARGIN = 0.05
 # Past this, the runs say too little about a shape to book it.
-_MOST_MARGIN = 2
+_MAX_MARGIN = 2
 # How many times larger or smaller than any run a problem may be.
-_FARTHEST = 10
+_MAX_SIZE_RATIO = 10
 # Amounts nearer to each other than this make no choice worth having.
-_STEP = 1.4
+_MIN_STEP = 1.4
 _SIZE = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,2})?) ?([kKMG]?)")
 _SCALES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
 _DECIMAL_COMMA = {None: None, "comma": True, "point": False}
@@ -61,7 +61,7 @@ def scaling(request: Mapping[str, str]) -> list[Shape]:
 
 
 def _size(text: str | None, runs: Runs) -> tuple[float, str]:
-    """The size to predict for, and what the user should know about it."""
+    """Return the size to predict for, and a caveat if it is outside the runs' sizes."""
     if runs.sizes is None:
         if text is not None:
             raise InvalidRequest('The runs have no column "size". Add one, or give no size.')
@@ -78,16 +78,16 @@ def _size(text: str | None, runs: Runs) -> tuple[float, str]:
         )
     if math.isclose(beyond := max(size / most, least / size, 1), 1):
         return size, ""
-    if least == most or beyond > _FARTHEST:
+    if least == most or beyond > _MAX_SIZE_RATIO:
         raise InvalidRequest(
             f"The runs have the size {known}, which says too little about {size:.10g}. "
-            f"Add runs of other sizes, one of them within a factor of {_FARTHEST} of it."
+            f"Add runs of other sizes, one of them within a factor of {_MAX_SIZE_RATIO} of it."
         )
     return size, f"the runs have sizes {known}"
 
 
 def _shapes(runs: Runs, size: float, caveat: str) -> list[Shape]:
-    """Fewest unit-hours first, but last those whose memory may not hold the problem."""
+    """Return shapes by fewest unit-hours, but last those that may lack the memory."""
     sizes = np.ones_like(runs.amounts) if runs.sizes is None else runs.sizes
     curve = Curve(sizes, runs.amounts, runs.seconds)
     count, most = len(runs.seconds), runs.amounts.max()
@@ -96,8 +96,8 @@ def _shapes(runs: Runs, size: float, caveat: str) -> list[Shape]:
     shapes: list[Shape] = []
     for amount in _amounts(runs):
         seconds, margin = curve.predict(size, amount)
-        margin = max(margin, _LEAST_MARGIN)
-        if margin > _MOST_MARGIN or seconds > limits.OFFSET_DAYS * 86400:
+        margin = max(margin, _MIN_MARGIN)
+        if margin > _MAX_MARGIN or seconds > limits.OFFSET_DAYS * 86400:
             continue
         duration = timedelta(minutes=math.ceil(seconds * (1 + margin) / 60))
         if shapes and duration >= shapes[-1].duration and shapes[-1].quantity.value >= fewest:
@@ -118,10 +118,10 @@ def _shapes(runs: Runs, size: float, caveat: str) -> list[Shape]:
 
 
 def _amounts(runs: Runs) -> list[float]:
-    """Those that ran, with doublings in the gaps and one above, from the smallest up."""
+    """Return the amounts to try, ascending: those that ran, and doublings between and above."""
     amounts = [2 * float(runs.amounts.max())]
     for amount in sorted(set(runs.amounts.tolist()), reverse=True):
-        if amount * _STEP <= amounts[-1] or amount == runs.amounts.min():
-            doublings = int(math.log2(amounts[-1] / amount / _STEP))
+        if amount * _MIN_STEP <= amounts[-1] or amount == runs.amounts.min():
+            doublings = int(math.log2(amounts[-1] / amount / _MIN_STEP))
             amounts += [amount * 2**times for times in range(max(doublings, 0), -1, -1)]
     return amounts[::-1]

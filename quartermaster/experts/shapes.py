@@ -1,4 +1,4 @@
-"""Ways to run one job, and the offer that asks for any one of them."""
+"""Resource shapes for one job, and the offer that asks for any one of them."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from quartermaster.model.time.text import in_utc, parse_time
 
 @dataclass(frozen=True)
 class Shape:
-    """So much, for so long. `duration` is what to book, with any margin in it."""
+    """A quantity and a duration that can run a job. `duration` includes any margin."""
 
     quantity: Constant
     duration: timedelta
@@ -43,7 +43,7 @@ class Shape:
 
 
 def window(start: datetime | str | None, by: datetime | str) -> tuple[datetime, datetime]:
-    """A `start` of None is now."""
+    """Return the earliest start, which is now by default, and the deadline."""
     opens = datetime.now(UTC).replace(microsecond=0) if start is None else _time(start, "start")
     if (closes := _time(by, "by")) <= opens:
         raise InvalidOffer(
@@ -60,7 +60,7 @@ def _time(time: datetime | str, name: str) -> datetime:
 def offer_for(
     shapes: Sequence[Shape], pool: str, *, by: datetime | str, start: datetime | str | None = None
 ) -> Offer:
-    """The site books the first of the shapes that can end in time, as early as it fits."""
+    """Build an offer for the first shape that can end by the deadline, as early as it fits."""
     opens, closes = window(start, by)
     parts = tuple(
         Part(
@@ -83,7 +83,7 @@ def offer_for(
 
 
 def length_text(length: timedelta) -> str:
-    """To the nearest minute, as the commands read it: `1d 2h 30m`."""
+    """Format a duration to the nearest minute, as the commands read it: `1d 2h 30m`."""
     hours, minutes = divmod(round(length / timedelta(minutes=1)), 60)
     counts = zip((*divmod(hours, 24), minutes), "dhm", strict=True)
     return " ".join(f"{count}{unit}" for count, unit in counts if count) or f"{length.seconds}s"

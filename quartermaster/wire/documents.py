@@ -1,4 +1,4 @@
-"""The shipped WSDL and schemas, and parsing of what others send."""
+"""The paths of the shipped WSDL and schemas, and a safe parser for XML that others send."""
 
 from pathlib import Path
 
@@ -18,7 +18,7 @@ _TOO_DEEP = f"boolean({'/*' * (limits.XML_DEPTH + 1)})"
 
 
 def parse(document: bytes) -> Element:
-    """Expands no entity and fetches nothing. Comments are dropped."""
+    """Parse XML without expanding entities or fetching anything. Comments are dropped."""
     # A parser is cheap, and sharing one would make threads wait for each other.
     parser = etree.XMLParser(
         resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
@@ -35,7 +35,7 @@ def parse(document: bytes) -> Element:
 
 
 def _malformed(reason: str) -> InvalidRequest:
-    """libxml2 has limits of its own, which a document can reach before we look at it."""
+    """Explain a syntax error, which may be one of libxml2's own limits."""
     if "entity amplification" in reason or "entity reference loop" in reason:
         return _has_dtd()
     if "Excessive depth" in reason:

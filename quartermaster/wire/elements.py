@@ -1,32 +1,23 @@
-"""Building and reading lxml elements.
-
-WS-Agreement's extension points: one that is not marked noncritical must be understood.
-"""
+"""Helpers that build and read lxml elements."""
 
 from datetime import datetime
 from typing import TypeAlias
 
 from lxml import etree
 
-from quartermaster.model.errors import (
-    InvalidOffer,
-    InvalidRequest,
-)
+from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.time.text import format_time, parse_time
-from quartermaster.wire.namespaces import (
-    PREFIXES,
-    XSI,
-    abbreviate,
-)
+from quartermaster.wire.namespaces import PREFIXES, XSI, abbreviate
 
 Element: TypeAlias = etree._Element
 Value: TypeAlias = str | float | datetime
 
 _INFINITY = "infinity"
+# A message may quote the request, which can be megabytes long.
 _DESCRIPTION_LENGTH = 2000
 
 
-def spell(value: Value) -> str:
+def to_text(value: Value) -> str:
     match value:
         case str():
             return str(value)
@@ -39,17 +30,22 @@ def spell(value: Value) -> str:
 
 
 def new(tag: str, value: Value | None = None) -> Element:
-    """A root. It declares all our prefixes, so that QName values below it resolve."""
-    return _holding(etree.Element(tag, nsmap=PREFIXES), value)
+    """Make a root element that declares all our prefixes, so that QName values in it resolve."""
+    return _with_text(etree.Element(tag, nsmap=PREFIXES), value)
 
 
 def add(parent: Element, tag: str, value: Value | None = None) -> Element:
-    return _holding(etree.SubElement(parent, tag), value)
+    return _with_text(etree.SubElement(parent, tag), value)
 
 
-def _holding(element: Element, value: Value | None) -> Element:
+def add_optional(parent: Element, tag: str, value: Value | None) -> None:
     if value is not None:
-        element.text = spell(value)
+        add(parent, tag, value)
+
+
+def _with_text(element: Element, value: Value | None) -> Element:
+    if value is not None:
+        element.text = to_text(value)
     return element
 
 
@@ -76,6 +72,15 @@ def read_time_or_infinity(parent: Element, tag: str) -> datetime | None:
 
 def read_time(parent: Element, tag: str) -> datetime:
     return parse_time(text_of(parent, tag), etree.QName(tag).localname)
+
+
+def read_optional_time(parent: Element, tag: str) -> datetime | None:
+    return None if parent.find(tag) is None else read_time(parent, tag)
+
+
+def read_optional_number(parent: Element, tag: str) -> float | None:
+    text = parent.findtext(tag)
+    return None if text is None else read_number(text)
 
 
 def read_number(text: str) -> float:
@@ -106,14 +111,14 @@ def local_name(element: Element) -> str:
 
 
 def read_qname(element: Element) -> str:
-    """The tag that an element's text names."""
+    """Resolve the QName in an element's text to a tag."""
     prefix, _, name = (element.text or "").strip().rpartition(":")
     uri = element.nsmap.get(prefix or None)
     return f"{{{uri}}}{name}" if uri else name
 
 
 def known_extensions(message: Element, *known: str) -> list[Element]:
-    """Those of the `known` tags, critical or not. Any other critical one is refused."""
+    """Return the extensions with `known` tags, and refuse any other critical one."""
     own = tag_of(message).removesuffix(local_name(message))
     for element in message:
         if not tag_of(element).startswith(own) and element.tag not in known:
@@ -126,9 +131,5 @@ def known_extensions(message: Element, *known: str) -> list[Element]:
 
 
 def printable(message: str) -> str:
-    """One line that XML can hold."""
+    """Shorten a message to one line that XML can hold."""
     return "".join(c if c.isprintable() else " " for c in message[:_DESCRIPTION_LENGTH])
-
-
-# A message may quote the request, which can be megabytes long.
-_DESCRIPTION_LENGTH = 2000

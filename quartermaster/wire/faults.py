@@ -1,76 +1,54 @@
-"""Errors as WS-BaseFaults details."""
+"""Convert errors to and from WS-BaseFaults details."""
 
 from datetime import datetime
 
+from quartermaster.model import errors
 from quartermaster.model.agreements.negotiations import Refusal
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.billing.money import InsufficientFunds, OverBudget
-from quartermaster.model.errors import (
-    AgreementIdInUse,
-    ApprovalRequired,
-    InvalidOffer,
-    InvalidRequest,
-    LimitReached,
-    NotAllowed,
-    NotAuthenticated,
-    OfferAltered,
-    OfferExpired,
-    OfferUnknown,
-    OfferUsed,
-    QuartermasterError,
-    RateLimited,
-    ResourceUnknown,
-    TerminationTimeRejected,
-    Unavailable,
-)
+from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.wire.elements import (
     Element,
     add,
+    add_optional,
     new,
     printable,
+    read_optional_number,
     read_time,
     read_time_or_infinity,
     text_of,
     time_or_infinity,
 )
-from quartermaster.wire.namespaces import (
-    FAULT_DIALECT,
-    QM,
-    WSAG,
-    WSRF_BF,
-    WSRF_R,
-    WSRF_RL,
-    WSRF_RP,
-)
+from quartermaster.wire.namespaces import FAULT_DIALECT, QM, WSAG, WSRF_BF, WSRF_R, WSRF_RL, WSRF_RP
 from quartermaster.wire.notification.messages import FAULT_TAGS, add_fault_fields
 
 
-class UnknownProperty(InvalidRequest):
+class UnknownProperty(errors.InvalidRequest):
     code = "UnknownProperty"
 
 
 _TAGS: dict[type[QuartermasterError], str] = {
     NoCapacity: WSAG("ContinuingFault"),
-    InvalidOffer: WSAG("ContinuingFault"),
-    AgreementIdInUse: WSAG("ContinuingFault"),
-    ApprovalRequired: WSAG("ContinuingFault"),
-    LimitReached: WSAG("ContinuingFault"),
-    OfferAltered: WSAG("ContinuingFault"),
-    OfferExpired: WSAG("ContinuingFault"),
-    OfferUnknown: WSAG("ContinuingFault"),
-    OfferUsed: WSAG("ContinuingFault"),
+    errors.InvalidOffer: WSAG("ContinuingFault"),
+    errors.AgreementIdInUse: WSAG("ContinuingFault"),
+    errors.ApprovalRequired: WSAG("ContinuingFault"),
+    errors.LimitReached: WSAG("ContinuingFault"),
+    errors.OfferAltered: WSAG("ContinuingFault"),
+    errors.OfferExpired: WSAG("ContinuingFault"),
+    errors.OfferUnknown: WSAG("ContinuingFault"),
+    errors.OfferUsed: WSAG("ContinuingFault"),
     PolicyRefused: WSAG("ContinuingFault"),
     OverBudget: WSAG("ContinuingFault"),
     InsufficientFunds: WSAG("ContinuingFault"),
-    ResourceUnknown: WSRF_R("ResourceUnknownFault"),
-    Unavailable: WSRF_R("ResourceUnavailableFault"),
+    errors.ResourceUnknown: WSRF_R("ResourceUnknownFault"),
+    errors.Unavailable: WSRF_R("ResourceUnavailableFault"),
     UnknownProperty: WSRF_RP("InvalidResourcePropertyQNameFault"),
-    TerminationTimeRejected: WSRF_RL("TerminationTimeChangeRejectedFault"),
-    InvalidRequest: WSRF_BF("BaseFault"),
-    NotAuthenticated: WSRF_BF("BaseFault"),
-    NotAllowed: WSRF_BF("BaseFault"),
-    RateLimited: WSRF_R("ResourceUnavailableFault"),
+    errors.TerminationTimeRejected: WSRF_RL("TerminationTimeChangeRejectedFault"),
+    errors.InvalidRequest: WSRF_BF("BaseFault"),
+    errors.NotAuthenticated: WSRF_BF("BaseFault"),
+    errors.NotAllowed: WSRF_BF("BaseFault"),
+    errors.RateLimited: WSRF_R("ResourceUnavailableFault"),
     **FAULT_TAGS,
 }
 _ERRORS = {kind.code: kind for kind in _TAGS if kind is not NoCapacity}
@@ -92,7 +70,7 @@ def write_fault(error: QuartermasterError, now: datetime) -> Element:
 
 
 def read_fault(detail: Element | None, message: str) -> QuartermasterError:
-    """`detail` is a SOAP fault's detail, or the base fault in it."""
+    """Return the error for a SOAP fault's detail, or for the base fault in it."""
     if detail is None:
         return QuartermasterError(message)
     code = detail.findtext(f".//{WSRF_BF('ErrorCode')}[@dialect='{FAULT_DIALECT}']", "")
@@ -116,16 +94,13 @@ def add_shortfall(parent: Element, shortfall: Shortfall) -> None:
     add(element, QM("endTime"), time_or_infinity(shortfall.end))
     add(element, QM("shortBy"), shortfall.short_by)
     add(element, QM("largestFit"), shortfall.largest_fit)
-    if shortfall.probability is not None:
-        add(element, QM("probability"), shortfall.probability)
+    add_optional(element, QM("probability"), shortfall.probability)
     add(element, QM("assurance"), shortfall.assurance)
     add(element, QM("exact"), bool(shortfall.exact))
-    if shortfall.dimension is not None:
-        add(element, QM("dimension"), shortfall.dimension)
+    add_optional(element, QM("dimension"), shortfall.dimension)
 
 
 def read_shortfall(element: Element) -> Shortfall:
-    probability = element.findtext(QM("probability"))
     return Shortfall(
         dimension=element.findtext(QM("dimension")),
         part=text_of(element, QM("part")),
@@ -135,7 +110,7 @@ def read_shortfall(element: Element) -> Shortfall:
         end=read_time_or_infinity(element, QM("endTime")),
         short_by=float(text_of(element, QM("shortBy"))),
         largest_fit=float(text_of(element, QM("largestFit"))),
-        probability=None if probability is None else float(probability),
+        probability=read_optional_number(element, QM("probability")),
         assurance=float(text_of(element, QM("assurance"))),
         exact=text_of(element, QM("exact")) == "true",
     )

@@ -1,4 +1,4 @@
-"""Every namespace that we speak. `WSAG("Name")` is the tag of wsag:Name."""
+"""Every XML namespace in use. `WSAG("Name")` is the tag of wsag:Name."""
 
 from dataclasses import dataclass
 
@@ -55,7 +55,7 @@ POOL_URI = "urn:quartermaster:pool:"
 
 
 def abbreviate(text: str) -> str:
-    """For messages: tags in `text` get their usual prefixes."""
+    """Replace the namespaces of tags in `text` with their usual prefixes."""
     for prefix, uri in (*PREFIXES.items(), *((ns.prefix, ns.uri) for ns in (XS, QMG, WSNT, GLUE))):
         text = text.replace(f"{{{uri}}}", f"{prefix}:")
     return text

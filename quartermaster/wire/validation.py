@@ -27,14 +27,14 @@ from quartermaster.wire.namespaces import (
 )
 from quartermaster.wire.terms.brokering import PREFERENCE
 from quartermaster.wire.terms.parts import TERM_TAGS, place_of
-from quartermaster.wire.terms.prices import AMOUNT_CURE, BID, BUDGET
+from quartermaster.wire.terms.prices import AMOUNT_HINT, BID, BUDGET
 from quartermaster.wire.terms.profiles import QUANTITY_TYPES
 
 # The WSDL's own schema, which imports all the others.
 _IMPORTS = etree.tostring(next(etree.parse(WSDL).iter(XS("schema"))), with_tail=False)
 _SCHEMA = etree.XMLSchema(etree.fromstring(_IMPORTS, base_url=WSDL.as_uri()))
 
-# xmlschema is far slower than libxml2, whose message has to do past this size.
+# xmlschema is far slower than libxml2, so past this size the error is libxml2's own.
 _EXPLAINED_ELEMENTS = 3000
 _EXPLAINING = Lock()
 
@@ -42,7 +42,7 @@ _TIME = "Write a time like 2040-01-02T09:00:00Z"
 _DURATION = "Write a duration like PT90M or P2DT9H."
 _QNAME = "Write a name like wsag:AgreementState, and declare its prefix."
 # The fields that hold a time, a duration or a QName, and how to write each.
-_SPELLINGS = {
+_FORMAT_HINTS = {
     QM("startTime"): f"{_TIME}.",
     QM("endTime"): f"{_TIME}, or infinity.",
     QM("intervalStart"): _DURATION,
@@ -57,8 +57,8 @@ _SPELLINGS = {
     WSRF_RP("GetResourceProperty"): _QNAME,
     WSRF_RP("ResourceProperty"): _QNAME,
 }
-_CURES = {
-    **_SPELLINGS,
+_HINTS = {
+    **_FORMAT_HINTS,
     **dict.fromkeys(
         map(QM, ("value", "min", "max", "mean", "stddev", "perMonth")),
         "Write a plain number like 2.5.",
@@ -68,12 +68,10 @@ _CURES = {
     PREFERENCE: "It holds currency, selector, filter and rank, each optional, in that order.",
     QMB("selector"): f"Write one of {', '.join(Selector)}.",
     **dict.fromkeys((BUDGET, BID), "It holds qm:amount and qm:currency, in that order."),
-    QM("amount"): AMOUNT_CURE,
+    QM("amount"): AMOUNT_HINT,
     QM("Preemptible"): "Write true or false.",
     QM("tuple"): 'Write it like <qm:tuple value="2" prob="0.95"/>.',
-    QM(
-        "quantity"
-    ): f"Give it the xsi:type and the fields of one of qm:{', '.join(QUANTITY_TYPES)}.",
+    QM("quantity"): f"Give it the xsi:type and the fields of one of qm:{QUANTITY_TYPES}.",
     QM("require"): 'Write it like <qm:require attribute="memory" test="atLeast" value="64 GiB"/>.',
     QM("each"): 'Write it like <qm:each dimension="memory" value="4" units="GiB"/>.',
     QM("ZoneRule"): 'It takes relation="same" or "different", and two or more qm:part.',
@@ -84,8 +82,8 @@ _JARGON = {
     r"value doesn't match any pattern of .*": "the value is misspelt",
     r"XsdComplexType\(.*\) is abstract": "its xsi:type is missing or unknown",
 }
-_GENERAL_CURE = "Follow the schemas that the WSDL imports."
-_OFFERING = (
+_GENERAL_HINT = "Follow the schemas that the WSDL imports."
+_OFFER_MESSAGES = (
     WSAG("CreateAgreementInput"),
     WSAG("CreatePendingAgreementInput"),
     WSAG_NEG("NegotiateInput"),
@@ -97,23 +95,23 @@ def check_message(message: Element) -> None:
     """Raises unless the child of a SOAP body is valid."""
     # Space around these values means nothing, but libxml2 refuses some of it.
     for field in message.iter(
-        *_SPELLINGS, QM("recurrence"), QMB("selector"), WSAG("ServiceProvider")
+        *_FORMAT_HINTS, QM("recurrence"), QMB("selector"), WSAG("ServiceProvider")
     ):
         field.text = field.text and field.text.strip()
     message = _without_foreign_types(message)
-    complaint = _complaint(message)
-    if complaint is None:
+    error = _schema_error(message)
+    if error is None:
         return
-    culprit = message
+    invalid = message
     for term in islice(message.iter(*TERM_TAGS.values()), _EXPLAINED_ELEMENTS):
-        if about_term := _complaint(term):
-            culprit, complaint = term, about_term
+        if term_error := _schema_error(term):
+            invalid, error = term, term_error
             break
-    kind = InvalidOffer if message.tag in _OFFERING else InvalidRequest
+    kind = InvalidOffer if message.tag in _OFFER_MESSAGES else InvalidRequest
     # libxml2's messages open with the element's tag in quotes.
-    cure = _CURES.get(complaint.partition("'")[2].partition("'")[0], _GENERAL_CURE)
-    plain = f"{place_of(culprit)}{complaint[:600]} {cure}"
-    raise kind(abbreviate(_explanation(culprit) or plain))
+    hint = _HINTS.get(error.partition("'")[2].partition("'")[0], _GENERAL_HINT)
+    plain = f"{place_of(invalid)}{error[:600]} {hint}"
+    raise kind(abbreviate(_explanation(invalid) or plain))
 
 
 def _without_foreign_types(message: Element) -> Element:
@@ -127,7 +125,7 @@ def _without_foreign_types(message: Element) -> Element:
     return copy
 
 
-def _complaint(element: Element) -> str | None:
+def _schema_error(element: Element) -> str | None:
     # Checking a tree would share the schema's error log between threads, and take quadratic
     # time over many bad siblings. A validating parser does neither.
     parser = etree.XMLParser(schema=_SCHEMA)
@@ -138,14 +136,14 @@ def _complaint(element: Element) -> str | None:
     return None
 
 
-def _explanation(culprit: Element) -> str | None:
-    if next(islice(culprit.iter(), _EXPLAINED_ELEMENTS, None), None) is not None:
+def _explanation(invalid: Element) -> str | None:
+    if next(islice(invalid.iter(), _EXPLAINED_ELEMENTS, None), None) is not None:
         return None
-    prefixes = {prefix or "": uri for prefix, uri in culprit.nsmap.items()}
+    prefixes = {prefix or "": uri for prefix, uri in invalid.nsmap.items()}
     with _EXPLAINING:
         try:
             error = next(
-                _explaining_schema().iter_errors(cast(Any, culprit), namespaces=prefixes), None
+                _explaining_schema().iter_errors(cast(Any, invalid), namespaces=prefixes), None
             )
         except (xmlschema.XMLSchemaException, ArithmeticError, ValueError):
             # It raises instead of reporting on an unknown xsi:type or a number that overflows.
@@ -156,8 +154,8 @@ def _explanation(culprit: Element) -> str | None:
     reason = (error.reason or error.message)[:600].rstrip(".")
     for jargon, plain in _JARGON.items():
         reason = re.sub(jargon, plain, reason)
-    cure = _CURES.get(tag_of(field), _GENERAL_CURE)
-    return f"{place_of(field)}{local_name(field)}{shown} is not valid: {reason}. {cure}"
+    hint = _HINTS.get(tag_of(field), _GENERAL_HINT)
+    return f"{place_of(field)}{local_name(field)}{shown} is not valid: {reason}. {hint}"
 
 
 @cache

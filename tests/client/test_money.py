@@ -15,9 +15,7 @@ from quartermaster.client import (
 )
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.billing.prices import HOURLY
-from quartermaster.server.ports import agreement as agreement_port
 from quartermaster.server.ports import factory
-from quartermaster.server.ports.calls import select
 from quartermaster.services.accounts.signing_keys import rotate_key
 from quartermaster.services.billing.bank import deposit
 from quartermaster.services.capacity.pools import apply_settings
@@ -145,18 +143,6 @@ def test_a_site_without_money_has_none_to_show(client):
     assert (client.balance(), client.auctions()) == (None, [])
     with pytest.raises(InvalidRequest, match="no bank"):
         client.statement(*EVER)
-
-
-def test_a_released_site_is_still_read(client, trading, monkeypatch):
-    def released(properties, message):
-        newer = ("}Bid", "}BidShare", "}Balance", "}Auction")
-        return select({k: v for k, v in properties.items() if not k.endswith(newer)}, message)
-
-    booking = client.reserve("compute", 4, **DAY)
-    for port in (agreement_port, factory):
-        monkeypatch.setattr(port, "select", released)
-    assert booking.read().price == euros(8)
-    assert (booking.share(), client.balance(), client.auctions()) == (None, None, [])
 
 
 def test_a_statement_is_whole_or_says_where_to_split(client, trading, site, clock, monkeypatch):

@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
@@ -21,8 +20,6 @@ from quartermaster.client import (
 from quartermaster.client.strategies import refusal_in
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.agreements.negotiations import Change, ChangeKind
-from quartermaster.server.ports import agreement, factory
-from quartermaster.server.ports.calls import select
 from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.official import check_officially
@@ -68,23 +65,6 @@ def test_bargaining_gets_what_a_rule_allows_or_raises_its_refusal(client, priced
         client.bargain("compute", 8, **DAY, fixed="intervals", strategy=cheapest)
     [part] = client.bargain("compute", 8, **DAY, strategy=largest).read().parts
     assert part.intervals[0].quantity.value == 6
-
-
-def test_a_released_site_is_read_with_its_degradations(client, priced, monkeypatch):
-    asked = []
-
-    def released(properties, message):
-        asked.append([name.text for name in message])
-        newer = ("}Price", "}PartSite", "}Entitlement")
-        return select({k: v for k, v in properties.items() if not k.endswith(newer)}, message)
-
-    booking = client.reserve("compute", 4, **DAY)
-    expected = replace(booking.read(), price=None)
-    for port in (agreement, factory):
-        monkeypatch.setattr(port, "select", released)
-    assert booking.read() == expected
-    assert "qmb:Degradation" in asked[-1]
-    assert client.entitlements() == []
 
 
 def test_keywords_refine_an_offers_preference_in_every_round(client):

@@ -22,8 +22,6 @@ from quartermaster.client import (
 from quartermaster.formats.offers import build_part
 from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.settings import Settings
-from quartermaster.server.ports import agreement, factory
-from quartermaster.server.ports.calls import select
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_settings
@@ -166,20 +164,3 @@ def test_a_violated_guarantee_shows_in_its_state_with_measure_and_credit(
     assert (verdict.violations, verdict.credit, verdict.currency) == (1, 10, "EUR")
     states = alice.send(get("wsag:GuaranteeTermState"), booking.address).all("wsag:State")
     assert [state.text for state in states] == ["Violated", "NotDetermined"]
-
-
-def test_a_site_without_the_newer_properties_is_still_read(client, monkeypatch):
-    def released(properties, message):
-        newer = ("}Degradation", "}DegradedAgreement", "}Delivery", "}Verdict")
-        return select({k: v for k, v in properties.items() if not k.endswith(newer)}, message)
-
-    booking = client.reserve("compute", 8, **DAY, guarantees=[UPTIME])
-    expected = booking.read(), client.agreements(), [], []
-    for port in (agreement, factory):
-        monkeypatch.setattr(port, "select", released)
-    assert (
-        booking.read(),
-        client.agreements(),
-        booking.deliveries(),
-        booking.verdicts(),
-    ) == expected

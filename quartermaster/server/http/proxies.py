@@ -1,4 +1,4 @@
-"""Reverse proxies: what they say of a request counts only if the operator trusts them."""
+"""Apply X-Forwarded-* headers, but only from reverse proxies that the operator trusts."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -21,7 +21,7 @@ class TrustedProxies:
     def in_front_of(self, application: WSGIApplication) -> WSGIApplication:
         def forwarded(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
             if self._trusts(environ.get("REMOTE_ADDR", "")):
-                self._believe(environ)
+                self._apply_forwarded_headers(environ)
             return application(environ, start_response)
 
         return forwarded if self._networks else application
@@ -30,8 +30,8 @@ class TrustedProxies:
         address = _address(peer)
         return address is not None and any(address in network for network in self._networks)
 
-    def _believe(self, environ: WSGIEnvironment) -> None:
-        """Each proxy appends to a header, so a client can write only the start of one."""
+    def _apply_forwarded_headers(self, environ: WSGIEnvironment) -> None:
+        """Read each header from its end, since a client can forge only the start."""
         for hop in reversed(_values(environ, "FOR")):
             if (address := _address(hop)) is None:
                 break
@@ -51,7 +51,7 @@ def _values(environ: WSGIEnvironment, name: str) -> list[str]:
 
 
 def _address(text: str) -> IPv4Address | IPv6Address | None:
-    """Some proxies add the client's port."""
+    """Parse an IP address, with or without the port that some proxies add."""
     with suppress(ValueError):
         return ip_address(text)
     with suppress(ValueError):

@@ -1,4 +1,4 @@
-"""Serving under gunicorn. gunicorn's first process, which starts and stops the workers."""
+"""Start gunicorn's master process, and set up the application and tasks in each worker."""
 
 import ctypes
 import errno
@@ -30,57 +30,18 @@ from quartermaster.server.tasks.periodic import TaskRunner, site_tasks
 from quartermaster.services.capacity.pools import list_pools, read_settings
 from quartermaster.services.site import Site
 
-# Entered in each worker. The event is set when the worker begins to stop, and the block is left
-# once its requests are answered.
-Life = Callable[[Event], AbstractContextManager[WSGIApplication]]
-
-
-class Gunicorn(BaseApplication):  # type: ignore[misc]
-    def __init__(self, life: Life, settings: dict[str, object]) -> None:
-        self.life = life
-        self._settings = settings | {"logger_class": _Logger}
-        super().__init__()
-
-    def load_config(self) -> None:
-        for name, value in self._settings.items():
-            self.cfg.set(name, value)
-
-    def run(self) -> None:
-        _Arbiter(self).run()
-
-
-class _Arbiter(arbiter.Arbiter):  # type: ignore[misc]
-    def spawn_worker(self) -> object:
-        """A new worker would lose a SIGTERM that came before its own handler; it unblocks it."""
-        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
-        try:
-            return super().spawn_worker()
-        finally:
-            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
-
-
-class _Logger(glogging.Logger):  # type: ignore[misc]
-    def setup(self, cfg: object) -> None:
-        """With no handler or level of its own, gunicorn writes through ours."""
-        self.cfg = cfg
-        self._access_log_enabled = False
-        self.error_log.propagate = True
-
-    def warning(self, message: str, *arguments: object, **options: object) -> None:
-        if message.startswith("Invalid request"):
-            # What follows the client and the fault is the faulty line, which may hold a password.
-            message = ": ".join(message.split(": ")[:2])
-        super().warning(message, *arguments, **options)
-
-
 log = logging.getLogger(__name__)
 
-# After SIGTERM. Under the 30 seconds that Kubernetes allows unless it is told otherwise.
+# How long a worker has to stop after SIGTERM. Kubernetes allows 30 seconds by default.
 STOP_SECONDS = 25
 # The workers of a killed server keep its port for about two seconds.
 _PORT_WAIT_SECONDS = 4
 _M_ARENA_MAX = -8
 _EMPTY = "It has no pools or peers. Check --data or --database, or run `quartermaster apply`."
+
+# Entered in each worker. The event is set when the worker begins to stop, and the block is left
+# once its requests are answered.
+_Lifespan = Callable[[Event], AbstractContextManager[WSGIApplication]]
 
 
 def serve(
@@ -95,7 +56,7 @@ def serve(
     json_logs: bool = False,
     log_level: str = "info",
 ) -> None:
-    """Serves until a signal ends the process. Port 0 picks a free one."""
+    """Serve until a signal ends the process. Port 0 picks a free one."""
     if public_url is not None:
         _check_public_url(public_url)
     proxies = TrustedProxies(trusted_proxies)
@@ -123,7 +84,7 @@ def serve(
         "threads": THREADS,
         "worker_connections": CONNECTIONS,
         "limit_request_fields": 64,
-        # gunicorn would believe any client on loopback.
+        # gunicorn would trust any client on loopback.
         "forwarded_allow_ips": "",
         "graceful_timeout": STOP_SECONDS,
         "control_socket_disable": True,
@@ -132,12 +93,12 @@ def serve(
     }
     _limit_arenas()
     with shared_by_workers() as metrics:
-        life = partial(_life_of_a_worker, site, public_url, proxies, metrics)
-        Gunicorn(life, settings | tls_settings).run()
+        lifespan = partial(_worker_lifespan, site, public_url, proxies, metrics)
+        _Gunicorn(lifespan, settings | tls_settings).run()
 
 
 @contextmanager
-def _life_of_a_worker(
+def _worker_lifespan(
     site: Site,
     public_url: str | None,
     proxies: TrustedProxies,
@@ -160,13 +121,13 @@ def _life_of_a_worker(
 
 
 def _limit_arenas() -> None:
-    """glibc would keep what large requests have freed, in an arena for each busy thread."""
+    """Limit glibc's malloc arenas, each of which would keep what large requests have freed."""
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_ARENA_MAX, 2)
 
 
 def _tls_settings(tls: Tls) -> dict[str, object]:
-    """gunicorn would read the files anew for each connection, and find a bad one only then."""
+    """Load the TLS files once. gunicorn would read them, and fail, at each connection."""
     context = server_context(tls)
     return {"certfile": str(tls.certificate), "ssl_context": lambda _config, _default: context}
 
@@ -182,7 +143,7 @@ def _check_public_url(url: str) -> None:
 
 
 def _listen(host: str, port: int) -> socket.socket:
-    """gunicorn would only log a port that stays taken."""
+    """Bind the port, or raise if it stays taken, which gunicorn would only log."""
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     deadline = time.monotonic() + _PORT_WAIT_SECONDS
     while True:
@@ -195,3 +156,41 @@ def _listen(host: str, port: int) -> socket.socket:
                     f"Cannot listen on {host}, port {port}: {error}. Choose another host or port."
                 ) from None
         time.sleep(0.1)
+
+
+class _Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, lifespan: _Lifespan, settings: dict[str, object]) -> None:
+        self.lifespan = lifespan
+        self._settings = settings | {"logger_class": _Logger}
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._settings.items():
+            self.cfg.set(name, value)
+
+    def run(self) -> None:
+        _Arbiter(self).run()
+
+
+class _Arbiter(arbiter.Arbiter):  # type: ignore[misc]
+    def spawn_worker(self) -> object:
+        """Fork with SIGTERM blocked, so that none is lost before the worker has its handler."""
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+        try:
+            return super().spawn_worker()
+        finally:
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
+
+
+class _Logger(glogging.Logger):  # type: ignore[misc]
+    def setup(self, cfg: object) -> None:
+        """Set no handler or level, so that gunicorn logs through ours."""
+        self.cfg = cfg
+        self._access_log_enabled = False
+        self.error_log.propagate = True
+
+    def warning(self, message: str, *arguments: object, **options: object) -> None:
+        if message.startswith("Invalid request"):
+            # What follows the client and the fault is the faulty line, which may hold a password.
+            message = ": ".join(message.split(": ")[:2])
+        super().warning(message, *arguments, **options)

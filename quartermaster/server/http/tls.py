@@ -1,4 +1,4 @@
-"""The server's side of TLS."""
+"""Build the server's TLS context."""
 
 import ssl
 from dataclasses import dataclass
@@ -9,7 +9,7 @@ from quartermaster.model.errors import InvalidSite
 
 @dataclass(frozen=True)
 class Tls:
-    """PEM files. With `client_ca`, a client may show a certificate that one of those issued."""
+    """The server's PEM files. With `client_ca`, clients may show a certificate that it issued."""
 
     certificate: Path
     key: Path

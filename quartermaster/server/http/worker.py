@@ -1,7 +1,7 @@
 """gunicorn's threaded worker, made safe from slow clients and large bodies.
 
 gunicorn waits for a request without a deadline, in the thread that will answer it. Here each
-connection has a thread to wait in, and only a request that has arrived whole takes a turn to run.
+connection has a thread to wait in, and only a request that has arrived whole takes a slot to run.
 """
 
 import logging
@@ -32,20 +32,20 @@ from quartermaster.services.worker_slots import on_yield
 
 log = logging.getLogger(__name__)
 
-# For the TLS handshake and the headers; for the body; for the client to take its reply.
+# Time-outs: for the TLS handshake and the headers; for the body; for sending the reply.
 HEAD_SECONDS, BODY_SECONDS, REPLY_SECONDS = 10, 30, 30
 # Each connection may hold a second descriptor, and a process often has only 1,024.
 THREADS, CONNECTIONS = 256, 384
 # Past this many clients that keep us waiting, the longest waits end early.
-_WAITING, _GRACE_SECONDS = 192, 1
-# Enough to keep a worker busy while some of its requests wait for the disk.
-_TURNS = 8
-# A request that waits on peers moves to one of these. It keeps memory, and a socket to each.
+_MAX_WAITING, _GRACE_SECONDS = 192, 1
+# Requests that run at once: enough to keep a worker busy while some wait for the disk.
+_SLOTS = 8
+# A request that waits on peers moves to one of these slots. It holds memory and sockets.
 ASIDE_TURNS = 32
 # A large body waits on disk, and in a queue of its own: parsed, it takes up to 50 times its size.
-_LARGE_BYTES, _LARGE_TURNS = 128 * 1024, 2
+_LARGE_BYTES, _LARGE_SLOTS = 128 * 1024, 2
 # Each probe has a queue of its own too, so that it answers while requests wait for the database.
-_PROBE_TURNS = 2
+_PROBE_SLOTS = 2
 
 
 @dataclass(frozen=True)
@@ -62,25 +62,25 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self._waits: dict[int, _Wait] = {}
         self._lock = threading.Lock()
         self._current = threading.local()
-        self._turns = threading.Semaphore(_TURNS)
-        self._aside_turns = threading.Semaphore(ASIDE_TURNS)
-        self._large_turns = threading.Semaphore(_LARGE_TURNS)
-        self._probe_turns = {path: threading.Semaphore(_PROBE_TURNS) for path in PROBE_PATHS}
+        self._slots = threading.Semaphore(_SLOTS)
+        self._peer_slots = threading.Semaphore(ASIDE_TURNS)
+        self._large_slots = threading.Semaphore(_LARGE_SLOTS)
+        self._probe_slots = {path: threading.Semaphore(_PROBE_SLOTS) for path in PROBE_PATHS}
         self._stopping = threading.Event()
-        self._life = ExitStack()
+        self._lifespan = ExitStack()
 
     def init_signals(self) -> None:
         super().init_signals()
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGTERM})
 
     def load_wsgi(self) -> None:
-        application = self._life.enter_context(self.app.life(self._stopping))
+        application = self._lifespan.enter_context(self.app.lifespan(self._stopping))
         self.wsgi: WSGIApplication = partial(self._answer, application)
 
     def run(self) -> None:
-        """SIGINT raises out of this, and so waits for no duty."""
+        """Serve, then wait for the background tasks. SIGINT raises, and so skips that wait."""
         super().run()
-        self._life.close()
+        self._lifespan.close()
 
     def is_parent_alive(self) -> bool:
         if not super().is_parent_alive():
@@ -88,7 +88,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         return bool(self.alive)
 
     def set_accept_enabled(self, enabled: bool) -> None:
-        """A stopping gunicorn leaves its port open, where new clients would wait in vain."""
+        """Also close the port when stopping, or new clients would wait there in vain."""
         super().set_accept_enabled(enabled)
         if not enabled and not self.alive:
             self._stopping.set()
@@ -104,12 +104,12 @@ class Worker(ThreadWorker):  # type: ignore[misc]
             self.accept(listener)
 
     def notify(self) -> None:
-        """gunicorn's main loop calls this at least once a second."""
+        """Cut off clients past their deadline. gunicorn calls this at least once a second."""
         super().notify()
         now = time.monotonic()
         with self._lock:
             for thread, wait in list(self._waits.items()):
-                crowded = len(self._waits) > _WAITING
+                crowded = len(self._waits) > _MAX_WAITING
                 if now - wait.since > (_GRACE_SECONDS if crowded else wait.seconds):
                     del self._waits[thread]
                     with suppress(OSError):
@@ -118,11 +118,11 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def handle(self, connection: Any) -> object:
         self._current.connection = connection
-        self._allow(HEAD_SECONDS)
+        self._set_deadline(HEAD_SECONDS)
         try:
             stays_open = super().handle(connection)
         finally:
-            self._stop_waiting()
+            self._clear_deadline()
         if not stays_open:
             # This lingers for the client. gunicorn would do it in its main loop, stalling all.
             with suppress(OSError):
@@ -146,10 +146,10 @@ class Worker(ThreadWorker):  # type: ignore[misc]
     def _answer(
         self, application: WSGIApplication, environ: WSGIEnvironment, start: StartResponse
     ) -> Iterable[bytes]:
-        self._allow(BODY_SECONDS)
+        self._set_deadline(BODY_SECONDS)
         with SpooledTemporaryFile(_LARGE_BYTES) as body:
             size = _receive(environ, body)
-            self._stop_waiting()
+            self._clear_deadline()
             environ[ARRIVED] = time.monotonic()
             if size is None or size > limits.BODY_BYTES:
                 self._current.request.force_close()
@@ -159,45 +159,48 @@ class Worker(ThreadWorker):  # type: ignore[misc]
                 reply = Response(refusal, 400)(environ, start)
             elif _LARGE_BYTES < size <= limits.BODY_BYTES:
                 # In a new thread, because lxml and malloc keep memory for each thread.
-                with self._large_turns, ThreadPoolExecutor(1) as thread:
+                with self._large_slots, ThreadPoolExecutor(1) as thread:
                     reply = thread.submit(application, environ, start).result()
             else:
-                with self._turn(self._probe_turns.get(environ["PATH_INFO"], self._turns)):
+                with self._slot(self._probe_slots.get(environ["PATH_INFO"], self._slots)):
                     reply = application(environ, start)
-        self._allow(REPLY_SECONDS)
+        self._set_deadline(REPLY_SECONDS)
         return reply
 
     @contextmanager
-    def _turn(self, turns: threading.Semaphore) -> Iterator[None]:
-        """A request that steps aside stays there: back in the queue it would miss its deadlines."""
+    def _slot(self, slots: threading.Semaphore) -> Iterator[None]:
+        """Hold one of `slots`. A request that moves to a peer slot keeps that one to its end.
 
-        def step_aside() -> None:
-            nonlocal turns
-            if turns is not self._aside_turns and self._aside_turns.acquire(blocking=False):
-                turns.release()
-                turns = self._aside_turns
+        Back in the queue, it would miss its deadlines.
+        """
 
-        turns.acquire()
+        def yield_slot() -> None:
+            nonlocal slots
+            if slots is not self._peer_slots and self._peer_slots.acquire(blocking=False):
+                slots.release()
+                slots = self._peer_slots
+
+        slots.acquire()
         try:
-            with on_yield(step_aside):
+            with on_yield(yield_slot):
                 yield
         finally:
-            turns.release()
+            slots.release()
 
-    def _allow(self, seconds: float) -> None:
-        """The client of this thread's connection has that long, from now."""
-        self._stop_waiting()
+    def _set_deadline(self, seconds: float) -> None:
+        """Give the client of this thread's connection that long, from now."""
+        self._clear_deadline()
         with self._lock:
             wait = _Wait(self._current.connection, time.monotonic(), seconds)
             self._waits[threading.get_ident()] = wait
 
-    def _stop_waiting(self) -> None:
+    def _clear_deadline(self) -> None:
         with self._lock:
             self._waits.pop(threading.get_ident(), None)
 
 
 def _receive(environ: WSGIEnvironment, body: IO[bytes]) -> int | None:
-    """Moves the request's body to `body`, up to the limit. Gives its size, or None if broken."""
+    """Copy the request's body to `body`, up to the limit. Return its size, or None if broken."""
     stated = get_content_length(environ) or 0
     if stated > limits.BODY_BYTES:
         return stated

@@ -18,7 +18,7 @@ _BARE_WORD = re.compile(r"[\w./:@+-]+", re.ASCII)
 
 
 def configure_logs(*, as_json: bool, level: str) -> None:
-    """To standard error."""
+    """Send logs to standard error, as text or JSON lines."""
     handler = logging.StreamHandler()
     handler.setFormatter(JsonFormatter() if as_json else TextFormatter())
     ours = logging.getLogger("quartermaster")

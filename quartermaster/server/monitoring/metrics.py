@@ -1,7 +1,4 @@
-"""What this server has done, counted across its workers.
-
-The state of the site as metrics. It is read from the database, so every server says the same.
-"""
+"""Prometheus metrics: this server's counters over all its workers, and the site's gauges."""
 
 import os
 import shutil
@@ -20,10 +17,19 @@ from quartermaster.services.site import Site
 
 # Seconds. The last is the longest that a request waits for a lock.
 _BUCKETS = (0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 30)
+_ENFORCEMENT: dict[str, tuple[str, Callable[[PoolHealth], float]]] = {
+    "checked_timestamp_seconds": (
+        "When the back end last answered; 0 if never.",
+        lambda health: health.checked_at.timestamp() if health.checked_at else 0,
+    ),
+    "problem": ("Whether the back end has a problem.", lambda health: health.problem is not None),
+    "lacking": ("Allotments that have less than they are owed.", lambda health: health.lacking),
+    "quarantined": ("Allotments whose clean-up failed.", lambda health: health.quarantined),
+}
 
 
 class Metrics:
-    """With a folder, a count is kept in a file there. A full disk loses the count, and no work."""
+    """Counts requests and task passes, in files in `folder` if given. A full disk is ignored."""
 
     def __init__(self, folder: str | None = None) -> None:
         own = CollectorRegistry()
@@ -55,13 +61,13 @@ class Metrics:
         with suppress(OSError):
             self._requests.labels(operation, outcome).observe(seconds)
 
-    def duty_succeeded(self, duty: str, now: datetime) -> None:
+    def duty_succeeded(self, task: str, now: datetime) -> None:
         with suppress(OSError):
-            self._successes.labels(duty).set(now.timestamp())
+            self._successes.labels(task).set(now.timestamp())
 
-    def duty_failed(self, duty: str) -> None:
+    def duty_failed(self, task: str) -> None:
         with suppress(OSError):
-            self._failures.labels(duty).inc()
+            self._failures.labels(task).inc()
 
     def collect(self) -> Iterable[Metric]:
         return self._counts.collect()
@@ -69,7 +75,7 @@ class Metrics:
 
 @contextmanager
 def shared_by_workers() -> Iterator[Metrics]:
-    """For a process that will fork: any child then reports the counts of all, dead ones too."""
+    """Yield metrics that forked workers share: each reports all, dead ones included."""
     folder, owner = tempfile.mkdtemp(prefix="quartermaster-metrics-"), os.getpid()
     os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
     # The library made this choice when it was imported.
@@ -82,18 +88,8 @@ def shared_by_workers() -> Iterator[Metrics]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
-_ENFORCEMENT: dict[str, tuple[str, Callable[[PoolHealth], float]]] = {
-    "checked_timestamp_seconds": (
-        "When the back end last answered; 0 if never.",
-        lambda health: health.checked_at.timestamp() if health.checked_at else 0,
-    ),
-    "problem": ("Whether the back end has a problem.", lambda health: health.problem is not None),
-    "lacking": ("Allotments that have less than they are owed.", lambda health: health.lacking),
-    "quarantined": ("Allotments whose clean-up failed.", lambda health: health.quarantined),
-}
-
-
 def site_gauges(site: Site, now: datetime) -> list[Metric]:
+    """Read the site's state from the database, so that every server reports the same."""
     with site.reading() as records:
         pools = records.pools.all()
         live = records.statistics.live_by_state(now)
@@ -106,25 +102,25 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
     )
     for pool in pools:
         capacity.add_metric([pool.name, pool.units], pool.capacity)
-    none = {pool.name: 0 for pool in pools}
+    zeros = {pool.name: 0 for pool in pools}
     waited = (now - backlog.oldest).total_seconds() if backlog.oldest else 0
     return [
         capacity,
         _by("state", "agreements", "Agreements that hold capacity.", live),
-        _by("pool", "degraded_agreements", "Agreements that no longer fit.", none | degraded),
-        _by("pool", "holds", "Offers that hold capacity.", none | holds),
+        _by("pool", "degraded_agreements", "Agreements that no longer fit.", zeros | degraded),
+        _by("pool", "holds", "Offers that hold capacity.", zeros | holds),
         GaugeMetricFamily("quartermaster_outbox_messages", "Messages owed.", backlog.messages),
         GaugeMetricFamily("quartermaster_outbox_attempts", "The most for one.", backlog.attempts),
         GaugeMetricFamily("quartermaster_outbox_age_seconds", "Of the oldest.", max(waited, 0)),
         *(
-            _by("pool", f"enforcement_{name}", meaning, {p: read(h) for p, h in health.items()})
-            for name, (meaning, read) in _ENFORCEMENT.items()
+            _by("pool", f"enforcement_{name}", text, {p: read(h) for p, h in health.items()})
+            for name, (text, read) in _ENFORCEMENT.items()
         ),
     ]
 
 
-def _by(label: str, name: str, meaning: str, values: Mapping[str, float]) -> Metric:
-    gauge = GaugeMetricFamily(f"quartermaster_{name}", meaning, labels=[label])
+def _by(label: str, name: str, text: str, values: Mapping[str, float]) -> Metric:
+    gauge = GaugeMetricFamily(f"quartermaster_{name}", text, labels=[label])
     for key, value in values.items():
         gauge.add_metric([key], value)
     return gauge

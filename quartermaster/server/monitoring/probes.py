@@ -1,4 +1,4 @@
-"""What supervisors, load balancers and Prometheus ask. None of it needs sign-in."""
+"""The health, readiness and metrics routes. None needs sign-in."""
 
 import logging
 import time
@@ -18,13 +18,13 @@ from quartermaster.server.monitoring.metrics import Metrics, site_gauges
 from quartermaster.services.site import Site
 
 log = logging.getLogger(__name__)
-_Answer = TypeVar("_Answer")
+_Result = TypeVar("_Result")
 
 PROBE_PATHS = ("/healthz", "/livez", "/readyz", "/metrics")
 # A database that takes longer counts as down. Prometheus gives up on a scrape after 10 seconds.
-PATIENCE_SECONDS = 3
-# Anyone may scrape, so how often the figures are read must not be up to them.
-_FIGURES_LAST = timedelta(seconds=5)
+TIMEOUT_SECONDS = 3
+# Anyone may scrape, so how often the gauges are read must not be up to them.
+_GAUGES_TTL = timedelta(seconds=5)
 _NO_ANSWER = "The database does not answer."
 
 
@@ -35,8 +35,8 @@ class Probes:
         self._site = site
         self._metrics = metrics
         self._stopping = stopping
-        self._check = _Question(lambda _: site.check(), clock, timedelta(0))
-        self._figures = _Question(self._read_figures, clock, _FIGURES_LAST)
+        self._check = _CachedQuery(lambda _: site.check(), clock, timedelta(0))
+        self._gauges = _CachedQuery(self._read_gauges, clock, _GAUGES_TTL)
 
     def healthz(self, _: Request) -> Response:
         try:
@@ -53,7 +53,7 @@ class Probes:
         if self._stopping.is_set():
             return Response("The server is shutting down.\n", 503)
         try:
-            self._check.ask()
+            self._check.get()
         except Unavailable as error:
             return Response(f"{error}\n", 503)
         return Response("ok\n")
@@ -63,52 +63,52 @@ class Probes:
 
     def collect(self) -> Iterable[Metric]:
         try:
-            figures = self._figures.ask()
+            gauges = self._gauges.get()
         except Unavailable:
-            figures = []
+            gauges = []
         meaning = "Whether the database answers in time, with this release's schema."
-        up = GaugeMetricFamily("quartermaster_database_up", meaning, bool(figures))
-        return [up, *figures, *self._metrics.collect()]
+        up = GaugeMetricFamily("quartermaster_database_up", meaning, bool(gauges))
+        return [up, *gauges, *self._metrics.collect()]
 
-    def _read_figures(self, now: datetime) -> list[Metric]:
+    def _read_gauges(self, now: datetime) -> list[Metric]:
         self._site.check()
         return site_gauges(self._site, now)
 
 
-class _Question(Generic[_Answer]):
-    """Put to a database that may hang: by one thread at a time, for which nobody waits long."""
+class _CachedQuery(Generic[_Result]):
+    """Runs a database query in one thread at a time, with a time-out and a cached result."""
 
     def __init__(
-        self, read: Callable[[datetime], _Answer], clock: Callable[[], datetime], lasts: timedelta
+        self, read: Callable[[datetime], _Result], clock: Callable[[], datetime], ttl: timedelta
     ) -> None:
         self._read = read
         self._clock = clock
-        self._lasts = lasts
+        self._ttl = ttl
         self._lock = Lock()
-        self._answer: Future[_Answer] | None = None
-        self._asked_at = clock()
+        self._future: Future[_Result] | None = None
+        self._started_at = clock()
         self._deadline = 0.0
 
-    def ask(self) -> _Answer:
+    def get(self) -> _Result:
         with self._lock:
             now = self._clock()
-            stale = abs(now - self._asked_at) >= self._lasts
-            if self._answer is None or (self._answer.done() and stale):
-                self._answer, self._asked_at = Future(), now
-                self._deadline = time.monotonic() + PATIENCE_SECONDS
+            stale = abs(now - self._started_at) >= self._ttl
+            if self._future is None or (self._future.done() and stale):
+                self._future, self._started_at = Future(), now
+                self._deadline = time.monotonic() + TIMEOUT_SECONDS
                 # Not an executor's thread, for which an exiting process would wait.
-                Thread(target=self._put, args=(self._answer, now), daemon=True).start()
-            answer, deadline = self._answer, self._deadline
+                Thread(target=self._run, args=(self._future, now), daemon=True).start()
+            future, deadline = self._future, self._deadline
         try:
-            return answer.result(max(deadline - time.monotonic(), 0))
+            return future.result(max(deadline - time.monotonic(), 0))
         except TimeoutError:
             raise Unavailable(_NO_ANSWER) from None
 
-    def _put(self, answer: Future[_Answer], now: datetime) -> None:
+    def _run(self, future: Future[_Result], now: datetime) -> None:
         try:
-            answer.set_result(self._read(now))
+            future.set_result(self._read(now))
         except Unavailable as error:
-            answer.set_exception(error)
+            future.set_exception(error)
         except Exception:
             log.exception(LogEvent("probe_failed"))
-            answer.set_exception(Unavailable(_NO_ANSWER))
+            future.set_exception(Unavailable(_NO_ANSWER))

@@ -1,4 +1,4 @@
-"""One log event and one count for each request."""
+"""Log and count each request."""
 
 import logging
 import re
@@ -15,12 +15,12 @@ from quartermaster.server.monitoring.probes import PROBE_PATHS
 
 log = logging.getLogger(__name__)
 
-# Keys of the WSGI environ. Whoever learns one sets it, and never to a word that a client chose.
+# Keys of the WSGI environ, which handlers set once they know the value. Never to a client's text.
 OPERATION, ARRIVED = "quartermaster.operation", "quartermaster.arrived"
-_OUTCOME, _ACCOUNT = "quartermaster.outcome", "quartermaster.account"
+OUTCOME, ACCOUNT = "quartermaster.outcome", "quartermaster.account"
 
 _USABLE_ID = re.compile(r"[\w.-]{1,64}", re.ASCII)
-_LONGEST_PATH = 200
+_MAX_PATH_LENGTH = 200
 
 
 def observe(metrics: Metrics, answer: Callable[[Request], Response], request: Request) -> Response:
@@ -34,19 +34,19 @@ def observe(metrics: Metrics, answer: Callable[[Request], Response], request: Re
         response.headers["X-Request-Id"] = identifier
         seconds, status = time.monotonic() - arrived, response.status_code
         operation = environ.get(OPERATION, "unknown")
-        outcome = environ.get(_OUTCOME) or ("ok" if status < 400 else f"http_{status}")
+        outcome = environ.get(OUTCOME) or ("ok" if status < 400 else f"http_{status}")
         metrics.request_answered(operation, outcome, seconds)
         log.log(
             logging.DEBUG if outcome == "ok" and request.path in PROBE_PATHS else logging.INFO,
             LogEvent(
                 "request",
-                account=environ.get(_ACCOUNT),
+                account=environ.get(ACCOUNT),
                 operation=operation,
                 outcome=outcome,
                 status=status,
                 duration_ms=round(seconds * 1000, 2),
                 client=request.remote_addr,
-                path=request.path[:_LONGEST_PATH],
+                path=request.path[:_MAX_PATH_LENGTH],
             ),
         )
         return response

@@ -1,4 +1,4 @@
-"""Who sent a request: a signature, a password or a TLS client certificate."""
+"""Authenticate a request by its signature, password or TLS client certificate."""
 
 import ssl
 from collections.abc import Sequence
@@ -37,7 +37,7 @@ def sign_in(
     headers: Sequence[Element],
     now: datetime,
 ) -> Caller:
-    """A signature goes before a password, and a password before a TLS client certificate."""
+    """Authenticate the caller by signature, or else password, or else TLS client certificate."""
     if is_signed(envelope):
         return _by_signature(authenticator, request, SignedEnvelope(envelope), now)
     credentials = {

@@ -1,7 +1,4 @@
-"""A spyne server for each port and SOAP version.
-
-spyne's SOAP 1.1 and 1.2, made to pass lxml elements through as they are.
-"""
+"""A spyne server for each port and SOAP version, which passes lxml elements through unchanged."""
 
 from typing import Any
 
@@ -47,7 +44,7 @@ class Protocol11(Soap11):  # type: ignore[misc]
         ]
 
     def decompose_incoming_envelope(self, ctx: Any, message: object = None) -> None:
-        """Unlike spyne's, this follows no href: literal messages have none."""
+        """Check the envelope and find its request. Unlike spyne, follow no href."""
         soap, envelope = self.namespace, ctx.in_document
         body = child(envelope, soap("Body"))
         if len(body) != 1 or len(envelope.findall(soap("Body"))) != 1:
@@ -67,7 +64,7 @@ class Protocol11(Soap11):  # type: ignore[misc]
     def any_xml_to_parent(
         self, ctx: Any, cls: type, inst: Element, parent: Element, *_: object, **__: object
     ) -> None:
-        """Without the wrapper that spyne would add."""
+        """Append the reply without the wrapper that spyne would add."""
         parent.append(inst)
 
     def status_of(self, fault_code: str) -> int:
@@ -82,7 +79,7 @@ class Protocol12(Protocol11, Soap12):  # type: ignore[misc]
     def fault_to_parent(
         self, ctx: Any, cls: type, inst: Fault, parent: Element, *_: object, **__: object
     ) -> None:
-        """spyne's takes neither an element as the detail nor MustUnderstand as the code."""
+        """Write a fault. spyne takes neither an element as detail nor MustUnderstand as code."""
         code = {"Client": "Sender", "Server": "Receiver"}.get(inst.faultcode, inst.faultcode)
         fault = etree.SubElement(parent, SOAP12("Fault"))
         add(add(fault, SOAP12("Code")), SOAP12("Value"), f"{SOAP12.prefix}:{code}")
@@ -94,7 +91,7 @@ class Protocol12(Protocol11, Soap12):  # type: ignore[misc]
         return 400 if fault_code == "Client" else 500
 
 
-# By the name of their port type in the WSDL.
+# The operations of each port type in the WSDL.
 PORTS = {
     "AgreementFactory": factory.OPERATIONS,
     "Agreement": agreement.OPERATIONS,
@@ -129,7 +126,7 @@ class Dispatcher(ServerBase):  # type: ignore[misc]
         self._requests = tuple(methods)
 
     def choose_operation(self, ctx: Any) -> None:
-        """The body's element picks it. spyne alone would not tell namespaces apart."""
+        """Pick the operation by the body's tag. spyne alone would ignore its namespace."""
         tag = ctx.method_request_string
         if tag not in self._requests:
             served = ", ".join(self._requests)
@@ -138,7 +135,7 @@ class Dispatcher(ServerBase):  # type: ignore[misc]
         (ctx.descriptor,) = self.app.in_protocol.get_call_handles(ctx)
 
     def run_operation(self, ctx: Any) -> None:
-        """spyne's `process_request` would log each refusal with a traceback."""
+        """Run it without spyne's `process_request`, which logs a traceback for each refusal."""
         ctx.in_object = []
         ctx.out_object = [self.app.call_wrapper(ctx)]
 

@@ -1,4 +1,4 @@
-"""One SOAP request and its reply or fault."""
+"""Answer one SOAP request: parse, authenticate, validate, dispatch, and write the reply."""
 
 import logging
 from collections.abc import Callable
@@ -21,6 +21,7 @@ from quartermaster.model.errors import (
     Unavailable,
 )
 from quartermaster.model.log_events import LogEvent
+from quartermaster.server.monitoring.requests import ACCOUNT, OPERATION, OUTCOME
 from quartermaster.server.ports.calls import Call
 from quartermaster.server.soap.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
 from quartermaster.server.soap.dispatch import DISPATCHERS, Protocol11
@@ -66,7 +67,7 @@ class _NotXml(InvalidRequest):
 
 
 class _VersionMismatch(InvalidRequest):
-    """SOAP has a fault code of its own for this."""
+    """The envelope is in an unknown namespace: SOAP's VersionMismatch fault."""
 
 
 class _InternalError(QuartermasterError):
@@ -105,13 +106,9 @@ class Exchange:
         # Set once a request's signature has verified. Its reply or fault is then signed too.
         self._signer: Signer | None = None
         # Until the envelope is read, the media type is the only sign of the SOAP version.
-        self._speak(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
+        self._use_version(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
 
-    def _note(self, name: str, value: str) -> None:
-        """For metrics and logs. An operation or account that was never learnt stays unset."""
-        self._request.environ[f"quartermaster.{name}"] = value
-
-    def _speak(self, soap: Namespace) -> None:
+    def _use_version(self, soap: Namespace) -> None:
         self._dispatcher = DISPATCHERS[self._port, soap]
         self._protocol: Protocol11 = self._dispatcher.app.out_protocol
         self._ctx = MethodContext(self._dispatcher, MethodContext.SERVER)
@@ -119,7 +116,7 @@ class Exchange:
     def answer(self, base_url: str, key: str) -> Response:
         try:
             self._run(base_url, key)
-            self._note("outcome", "ok")
+            self._request.environ[OUTCOME] = "ok"
             return self._respond(200, reply_action(tag_of(self._ctx.out_object[0])))
         except QuartermasterError as error:
             return self._refuse(error)
@@ -135,7 +132,7 @@ class Exchange:
 
     def _run(self, base_url: str, key: str) -> None:
         envelope = self._read_envelope()
-        self._speak(_VERSIONS[tag_of(envelope)])
+        self._use_version(_VERSIONS[tag_of(envelope)])
         ctx, backend = self._ctx, self._backend
         ctx.in_document = envelope
         ctx.in_header_doc = self._protocol.headers_for_us(envelope)
@@ -146,15 +143,15 @@ class Exchange:
         check_understood(ctx.in_header_doc, self._protocol.namespace)
         now = backend.clock()
         caller = sign_in(backend.authenticator, self._request, envelope, ctx.in_header_doc, now)
-        self._note("account", caller.account.name)
+        self._request.environ[ACCOUNT] = caller.account.name
         if caller.signed:
-            # Before anything is done, so that nothing is done that cannot be answered.
+            # Load the key first, so that no operation runs whose reply cannot be signed.
             self._signer = site_signer(backend.site, now)
             # A signed fault, too, repeats only what the caller signed.
             self._addressing = relation_to(caller.headers)
             self._addressing = read_addressing(caller.headers)
         self._dispatcher.choose_operation(ctx)
-        self._note("operation", local_name(ctx.in_body_doc).removesuffix("Input"))
+        self._request.environ[OPERATION] = local_name(ctx.in_body_doc).removesuffix("Input")
         check_message(ctx.in_body_doc)
         route = read_route(self._request.headers.get(ROUTE_HEADER))
         ctx.udc = Call(backend.site, caller.account, now, ctx.in_body_doc, base_url, key, route)
@@ -186,7 +183,7 @@ class Exchange:
         return envelope
 
     def _refuse(self, error: QuartermasterError) -> Response:
-        self._note("outcome", error.code)
+        self._request.environ[OUTCOME] = error.code
         code = _FAULT_CODES.get(type(error), "Client")
         if type(error) is Unavailable:
             log.warning(LogEvent("site_unavailable", reason=error))

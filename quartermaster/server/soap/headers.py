@@ -19,11 +19,11 @@ _ON_THIS_CONNECTION = (f"{WSA.uri}/anonymous", f"{WSA.uri}/none")
 # What we echo we may also sign, so it must not pass for a Body, a timestamp or a receipt of ours.
 _NEVER_ECHOED = {None, *(ns.uri for ns in (SOAP11, SOAP12, WSA, WSSE, WSU, DS, QMB))}
 # Even a caller that has not signed in gets an echo.
-_PARAMETERS, _ECHO_BYTES = 16, 8192
+_MAX_PARAMETERS, _ECHO_BYTES = 16, 8192
 
 
 class NotUnderstood(InvalidRequest):
-    """SOAP has a fault code of its own for this."""
+    """A mandatory header is unknown: SOAP's MustUnderstand fault."""
 
 
 def check_understood(headers: Sequence[Element], soap: Namespace) -> None:
@@ -58,13 +58,13 @@ class Addressing:
 
 
 def relation_to(headers: Sequence[Element]) -> Addressing | None:
-    """Enough to match a fault to its request, whatever else is wrong with the headers."""
+    """Read only the MessageID, so that a fault about other headers relates to its request."""
     ids = ((header.text or "").strip() for header in headers if header.tag == WSA("MessageID"))
     return next((Addressing(id) for id in ids if len(id) <= _ECHO_BYTES), None)
 
 
 def read_addressing(headers: Sequence[Element]) -> Addressing | None:
-    """None if the request does not use WS-Addressing."""
+    """Read and check the WS-Addressing headers, or return None if there are none."""
     values: dict[str, str] = {}
     parameters: dict[str, list[bytes]] = {}
     for header in headers:
@@ -89,7 +89,7 @@ def read_addressing(headers: Sequence[Element]) -> Addressing | None:
 
 
 def _reference_parameters(endpoint: Element, name: str) -> list[bytes]:
-    """As text, which keeps the prefixes that are in scope for their values."""
+    """Return the parameters as XML text, which keeps the prefixes in their scope."""
     found: list[bytes] = []
     for parameter in endpoint.iterfind(f"{WSA('ReferenceParameters')}/*"):
         if etree.QName(parameter).namespace in _NEVER_ECHOED:
@@ -98,9 +98,9 @@ def _reference_parameters(endpoint: Element, name: str) -> list[bytes]:
                 "Put it in a namespace of your own."
             )
         found.append(etree.tostring(parameter, encoding="UTF-8", with_tail=False))
-        if len(found) > _PARAMETERS or len(found[-1]) > _ECHO_BYTES:
+        if len(found) > _MAX_PARAMETERS or len(found[-1]) > _ECHO_BYTES:
             raise InvalidRequest(
-                f"{name} is past the limit of {_PARAMETERS} reference parameters of "
+                f"{name} is past the limit of {_MAX_PARAMETERS} reference parameters of "
                 f"{_ECHO_BYTES} bytes each. Send fewer or smaller ones."
             )
     return found

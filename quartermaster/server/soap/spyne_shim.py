@@ -1,6 +1,6 @@
-"""spyne 2.14 bundles a `six` whose import hook Python 3.12 no longer calls.
+"""Import spyne 2.14 on Python 3.12, which no longer calls the import hook of its bundled `six`.
 
-So load that `six` first, and register by hand the modules that the hook would have served.
+This loads that `six` first, and registers the modules that the hook would have served.
 """
 
 import sys

@@ -1,4 +1,4 @@
-"""What the WSDL says: for clients that ask for it, and for our own replies."""
+"""Serve the WSDL with this site's addresses, and look up the actions of replies in it."""
 
 from copy import deepcopy
 from functools import cache
@@ -12,7 +12,7 @@ from quartermaster.wire.namespaces import WSAM, abbreviate
 
 
 def wsdl_at(base_url: str, path: str, *, require_signatures: bool) -> bytes:
-    """The service at `path` comes first, since clients take the first as their default."""
+    """Return the WSDL with the service at `path` first, since clients default to the first."""
     wsdl = etree.parse(WSDL)
     services = wsdl.findall("{*}service")
     for service in services:
@@ -27,7 +27,7 @@ def wsdl_at(base_url: str, path: str, *, require_signatures: bool) -> bytes:
 
 
 def _demand_signatures(wsdl: Element) -> None:
-    """The policy moves into the bindings, where stacks that configure themselves look for it."""
+    """Keep only the signature policy, and put it in the bindings, where stacks look."""
     for alternatives in wsdl.findall("{*}Policy/{*}ExactlyOne"):
         del alternatives[:-1]
     for attachment in wsdl.findall("{*}PolicyAttachment"):

@@ -1,4 +1,4 @@
-"""The factory's GetAvailability. qmb:Entitlement, a property of the factory."""
+"""Read and write the factory's GetAvailability and its qmb:Entitlement property."""
 
 from datetime import datetime
 
@@ -6,8 +6,19 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.pools import Vacancy
 from quartermaster.model.sharing import Entitlement, Policy
 from quartermaster.model.time.text import format_duration, parse_duration
-from quartermaster.wire.elements import Element, add, new, read_number, read_time, text_of
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    add_optional,
+    new,
+    read_number,
+    read_optional_number,
+    read_time,
+    text_of,
+)
 from quartermaster.wire.namespaces import QMB
+
+ENTITLEMENT = QMB("Entitlement")
 
 
 def write_get_availability(pool: str, start: datetime, end: datetime) -> Element:
@@ -16,17 +27,6 @@ def write_get_availability(pool: str, start: datetime, end: datetime) -> Element
     add(message, QMB("startTime"), start)
     add(message, QMB("endTime"), end)
     return message
-
-
-def read_vacancies(reply: Element) -> list[Vacancy]:
-    return [
-        Vacancy(
-            read_time(each, QMB("startTime")),
-            read_time(each, QMB("endTime")),
-            read_number(text_of(each, QMB("free"))),
-        )
-        for each in reply.iterfind(QMB("Vacancy"))
-    ]
 
 
 def read_get_availability(message: Element) -> tuple[str, datetime, datetime]:
@@ -44,33 +44,30 @@ def write_vacancies(vacancies: list[Vacancy]) -> Element:
     return reply
 
 
-ENTITLEMENT = QMB("Entitlement")
+def read_vacancies(reply: Element) -> list[Vacancy]:
+    return [
+        Vacancy(
+            read_time(each, QMB("startTime")),
+            read_time(each, QMB("endTime")),
+            read_number(text_of(each, QMB("free"))),
+        )
+        for each in reply.iterfind(QMB("Vacancy"))
+    ]
 
 
 def write_entitlement(entitlement: Entitlement) -> Element:
     element = new(ENTITLEMENT)
-    fields: dict[str, str | float | None] = {
-        "rule": entitlement.rule,
-        "pool": entitlement.pool,
-        "units": entitlement.units,
-        "policy": entitlement.policy,
-        "peak": entitlement.peak,
-        "unitHours": entitlement.unit_hours,
-        "window": None if entitlement.window is None else format_duration(entitlement.window),
-        "usedNow": entitlement.used_now,
-        "usedUnitHours": entitlement.used_unit_hours,
-    }
-    for name, value in fields.items():
-        if value is not None:
-            add(element, QMB(name), value)
+    window = None if entitlement.window is None else format_duration(entitlement.window)
+    for field in ("rule", "pool", "units", "policy", "peak"):
+        add_optional(element, QMB(field), getattr(entitlement, field))
+    add_optional(element, QMB("unitHours"), entitlement.unit_hours)
+    add_optional(element, QMB("window"), window)
+    add(element, QMB("usedNow"), entitlement.used_now)
+    add_optional(element, QMB("usedUnitHours"), entitlement.used_unit_hours)
     return element
 
 
 def read_entitlement(element: Element) -> Entitlement:
-    def number(name: str) -> float | None:
-        text = element.findtext(QMB(name))
-        return None if text is None else read_number(text)
-
     policy, window = element.findtext(QMB("policy")), element.findtext(QMB("window"))
     if policy not in (None, *Policy):
         raise InvalidRequest(f"An entitlement's policy must be one of {', '.join(Policy)}.")
@@ -79,9 +76,9 @@ def read_entitlement(element: Element) -> Entitlement:
         pool=text_of(element, QMB("pool")),
         units=text_of(element, QMB("units")),
         policy=None if policy is None else Policy(policy),
-        peak=number("peak"),
-        unit_hours=number("unitHours"),
+        peak=read_optional_number(element, QMB("peak")),
+        unit_hours=read_optional_number(element, QMB("unitHours")),
         window=None if window is None else parse_duration(window, "An entitlement's window"),
         used_now=read_number(text_of(element, QMB("usedNow"))),
-        used_unit_hours=number("usedUnitHours"),
+        used_unit_hours=read_optional_number(element, QMB("usedUnitHours")),
     )

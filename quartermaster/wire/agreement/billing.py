@@ -1,7 +1,4 @@
-"""qmb:Balance, a property of the factory, and its GetStatement.
-
-qmb:Auction, a property of the factory, and qmb:BidShare, one of an agreement.
-"""
+"""Read and write GetStatement, and the properties qmb:Balance, qmb:Auction and qmb:BidShare."""
 
 import re
 from collections.abc import Sequence
@@ -16,21 +13,11 @@ from quartermaster.wire.elements import Element, add, new, read_number, read_tim
 from quartermaster.wire.namespaces import QMB
 
 BALANCE, GET_STATEMENT = QMB("Balance"), QMB("GetStatement")
-# In one reply.
+AUCTION, BID_SHARE = QMB("Auction"), QMB("BidShare")
+# The most lines in one reply.
 STATEMENT_LINES = 5_000
 _LINE = QMB("StatementLine")
 _AMOUNT = re.compile(r"-?[0-9]{1,28}(\.[0-9]{1,28})?")
-
-
-def add_amounts(parent: Element, **amounts: Decimal) -> None:
-    for name, amount in amounts.items():
-        add(parent, QMB(name), f"{amount:f}")
-
-
-def read_amount(parent: Element, name: str) -> Decimal:
-    if not _AMOUNT.fullmatch(text := text_of(parent, QMB(name)).strip()):
-        raise InvalidRequest(f"The site sent {text[:80]!r} as qmb:{name}, which is no amount.")
-    return Decimal(text)
 
 
 def write_balance(balance: Balance | None) -> list[Element]:
@@ -39,7 +26,7 @@ def write_balance(balance: Balance | None) -> list[Element]:
     element = new(BALANCE)
     add(element, QMB("tenant"), balance.tenant)
     add(element, QMB("currency"), balance.currency)
-    add_amounts(
+    _add_amounts(
         element,
         available=balance.available,
         escrowed=balance.escrowed,
@@ -52,9 +39,9 @@ def read_balance(element: Element) -> Balance:
     return Balance(
         tenant=text_of(element, QMB("tenant")),
         currency=text_of(element, QMB("currency")),
-        available=read_amount(element, "available"),
-        escrowed=read_amount(element, "escrowed"),
-        recharging=read_amount(element, "recharging"),
+        available=_read_amount(element, "available"),
+        escrowed=_read_amount(element, "escrowed"),
+        recharging=_read_amount(element, "recharging"),
     )
 
 
@@ -70,7 +57,7 @@ def read_get_statement(message: Element) -> tuple[datetime, datetime]:
 
 
 def write_statement(lines: Sequence[StatementLine]) -> Element:
-    """Whole or not at all, since one that was cut short would look complete."""
+    """Write the whole statement or raise, since a truncated one would look complete."""
     if len(lines) > STATEMENT_LINES:
         raise InvalidRequest(
             f"The statement is past the limit of {STATEMENT_LINES:,} lines. Ask for the time up "
@@ -82,7 +69,7 @@ def write_statement(lines: Sequence[StatementLine]) -> Element:
         add(element, QMB("time"), line.at)
         add(element, QMB("kind"), line.kind)
         add(element, QMB("subject"), line.subject)
-        add_amounts(element, amount=line.amount, escrow=line.escrow, balance=line.balance)
+        _add_amounts(element, amount=line.amount, escrow=line.escrow, balance=line.balance)
         add(element, QMB("currency"), line.currency)
     return reply
 
@@ -93,16 +80,13 @@ def read_statement(reply: Element) -> list[StatementLine]:
             at=read_time(element, QMB("time")),
             kind=text_of(element, QMB("kind")),
             subject=text_of(element, QMB("subject")),
-            amount=read_amount(element, "amount"),
-            escrow=read_amount(element, "escrow"),
-            balance=read_amount(element, "balance"),
+            amount=_read_amount(element, "amount"),
+            escrow=_read_amount(element, "escrow"),
+            balance=_read_amount(element, "balance"),
             currency=text_of(element, QMB("currency")),
         )
         for element in reply.iterfind(_LINE)
     ]
-
-
-AUCTION, BID_SHARE = QMB("Auction"), QMB("BidShare")
 
 
 def write_auction(auction: AuctionState) -> Element:
@@ -111,7 +95,7 @@ def write_auction(auction: AuctionState) -> Element:
     add(element, QMB("size"), auction.size)
     add(element, QMB("units"), auction.units)
     add(element, QMB("bids"), auction.bids)
-    add_amounts(element, price=auction.price, leasePrice=auction.lease_price)
+    _add_amounts(element, price=auction.price, leasePrice=auction.lease_price)
     add(element, QMB("currency"), auction.currency)
     return element
 
@@ -121,9 +105,9 @@ def read_auction(element: Element) -> AuctionState:
         pool=text_of(element, QMB("pool")),
         size=read_number(text_of(element, QMB("size"))),
         units=text_of(element, QMB("units")),
-        bids=int(read_amount(element, "bids")),
-        price=read_amount(element, "price"),
-        lease_price=read_amount(element, "leasePrice"),
+        bids=int(_read_amount(element, "bids")),
+        price=_read_amount(element, "price"),
+        lease_price=_read_amount(element, "leasePrice"),
         currency=text_of(element, QMB("currency")),
     )
 
@@ -144,3 +128,14 @@ def read_share(element: Element) -> BidShare:
         amount=read_number(text_of(element, QMB("amount"))),
         units=text_of(element, QMB("units")),
     )
+
+
+def _add_amounts(parent: Element, **amounts: Decimal) -> None:
+    for name, amount in amounts.items():
+        add(parent, QMB(name), f"{amount:f}")
+
+
+def _read_amount(parent: Element, name: str) -> Decimal:
+    if not _AMOUNT.fullmatch(text := text_of(parent, QMB(name)).strip()):
+        raise InvalidRequest(f"The site sent {text[:80]!r} as qmb:{name}, which is no amount.")
+    return Decimal(text)

@@ -1,4 +1,4 @@
-"""CreateAgreement and CreatePendingAgreement."""
+"""Read and write CreateAgreement and CreatePendingAgreement."""
 
 from dataclasses import dataclass
 
@@ -47,7 +47,7 @@ def write_create(
 
 
 def read_create(message: Element) -> tuple[Offer, Endpoint | None, Commit | None]:
-    """The offer, where to send the decision, and the hold that it commits."""
+    """Return the offer, the endpoint for the decision, and the hold that it commits."""
     extensions = known_extensions(message, WSAG_NEG("NegotiationExtension"), _RENEGOTIATION)
     if len(extensions) > 1:
         raise InvalidOffer("One request commits one offer. Send one negotiation extension.")

@@ -1,8 +1,18 @@
-"""qmb:Degradation, a property of an agreement."""
+"""Read and write an agreement's qmb:Degradation property."""
 
 from quartermaster.model.agreements.choices import Option
 from quartermaster.model.agreements.degradations import Alternative, Cut, Degradation
-from quartermaster.wire.elements import Element, add, child, new, read_number, read_time, text_of
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    add_optional,
+    child,
+    new,
+    read_number,
+    read_optional_time,
+    read_time,
+    text_of,
+)
 from quartermaster.wire.namespaces import QMB, WSAG
 from quartermaster.wire.terms.compositors import read_terms, write_terms
 
@@ -18,15 +28,14 @@ def write_degradation(degradation: Degradation) -> Element:
     add(element, QMB("since"), degradation.since)
     add(element, QMB("cause"), degradation.cause)
     for cut in degradation.cuts:
-        written = add(element, QMB("Cut"))
-        add(written, QMB("startTime"), cut.start)
-        if cut.end is not None:
-            add(written, QMB("endTime"), cut.end)
-        add(written, QMB("left"), cut.left)
+        inner = add(element, QMB("Cut"))
+        add(inner, QMB("startTime"), cut.start)
+        add_optional(inner, QMB("endTime"), cut.end)
+        add(inner, QMB("left"), cut.left)
     for alternative in degradation.alternatives:
-        written = add(element, QMB("Alternative"))
-        add(written, QMB("description"), alternative.description)
-        written.append(write_terms(Option((alternative.part,))))
+        inner = add(element, QMB("Alternative"))
+        add(inner, QMB("description"), alternative.description)
+        inner.append(write_terms(Option((alternative.part,))))
     return element
 
 
@@ -42,8 +51,8 @@ def read_degradation(element: Element) -> Degradation:
 
 
 def _read_cut(cut: Element) -> Cut:
-    end = None if cut.find(QMB("endTime")) is None else read_time(cut, QMB("endTime"))
-    return Cut(read_time(cut, QMB("startTime")), end, read_number(text_of(cut, QMB("left"))))
+    start, end = read_time(cut, QMB("startTime")), read_optional_time(cut, QMB("endTime"))
+    return Cut(start, end, read_number(text_of(cut, QMB("left"))))
 
 
 def _read_alternative(alternative: Element) -> Alternative:

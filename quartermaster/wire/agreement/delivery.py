@@ -1,7 +1,4 @@
-"""What an agreement's parts really get: qmb:Delivery, the terms' states, Acquire and Release.
-
-qmb:Degradation, a property of an agreement.
-"""
+"""Read and write qmb:Delivery, the service terms' states, and Acquire and Release."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -14,6 +11,7 @@ from quartermaster.wire.agreement.properties import write_state
 from quartermaster.wire.elements import (
     Element,
     add,
+    add_optional,
     new,
     printable,
     read_number,
@@ -58,10 +56,9 @@ def write_service_states(agreement: Agreement, deliveries: Iterable[Delivery]) -
 
 
 def write_adjustment(operation: str, part: str | None, amount: float) -> Element:
-    """`operation` is Acquire or Release."""
+    """Write the request for `operation`, which is Acquire or Release."""
     message = new(QMB(operation))
-    if part is not None:
-        add(message, QMB("part"), part)
+    add_optional(message, QMB("part"), part)
     add(message, QMB("amount"), amount)
     return message
 

@@ -1,4 +1,4 @@
-"""wsag:AgreementOffer, and anything else of its type."""
+"""Read and write wsag:AgreementOffer, and other elements of its type."""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -12,10 +12,11 @@ from quartermaster.model.time.text import format_duration, parse_duration, parse
 from quartermaster.wire.elements import (
     Element,
     add,
+    add_optional,
     child,
     local_name,
     new,
-    read_time,
+    read_optional_time,
     tag_of,
     text_of,
 )
@@ -43,16 +44,14 @@ def write_offer(offer: Offer, tag: str = _OFFER) -> Element:
     element = new(tag)
     if offer.agreement_id is not None:
         element.set(WSAG("AgreementId"), offer.agreement_id)
-    if offer.name is not None:
-        add(element, WSAG("Name"), offer.name)
+    add_optional(element, WSAG("Name"), offer.name)
     context = write_context(
         offer.expiration_time, offer.zone_rules, offer.foreign, preemptible=offer.preemptible
     )
-    if offer.on_behalf_of is not None:
-        add(context, _ON_BEHALF_OF, offer.on_behalf_of)
-    if (life := offer.initial_termination) is not None:
-        spelt = format_duration(life) if isinstance(life, timedelta) else life
-        add(context, _INITIAL_TERMINATION, spelt)
+    add_optional(context, _ON_BEHALF_OF, offer.on_behalf_of)
+    if (lifetime := offer.initial_termination) is not None:
+        value = format_duration(lifetime) if isinstance(lifetime, timedelta) else lifetime
+        add(context, _INITIAL_TERMINATION, value)
     if offer.preference is not None:
         add_preference(context, offer.preference)
     context.extend([*write_money(BUDGET, offer.budget), *write_money(BID, offer.bid)])
@@ -69,8 +68,7 @@ def write_context(
 ) -> Element:
     context = new(WSAG("Context"))
     add(context, WSAG("ServiceProvider"), _PROVIDER)
-    if expiration_time is not None:
-        add(context, WSAG("ExpirationTime"), expiration_time)
+    add_optional(context, WSAG("ExpirationTime"), expiration_time)
     context.extend(restore(each) for each in foreign if each.place == "context")
     ranks = {tag: rank for rank, tag in enumerate(_CONTEXT_ORDER)}
     context[:] = sorted(context, key=lambda element: ranks.get(tag_of(element), len(ranks)))
@@ -96,18 +94,13 @@ def read_offer(element: Element) -> Offer:
         # Some stacks write an empty element for a name that was never set.
         name=element.findtext(WSAG("Name")) or None,
         on_behalf_of=context.findtext(_ON_BEHALF_OF),
-        expiration_time=read_expiration_time(context),
+        expiration_time=read_optional_time(context, WSAG("ExpirationTime")),
         initial_termination=_read_initial_termination(context),
         preemptible=read_preemptible(context),
         preference=read_preference(context),
         budget=read_budget(context),
         bid=read_bid(context),
     )
-
-
-def read_expiration_time(context: Element) -> datetime | None:
-    tag = WSAG("ExpirationTime")
-    return None if context.find(tag) is None else read_time(context, tag)
 
 
 def read_preemptible(context: Element) -> bool:

@@ -1,20 +1,19 @@
-"""Reading and checking a template from any WS-Agreement site."""
+"""Check and outline a template from any WS-Agreement site."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, cast
 
 import xmlschema
 from lxml import etree
 
 from quartermaster.model import limits
-from quartermaster.model.agreements.choices import Foreign
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.wire.documents import parse
-from quartermaster.wire.elements import Element, add, local_name, new, tag_of
+from quartermaster.wire.elements import Element, local_name, tag_of
 from quartermaster.wire.namespaces import WSAG, XS, abbreviate
-from quartermaster.wire.terms.foreign import keep, restore
+from quartermaster.wire.terms.foreign import check_size
 from quartermaster.wire.validation import check_message
 
 _VARIABLE = re.compile(r"\$(?:[A-Z][A-Z0-9_]*\b|\{\w+\})")
@@ -47,20 +46,10 @@ class TemplateOutline:
     name: str | None
     terms: tuple[TermOutline, ...]
     constraints: tuple[ConstraintOutline, ...]
-    _sections: tuple[Foreign, ...] = field(repr=False)
-
-    def to_xml(self) -> bytes:
-        template = new(WSAG("Template"))
-        if self.id is not None:
-            template.set(WSAG("TemplateId"), self.id)
-        if self.name is not None:
-            add(template, WSAG("Name"), self.name)
-        template.extend(map(restore, self._sections))
-        return etree.tostring(template, encoding="UTF-8", xml_declaration=True)
 
 
 def check_template(document: bytes) -> TemplateOutline:
-    """Raises InvalidRequest, with all that is wrong with it."""
+    """Return the template's outline, or raise InvalidRequest with all its problems."""
     if len(document) > limits.BODY_BYTES:
         raise InvalidRequest(f"The template is past the limit of {limits.BODY_BYTES} bytes.")
     template = parse(document)
@@ -69,7 +58,8 @@ def check_template(document: bytes) -> TemplateOutline:
             f"The document's root is {abbreviate(tag_of(template))[:200]}. "
             f"A template is a Template element in the namespace {WSAG.uri}."
         )
-    sections = tuple(map(keep, template.iterchildren(*_SECTIONS)))
+    for section in template.iterchildren(*_SECTIONS):
+        check_size(section)
     items = template.findall(f"{WSAG('CreationConstraints')}/*")
     if len(items) > limits.DETAILS:
         raise InvalidRequest(f"The template is past the limit of {limits.DETAILS} constraints.")
@@ -80,7 +70,6 @@ def check_template(document: bytes) -> TemplateOutline:
         template.findtext(WSAG("Name")),
         tuple(map(_term, template.iter(*map(WSAG, _TERMS)))),
         tuple(map(_constraint, items)),
-        sections,
     )
 
 
@@ -99,12 +88,12 @@ def _problems(template: Element, items: list[Element]) -> Iterator[str]:
             yield str(error)
     for item in items:
         for rule in item.iterfind(WSAG("ItemConstraint")):
-            if reason := _misspelling(rule) or _contradiction(rule):
+            if reason := _schema_error(rule) or _facet_conflict(rule):
                 name, why = item.get(WSAG("Name"), "")[:80], reason[:300].rstrip(".")
                 yield f'The constraint "{name}" is not valid XML Schema: {why}.'
 
 
-def _misspelling(rule: Element) -> str | None:
+def _schema_error(rule: Element) -> str | None:
     meta_schema = cast(xmlschema.XMLSchema10, xmlschema.XMLSchema10.meta_schema)
     for element in rule:
         if not tag_of(element).startswith(XS("")):
@@ -122,7 +111,7 @@ def _facets(rule: Element) -> list[Element]:
     return restricted or rule.findall("*[@value]")
 
 
-def _contradiction(rule: Element) -> str | None:
+def _facet_conflict(rule: Element) -> str | None:
     facets = _facets(rule)
     if not facets or any(_VARIABLE.search(facet.get("value", "")) for facet in facets):
         return None

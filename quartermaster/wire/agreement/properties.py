@@ -1,10 +1,8 @@
-"""An agreement as resource properties, and its line in the factory's list."""
+"""Read and write an agreement's resource properties, and its summary in the factory's list."""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import TypeAlias
-
-from lxml import etree
 
 from quartermaster.model.agreements.agreement import Agreement, State, Summary, Version
 from quartermaster.model.agreements.choices import Option
@@ -15,7 +13,6 @@ from quartermaster.wire.agreement.degradations import (
     write_degradation,
 )
 from quartermaster.wire.agreement.offers import (
-    read_expiration_time,
     read_foreign,
     read_preemptible,
     read_zone_rules,
@@ -24,8 +21,10 @@ from quartermaster.wire.agreement.offers import (
 from quartermaster.wire.elements import (
     Element,
     add,
+    add_optional,
     child,
     new,
+    read_optional_time,
     read_time,
     read_time_or_infinity,
     read_time_or_nil,
@@ -46,10 +45,10 @@ from quartermaster.wire.terms.prices import (
     write_price,
 )
 
-# By tag, what writes the elements of each property. Only those asked for are written.
+# A writer for each property, by tag, so that only those asked for are written.
 Properties: TypeAlias = dict[str, Callable[[], Iterable[Element]]]
 
-_ALWAYS_THERE = (
+_REQUIRED = (
     WSAG("AgreementId"),
     WSAG("Context"),
     WSAG("Terms"),
@@ -57,8 +56,8 @@ _ALWAYS_THERE = (
     WSRF_RL("TerminationTime"),
     QM("Admission"),
 )
-# What `read_agreement` needs.
-AGREEMENT_PROPERTIES = tuple(etree.QName(tag) for tag in (WSAG("Name"), *_ALWAYS_THERE))
+# What a receipt holds, in this order. `read_agreement` takes these and any degradations.
+AGREEMENT_PROPERTIES = (WSAG("Name"), *_REQUIRED, PRICE, PART_SITE, BID)
 
 
 def properties_of(
@@ -82,8 +81,8 @@ def properties_of(
         WSRF_RL("TerminationTime"): lambda: [
             time_or_nil(WSRF_RL("TerminationTime"), agreement.termination_time)
         ],
-        QM("Admission"): lambda: [_admission(agreement)],
-        QM("AgreementVersion"): lambda: map(_version, versions()),
+        QM("Admission"): lambda: [_write_admission(agreement)],
+        QM("AgreementVersion"): lambda: map(_write_version, versions()),
         DEGRADATION: lambda: map(write_degradation, agreement.degradations),
         PRICE: lambda: write_price(agreement.price),
         BID: lambda: write_money(BID, agreement.bid),
@@ -99,7 +98,7 @@ def write_state(tag: str, state: str, term: str | None = None) -> Element:
     return element
 
 
-def _version(version: Version) -> Element:
+def _write_version(version: Version) -> Element:
     element = new(QM("AgreementVersion"))
     add(element, QM("number"), version.number)
     add(element, QM("since"), version.since)
@@ -112,29 +111,25 @@ def read_version(element: Element) -> Version:
     return Version(int(text_of(element, QM("number"))), read_time(element, QM("since")), tree.parts)
 
 
-def _admission(agreement: Agreement) -> Element:
+def _write_admission(agreement: Agreement) -> Element:
     element = new(QM("Admission"))
     add(element, QM("key"), agreement.key)
     add(element, QM("tenant"), agreement.tenant)
     add(element, QM("time"), agreement.created_at)
     add(element, QM("version"), agreement.version)
-    if agreement.changed_at is not None:
-        add(element, QM("changedAt"), agreement.changed_at)
-    if agreement.reason is not None:
-        add(element, QM("reason"), agreement.reason)
-    if agreement.on_behalf_of is not None:
-        add(element, QM("onBehalfOf"), agreement.on_behalf_of)
+    add_optional(element, QM("changedAt"), agreement.changed_at)
+    add_optional(element, QM("reason"), agreement.reason)
+    add_optional(element, QM("onBehalfOf"), agreement.on_behalf_of)
     return element
 
 
 def read_agreement(properties: Iterable[Element]) -> Agreement:
     elements = list(properties)
     found = {tag_of(element): element for element in elements}
-    if missing := [tag for tag in _ALWAYS_THERE if tag not in found]:
+    if missing := [tag for tag in _REQUIRED if tag not in found]:
         raise InvalidRequest(abbreviate(f"The agreement's properties lack {', '.join(missing)}."))
     admission, context = found[QM("Admission")], found[WSAG("Context")]
     tree, ignored = read_terms(found[WSAG("Terms")])
-    changed = admission.find(QM("changedAt")) is not None
     return Agreement(
         key=text_of(admission, QM("key")),
         agreement_id=found[WSAG("AgreementId")].text or "",
@@ -145,7 +140,7 @@ def read_agreement(properties: Iterable[Element]) -> Agreement:
         zone_rules=read_zone_rules(context),
         foreign=read_foreign(context) + tree.foreign,
         version=int(text_of(admission, QM("version"))),
-        changed_at=read_time(admission, QM("changedAt")) if changed else None,
+        changed_at=read_optional_time(admission, QM("changedAt")),
         on_behalf_of=admission.findtext(QM("onBehalfOf")),
         preemptible=read_preemptible(context),
         degradations=tuple(read_degradation(e) for e in elements if e.tag == DEGRADATION),
@@ -155,7 +150,7 @@ def read_agreement(properties: Iterable[Element]) -> Agreement:
         reason=admission.findtext(QM("reason")),
         state=State(text_of(found[WSAG("AgreementState")], WSAG("State"))),
         created_at=read_time(admission, QM("time")),
-        expiration_time=read_expiration_time(context),
+        expiration_time=read_optional_time(context, WSAG("ExpirationTime")),
         termination_time=read_time_or_nil(found[WSRF_RL("TerminationTime")]),
     )
 
@@ -164,8 +159,7 @@ def write_summary(summary: Summary, address: str) -> Element:
     element = new(QM("AgreementSummary"))
     add(element, QM("address"), address)
     add(element, QM("agreementId"), summary.agreement_id)
-    if summary.name is not None:
-        add(element, QM("name"), summary.name)
+    add_optional(element, QM("name"), summary.name)
     add(element, QM("tenant"), summary.tenant)
     add(element, QM("state"), summary.state)
     for pool in summary.pools:
@@ -177,7 +171,7 @@ def write_summary(summary: Summary, address: str) -> Element:
 
 
 def read_summary(element: Element) -> tuple[Summary, str]:
-    """The summary and the agreement's address."""
+    """Return the summary and the agreement's address."""
     address = text_of(element, QM("address"))
     summary = Summary(
         key=address.rpartition("/")[2],

@@ -1,4 +1,4 @@
-"""wsag:Template: a pool's facts and constraints, and an offer for it to fill in."""
+"""Read and write a pool's wsag:Template: its facts, its constraints and an example offer."""
 
 from dataclasses import asdict
 from datetime import datetime, timedelta
@@ -14,7 +14,7 @@ from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.time.text import format_duration, parse_duration
 from quartermaster.wire.agreement.offers import write_context
 from quartermaster.wire.agreement.outlines import TemplateOutline, check_template
-from quartermaster.wire.elements import Element, add, child, new, spell, text_of
+from quartermaster.wire.elements import Element, add, child, new, text_of, to_text
 from quartermaster.wire.namespaces import POOL_URI, QM, WSAG, XS
 from quartermaster.wire.terms.compositors import write_terms
 
@@ -33,7 +33,7 @@ def write_template(pool: Pool, now: datetime, tag: str = _TEMPLATE) -> Element:
     context = write_context(None)
     add(context, WSAG("TemplateId"), pool.name)
     _add_facts(add(context, QM("Pool")), pool)
-    template.extend([context, write_terms(Option((_sample(pool, now),)))])
+    template.extend([context, write_terms(Option((_example_part(pool, now),)))])
     _add_constraints(add(template, WSAG("CreationConstraints")), pool)
     return template
 
@@ -47,13 +47,13 @@ def _add_facts(facts: Element, pool: Pool) -> None:
     for name, value in pool.attributes.items():
         etree.SubElement(facts, QM("attribute"), name=name, value=value)
     for name, size in pool.dimensions.items():
-        capacity = spell(size.capacity)
+        capacity = to_text(size.capacity)
         etree.SubElement(facts, QM("dimension"), name=name, capacity=capacity, units=size.units)
     add(facts, QM("approval"), pool.approval)
 
 
-def _sample(pool: Pool, now: datetime) -> Part:
-    """One unit for the next hour, or the nearest that the constraints allow."""
+def _example_part(pool: Pool, now: datetime) -> Part:
+    """Return one unit for the next hour, or the nearest that the constraints allow."""
     allowed = pool.constraints
     length = min(max(_HOUR, allowed.min_length or _HOUR), allowed.max_length or timedelta.max)
     amount = min(max(1, allowed.min_quantity or 0), pool.capacity)
@@ -72,7 +72,7 @@ def _add_constraints(section: Element, pool: Pool) -> None:
     resource = {"enumeration": POOL_URI + pool.name}
     _add_item(section, "resource", f"{terms}//qm:resource", "anyURI", resource)
     bounds = {"minInclusive": allowed.min_quantity, "maxInclusive": allowed.max_quantity}
-    if facets := {facet: spell(value) for facet, value in bounds.items() if value is not None}:
+    if facets := {facet: to_text(value) for facet, value in bounds.items() if value is not None}:
         units = pool.units.replace("'", "''")
         amounts = f"{terms}//qm:quantity[not(@units) or @units='{units}']/qm:value[. > 0]"
         _add_item(section, "quantity", amounts, "double", facets)

@@ -1,4 +1,4 @@
-"""An agreement's ReportUsage and ReviewUsage."""
+"""Read and write an agreement's ReportUsage and ReviewUsage."""
 
 from collections.abc import Iterable
 
@@ -6,7 +6,16 @@ from quartermaster.model.agreements.choices import Option
 from quartermaster.model.delivery.usage import REVIEW_DAYS, Review, Sample, Share, check_batch
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.time.text import parse_time
-from quartermaster.wire.elements import Element, add, new, read_number, read_time, spell, text_of
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    add_optional,
+    new,
+    read_number,
+    read_time,
+    text_of,
+    to_text,
+)
 from quartermaster.wire.namespaces import QMB, WSAG
 from quartermaster.wire.terms.compositors import read_terms, write_terms
 
@@ -16,16 +25,15 @@ _COUNTS = {"samples": "samples", "above_peak": "abovePeak", "above_quantile": "a
 
 def write_report(samples: Iterable[Sample], units: str | None) -> Element:
     message = new(QMB("ReportUsage"))
-    if units is not None:
-        add(message, _UNITS, units)
+    add_optional(message, _UNITS, units)
     series: dict[str, Element] = {}
     for sample in samples:
         if sample.part not in series:
             series[sample.part] = add(message, QMB("Usage"))
             add(series[sample.part], _PART, sample.part)
         element = add(series[sample.part], _SAMPLE)
-        element.set("time", spell(sample.time))
-        element.set("amount", spell(sample.amount))
+        element.set("time", to_text(sample.time))
+        element.set("amount", to_text(sample.amount))
     return message
 
 

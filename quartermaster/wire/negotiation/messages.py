@@ -1,4 +1,4 @@
-"""The messages of WS-Agreement Negotiation."""
+"""Read and write the messages of WS-Agreement Negotiation."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -21,12 +21,13 @@ from quartermaster.wire.agreement.templates import read_pool, write_template
 from quartermaster.wire.elements import (
     Element,
     add,
+    add_optional,
     child,
     known_extensions,
     local_name,
     new,
     printable,
-    read_time,
+    read_optional_time,
     text_of,
 )
 from quartermaster.wire.faults import add_shortfall, read_shortfall
@@ -47,17 +48,14 @@ def write_initiate(agreement_address: str | None, expires_at: datetime | None) -
 
 
 def read_initiate(message: Element) -> tuple[str | None, datetime | None]:
-    """The address of the agreement to renegotiate, and when the negotiation is to expire."""
+    """Return the address of the agreement to renegotiate, and the negotiation's expiry."""
     known_extensions(message)
     context = child(message, WSAG_NEG("NegotiationContext"))
     if text_of(context, WSAG_NEG("AgreementResponder")) != _SITE:
         raise InvalidOffer(f"The site makes the agreement: set AgreementResponder to {_SITE}.")
     agreement = context.find(f"{WSAG_NEG('NegotiationType')}/*/{WSAG_NEG('ResponderAgreementEPR')}")
-    return None if agreement is None else read_reference(agreement).address, _read_expiry(context)
-
-
-def _read_expiry(context: Element) -> datetime | None:
-    return None if context.find(_EXPIRY) is None else read_time(context, _EXPIRY)
+    address = None if agreement is None else read_reference(agreement).address
+    return address, read_optional_time(context, _EXPIRY)
 
 
 def write_negotiation_context(
@@ -73,8 +71,7 @@ def write_negotiation_context(
             WSAG_NEG("ResponderAgreementEPR"),
             Endpoint(agreement_address),
         )
-    if expires_at:
-        add(context, _EXPIRY, expires_at)
+    add_optional(context, _EXPIRY, expires_at)
     add(context, WSAG_NEG("AgreementResponder"), _SITE)
     if factory_address:
         add_reference(context, WSAG_NEG("AgreementFactoryEPR"), Endpoint(factory_address))
@@ -88,7 +85,7 @@ def write_negotiate(proposals: Iterable[Proposal]) -> Element:
 
 
 def read_negotiate(message: Element) -> list[Proposal]:
-    """What a tenant left in an offer of ours that it sends back is passed over."""
+    """Read a tenant's offers, dropping the fields that only the site may set."""
     known_extensions(message)
     if len(message) > limits.PROPOSALS:
         raise InvalidOffer(f"The limit is {limits.PROPOSALS} offers in one Negotiate.")
@@ -122,8 +119,7 @@ def add_offer_context(
 ) -> Element:
     context = add(parent, WSAG_NEG("NegotiationOfferContext"))
     add(context, WSAG_NEG("CounterOfferTo"), counter_to)
-    if expires_at:
-        add(context, _EXPIRY, expires_at)
+    add_optional(context, _EXPIRY, expires_at)
     add(context, WSAG_NEG("Creator"), _SITE if by_site else _TENANT)
     add(add(context, WSAG_NEG("State")), WSAG_NEG(stance))
     return context
@@ -158,7 +154,7 @@ def write_proposal(proposal: Proposal, tag: str) -> Element:
 
 
 def read_proposal(element: Element) -> Proposal:
-    """`element` must be valid against the schemas."""
+    """Read a negotiation offer, which must be valid against the schemas."""
     context = child(element, WSAG_NEG("NegotiationOfferContext"))
     refusal = context.find(QMB("Refusal"))
     return Proposal(
@@ -167,7 +163,7 @@ def read_proposal(element: Element) -> Proposal:
         stance=Stance(local_name(child(context, WSAG_NEG("State"))[0])),
         offer=read_offer(element),
         by_site=text_of(context, WSAG_NEG("Creator")) == _SITE,
-        expires_at=_read_expiry(context),
+        expires_at=read_optional_time(context, _EXPIRY),
         leeway=read_leeway(element),
         changes=tuple(map(_read_change, context.iterfind(QMB("Change")))),
         refusal=None if refusal is None else _read_refusal(refusal),

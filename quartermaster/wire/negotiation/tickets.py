@@ -1,4 +1,4 @@
-"""A ticket as a signed document, and the messages that issue and redeem one."""
+"""Sign, read and verify tickets, and read and write IssueTicket and RedeemTicket."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Sequence
@@ -18,42 +18,42 @@ from quartermaster.wire.security.receipts import sign_document, verify_receipt
 from quartermaster.wire.validation import check_message
 
 ISSUE, REDEEM = QMB("IssueTicket"), QMB("RedeemTicket")
-_HEADING, _OFFER = QMB("Ticket"), WSAG_NEG("NegotiationCounterOffer")
+_HEADER, _OFFER = QMB("Ticket"), WSAG_NEG("NegotiationCounterOffer")
 # In base64 and in an envelope, it must still be within the limit on a request.
-_LARGEST_BYTES = limits.BODY_BYTES * 2 // 3
+_MAX_BYTES = limits.BODY_BYTES * 2 // 3
 
 
 def sign_ticket(ticket: Ticket, signer: Signer, now: datetime) -> bytes:
-    """An offer's receipt, with a heading that makes it a ticket."""
-    heading = new(_HEADING)
-    add(heading, QMB("id"), ticket.id)
-    add(heading, QMB("factory"), ticket.factory)
-    add(heading, QMB("holder"), ticket.holder)
-    content = heading, write_proposal(ticket.proposal, _OFFER)
+    """Sign a ticket: an offer's receipt with a qmb:Ticket header."""
+    header = new(_HEADER)
+    add(header, QMB("id"), ticket.id)
+    add(header, QMB("factory"), ticket.factory)
+    add(header, QMB("holder"), ticket.holder)
+    content = header, write_proposal(ticket.proposal, _OFFER)
     document = sign_document(ticket.issued_by, content, signer, now)
-    if len(document) > _LARGEST_BYTES:
+    if len(document) > _MAX_BYTES:
         raise InvalidOffer(
-            f"The ticket would be past the limit of {_LARGEST_BYTES} bytes. Commit the offer here."
+            f"The ticket would be past the limit of {_MAX_BYTES} bytes. Commit the offer here."
         )
     return document
 
 
 def read_ticket(document: bytes) -> Ticket:
-    """What it claims. Only `verify_ticket` tells whether that is so."""
-    root = _root_of(document)
-    heading, offer = child(root, _HEADING), child(root, _OFFER)
+    """Read a ticket without verifying it; `verify_ticket` does that."""
+    root = _parse_ticket(document)
+    header, offer = child(root, _HEADER), child(root, _OFFER)
     check_message(offer)
     return Ticket(
-        id=text_of(heading, QMB("id")),
+        id=text_of(header, QMB("id")),
         factory=factory_of(document),
         issued_by=text_of(root, QMB("tenant")),
-        holder=text_of(heading, QMB("holder")),
+        holder=text_of(header, QMB("holder")),
         proposal=read_proposal(offer),
     )
 
 
 def verify_ticket(document: bytes, trusted: Sequence[Certificate]) -> Ticket:
-    _root_of(document)
+    _parse_ticket(document)
     try:
         verify_receipt(document, trusted)
     except InvalidRequest as error:
@@ -62,26 +62,26 @@ def verify_ticket(document: bytes, trusted: Sequence[Certificate]) -> Ticket:
 
 
 def factory_of(document: bytes) -> str:
-    """Unverified."""
-    return text_of(child(_root_of(document), _HEADING), QMB("factory"))
+    """Return the factory address that a ticket names, unverified."""
+    return text_of(child(_parse_ticket(document), _HEADER), QMB("factory"))
 
 
 def certificate_of(document: bytes) -> Certificate:
-    """Unverified."""
-    signature = signatures.only_signature(_root_of(document))
+    """Return the certificate in a ticket's signature, unverified."""
+    signature = signatures.only_signature(_parse_ticket(document))
     return signatures.read_certificate(signature.findtext(f".//{DS('X509Certificate')}"))
 
 
-def _root_of(document: bytes) -> Element:
-    cure = "Give the document just as the site issued it."
-    if len(document) > _LARGEST_BYTES:
-        raise InvalidRequest(f"This is no ticket: it is past {_LARGEST_BYTES} bytes. {cure}")
+def _parse_ticket(document: bytes) -> Element:
+    hint = "Give the document just as the site issued it."
+    if len(document) > _MAX_BYTES:
+        raise InvalidRequest(f"This is no ticket: it is past {_MAX_BYTES} bytes. {hint}")
     try:
         root = parse(document)
     except InvalidRequest:
-        raise InvalidRequest(f"This is no ticket: it is cut short, or no XML. {cure}") from None
-    if root.find(_HEADING) is None:
-        raise InvalidRequest(f"This is no ticket: it lacks qmb:Ticket, as a receipt does. {cure}")
+        raise InvalidRequest(f"This is no ticket: it is cut short, or no XML. {hint}") from None
+    if root.find(_HEADER) is None:
+        raise InvalidRequest(f"This is no ticket: it lacks qmb:Ticket, as a receipt does. {hint}")
     return root
 
 
@@ -96,19 +96,19 @@ def write_issue(proposal_id: str, holder: str | None) -> Element:
 
 
 def read_issue(message: Element) -> tuple[str, str | None]:
-    """The OfferId and the holder. Some stacks write an empty element for what was never set."""
+    """Return the OfferId and the holder. Some stacks write an unset holder as empty."""
     holder = message.findtext(QMB("holder"), "").strip()
     return text_of(message, QMB("offerId")).strip(), holder or None
 
 
 def write_issued(document: bytes) -> Element:
-    return _carrying(QMB("IssueTicketResponse"), document)
+    return _message_with_ticket(QMB("IssueTicketResponse"), document)
 
 
 def write_redeem(document: bytes, agreement_id: str) -> Element:
-    _root_of(document)
+    _parse_ticket(document)
     check_label(agreement_id, "AgreementId")
-    message = _carrying(REDEEM, document)
+    message = _message_with_ticket(REDEEM, document)
     add(message, QMB("agreementId"), agreement_id)
     return message
 
@@ -134,8 +134,8 @@ def read_redeemed(reply: Element) -> str:
     return text_of(reply, QMB("agreement"))
 
 
-def _carrying(tag: str, document: bytes) -> Element:
-    """In base64, so that no SOAP stack can respell it on the way."""
+def _message_with_ticket(tag: str, document: bytes) -> Element:
+    """Make a message with the ticket in base64, so that no SOAP stack can alter it."""
     message = new(tag)
     add(message, QMB("ticket"), b64encode(document).decode())
     return message

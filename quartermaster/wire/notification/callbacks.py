@@ -1,7 +1,4 @@
-"""The envelope of a call that the site makes.
-
-The call that tells an initiator what became of its pending agreement.
-"""
+"""Write the SOAP calls that the site makes, such as the decision on a pending agreement."""
 
 import uuid
 
@@ -28,14 +25,14 @@ def write_call(to: Endpoint, action: str, message_id: str, message: Element) -> 
 
 
 def write_decision(decision: Decision) -> tuple[str, bytes]:
-    """The action and the SOAP 1.1 envelope. A repeat has the same MessageID."""
+    """Return the action and the SOAP 1.1 envelope. A repeat has the same MessageID."""
     operation = "AcceptAgreement" if decision.accepted else "RejectAgreement"
     action = f"{WSAG.uri}/{operation}Request"
     message = new(WSAG(f"{operation}Input"))
-    about = add(add(message, WSAG("NoncriticalExtension")), QMB("Decision"))
-    add(about, QMB("agreementId"), decision.agreement_id)
-    add(about, QMB("key"), decision.agreement_key)
+    element = add(add(message, WSAG("NoncriticalExtension")), QMB("Decision"))
+    add(element, QMB("agreementId"), decision.agreement_id)
+    add(element, QMB("key"), decision.agreement_key)
     if decision.reason:
-        add(about, QMB("reason"), printable(decision.reason))
+        add(element, QMB("reason"), printable(decision.reason))
     message_id = uuid.uuid5(uuid.NAMESPACE_URL, action + decision.agreement_key).urn
     return action, write_call(decision.to, action, message_id, message)

@@ -61,7 +61,7 @@ FAULT_TAGS: dict[type[QuartermasterError], str] = {
 
 
 def add_fault_fields(fault: Element, error: QuartermasterError, now: datetime) -> None:
-    """What some of those faults hold after the fields of a base fault."""
+    """Add the fields that some WS-BaseNotification faults have beyond a base fault."""
     if isinstance(error, LifetimeRefused):
         add(fault, WSNT("MinimumTime"), now)
         if error.latest:
@@ -100,7 +100,7 @@ def _read_lifetime(field: Element | None) -> datetime | timedelta | None:
 def write_subscribe(
     to: Endpoint, events: Collection[Event], until: datetime | timedelta | None
 ) -> Element:
-    """No events means all."""
+    """Write a Subscribe request. No events means all."""
     message = _new("Subscribe")
     add_reference(message, WSNT("ConsumerReference"), to)
     if events:
@@ -131,7 +131,7 @@ def write_subscribed(address: str, until: datetime, now: datetime) -> Element:
 
 
 def read_subscribed(reply: Element) -> tuple[str, datetime]:
-    """The subscription's address, and when it ends."""
+    """Return the subscription's address and its end."""
     reference = read_reference(child(reply, WSNT("SubscriptionReference")))
     return reference.address, read_time(reply, WSNT("TerminationTime"))
 
@@ -166,35 +166,35 @@ def write_unsubscribed() -> Element:
 
 
 def write_notify(addressed: AddressedNotice) -> tuple[str, bytes]:
-    """The action and the SOAP 1.1 envelope. Its MessageID is the notice's id."""
+    """Return the action and the SOAP 1.1 envelope, whose MessageID is the notice's id."""
     notice, message = addressed.notice, _new("Notify")
     holder = add(message, WSNT("NotificationMessage"))
     add_topics(holder, WSNT("Topic"), [notice.event])
     content = add(holder, WSNT("Message"))
-    about = etree.SubElement(content, QMG("Notice"), nsmap={QMG.prefix: QMG.uri})
-    add(about, QMG("id"), notice.id)
-    add(about, QMG("subscription"), notice.subscription)
-    add(about, QMG("event"), notice.event)
-    add(about, QMG("time"), notice.at)
-    add(about, QMG("key"), notice.agreement_key)
-    add(about, QMG("agreementId"), notice.agreement_id)
-    add(about, QMG("state"), notice.state)
-    add(about, QMG("detail"), _NOT_XML.sub(" ", notice.detail))
+    element = etree.SubElement(content, QMG("Notice"), nsmap={QMG.prefix: QMG.uri})
+    add(element, QMG("id"), notice.id)
+    add(element, QMG("subscription"), notice.subscription)
+    add(element, QMG("event"), notice.event)
+    add(element, QMG("time"), notice.at)
+    add(element, QMG("key"), notice.agreement_key)
+    add(element, QMG("agreementId"), notice.agreement_id)
+    add(element, QMG("state"), notice.state)
+    add(element, QMG("detail"), _NOT_XML.sub(" ", notice.detail))
     return _NOTIFY_ACTION, write_call(addressed.to, _NOTIFY_ACTION, notice.id, message)
 
 
 def read_notices(message: Element) -> list[Notice]:
-    """From a Notify, or from its envelope."""
+    """Read the notices in a Notify, or in its envelope."""
     return [
         Notice(
-            id=text_of(about, QMG("id")),
-            subscription=text_of(about, QMG("subscription")),
-            event=Event(text_of(about, QMG("event"))),
-            at=read_time(about, QMG("time")),
-            agreement_key=text_of(about, QMG("key")),
-            agreement_id=text_of(about, QMG("agreementId")),
-            state=State(text_of(about, QMG("state"))),
-            detail=text_of(about, QMG("detail")),
+            id=text_of(element, QMG("id")),
+            subscription=text_of(element, QMG("subscription")),
+            event=Event(text_of(element, QMG("event"))),
+            at=read_time(element, QMG("time")),
+            agreement_key=text_of(element, QMG("key")),
+            agreement_id=text_of(element, QMG("agreementId")),
+            state=State(text_of(element, QMG("state"))),
+            detail=text_of(element, QMG("detail")),
         )
-        for about in message.iterfind(f".//{WSNT('Message')}/{QMG('Notice')}")
+        for element in message.iterfind(f".//{WSNT('Message')}/{QMG('Notice')}")
     ]

@@ -9,7 +9,7 @@ from quartermaster.wire.namespaces import QM, WSNT
 
 _DIALECT = "http://docs.oasis-open.org/wsn/t-1/TopicExpression/"
 _SIMPLE, _CONCRETE, _FULL = (_DIALECT + name for name in ("Simple", "Concrete", "Full"))
-_SPELLINGS = {event: f"{QM.prefix}:{event}" for event in Event}
+_TOPIC_NAMES = {event: f"{QM.prefix}:{event}" for event in Event}
 _BY_TAG = {QM(event): event for event in Event}
 
 
@@ -34,12 +34,12 @@ class UnknownTopic(InvalidRequest):
 
 
 def add_topics(parent: Element, tag: str, events: Collection[Event]) -> None:
-    expression = add(parent, tag, "|".join(_SPELLINGS[event] for event in sorted(events)))
+    expression = add(parent, tag, "|".join(_TOPIC_NAMES[event] for event in sorted(events)))
     expression.set("Dialect", _SIMPLE if len(events) == 1 else _FULL)
 
 
 def read_filter(message: Element) -> frozenset[Event]:
-    """The events that pass every part of the message's filter."""
+    """Return the events that pass every part of the message's filter."""
     events = frozenset(Event)
     for expression in message.iterfind(f"{WSNT('Filter')}/*"):
         if expression.tag != WSNT("TopicExpression"):
@@ -73,6 +73,6 @@ def _read_topic(expression: Element, name: str) -> Event:
     if event := _BY_TAG.get(f"{{{expression.nsmap.get(prefix or None)}}}{local}"):
         return event
     raise UnknownTopic(
-        f'There is no topic "{name[:80]}". Use {", ".join(_SPELLINGS.values())}, and declare qm '
-        f"as {QM.uri}." + ("" if local in _SPELLINGS else did_you_mean(local[:80], Event))
+        f'There is no topic "{name[:80]}". Use {", ".join(_TOPIC_NAMES.values())}, and declare qm '
+        f"as {QM.uri}." + ("" if local in _TOPIC_NAMES else did_you_mean(local[:80], Event))
     )

@@ -1,4 +1,4 @@
-"""WS-Security: an envelope signed with an X.509 certificate, with a timestamp."""
+"""Sign and verify SOAP envelopes with WS-Security: an X.509 certificate and a timestamp."""
 
 import hashlib
 import secrets
@@ -14,14 +14,14 @@ from lxml import etree
 from quartermaster.model.certificates import Certificate, Signer
 from quartermaster.model.errors import BadSignature, InvalidRequest
 from quartermaster.model.time.text import format_time
-from quartermaster.wire.elements import Element, add, read_time, tag_of
+from quartermaster.wire.elements import Element, add, read_optional_time, read_time, tag_of
 from quartermaster.wire.namespaces import DS, WSA, WSSE, WSU
 from quartermaster.wire.security import signatures
 
 FRESH_FOR = timedelta(minutes=5)
-_AHEAD = timedelta(minutes=1)
+_CLOCK_SKEW = timedelta(minutes=1)
 # Each reference costs a pass over the message.
-_REFERENCES = 24
+_MAX_REFERENCES = 24
 _PROFILES = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss"
 _X509 = f"{_PROFILES}-x509-token-profile-1.0#X509v3"
 _BASE64 = f"{_PROFILES}-soap-message-security-1.0#Base64Binary"
@@ -29,7 +29,7 @@ _ID = WSU("Id")
 
 
 def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
-    """Covers the Body, a new timestamp and every WS-Addressing header. Change nothing after."""
+    """Sign the Body, a new timestamp and each WS-Addressing header. Change nothing after."""
     soap = etree.QName(envelope).namespace
     if (header := envelope.find(f"{{{soap}}}Header")) is None:
         envelope.insert(0, header := etree.Element(f"{{{soap}}}Header"))
@@ -52,14 +52,14 @@ def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
         b64encode(signer.certificate.public_bytes(Encoding.DER)).decode(),
     )
     token.attrib.update({"EncodingType": _BASE64, "ValueType": _X509})
-    ids = [_identify(element) for element in (*covered, timestamp)]
+    ids = [_assign_id(element) for element in (*covered, timestamp)]
     key_info = etree.Element(DS("KeyInfo"), nsmap={DS.prefix: DS.uri, WSSE.prefix: WSSE.uri})
     reference = add(add(key_info, WSSE("SecurityTokenReference")), WSSE("Reference"))
-    reference.attrib.update({"URI": "#" + _identify(token), "ValueType": _X509})
+    reference.attrib.update({"URI": "#" + _assign_id(token), "ValueType": _X509})
     security.append(signatures.sign(envelope, signer, ids, key_info))
 
 
-def _identify(element: Element) -> str:
+def _assign_id(element: Element) -> str:
     # Random, so that two equal requests in one second are not a replay.
     element.set(_ID, id := f"id-{secrets.token_hex(12)}")
     return id
@@ -79,7 +79,7 @@ class Verified:
 
 
 class SignedEnvelope:
-    """An envelope that claims a signature. Nothing in it counts until `verify` returns."""
+    """An envelope with a signature. Trust nothing in it until `verify` returns."""
 
     def __init__(self, envelope: Element) -> None:
         soap = etree.QName(envelope).namespace
@@ -96,7 +96,7 @@ class SignedEnvelope:
 
     @property
     def serial(self) -> int:
-        """Of the certificate that the message names."""
+        """The serial number of the certificate that the message names."""
         if self._sent:
             return self._sent.serial_number
         text = self._signature.findtext(f"{DS('KeyInfo')}//{DS('X509SerialNumber')}", "").strip()
@@ -136,11 +136,11 @@ class SignedEnvelope:
         return None if token is None else signatures.read_certificate(token.text)
 
     def _covered(self) -> list[Element]:
-        """Whole elements only, so that what was digested is what is read."""
+        """Return the signed elements. Each must be signed whole, as it will be read."""
         references = self._signature.findall(f"{DS('SignedInfo')}/{DS('Reference')}")
-        if len(self._signature.findall(DS("SignedInfo"))) != 1 or len(references) > _REFERENCES:
+        if len(self._signature.findall(DS("SignedInfo"))) != 1 or len(references) > _MAX_REFERENCES:
             raise BadSignature(
-                f"A signature has one SignedInfo, with up to {_REFERENCES} references."
+                f"A signature has one SignedInfo, with up to {_MAX_REFERENCES} references."
             )
         for reference in references:
             transforms = [t.get("Algorithm") for t in reference.iter(DS("Transform"))]
@@ -155,7 +155,7 @@ class SignedEnvelope:
 
 
 def _elements_by_id(envelope: Element) -> dict[str, Element]:
-    """By reference URI. Any attribute that a verifier might take for an id counts as one."""
+    """Map reference URIs to elements, by any attribute that could be taken for an id."""
     ids: list[Any] = envelope.xpath("//@*[translate(local-name(), 'ID', 'id') = 'id']")
     in_use = {
         reference.get("URI") for reference in envelope[0].iter(DS("Reference"), WSSE("Reference"))
@@ -169,11 +169,10 @@ def _elements_by_id(envelope: Element) -> dict[str, Element]:
 def _fresh_until(timestamp: Element, now: datetime) -> datetime:
     try:
         created = read_time(timestamp, WSU("Created"))
-        stated = timestamp.find(WSU("Expires")) is not None
-        expires = read_time(timestamp, WSU("Expires")) if stated else None
+        expires = read_optional_time(timestamp, WSU("Expires"))
     except InvalidRequest as error:
         raise BadSignature(str(error)) from None
-    if not now - FRESH_FOR < created <= now + _AHEAD or (expires and expires <= now):
+    if not now - FRESH_FOR < created <= now + _CLOCK_SKEW or (expires and expires <= now):
         raise BadSignature(
             f"The timestamp from {format_time(created)} has expired or lies ahead; it is "
             f"{format_time(now)} here. Check your clock, and sign the message anew."

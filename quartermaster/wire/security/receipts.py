@@ -1,4 +1,4 @@
-"""Signed documents that stand alone: a version of an agreement, or an acceptable offer."""
+"""Sign and verify receipts: documents that prove an agreement's version or an offer."""
 
 from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
@@ -21,8 +21,6 @@ from quartermaster.wire.elements import Element, add, child, new, read_time, tex
 from quartermaster.wire.namespaces import DS, QMB, WSAG_NEG
 from quartermaster.wire.negotiation.messages import read_proposal, write_proposal
 from quartermaster.wire.security import signatures
-from quartermaster.wire.terms.brokering import PART_SITE
-from quartermaster.wire.terms.prices import BID, PRICE
 
 RECEIPT = QMB("Receipt")
 _DOCUMENT, _OFFER = QMB("SignedDocument"), WSAG_NEG("NegotiationCounterOffer")
@@ -30,7 +28,7 @@ _DOCUMENT, _OFFER = QMB("SignedDocument"), WSAG_NEG("NegotiationCounterOffer")
 
 @dataclass(frozen=True)
 class Receipt:
-    """What a verified document says."""
+    """The content of a verified document."""
 
     signed_at: datetime
     # The SHA-256 fingerprint of the site's certificate.
@@ -41,8 +39,7 @@ class Receipt:
 
 def sign_agreement(agreement: Agreement, signer: Signer, now: datetime) -> bytes:
     properties = properties_of(agreement, now, list)
-    tags = (*(name.text for name in AGREEMENT_PROPERTIES), PRICE, PART_SITE, BID)
-    content = (element for tag in tags for element in properties[tag]())
+    content = (element for tag in AGREEMENT_PROPERTIES for element in properties[tag]())
     return sign_document(agreement.tenant, content, signer, now)
 
 
@@ -59,7 +56,7 @@ def sign_document(tenant: str, content: Iterable[Element], signer: Signer, now: 
 
 
 def write_receipt(document: bytes) -> Element:
-    """In base64, so that no SOAP stack can respell it on the way."""
+    """Wrap a document in base64, so that no SOAP stack can alter it on the way."""
     return new(RECEIPT, b64encode(document).decode())
 
 
@@ -68,7 +65,7 @@ def read_receipt(element: Element) -> bytes:
 
 
 def verify_receipt(document: bytes, trusted: Sequence[Certificate]) -> Receipt:
-    """Needs no network. The certificate must have been valid when the document was signed."""
+    """Verify a document offline, and read it. Its certificate must be valid at signing."""
     root = parse(document)
     if root.tag != _DOCUMENT:
         raise InvalidRequest(

@@ -45,7 +45,7 @@ _MALFORMED = (
 def sign(
     root: Element, signer: Signer, ids: Sequence[str] = (), key_info: Element | None = None
 ) -> Element:
-    """With `ids`, a signature of those elements. Without, a copy of `root` with one inside it."""
+    """Return a detached signature of the `ids`, or without them a signed copy of `root`."""
     maker: Any = XMLSigner(
         SignatureConstructionMethod.detached if ids else SignatureConstructionMethod.enveloped,
         SignatureMethod.RSA_SHA256
@@ -66,7 +66,7 @@ def sign(
 
 
 def verify(root: Element, parent: str, certificate: Certificate, at: datetime) -> list[bytes]:
-    """What each reference covers. `parent` is the path to the element that holds the signature."""
+    """Verify the signature under the path `parent`, and return what each reference covers."""
     expected = SignatureConfiguration(
         location=parent,
         expect_references=True,

@@ -1,8 +1,4 @@
-"""qmb:Preference, in an offer's context.
-
-qmb:PartSite: where a broker has each part of an offer or an agreement. The way that a request has
-come through brokers, as an HTTP header.
-"""
+"""Read and write what brokers use: qmb:Preference, qmb:PartSite and the HTTP route header."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -13,9 +9,12 @@ from quartermaster.model.peers import Preference, Selector
 from quartermaster.wire.elements import Element, add, new, text_of
 from quartermaster.wire.namespaces import QMB
 
-# Not in qm:, where a site of an earlier release would refuse it.
+# Not in qm:, where a site refuses whatever it does not know.
 PREFERENCE = QMB("Preference")
 _NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+PART_SITE = QMB("PartSite")
+ROUTE_HEADER = "Quartermaster-Route"
+_ROUTE = re.compile(r"via=([0-9a-f]{16}(?:,[0-9a-f]{16}){0,63}); depth=(\d{1,3}); ms=(\d{1,9})")
 
 
 def add_preference(context: Element, preference: Preference) -> None:
@@ -58,9 +57,6 @@ def read_selector(word: str) -> Selector:
         ) from None
 
 
-PART_SITE = QMB("PartSite")
-
-
 def write_sites(sites: Mapping[str, str]) -> list[Element]:
     elements = []
     for part, site in sites.items():
@@ -75,17 +71,15 @@ def read_sites(among: Iterable[Element]) -> dict[str, str]:
     return {text_of(e, QMB("part")): text_of(e, QMB("site")) for e in among if e.tag == PART_SITE}
 
 
-ROUTE_HEADER = "Quartermaster-Route"
-_FORM = re.compile(r"via=([0-9a-f]{16}(?:,[0-9a-f]{16}){0,63}); depth=(\d{1,3}); ms=(\d{1,9})")
-
-
 @dataclass(frozen=True)
 class Route:
+    """The path of a request through brokers."""
+
     # The ids of the brokers that it has passed, first to last.
     passed: tuple[str, ...]
-    # How many it may pass in all.
+    # The most brokers that it may pass.
     depth: int
-    # How much longer the last of them waits.
+    # What is left of the last broker's time-out.
     seconds: float
 
 
@@ -94,10 +88,10 @@ def write_route(route: Route) -> str:
 
 
 def read_route(header: str | None) -> Route | None:
-    """None for a request that comes straight from a tenant."""
+    """Parse the route header, or return None for a request straight from a tenant."""
     if header is None:
         return None
-    if not (found := _FORM.fullmatch(header)):
+    if not (found := _ROUTE.fullmatch(header)):
         raise InvalidRequest(
             f"The header {ROUTE_HEADER} is malformed. Only brokers send it; leave it out."
         )

@@ -1,4 +1,4 @@
-"""wsag:Terms: the tree of All, ExactlyOne and OneOrMore above the parts."""
+"""Read and write wsag:Terms: the tree of All, ExactlyOne and OneOrMore above the parts."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ _KINDS: dict[str, Literal["ExactlyOne", "OneOrMore"]] = {
     WSAG("ExactlyOne"): "ExactlyOne",
     WSAG("OneOrMore"): "OneOrMore",
 }
-_OURS = {tag: abbreviate(tag) for tag in TERM_TAGS.values()}
+_TERMS = {tag: abbreviate(tag) for tag in TERM_TAGS.values()}
 
 
 def write_terms(tree: Option, ignored: Iterable[Part] = (), outcome: Outcome = None) -> Element:
@@ -57,24 +57,24 @@ def _add_option(parent: Element, option: Option, outcome: Outcome) -> Element:
 
 
 def read_terms(terms: Element) -> tuple[Option, tuple[Part, ...]]:
-    """The tree, and the parts beside it that are marked Ignored."""
+    """Return the tree of terms, and the parts beside it that are marked Ignored."""
     reader = _Reader()
     return reader.resolve(reader.gather(terms), {}, [], depth=0), tuple(reader.ignored)
 
 
 @dataclass
 class _Conjunction:
-    """An All as it was written, where a part may lack terms that stand further out or in."""
+    """A wsag:All as written. Some terms of its parts may be at other levels."""
 
     terms: dict[str, PartTerms] = field(default_factory=dict)
-    forks: list["_Fork"] = field(default_factory=list)
+    choices: list["_RawChoice"] = field(default_factory=list)
     foreign: list[Element] = field(default_factory=list)
-    # Of the parts that have a term here or further in.
+    # The names of the parts that have a term at this level or below.
     names: set[str] = field(default_factory=set)
 
 
 @dataclass(eq=False)
-class _Fork:
+class _RawChoice:
     kind: Literal["ExactlyOne", "OneOrMore"]
     options: list[_Conjunction]
     names: set[str]
@@ -96,8 +96,10 @@ class _Reader:
                 self._written += len(element)
                 _check_limit(self._written, OPTIONS, "options")
                 options = [self.gather([option]) for option in element]
-                into.forks.append(_Fork(kind, options, {n for o in options for n in o.names}))
-                into.names |= into.forks[-1].names
+                into.choices.append(
+                    _RawChoice(kind, options, {n for o in options for n in o.names})
+                )
+                into.names |= into.choices[-1].names
             else:
                 self._gather_term(element, into)
             _check_limit(len(into.names), limits.PARTS, "parts")
@@ -105,16 +107,18 @@ class _Reader:
 
     def _gather_term(self, element: Element, into: _Conjunction) -> None:
         tag = tag_of(element[0]) if element.tag == DESCRIPTION else ""
-        if tag not in _OURS:
-            if tag.startswith(QM("")) or (tag and f"qm:{local_name(element[0])}" in _OURS.values()):
+        if tag not in _TERMS:
+            if tag.startswith(QM("")) or (
+                tag and f"qm:{local_name(element[0])}" in _TERMS.values()
+            ):
                 raise InvalidOffer(
                     f"{place_of(element)}{abbreviate(tag)} is not a term that this site serves. "
-                    f"Use {', '.join(_OURS.values())}, where qm is {QM.uri}."
-                    + did_you_mean(f"qm:{local_name(element[0])[:80]}", _OURS.values())
+                    f"Use {', '.join(_TERMS.values())}, where qm is {QM.uri}."
+                    + did_you_mean(f"qm:{local_name(element[0])[:80]}", _TERMS.values())
                 )
             _check_limit(len(self._kept) + 1, limits.PARTS * 2 + limits.DETAILS, "foreign terms")
             self._kept[element] = len(self._kept), keep(element)
-        if tag in _OURS or tag in STAND_INS:
+        if tag in _TERMS or tag in STAND_INS:
             name = element.get(WSAG("ServiceName"), "")
             into.terms[name] = _joined(into.terms.get(name, {}), {tag: element[0]})
             into.names.add(name)
@@ -122,9 +126,9 @@ class _Reader:
             into.foreign.append(element)
 
     def resolve(
-        self, here: _Conjunction, outer: dict[str, PartTerms], linked: list[_Fork], depth: int
+        self, here: _Conjunction, outer: dict[str, PartTerms], linked: list[_RawChoice], depth: int
     ) -> Option:
-        """Pushes each part's terms into the choices that hold the rest of them."""
+        """Build an option, pushing each part's terms into the choices that hold the rest."""
         self._options += 1
         _check_limit(self._options, OPTIONS, "options")
         _check_limit(depth, CHOICE_DEPTH, "levels of choices")
@@ -132,8 +136,8 @@ class _Reader:
         for name, own in here.terms.items():
             terms[name] = _joined(outer.get(name, {}), own)
         choices = []
-        for group in _sharing_parts([*here.forks, *linked]):
-            names = {name for fork in group for name in fork.names}
+        for group in _sharing_parts([*here.choices, *linked]):
+            names = {name for raw in group for name in raw.names}
             pushed = {name: terms.pop(name) for name in list(terms) if name in names}
             choices.append(self._choice(group, pushed, depth + 1))
         parts: list[Part] = []
@@ -146,12 +150,12 @@ class _Reader:
         kept = sorted(self._kept[element] for element in foreign)
         return Option(tuple(parts), tuple(choices), tuple(each for _, each in kept))
 
-    def _choice(self, group: list[_Fork], outer: dict[str, PartTerms], depth: int) -> Choice:
-        """The first choice of a group, with the others inside each of its options."""
-        first, *rest = sorted(group, key=lambda fork: fork.kind != "ExactlyOne")
+    def _choice(self, group: list[_RawChoice], outer: dict[str, PartTerms], depth: int) -> Choice:
+        """Build the first choice of a group, with the others inside each of its options."""
+        first, *rest = sorted(group, key=lambda raw: raw.kind != "ExactlyOne")
         options = []
         for option in first.options:
-            named = option.names.union(*(fork.names for fork in rest))
+            named = option.names.union(*(raw.names for raw in rest))
             # Outer terms of a part that only another option completes belong to that option.
             wanted = {
                 name: terms
@@ -170,17 +174,17 @@ class _Reader:
         return part
 
 
-def _sharing_parts(forks: list[_Fork]) -> list[list[_Fork]]:
-    """Groups of choices that have parts in common. Only these multiply."""
+def _sharing_parts(choices: list[_RawChoice]) -> list[list[_RawChoice]]:
+    """Group the choices that have parts in common. Only those multiply."""
     groups: list[tuple[set[str], list[int]]] = []
-    for nth, fork in enumerate(forks):
-        names, members = set(fork.names), [nth]
-        for group in [group for group in groups if not fork.names.isdisjoint(group[0])]:
+    for nth, raw in enumerate(choices):
+        names, members = set(raw.names), [nth]
+        for group in [group for group in groups if not raw.names.isdisjoint(group[0])]:
             groups.remove(group)
             names |= group[0]
             members += group[1]
         groups.append((names, sorted(members)))
-    return [[forks[nth] for nth in members] for members in sorted(group[1] for group in groups)]
+    return [[choices[nth] for nth in members] for members in sorted(group[1] for group in groups)]
 
 
 def _joined(outer: PartTerms, inner: PartTerms) -> PartTerms:

@@ -1,4 +1,4 @@
-"""Elements that the site keeps for the tenant and gives back."""
+"""Store and restore foreign elements, which the site keeps for the tenant and gives back."""
 
 import hashlib
 import json
@@ -16,7 +16,7 @@ from quartermaster.wire.elements import Element, local_name, tag_of
 from quartermaster.wire.namespaces import PREFIXES, WSAG, XSI
 from quartermaster.wire.terms.guarantee_terms import GUARANTEE_TERM, read_term
 
-FOREIGN_ELEMENTS = 5_000
+_MAX_ELEMENTS = 5_000
 
 _OUR_PREFIXES = {uri: prefix for prefix, uri in PREFIXES.items()}
 _PREFIX = re.compile(r"(?<![\w.-])([^\W\d][\w.-]*):(?=[^\W\d]|\*)")
@@ -25,14 +25,22 @@ _WRAPPERS = (WSAG("ServiceDescriptionTerm"), WSAG("ServiceReference"))
 
 
 def keep(element: Element) -> Foreign:
-    if next(islice(element.iter(), FOREIGN_ELEMENTS, None), None) is not None:
-        raise InvalidOffer(
-            f"A foreign {local_name(element)} is past the limit of {FOREIGN_ELEMENTS} elements."
-        )
+    check_size(element)
     in_context = any(parent.tag == WSAG("Context") for parent in element.iterancestors())
-    digest = hashlib.sha256(json.dumps(_meaning(element)).encode()).hexdigest()
-    xml = etree.tostring(_Portable(element).copy(element), encoding=str)
+    digest = hashlib.sha256(json.dumps(_canonical(element)).encode()).hexdigest()
+    xml = etree.tostring(_PortableCopy(element).copy(element), encoding=str)
     return Foreign("context" if in_context else "terms", xml, digest, _guarantee(element))
+
+
+def restore(foreign: Foreign) -> Element:
+    return parse(foreign.xml.encode())
+
+
+def check_size(element: Element) -> None:
+    if next(islice(element.iter(), _MAX_ELEMENTS, None), None) is not None:
+        raise InvalidOffer(
+            f"A foreign {local_name(element)} is past the limit of {_MAX_ELEMENTS} elements."
+        )
 
 
 def _guarantee(element: Element) -> Guarantee | None:
@@ -43,11 +51,7 @@ def _guarantee(element: Element) -> Guarantee | None:
         return None
 
 
-def restore(foreign: Foreign) -> Element:
-    return parse(foreign.xml.encode())
-
-
-def _meaning(element: Element) -> list[object]:
+def _canonical(element: Element) -> list[object]:
     def resolved(text: str | None, attribute: str | None = None) -> str:
         text = (text or "").strip()
         if not _holds_names(element, text, attribute):
@@ -61,17 +65,17 @@ def _meaning(element: Element) -> list[object]:
         tag_of(element),
         sorted((name, resolved(value, name)) for name, value in element.items()),
         resolved(element.text),
-        [(_meaning(inner), (inner.tail or "").strip()) for inner in element],
+        [(_canonical(inner), (inner.tail or "").strip()) for inner in element],
     ]
 
 
 def _holds_names(element: Element, text: str, attribute: str | None) -> bool:
-    """Whether a value is a QName, or a path that leans on the document's prefixes."""
+    """Return whether a value is a QName, or a path that uses the document's prefixes."""
     is_path = element.tag == WSAG("Location") and "declare namespace" not in text
     return attribute == XSI("type") or (is_path and not attribute) or bool(_QNAME.fullmatch(text))
 
 
-class _Portable:
+class _PortableCopy:
     """A copy that means the same inside any of our messages.
 
     Whenever lxml moves an element, it drops each declaration of a namespace that is already in
@@ -102,33 +106,33 @@ class _Portable:
     def copy(self, element: Element, parent: Element | None = None) -> Element:
         nsmap = self._declared if element is self._holder else None
         if parent is None:
-            twin = etree.Element(element.tag, nsmap=nsmap or {WSAG.prefix: WSAG.uri})
+            copy = etree.Element(element.tag, nsmap=nsmap or {WSAG.prefix: WSAG.uri})
         else:
-            twin = etree.SubElement(parent, element.tag, nsmap=nsmap)
-            twin.tail = element.tail
+            copy = etree.SubElement(parent, element.tag, nsmap=nsmap)
+            copy.tail = element.tail
         for name, value in element.items():
-            twin.set(name, self._respelt(element, value, name))
-        twin.text = element.text and self._respelt(element, element.text, None)
+            copy.set(name, self._with_new_prefixes(element, value, name))
+        copy.text = element.text and self._with_new_prefixes(element, element.text, None)
         for inner in element:
-            self.copy(inner, twin)
-        return twin
+            self.copy(inner, copy)
+        return copy
 
-    def _respelt(self, element: Element, text: str, attribute: str | None) -> str:
+    def _with_new_prefixes(self, element: Element, text: str, attribute: str | None) -> str:
         if not _holds_names(element, text, attribute):
             return text
         scope = element.nsmap
 
-        def opening(prefix: str | None) -> str:
+        def new_prefix(prefix: str | None) -> str:
             name = self._renamed.get((prefix, scope.get(prefix, "")), prefix)
             return f"{name}:" if name else ""
 
         if ":" not in text and attribute:
-            return opening(None) + text.strip()
-        return _PREFIX.sub(lambda match: opening(match[1]), text)
+            return new_prefix(None) + text.strip()
+        return _PREFIX.sub(lambda match: new_prefix(match[1]), text)
 
 
 def _bindings(element: Element) -> Iterator[tuple[str | None, str]]:
-    """The declarations that an element's names and values may lean on."""
+    """Return the namespace declarations that an element's names and values may use."""
     scope = element.nsmap
     values = " ".join([element.text or "", *(e.tail or "" for e in element), *element.values()])
     used = {None, element.prefix, *_PREFIX.findall(values)}

@@ -1,6 +1,6 @@
-"""The wsag:GuaranteeTerm that the site understands.
+"""Read and write the kind of wsag:GuaranteeTerm that the site can judge.
 
-It needs no element of ours, so no schema check can refuse one that we would merely not judge.
+It uses no element of ours, so schema validation never refuses a term that is merely unsupported.
 """
 
 import re
@@ -16,7 +16,7 @@ from quartermaster.model.delivery.guarantees import (
 )
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.text import format_duration, parse_duration
-from quartermaster.wire.elements import Element, add, new
+from quartermaster.wire.elements import Element, add, add_optional, new
 from quartermaster.wire.namespaces import WSAG
 
 GUARANTEE_TERM = WSAG("GuaranteeTerm")
@@ -29,7 +29,7 @@ _MONTHS = re.compile(
 )
 _PREFIXES = {WSAG.prefix: WSAG.uri}
 # Judging a term without these would change its meaning.
-_BEYOND_US = {
+_UNSUPPORTED = {
     "@wsag:Obligated[. != 'ServiceProvider']": "an obligation of the consumer",
     "wsag:QualifyingCondition[* or normalize-space()]": "a QualifyingCondition",
     "wsag:ServiceScope[* or not(@wsag:ServiceName)]": "a ServiceScope that is no ServiceName",
@@ -41,9 +41,9 @@ _BEYOND_US = {
 
 
 def read_term(term: Element) -> Guarantee:
-    """Raises InvalidOffer with the reason why the site cannot judge it."""
+    """Read a guarantee, or raise InvalidOffer with the reason why the site cannot judge it."""
     objective = _read_objective(term)
-    for path, what in _BEYOND_US.items():
+    for path, what in _UNSUPPORTED.items():
         if term.xpath(path, namespaces=_PREFIXES):
             raise InvalidOffer(f"The site does not judge a term with {what}. Leave that out.")
     scopes = term.iterfind(WSAG("ServiceScope"))
@@ -118,6 +118,5 @@ def _fill_penalty(element: Element, penalty: Penalty) -> None:
         add(interval, WSAG("TimeInterval"), f"P{penalty.interval.months}M")
     else:
         add(interval, WSAG("Count"), penalty.interval)
-    if penalty.currency is not None:
-        add(element, WSAG("ValueUnit"), penalty.currency)
+    add_optional(element, WSAG("ValueUnit"), penalty.currency)
     add(element, WSAG("ValueExpression"), f"{penalty.amount:f}")

@@ -1,4 +1,4 @@
-"""Guarantees among an offer's terms, and verdicts among an agreement's properties."""
+"""Read and write the guarantees among an offer's terms, and an agreement's verdicts."""
 
 from collections.abc import Iterable
 from decimal import Decimal
@@ -9,7 +9,7 @@ from lxml import etree
 from quartermaster.model.agreements.choices import Foreign, guarantees_in
 from quartermaster.model.delivery.guarantees import Guarantee, Verdict
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.wire.elements import Element, add, new, read_time, text_of
+from quartermaster.wire.elements import Element, add, add_optional, new, read_time, text_of
 from quartermaster.wire.namespaces import QMG, WSAG
 from quartermaster.wire.terms.foreign import keep, restore
 from quartermaster.wire.terms.guarantee_terms import GUARANTEE_TERM, read_term, write_term
@@ -26,7 +26,7 @@ def write_guarantee(guarantee: Guarantee) -> Foreign:
 
 
 def every_verdict(foreign: Iterable[Foreign], judged: Iterable[Verdict]) -> list[Verdict]:
-    """One for each guarantee term. That of a term which the site cannot judge says why."""
+    """Return a verdict for each guarantee term. One that cannot be judged says why."""
     unclaimed, verdicts = {verdict.term: verdict for verdict in judged}, []
     for term in map(restore, foreign):
         if term.tag == GUARANTEE_TERM:
@@ -36,8 +36,8 @@ def every_verdict(foreign: Iterable[Foreign], judged: Iterable[Verdict]) -> list
             except InvalidOffer as reason:
                 verdicts.append(Verdict(term=name, problem=str(reason)))
             else:
-                twin = Verdict(term=name, problem="An earlier term has this name. Rename one.")
-                verdicts.append(unclaimed.pop(name, twin))
+                duplicate = Verdict(term=name, problem="An earlier term has this name. Rename one.")
+                verdicts.append(unclaimed.pop(name, duplicate))
     return verdicts
 
 
@@ -50,19 +50,15 @@ def write_guarantee_state(verdict: Verdict) -> Element:
 
 def write_verdict(verdict: Verdict) -> Element:
     element = etree.Element(VERDICT, nsmap={QMG.prefix: QMG.uri})
-    for name, value in (
-        ("term", verdict.term),
-        ("state", verdict.state),
-        ("measured", verdict.measured),
-        ("judgedUntil", verdict.judged_until),
-        ("violations", verdict.violations),
-        ("credit", f"{verdict.credit:f}"),
-        ("currency", verdict.currency),
-        ("cap", f"{verdict.cap:f}"),
-        ("problem", verdict.problem),
-    ):
-        if value is not None:
-            add(element, QMG(name), value)
+    add(element, QMG("term"), verdict.term)
+    add(element, QMG("state"), verdict.state)
+    add_optional(element, QMG("measured"), verdict.measured)
+    add_optional(element, QMG("judgedUntil"), verdict.judged_until)
+    add(element, QMG("violations"), verdict.violations)
+    add(element, QMG("credit"), f"{verdict.credit:f}")
+    add_optional(element, QMG("currency"), verdict.currency)
+    add(element, QMG("cap"), f"{verdict.cap:f}")
+    add_optional(element, QMG("problem"), verdict.problem)
     return element
 
 

@@ -1,4 +1,4 @@
-"""What a jsdl:JobDefinition asks of a pool."""
+"""Read the pool, quantity and requirements that a jsdl:JobDefinition asks for."""
 
 import math
 from collections.abc import Iterator
@@ -20,27 +20,34 @@ _TOTALS = {
     "TotalDiskSpace": ("disk", "B"),
 }
 _INDIVIDUALS = {name.replace("Total", "Individual"): measure for name, measure in _TOTALS.items()}
-_WORDS = {
+_TEXT_ATTRIBUTES = {
     "CPUArchitectureName": "architecture",
     "OperatingSystemName": "os",
     "OperatingSystemVersion": "os-version",
 }
-_HOLDERS = ("CPUArchitecture", "OperatingSystem", "OperatingSystemType", "CandidateHosts")
-_SERVED = (*_COUNTS, *_TOTALS, *_INDIVIDUALS, *_WORDS, "HostName", "ExclusiveExecution")
+_CONTAINERS = ("CPUArchitecture", "OperatingSystem", "OperatingSystemType", "CandidateHosts")
+_SUPPORTED = (
+    *_COUNTS,
+    *_TOTALS,
+    *_INDIVIDUALS,
+    *_TEXT_ATTRIBUTES,
+    "HostName",
+    "ExclusiveExecution",
+)
 
 
 @dataclass(frozen=True)
-class Job:
+class JobResources:
     pool: str | None
     quantity: Constant | Range | None
     requires: tuple[Requirement, ...]
     each: dict[str, Constant]
 
 
-def read_job(definition: Element, *, in_named_pool: bool) -> Job:
+def read_job(definition: Element, *, in_named_pool: bool) -> JobResources:
     fields: dict[str, Element] = {}
     for resources in definition.iterfind(f"{JSDL('JobDescription')}/{JSDL('Resources')}"):
-        for field in _demands(resources):
+        for field in _resource_fields(resources):
             if fields.setdefault(local_name(field), field) is not field:
                 raise InvalidOffer(
                     f"There is more than one jsdl:{local_name(field)}. Give one, and put "
@@ -59,8 +66,12 @@ def read_job(definition: Element, *, in_named_pool: bool) -> Job:
         units = None if in_nodes and (pool or in_named_pool) else _COUNTS[counted]
         open_ended = high in (least, math.inf)
         quantity = Constant(least, units=units) if open_ended else Range(least, high, units=units)
-    requires = [Requirement(_WORDS[name], texts[name]) for name in _WORDS if name in fields]
-    requires += [r for name in _INDIVIDUALS if name in fields for r in _tests(fields[name])]
+    requires = [
+        Requirement(_TEXT_ATTRIBUTES[name], texts[name])
+        for name in _TEXT_ATTRIBUTES
+        if name in fields
+    ]
+    requires += [r for name in _INDIVIDUALS if name in fields for r in _requirements(fields[name])]
     each = {}
     for name in (name for name in _TOTALS if name in fields):
         (measure, unit), (low, high) = _TOTALS[name], _bounds(fields[name])
@@ -73,15 +84,15 @@ def read_job(definition: Element, *, in_named_pool: bool) -> Job:
             requires.append(Requirement(measure, _amount(math.ceil(low / least), unit), "atLeast"))
         else:
             each[measure] = Constant(low / least, units=unit)
-    return Job(pool, quantity, tuple(requires), each)
+    return JobResources(pool, quantity, tuple(requires), each)
 
 
-def _demands(parent: Element) -> Iterator[Element]:
+def _resource_fields(parent: Element) -> Iterator[Element]:
     for field in parent:
         name = tag_of(field).removeprefix(JSDL(""))
-        if name in _HOLDERS:
-            yield from _demands(field)
-        elif name in _SERVED and field.tag != name:
+        if name in _CONTAINERS:
+            yield from _resource_fields(field)
+        elif name in _SUPPORTED and field.tag != name:
             yield field
         elif name != "Description":
             raise InvalidOffer(
@@ -89,7 +100,7 @@ def _demands(parent: Element) -> Iterator[Element]:
             )
 
 
-def _tests(field: Element) -> Iterator[Requirement]:
+def _requirements(field: Element) -> Iterator[Requirement]:
     (attribute, unit), (low, high) = _INDIVIDUALS[local_name(field)], _bounds(field)
     if low:
         yield Requirement(attribute, _amount(low, unit), "equals" if low == high else "atLeast")
@@ -102,7 +113,7 @@ def _amount(value: float, unit: str) -> str:
 
 
 def _bounds(field: Element) -> tuple[float, float]:
-    """The least and the greatest whole number that a jsdl:RangeValue_Type allows."""
+    """Return the least and the greatest whole number that a jsdl:RangeValue_Type allows."""
     name = local_name(field)
     ends = list(field[0] if len(field) == 1 and field[0].tag == JSDL("Range") else field)
     numbers = {tag_of(end).removeprefix(JSDL("")).removesuffix("edRange"): end for end in ends}

@@ -1,4 +1,4 @@
-"""The terms of one part. arp:AllocationTimeConstraint, of OGF's advance-reservation profile."""
+"""Read and write the terms of one part, and read the JSDL and ARP terms that can replace them."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -29,36 +29,6 @@ from quartermaster.wire.terms.requirements import add_resource, read_resource
 # A start in the past means now, and this one reads the same when an offer is sent again.
 _AT_ONCE = datetime(1970, 1, 1, tzinfo=UTC)
 _START, _END, _DURATION = ARP("StartTime"), ARP("EndTime"), ARP("Duration")
-
-
-def read_window(element: Element) -> tuple[datetime, datetime | None, timedelta | None]:
-    """The earliest start, the latest end, and the length that is wanted between them."""
-    unused = {_START, _END, _DURATION}
-    for field in element:
-        if field.tag not in unused:
-            raise InvalidOffer(
-                f"{local_name(field)} is unknown or a duplicate. An AllocationTimeConstraint "
-                f"takes one StartTime, EndTime and Duration, in the namespace {ARP.uri}."
-            )
-        unused.remove(tag_of(field))
-    if {_END, _DURATION} <= unused:
-        raise InvalidOffer("An AllocationTimeConstraint needs an EndTime or a Duration. Add one.")
-    return (
-        _AT_ONCE if _START in unused else read_time(element, _START),
-        None if _END in unused else read_time(element, _END),
-        None if _DURATION in unused else _read_seconds(element.findtext(_DURATION, "").strip()),
-    )
-
-
-def _read_seconds(text: str) -> timedelta:
-    if not re.fullmatch(r"\+?[0-9]{1,10}", text) or not 0 < int(text) < 2**31:
-        raise InvalidOffer(
-            f'Duration "{text[:80]}" is not a count of seconds from 1 to {2**31 - 1}. '
-            "Write 4 hours as 14400."
-        )
-    return timedelta(seconds=int(text))
-
-
 TERM_TAGS = {
     Term.START: QM("ReservationStartTimeTerm"),
     Term.END: QM("ReservationEndTimeTerm"),
@@ -127,12 +97,12 @@ def read_part(name: str, terms: PartTerms) -> Part:
     ours = {term: terms[tag] for term, tag in TERM_TAGS.items() if tag in terms}
     fields: dict[str, Any] = {}
     for term, element in ours.items():
-        with _inside(element):
+        with _locating_errors(element):
             fields |= _read_term(term, element)
     # Beside both of the terms that it can stand in for, a stand-in only records what was asked.
     for tag, fill in ((_WINDOW, _fill_from_window), (_JOB, _fill_from_job)):
         if tag in terms and not ours.keys() >= set(STAND_INS[tag]):
-            with _inside(terms[tag]):
+            with _locating_errors(terms[tag]):
                 fill(fields, terms[tag])
     return Part(
         name=name,
@@ -163,8 +133,36 @@ def _read_term(term: Term, element: Element) -> dict[str, Any]:
 
 
 def _fill_from_window(fields: dict[str, Any], window: Element) -> None:
-    for name, value in zip(("start", "end", "duration"), read_window(window), strict=True):
+    for name, value in zip(("start", "end", "duration"), _read_window(window), strict=True):
         fields.setdefault(name, value)
+
+
+def _read_window(element: Element) -> tuple[datetime, datetime | None, timedelta | None]:
+    """Return the earliest start, latest end and duration of an arp:AllocationTimeConstraint."""
+    unused = {_START, _END, _DURATION}
+    for field in element:
+        if field.tag not in unused:
+            raise InvalidOffer(
+                f"{local_name(field)} is unknown or a duplicate. An AllocationTimeConstraint "
+                f"takes one StartTime, EndTime and Duration, in the namespace {ARP.uri}."
+            )
+        unused.remove(tag_of(field))
+    if {_END, _DURATION} <= unused:
+        raise InvalidOffer("An AllocationTimeConstraint needs an EndTime or a Duration. Add one.")
+    return (
+        _AT_ONCE if _START in unused else read_time(element, _START),
+        None if _END in unused else read_time(element, _END),
+        None if _DURATION in unused else _read_seconds(element.findtext(_DURATION, "").strip()),
+    )
+
+
+def _read_seconds(text: str) -> timedelta:
+    if not re.fullmatch(r"\+?[0-9]{1,10}", text) or not 0 < int(text) < 2**31:
+        raise InvalidOffer(
+            f'Duration "{text[:80]}" is not a count of seconds from 1 to {2**31 - 1}. '
+            "Write 4 hours as 14400."
+        )
+    return timedelta(seconds=int(text))
 
 
 def _fill_from_job(fields: dict[str, Any], definition: Element) -> None:
@@ -196,7 +194,7 @@ def _own_names(part: str, terms: dict[Term, Element]) -> Iterator[tuple[Term, st
 
 
 @contextmanager
-def _inside(term: Element) -> Iterator[None]:
+def _locating_errors(term: Element) -> Iterator[None]:
     try:
         yield
     except InvalidOffer as error:
@@ -204,7 +202,7 @@ def _inside(term: Element) -> Iterator[None]:
 
 
 def place_of(element: Element) -> str:
-    """The opening of a message about `element`: its part and term, if it is in one."""
+    """Return the prefix for an error about `element`: its part and term, if it is in one."""
     for holder in (element, *element.iterancestors()):
         part, term = holder.get(WSAG("ServiceName")), holder.get(WSAG("Name"))
         if holder.tag == DESCRIPTION and part is not None and term is not None:

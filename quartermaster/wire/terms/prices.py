@@ -1,4 +1,4 @@
-"""qmb:Price, of an offer or an agreement. qm:Budget and qm:Bid, in an offer's context."""
+"""Read and write qmb:Price, and the qm:Budget and qm:Bid of an offer's context."""
 
 import re
 from collections.abc import Iterable
@@ -15,6 +15,11 @@ from quartermaster.wire.namespaces import QM, QMB
 PRICE = QMB("Price")
 # Decimal would also take NaN, a sign and an exponent, with which a peer could outrank any other.
 _AMOUNT = re.compile(r"[0-9]{1,16}(\.[0-9]{1,12})?")
+# In qm:, so that a site that does not know them refuses them. It would ignore any other
+# namespace, and book at any price.
+BUDGET, BID = QM("Budget"), QM("Bid")
+AMOUNT_HINT = "A bid or a budget is a finite amount, 0 or more. Write it like 12.50."
+_DECIMAL = re.compile(r"[-+]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})")
 
 
 def write_price(price: Price | None) -> list[Element]:
@@ -43,13 +48,6 @@ def read_price(among: Iterable[Element]) -> Price | None:
     return Price(Decimal(amount), currency, per)
 
 
-# In qm:, so that a site of an earlier release refuses them. It would pass over any other
-# namespace, and book at any price.
-BUDGET, BID = QM("Budget"), QM("Bid")
-AMOUNT_CURE = "A bid or a budget is a finite amount, 0 or more. Write it like 12.50."
-_DECIMAL = re.compile(r"[-+]?([0-9]{1,40}(\.[0-9]{0,40})?|\.[0-9]{1,40})")
-
-
 def write_money(tag: str, money: Price | None) -> list[Element]:
     if money is None:
         return []
@@ -68,7 +66,7 @@ def read_bid(among: Iterable[Element]) -> Price | None:
 
 
 def _read_money(among: Iterable[Element], tag: str, per: timedelta | None) -> Price | None:
-    """The offer checks the amount's range."""
+    """Read a budget or a bid. The Offer checks the amount's range."""
     found = [element for element in among if element.tag == tag]
     if not found:
         return None
@@ -77,6 +75,6 @@ def _read_money(among: Iterable[Element], tag: str, per: timedelta | None) -> Pr
         raise InvalidOffer(f"wsag:Context has a duplicate qm:{name}. Give it once.")
     amount, currency = (text_of(found[0], QM(field)).strip() for field in ("amount", "currency"))
     if not _DECIMAL.fullmatch(amount):
-        raise InvalidOffer(f"qm:{name} has the bad amount {amount[:80]!r}. {AMOUNT_CURE}")
+        raise InvalidOffer(f"qm:{name} has the bad amount {amount[:80]!r}. {AMOUNT_HINT}")
     # A zero loses its sign.
     return Price(Decimal(amount) or Decimal(0), currency, per)

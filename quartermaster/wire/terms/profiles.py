@@ -1,4 +1,4 @@
-"""The content of qm:ReservationIntervalsTerm. qm:quantity."""
+"""Read and write qm:ReservationIntervalsTerm: a part's quantities over time."""
 
 from typing import Any
 
@@ -19,7 +19,17 @@ from quartermaster.model.agreements.quantities import (
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.deviations import Skip, Spike, Trend
 from quartermaster.model.time.text import format_duration, parse_duration
-from quartermaster.wire.elements import Element, add, child, read_number, read_time, spell, text_of
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    add_optional,
+    child,
+    read_number,
+    read_optional_time,
+    read_time,
+    text_of,
+    to_text,
+)
 from quartermaster.wire.namespaces import QM, XSI
 
 # Each xsi:type's class, and the fields that are its child elements, in order.
@@ -32,36 +42,10 @@ _TYPES: dict[str, tuple[type[Quantity], tuple[str, ...]]] = {
     "UniformQuantityType": (Uniform, ("min", "max")),
     "PoissonQuantityType": (Poisson, ("mean",)),
 }
-QUANTITY_TYPES = tuple(_TYPES)
+QUANTITY_TYPES = ", ".join(_TYPES)
 _NAMES = {kind: (name, fields) for name, (kind, fields) in _TYPES.items()}
 _TUPLE = QM("tuple")
 _XSI_TYPE = XSI("type")
-
-
-def add_quantity(parent: Element, quantity: Quantity) -> None:
-    name, fields = _NAMES[type(quantity)]
-    element = add(parent, QM("quantity"))
-    element.set(_XSI_TYPE, f"{QM.prefix}:{name}")
-    if quantity.units is not None:
-        element.set("units", quantity.units)
-    for field in fields:
-        add(element, QM(field), getattr(quantity, field))
-    if isinstance(quantity, Pmf):
-        for value, prob in quantity.points:
-            etree.SubElement(element, _TUPLE, value=spell(value), prob=spell(prob))
-
-
-def read_quantity(element: Element) -> Quantity:
-    kind, _ = _TYPES[element.get(_XSI_TYPE, "").strip().rpartition(":")[2]]
-    units = element.get("units")
-    if issubclass(kind, Pmf):
-        points = [
-            (read_number(t.get("value", "")), read_number(t.get("prob", ""))) for t in element
-        ]
-        return Pmf(tuple(points), units=units)
-    return kind(*[read_number(field.text or "") for field in element], units=units)
-
-
 _START, _END, _UNTIL = QM("startTime"), QM("endTime"), QM("until")
 
 
@@ -70,23 +54,22 @@ def add_profile(term: Element, part: Part) -> None:
         term.set("group", part.group)
     for interval in part.intervals:
         pair = add(term, QM("intervals"))
-        add_quantity(pair, interval.quantity)
+        _add_quantity(pair, interval.quantity)
         add(pair, QM("intervalStart"), format_duration(interval.offset))
     if part.trend:
         trend = add(term, QM("trend"))
         add(trend, QM("perMonth"), part.trend.per_month)
-        if part.trend.until:
-            add(trend, _UNTIL, part.trend.until)
+        add_optional(trend, _UNTIL, part.trend.until)
     for span in (*part.skips, *part.spikes):
         element = add(term, QM("spike" if isinstance(span, Spike) else "skip"))
         add(element, _START, span.start)
         add(element, _END, span.end)
         if isinstance(span, Spike):
-            add_quantity(element, span.quantity)
+            _add_quantity(element, span.quantity)
 
 
 def read_profile(term: Element) -> dict[str, Any]:
-    """The fields of a Part that this term holds."""
+    """Return the fields of a Part that this term holds."""
     trend = term.find(QM("trend"))
     return {
         "group": term.get("group"),
@@ -107,17 +90,40 @@ def _read_intervals(pairs: list[Element]) -> tuple[Interval, ...]:
     try:
         for quantity, start in pairs:
             offset = parse_duration(start.text or "", "intervalStart")
-            intervals.append(Interval(offset, read_quantity(quantity)))
+            intervals.append(Interval(offset, _read_quantity(quantity)))
     except InvalidOffer as error:
         raise InvalidOffer(f"{error} See interval {len(intervals) + 1}.") from None
     return tuple(intervals)
 
 
 def _read_trend(trend: Element) -> Trend:
-    until = None if trend.find(_UNTIL) is None else read_time(trend, _UNTIL)
-    return Trend(read_number(text_of(trend, QM("perMonth"))), until)
+    return Trend(read_number(text_of(trend, QM("perMonth"))), read_optional_time(trend, _UNTIL))
 
 
 def _read_spike(spike: Element) -> Spike:
-    quantity = read_quantity(child(spike, QM("quantity")))
+    quantity = _read_quantity(child(spike, QM("quantity")))
     return Spike(read_time(spike, _START), read_time(spike, _END), quantity)
+
+
+def _add_quantity(parent: Element, quantity: Quantity) -> None:
+    name, fields = _NAMES[type(quantity)]
+    element = add(parent, QM("quantity"))
+    element.set(_XSI_TYPE, f"{QM.prefix}:{name}")
+    if quantity.units is not None:
+        element.set("units", quantity.units)
+    for field in fields:
+        add(element, QM(field), getattr(quantity, field))
+    if isinstance(quantity, Pmf):
+        for value, prob in quantity.points:
+            etree.SubElement(element, _TUPLE, value=to_text(value), prob=to_text(prob))
+
+
+def _read_quantity(element: Element) -> Quantity:
+    kind, _ = _TYPES[element.get(_XSI_TYPE, "").strip().rpartition(":")[2]]
+    units = element.get("units")
+    if issubclass(kind, Pmf):
+        points = [
+            (read_number(t.get("value", "")), read_number(t.get("prob", ""))) for t in element
+        ]
+        return Pmf(tuple(points), units=units)
+    return kind(*[read_number(field.text or "") for field in element], units=units)

@@ -1,4 +1,4 @@
-"""The content of qm:ResourceDescriptionTerm, and qm:ZoneRule."""
+"""Read and write qm:ResourceDescriptionTerm and qm:ZoneRule."""
 
 from typing import Any, Literal, cast
 from urllib.parse import quote, unquote
@@ -7,7 +7,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.agreements.requirements import Requirement, ZoneRule
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.wire.elements import Element, add, read_number, spell, text_of
+from quartermaster.wire.elements import Element, add, read_number, text_of, to_text
 from quartermaster.wire.namespaces import POOL_URI, QM
 
 _KIND_URI = "urn:quartermaster:kind:"
@@ -24,13 +24,13 @@ def add_resource(term: Element, part: Part) -> None:
         add(term, QM("require")).attrib.update(fields)
     for dimension, share in part.each.items():
         each = add(term, QM("each"))
-        each.attrib.update({"dimension": dimension, "value": spell(share.value)})
+        each.attrib.update({"dimension": dimension, "value": to_text(share.value)})
         if share.units is not None:
             each.set("units", share.units)
 
 
 def read_resource(term: Element) -> dict[str, Any]:
-    """The fields of a Part that this term holds."""
+    """Return the fields of a Part that this term holds."""
     uri, pool, kind = text_of(term, QM("resource")).strip(), None, term.findtext(QM("kind"))
     if uri.startswith(POOL_URI):
         pool = uri.removeprefix(POOL_URI)

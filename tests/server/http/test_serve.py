@@ -23,7 +23,7 @@ from tests.support.processes import eventually, launched
 from tests.support.soap import Tenant, envelope, offer
 
 BASIC = b64encode(f"alice:{PASSWORD}".encode()).decode()
-DUTIES = {"settle_due", "resettle", "judge", "warn_of_expiry", "purge"}
+TASKS = {"settle_due", "resettle", "judge", "warn_of_expiry", "purge"}
 SUCCESS = "duty_last_success_timestamp_seconds"
 
 
@@ -60,7 +60,7 @@ def test_sigterm_ends_what_is_in_flight_and_leaves_nothing(site, site_url, tmp_p
     )
     flags = "--database", site_url, "--workers", 2, "--log-format", "json", "--log-level", "debug"
     with (tmp_path / "log").open("w") as log, launched(*flags, stderr=log) as server:
-        eventually(lambda: {key[-1] for key in scrape(server.url) if key[0] == SUCCESS} == DUTIES)
+        eventually(lambda: {key[-1] for key in scrape(server.url) if key[0] == SUCCESS} == TASKS)
         with connect(server) as malformed:
             malformed.sendall(f"GET / HTTP/1.1\r\nAuthorization Basic {BASIC}\r\n\r\n".encode())
             assert b" 400 " in malformed.recv(100)

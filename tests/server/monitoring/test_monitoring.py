@@ -123,7 +123,7 @@ def test_a_stopping_server_is_alive_but_not_ready(site):
 
 def test_probes_do_not_pile_up_on_a_database_that_hangs(server, monkeypatch):
     checks, thaw = [], Event()
-    monkeypatch.setattr(probes, "PATIENCE_SECONDS", 0.1)
+    monkeypatch.setattr(probes, "TIMEOUT_SECONDS", 0.1)
     monkeypatch.setattr(Site, "check", lambda _: (checks.append(1), thaw.wait(60)))
     assert [fetch(f"{server}/readyz").status_code for _ in range(3)] == [503] * 3
     assert len(checks) == 1

@@ -1,4 +1,4 @@
-"""One agreement, made from the endpoint's own template, read, and ended again."""
+"""Checks that create one agreement from the endpoint's own template, read it and end it."""
 
 from uuid import uuid4
 
@@ -7,7 +7,7 @@ from lxml import etree
 from quartermaster.conformance.endpoint import (
     PROPERTY_REPLY,
     Endpoint,
-    Reply,
+    HttpReply,
     envelope,
     get_property,
 )
@@ -20,7 +20,7 @@ _TEMPLATES_TRIED = 10
 _CREATED = WSAG("CreateAgreementResponse")
 
 
-class Trial:
+class AgreementChecks:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._id = f"conformance-{uuid4().hex[:12]}"
@@ -28,14 +28,14 @@ class Trial:
         self._address: str | None = None
         self._parameters = ""
 
-    def read_templates(self, reply: Reply) -> None:
+    def read_templates(self, reply: HttpReply) -> None:
         self._templates = reply.answer(PROPERTY_REPLY).findall(WSAG("Template"))
         for template in self._templates:
             for name in ("Context", "Terms"):
                 require(template.find(WSAG(name)) is not None, f"A template has no wsag:{name}.")
 
     def create(self) -> None:
-        """A provider may decline any offer, so that is no failure."""
+        """Offer each template until one is admitted. A provider may decline all; that is a skip."""
         reason = "The factory has no template."
         for template in self._templates[:_TEMPLATES_TRIED]:
             try:
@@ -43,7 +43,7 @@ class Trial:
             except Unavailable as error:
                 raise Failed(f"{error} If it made the agreement {self._id}, end that.") from None
             if not _declines(reply):
-                self._keep(reply.answer(_CREATED).find(WSAG("CreatedAgreementEPR")))
+                self._store_reference(reply.answer(_CREATED).find(WSAG("CreatedAgreementEPR")))
                 return
             reason = f"Each offer was declined, the last with: {reply.reason}"
         raise Skipped(reason)
@@ -61,7 +61,7 @@ class Trial:
         require(state in ("Observed", "Complete"), f'The state is "{state}", not Observed.')
 
     def end(self) -> None:
-        """Destroy is optional, and the second way to free what was booked."""
+        """Terminate the agreement, then try the optional Destroy as a second way to free it."""
         if self._address is None:
             raise Skipped("No agreement was made.")
         try:
@@ -80,7 +80,7 @@ class Trial:
             f"<wsag:CreateAgreementInput>{offer}</wsag:AgreementOffer></wsag:CreateAgreementInput>"
         )
 
-    def _keep(self, reference: Element | None) -> None:
+    def _store_reference(self, reference: Element | None) -> None:
         if reference is None or not (address := reference.findtext(WSA("Address"), "").strip()):
             raise Failed(f"The reply has no address. End the agreement {self._id} yourself.")
         self._address = address
@@ -93,11 +93,11 @@ class Trial:
             raise Skipped("No agreement was made on the factory's origin.")
         return self._send(get_property(f"wsag:{name}")).answer(PROPERTY_REPLY)
 
-    def _send(self, body: str) -> Reply:
+    def _send(self, body: str) -> HttpReply:
         return self._endpoint.send(envelope(body, self._parameters), to=self._address)
 
 
-def _declines(reply: Reply) -> bool:
+def _declines(reply: HttpReply) -> bool:
     return reply.is_fault and (
         reply.fault_code == SOAP11("Client")
         or reply.message.find(f"detail/{WSAG('ContinuingFault')}") is not None
@@ -105,5 +105,5 @@ def _declines(reply: Reply) -> bool:
 
 
 def _text(element: Element) -> str:
-    """With every prefix that is in scope, since values such as xsi:type use them."""
+    """Serialize an element with every prefix in scope, since values such as xsi:type use them."""
     return etree.tostring(element, encoding="unicode", with_tail=False)
