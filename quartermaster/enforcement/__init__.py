@@ -1,1 +1,1 @@
-"""Making the machines really be there: the reconciler and its back ends."""
+"""Enforcement: the reconciler, and the back ends that give tenants what they reserved."""

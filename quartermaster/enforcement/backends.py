@@ -1,4 +1,4 @@
-"""Which back end a set-up stands for."""
+"""Choosing the back end for a pool's set-up."""
 
 from quartermaster.enforcement.backend import Backend
 from quartermaster.model.delivery.enforcement import (
@@ -11,7 +11,7 @@ from quartermaster.model.pools import Pool
 
 
 def open_backend(pool: Pool, setup: Setup) -> Backend:
-    """Does no I/O. Raises InvalidSite if the pool cannot be enforced this way."""
+    """Make the pool's back end, with no I/O. Raises InvalidSite if it cannot enforce the pool."""
     match setup:
         case SlurmSetup():
             from quartermaster.enforcement.slurm.backend import Slurm
@@ -28,7 +28,7 @@ def open_backend(pool: Pool, setup: Setup) -> Backend:
 
 
 def address_of(setup: Setup) -> tuple[str, str | None]:
-    """Equal for two set-ups that reach the same back end in the same way."""
+    """Return a value that is equal for set-ups that reach the same back end in the same way."""
     match setup:
         case SlurmSetup():
             return setup.kind, setup.conf

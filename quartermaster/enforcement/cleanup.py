@@ -1,4 +1,4 @@
-"""Making what a tenant had ready for the next one."""
+"""Cleaning up after a withdrawn allotment: the back end's own step, then the operator's command."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ from contextlib import suppress
 from tempfile import TemporaryFile
 
 from quartermaster.enforcement.backend import Backend
-from quartermaster.enforcement.passes import SOUND, Pass
+from quartermaster.enforcement.passes import NO_FAILURE, Pass
 from quartermaster.model.delivery.enforcement import Allotment, Setup
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.model.time.text import describe_length, format_time
@@ -31,7 +31,7 @@ def clean_up(run: Pass, backend: Backend) -> None:
         running.pop(name, None)
     started = []
     for row in filter(run.may_try, rows):
-        if row.name in running or row.name in (run.standing or {}):
+        if row.name in running or row.name in run.actual:
             continue
         if len(running) >= _COMMANDS_AT_ONCE:
             break
@@ -56,7 +56,7 @@ def clean_up(run: Pass, backend: Backend) -> None:
 
 def _cleaned(run: Pass, row: TrackedAllotment) -> None:
     if row.phase is Phase.QUARANTINED:
-        run.save([(row, {"phase": Phase.RETURNING, **SOUND})])
+        run.save([(row, {"phase": Phase.RETURNING, **NO_FAILURE})])
     else:
         run.finish(row)
 
@@ -92,12 +92,11 @@ def _run(setup: Setup, allotment: Allotment) -> str | None:
             # Its children too, which are in the session that it leads.
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-            return (
-                f"The clean-up command was stopped after {describe_length(setup.clean_up_limit)}."
-            )
+            limit = describe_length(setup.clean_up_limit)
+            return f"The clean-up command was stopped after {limit}."
         output.seek(max(output.seek(0, os.SEEK_END) - _OUTPUT_BYTES, 0))
-        last_words = output.read(_OUTPUT_BYTES).decode(errors="replace")
-    return f"The clean-up command ended with status {status}. {last_words}" if status else None
+        tail = output.read(_OUTPUT_BYTES).decode(errors="replace")
+    return f"The clean-up command ended with status {status}. {tail}" if status else None
 
 
 def _environment(allotment: Allotment) -> dict[str, str]:

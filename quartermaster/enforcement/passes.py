@@ -1,4 +1,4 @@
-"""What the steps of one pass over one pool share."""
+"""The state that the steps of one reconciler pass over one pool share."""
 
 import logging
 import time
@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime, timedelta
 from typing import Any
 
-from quartermaster.enforcement.backend import Backend, BackendError, Standing
+from quartermaster.enforcement.backend import ActualState, Backend, BackendError
 from quartermaster.market.auction import whole_units
 from quartermaster.model.delivery.tracking import (
     EnforcedPool,
@@ -29,10 +29,10 @@ _RETRY, _CLEAN_UP_RETRY = (1, 30), (30, 3600)
 _PROBLEM_LENGTH = 500
 
 Change = tuple[TrackedAllotment, dict[str, Any]]
-SOUND: dict[str, Any] = {"failures": 0, "retry_at": None, "problem": None}
+NO_FAILURE: dict[str, Any] = {"failures": 0, "retry_at": None, "problem": None}
 
 
-class Overtaken(Exception):
+class ConcurrentChange(Exception):
     """Another server, or the operator, has changed an allotment since this pass read it."""
 
 
@@ -54,8 +54,9 @@ class Pass:
             for row in self.rows
             if row.agreement in self.bids and row.phase is not Phase.QUARANTINED
         ]
-        # By name, as the back end last reported them; None until it has.
-        self.standing: dict[str, Standing] | None = None
+        # By name, as the back end last reported them.
+        self.actual: dict[str, ActualState] = {}
+        self.has_report = False
         self.problem: str | None = None
         self._deadline = time.monotonic() + _PASS_SECONDS
 
@@ -64,25 +65,22 @@ class Pass:
             return 0
         if row.agreement in self.bids:
             return self._won.get(row.agreement, 0)
-        acquisition = self._acquired.get((row.agreement, row.part))
-        return (
-            round_amount(min(row.floor + acquisition.amount, row.peak))
-            if acquisition
-            else row.floor
-        )
+        if acquisition := self._acquired.get((row.agreement, row.part)):
+            return round_amount(min(row.floor + acquisition.amount, row.peak))
+        return row.floor
 
     def auction_left(self) -> float:
-        """What no bid holds. One that has lost holds its part until the back end has taken it."""
+        """Return what no bid holds. An outbid one holds its share until it is withdrawn."""
         return self.auction_size - sum(row.held for row in self._auctioned)
 
     def in_phase(self, *phases: Phase) -> list[TrackedAllotment]:
         return [row for row in self.rows if row.phase in phases]
 
-    def look(self, backend: Backend) -> dict[str, Standing]:
-        there = self.in_phase(Phase.PROVIDED, Phase.WITHDRAWING)
-        known = [row.allotment(self.pool, row.held) for row in there]
-        self.standing = dict(backend.report(known, self.now))
-        return self.standing
+    def read_back(self, backend: Backend) -> dict[str, ActualState]:
+        found = self.in_phase(Phase.PROVIDED, Phase.WITHDRAWING)
+        known = [row.allotment(self.pool, row.held) for row in found]
+        self.actual, self.has_report = dict(backend.report(known, self.now)), True
+        return self.actual
 
     def has_time(self) -> bool:
         return time.monotonic() < self._deadline
@@ -94,7 +92,7 @@ class Pass:
     def writing(self) -> Iterator[Repositories]:
         with self.site.writing() as records:
             if records.allotments.pools.lock(self.pool.name) is None:
-                raise Overtaken
+                raise ConcurrentChange
             yield records
             records.commit()
 
@@ -103,12 +101,12 @@ class Pass:
             with self.writing() as records:
                 for row, values in changes:
                     if records.allotments.get(row.name) != row:
-                        raise Overtaken
+                        raise ConcurrentChange
                     records.allotments.change(row, **values)
 
     def finish(self, row: TrackedAllotment) -> None:
-        """It holds nothing any more. If its stay goes on, it can be provided again."""
-        self.save([(row, {"phase": Phase.PLANNED, "held": 0, "admitted": False, **SOUND})])
+        """Mark an allotment as holding nothing: deleted if over, else to be provided again."""
+        self.save([(row, {"phase": Phase.PLANNED, "held": 0, "admitted": False, **NO_FAILURE})])
         if row.over:
             with self.writing() as records:
                 if records.allotments.get(row.name) == row:
@@ -135,6 +133,6 @@ class Pass:
 
 
 def one_line(problem: str) -> str:
-    """A back end's words, fit for a log and for any database."""
+    """Make a back end's message one short printable line, fit for a log and any database."""
     words = "".join(c if c.isprintable() else " " for c in problem).split()
     return " ".join(words)[:_PROBLEM_LENGTH]

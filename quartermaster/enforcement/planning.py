@@ -1,4 +1,4 @@
-"""From agreements to the allotments that a pool should have. No back end is called here."""
+"""Deriving from agreements the allotments that a pool should have. No back end is called here."""
 
 import hashlib
 import logging
@@ -8,13 +8,13 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from quartermaster.enforcement.backends import address_of
-from quartermaster.enforcement.recording import announce
+from quartermaster.enforcement.recording import notify_state_change
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.delivery.tracking import EnforcedPool, Phase, TrackedAllotment, Watch
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.time.text import format_time
-from quartermaster.services.delivery.lapses import GRACE, enforced_since, missed, seen_until
+from quartermaster.services.delivery.lapses import GRACE, missed, newly_enforced, seen_until
 from quartermaster.services.delivery.schedules import FOREVER, ActivePeriod, Schedule
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -23,17 +23,17 @@ log = logging.getLogger(__name__)
 
 # So that no transaction keeps SQLite's other writers waiting for long.
 _AGREEMENTS_AT_ONCE = 100
-# They poll for the lock, at worst this often.
+# Between transactions, since those writers poll for the lock, at worst this often.
 _PAUSE_SECONDS = 0.1
 # Of one part, however many start within the lead time.
-_STAYS_AT_ONCE = 32
+_PERIODS_AT_ONCE = 32
 
 
 def plan(site: Site, name: str, now: datetime) -> EnforcedPool | None:
     """Bring the pool's stored allotments up to now. None if there is nothing to enforce."""
     with site.reading() as records:
         known = records.allotments.pools.get(name)
-        enforced = _as_set_up(records, name, known, now)
+        enforced = _as_configured(records, name, known, now)
     if enforced != known:
         enforced = _adopt(site, name, now)
     if enforced is None:
@@ -47,12 +47,12 @@ def plan(site: Site, name: str, now: datetime) -> EnforcedPool | None:
             if (enforced := records.allotments.pools.lock(name)) is None:
                 return None
             for key, stamp in stale[first : first + _AGREEMENTS_AT_ONCE]:
-                _look_again(records, enforced, key, stamp, now)
+                _sync_agreement(records, enforced, key, stamp, now)
             records.commit()
     return enforced
 
 
-def _as_set_up(
+def _as_configured(
     records: Repositories, name: str, known: EnforcedPool | None, now: datetime
 ) -> EnforcedPool | None:
     setup = records.settings.get().enforcement.get(name)
@@ -61,8 +61,7 @@ def _as_set_up(
         return known and replace(known, pool=pool or known.pool, retiring=True)
     if known and not known.retiring:
         return replace(known, pool=pool, setup=setup)
-    since = enforced_since(records, now)
-    return EnforcedPool(pool=pool, setup=setup, since=since, planned_at=since)
+    return newly_enforced(records, pool, setup, now)
 
 
 def _adopt(site: Site, name: str, now: datetime) -> EnforcedPool | None:
@@ -72,7 +71,7 @@ def _adopt(site: Site, name: str, now: datetime) -> EnforcedPool | None:
             # There is no row of our own to lock yet.
             records.pools.lock([name])
             known = store.pools.get(name)
-        if (enforced := _as_set_up(records, name, known, now)) is None:
+        if (enforced := _as_configured(records, name, known, now)) is None:
             return None
         if known and address_of(known.setup) != address_of(enforced.setup):
             left = sum(row.phase is not Phase.PLANNED for row in store.in_pool(name))
@@ -85,7 +84,7 @@ def _adopt(site: Site, name: str, now: datetime) -> EnforcedPool | None:
         return enforced
 
 
-def _look_again(
+def _sync_agreement(
     records: Repositories, enforced: EnforcedPool, key: str, stamp: int | None, now: datetime
 ) -> None:
     store, pool = records.allotments, enforced.pool
@@ -103,11 +102,10 @@ def _look_again(
         for part in agreement.parts
         if part.pool == pool.name and agreement.state is State.OBSERVED
     ]
-    due = _follow(records, enforced, agreement, schedules, since, now)
+    due = _sync_allotments(records, enforced, agreement, schedules, since, now)
     for acquisition in store.acquisitions.of_agreement(key).values():
-        if any(
-            s.part.name == acquisition.part and s.still_has(acquisition, now) for s in schedules
-        ):
+        own = (s for s in schedules if s.part.name == acquisition.part)
+        if any(schedule.still_has(acquisition, now) for schedule in own):
             store.acquisitions.confirm(acquisition, now)
         elif acquisition.pool == pool.name and acquisition.at <= now:
             store.acquisitions.drop(acquisition)
@@ -121,7 +119,7 @@ def _look_again(
     store.watches.put(pool.name, key, watch)
 
 
-def _follow(
+def _sync_allotments(
     records: Repositories,
     enforced: EnforcedPool,
     agreement: Agreement,
@@ -129,28 +127,25 @@ def _follow(
     since: datetime,
     now: datetime,
 ) -> datetime:
-    """Make the agreement's rows match its stays. Returns when they next change by the clock."""
+    """Make the agreement's rows match its periods. Returns when they next change by the clock."""
     store, setup = records.allotments, enforced.setup
     lead = setup.lead_time if isinstance(setup, SlurmSetup) else timedelta(0)
     rows = {r.name: r for r in store.of_agreement(agreement.key) if r.pool == enforced.pool.name}
     due, kept = FOREVER, set[str]()
     for schedule in schedules:
-        begun = [
-            row
-            for row in rows.values()
-            if row.part == schedule.part.name and not row.over and row.start <= since
-        ]
-        for nth, stay in enumerate(s for s in schedule.periods(since, now) if s.end > now):
-            if stay.start > now + lead or nth >= _STAYS_AT_ONCE:
-                due = min(due, stay.start - lead if stay.start > now + lead else stay.start)
+        live = (row for row in rows.values() if row.part == schedule.part.name and not row.over)
+        begun = [row for row in live if row.start <= since]
+        for nth, period in enumerate(s for s in schedule.periods(since, now) if s.end > now):
+            if period.start > now + lead or nth >= _PERIODS_AT_ONCE:
+                due = min(due, period.start - lead if period.start > now + lead else period.start)
                 break
-            name = begun[0].name if begun and stay.start <= since else _name(schedule, stay)
+            name = begun[0].name if begun and period.start <= since else _name(schedule, period)
             row = rows.get(name)
             if enforced.retiring and not (row and row.admitted and not row.over):
                 continue
-            _put(records, enforced, schedule, stay, name, row, now)
+            _put(records, enforced, schedule, period, name, row, now)
             kept.add(name)
-            due = min(due, stay.start if stay.start > now else stay.level_at(now).end)
+            due = min(due, period.start if period.start > now else period.level_at(now).end)
     for row in rows.values():
         if row.name not in kept and not row.over:
             _end(records, row, now)
@@ -161,15 +156,15 @@ def _put(
     records: Repositories,
     enforced: EnforcedPool,
     schedule: Schedule,
-    stay: ActivePeriod,
+    period: ActivePeriod,
     name: str,
     row: TrackedAllotment | None,
     now: datetime,
 ) -> None:
-    agreement, level = schedule.agreement, stay.level_at(now)
+    agreement, level = schedule.agreement, period.level_at(now)
     terms: dict[str, Any] = {
         "identity": enforced.setup.identities.get(agreement.tenant, agreement.tenant),
-        "end": stay.end if stay.end < FOREVER else None,
+        "end": period.end if period.end < FOREVER else None,
         "floor": level.floor,
         "peak": level.peak,
         "each": schedule.each,
@@ -179,9 +174,8 @@ def _put(
         records.allotments.change(row, **terms)
         return
     terms.update(agreement=agreement.key, part=schedule.part.name, tenant=agreement.tenant)
-    records.allotments.add(
-        TrackedAllotment(name=name, pool=enforced.pool.name, start=stay.start, **terms)
-    )
+    row = TrackedAllotment(name=name, pool=enforced.pool.name, start=period.start, **terms)
+    records.allotments.add(row)
 
 
 def _end(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
@@ -190,10 +184,15 @@ def _end(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
     if row.phase is Phase.PLANNED:
         records.allotments.delete(row.name)
     if was_ready:
-        announce(records, row, now)
+        notify_state_change(records, row, now)
 
 
-def _name(schedule: Schedule, stay: ActivePeriod) -> str:
-    """Not random, so that a restored backup knows the allotments that were made after it."""
-    key = (schedule.pool.name, schedule.agreement.key, format_time(stay.start), schedule.part.name)
+def _name(schedule: Schedule, period: ActivePeriod) -> str:
+    """Name an allotment. Not random, so that a restored backup knows those made after it."""
+    key = (
+        schedule.pool.name,
+        schedule.agreement.key,
+        format_time(period.start),
+        schedule.part.name,
+    )
     return "qm-" + hashlib.sha256(" ".join(key).encode()).hexdigest()[:24]

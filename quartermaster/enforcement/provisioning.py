@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from quartermaster.enforcement.backend import Backend, Standing
-from quartermaster.enforcement.passes import SOUND, Change, Overtaken, Pass
+from quartermaster.enforcement.backend import ActualState, Backend
+from quartermaster.enforcement.passes import NO_FAILURE, Change, ConcurrentChange, Pass
 from quartermaster.enforcement.targets import at_most, free
 from quartermaster.enforcement.withdrawal import withdraw
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
@@ -17,17 +17,18 @@ def provide(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
         for row in run.in_phase(Phase.PROVIDED)
         if row.retry_at and row.owed != run.owed(row)
     )
-    tried = _ask(run, backend, _lowered(run, targets))
+    tried = _send_amounts(run, backend, _lowered(run, targets))
     tried |= _admit(run, backend, targets)
     raised = _raise(run, targets)
     due = [row for row in run.in_phase(Phase.PROVIDED) if row.name in raised or _differs(run, row)]
     if due and free(run, run.rows).is_overdrawn:
         # Room that was set aside for one, but never reached it, may have gone since.
-        due = [row for row in due if row.start > run.now or _there(run, row) >= row.held]
+        due = [row for row in due if row.start > run.now or _actual_amount(run, row) >= row.held]
+    due = [row for row in due if row.name in raised or row.name not in tried]
     due.sort(key=lambda row: row.start > run.now)
-    _ask(run, backend, [(r, r.held) for r in due if r.name in raised or r.name not in tried])
+    _send_amounts(run, backend, [(row, row.held) for row in due])
     run.save(
-        (row, SOUND)
+        (row, NO_FAILURE)
         for row in run.in_phase(Phase.PROVIDED)
         if row.problem and not _differs(run, row) and row.held <= targets[row.name]
         if row.admitted or row.start > run.now
@@ -35,16 +36,18 @@ def provide(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
 
 
 def _lowered(run: Pass, targets: Mapping[str, float]) -> list[tuple[TrackedAllotment, float]]:
-    """Also those that someone has raised behind our back."""
+    """Return the allotments to lower, with their amounts, even those raised at the back end."""
     return [
         (row, amount)
         for row in run.in_phase(Phase.PROVIDED)
-        if 0 < (amount := min(row.held, targets[row.name])) < max(row.held, _there(run, row))
+        if 0
+        < (amount := min(row.held, targets[row.name]))
+        < max(row.held, _actual_amount(run, row))
     ]
 
 
 def _admit(run: Pass, backend: Backend, targets: Mapping[str, float]) -> set[str]:
-    """One that was provided ahead keeps, at its start, only what is clean by then."""
+    """Start the allotments that were provided ahead, each with only what is clean by now."""
     arriving = [r for r in run.in_phase(Phase.PROVIDED) if not r.admitted and r.start <= run.now]
     if not arriving:
         return set()
@@ -57,13 +60,13 @@ def _admit(run: Pass, backend: Backend, targets: Mapping[str, float]) -> set[str
             room.take(limits[row.name], row.each)
     withdraw(run, backend, [row for row in arriving if not limits[row.name]])
     cut = [(r, limits[r.name]) for r in arriving if 0 < limits[r.name] < r.held]
-    tried = _ask(run, backend, cut)
+    tried = _send_amounts(run, backend, cut)
     run.save((r, {"admitted": True}) for r in arriving if 0 < r.held <= limits[r.name])
     return tried
 
 
 def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
-    """Set the room aside in the database, before the back end hears of it."""
+    """Record higher amounts in the database, before the back end hears. Returns their names."""
     wanting = [
         row
         for row in run.in_phase(Phase.PLANNED, Phase.PROVIDED)
@@ -90,14 +93,16 @@ def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
     if changes:
         with run.writing() as records:
             if records.allotments.in_pool(run.pool.name) != run.rows:
-                raise Overtaken
+                raise ConcurrentChange
             for row, values in changes:
                 records.allotments.change(row, **values)
     return {row.name for row, _ in changes}
 
 
-def _ask(run: Pass, backend: Backend, amounts: list[tuple[TrackedAllotment, float]]) -> set[str]:
-    """Then read back, since a back end can say yes and give less. Returns the names tried."""
+def _send_amounts(
+    run: Pass, backend: Backend, amounts: list[tuple[TrackedAllotment, float]]
+) -> set[str]:
+    """Send the amounts and read back, since a back end may give less. Returns the names tried."""
     tried, taken = set(), []
     for row, amount in amounts:
         if run.may_try(row):
@@ -106,31 +111,31 @@ def _ask(run: Pass, backend: Backend, amounts: list[tuple[TrackedAllotment, floa
                 backend.provide(row.allotment(run.pool, amount), run.now)
                 taken.append((row, amount))
     run.save((row, {"held": amount}) for row, amount in taken if amount != row.held)
-    standing = run.look(backend) if tried else {}
+    actual = run.read_back(backend) if tried else {}
     for row, _ in taken:
         if _differs(run, row):
-            run.fail(row, _difference(run, row, standing.get(row.name)))
+            run.fail(row, _difference(run, row, actual.get(row.name)))
     return tried
 
 
-def _there(run: Pass, row: TrackedAllotment) -> float:
-    there = (run.standing or {}).get(row.name)
-    return round_amount(there.amount) if there else 0
+def _actual_amount(run: Pass, row: TrackedAllotment) -> float:
+    found = run.actual.get(row.name)
+    return round_amount(found.amount) if found else 0
 
 
 def _differs(run: Pass, row: TrackedAllotment) -> bool:
-    there = (run.standing or {}).get(row.name)
-    return there is None or not there.intact or round_amount(there.amount) != row.held
+    found = run.actual.get(row.name)
+    return found is None or not found.intact or round_amount(found.amount) != row.held
 
 
-def _difference(run: Pass, row: TrackedAllotment, there: Standing | None) -> str:
-    if there is None:
+def _difference(run: Pass, row: TrackedAllotment, found: ActualState | None) -> str:
+    if found is None:
         return "The back end accepted it, but does not report it."
-    if round_amount(there.amount) == row.held:
+    if round_amount(found.amount) == row.held:
         return "The back end accepted it, but reports another user, end or size."
     return (
         f"The back end was asked for {format_amount(row.held)} {run.pool.units}, "
-        f"and reports {format_amount(there.amount)}."
+        f"and reports {format_amount(found.amount)}."
     )
 
 

@@ -1,9 +1,9 @@
-"""What could not be cleaned is not sold: a maintenance window stands for it until it is."""
+"""Quarantine: a maintenance window keeps capacity whose clean-up failed from being sold."""
 
 from contextlib import suppress
 from datetime import datetime
 
-from quartermaster.enforcement.passes import SOUND, Pass, one_line
+from quartermaster.enforcement.passes import NO_FAILURE, Pass, one_line
 from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.delivery.tracking import Phase
 from quartermaster.model.errors import InvalidRequest, LimitReached
@@ -15,8 +15,8 @@ def is_quarantine(window: Maintenance, allotment: str) -> bool:
     return window.reason == _reason(allotment)
 
 
-def keep_out_of_use(run: Pass) -> None:
-    """Each allotment in quarantine has one window, and one that leaves it has none."""
+def sync_quarantine_windows(run: Pass) -> None:
+    """Give each allotment in quarantine one window, and cancel those of any that leaves it."""
     rows = run.in_phase(Phase.QUARANTINED, Phase.RETURNING)
     for row in rows:
         windows = [window for window in run.windows if is_quarantine(window, row.name)]
@@ -39,7 +39,7 @@ def keep_out_of_use(run: Pass) -> None:
 
 
 def return_to_use(site: Site, name: str, now: datetime) -> None:
-    """The operator's word that it is clean. The reconciler's next pass hands it out again."""
+    """End a quarantine on the operator's word. The next pass hands the capacity out again."""
     with site.writing() as records:
         store = records.allotments
         if row := store.get(name):
@@ -49,7 +49,7 @@ def return_to_use(site: Site, name: str, now: datetime) -> None:
             raise InvalidRequest(
                 f'No allotment "{name[:80]}" is in quarantine. `enforcement` lists those that are.'
             )
-        store.change(row, phase=Phase.RETURNING, **SOUND)
+        store.change(row, phase=Phase.RETURNING, **NO_FAILURE)
         records.audit.add(site.operator, "enforcement.return", row.pool, name, now)
         records.commit()
     _cancel(site, [w for w in maintenance.list_windows(site, now) if is_quarantine(w, name)], now)

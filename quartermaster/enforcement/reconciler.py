@@ -1,9 +1,7 @@
-"""Making each back end have what is promised.
+"""The reconciler, which makes each back end have what is promised.
 
 A pass starts from the database and the back end's report alone, so any server can run the next.
 No back end is called inside a transaction.
-
-Which back end a set-up stands for.
 """
 
 from contextlib import suppress
@@ -12,10 +10,10 @@ from datetime import datetime
 from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.backends import open_backend
 from quartermaster.enforcement.cleanup import clean_up
-from quartermaster.enforcement.passes import Overtaken, Pass, one_line
+from quartermaster.enforcement.passes import ConcurrentChange, Pass, one_line
 from quartermaster.enforcement.planning import plan
 from quartermaster.enforcement.provisioning import provide
-from quartermaster.enforcement.quarantine import keep_out_of_use
+from quartermaster.enforcement.quarantine import sync_quarantine_windows
 from quartermaster.enforcement.recording import record, record_losses, retire
 from quartermaster.enforcement.targets import targets
 from quartermaster.enforcement.withdrawal import adopt, remove_strays, withdraw_ended
@@ -24,7 +22,7 @@ from quartermaster.services.site import Site
 
 
 def pools_to_reconcile(site: Site) -> list[str]:
-    """Those that are enforced, and those that were and still have allotments."""
+    """Name the pools that are enforced, and those that were and still have allotments."""
     with site.reading() as records:
         return sorted({*records.settings.get().enforcement, *records.allotments.pools.names()})
 
@@ -32,23 +30,23 @@ def pools_to_reconcile(site: Site) -> list[str]:
 def reconcile(site: Site, pool_name: str, now: datetime) -> None:
     if (enforced := plan(site, pool_name, now)) is None:
         return
-    with suppress(Overtaken):
+    with suppress(ConcurrentChange):
         run = Pass(site, enforced, now)
         try:
-            _act(run, open_backend(enforced.pool, enforced.setup))
+            _run_steps(run, open_backend(enforced.pool, enforced.setup))
         except (BackendError, InvalidSite) as error:
             run.problem = one_line(str(error))
         record(run)
 
 
-def _act(run: Pass, backend: Backend) -> None:
-    """Ends go before starts."""
-    record_losses(run, run.look(backend))
+def _run_steps(run: Pass, backend: Backend) -> None:
+    """Run the steps of a pass. Ends go before starts."""
+    record_losses(run, run.read_back(backend))
     adopt(run)
     remove_strays(run, backend)
     withdraw_ended(run, backend, targets(run))
     clean_up(run, backend)
-    keep_out_of_use(run)
+    sync_quarantine_windows(run)
     provide(run, backend, targets(run))
 
 

@@ -1,11 +1,11 @@
-"""Writing down what a pass found: deliveries, lapses and the pool's health."""
+"""Recording what a pass found: deliveries, lapses and the pool's health."""
 
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime
 
-from quartermaster.enforcement.backend import Standing
+from quartermaster.enforcement.backend import ActualState
 from quartermaster.enforcement.passes import Pass
 from quartermaster.model.delivery.status import Lapse
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
@@ -18,17 +18,16 @@ from quartermaster.store.database import Repositories
 log = logging.getLogger(__name__)
 
 
-def record_losses(run: Pass, standing: Mapping[str, Standing]) -> None:
-    """No one knows when it went missing, so it counts from when it was last seen."""
+def record_losses(run: Pass, actual: Mapping[str, ActualState]) -> None:
+    """Record a lapse for what vanished from the back end, counted from when it was last seen."""
     losses = []
     for row in run.in_phase(Phase.PROVIDED):
-        left = round_amount(standing[row.name].amount) if row.name in standing else 0
+        left = round_amount(actual[row.name].amount) if row.name in actual else 0
         if left < row.delivered and left < (owed := run.owed(row)):
             since = max(run.enforced.checked_at or run.now, row.start)
             log.warning(LogEvent("allotment_lost", pool=row.pool, allotment=row.name, left=left))
-            losses.append(
-                (row, Lapse(part=row.part, start=since, end=run.now, owed=owed, delivered=left))
-            )
+            lapse = Lapse(part=row.part, start=since, end=run.now, owed=owed, delivered=left)
+            losses.append((row, lapse))
     if losses:
         with run.writing() as records:
             for row, lapse in losses:
@@ -45,14 +44,14 @@ def record(run: Pass) -> None:
             ready = ready and (delivered > 0 or row.agreement not in run.bids)
             store.change(row, owed=owed, delivered=delivered, ready=ready)
             if ready != was_ready:
-                announce(records, row, now)
+                notify_state_change(records, row, now)
         _record_lapses(records, run)
         before = store.pools.get(name) or run.enforced
         failed = (f"{row.name}: {row.problem}" for row in run.rows if row.problem)
         problem = run.problem or next(failed, None)
         if run.problem and run.problem != before.problem:
             log.warning(LogEvent("enforcement_failed", pool=name, message=run.problem))
-        checked_at = before.checked_at if run.standing is None else now
+        checked_at = now if run.has_report else before.checked_at
         store.pools.put(replace(before, planned_at=now, checked_at=checked_at, problem=problem))
         if before.retiring and not run.rows:
             retire(records, name)
@@ -63,7 +62,7 @@ def retire(records: Repositories, pool: str) -> None:
     records.allotments.pools.delete(pool)
 
 
-def announce(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
+def notify_state_change(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
     if agreement := records.agreements.get(row.agreement, now):
         states = (d.state for d in deliveries_in(records, agreement, now) if d.part == row.part)
         detail = f'Part "{row.part}" is {next(states, "Completed")}.'
@@ -73,11 +72,11 @@ def announce(records: Repositories, row: TrackedAllotment, now: datetime) -> Non
 def _delivered(run: Pass, row: TrackedAllotment) -> float:
     if row.phase is not Phase.PROVIDED or row.over:
         return 0
-    if run.standing is None:
+    if not run.has_report:
         # A back end that does not answer is taken to have what it had.
         return row.delivered
-    there = run.standing.get(row.name)
-    return min(round_amount(there.amount), row.held) if there and there.intact else 0
+    found = run.actual.get(row.name)
+    return min(round_amount(found.amount), row.held) if found and found.intact else 0
 
 
 def _record_lapses(records: Repositories, run: Pass) -> None:
@@ -93,6 +92,5 @@ def _record_lapses(records: Repositories, run: Pass) -> None:
         else:
             store.close(name, key, part, run.now)
     for (key, part), (owed, delivered) in lacking.items():
-        store.add(
-            name, key, Lapse(part=part, start=run.now, end=None, owed=owed, delivered=delivered)
-        )
+        lapse = Lapse(part=part, start=run.now, end=None, owed=owed, delivered=delivered)
+        store.add(name, key, lapse)

@@ -11,7 +11,7 @@ from quartermaster.services.site import Site
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trouble:
+class AllotmentStatus:
     """An allotment that needs looking at. Amounts are in its pool's units."""
 
     name: str
@@ -30,7 +30,7 @@ class Trouble:
 class PoolStatus(PoolHealth):
     pool: str
     kind: str
-    allotments: list[Trouble]
+    allotments: list[AllotmentStatus]
 
 
 def statuses(site: Site, now: datetime) -> list[PoolStatus]:
@@ -41,19 +41,19 @@ def statuses(site: Site, now: datetime) -> list[PoolStatus]:
             known = store.pools.get(name)
             if setup := setups.get(name) or (known.setup if known else None):
                 rows = store.troubled(name) if name in setups else store.in_pool(name)
-                troubles = [_trouble(row, now) for row in rows]
-                troubles = [t for t in troubles if t.state != "left" or name not in setups]
+                every = (_status_of(row, now) for row in rows)
+                shown = [each for each in every if each.state != "left" or name not in setups]
                 found.append(
-                    PoolStatus(pool=name, kind=setup.kind, allotments=troubles, **vars(health))
+                    PoolStatus(pool=name, kind=setup.kind, allotments=shown, **vars(health))
                 )
     return found
 
 
-def _trouble(row: TrackedAllotment, now: datetime) -> Trouble:
-    shown = Trouble.__dataclass_fields__.keys() - {"state"}
+def _status_of(row: TrackedAllotment, now: datetime) -> AllotmentStatus:
+    shown = AllotmentStatus.__dataclass_fields__.keys() - {"state"}
     values = {name: getattr(row, name) for name in shown}
     if row.phase is Phase.QUARANTINED:
-        return Trouble(state="quarantined", **values)
+        return AllotmentStatus(state="quarantined", **values)
     if is_lacking(row, now):
-        return Trouble(state="lacking", **values)
-    return Trouble(state="failing" if row.problem else "left", **values)
+        return AllotmentStatus(state="lacking", **values)
+    return AllotmentStatus(state="failing" if row.problem else "left", **values)

@@ -11,7 +11,7 @@ from quartermaster.services.capacity.free_capacity import FreeCapacity, even_sha
 
 
 def targets(run: Pass) -> dict[str, float]:
-    """By name, for each allotment that is not over. Floors come before what was acquired."""
+    """Return the target amount of each allotment that is not over. Floors come before extras."""
     shares = {row.name: row.floor for row in run.rows if not row.over and row.start > run.now}
     owed = [(row, run.owed(row)) for row in run.rows if row.runs_at(run.now)]
     shares |= {row.name: amount for row, amount in owed}
@@ -42,19 +42,19 @@ def targets(run: Pass) -> dict[str, float]:
 
 
 def free(run: Pass, holders: Iterable[TrackedAllotment]) -> FreeCapacity:
-    """What is left beside these and the strays."""
-    room, standing = _usable(run), run.standing or {}
+    """Return the capacity that is left beside these allotments and the strays."""
+    room, actual = _usable(run), run.actual
     for row in holders:
         if row.start <= run.now:
-            there = standing.get(row.name)
-            room.take(max(row.held, there.amount) if there else row.held, row.each)
-    for name in standing.keys() - {row.name for row in run.rows}:
-        room.take(standing[name].amount, {})
+            found = actual.get(row.name)
+            room.take(max(row.held, found.amount) if found else row.held, row.each)
+    for name in actual.keys() - {row.name for row in run.rows}:
+        room.take(actual[name].amount, {})
     return room
 
 
 def at_most(wanted: float, limit: float) -> float:
-    """Whoever wants whole units, such as nodes, gets whole units."""
+    """Cap an amount at the limit. Whoever wants whole units, such as nodes, gets whole units."""
     if wanted <= (limit := round_amount(limit)):
         return wanted
     return math.floor(limit) if float(wanted).is_integer() else limit

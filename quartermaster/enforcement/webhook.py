@@ -17,7 +17,7 @@ from urllib.parse import urlsplit, urlunsplit
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
-from quartermaster.enforcement.backend import BackendError, Standing
+from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.model.delivery.enforcement import Allotment, WebhookSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
@@ -63,7 +63,7 @@ class Webhook:
                 "https://host/path, with no user or password in it."
             )
 
-    def report(self, known: list[Allotment], now: datetime) -> dict[str, Standing]:
+    def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
         _, answer = self._call("allotments.report", {}, now)
         try:
             reported = _Report.model_validate_json(answer).allotments
@@ -74,7 +74,7 @@ class Webhook:
                 f"The webhook's report is wrong in {place}: {fault['msg']}."
             ) from None
         by_name = {allotment.name: allotment for allotment in known}
-        return {r.name: Standing(r.amount, r.matches(by_name.get(r.name))) for r in reported}
+        return {r.name: ActualState(r.amount, r.matches(by_name.get(r.name))) for r in reported}
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         self._call("allotment.provide", _described(allotment), now)
@@ -110,7 +110,7 @@ class Webhook:
         return status, answer
 
     def _post(self, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
-        """http.client follows no redirect and no proxy setting."""
+        """Post within the time limit, with http.client, which follows no redirect or proxy."""
         url, deadline = self._url, time.monotonic() + CALL_SECONDS
         kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
         with closing(kind(url.hostname or "", self._port, timeout=CALL_SECONDS)) as connection:
@@ -131,7 +131,7 @@ class Webhook:
 
 
 def read_keys(path: Path) -> list[bytes]:
-    """Read for each call, and one for each line, so that a secret can be changed with no break."""
+    """Read the signing keys, one a line. Done for each call, so that they can be rotated."""
     try:
         lines = path.read_text(encoding="utf-8-sig").encode().split()
         keys = [base64.b64decode(s.removeprefix(_SECRET_PREFIX), validate=True) for s in lines]

@@ -1,4 +1,4 @@
-"""Who is calling."""
+"""Accounts, their roles, and audit events."""
 
 from dataclasses import dataclass
 from datetime import datetime

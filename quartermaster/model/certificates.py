@@ -32,10 +32,8 @@ def read_certificates(pem: bytes) -> list[Certificate]:
         raise InvalidRequest("That is no certificate in PEM form (BEGIN CERTIFICATE).") from None
     key = keys[0]
     strong_rsa = isinstance(key, rsa.RSAPublicKey) and key.key_size >= _LEAST_RSA_BITS
-    if not (
-        strong_rsa
-        or (isinstance(key, ec.EllipticCurvePublicKey) and key.key_size >= _LEAST_CURVE_BITS)
-    ):
+    strong_curve = isinstance(key, ec.EllipticCurvePublicKey) and key.key_size >= _LEAST_CURVE_BITS
+    if not (strong_rsa or strong_curve):
         raise InvalidRequest(
             f"A certificate needs an RSA key of {_LEAST_RSA_BITS} bits or more, or an elliptic "
             f"curve of {_LEAST_CURVE_BITS} or more."
@@ -44,12 +42,10 @@ def read_certificates(pem: bytes) -> list[Certificate]:
 
 
 def why_invalid(certificate: Certificate, at: datetime) -> str | None:
-    if at < certificate.not_valid_before_utc:
-        return (
-            f"The certificate is not valid before {format_time(certificate.not_valid_before_utc)}."
-        )
-    if at > certificate.not_valid_after_utc:
-        return f"The certificate expired at {format_time(certificate.not_valid_after_utc)}."
+    if at < (first := certificate.not_valid_before_utc):
+        return f"The certificate is not valid before {format_time(first)}."
+    if at > (last := certificate.not_valid_after_utc):
+        return f"The certificate expired at {format_time(last)}."
     return None
 
 
@@ -74,18 +70,12 @@ class Signer:
 
     @classmethod
     def self_signed(cls, name: str, now: datetime, lifetime: timedelta) -> "Signer":
-        """RSA, which every WS-Security stack can check."""
+        """Make a self-signed certificate, with RSA since every WS-Security stack can check it."""
         key = rsa.generate_private_key(65537, 3072)
         subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
         # From a day back, for clocks that run behind.
-        builder = x509.CertificateBuilder(
-            subject,
-            subject,
-            key.public_key(),
-            x509.random_serial_number(),
-            now - timedelta(days=1),
-            now + lifetime,
-        )
+        validity, serial = (now - timedelta(days=1), now + lifetime), x509.random_serial_number()
+        builder = x509.CertificateBuilder(subject, subject, key.public_key(), serial, *validity)
         return cls(builder.sign(key, hashes.SHA256()), key)
 
     def key_pem(self) -> str:

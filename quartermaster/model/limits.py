@@ -1,7 +1,4 @@
-"""What one request may hold. Each limit is well above real use; past it we refuse at once.
-
-Rules for the names that users choose.
-"""
+"""Limits on requests and names. Each is well above real use; past it we refuse at once."""
 
 import re
 
@@ -45,7 +42,7 @@ _IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 
 
 def check_identifier(name: str, field: str) -> None:
-    """Pools and accounts appear in URIs and in Basic credentials, so their names are plain."""
+    """Refuse a name that is not plain enough for a URI or for Basic credentials."""
     if not _IDENTIFIER.fullmatch(name):
         raise InvalidSite(
             f"{field} {name[:80]!r} is not allowed. Use up to 64 letters, digits and . _ @ -, "

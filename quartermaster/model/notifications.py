@@ -1,7 +1,4 @@
-"""What tenants can subscribe to, and what they are then told.
-
-Messages that the site owes to others.
-"""
+"""Subscriptions, and the messages that the site sends: notices and decisions."""
 
 from dataclasses import dataclass
 from datetime import datetime

@@ -18,7 +18,7 @@ class Selector(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Preference:
-    """For a broker. A site that answers for itself refuses a filter, and passes over the rest."""
+    """How a broker is to rank offers. Any other site refuses a filter, and ignores the rest."""
 
     currency: str | None = None
     selector: Selector | None = None
@@ -29,7 +29,7 @@ class Preference:
 
 @dataclass(frozen=True, kw_only=True)
 class Peer:
-    """Secrets stay in files, so that the database and its backups hold none."""
+    """How to reach a peer. Secrets stay in files, so the database and its backups hold none."""
 
     url: str
     user: str | None = None

@@ -1,4 +1,4 @@
-"""What a site has to offer. What is still free in a pool."""
+"""Pools of capacity, their dimensions, and their vacancies."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -40,16 +40,13 @@ class Pool:
         check_identifier(self.name, "The pool name")
         sizes = [Dimension(self.capacity, self.units), *self.dimensions.values()]
         words = [*self.attributes, *self.attributes.values(), *self.dimensions, self.kind or "-"]
+        in_range = all(0 <= size.capacity <= limits.VALUE for size in sizes)
+        has_units = all(_is_label(size.units) for size in sizes)
+        is_text = all(map(_is_label, words))
         rules = {
-            f"capacity must be a number from 0 to {limits.VALUE:g}": all(
-                0 <= size.capacity <= limits.VALUE for size in sizes
-            ),
-            'units must be a word such as "nodes" or "GiB"': all(
-                _is_label(size.units) for size in sizes
-            ),
-            "kind, attributes and dimensions must be short lines of text": all(
-                map(_is_label, words)
-            ),
+            f"capacity must be a number from 0 to {limits.VALUE:g}": in_range,
+            'units must be a word such as "nodes" or "GiB"': has_units,
+            "kind, attributes and dimensions must be short lines of text": is_text,
             "no constraint may be negative, nor a min above a max": self.constraints.are_possible(),
             "assurance must be above 0 and at most 1 (write 99% as 0.99)": 0 < self.assurance <= 1,
             "correlation must be from 0 to 1": 0 <= self.correlation <= 1,

@@ -1,4 +1,4 @@
-"""The rules by which a site shares its pools."""
+"""Quotas and usage SLAs: the rules by which a site shares its pools."""
 
 import math
 from collections.abc import Mapping
@@ -27,7 +27,7 @@ def _check_window(window: timedelta, name: str) -> None:
 
 @dataclass(frozen=True)
 class Limit:
-    """A share of the provider's, on average over an interval."""
+    """A share of the provider's capacity, on average over an interval."""
 
     interval: timedelta
     share: float
@@ -52,7 +52,7 @@ class Sla:
 
     @property
     def provider(self) -> str:
-        """Empty for the site."""
+        """The organisation that provides the share, or "" for the site."""
         return self.consumer.rpartition("/")[0]
 
     def __str__(self) -> str:
@@ -62,7 +62,7 @@ class Sla:
 
 @dataclass(frozen=True, kw_only=True)
 class Quota:
-    """In the pool's units."""
+    """A limit on what a tenant may book in one pool, in the pool's units."""
 
     # Or an organisation or a group, whose members then share it.
     tenant: str
@@ -97,9 +97,8 @@ class Sharing:
     members: Mapping[str, str] = field(default_factory=dict)
 
     def is_member(self, tenant: str, consumer: str) -> bool:
-        return tenant == consumer or f"{self.members.get(tenant, tenant)}/".startswith(
-            f"{consumer}/"
-        )
+        path = self.members.get(tenant, tenant)
+        return tenant == consumer or f"{path}/".startswith(f"{consumer}/")
 
     def members_of(self, consumer: str) -> list[str]:
         return [name for name in {consumer, *self.members} if self.is_member(name, consumer)]
@@ -111,16 +110,10 @@ class Sharing:
         ]
 
     def shares(self, sla: Sla) -> tuple[float, float]:
-        """Its epoch and burst shares of the whole pool. A provider without a rule has it all."""
-        above = [
-            rule
-            for rule in self.slas
-            if rule.pool == sla.pool and f"{sla.consumer}/".startswith(f"{rule.consumer}/")
-        ]
-        return (
-            math.prod(rule.epoch.share for rule in above),
-            math.prod(rule.burst.share for rule in above),
-        )
+        """Return the SLA's epoch and burst shares of the pool. A provider with no SLA has all."""
+        in_pool = (rule for rule in self.slas if rule.pool == sla.pool)
+        above = [rule for rule in in_pool if f"{sla.consumer}/".startswith(f"{rule.consumer}/")]
+        return math.prod(r.epoch.share for r in above), math.prod(r.burst.share for r in above)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,5 +141,5 @@ class PolicyRefused(QuartermasterError):
 
     def __init__(self, message: str, pool: str = "", wait: timedelta | None = None) -> None:
         super().__init__(message)
-        # Known at the site only: the rule's pool if it has one, and how much later it may not be.
+        # Not sent to the client: the rule's pool if any, and the least delay that could help.
         self.pool, self.wait = pool, wait

@@ -39,7 +39,7 @@ def _measure(units: str) -> tuple[str, int]:
 
 
 def conversion(units: str | None, pool_units: str) -> Fraction:
-    """How many of the pool's units make one of `units`."""
+    """Return how many of the pool's units make one of `units`."""
     if units is None or units == pool_units:
         return Fraction(1)
     dimension, size = _measure(units)

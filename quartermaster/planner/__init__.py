@@ -1,1 +1,1 @@
-"""Does it fit, and what would? No I/O and no clock. docs/planner.md gives the reasoning."""
+"""Admission control: whether a part fits in a pool, and what would. See docs/planner.md."""

@@ -9,7 +9,7 @@ REQUEST_STEPS = 15_000
 
 
 class StepBudget:
-    """Counts steps and not seconds, so that an offer is judged alike on a busy machine."""
+    """A limit on search steps. Unlike a time limit, it acts alike on a busy machine."""
 
     def __init__(self, steps: float = math.inf) -> None:
         self._left = steps

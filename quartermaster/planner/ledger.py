@@ -1,4 +1,8 @@
-"""Everything that is promised in one pool."""
+"""The ledger: all that is booked or held in one pool, and the questions that it answers.
+
+Start here. A ledger compiles each part into demands (timeline/demands.py), and keeps them in one
+register for each dimension. `shortfall` is the admission test (timeline/search.py).
+"""
 
 import hashlib
 import secrets
@@ -13,8 +17,7 @@ from cachetools import LRUCache
 
 from quartermaster.model import limits
 from quartermaster.model.agreements.degradations import Maintenance
-from quartermaster.model.agreements.parts import Interval, Part
-from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.errors import InvalidOffer, InvalidRequest, did_you_mean
 from quartermaster.model.pools import Pool, Vacancy
@@ -30,9 +33,11 @@ from quartermaster.planner.timeline.registers import Register
 
 Demands = dict[Register, list[Demand]]
 Members = tuple[tuple[Register, Member], ...]
-# Entries have ids from zero up; those below are for the length of one question.
+Contents = tuple[Part, str, Rival | None]
+_Shortfalls = list[tuple[Shortfall, Demand]]
+# Stored entries have ids from zero up. Negative ids last for one question or trial.
 _SCRATCH = -1
-_REMEMBERED = 16
+_CACHE_SIZE = 16
 # At 16 bytes each.
 _POINTS_IN_MEMORY = 16_000_000
 
@@ -46,11 +51,8 @@ class Trial:
     before: dict[int, Members] = field(default_factory=dict)
 
 
-Contents = tuple[Part, str, Rival | None]
-
-
 class Ledger:
-    """Not thread-safe: even a question fills caches."""
+    """One pool's entries, in memory. Not thread-safe: even a question fills caches."""
 
     def __init__(self, pool: Pool, salt: int | None = None) -> None:
         self.pool = pool
@@ -63,18 +65,16 @@ class Ledger:
         self._entries: dict[int, Members] = {}
         self._zones: set[str] = set()
         # Far below the ids of entries and of scratch work.
-        self._pencil_ids = count(-(1 << 32), -1)
+        self._tentative_ids = count(-(1 << 32), -1)
         self._trials: list[Trial] = []
-        self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_REMEMBERED)
-        self._answers: LRUCache[Hashable, tuple[Part, list[tuple[Shortfall, Demand]]]] = LRUCache(
-            _REMEMBERED
-        )
+        self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_CACHE_SIZE)
+        self._answers: LRUCache[Hashable, tuple[Part, _Shortfalls]] = LRUCache(_CACHE_SIZE)
 
     def __len__(self) -> int:
         return len(self._entries)
 
     def add(self, id: int, part: Part, tenant: str, rival: Rival | None = None) -> None:
-        """Enter a part, whether it fits or not."""
+        """Add a part, whether it fits or not."""
         self._zones.add(part.time_zone)
         members = (
             (register, register.member(Origin(id, nth), demand))
@@ -84,25 +84,25 @@ class Ledger:
         self._put(id, tuple(members))
 
     def add_tentative(self, part: Part, tenant: str) -> int:
-        """Within a trial, enter a part under an id of its own."""
-        self.add(id := next(self._pencil_ids), part, tenant)
+        """Add a part within a trial, and return its temporary id."""
+        self.add(id := next(self._tentative_ids), part, tenant)
         return id
 
     def snapshot(self) -> bytes:
-        """Enough to go on from here without reading the entries. `source` must have them all."""
+        """Serialise the ledger without its entries' terms, which `source` must have."""
         packed = [register.pack() for register in self._registers.values()]
-        header = {"salt": self._salt, "zones": sorted(self._zones), "basis": self._basis()}
+        header = {"salt": self._salt, "zones": sorted(self._zones), "basis": self._fingerprint()}
         header["lanes"] = [keys for keys, _ in packed]
-        self._shed()
+        self._trim_memory()
         return snapshots.write_arrays(header, [array for _, arrays in packed for array in arrays])
 
     @classmethod
     def restored(cls, pool: Pool, snapshot: bytes) -> "Ledger | None":
-        """None if the pool, the planner or the rules of a time zone have changed since."""
+        """Load a snapshot. None if the pool, the planner or a time zone has changed since."""
         header, arrays = snapshots.read_arrays(snapshot)
         ledger = cls(pool, header["salt"])
         ledger._zones = set(header["zones"])
-        if header["basis"] != ledger._basis():
+        if header["basis"] != ledger._fingerprint():
             return None
         for register, keys in zip(ledger._registers.values(), header["lanes"], strict=True):
             for member in register.unpack(keys, arrays):
@@ -110,13 +110,13 @@ class Ledger:
                 ledger._entries[id] = (*ledger._entries.get(id, ()), (register, member))
         return ledger
 
-    def _basis(self) -> str:
+    def _fingerprint(self) -> str:
         zones = (zone_named(name) for name in sorted(self._zones))
         rules = b"".join(zone.changes.tobytes() + zone.offsets.tobytes() for zone in zones)
         return hashlib.sha256(f"{snapshots.FORMAT} {self.pool}".encode() + rules).hexdigest()
 
-    def _shed(self) -> None:
-        """Past a size, forget the demands: their sums answer most questions."""
+    def _trim_memory(self) -> None:
+        """Drop the demands from memory if they are too many; sums answer most questions."""
         members = [member for members in self._entries.values() for _, member in members]
         if sum(len(m.demand.values) for m in members if m.demand) > _POINTS_IN_MEMORY:
             for register in self._registers.values():
@@ -134,16 +134,14 @@ class Ledger:
 
     def _with_rival(self, part: Part, tenant: str, rival: Rival | None) -> Demands:
         demands = self._demands(part, tenant)
-        return (
-            {r: [replace(d, rival=rival) for d in ds] for r, ds in demands.items()}
-            if rival
-            else demands
-        )
+        if not rival:
+            return demands
+        return {r: [replace(d, rival=rival) for d in ds] for r, ds in demands.items()}
 
-    def limit(self, effort: StepBudget) -> None:
-        """Questions from now on draw on this."""
+    def limit(self, budget: StepBudget) -> None:
+        """Charge later questions to this budget."""
         for register in self._registers.values():
-            register.limit(effort)
+            register.cache.budget = budget
 
     def remove(self, id: int) -> None:
         self._put(id, ())
@@ -161,38 +159,37 @@ class Ledger:
             self._trials.pop()
 
     def shortfall(self, part: Part, tenant: str, since: datetime | None = None) -> Shortfall | None:
-        """Where the part lacks most from `since` on, or None if it fits at every instant."""
+        """Return the part's worst shortfall from `since` on, or None if it always fits."""
         found = [shortfall for shortfall, _ in self._shortfalls(part, tenant, since)]
         first_dimension = (s for s in found if s.dimension == found[0].dimension)
         return min(first_dimension, key=lambda s: (-s.short_by, s.start), default=None)
 
     def room(self, part: Part, tenant: str, since: datetime | None = None) -> float | None:
-        """If the part does not fit, the largest level that would where it lacks most."""
+        """Return the largest level that fits where the part lacks most, or None if it fits."""
         found = self._shortfalls(part, tenant, since)
         return min((s.largest_fit / demand.factor for s, demand in found), default=None)
 
     def overload(self, since: datetime) -> Shortfall | None:
-        """Where the entries lack most by themselves, as they may in a pool that has shrunk."""
+        """Return the worst shortfall of the entries themselves, as in a pool that has shrunk."""
         found = (
-            register.shortfall(self._nothing(register, since), "", 0, throughout=True)
+            register.shortfall(register.zero_demand(since), "", 0, throughout=True)
             for register in self._registers.values()
         )
         return next(filter(None, found), None)
 
     def most_needed(self, since: datetime) -> float:
-        """The least capacity that would keep the assurance from now on, whatever the pool has.
+        """Return the least capacity that would keep the assurance from `since` on.
 
         The pool's own capacity sets the scale: no one level may be above four times that.
         """
-        register = self._registers[None]
-        return register.most_needed(self._nothing(register, since))
+        return self._registers[None].most_needed(since)
 
     def first_opening(
         self, steady: Sequence[Part], tenant: str, length: timedelta, latest: datetime
     ) -> datetime | None:
-        """No stretch this long that starts before the answer has room for all these parts.
+        """Return a lower bound on when the parts all fit for `length`; None if past `latest`.
 
-        They have one level each, one start and no end.
+        They must have one level each, one start and no end.
         """
         *others, last = steady
         opening = to_instant(last.start)
@@ -209,12 +206,11 @@ class Ledger:
 
     def vacancies(self, start: datetime, end: datetime) -> list[Vacancy]:
         register = self._registers[None]
-        scan = register.scan(self._nothing(register, start))
+        scan = register.scan(register.zero_demand(start))
         edges: list[int] = []
         free: list[int] = []
-        for nth, (starts, _, needs) in enumerate(
-            scan.needs(to_instant(start), to_instant(end), exact=True)
-        ):
+        batches = scan.needs(to_instant(start), to_instant(end), exact=True)
+        for nth, (starts, _, needs) in enumerate(batches):
             room = np.maximum(register.scale.capacity - needs, 0)
             changes = np.diff(room, prepend=free[-1] if free else -1) != 0
             edges += starts[changes].tolist()
@@ -227,12 +223,9 @@ class Ledger:
         return list(map(Vacancy, times, times[1:], map(register.scale.to_units, free)))
 
     def outlook(self, times: Sequence[datetime], windows: Sequence[Maintenance]) -> list[Bucket]:
-        register = self._registers[None]
-        return register.outlook(self._nothing(register, times[0])).buckets(times, windows)
+        return self._registers[None].outlook(times[0]).buckets(times, windows)
 
-    def _shortfalls(
-        self, part: Part, tenant: str, since: datetime | None
-    ) -> list[tuple[Shortfall, Demand]]:
+    def _shortfalls(self, part: Part, tenant: str, since: datetime | None) -> _Shortfalls:
         # Counter-offers ask about the same part several times while nothing changes.
         if (known := self._answers.get((id(part), tenant, since))) is not None:
             return known[1]
@@ -271,10 +264,6 @@ class Ledger:
                     + did_you_mean(name, self.pool.dimensions)
                 )
             yield register, share.value * conversion(share.units, register.units)
-
-    def _nothing(self, register: Register, start: datetime) -> Demand:
-        part = Part(start=start, end=None, intervals=(Interval(timedelta(0), Constant(0)),))
-        return demands_of(part, "", register.units, register.scale, 1)[0]
 
     def _put(self, id: int, members: Members) -> None:
         self._answers.clear()

@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import NullPool, create_engine, text
 
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.agreements.shortfalls import NoCapacity
@@ -13,7 +14,6 @@ from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.delivery.acquisition import acquire, release
-from quartermaster.store.agreements.agreements import AgreementRepository
 from tests.support import POOLS
 from tests.support.enforcing import between, hour
 from tests.support.parts import ALICE, BOB, daily, once
@@ -31,7 +31,7 @@ def test_the_floor_comes_by_itself_and_the_rest_on_request(yard):
 
 
 @pytest.mark.parametrize("pool", ["compute", "storage"], ids=["enforced", "bookkeeping"])
-def test_what_was_acquired_ends_with_the_stay(yard, pool):
+def test_what_was_acquired_ends_with_the_period(yard, pool):
     key = yard.book(daily(between(2, 8), pool=pool))
     acquire(yard.site, ALICE, key, None, 5, hour(10))
     yard.run(16)
@@ -87,14 +87,18 @@ def test_the_room_follows_the_clock_and_each_change_of_the_others(yard):
     assert room(34) == 6
 
 
-def test_the_terms_of_others_are_not_read_again_while_they_stay_the_same(yard, monkeypatch):
-    key = yard.book(once(between(1, 8)))
-    yard.book(once(2), by=BOB)
+def test_the_terms_of_others_are_not_read_again_while_they_stay_the_same(yard, site_url):
+    key = yard.book(once(between(1, 10)))
+    other = yard.book(once(2), by=BOB)
     acquire(yard.site, ALICE, key, None, 1, hour(10))
-    read, get = set(), AgreementRepository.get
-    monkeypatch.setattr(AgreementRepository, "get", lambda *call: read.add(call[1]) or get(*call))
+    engine = create_engine(site_url, poolclass=NullPool)
+    with engine.begin() as connection:
+        connection.execute(
+            text("UPDATE agreements SET terms = '' WHERE key = :key"), {"key": other}
+        )
     assert acquire(yard.site, ALICE, key, None, 1, hour(11)).acquired == 2
-    assert read == {key}
+    with pytest.raises(NoCapacity, match="at most 5 fit"):
+        acquire(yard.site, ALICE, key, None, 6, hour(11))
 
 
 def test_it_is_refused_when_another_dimension_is_full(yard):

@@ -3,6 +3,7 @@
 from quartermaster.model.notifications import Event
 from quartermaster.services.agreements.lifetime import terminate
 from tests.support.enforcing import hour
+from tests.support.notices import HOOKS, drain, listen
 from tests.support.parts import ALICE, BOB, DAY, daily, once
 
 SECOND = 1 / 3600
@@ -105,15 +106,14 @@ def test_a_pool_that_no_server_reconciles_says_so(yard):
     assert "No server is reconciling" in yard.health().problem
 
 
-def test_subscribers_hear_each_change_of_a_service_state_once(yard, monkeypatch):
+def test_subscribers_hear_each_change_of_a_service_state_once(yard):
+    yard.configure(callback_urls=(HOOKS,))
+    key = yard.book(daily(4, days=2))
+    listen(yard.site, yard.now, Event.SERVICE_STATE_CHANGED, key=key)
     heard = []
-    monkeypatch.setattr(
-        "quartermaster.enforcement.recording.notify",
-        lambda _, agreement, event, detail, now: heard.append((event, detail, now)),
-    )
-    yard.book(daily(4, days=2))
     for at in (8, 9, 10, 17, 33, 41, 42):
         yard.run(at)
+        heard += [(notice.event, notice.detail, notice.at) for notice in drain(yard.site, yard.now)]
     assert heard == [
         (Event.SERVICE_STATE_CHANGED, f'Part "main" is {state}.', hour(at))
         for at, state in [(9, "Ready"), (17, "NotReady"), (33, "Ready"), (41, "Completed")]

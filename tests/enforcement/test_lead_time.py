@@ -16,7 +16,7 @@ def _ahead(yard, monkeypatch):
     yard.enforce(SlurmSetup(lead_time=30 * HOUR, clean_up_time=10 * MINUTE))
 
 
-def test_each_stay_within_the_lead_time_is_provided(yard, machines):
+def test_each_period_within_the_lead_time_is_provided(yard, machines):
     key = yard.book(daily(4))
     assert [yard.run(at) for at in (-21.1, -21, 3)] == [{}, {"alice": 4}, {"alice": 8}]
     assert yard.delivery(key).state == "NotReady"

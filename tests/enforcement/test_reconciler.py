@@ -29,7 +29,7 @@ def levels(*steps):
 
 
 @pytest.mark.usefixtures("any_site")
-def test_a_stay_is_provided_at_its_start_and_withdrawn_and_cleaned_at_its_end(yard, machines):
+def test_a_period_is_provided_at_its_start_and_withdrawn_and_cleaned_at_its_end(yard, machines):
     key = yard.book(once(4))
     assert yard.run(8.99) == {}
     assert yard.run(9) == {"alice": 4}
@@ -80,7 +80,7 @@ def test_one_goes_down_before_another_goes_up(yard, machines):
     assert machines.calls[2:] == [("provide", "bob"), ("provide", "alice")]
 
 
-def test_levels_that_never_reach_zero_are_one_stay_without_end(yard, machines):
+def test_levels_that_never_reach_zero_are_one_period_without_end(yard, machines):
     yard.book(once(0, 0, None, recurrence="HOURLY", intervals=levels((0, 1), (0.5, 2))))
     assert yard.run(0) == {"alice": 1}
     assert yard.run(500.5) == {"alice": 2}
@@ -88,7 +88,7 @@ def test_levels_that_never_reach_zero_are_one_stay_without_end(yard, machines):
     assert machines.calls == [("provide", "alice")] * 2
 
 
-def test_each_day_is_a_stay_of_its_own_even_if_the_night_was_missed(yard, machines):
+def test_each_day_is_a_period_of_its_own_even_if_the_night_was_missed(yard, machines):
     yard.book(daily(3))
     yard.run(10)
     first = machines.only()["name"]
@@ -223,7 +223,7 @@ def test_a_pass_with_nothing_due_reads_no_terms_and_changes_nothing(yard, machin
     assert len(machines.calls) == 2
 
 
-def test_clean_up_has_the_last_part_of_a_stay(yard, machines):
+def test_clean_up_has_the_last_part_of_a_period(yard, machines):
     yard.enforce(clean_up_time=30 * MINUTE)
     key = yard.book(once(4))
     yard.run(9)
@@ -235,7 +235,7 @@ def test_clean_up_has_the_last_part_of_a_stay(yard, machines):
     assert (yard.delivery(key).state, yard.lapses(key)) == ("Completed", [])
 
 
-def test_a_stay_too_short_for_its_clean_up_time_is_cleaned_after_its_end(yard, machines):
+def test_a_period_too_short_for_its_clean_up_time_is_cleaned_after_its_end(yard, machines):
     yard.enforce(clean_up_time=timedelta(hours=2))
     yard.book(once(4, 9, 10))
     assert [yard.run(at) for at in (9, 9.9, 10)] == [{"alice": 4}, {"alice": 4}, {}]
@@ -243,7 +243,7 @@ def test_a_stay_too_short_for_its_clean_up_time_is_cleaned_after_its_end(yard, m
 
 
 @pytest.mark.usefixtures("any_site")
-def test_without_enforcement_running_stays_are_seen_to_their_end_and_no_others_start(yard):
+def test_without_enforcement_running_periods_are_seen_to_their_end_and_no_others_start(yard):
     yard.book(daily(4))
     yard.run(9)
     yard.configure(enforcement={})

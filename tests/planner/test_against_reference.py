@@ -12,7 +12,7 @@ from quartermaster.model.agreements.parts import Interval, Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Pmf, Range
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.placement.ranges import largest_ranges
+from quartermaster.planner.placement.shrinking import largest_ranges
 from tests.reference import draws
 from tests.reference import planner as reference
 from tests.reference.demand import exact, scale

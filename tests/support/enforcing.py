@@ -12,7 +12,8 @@ from quartermaster.model.delivery.enforcement import WebhookSetup
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity.pools import apply_settings, read_settings
-from quartermaster.services.delivery.status import deliveries, lapses, pool_health
+from quartermaster.services.delivery.lapses import lapses
+from quartermaster.services.delivery.status import deliveries, pool_health
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY
 from tests.support.threads import serving
 
@@ -84,7 +85,7 @@ class Machines(Receiver):
 
 
 class Yard:
-    """Times are hours counted from MONDAY."""
+    """Drives the reconciler of one enforced pool. Times are hours counted from MONDAY."""
 
     def __init__(self, site, machines, setup):
         self.site, self.machines, self.setup = site, machines, setup

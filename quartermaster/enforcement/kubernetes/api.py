@@ -59,7 +59,7 @@ class Api:
         return answer
 
     def _token(self) -> str:
-        """Read for each call, as tokens are rotated."""
+        """Read the bearer token. Done for each call, as tokens are rotated."""
         path = self.setup.token_file
         try:
             token = Path(path).read_text(encoding="utf-8-sig", errors="replace").strip()

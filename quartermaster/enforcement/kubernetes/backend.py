@@ -9,11 +9,17 @@ from fractions import Fraction
 
 from cachetools.func import ttl_cache
 
-from quartermaster.enforcement.backend import BackendError, Standing
+from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.kubernetes.api import Api, Outdated
 from quartermaster.enforcement.kubernetes.pods import evict
-from quartermaster.enforcement.kubernetes.quotas import Quota, Shares, ceiling, quota_name, total
-from quartermaster.enforcement.kubernetes.units import Scales
+from quartermaster.enforcement.kubernetes.quotas import (
+    QuotaUnits,
+    ResourceQuota,
+    Shares,
+    ceiling,
+    quota_name,
+    total,
+)
 from quartermaster.model.delivery.enforcement import Allotment, KubernetesSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.log_events import LogEvent
@@ -38,32 +44,32 @@ class Kubernetes:
                     f'Pool "{pool.name}": identities.{tenant} is {namespace!r}. {_NAMESPACE_RULE}'
                 )
         self._api = Api(setup)
-        self._scales = Scales(pool, setup)
+        self._units = QuotaUnits(pool, setup)
         self._name = quota_name(pool.name)
         self._listed = set(setup.identities.values())
 
-    def report(self, known: list[Allotment], now: datetime) -> dict[str, Standing]:
-        """It also guards the namespaces, as no allotment stands for having none."""
+    def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
+        """Report the allotments, and keep a quota in namespaces that have none."""
         allotments = {each.name: each for each in known}
         expected = defaultdict(set)
         for each in known:
             expected[each.identity].add(each.name)
         cluster = self._quotas()
-        standings: dict[str, Standing] = {}
+        states: dict[str, ActualState] = {}
         for namespace in sorted(filter(_NAMESPACE.fullmatch, {*cluster, *self._listed, *expected})):
             quotas = cluster[namespace]
             own = self._own(quotas, namespace)
             if own.is_stored or namespace in self._listed or expected[namespace]:
                 for name in own.shares:
-                    standing = self._standing(quotas, own, name, allotments.get(name))
-                    is_doubled = name in standings
-                    standings[name] = Standing(standing.amount, False) if is_doubled else standing
+                    actual = self._actual_state(quotas, own, name, allotments.get(name))
+                    is_doubled = name in states
+                    states[name] = ActualState(actual.amount, False) if is_doubled else actual
                 try:
                     self._guard(quotas, own, expected[namespace], now)
                 except BackendError as error:
                     # One tenant's namespace must not hold up the others.
                     _warn(namespace, str(error))
-        return standings
+        return states
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         name, namespace = allotment.name, allotment.identity
@@ -75,7 +81,7 @@ class Kubernetes:
         holders = self._holders(name)
         for other in holders.keys() - {namespace}:
             self._take_from(other, name, now)
-        share = self._scales.share(allotment)
+        share = self._units.share(allotment)
         quotas = self._rewrite(namespace, lambda shares: shares | {name: share})
         own = self._own(quotas, namespace)
         if any(share.get(key, 0) < had for key, had in holders.get(namespace, {}).items()):
@@ -91,48 +97,55 @@ class Kubernetes:
         return all(done)
 
     def clean_up(self, allotment: Allotment, now: datetime) -> bool:
-        """Nothing is left to do: the next tenant has another namespace."""
+        """Do nothing: the next tenant has another namespace."""
         return True
 
-    def _quotas(self, path: str = "resourcequotas") -> defaultdict[str, list[Quota]]:
+    def _quotas(self, path: str = "resourcequotas") -> defaultdict[str, list[ResourceQuota]]:
         by_namespace = defaultdict(list)
-        for quota in map(Quota, self._api.items(path)):
+        for quota in map(ResourceQuota, self._api.items(path)):
             by_namespace[quota.namespace].append(quota)
         return by_namespace
 
-    def _own(self, quotas: list[Quota], namespace: str) -> Quota:
-        return next((q for q in quotas if q.name == self._name), Quota.new(self._name, namespace))
+    def _own(self, quotas: list[ResourceQuota], namespace: str) -> ResourceQuota:
+        stored = next((quota for quota in quotas if quota.name == self._name), None)
+        return stored or ResourceQuota.new(self._name, namespace)
 
     def _holders(self, name: str) -> dict[str, dict[str, int]]:
-        """The allotment's share, by the namespace that has it."""
+        """Return the allotment's share, by the namespace that has it."""
         own = (self._own(quotas, namespace) for namespace, quotas in self._quotas().items())
         return {quota.namespace: quota.shares[name] for quota in own if name in quota.shares}
 
-    def _is_summed(self, quotas: list[Quota], own: Quota) -> bool:
-        return own.hard == {key: total(quotas, key) for key in self._scales.keys}
+    def _is_summed(self, quotas: list[ResourceQuota], own: ResourceQuota) -> bool:
+        return own.hard == {key: total(quotas, key) for key in self._units.keys}
 
-    def _standing(
-        self, quotas: list[Quota], own: Quota, name: str, allotment: Allotment | None
-    ) -> Standing:
-        share, main = own.shares[name], self._scales.main_key
+    def _actual_state(
+        self,
+        quotas: list[ResourceQuota],
+        own: ResourceQuota,
+        name: str,
+        allotment: Allotment | None,
+    ) -> ActualState:
+        share, main = own.shares[name], self._units.main_key
         # What a lower quota keeps from the namespace, its allotments lose in proportion.
         usable = min(
             ceiling(quotas, key) / granted if (granted := total(quotas, key)) else Fraction(1)
-            for key in self._scales.keys
+            for key in self._units.keys
         )
-        amount = self._scales.in_pool_units(share.get(main, 0) * usable)
+        amount = self._units.in_pool_units(share.get(main, 0) * usable)
         if allotment is None:
-            return Standing(amount)
-        is_right = share == self._scales.share(allotment)
+            return ActualState(amount)
+        is_right = share == self._units.share(allotment)
         if is_right and usable == 1:
             amount = allotment.amount
         # An amount that differs speaks for itself, and its dimensions differ with it.
-        is_resized = share.get(main) != self._scales.share(allotment)[main]
+        is_resized = share.get(main) != self._units.share(allotment)[main]
         is_in_place = own.namespace == allotment.identity and self._is_summed(quotas, own)
-        return Standing(amount, is_in_place and (is_right or is_resized))
+        return ActualState(amount, is_in_place and (is_right or is_resized))
 
-    def _guard(self, quotas: list[Quota], own: Quota, expected: set[str], now: datetime) -> None:
-        """Keeps a quota there even with no allotment, and its pods within it."""
+    def _guard(
+        self, quotas: list[ResourceQuota], own: ResourceQuota, expected: set[str], now: datetime
+    ) -> None:
+        """Keep a quota in the namespace even with no allotment, and its pods within that."""
         if not own.is_stored:
             # With their names, so that the pods of one that has ended meanwhile are still found.
             self._rewrite(own.namespace, lambda shares: {name: {} for name in expected} | shares)
@@ -145,15 +158,15 @@ class Kubernetes:
                 evict(self._api, own.namespace, own.hard, now)
 
     def _take_from(self, namespace: str, name: str, now: datetime) -> bool:
-        """The name stays listed until its pods are gone, so that a crash forgets none."""
+        """Withdraw an allotment. Its name stays until its pods are gone, in case of a crash."""
         quotas = self._rewrite(namespace, lambda shares: shares | {name: {}})
         if not evict(self._api, namespace, self._own(quotas, namespace).hard, now):
             return False
         self._rewrite(namespace, lambda shares: {k: v for k, v in shares.items() if k != name})
         return True
 
-    def _rewrite(self, namespace: str, change: Callable[[Shares], Shares]) -> list[Quota]:
-        """Returns the namespace's quotas as they are afterwards."""
+    def _rewrite(self, namespace: str, change: Callable[[Shares], Shares]) -> list[ResourceQuota]:
+        """Change the namespace's shares, retrying on conflict, and return its new quotas."""
         for _ in range(_ATTEMPTS):
             try:
                 return self._try_to_rewrite(namespace, change)
@@ -161,13 +174,15 @@ class Kubernetes:
                 continue
         raise BackendError(f'The quotas in "{namespace}" keep changing while they are written.')
 
-    def _try_to_rewrite(self, namespace: str, change: Callable[[Shares], Shares]) -> list[Quota]:
+    def _try_to_rewrite(
+        self, namespace: str, change: Callable[[Shares], Shares]
+    ) -> list[ResourceQuota]:
         path = f"namespaces/{namespace}/resourcequotas"
         found = self._quotas(path)[namespace]
         own = self._own(found, namespace)
         before = [own, *(quota for quota in found if quota is not own)]
         changed = [own.with_shares(change(own.shares)), *before[1:]]
-        sums = {key: total(changed, key) for key in self._scales.keys}
+        sums = {key: total(changed, key) for key in self._units.keys}
         after = [changed[0].with_hard(sums)] + [
             quota.with_hard({key: sums.get(key, had) for key, had in quota.hard.items()})
             if quota.is_ours
@@ -184,5 +199,5 @@ class Kubernetes:
 
 @ttl_cache(ttl=300)
 def _warn(namespace: str, problem: str) -> None:
-    """Cached, so that it is said once in five minutes and not at each pass."""
+    """Log the problem. Cached, so that it is said once in five minutes and not at each pass."""
     log.warning(LogEvent("namespace_unguarded", namespace=namespace, problem=problem))

@@ -21,20 +21,20 @@ Amounts = Mapping[str, Fraction]
 
 
 def read_quantity(text: str) -> Fraction:
-    """Such as "500m", "2Gi" or "1e3"."""
+    """Parse a Kubernetes quantity, such as "500m", "2Gi" or "1e3"."""
     number = text.rstrip("numkKMGTPEi")
     return Fraction(number) * _SUFFIXES[text.removeprefix(number)]
 
 
 def full_key(key: str) -> str:
-    """One spelling for the quota keys that have two."""
+    """Normalise a quota key that has two spellings."""
     if re.fullmatch("cpu|memory|ephemeral-storage|hugepages-.*", key):
         return f"requests.{key}"
     return "pods" if key == "count/pods" else key
 
 
 def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
-    """Spares the pods that fit, running before waiting, then oldest first. True once all fit."""
+    """Delete pods beyond the quota, sparing running ones, then the oldest. True once all fit."""
     path = f"namespaces/{namespace}/pods"
     room = dict(hard)
     for pod in sorted(_live(api, path, now), key=_seniority):
@@ -54,7 +54,7 @@ def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
 
 
 def usage(pod: Json, key: str) -> Fraction:
-    """As the quota controller counts it."""
+    """Return the pod's use of a quota key, as the quota controller counts it."""
     if full_key(key) == "pods":
         return Fraction(1)
     side, _, resource = full_key(key).partition(".")
@@ -73,7 +73,7 @@ def usage(pod: Json, key: str) -> Fraction:
 
 
 def _live(api: Api, path: str, now: datetime) -> list[Json]:
-    """A finalizer or a lost node can keep a pod listed long after its grace has run out."""
+    """List the pods that count. A finalizer or a lost node can keep one listed past its grace."""
     return [
         pod
         for pod in api.items(path)

@@ -6,14 +6,14 @@ from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
-from quartermaster.enforcement.backend import BackendError, Standing
-from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, spell_time
-from quartermaster.enforcement.slurm.sizing import Cores, Nodes, Order, Sizing, Survey
+from quartermaster.enforcement.backend import ActualState, BackendError
+from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, slurm_time
+from quartermaster.enforcement.slurm.sizing import ClusterState, Cores, Nodes, Sizer, Spec
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
 
-_SIZINGS: dict[str, type[Sizing]] = {"node": Nodes, "core": Cores}
+_SIZERS: dict[str, type[Sizer]] = {"node": Nodes, "core": Cores}
 # Slurm reads a comma as a list, and a leading minus as "everyone but".
 _PLAIN_NAME = re.compile(r"\w[\w.@-]*", re.ASCII)
 # Slurm has no open end. Such a reservation gets this long, and more when half is gone.
@@ -22,7 +22,7 @@ _OPEN_END_SECONDS = 365 * 86400
 
 class Slurm:
     def __init__(self, pool: Pool, setup: SlurmSetup) -> None:
-        sizing = _SIZINGS.get(pool.units.strip().lower().removesuffix("s"))
+        sizing = _SIZERS.get(pool.units.strip().lower().removesuffix("s"))
         if sizing is None:
             raise InvalidSite(
                 f'Pool "{pool.name}": Slurm cannot reserve "{pool.units}", nor memory in any '
@@ -37,51 +37,51 @@ class Slurm:
                 )
         self._pool = pool
         self._controller = Controller(setup.conf)
-        self._sizing = sizing(self._controller, setup.partition)
+        self._sizer = sizing(self._controller, setup.partition)
         # The name is the only mark that a reservation can bear.
         self._own_name = re.compile(rf"(qm-[0-9a-f]+)(-\d+)?\.{re.escape(pool.name)}")
 
-    def report(self, known: list[Allotment], now: datetime) -> dict[str, Standing]:
-        survey = Survey(self._controller, _seconds(now))
+    def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
+        cluster = ClusterState(self._controller, _seconds(now))
         allotments = {each.name: each for each in known}
-        standings = {}
-        for name, reservations in self._own(survey).items():
-            amount: float = sum(self._sizing.ready(survey, each) for each in reservations)
+        states = {}
+        for name, reservations in self._own(cluster).items():
+            amount: float = sum(self._sizer.ready(cluster, each) for each in reservations)
             intact = True
             if allotment := allotments.get(name):
-                intact = not any(_corrections(r, allotment, survey.now) for r in reservations)
+                intact = not any(_corrections(r, allotment, cluster.now) for r in reservations)
                 if amount == _whole(allotment.amount):
                     amount = allotment.amount
-            standings[name] = Standing(amount, intact)
-        return standings
+            states[name] = ActualState(amount, intact)
+        return states
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
-        order = self._order(allotment, _seconds(now))
-        if not order.size or order.end <= order.start:
+        spec = self._spec(allotment, _seconds(now))
+        if not spec.size or spec.end <= spec.start:
             self.withdraw(allotment.name, now)
             return
-        given, refusal = self._fill(order, allotment)
-        if (given < order.size or refusal) and (lifted := self._lift_later_ones(order)):
+        given, refusal = self._fill(spec, allotment)
+        if (given < spec.size or refusal) and (removed := self._remove_later_ones(spec)):
             try:
-                given, refusal = self._fill(order, allotment)
+                given, refusal = self._fill(spec, allotment)
             finally:
-                for each in lifted:
-                    self._sizing.create(each.name, each, each.users, self._sizing.size(each))
+                for each in removed:
+                    self._sizer.create(each.name, each, each.users, self._sizer.size(each))
         if refusal:
             raise refusal
         if not given:
             raise BackendError(
-                f"Slurm has no {self._pool.units} for {order.name(1)}. Look for nodes that are "
+                f"Slurm has no {self._pool.units} for {spec.name(1)}. Look for nodes that are "
                 "down, drained, or held by other jobs or reservations."
             )
 
     def withdraw(self, name: str, now: datetime) -> bool:
-        survey = Survey(self._controller, _seconds(now))
-        closed = [self._close(survey, each) for each in self._own(survey).get(name, [])]
+        cluster = ClusterState(self._controller, _seconds(now))
+        closed = [self._close(cluster, each) for each in self._own(cluster).get(name, [])]
         return all(closed)
 
     def clean_up(self, allotment: Allotment, now: datetime) -> bool:
-        """Slurm drops a reservation that has ended, and its jobs then complete under no name."""
+        """Whether its jobs have left. Slurm drops an ended reservation, so they have no name."""
         if allotment.end is None or now < allotment.end:
             return True
         return not any(
@@ -90,15 +90,15 @@ class Slurm:
             if job.user == allotment.identity and not job.reservations
         )
 
-    def _own(self, survey: Survey) -> dict[str, list[Reservation]]:
-        """This pool's reservations, by allotment."""
+    def _own(self, cluster: ClusterState) -> dict[str, list[Reservation]]:
+        """Return this pool's reservations, by allotment."""
         found = defaultdict(list)
-        for reservation in survey.reservations:
+        for reservation in cluster.reservations:
             if match := self._own_name.fullmatch(reservation.name):
                 found[match[1]].append(reservation)
         return found
 
-    def _order(self, allotment: Allotment, now: int) -> Order:
+    def _spec(self, allotment: Allotment, now: int) -> Spec:
         if not _PLAIN_NAME.fullmatch(allotment.identity):
             raise BackendError(
                 f"{allotment.identity!r} is not the name of one Slurm user. Give the tenant one "
@@ -108,59 +108,59 @@ class Slurm:
         def name(number: int) -> str:
             return f"{allotment.name}{f'-{number}' if number > 1 else ''}.{self._pool.name}"
 
-        def look() -> tuple[Survey, list[Reservation]]:
-            survey = Survey(self._controller, now)
-            return survey, self._own(survey).get(allotment.name, [])
+        def read_back() -> tuple[ClusterState, list[Reservation]]:
+            cluster = ClusterState(self._controller, now)
+            return cluster, self._own(cluster).get(allotment.name, [])
 
-        return Order(
-            name, look, allotment.identity, *_times(allotment, now), _whole(allotment.amount)
-        )
+        start, end = _times(allotment, now)
+        return Spec(name, read_back, allotment.identity, start, end, _whole(allotment.amount))
 
-    def _fill(self, order: Order, allotment: Allotment) -> tuple[int, Refused | None]:
-        """Returns how much can be used, and why its times could not be set."""
-        survey, found = order.look()
+    def _fill(self, spec: Spec, allotment: Allotment) -> tuple[int, Refused | None]:
+        """Correct and resize the reservations. Returns the usable size, and any refusal."""
+        cluster, found = spec.read_back()
         refusal = None
         for each in found:
-            if each.end <= survey.now or each.start <= survey.now < order.start:
+            if each.end <= cluster.now or each.start <= cluster.now < spec.start:
                 # Slurm cannot revive a reservation, nor put off one that has begun.
-                self._sizing.remove(survey, each)
-            elif corrections := _corrections(each, allotment, survey.now):
+                self._sizer.remove(cluster, each)
+            elif corrections := _corrections(each, allotment, cluster.now):
                 try:
                     self._controller.update(each.name, **corrections)
                 except Refused as error:
                     refusal = error
-        self._sizing.resize(order)
+        self._sizer.resize(spec)
         # Slurm reports success also when it gives fewer than were asked for.
-        survey, found = order.look()
-        return sum(self._sizing.usable(survey, each) for each in found), refusal
+        cluster, found = spec.read_back()
+        return sum(self._sizer.usable(cluster, each) for each in found), refusal
 
-    def _lift_later_ones(self, order: Order) -> list[Reservation]:
-        """Slurm picks nodes as orders come, which can leave none free for the whole of a new one.
+    def _remove_later_ones(self, spec: Spec) -> list[Reservation]:
+        """Delete the later reservations that are in the way, and return them to be made again.
 
-        Picked in order of start they always fit, so those that start later are made again.
+        Slurm picks nodes as requests come, which can leave none free for the whole of a new one.
+        Picked in order of start, they always fit.
         """
-        survey, found = order.look()
-        own = {each for reservations in self._own(survey).values() for each in reservations}
-        rivals = {r for r in survey.reservations if r.start < order.end and order.start < r.end}
+        cluster, found = spec.read_back()
+        own = {each for reservations in self._own(cluster).values() for each in reservations}
+        rivals = {r for r in cluster.reservations if r.start < spec.end and spec.start < r.end}
         rivals -= set(found)
-        later = {r for r in rivals & own if r.start > order.start and not survey.jobs_in(r)}
-        freed = {node for each in later for node in survey.working_nodes(each)}
-        if isinstance(self._sizing, Nodes):
+        later = {r for r in rivals & own if r.start > spec.start and not cluster.jobs_in(r)}
+        freed = {node for each in later for node in cluster.working_nodes(each)}
+        if isinstance(self._sizer, Nodes):
             freed = freed.difference(*(each.nodes for each in rivals - later))
-        lifted = []
+        removed = []
         for each in sorted(later if freed else (), key=lambda each: (each.start, each.name)):
             with suppress(Refused):
                 self._controller.delete(each.name)
-                lifted.append(each)
-        return lifted
+                removed.append(each)
+        return removed
 
-    def _close(self, survey: Survey, reservation: Reservation) -> bool:
+    def _close(self, cluster: ClusterState, reservation: Reservation) -> bool:
         try:
-            if survey.jobs_in(reservation):
+            if cluster.jobs_in(reservation):
                 # Or a tenant who keeps submitting could hold on to it. It fails once it has ended.
                 with suppress(BackendError):
                     self._controller.update(reservation.name, Users="root")
-                self._controller.cancel(survey.jobs_in(reservation))
+                self._controller.cancel(cluster.jobs_in(reservation))
                 return False
             self._controller.delete(reservation.name)
         except Refused:
@@ -169,7 +169,7 @@ class Slurm:
 
 
 def _seconds(time: datetime) -> int:
-    """Starts and ends are rounded the same way, so that neighbours never overlap."""
+    """Round down to seconds, starts and ends alike, so that neighbours never overlap."""
     return math.floor(time.timestamp())
 
 
@@ -178,20 +178,20 @@ def _whole(amount: float) -> int:
 
 
 def _times(allotment: Allotment, now: int) -> tuple[int, int]:
-    """Slurm refuses a start that is long past."""
+    """Return the start and end to ask for. Slurm refuses a start that is long past."""
     start = max(_seconds(allotment.start), now)
     return start, _seconds(allotment.end) if allotment.end else start + _OPEN_END_SECONDS
 
 
 def _corrections(reservation: Reservation, allotment: Allotment, now: int) -> dict[str, str]:
-    """The fields that are not as the allotment says, but for the size."""
+    """Return the scontrol fields, other than the size, that differ from the allotment."""
     start, end = _times(allotment, now)
     fields = {}
     if reservation.users != allotment.identity:
         fields["Users"] = allotment.identity
     if max(reservation.start, now) != start:
-        fields["StartTime"] = spell_time(start)
+        fields["StartTime"] = slurm_time(start)
     leeway = 0 if allotment.end else _OPEN_END_SECONDS // 2
     if "StartTime" in fields or abs(reservation.end - end) > leeway:
-        fields["EndTime"] = spell_time(end)
+        fields["EndTime"] = slurm_time(end)
     return fields

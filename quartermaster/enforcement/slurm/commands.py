@@ -1,4 +1,4 @@
-"""Slurm's own programs, and what they print. Times are whole seconds since 1970."""
+"""Running Slurm's commands and parsing their output. Times are whole seconds since 1970."""
 
 import os
 import re
@@ -38,7 +38,7 @@ class Reservation:
 
 
 @dataclass(frozen=True)
-class Job:
+class SlurmJob:
     number: int
     user: str
     # Also empty once Slurm has dropped its reservation, which it does without waiting for epilogs.
@@ -57,24 +57,23 @@ class Controller:
     conf: str | None
 
     def reservations(self) -> list[Reservation]:
-        found = []
-        for line in self._run("scontrol", "--oneliner", "show", "reservation").splitlines():
-            if fields := dict(re.findall(r"(\w+)=(\S*)", line)):
-                found.append(
-                    Reservation(
-                        fields["ReservationName"],
-                        int(fields["StartTime"]),
-                        int(fields["EndTime"]),
-                        fields["Users"],
-                        expand_hosts(fields["Nodes"]),
-                        int(fields["CoreCnt"]),
-                        not {"MAINT", "OVERLAP"}.isdisjoint(fields["Flags"].split(",")),
-                    )
-                )
-        return found
+        lines = self._run("scontrol", "--oneliner", "show", "reservation").splitlines()
+        return [
+            Reservation(
+                fields["ReservationName"],
+                int(fields["StartTime"]),
+                int(fields["EndTime"]),
+                fields["Users"],
+                expand_hosts(fields["Nodes"]),
+                int(fields["CoreCnt"]),
+                not {"MAINT", "OVERLAP"}.isdisjoint(fields["Flags"].split(",")),
+            )
+            for line in lines
+            if (fields := dict(re.findall(r"(\w+)=(\S*)", line)))
+        ]
 
     def broken_nodes(self) -> dict[str, int]:
-        """The cores of each node that takes no jobs."""
+        """Return the number of cores of each node that takes no jobs."""
         rows = self._table("sinfo", "--Node", "--format=%N|%T|%X|%Y")
         return {
             node: int(sockets) * int(cores)
@@ -82,11 +81,11 @@ class Controller:
             if _BROKEN.search(state)
         }
 
-    def jobs(self) -> list[Job]:
-        """Those that have not ended, oldest first."""
+    def jobs(self) -> list[SlurmJob]:
+        """Return the jobs that have not ended, oldest first."""
         rows = self._table("squeue", "--format=%A|%t|%u|%N|%C|%S|%e|%v")
         jobs = [
-            Job(
+            SlurmJob(
                 int(number),
                 user,
                 frozenset(names.split(",")) - {"(null)"},
@@ -110,7 +109,7 @@ class Controller:
     def delete(self, name: str) -> None:
         self._change("delete", name, {})
 
-    def cancel(self, jobs: Iterable[Job]) -> None:
+    def cancel(self, jobs: Iterable[SlurmJob]) -> None:
         if numbers := [str(job.number) for job in jobs if not job.is_ending]:
             self._run("scancel", "--quiet", *numbers)
 
@@ -158,13 +157,13 @@ def _moment(text: str) -> int:
     return int(text) if text.isdigit() else 0
 
 
-def spell_time(seconds: int) -> str:
-    """Slurm takes no zone, and reads this in that of TZ."""
+def slurm_time(seconds: int) -> str:
+    """Format a time in UTC. Slurm takes no zone, and reads it in that of TZ."""
     return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%dT%H:%M:%S}"
 
 
 def expand_hosts(text: str) -> frozenset[str]:
-    """The names in a list like `gpu7,rack[1-2]n[08-10,12]`."""
+    """Expand a host list like `gpu7,rack[1-2]n[08-10,12]`."""
     hosts: set[str] = set()
     for pattern in re.findall(r"(?:[^,\[]|\[[^\]]*\])+", text.replace("(null)", "")):
         pieces = re.split(r"[\[\]]", pattern)

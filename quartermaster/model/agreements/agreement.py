@@ -111,7 +111,7 @@ class State(StrEnum):
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:
-    """Its parts are as admitted: each has a pool, and no range, window or choice is left."""
+    """An admitted offer. Each part has a pool, and no range, window or choice is left."""
 
     # Chosen by the site; the last segment of the agreement's address.
     key: str
@@ -191,16 +191,15 @@ def end_of(parts: Iterable[Part]) -> datetime | None:
 
 
 def earliest(*times: datetime | None) -> datetime | None:
-    """None stands for never."""
+    """Return the earliest of the times, where None stands for never."""
     return min(filter(None, times), default=None)
 
 
 def state_at(
     recorded: State, termination_time: datetime | None, end: datetime | None, now: datetime
 ) -> State:
-    """Expiry is a comparison with the clock, so it is right even if no server was running."""
+    """Return the state at `now`. Expiry is computed, so it is right even if no server ran."""
     if not recorded.holds_capacity or termination_time is None or now < termination_time:
         return recorded
-    return (
-        State.COMPLETE if (recorded, termination_time) == (State.OBSERVED, end) else State.EXPIRED
-    )
+    ran_to_its_end = recorded == State.OBSERVED and termination_time == end
+    return State.COMPLETE if ran_to_its_end else State.EXPIRED

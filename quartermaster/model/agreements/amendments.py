@@ -1,4 +1,4 @@
-"""What a change may do to a live agreement."""
+"""The rules for changing a live agreement."""
 
 from collections import Counter
 from collections.abc import Collection
@@ -14,7 +14,7 @@ from quartermaster.model.time.text import format_time
 
 
 def as_change(offer: Offer, agreement: Agreement, now: datetime) -> Offer:
-    """The offer with what its parts inherit: a start that has passed, a pool, and fixed terms."""
+    """Fill in what the offer's parts inherit: a start that has passed, a pool, and fixed terms."""
     current = {part.name: part for part in agreement.parts}
 
     def inherit(part: Part) -> Part:
@@ -27,9 +27,8 @@ def as_change(offer: Offer, agreement: Agreement, now: datetime) -> Offer:
                     "not rewritten. Keep that start; a skip can pause it."
                 )
             part = replace(part, start=earlier.start)
-        if replace(part, pool=part.pool or earlier.pool).term(Term.RESOURCE) == earlier.term(
-            Term.RESOURCE
-        ):
+        in_same_pool = replace(part, pool=part.pool or earlier.pool)
+        if in_same_pool.term(Term.RESOURCE) == earlier.term(Term.RESOURCE):
             part = replace(part, pool=earlier.pool)
         part = replace(part, fixed=part.fixed + earlier.fixed)
         same = replace(part, optional=earlier.optional, term_names=earlier.term_names) == earlier
@@ -42,7 +41,7 @@ def as_change(offer: Offer, agreement: Agreement, now: datetime) -> Offer:
 def check_change(
     agreement: Agreement, offer: Offer, guarded: Collection[str], now: datetime
 ) -> None:
-    """`offer` has no choices left. In `guarded` pools, which need approval, parts only shrink."""
+    """Refuse arranged terms that alter what is fixed or past, or grow in a `guarded` pool."""
     current, new = ({part.name: part for part in side.parts} for side in (agreement, offer))
     for name, earlier in current.items():
         part = new.get(name)
@@ -66,11 +65,7 @@ def check_change(
 
 def _past(part: Part, now: datetime) -> list[object]:
     ended = [part.end] if part.end and part.end <= now else []
-    return [
-        *ended,
-        *(s for s in part.skips if s.end <= now),
-        *(s for s in part.spikes if s.end <= now),
-    ]
+    return [*ended, *(span for span in (*part.skips, *part.spikes) if span.end <= now)]
 
 
 def _only_shrinks(earlier: Part, part: Part) -> bool:

@@ -1,4 +1,4 @@
-"""The tree of an offer's terms, above its parts."""
+"""The tree of an offer's terms: All, ExactlyOne and OneOrMore."""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -22,7 +22,7 @@ class Foreign:
 
 
 def guarantees_in(foreign: Iterable[Foreign]) -> dict[str, Guarantee]:
-    """By name. Of several with one name, the first counts."""
+    """Return the guarantees by name. Of several with one name, the first counts."""
     found: dict[str, Guarantee] = {}
     for each in foreign:
         if each.guarantee:
@@ -32,7 +32,7 @@ def guarantees_in(foreign: Iterable[Foreign]) -> dict[str, Guarantee]:
 
 @dataclass(frozen=True)
 class Option:
-    """All of these."""
+    """Parts and choices that are all required (wsag:All)."""
 
     parts: tuple[Part, ...] = ()
     choices: tuple["Choice", ...] = ()
@@ -52,7 +52,7 @@ class Option:
         return Option(tuple(map(change, self.parts)), tuple(choices), self.foreign)
 
     def part_names(self) -> set[str]:
-        """Options of an ExactlyOne may share a name, since only one of them is booked."""
+        """Return the parts' names. Raises on a repeat, except across options of an ExactlyOne."""
         groups = [{part.name} for part in self.parts]
         for choice in self.choices:
             names = [option.part_names() for option in choice.options]

@@ -1,5 +1,4 @@
-"""What a pool demands of each part (its template's creation constraints), and what a tenant
-allows a counter-offer to do."""
+"""A pool's creation constraints, and a tenant's bounds on counter-offers."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from quartermaster.model.time.instants import to_instant
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints:
-    """None sets no limit. Quantities are peaks, in the pool's units; a level of zero is free."""
+    """A pool's limits on each part. Quantities are peaks in its units; a zero level is exempt."""
 
     min_length: timedelta | None = None
     max_length: timedelta | None = None
@@ -49,21 +48,17 @@ class Leeway:
     pools: tuple[str, ...] | None = None
 
     def allows(self, asked: Part, offered: Part) -> bool:
-        """Only what a counter-offer changed is held to these bounds."""
+        """Whether all that the counter-offer changed is within these bounds."""
         pairs = zip(asked.intervals, offered.intervals, strict=False)
         resized = [
             b.quantity for a, b in pairs if a.offset == b.offset and a.quantity != b.quantity
         ]
         least = self.min_quantity or 0
+        start_fits = _between(self.earliest_start, offered.start, self.latest_start)
+        end_fits = _between(self.earliest_end, offered.end, self.latest_end)
         return (
-            (
-                offered.start == asked.start
-                or _between(self.earliest_start, offered.start, self.latest_start)
-            )
-            and (
-                offered.end == asked.end
-                or _between(self.earliest_end, offered.end, self.latest_end)
-            )
+            (offered.start == asked.start or start_fits)
+            and (offered.end == asked.end or end_fits)
             and (offered.pool == asked.pool or self.pools is None or offered.pool in self.pools)
             and all(_peak(quantity) >= least for quantity in resized)
         )
@@ -80,7 +75,7 @@ def _between(first: datetime | None, time: datetime | None, last: datetime | Non
 
 
 def _peak(quantity: Quantity) -> float:
-    """The site offers only constants and PMFs of its own making."""
+    """Return the highest value of a constant or a PMF, the only kinds that the site makes."""
     if isinstance(quantity, Pmf):
         return max(value for value, _ in quantity.points)
     return quantity.value if isinstance(quantity, Constant) else float("inf")

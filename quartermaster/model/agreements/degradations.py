@@ -1,4 +1,4 @@
-"""What becomes of a promise when its pool no longer has room for it."""
+"""Degradations and maintenance: what happens when a pool loses capacity that it has promised."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,7 +12,7 @@ MAINTENANCE = "maintenance/"
 
 @dataclass(frozen=True)
 class Cut:
-    """In this span the part is assured of no more than `left`, in its pool's units."""
+    """A span in which a part is assured of no more than `left`, in its pool's units."""
 
     start: datetime
     end: datetime | None
@@ -29,7 +29,7 @@ class Alternative:
 
 @dataclass(frozen=True, kw_only=True)
 class Degradation:
-    """Outside its cuts the part keeps its whole assurance."""
+    """A part that its pool lacks room for. Outside its cuts it keeps its whole assurance."""
 
     part: str
     pool: str
@@ -41,7 +41,7 @@ class Degradation:
     alternatives: tuple[Alternative, ...] = ()
 
     def left_at(self, time: datetime) -> float | None:
-        """None outside its cuts."""
+        """Return the amount that is still assured at this time, or None outside the cuts."""
         within = (c for c in self.cuts if c.start <= time and (c.end is None or time < c.end))
         return min((cut.left for cut in within), default=None)
 

@@ -1,7 +1,4 @@
-"""A negotiation and the tree of offers in it.
-
-An acceptable offer that stands alone, so that its holder can take it to the site.
-"""
+"""Negotiations, the offers in them, and tickets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -26,7 +23,7 @@ class Stance(StrEnum):
 
 
 class ChangeKind(StrEnum):
-    """In the order in which counter-offers are ranked."""
+    """What a counter-offer changed, in the order in which counter-offers are ranked."""
 
     LEFT_OUT = "LeftOut"
     OTHER_POOL = "OtherPool"
@@ -102,7 +99,7 @@ class Negotiation:
 
     @property
     def slot(self) -> str:
-        """Of all that is held or booked in one slot, only one thing will be used."""
+        """The ledger slot of its holds. Of all that is in one slot, only one owner is used."""
         return self.agreement or self.key
 
 
@@ -122,6 +119,8 @@ BEARER = "*"
 
 @dataclass(frozen=True, kw_only=True)
 class Ticket:
+    """An acceptable offer that stands alone, so that its holder can take it to the site."""
+
     id: str
     # The address of the agreement factory that redeems it.
     factory: str
@@ -133,7 +132,7 @@ class Ticket:
 
 
 def best_ranked(reply: Reply) -> Proposal | None:
-    """The site's first choice."""
+    """Return the site's first choice among its offers, or None."""
     return next(iter(on_offer(reply)), None)
 
 

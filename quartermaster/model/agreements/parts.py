@@ -1,4 +1,4 @@
-"""One service's reservation: where, when and how much."""
+"""A part: one service's reservation within an agreement."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -45,7 +45,7 @@ _TERM_FIELDS = {
 
 @dataclass(frozen=True)
 class Interval:
-    """Sets the level to `quantity` at each boundary of the recurrence plus `offset`."""
+    """A step of a profile: `quantity` holds from each recurrence boundary plus `offset`."""
 
     offset: timedelta
     quantity: Quantity
@@ -60,7 +60,7 @@ class Interval:
 
 @dataclass(frozen=True, kw_only=True)
 class Part:
-    """Times are held in UTC and intervals in order of offset. An `end` of None is never."""
+    """Where, when and how much. Times are in UTC, intervals sorted; an `end` of None is never."""
 
     name: str = "main"
     # None leaves it to the site to choose a pool of the right kind that meets the requirements.
@@ -95,7 +95,7 @@ class Part:
 
     @property
     def levels(self) -> tuple[Interval | Spike, ...]:
-        """Everything that has a quantity."""
+        """Its intervals and spikes: everything that has a quantity."""
         return (*self.intervals, *self.spikes)
 
     @property
@@ -106,20 +106,17 @@ class Part:
         return self.pool
 
     def term(self, term: Term) -> tuple[object, ...]:
-        """The values that one term holds."""
+        """Return the values of the fields that make up one term."""
         return tuple(getattr(self, name) for name in _TERM_FIELDS[term])
 
     def __post_init__(self) -> None:
         check_label(self.name, "ServiceName")
-        for label, text in (
-            ("The pool name", self.pool),
-            ("kind", self.kind),
-            ("group", self.group),
-        ):
+        labels = {"The pool name": self.pool, "kind": self.kind, "group": self.group}
+        for label, text in labels.items():
             if text is not None:
                 check_label(text, label)
         check_zone(self.time_zone)
-        tidy = {
+        normalised = {
             "start": in_utc(self.start, "startTime"),
             "end": self.end and in_utc(self.end, "endTime"),
             "intervals": tuple(sorted(self.intervals, key=lambda interval: interval.offset)),
@@ -131,7 +128,7 @@ class Part:
             "optional": tuple(term for term in Term if term in self.optional),
             "term_names": {term: self.term_names[term] for term in Term if term in self.term_names},
         }
-        for name, value in tidy.items():
+        for name, value in normalised.items():
             object.__setattr__(self, name, value)
         if self.end is not None and self.end <= self.start:
             raise InvalidOffer(

@@ -1,4 +1,4 @@
-"""How much is asked for. `units` of None means the pool's."""
+"""Quantities: constants, ranges and distributions of demand. `units` of None means the pool's."""
 
 import math
 from dataclasses import dataclass, field, fields, replace
@@ -13,8 +13,8 @@ PMF_SUM_TOLERANCE = 1e-6
 
 def _check_amount(value: float, name: str) -> None:
     if not 0 <= value <= limits.VALUE:
-        spelt = "NaN" if math.isnan(value) else f"{value:g}"
-        raise InvalidOffer(f"{name} is {spelt}; it must be a number from 0 to {limits.VALUE:g}.")
+        text = "NaN" if math.isnan(value) else f"{value:g}"
+        raise InvalidOffer(f"{name} is {text}; it must be a number from 0 to {limits.VALUE:g}.")
 
 
 def _check_bounds(low: float, high: float, name: str) -> None:
@@ -74,8 +74,8 @@ class Pmf(_Measured):
         for value, prob in self.points:
             _check_amount(value, "The value of a PMF tuple")
             if not 0 <= prob <= 1 + PMF_SUM_TOLERANCE:
-                spelt = "NaN" if math.isnan(prob) else f"{prob:g}"
-                raise InvalidOffer(f"The prob of a PMF tuple is {spelt}; it must be from 0 to 1.")
+                text = "NaN" if math.isnan(prob) else f"{prob:g}"
+                raise InvalidOffer(f"The prob of a PMF tuple is {text}; it must be from 0 to 1.")
             total += prob
         if round(abs(total - 1), 12) > PMF_SUM_TOLERANCE:
             raise InvalidOffer(
@@ -85,7 +85,7 @@ class Pmf(_Measured):
 
 @dataclass(frozen=True)
 class Normal(_Measured):
-    """Demand below zero counts as zero."""
+    """A normal distribution, in which demand below zero counts as zero."""
 
     mean: float
     stddev: float
@@ -98,7 +98,7 @@ class Normal(_Measured):
 
 @dataclass(frozen=True)
 class LogNormal(_Measured):
-    """`mean` and `stddev` are those of the demand itself, not of its logarithm."""
+    """A log-normal distribution. `mean` and `stddev` are of the demand, not of its logarithm."""
 
     mean: float
     stddev: float
@@ -149,7 +149,7 @@ def point_count(quantity: Quantity) -> int:
 
 
 def scaled(quantity: Quantity, factor: float) -> Quantity:
-    """For display and for moved occurrences. A Poisson count keeps its kind, with a larger mean."""
+    """Multiply a quantity, for display and moved occurrences. A Poisson count only gains mean."""
     if factor == 1:
         return quantity
     if isinstance(quantity, Pmf):

@@ -1,4 +1,4 @@
-"""What a part asks of a pool besides an amount, and of its zone beside other parts."""
+"""A part's requirements on a pool's attributes, and zone rules between parts."""
 
 import math
 from collections.abc import Mapping
@@ -72,9 +72,7 @@ class ZoneRule:
         return f"{' and '.join(self.parts)} in {where}"
 
     def allows(self, zones: Mapping[str, str | None]) -> bool:
-        """`zones` has the parts that are placed so far. A pool without a zone meets no rule."""
+        """Whether the parts placed so far obey it. A pool without a zone never does."""
         used = [zones[name] for name in self.parts if name in zones]
-        distinct = len(set(used))
-        return None not in used and (
-            distinct <= 1 if self.relation == "same" else distinct == len(used)
-        )
+        obeys = len(set(used)) <= 1 if self.relation == "same" else len(set(used)) == len(used)
+        return None not in used and obeys

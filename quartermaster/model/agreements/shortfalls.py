@@ -1,4 +1,4 @@
-"""Why an offer does not fit."""
+"""Shortfalls: where, and by how much, an offer does not fit."""
 
 from dataclasses import dataclass
 from datetime import datetime

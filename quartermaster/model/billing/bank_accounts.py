@@ -1,4 +1,4 @@
-"""One tenant's money, and how it is funded. No I/O and no clock."""
+"""A tenant's bank account, its funding, and what is charged to it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -34,7 +34,7 @@ class BankAccount:
     recharges: list[Recharge] = field(default_factory=list)
 
     def catch_up(self, funding: Funding | None, now: datetime) -> Income:
-        """Take in what has fallen due. `funding` is below zero if a budget was lowered."""
+        """Add the funding and recharges that are due. A lowered budget is negative funding."""
         recharged = sum((each.amount for each in self.recharges if each.due <= now), _NOTHING)
         if recharged:
             self.recharges = [each for each in self.recharges if each.due > now]
@@ -44,12 +44,12 @@ class BankAccount:
         return Income(funded, recharged)
 
     def spent(self, amount: Decimal, subject: str, funding: Funding | None, now: datetime) -> None:
-        """Call once the amount has left the purse."""
+        """Schedule the recharge of an amount that has left the account, if its budget recharges."""
         if funding and funding.recharge and amount:
             self.recharges.append(Recharge(now + funding.recharge, amount, subject))
 
     def refundable(self, amount: Decimal, subject: str, funding: Funding | None) -> Decimal:
-        """A refund takes the place of a recharge, so that nothing comes back twice."""
+        """Return how much can be refunded, and cancel its recharge so that none comes twice."""
         left, kept = amount, []
         for each in reversed(self.recharges):
             taken = min(left, each.amount) if each.subject == subject else _NOTHING
@@ -86,11 +86,11 @@ class Charge:
 
 @dataclass(frozen=True)
 class Holds:
-    """Of one negotiation: by id, what each offer needs while it holds capacity, and until when."""
+    """One negotiation's holds: by offer id, the money that each needs, and until when."""
 
     offers: Mapping[str, tuple[Decimal, datetime]]
 
     @property
     def escrowed(self) -> Decimal:
-        """Only one of the offers will be used, so the dearest."""
+        """The dearest offer's amount, since only one of them will be used."""
         return max((amount for amount, _ in self.offers.values()), default=_NOTHING)

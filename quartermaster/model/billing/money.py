@@ -1,4 +1,4 @@
-"""Accounts at the site's bank."""
+"""Amounts of money, the bank's settings, balances and statements."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ SMALLEST, LARGEST = Decimal("0.000001"), Decimal(10**12)
 
 
 def rounded(amount: Decimal) -> Decimal:
-    """To the smallest amount, written with at least two decimals and no idle zeros."""
+    """Round to the smallest amount, with at least two decimals and no other trailing zeros."""
     amount = min(amount, LARGEST * 1000).quantize(SMALLEST)
     cents = amount.quantize(Decimal("0.01"))
     return cents if cents == amount else amount.normalize()
@@ -29,7 +29,7 @@ def check_amount(amount: Decimal, name: str, error: type[QuartermasterError]) ->
 
 @dataclass(frozen=True, kw_only=True)
 class Funding:
-    """Either `amount` arrives `every` so often, or it is a budget that recharges."""
+    """A tenant's income: `amount` arrives `every` so often, or is a budget that recharges."""
 
     amount: Decimal
     every: timedelta | None = None

@@ -1,4 +1,4 @@
-"""What capacity costs. The part of a pool that goes to the highest bidders, in proportion."""
+"""Prices, rates, auctions and the site's tariff."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -9,37 +9,6 @@ from quartermaster.model.agreements.parts import Interval, Recurrence
 from quartermaster.model.billing.money import LARGEST, SMALLEST, Bank, rounded
 from quartermaster.model.errors import InvalidOffer, InvalidSite
 from quartermaster.model.limits import check_identifier
-
-
-@dataclass(frozen=True, kw_only=True)
-class Auction:
-    # In the pool's units. The rest is leased.
-    size: float
-    # A lease costs this many times the auction's mean price.
-    lease_multiple: Decimal = Decimal(2)
-
-
-@dataclass(frozen=True, kw_only=True)
-class AuctionState:
-    """Prices are for one unit for one hour."""
-
-    pool: str
-    size: float
-    units: str
-    bids: int
-    price: Decimal
-    lease_price: Decimal
-    currency: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class BidShare:
-    """What a bid gets now."""
-
-    share: float
-    amount: float
-    units: str
-
 
 HOURLY = timedelta(hours=1)
 
@@ -56,7 +25,7 @@ class OffPeak:
 
 @dataclass(frozen=True)
 class Rate:
-    """For one unit for one hour or, if `flat`, for an hour of the whole part."""
+    """The price of one unit for one hour or, if `flat`, of the whole part for one hour."""
 
     amount: Decimal
     off_peak: OffPeak | None = None
@@ -86,15 +55,47 @@ class Price:
     basis: Basis | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
-        """Rounded up to the cent or, below 1, to three digits, so that it serves as a budget."""
+        """Show it rounded up to the cent (below 1, to three digits), so it serves as a budget."""
         if self.per == HOURLY:
             return f"{self.amount:f} {self.currency} an hour"
         step = Decimal("0.01").scaleb(min(self.amount.adjusted(), 0))
-        amount = (
-            rounded(self.amount.quantize(step, ROUND_UP)) if self.amount % step else self.amount
-        )
+        amount = self.amount
+        if amount % step:
+            amount = rounded(amount.quantize(step, ROUND_UP))
         period = f" per {self.per.days} days" if self.per else ""
         return f"{amount:f} {self.currency}{period}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Auction:
+    """The share of a pool that is divided among bidders, in proportion to their bids."""
+
+    # In the pool's units. The rest is leased.
+    size: float
+    # A lease costs this many times the auction's mean price.
+    lease_multiple: Decimal = Decimal(2)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuctionState:
+    """Prices are for one unit for one hour."""
+
+    pool: str
+    size: float
+    units: str
+    bids: int
+    price: Decimal
+    lease_price: Decimal
+    currency: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class BidShare:
+    """What a bid gets now."""
+
+    share: float
+    amount: float
+    units: str
 
 
 @dataclass(frozen=True, kw_only=True)

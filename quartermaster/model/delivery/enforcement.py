@@ -10,7 +10,7 @@ from quartermaster.model.agreements.quantities import Constant
 
 @dataclass(frozen=True, kw_only=True)
 class Allotment:
-    """One stay of one part, as its back end should have it."""
+    """One active period of one part, as its back end should have it."""
 
     # "qm-" and lower-case hex, at most 40 characters. It stays the same while amount or end change.
     name: str
@@ -32,7 +32,7 @@ class Allotment:
 class _Setup:
     # By tenant; one that is not listed has its own name there.
     identities: Mapping[str, str] = field(default_factory=dict, hash=False)
-    # The last part of each stay, in which the resource is made ready for the next tenant.
+    # The last part of each period, in which the resource is made ready for the next tenant.
     clean_up_time: timedelta = timedelta(0)
     # Run after the back end's own clean-up, with the allotment in QUARTERMASTER_* variables.
     clean_up_command: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""What a tenant really has, beside what it was promised."""
+"""What is delivered to a part, its lapses, and the health of an enforced pool."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,7 +9,7 @@ ServiceState = Literal["NotReady", "Ready", "Completed"]
 
 @dataclass(frozen=True, kw_only=True)
 class Delivery:
-    """One part at one instant. Amounts are in `units`, which are its pool's."""
+    """What one part has at one instant. Amounts are in `units`, which are its pool's."""
 
     part: str
     enforced: bool
@@ -22,7 +22,7 @@ class Delivery:
     units: str
     # For the tenant, so it names no other tenant and nothing of the back end.
     problem: str | None = None
-    # What the back end calls the present or next stay, such as the Slurm reservation.
+    # What the back end calls the present or next period, such as the Slurm reservation.
     allotment: str | None = None
 
 

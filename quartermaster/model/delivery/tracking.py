@@ -12,7 +12,7 @@ from quartermaster.model.pools import Pool
 
 
 class Phase(StrEnum):
-    """Each is stored before the call that it stands for, so any server can go on from it."""
+    """An allotment's step. It is stored before the back end's call, so any server can resume."""
 
     PLANNED = "planned"
     PROVIDED = "provided"
@@ -41,7 +41,7 @@ class TrackedAllotment:
     peak: float
     # What one unit takes of each other dimension, in that dimension's units.
     each: Mapping[str, float] = field(default_factory=dict)
-    # Whether its stay has ended, or is promised no longer.
+    # Whether its period has ended, or is promised no longer.
     over: bool = False
     phase: Phase = Phase.PLANNED
     # The most that the back end may have been told to give.
@@ -84,7 +84,7 @@ class TrackedAllotment:
 
 @dataclass(frozen=True, kw_only=True)
 class EnforcedPool:
-    """Kept apart from the settings, so that allotments can be ended after those have gone."""
+    """A copy of a pool and its set-up, so that allotments can be ended after those have gone."""
 
     pool: Pool
     setup: Setup
@@ -122,7 +122,7 @@ class Watch:
 
 @dataclass(frozen=True, kw_only=True)
 class Acquisition:
-    """An amount above the floor. It lasts as long as the stay that was under way `at` then."""
+    """An amount taken above the floor. It lasts until the end of the period that holds `at`."""
 
     agreement: str
     part: str
@@ -132,5 +132,5 @@ class Acquisition:
 
 
 def round_amount(amount: float) -> float:
-    """Without the noise of binary fractions, so that amounts can be compared."""
+    """Round off floating-point noise, so that amounts can be compared."""
     return round(float(f"{amount:.13g}"), 10)

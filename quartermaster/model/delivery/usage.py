@@ -82,7 +82,7 @@ def with_corrections(parts: Iterable[Part], reviews: Iterable[Review]) -> tuple[
 
 
 def batches(samples: Iterable[Sample]) -> list[list[Sample]]:
-    """The first has each part's oldest and newest, so if any sample is refused, none is stored."""
+    """Split samples into reports. The first has each part's oldest and newest, to fail early."""
     ordered = sorted({(s.part, s.time): s for s in samples}.values(), key=lambda s: s.time)
     ends = {end for way in (ordered, ordered[::-1]) for end in {s.part: s for s in way}.values()}
     ordered.sort(key=lambda sample: sample not in ends)

@@ -1,4 +1,4 @@
-"""When a part has which level."""
+"""Calendars: a part's level as a step function of time. A "setting" is one change of level."""
 
 from dataclasses import dataclass, replace
 from typing import Literal
@@ -23,7 +23,7 @@ _LONGEST = {"M": 31 * DAY, "Y": 366 * DAY}
 
 @dataclass(frozen=True)
 class Cycle:
-    """Boundaries on a zone's wall clock: whole periods since 1970, months or years.
+    """A repeating period on a zone's wall clock: a fixed length (from 1970), a month or a year.
 
     With a period of None nothing repeats, and offsets are plain instants.
     """
@@ -37,7 +37,7 @@ class Cycle:
         return SHORTEST[self.period] if isinstance(self.period, str) else self.period or NEVER
 
     def settings(self, offsets: Ints, start: int, end: int) -> tuple[Ints, Ints]:
-        """The instants at which sorted `offsets` take effect, and the index of each offset.
+        """Return the instants at which sorted `offsets` take effect, and each one's index.
 
         They run from the last one at or before `start` to the last one before `end`.
         """
@@ -92,7 +92,7 @@ class Calendar:
     end: int
 
     def steps(self, start: int, end: int) -> tuple[Ints, Ints]:
-        """The instants that open each stretch of a span, and the interval that holds in each."""
+        """Return the start of each stretch in a span, and the interval that holds in it."""
         start, end = max(start, self.start), min(end, self.end)
         if start >= end:
             return self.offsets[:0], self.levels[:0]
@@ -160,7 +160,7 @@ def _first_setting(cycle: Cycle, offsets: Ints, start: int) -> int:
 
 
 def _unrolled(part: Part, calendar: Calendar) -> Calendar:
-    """A calendar too fast to repeat for weeks is taken if it is short, as a plain list."""
+    """Unroll a calendar that changes too fast to repeat, or refuse it if it is also long."""
     # The hours around the part are unrolled too, where the zone's clock changes.
     margin = 0 if zone_named(part.time_zone).is_steady else 6 * HOUR
     cycles = (calendar.end - calendar.start + margin) // calendar.cycle.length

@@ -1,4 +1,4 @@
-"""How a part departs from its plain calendar."""
+"""Skips, spikes and trends: how a part departs from its plain calendar."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -16,16 +16,15 @@ class _Span:
     def __post_init__(self) -> None:
         name = type(self).__name__.lower()
         for field in ("start", "end"):
-            object.__setattr__(
-                self, field, in_utc(getattr(self, field), f"The {field} of a {name}")
-            )
+            time = in_utc(getattr(self, field), f"The {field} of a {name}")
+            object.__setattr__(self, field, time)
         if self.end <= self.start:
             raise InvalidOffer(f"The {name} from {format_time(self.start)} must end after that.")
 
 
 @dataclass(frozen=True)
 class Skip(_Span):
-    """The calendar's level is zero in this span."""
+    """A span in which the calendar's level is zero."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,4 @@
-"""Time as whole microseconds since 1970, which numpy can count exactly.
-
-Stretches of time as pairs of instants, the second exclusive.
-"""
+"""Instants (whole microseconds since 1970, exact in numpy) and spans (end exclusive)."""
 
 from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
@@ -42,7 +39,7 @@ Span = tuple[int, int]
 
 
 def joined(spans: Iterable[Span]) -> list[Span]:
-    """In order, with none that is empty or touches another."""
+    """Merge spans that overlap or touch, drop empty ones, and return them in order."""
     result: list[Span] = []
     for start, end in sorted(span for span in spans if span[0] < span[1]):
         if result and start <= result[-1][1]:
@@ -53,5 +50,5 @@ def joined(spans: Iterable[Span]) -> list[Span]:
 
 
 def length(spans: Iterable[Span]) -> int:
-    """Time that several cover counts once."""
+    """Return the time that the spans cover, counting overlaps once."""
     return sum(end - start for start, end in joined(spans))

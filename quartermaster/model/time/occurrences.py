@@ -26,7 +26,7 @@ class Occurrence:
 
 
 def months_later(time: datetime, months: int, zone: str) -> datetime:
-    """On the zone's wall clock. The 31st becomes the last day of a shorter month."""
+    """Add months on the zone's wall clock. The 31st becomes the last day of a shorter month."""
     try:
         later: datetime = time.astimezone(ZoneInfo(zone)) + Duration(months=months)
     except (ValueError, OverflowError):
@@ -35,7 +35,7 @@ def months_later(time: datetime, months: int, zone: str) -> datetime:
 
 
 def segments(part: Part, since: datetime | None = None) -> list[tuple[Calendar, float]]:
-    """The calendar from `since` on, cut at skips and steps of the trend, each with its growth."""
+    """Split the calendar from `since` on at skips and trend steps, each piece with its growth."""
     calendar = calendar_of(part)
     if since is not None:
         calendar = calendar.between(to_instant(since), NEVER)
@@ -57,7 +57,7 @@ def segments(part: Part, since: datetime | None = None) -> list[tuple[Calendar, 
 
 
 def occurrences(part: Part, after: datetime | None = None) -> Iterator[Occurrence]:
-    """Each stretch in which the part has one quantity above zero, from `after` on, in order.
+    """Yield each stretch in which the part has one quantity above zero, from `after` on.
 
     A spike is an occurrence of its own, beside the one that it adds to.
     """
@@ -94,12 +94,12 @@ def _occurrences_in(part: Part, calendar: Calendar, growth: float) -> Iterator[O
 
 
 def skipping(part: Part, start: datetime) -> Part:
-    """The part without the occurrence that starts at this time."""
+    """Return the part without the occurrence that starts at this time."""
     return _without(part, start)[0]
 
 
 def moving(part: Part, start: datetime, new_start: datetime) -> Part:
-    """The part with the occurrence that starts at `start` moved, and all others where they were."""
+    """Return the part with only the occurrence that starts at `start` moved to `new_start`."""
     rest, moved = _without(part, start)
     spike = Spike(new_start, new_start + (moved.end - moved.start), moved.quantity)
     return replace(rest, spikes=(*rest.spikes, spike))

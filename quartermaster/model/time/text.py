@@ -81,7 +81,7 @@ def format_duration(duration: timedelta) -> str:
 
 
 def describe_length(length: timedelta) -> str:
-    """For people, in the largest unit that divides it: `7 days`, `90 minutes`."""
+    """Write a length for people, in the largest unit that divides it: `7 days`, `90 minutes`."""
     units = {"day": 86_400, "hour": 3600, "minute": 60}
     seconds = length.total_seconds()
     unit = next((name for name, size in units.items() if seconds and not seconds % size), "second")
@@ -90,7 +90,7 @@ def describe_length(length: timedelta) -> str:
 
 
 def describe_span(start: datetime, end: datetime | None) -> str:
-    """For people: `from 2027-03-29 07:00 UTC to 08:00 UTC`."""
+    """Write a span for people: `from 2027-03-29 07:00 UTC to 08:00 UTC`."""
     opening = f"from {start.date()} {_time_of_day(start)}"
     if end is None:
         return f"{opening} on"

@@ -33,7 +33,7 @@ def check_zone(name: str) -> None:
 
 
 class Zone:
-    """`offsets[i]` holds before `changes[i]`. Years before 2000 have the offset of its start."""
+    """A zone's table: `offsets[i]` holds before `changes[i]`. Changes before 2000 are ignored."""
 
     def __init__(self, changes: list[int], offsets: list[int]) -> None:
         self.changes = np.array(changes, dtype=np.int64)
@@ -55,14 +55,14 @@ class Zone:
         return instant + int(self.offsets[self.changes.searchsorted(place[0], "right")])
 
     def from_wall(self, walls: Ints) -> Ints:
-        """A skipped time moves forward by the gap; a repeated one means its first pass."""
+        """Convert to instants. A skipped time moves on by the gap; a repeated one is its first."""
         if self.is_steady:
             return walls - int(self.offsets[0])
         periods = self._wall_changes.searchsorted(_in_table(walls), "right")
         return walls - self.offsets[periods]
 
     def behaviour(self, starts: Ints, length: int) -> list[Ints]:
-        """Columns that are equal for two stretches only if the clock runs alike in both."""
+        """Return columns that are equal for two stretches only if the clock runs alike in both."""
         if self.is_steady:
             return []
         places = _in_table(starts)

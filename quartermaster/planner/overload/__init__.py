@@ -1,1 +1,1 @@
-"""Who gives way when a pool has promised more than it has."""
+"""Overload: which parts give way when a pool has promised more than it has."""

@@ -1,4 +1,4 @@
-"""Who gets what when demand passes capacity."""
+"""Rationing: dividing a pool's capacity when real demand is above it."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ class Claim:
 
 
 def ration(capacity: float, claims: Sequence[Claim]) -> list[float]:
-    """Floors first, then demand up to the declared peaks, then the rest.
+    """Return what each claim gets: floors first, then up to the declared peaks, then the rest.
 
     Above the floors, higher priorities come first and equals are served in proportion.
     """

@@ -1,4 +1,4 @@
-"""Who must give way in a pool that is overloaded, and what is left for them."""
+"""Choosing the parts that give way in an overloaded pool, and computing their cuts."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -13,7 +13,7 @@ from quartermaster.model.time.instants import DAY, NEVER, Span, joined, to_end, 
 from quartermaster.model.time.occurrences import occurrences
 from quartermaster.model.units import conversion
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.probability.points import under
+from quartermaster.planner.probability.points import capped_at
 from quartermaster.planner.timeline.demands import Rival
 
 # Each cut makes the part slower to plan. Past this many, they are widened and joined.
@@ -40,11 +40,11 @@ def has_demand(part: Part, start: datetime, end: datetime | None) -> bool:
 
 
 def make_room(ledger: Ledger, claimants: Iterable[Claimant], now: datetime) -> list[Claimant]:
-    """Remove the lowest until the rest fit. It may remove more than it must."""
+    """Remove the lowest-ranked entries until the rest fit, and return them. May be too many."""
     removed: list[Claimant] = []
     staying, batch = sorted(claimants, key=lambda c: c.rank), 1
-    while staying and (crunch := ledger.overload(now)):
-        met = (c for c in staying if has_demand(c.part, crunch.start, crunch.end))
+    while staying and (bottleneck := ledger.overload(now)):
+        met = (c for c in staying if has_demand(c.part, bottleneck.start, bottleneck.end))
         # With nobody in the worst stretch, maintenance overloads it alone and hides any other.
         going = [claimant for claimant, _ in zip(met, range(batch), strict=False)] or staying
         for claimant in going:
@@ -63,9 +63,10 @@ def cuts_for(
     windows: Sequence[Span],
     known: Sequence[Cut],
 ) -> tuple[Cut, ...]:
-    """Where the part does not fit. `windows` are the likely causes, to which cuts may widen.
+    """Return the spans in which the part does not fit, each with the amount that does.
 
-    The search starts from the `known` cuts, and drops those that are no longer needed.
+    The search starts from the `known` cuts, and drops those that are no longer needed. Cuts may
+    widen to the maintenance `windows`, which are their likely causes.
     """
     first, last = to_instant(max(part.start, now)), to_instant(part.end)
     spans = [(to_instant(cut.start), to_instant(cut.end)) for cut in known]
@@ -80,7 +81,7 @@ def cuts_for(
 
 
 def remainder(part: Part, cuts: Sequence[Cut], units: str) -> list[Part]:
-    """Parts that together demand at least all that a degraded part is still assured of."""
+    """Return parts that together demand at least what a degraded part is still assured of."""
     pieces = [outside(part, cuts), *(_within(part, cut, units) for cut in cuts if cut.left)]
     return [piece for piece in pieces if piece]
 
@@ -97,7 +98,7 @@ def _spans(
     windows: Sequence[Span],
     spans: list[Span],
 ) -> list[Span] | None:
-    """None if it takes the whole part."""
+    """Return spans without which the part fits, or None if that takes the whole part."""
     for attempt in range(2 * _CUTS + _WIDENINGS):
         rest = _without(part, spans)
         if rest is None or (shortfall := ledger.shortfall(rest, tenant, now)) is None:
@@ -130,7 +131,7 @@ def _left(ledger: Ledger, part: Part, tenant: str, cut: Cut) -> float:
 
 def _within(part: Part, cut: Cut, units: str) -> Part | None:
     def capped(quantity: Quantity) -> Quantity:
-        return under(quantity, cut.left / float(conversion(quantity.units, units)))
+        return capped_at(quantity, cut.left / float(conversion(quantity.units, units)))
 
     inside = _without(part, [(-NEVER, to_instant(cut.start)), (to_instant(cut.end), NEVER)])
     return inside and replace(
@@ -142,21 +143,15 @@ def _within(part: Part, cut: Cut, units: str) -> Part | None:
 
 
 def _without(part: Part, spans: Sequence[Span]) -> Part | None:
-    """None if nothing is left. A part with no room for more skips is left whole."""
+    """Return the part with the spans skipped (whole if past the limit), or None if none is left."""
     first, last = to_instant(part.start), to_instant(part.end)
-    spans = [(max(start, first), min(end, last)) for start, end in spans]
-    spans = joined(spans)
+    spans = joined((max(start, first), min(end, last)) for start, end in spans)
     if spans and spans[-1][1] == last:
         last = spans.pop()[0]
     if last == first:
         return None
-    kept = list(
-        zip(
-            [first, *(end for _, end in spans)],
-            [*(start for start, _ in spans), last],
-            strict=True,
-        )
-    )
+    edges = [first, *(edge for span in spans for edge in span), last]
+    kept = list(zip(edges[::2], edges[1::2], strict=True))
     spikes = tuple(
         replace(spike, start=to_time(start), end=to_time(end))
         for spike in part.spikes

@@ -1,1 +1,1 @@
-"""Where and when an offer fits, and what to offer if it does not."""
+"""Placement: where and when an offer fits, and what to offer if it does not."""

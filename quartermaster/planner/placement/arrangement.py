@@ -1,6 +1,6 @@
-"""Turn an offer into one that fits as it stands: no choice, window or range left, every pool named.
+"""Resolving an offer's choices, pools, windows and ranges into terms that fit.
 
-Depth first, in the tenant's order of preference. The ledgers are left as they were.
+A depth-first search, in the tenant's order of preference. The ledgers are left as they were.
 """
 
 from collections.abc import Iterator, Sequence
@@ -19,8 +19,8 @@ from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import pools_for, within_constraints
-from quartermaster.planner.placement.quota_fit import earliest_permitted, largest_permitted
-from quartermaster.planner.placement.ranges import largest_ranges
+from quartermaster.planner.placement.shifting import earliest_permitted
+from quartermaster.planner.placement.shrinking import largest_permitted, largest_ranges
 
 # Packing is hard in general, so the search has an end. Real offers take a try or two for each part.
 _TRIES = 2_000
@@ -36,21 +36,20 @@ class _Picks:
     extras: tuple[Part | Option, ...] = ()
 
 
-def arrange(desk: PlanningContext, offer: Offer) -> Offer:
-    """Raises NoCapacity, PolicyRefused or InvalidOffer if no arrangement fits."""
-    return _Search(desk, offer).arrangement()
+def arrange(context: PlanningContext, offer: Offer) -> Offer:
+    """Return terms that fit, or raise NoCapacity, PolicyRefused or InvalidOffer."""
+    return _Search(context, offer).arrangement()
 
 
-def first_preference(desk: PlanningContext, offer: Offer) -> Offer:
-    """The arrangement that the tenant would like best, whether it fits or not. Ranges stay."""
-    search = _Search(desk, offer, regardless=True)
-    picks = search.required()
+def first_preference(context: PlanningContext, offer: Offer) -> Offer:
+    """Return the arrangement that the tenant likes best, even if it does not fit. Ranges stay."""
+    picks = _Search(context, offer, ignore_room=True).required()
     return replace(offer, parts=picks.parts, choices=(), foreign=picks.foreign)
 
 
 class _Search:
-    def __init__(self, desk: PlanningContext, offer: Offer, regardless: bool = False) -> None:
-        self._desk, self._offer, self._regardless = desk, offer, regardless
+    def __init__(self, context: PlanningContext, offer: Offer, ignore_room: bool = False) -> None:
+        self._context, self._offer, self._ignore_room = context, offer, ignore_room
         self._failures: list[QuartermasterError] = []
         self._dead_end: Item | None = None
         self._tries = 0
@@ -68,7 +67,7 @@ class _Search:
         with ExitStack() as stack:
             tentative = 0
             while picks.extras:
-                stack.enter_context(self._desk.tentative(*picks.parts[tentative:]))
+                stack.enter_context(self._context.tentative(*picks.parts[tentative:]))
                 tentative = len(picks.parts)
                 extra, picks = picks.extras[0], replace(picks, extras=picks.extras[1:])
                 if isinstance(extra, Option):
@@ -97,23 +96,22 @@ class _Search:
         )
 
     def _failure(self) -> QuartermasterError:
-        """Lack of capacity says most: it means that the offer was right in every other way."""
+        """Pick the error to report. NoCapacity is best: it means that all else was right."""
         if not self._failures:
             return InvalidOffer("No option of the offer has a part to book. Add one.")
-        telling = (
-            f for kind in (NoCapacity, PolicyRefused) for f in self._failures if isinstance(f, kind)
-        )
-        return next(telling, self._failures[0])
+        kinds = NoCapacity, PolicyRefused
+        ranked = (f for kind in kinds for f in self._failures if isinstance(f, kind))
+        return next(ranked, self._failures[0])
 
     def _solve_option(self, option: Option, rest: tuple[Item, ...], picks: _Picks) -> _Picks | None:
-        optional = () if self._regardless else tuple(p for p in option.parts if p.is_optional)
-        required = [part for part in option.parts if self._regardless or not part.is_optional]
+        optional = () if self._ignore_room else tuple(p for p in option.parts if p.is_optional)
+        required = [part for part in option.parts if self._ignore_room or not part.is_optional]
         picks = _Picks(picks.parts, picks.foreign + option.foreign, picks.extras + optional)
         return self._solve((*required, *option.choices, *rest), picks)
 
     def _solve(self, items: tuple[Item, ...], picks: _Picks) -> _Picks | None:
         if not items:
-            return self._settle_windows(picks)
+            return self._resolve_windows(picks)
         item, rest = items[0], items[1:]
         self._dead_end = None
         if isinstance(item, Part):
@@ -135,28 +133,28 @@ class _Search:
         return None
 
     def _place(self, part: Part, rest: tuple[Item, ...], picks: _Picks) -> _Picks | None:
-        for nth, placed in enumerate(self._placings(part, picks)):
+        for nth, placed in enumerate(self._placements(part, picks)):
             if nth and self._is_hopeless(rest, picks):
                 break
-            now = () if placed.duration or self._regardless else (placed,)
+            now = () if placed.duration or self._ignore_room else (placed,)
             if now and (failure := self._why_not(placed, picks)):
                 self._failures.append(failure)
                 continue
             # The last part need not be counted against anything.
             unsettled = rest or any(earlier.duration for earlier in picks.parts)
-            with self._desk.tentative(*now if unsettled else ()):
+            with self._context.tentative(*now if unsettled else ()):
                 if found := self._solve(rest, replace(picks, parts=(*picks.parts, placed))):
                     return found
         return None
 
     def _why_not(self, part: Part, picks: _Picks) -> QuartermasterError | None:
         together = [*(p for p in picks.parts if not p.duration), part]
-        if shortfall := self._desk.shortfall(part):
-            return self._desk.lack_of_room([p for p in together if p.pool == part.pool], shortfall)
-        return self._desk.refusal(together)
+        if shortfall := self._context.shortfall(part):
+            return self._context.lack_of_room(together, shortfall)
+        return self._context.refusal(together)
 
     def _is_hopeless(self, rest: tuple[Item, ...], picks: _Picks) -> bool:
-        """Jump back past a decision that has no bearing on the item that last found no room."""
+        """Whether the item that last failed still fails without this decision (backjumping)."""
         stuck = self._dead_end
         if not any(stuck is item for item in rest) or stuck is None:
             return False
@@ -164,20 +162,19 @@ class _Search:
         self._dead_end = stuck
         return hopeless
 
-    def _placings(self, part: Part, picks: _Picks) -> Iterator[Part]:
-        """The part in each pool that it may go to, as far as rules other than capacity decide."""
-        desk = self._desk
-        pools = [ledger.pool for ledger in desk.ledgers.values()]
-        zones = {p.name: desk.ledgers[p.placed_in].pool.attributes.get(ZONE) for p in picks.parts}
+    def _placements(self, part: Part, picks: _Picks) -> Iterator[Part]:
+        """Yield the part in each pool that every rule but capacity allows."""
+        context = self._context
+        zones = {p.name: context.pool_of(p).attributes.get(ZONE) for p in picks.parts}
         try:
             part = self._from_now(part)
-            pools = pools_for(part, pools)
+            pools = pools_for(part, context.pools)
         except InvalidOffer as error:
             self._failures.append(error)
             return
         # A pool that needs approval comes last, and only if the tenant will wait or has no other.
         at_once = [pool for pool in pools if not pool.approval]
-        later = [pool for pool in pools if pool.approval and (desk.may_wait or not at_once)]
+        later = [pool for pool in pools if pool.approval and (context.may_wait or not at_once)]
         for pool in at_once + later:
             self._count_try()
             zones[part.name] = pool.attributes.get(ZONE)
@@ -201,25 +198,25 @@ class _Search:
             raise InvalidOffer("The offer has too many combinations to try. Give fewer choices.")
 
     def _from_now(self, part: Part) -> Part:
-        desk = self._desk
-        if part == desk.current.get(part.name):
+        now = self._context.now
+        if part == self._context.current.get(part.name):
             return part
-        check_ahead(part.end, f'Part "{part.name}": endTime', desk.now)
-        if part.start >= desk.now or desk.has_started(part):
+        check_ahead(part.end, f'Part "{part.name}": endTime', now)
+        if part.start >= now or self._context.has_started(part):
             return part
-        spikes = [replace(s, start=max(s.start, desk.now)) for s in part.spikes if s.end > desk.now]
-        return replace(part, start=desk.now, spikes=tuple(spikes))
+        spikes = tuple(replace(s, start=max(s.start, now)) for s in part.spikes if s.end > now)
+        return replace(part, start=now, spikes=spikes)
 
     def _allowed(self, part: Part) -> Part:
-        earlier = self._desk.current.get(part.name)
+        earlier = self._context.current.get(part.name)
         if part == earlier:
             return part
         stays = earlier is not None and (earlier.start, earlier.pool) == (part.start, part.pool)
-        pool = self._desk.ledgers[part.placed_in].pool
-        return within_constraints(part, pool, None if stays else self._desk.now)
+        now = None if stays else self._context.now
+        return within_constraints(part, self._context.pool_of(part), now)
 
-    def _settle_windows(self, picks: _Picks) -> _Picks | None:
-        """Parts with the same window and duration start together, as early as they can."""
+    def _resolve_windows(self, picks: _Picks) -> _Picks | None:
+        """Give flexible parts their earliest start. Equal windows and durations start together."""
         settled = [part for part in picks.parts if not part.duration]
         flexible = sorted((part for part in picks.parts if part.duration), key=_window)
         with ExitStack() as stack:
@@ -229,41 +226,41 @@ class _Search:
                 except (InvalidOffer, NoCapacity, PolicyRefused) as error:
                     self._failures.append(error)
                     return None
-                stack.enter_context(self._desk.tentative(*parts))
+                stack.enter_context(self._context.tentative(*parts))
                 settled += parts
         return replace(picks, parts=tuple(settled)) if flexible else picks
 
     def _earliest(self, group: Sequence[Part], settled: Sequence[Part]) -> list[Part]:
-        desk, window = self._desk, group[0]
-        notices = (desk.ledgers[part.placed_in].pool.constraints.min_notice for part in group)
-        start = max([window.start, *(desk.now + notice for notice in notices if notice)])
+        context, window = self._context, group[0]
+        notices = (context.pool_of(part).constraints.min_notice for part in group)
+        start = max([window.start, *(context.now + notice for notice in notices if notice)])
         length = window.duration or timedelta(0)
         start = min(start, window.end - length) if window.end else start
         end = start + length
         parts = [self._allowed(replace(p, start=start, end=end, duration=None)) for p in group]
-        if self._regardless:
+        if self._ignore_room:
             return parts
-        shortfall = desk.first_shortfall(parts)
-        if not (
-            failure := NoCapacity(shortfall) if shortfall else desk.refusal([*settled, *parts])
-        ):
+        shortfall = context.first_shortfall(parts)
+        failure = NoCapacity(shortfall) if shortfall else context.refusal([*settled, *parts])
+        if not failure:
             return parts
         self._count_try()
         latest = window.end - end if window.end else None
-        if (moved := earliest_permitted(desk, parts, settled, latest)) is None:
+        if (moved := earliest_permitted(context, parts, settled, latest)) is None:
             raise failure
         return [self._allowed(part) for part in moved]
 
     def _grown(self, parts: Sequence[Part]) -> list[Part]:
-        """Ranges grow last, so that none takes what another part needs."""
-        desk, grown = self._desk, list(parts)
+        """Grow each range as far as fits. Done last, so that none takes what a part needs."""
+        context, grown = self._context, list(parts)
         for nth, part in enumerate(parts):
             if part.has_ranges:
-                with desk.tentative(*(p for p in grown if p is not part and p.pool == part.pool)):
-                    ledger = desk.ledgers[part.placed_in]
-                    grown[nth] = largest_ranges(ledger, part, desk.tenant, desk.now)
+                others = (p for p in grown if p is not part and p.pool == part.pool)
+                with context.tentative(*others):
+                    ledger = context.ledgers[part.placed_in]
+                    grown[nth] = largest_ranges(ledger, part, context.tenant, context.now)
         ranged = {part.name: part for part in parts if part.has_ranges}
-        return largest_permitted(desk, grown, ranged) if ranged else grown
+        return largest_permitted(context, grown, ranged) if ranged else grown
 
 
 def _window(part: Part) -> tuple[object, ...]:

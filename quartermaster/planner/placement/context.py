@@ -1,4 +1,4 @@
-"""The ledgers of several pools, as one tenant sees them at one time."""
+"""The inputs of a placement: the pools' ledgers, the tenant, its rules and the time."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -8,6 +8,7 @@ from datetime import datetime
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.errors import QuartermasterError
+from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.planner.ledger import Ledger
 
@@ -24,12 +25,21 @@ class PlanningContext:
     # The tenant's quotas and shares: their answer to some parts, given whether those have room.
     rules: Callable[[Sequence[Part], bool], PolicyRefused | None] = lambda _parts, _room: None
 
+    @property
+    def pools(self) -> list[Pool]:
+        return [ledger.pool for ledger in self.ledgers.values()]
+
+    def pool_of(self, part: Part) -> Pool:
+        return self.ledgers[part.placed_in].pool
+
     def refusal(self, parts: Sequence[Part]) -> PolicyRefused | None:
-        """Of all the parts of an offer that are settled so far, tentative or not."""
+        """Check an offer's parts so far, tentative or not, against the tenant's rules."""
         return self.rules(parts, True)
 
     def lack_of_room(self, parts: Sequence[Part], shortfall: Shortfall) -> QuartermasterError:
-        return self.rules(parts, False) or NoCapacity(shortfall)
+        """Return the error for a shortfall: the refusal of that pool's rules, or NoCapacity."""
+        in_pool = [part for part in parts if part.pool == shortfall.pool]
+        return self.rules(in_pool, False) or NoCapacity(shortfall)
 
     def has_started(self, part: Part) -> bool:
         return part.name in self.current and self.current[part.name].start <= self.now
@@ -48,7 +58,7 @@ class PlanningContext:
             yield
 
     def first_shortfall(self, parts: Sequence[Part]) -> Shortfall | None:
-        """None if they all fit together."""
+        """Return the first shortfall when the parts are booked in order, or None."""
         with ExitStack() as stack:
             for part in parts:
                 if shortfall := self.shortfall(part):

@@ -1,7 +1,4 @@
-"""What the site can do instead of an offer that does not fit.
-
-What a counter-offer changed, in a sentence.
-"""
+"""Counter-offers: the nearest terms that fit, for an offer that does not."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -23,46 +20,10 @@ from quartermaster.model.time.text import describe_span, format_duration
 from quartermaster.model.units import format_amount
 from quartermaster.planner.placement.arrangement import arrange, first_preference
 from quartermaster.planner.placement.context import PlanningContext
-from quartermaster.planner.placement.matching import stand_ins
-from quartermaster.planner.placement.quota_fit import earliest_permitted, largest_permitted
-from quartermaster.planner.placement.ranges import amount_in, largest_ranges
-from quartermaster.planner.placement.shifting import shifted, stretch_at
-from quartermaster.planner.probability.points import points_of, under
-
-
-def describe_change(kind: ChangeKind, asked: Part, offered: Part, desk: PlanningContext) -> str:
-    span = describe_span(offered.start, offered.end)
-    if kind is ChangeKind.OTHER_POOL:
-        return f'In the pool "{offered.pool}" instead of "{asked.pool}".'
-    if kind is ChangeKind.LATER_START:
-        return f"Starts {format_duration(offered.start - asked.start)} later: {span}."
-    if kind is ChangeKind.OTHER_TIME_OF_DAY:
-        return _describe_turn(asked, offered)
-    old, new = next(
-        (a.quantity, b.quantity)
-        for a, b in zip(asked.intervals, offered.intervals, strict=True)
-        if points_of(a.quantity)[-1][0] > points_of(b.quantity)[-1][0]
-    )
-    was, most = (format_amount(points_of(quantity)[-1][0]) for quantity in (old, new))
-    units = new.units or desk.ledgers[offered.placed_in].pool.units
-    if kind is ChangeKind.OTHER_SHAPE:
-        return f"The same work on {most} {units} instead of {was}: {span}."
-    where = ", and no more than fits in its other intervals" if len(asked.intervals) > 2 else ""
-    return (
-        f"{'' if isinstance(new, Constant) else 'At most '}{most} {units} instead of {was}{where}."
-    )
-
-
-def _describe_turn(asked: Part, offered: Part) -> str:
-    if asked.start != offered.start:
-        span = describe_span(offered.start, offered.end)
-        way = "earlier" if offered.start < asked.start else "later"
-        return f"Starts {format_duration(abs(asked.start - offered.start))} {way}: {span}."
-    old, new = (
-        next(i.offset for i in p.intervals if not is_zero(i.quantity)) for p in (asked, offered)
-    )
-    return f"At another time of day: from {format_duration(new)} instead of {format_duration(old)}."
-
+from quartermaster.planner.placement.matching import substitute_pools
+from quartermaster.planner.placement.shifting import earliest_permitted, shifted, stretch_at
+from quartermaster.planner.placement.shrinking import amount_in, largest_permitted, largest_ranges
+from quartermaster.planner.probability.points import cap_step, capped_at, points_of
 
 _CYCLES = {Recurrence.DAILY: timedelta(days=1), Recurrence.WEEKLY: timedelta(days=7)}
 _HALF_A_DAY = timedelta(hours=12)
@@ -73,10 +34,10 @@ Counter = tuple[Offer, tuple[Change, ...]]
 
 
 def counter_offers(
-    desk: PlanningContext, offer: Offer, leeway: Sequence[Leeway], *, at_other_times: bool = True
+    context: PlanningContext, offer: Offer, leeway: Sequence[Leeway], *, at_other_times: bool = True
 ) -> Iterator[Counter]:
-    """Best first: at most one of each kind. Each fits as it stands, and changes one thing."""
-    search = _Alternatives(desk, first_preference(desk, offer), leeway)
+    """Yield at most one counter-offer of each kind, best first. Each changes one thing."""
+    search = _Alternatives(context, first_preference(context, offer), leeway)
     seen = []
     for kind, parts in search.each_kind(at_other_times):
         if parts and (found := search.arranged(kind, parts)) and found[0] not in seen:
@@ -85,20 +46,20 @@ def counter_offers(
 
 
 def at_a_cheaper_time(
-    desk: PlanningContext,
+    context: PlanningContext,
     offer: Offer,
     leeway: Sequence[Leeway],
     cheap_hours: Callable[[Sequence[Part], datetime], list[datetime]],
     cost: Callable[[Sequence[Part]], Decimal],
 ) -> Iterator[Counter]:
-    """At most one: the cheapest that fits, and the nearest of those."""
-    draft = first_preference(desk, offer)
-    search, parts = _Alternatives(desk, draft, leeway), draft.parts
-    firsts = (next(occurrences(part, desk.now), None) for part in parts)
+    """Yield the offer at the cheapest (then nearest) time that fits, if that costs less."""
+    draft = first_preference(context, offer)
+    search, parts = _Alternatives(context, draft, leeway), draft.parts
+    firsts = (next(occurrences(part, context.now), None) for part in parts)
     if (first := min((each.start for each in firsts if each), default=None)) is None:
         return
-    turns = sorted((opening - first for opening in cheap_hours(parts, first)), key=abs)
-    moved = [tuple(search.turned(part, turn) for part in parts) for turn in turns]
+    deltas = sorted((opening - first for opening in cheap_hours(parts, first)), key=abs)
+    moved = [tuple(search.rotated(part, delta) for part in parts) for delta in deltas]
     for each in sorted((each for each in moved if cost(each) < cost(parts)), key=cost):
         found = search.arranged(ChangeKind.OTHER_TIME_OF_DAY, each)
         if found and cost(found[0].parts) < cost(parts):
@@ -113,24 +74,24 @@ def left_out(asked: Offer, arranged: Offer) -> tuple[Change, ...]:
 
 
 class _Alternatives:
-    def __init__(self, desk: PlanningContext, draft: Offer, leeway: Sequence[Leeway]) -> None:
-        self._desk, self._draft, self._leeway = desk, draft, leeway
+    def __init__(self, context: PlanningContext, draft: Offer, leeway: Sequence[Leeway]) -> None:
+        self._context, self._draft, self._leeway = context, draft, leeway
         self._required = [part for part in draft.parts if not part.is_optional] or list(draft.parts)
 
     def each_kind(
         self, at_other_times: bool
     ) -> Iterator[tuple[ChangeKind, tuple[Part, ...] | None]]:
-        yield ChangeKind.OTHER_POOL, self._mended(self._in_other_pool)
+        yield ChangeKind.OTHER_POOL, self._repaired(self._in_other_pool)
         yield ChangeKind.LATER_START, self._later() if at_other_times else None
-        yield ChangeKind.SMALLER, self._permitted(self._mended(self._smaller))
+        yield ChangeKind.SMALLER, self._permitted(self._repaired(self._smaller))
         yield ChangeKind.OTHER_TIME_OF_DAY, self._at_other_time_of_day() if at_other_times else None
-        yield ChangeKind.OTHER_SHAPE, self._mended(self._reshaped)
+        yield ChangeKind.OTHER_SHAPE, self._repaired(self._reshaped)
 
     def arranged(self, kind: ChangeKind, parts: tuple[Part, ...]) -> Counter | None:
-        """None unless these parts change something, fit, and stay within the tenant's leeway."""
-        desk, before = self._desk, {part.name: part for part in self._draft.parts}
+        """Make a counter-offer of the parts, if they differ, fit and are within the leeway."""
+        context, before = self._context, {part.name: part for part in self._draft.parts}
         try:
-            counter = arrange(desk, replace(self._draft, parts=parts))
+            counter = arrange(context, replace(self._draft, parts=parts))
         except (InvalidOffer, NoCapacity, PolicyRefused):
             return None
         changed = {part.name for part in parts if part != before[part.name]}
@@ -138,7 +99,7 @@ class _Alternatives:
         if not moved or not all(self.allows(*pair) for pair in moved):
             return None
         return counter, tuple(
-            Change(kind, new.name, describe_change(kind, old, new, desk)) for old, new in moved
+            Change(kind, new.name, _describe_change(kind, old, new, context)) for old, new in moved
         )
 
     def allows(self, asked: Part, offered: Part) -> bool:
@@ -147,32 +108,31 @@ class _Alternatives:
         return all(bounds.allows(asked, offered) for bounds in self._leeway_of(asked))
 
     def _fixed(self, part: Part) -> set[Term]:
-        fixed = {*part.fixed, *((Term.START,) if self._desk.has_started(part) else ())}
+        fixed = {*part.fixed, *((Term.START,) if self._context.has_started(part) else ())}
         # A fixed range is granted at some constant within it, which is no change.
         return fixed - {Term.INTERVALS} if part.has_ranges else fixed
 
     def _leeway_of(self, part: Part) -> list[Leeway]:
         return [bounds for bounds in self._leeway if bounds.part in (None, part.name)]
 
-    def _mended(self, mend: Callable[[Part], Part | None]) -> tuple[Part, ...] | None:
-        """Change only the parts that do not fit beside those before them."""
-        desk, mended = self._desk, {}
+    def _repaired(self, repair: Callable[[Part], Part | None]) -> tuple[Part, ...] | None:
+        """Apply `repair` to each part that does not fit beside those before it."""
+        context, repaired = self._context, {}
         with ExitStack() as stack:
             for part in self._required:
                 # The offer was refused, so a part that is alone needs no second look.
                 alone = len(self._draft.parts) == 1
-                if (fitting := mend(part) if alone or desk.shortfall(part) else part) is None:
+                if (fitting := repair(part) if alone or context.shortfall(part) else part) is None:
                     return None
-                mended[part.name] = fitting
+                repaired[part.name] = fitting
                 if part is not self._required[-1]:
-                    stack.enter_context(desk.tentative(fitting))
-        return tuple(mended.get(part.name, part) for part in self._draft.parts)
+                    stack.enter_context(context.tentative(fitting))
+        return tuple(repaired.get(part.name, part) for part in self._draft.parts)
 
     def _in_other_pool(self, part: Part) -> Part | None:
-        ledgers = self._desk.ledgers
-        pools = stand_ins(part, ledgers[part.placed_in].pool, (x.pool for x in ledgers.values()))
+        pools = substitute_pools(part, self._context.pool_of(part), self._context.pools)
         for moved in (replace(part, pool=pool.name) for pool in pools):
-            if self.allows(part, moved) and not self._desk.shortfall(moved):
+            if self.allows(part, moved) and not self._context.shortfall(moved):
                 return moved
         return None
 
@@ -183,11 +143,11 @@ class _Alternatives:
     def _later(self) -> tuple[Part, ...] | None:
         movers = [part for part in self._required if self._can_slide(part)]
         stayers = [part for part in self._required if not self._can_slide(part)]
-        if not movers or self._desk.first_shortfall(stayers):
+        if not movers or self._context.first_shortfall(stayers):
             return None
         room = [shift for p in movers for b in self._leeway_of(p) for shift in b.latest_shifts(p)]
-        with self._desk.tentative(*stayers):
-            moved = earliest_permitted(self._desk, movers, stayers, min(room, default=None))
+        with self._context.tentative(*stayers):
+            moved = earliest_permitted(self._context, movers, stayers, min(room, default=None))
         if moved is None:
             return None
         by_name, shift = {part.name: part for part in moved}, moved[0].start - movers[0].start
@@ -197,45 +157,46 @@ class _Alternatives:
         )
 
     def _at_other_time_of_day(self) -> tuple[Part, ...] | None:
-        """Within half a day: a one-off goes earlier, and a daily or weekly series either way."""
+        """Move by up to half a day: a one-off earlier, a daily or weekly series either way."""
         series = any(part.recurrence in _CYCLES for part in self._required)
-        turns = [turn for way in (-1, 1)[: 1 + series] if (turn := self._nearest_turn(way))]
-        if not turns:
+        deltas = [delta for way in (-1, 1)[: 1 + series] if (delta := self._nearest_delta(way))]
+        if not deltas:
             return None
-        return tuple(self.turned(part, min(turns, key=abs)) for part in self._draft.parts)
+        return tuple(self.rotated(part, min(deltas, key=abs)) for part in self._draft.parts)
 
-    def _nearest_turn(self, way: int) -> timedelta | None:
-        turn, parts = timedelta(0), self._required
+    def _nearest_delta(self, way: int) -> timedelta | None:
+        delta, parts = timedelta(0), self._required
         for _ in range(_STEPS):
-            if (shortfall := self._desk.first_shortfall(parts)) is None:
-                return turn
+            if (shortfall := self._context.first_shortfall(parts)) is None:
+                return delta
             culprit = next(part for part in parts if part.name == shortfall.part)
             opens, closes, _level = stretch_at(culprit, shortfall.start)
             if closes is None or shortfall.end is None:
                 return None
-            turn += shortfall.end - opens if way > 0 else shortfall.start - closes
-            if abs(turn) > _HALF_A_DAY or culprit in (
-                parts := [self.turned(part, turn) for part in self._required]
-            ):
+            delta += shortfall.end - opens if way > 0 else shortfall.start - closes
+            if abs(delta) > _HALF_A_DAY:
+                return None
+            parts = [self.rotated(part, delta) for part in self._required]
+            if culprit in parts:
                 return None
         return None
 
-    def turned(self, part: Part, turn: timedelta) -> Part:
+    def rotated(self, part: Part, delta: timedelta) -> Part:
         cycle = _CYCLES.get(part.recurrence)
         if cycle and Term.INTERVALS not in part.fixed and not (part.skips or part.spikes):
             # In this order, an offset of zero wins over one of a whole cycle.
             levels = (i for i in reversed(part.intervals) if i.offset <= cycle)
-            turned = {(i.offset + turn) % cycle: i for i in levels}
-            intervals = tuple(replace(i, offset=offset) for offset, i in turned.items())
+            rotated = {(i.offset + delta) % cycle: i for i in levels}
+            intervals = tuple(replace(i, offset=offset) for offset, i in rotated.items())
             return replace(part, intervals=intervals or part.intervals)
         one_off = part.recurrence is Recurrence.NONE and self._can_slide(part)
-        return shifted(part, turn) if one_off and part.start + turn >= self._desk.now else part
+        return shifted(part, delta) if one_off and part.start + delta >= self._context.now else part
 
     def _permitted(self, parts: tuple[Part, ...] | None) -> tuple[Part, ...] | None:
         names = {part.name for part in self._required}
         required = [part for part in parts or () if part.name in names]
         free = {part.name: part for part in required if Term.INTERVALS not in part.fixed}
-        capped = {part.name: part for part in largest_permitted(self._desk, required, free)}
+        capped = {part.name: part for part in largest_permitted(self._context, required, free)}
         if any(_is_nothing(capped[p.name]) and not _is_nothing(p) for p in required):
             return None
         return parts and tuple(capped.get(part.name, part) for part in parts)
@@ -243,45 +204,44 @@ class _Alternatives:
     def _smaller(self, part: Part) -> Part | None:
         if Term.INTERVALS in part.fixed:
             return None
-        desk = self._desk
+        context = self._context
         if all(isinstance(i.quantity, Constant | Range) for i in part.intervals):
             free = _with_levels(part, lambda q: Range(0, points_of(q)[0][0], units=q.units))
-            smaller = largest_ranges(desk.ledgers[part.placed_in], free, desk.tenant, desk.now)
+            ledger = context.ledgers[part.placed_in]
+            smaller = largest_ranges(ledger, free, context.tenant, context.now)
         else:
             smaller = self._capped(part)
         return None if _is_nothing(smaller) else smaller
 
     def _capped(self, part: Part) -> Part:
-        """Uncertain demand keeps its shape, under the highest cap that fits."""
-        if not self._desk.shortfall(part):
+        """Cap uncertain demand at the highest level that fits, keeping its shape below that."""
+        if not self._context.shortfall(part):
             return part
         values = [value for i in part.intervals for value, _ in points_of(i.quantity)]
-        whole = all(value == int(value) for value in values)
-        step = 1 if whole else 10 ** (math.floor(math.log10(max(values))) - 2)
+        step = cap_step(values)
         fits, fails = 0, math.ceil(max(values) / step)
 
         def capped(steps: int) -> Part:
-            return _with_levels(part, lambda q: under(q, round(steps * step, 12)))
+            return _with_levels(part, lambda q: capped_at(q, round(steps * step, 12)))
 
         while fails - fits > 1:
             middle = (fits + fails) // 2
-            fits, fails = (
-                (fits, middle) if self._desk.shortfall(capped(middle)) else (middle, fails)
-            )
+            too_high = self._context.shortfall(capped(middle))
+            fits, fails = (fits, middle) if too_high else (middle, fails)
         return capped(fits)
 
     def _reshaped(self, part: Part) -> Part | None:
-        """The same unit-hours from the same start, on less for longer."""
-        desk, (first, *others) = self._desk, part.intervals
+        """Return the same unit-hours from the same start, on less capacity for longer."""
+        context, (first, *others) = self._context, part.intervals
         plain = part.recurrence is Recurrence.NONE and not (others or first.offset)
         pinned = {Term.END, Term.INTERVALS} & set(part.fixed)
         if not (plain and part.end and self._can_slide(replace(part, fixed=()))) or pinned:
             return None
         if not isinstance(asked := first.quantity, Constant):
             return None
-        ledger, shape, amount = desk.ledgers[part.placed_in], part, asked.value
+        ledger, shape, amount = context.ledgers[part.placed_in], part, asked.value
         for _ in range(_STEPS):
-            if (room := ledger.room(shape, desk.tenant, desk.now)) is None:
+            if (room := ledger.room(shape, context.tenant, context.now)) is None:
                 return shape
             amount = amount_in(asked.units, room, ledger)
             amount = math.floor(amount) if asked.value == int(asked.value) else amount
@@ -302,6 +262,38 @@ def _is_nothing(part: Part) -> bool:
 
 
 def _with_levels(part: Part, change: Callable[[Quantity], Quantity]) -> Part:
-    return replace(
-        part, intervals=tuple(replace(i, quantity=change(i.quantity)) for i in part.intervals)
+    intervals = tuple(replace(i, quantity=change(i.quantity)) for i in part.intervals)
+    return replace(part, intervals=intervals)
+
+
+def _describe_change(kind: ChangeKind, asked: Part, offered: Part, context: PlanningContext) -> str:
+    span = describe_span(offered.start, offered.end)
+    if kind is ChangeKind.OTHER_POOL:
+        return f'In the pool "{offered.pool}" instead of "{asked.pool}".'
+    if kind is ChangeKind.LATER_START:
+        return f"Starts {format_duration(offered.start - asked.start)} later: {span}."
+    if kind is ChangeKind.OTHER_TIME_OF_DAY:
+        return _describe_time_of_day(asked, offered)
+    old, new = next(
+        (a.quantity, b.quantity)
+        for a, b in zip(asked.intervals, offered.intervals, strict=True)
+        if points_of(a.quantity)[-1][0] > points_of(b.quantity)[-1][0]
     )
+    was, most = (format_amount(points_of(quantity)[-1][0]) for quantity in (old, new))
+    units = new.units or context.pool_of(offered).units
+    if kind is ChangeKind.OTHER_SHAPE:
+        return f"The same work on {most} {units} instead of {was}: {span}."
+    where = ", and no more than fits in its other intervals" if len(asked.intervals) > 2 else ""
+    at_most = "" if isinstance(new, Constant) else "At most "
+    return f"{at_most}{most} {units} instead of {was}{where}."
+
+
+def _describe_time_of_day(asked: Part, offered: Part) -> str:
+    if asked.start != offered.start:
+        span = describe_span(offered.start, offered.end)
+        way = "earlier" if offered.start < asked.start else "later"
+        return f"Starts {format_duration(abs(asked.start - offered.start))} {way}: {span}."
+    old, new = (
+        next(i.offset for i in p.intervals if not is_zero(i.quantity)) for p in (asked, offered)
+    )
+    return f"At another time of day: from {format_duration(new)} instead of {format_duration(old)}."

@@ -1,4 +1,4 @@
-"""Which pools a part can go to, and what they demand of it."""
+"""Matching parts to pools, and checking them against a pool's creation constraints."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ from quartermaster.planner.probability.points import points_of
 
 
 def mismatch(part: Part, pool: Pool) -> str | None:
-    """Why the pool is not what the part asks for, whatever its name."""
+    """Return why the pool's kind, attributes or units do not suit the part, or None."""
     if part.kind is not None and part.kind.casefold() != pool.kind.casefold():
         return f'is not of the kind "{part.kind}"'
     for requirement in part.requires:
@@ -40,7 +40,7 @@ def mismatch(part: Part, pool: Pool) -> str | None:
 
 
 def pools_for(part: Part, pools: Iterable[Pool]) -> list[Pool]:
-    """In order of name. Raises, with the reasons, if there is none."""
+    """Return the pools that match the part, in the order given. Raises if there is none."""
     named = [pool for pool in pools if part.pool in (None, pool.name)]
     reasons = {pool.name: mismatch(part, pool) for pool in named}
     if matching := [pool for pool in named if reasons[pool.name] is None]:
@@ -53,7 +53,7 @@ def pools_for(part: Part, pools: Iterable[Pool]) -> list[Pool]:
 
 
 def candidate_pools(offer: Offer, pools: Sequence[Pool], stand_in: bool = False) -> set[str]:
-    """The pools that the offer could use, and maybe those that could stand in for them."""
+    """Name the pools that the offer could use and, with `stand_in`, their substitutes."""
     check_pool_names(offer, pools)
     known = {pool.name: pool for pool in pools}
     names: set[str] = set()
@@ -62,7 +62,7 @@ def candidate_pools(offer: Offer, pools: Sequence[Pool], stand_in: bool = False)
             # With no match, all of them: the refusal says what each lacks.
             names |= {pool.name for pool in pools if not mismatch(part, pool)} or known.keys()
         else:
-            others = stand_ins(part, known[part.pool], pools) if stand_in else ()
+            others = substitute_pools(part, known[part.pool], pools) if stand_in else ()
             names |= {part.pool, *(pool.name for pool in others)}
     return names
 
@@ -77,18 +77,23 @@ def check_pool_names(offer: Offer, pools: Sequence[Pool]) -> None:
             )
 
 
-def stand_ins(part: Part, home: Pool, pools: Iterable[Pool]) -> Iterator[Pool]:
-    """Other pools that give all that the part's own pool gives it."""
+def substitute_pools(part: Part, original: Pool, pools: Iterable[Pool]) -> Iterator[Pool]:
+    """Yield the other pools that give the part all that its `original` pool does."""
     for pool in pools:
-        same_measure = pool.units.casefold().rstrip("s") == home.units.casefold().rstrip("s")
+        same_measure = pool.units.casefold().rstrip("s") == original.units.casefold().rstrip("s")
         explicit = not part.each and all(level.quantity.units for level in part.levels)
-        alike = pool.kind == home.kind and (same_measure or explicit) and not pool.approval
-        if pool != home and alike and pool.assurance >= home.assurance and not mismatch(part, pool):
+        alike = pool.kind == original.kind and (same_measure or explicit) and not pool.approval
+        if (
+            pool != original
+            and alike
+            and pool.assurance >= original.assurance
+            and not mismatch(part, pool)
+        ):
             yield pool
 
 
 def within_constraints(part: Part, pool: Pool, now: datetime | None) -> Part:
-    """The part with its ranges cut to the pool's sizes. Without `now`, notice is not checked."""
+    """Check the pool's constraints (notice only with `now`), and cut ranges to its sizes."""
     allowed = pool.constraints
     if allowed == Constraints():
         return part
@@ -128,7 +133,7 @@ def _within_sizes(part: Part, pool: Pool) -> Part:
 
 
 def _highest_spike(part: Part, pool: Pool, base: float) -> float:
-    """A spike that meets an occurrence counts on top of the highest level."""
+    """Return the peak during spikes. One that meets an occurrence adds to the highest level."""
     peaks = [
         (spike, points_of(spike.quantity)[-1][0] * conversion(spike.quantity.units, pool.units))
         for spike in part.spikes

@@ -1,4 +1,4 @@
-"""The earliest time at which parts that move together all fit."""
+"""Moving parts later, to the earliest time that the capacity and the quotas allow."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,38 +12,68 @@ from quartermaster.model.time.instants import LAST_INSTANT, NEVER, WEEK, to_inst
 from quartermaster.model.time.occurrences import months_later
 from quartermaster.planner.placement.context import PlanningContext
 
-_JUMPS = 200
+_JUMPS, _QUOTA_JUMPS = 200, 40
+# A part is moved no further to meet a quota.
+_LONGEST_WAIT = timedelta(days=3650)
 # No part is moved to end after this, and what does not fit even then is not looked for earlier.
 _FAR = to_time(LAST_INSTANT) - timedelta(days=400 * 365)
 _DAYS = {Recurrence.HOURLY: 1 / 24, Recurrence.DAILY: 1, Recurrence.WEEKLY: 7}
 _MONTHS = {Recurrence.MONTHLY: 1, Recurrence.YEARLY: 12}
 
 
-def earliest_fit(
-    desk: PlanningContext, parts: Sequence[Part], latest: timedelta | None
+def earliest_permitted(
+    context: PlanningContext,
+    movers: Sequence[Part],
+    others: Sequence[Part],
+    latest: timedelta | None,
 ) -> list[Part] | None:
-    """The parts, all moved by the least time at which they fit; at most by `latest`."""
+    """Like `earliest_fit`, at a time that the tenant's rules also allow beside the `others`."""
+    shift = timedelta(0)
+    for _ in range(_QUOTA_JUMPS):
+        ahead = [shifted(part, shift) for part in movers]
+        shift = ahead[0].start - movers[0].start
+        if latest is not None and shift > latest:
+            return None
+        moved = earliest_fit(context, ahead, None if latest is None else latest - shift)
+        if moved is None:
+            return None
+        if (refusal := context.refusal([*others, *moved])) is None:
+            return moved
+        shift = moved[0].start - movers[0].start + (refusal.wait or _LONGEST_WAIT)
+        if shift >= _LONGEST_WAIT or max(part.end or part.start for part in moved).year > 9980:
+            return None
+    return None
+
+
+def earliest_fit(
+    context: PlanningContext, parts: Sequence[Part], latest: timedelta | None
+) -> list[Part] | None:
+    """Move all the parts by the least time, up to `latest`, at which they fit; else None."""
     most = _FAR - max(part.end or part.start for part in parts)
     most = max(most if latest is None else min(most, latest), timedelta(0))
     shift = timedelta(0)
     for jump in range(_JUMPS):
         moved = [shifted(part, shift) for part in parts]
-        if (shortfall := desk.first_shortfall(moved)) is None:
+        if (shortfall := context.first_shortfall(moved)) is None:
             return moved
         nth = [part.name for part in parts].index(shortfall.part)
         # A series has moved by whole cycles, which may be further than it was asked to.
         shift = moved[nth].start - parts[nth].start
-        chance = _next_chance if _slides(parts[nth]) else _next_chance_of_series
-        ahead = chance(desk, moved[: nth + 1], shortfall, max(most - shift, timedelta(0)))
+        least_shift = _least_shift if _slides(parts[nth]) else _least_shift_of_series
+        ahead = least_shift(context, moved[: nth + 1], shortfall, max(most - shift, timedelta(0)))
         if ahead is None or (shift := shift + ahead) > most:
             return None
-        if jump == 2 and latest is None and desk.first_shortfall([shifted(p, most) for p in parts]):
+        if (
+            jump == 2
+            and latest is None
+            and context.first_shortfall([shifted(p, most) for p in parts])
+        ):
             return None
     return None
 
 
 def shifted(part: Part, shift: timedelta) -> Part:
-    """A calendar that is tied to the wall clock moves by whole cycles, so it keeps its count."""
+    """Move a part later. A series on the wall clock moves by whole cycles, to keep its count."""
     if not shift:
         return part
     if _slides(part):
@@ -73,12 +103,12 @@ def _cycles_later(part: Part, time: datetime, cycles: int) -> datetime:
     return time.astimezone(ZoneInfo(part.time_zone)) + timedelta(days=days)
 
 
-def _next_chance(
-    desk: PlanningContext, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
+def _least_shift(
+    context: PlanningContext, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
 ) -> timedelta | None:
-    """How far to move so that the last part's shortfall can go away. No shorter move can fit."""
-    company = [part for part in parts if part.pool == shortfall.pool]
-    active = [p for p in company if _slides(p) and p.start <= shortfall.start < (p.end or _FAR)]
+    """Return the least move that could end the last part's shortfall, or None if none can."""
+    same_pool = [part for part in parts if part.pool == shortfall.pool]
+    active = [p for p in same_pool if _slides(p) and p.start <= shortfall.start < (p.end or _FAR)]
     stretches = [stretch_at(part, shortfall.start) for part in active]
     opens = max((stretch[0] for stretch in stretches), default=shortfall.start)
     closes = min(filter(None, (stretch[1] for stretch in stretches)), default=None)
@@ -90,13 +120,13 @@ def _next_chance(
     ]
     if closes is None or past_it is None or not steady:
         return past_it
-    ledger = desk.ledgers[shortfall.pool]
-    opening = ledger.first_opening(steady, desk.tenant, closes - opens, opens + most)
+    ledger = context.ledgers[shortfall.pool]
+    opening = ledger.first_opening(steady, context.tenant, closes - opens, opens + most)
     return max(opening - opens, past_it) if opening else None
 
 
-def _next_chance_of_series(
-    desk: PlanningContext, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
+def _least_shift_of_series(
+    context: PlanningContext, parts: Sequence[Part], shortfall: Shortfall, most: timedelta
 ) -> timedelta | None:
     series = parts[-1]
     opens, closes, level = stretch_at(series, shortfall.start)
@@ -109,9 +139,8 @@ def _next_chance_of_series(
     if series.end and series.end - series.start < lead:
         return past_it
     steady, moment = _steady(series, level, opens), timedelta(microseconds=1)
-    opening = desk.ledgers[shortfall.pool].first_opening(
-        [steady], desk.tenant, moment, opens + most + lead
-    )
+    ledger = context.ledgers[shortfall.pool]
+    opening = ledger.first_opening([steady], context.tenant, moment, opens + most + lead)
     return max(opening - lead - series.start, past_it) if opening else None
 
 
@@ -120,7 +149,7 @@ def _steady(part: Part, level: Interval, start: datetime) -> Part:
 
 
 def stretch_at(part: Part, time: datetime) -> tuple[datetime, datetime | None, Interval | None]:
-    """When the level that the part has at this time was set, until when, and the level."""
+    """Return the start, the end and the level of the part's stretch that holds this time."""
     calendar, instant = calendar_of(part), to_instant(time)
     if instant < calendar.start:
         return part.start, to_time(calendar.start), None

@@ -1,1 +1,1 @@
-"""How much: distributions of demand, their sums and bounds."""
+"""The amount of demand: probability distributions, their sums, and bounds on them."""

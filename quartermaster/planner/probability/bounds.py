@@ -1,6 +1,6 @@
-"""A few whole numbers for each level that add up over demands and bound the capacity they need.
+"""Upper bounds on the capacity needed, from a row of integers for each level of demand.
 
-Being whole, they can be added and taken away for ever without drift.
+Rows add up over demands. Being integers, they can be added and subtracted without drift.
 """
 
 import hashlib
@@ -14,7 +14,7 @@ from quartermaster.model.time.instants import Ints
 from quartermaster.planner.probability.scales import Scale
 from quartermaster.planner.timeline.demands import Demand
 
-# The columns of a row.
+# The columns of a row. FLOOR and PEAK are the least and the most demand.
 # FINGERPRINT is equal for the same distributions, whoever booked them.
 # CANDIDATE is 1 + the level of the demand under test, where that is to be judged.
 # RIVALS counts levels that are added although only the worst of them will be used.
@@ -28,7 +28,7 @@ _MOMENTS = slice(8, None)
 _SLOPES_PER_CAPACITY = 8.0 * 2.0 ** np.arange(10)
 # A risk too small to matter beside the tolerance of admission.
 _NEGLIGIBLE = 5e-11
-# A range this many times the excess takes some thousands of like demands.
+# Peak less floor is this many times the bound's excess only with thousands of like demands.
 _MANY_EXCESSES = 60
 # The share of a pool that may go unsold to save convolving them all.
 _AFFORDABLE = 0.008
@@ -43,7 +43,7 @@ def scramble(numbers: Ints) -> Ints:
 
 
 class Bounds:
-    """The `salt` is secret, so that nobody can write two PMFs with one fingerprint."""
+    """Makes and reads rows. `salt` is secret, so nobody can write two PMFs with one fingerprint."""
 
     def __init__(self, scale: Scale, salt: int) -> None:
         self._scale, self._salt = scale, salt
@@ -58,7 +58,7 @@ class Bounds:
         self._wasted = 1 + NormalDist().inv_cdf(scale.risk) / math.sqrt(-2 * math.log(scale.risk))
 
     def rows(self, demand: Demand) -> Ints:
-        """One row for each level of the demand."""
+        """Return one row for each level of the demand."""
         values, probs, firsts = demand.values, demand.probs, demand.cuts[:-1]
         lasts = demand.cuts[1:] - 1
         peaks, sizes = values[lasts], lasts - firsts + 1
@@ -69,9 +69,8 @@ class Bounds:
         rows[:, FLOOR] = 0 if demand.rival else values[firsts]
         rows[:, MEAN] = 0 if demand.rival else np.rint(np.add.reduceat(values * probs, firsts))
         points = scramble(scramble(values ^ self._salt) + probs.view(np.int64))
-        rows[:, FINGERPRINT] = scramble(np.add.reduceat(points, firsts) + _ties(demand)) * (
-            peaks > 0
-        )
+        hashes = scramble(np.add.reduceat(points, firsts) + _ties(demand))
+        rows[:, FINGERPRINT] = hashes * (peaks > 0)
         if len(values) == len(firsts):
             return rows
         below, under_peak = probs.cumsum(), values - peaks.repeat(sizes)
@@ -79,9 +78,8 @@ class Bounds:
         rows[:, TOGETHER] = values[firsts + np.add.reduceat(above > self.risk_together, firsts)]
         # Less the error of the running sum, so that the weights cannot come out too large.
         in_tail = np.clip(risk - above - 1e-11, 0, probs) / risk
-        rows[:, TAIL_MEAN] += np.ceil(np.add.reduceat(in_tail * under_peak, firsts)).astype(
-            np.int64
-        )
+        tail_means = np.add.reduceat(in_tail * under_peak, firsts)
+        rows[:, TAIL_MEAN] += np.ceil(tail_means).astype(np.int64)
         # Moment-generating functions multiply only for independent demands; a group keeps peaks.
         if not demand.group:
             tilts = np.exp(self._slopes[:, None] * under_peak) * probs
@@ -90,13 +88,13 @@ class Bounds:
         return rows
 
     def enough(self, rows: Ints) -> Ints:
-        """For a row of sums, or each of several, a capacity that surely keeps the assurance."""
+        """Return, for each summed row, a capacity that surely keeps the assurance."""
         both_cases = np.maximum(rows[..., TOGETHER], self._enough_apart(rows))
         enough: Ints = np.minimum(both_cases, rows[..., TAIL_MEAN])
         return enough
 
     def is_tight(self, rows: Ints) -> NDArray[np.bool_]:
-        """Whether no less would be enough, so that nothing needs to be convolved."""
+        """Whether `enough` is exact for each row, so that nothing needs to be convolved."""
         tight: NDArray[np.bool_] = rows[..., FLOOR] == rows[..., PEAK]
         if self.risk_together < 1:
             tight |= (rows[..., RIVALS] == 0) & (self._enough_apart(rows) <= rows[..., TOGETHER])

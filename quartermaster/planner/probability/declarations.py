@@ -1,4 +1,4 @@
-"""What a part declared for given instants."""
+"""The floor, quantile and peak that a part declared for given instants."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,7 +18,7 @@ from quartermaster.planner.probability.scales import Scale
 
 
 class Declared(NamedTuple):
-    """For each instant, in the pool's units. The quantile is at the pool's assurance."""
+    """One value for each instant, in the pool's units. The quantile is at its assurance."""
 
     floor: Floats
     quantile: Floats
@@ -26,7 +26,7 @@ class Declared(NamedTuple):
 
 
 def declared_in(versions: Sequence[Version], name: str, pool: Pool, instants: Ints) -> Declared:
-    """By the version that held at each of the ascending instants. The first has no beginning."""
+    """Like `declared_by`, by the version in force at each instant (the first, before any)."""
     marks = np.zeros((3, len(instants)))
     cuts = instants.searchsorted([-NEVER, *(to_instant(v.since) for v in versions[1:]), NEVER])
     for version, first, last in zip(versions, cuts, cuts[1:], strict=False):
@@ -37,6 +37,7 @@ def declared_in(versions: Sequence[Version], name: str, pool: Pool, instants: In
 
 
 def declared_by(part: Part, pool: Pool, instants: Ints) -> Declared:
+    """Return what the part declared for each of the ascending instants."""
     risk = Scale(pool.capacity, pool.assurance, pool.correlation).risk
     marks = np.zeros((len(instants), 3))
     # One more row, for the idle level.

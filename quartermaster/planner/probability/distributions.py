@@ -1,6 +1,6 @@
-"""Distributions of demand in whole ticks, and the three ways in which they combine.
+"""Discrete distributions of demand: independent sums, comonotone sums and envelopes.
 
-Every shortcut here moves probability upwards, so none can favour a yes.
+Values are ticks (scales.py). Every shortcut moves probability upwards, so none favours a yes.
 """
 
 import math
@@ -18,7 +18,7 @@ Floats = NDArray[np.float64]
 EXACT_POINTS = 1 << 16
 GRID_POINTS = 1 << 13
 # Long distributions lose the tails that lie below this, which is just above the noise of an FFT.
-_FAINT = 3e-16
+_NEGLIGIBLE = 3e-16
 _SHORT = 256
 # Below this many points, adding shifted copies beats an FFT.
 _FEW = 24
@@ -27,7 +27,7 @@ UNBOUNDED = 2**63 - 1
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Distribution:
-    """`values` ascend and differ by multiples of `step`. `lost` is mass counted as infinite."""
+    """A PMF. `values` ascend by multiples of `step`; the mass `lost` counts as infinite."""
 
     values: Ints
     probs: Floats
@@ -50,11 +50,11 @@ class Distribution:
         return int(self.values[-1] - self.values[0])
 
     def tails(self) -> Floats:
-        """P(demand >= values[i]), and last the lost mass. Summed from the top, for precision."""
+        """Return each P(demand >= values[i]), then `lost`. Summed from the top, for precision."""
         return np.append(self.lost, self.probs[::-1]).cumsum()[::-1]
 
     def quantile(self, risk: float) -> int:
-        """The least amount that demand exceeds with at most this probability."""
+        """Return the least amount that demand exceeds with at most this probability."""
         spare = int(self.probs[:0:-1].cumsum().searchsorted(risk - self.lost, "right"))
         return int(self.values[-1 - spare]) if self.lost <= risk else UNBOUNDED
 
@@ -74,7 +74,7 @@ def independent_sum(terms: Sequence[Distribution]) -> Distribution:
 
 
 def comonotone_sum(terms: Sequence[Distribution]) -> Distribution:
-    """The total of demands that always sit at the same quantile."""
+    """Add demands that always sit at the same quantile."""
     if len(terms) < 2:
         return terms[0] if terms else ZERO
     jumps = np.concatenate([term.values[1:] - term.values[:-1] for term in terms])
@@ -86,7 +86,7 @@ def comonotone_sum(terms: Sequence[Distribution]) -> Distribution:
 
 
 def envelope(terms: Sequence[Distribution]) -> Distribution:
-    """The smallest distribution that is at least each of the terms at every quantile."""
+    """Return the smallest distribution that is at least each term at every quantile."""
     if len(terms) == 1:
         return terms[0]
     values = np.unique(np.concatenate([term.values for term in terms]))
@@ -119,8 +119,8 @@ def _convolve(a: Distribution, b: Distribution) -> Distribution:
     probs = _convolve_on_grid(a, b, step)
     floor = int(a.values[0] + b.values[0])
     if len(probs) > _SHORT:
-        audible = probs > _FAINT
-        low, high = int(audible.argmax()), len(probs) - int(audible[::-1].argmax())
+        significant = probs > _NEGLIGIBLE
+        low, high = int(significant.argmax()), len(probs) - int(significant[::-1].argmax())
         lost += float(probs[high:].sum())
         probs[low] += probs[:low].sum()
         probs, floor = probs[low:high], floor + low * step
@@ -131,7 +131,7 @@ def _convolve(a: Distribution, b: Distribution) -> Distribution:
 
 
 def _places(term: Distribution, step: int) -> Ints:
-    """Where its values lie on a grid that starts at its floor, rounded up."""
+    """Return its values' indices on a grid that starts at its floor, rounded up."""
     places: Ints = -((term.values[0] - term.values) // step)
     return places
 

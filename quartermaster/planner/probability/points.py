@@ -1,4 +1,4 @@
-"""Any quantity as the points of a PMF, in its own units. Named distributions round demand up."""
+"""Converting any quantity to the points of a PMF. Named distributions round demand up."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -26,7 +26,7 @@ _DEVIATES = np.linspace(-4, 8, NAMED_POINTS).tolist()
 
 
 def points_of(quantity: Quantity) -> Points:
-    """Ascending values that have some probability. A range counts as its least."""
+    """Return (value, probability) pairs, ascending, in its own units. A range gives its min."""
     match quantity:
         case Pmf(points):
             return sorted([point for point in points if point[1]])
@@ -36,8 +36,8 @@ def points_of(quantity: Quantity) -> Points:
             return _named(quantity)
 
 
-def under(quantity: Quantity, cap: float) -> Quantity:
-    """Demand above the cap counts as the cap."""
+def capped_at(quantity: Quantity, cap: float) -> Quantity:
+    """Return the quantity with all demand above the cap counted as the cap."""
     points = points_of(quantity)
     if points[-1][0] <= cap:
         return quantity
@@ -45,6 +45,12 @@ def under(quantity: Quantity, cap: float) -> Quantity:
         return Constant(cap, units=quantity.units)
     at_cap = round(sum(prob for value, prob in points if value >= cap), 15)
     return Pmf((*(p for p in points if p[0] < cap), (cap, at_cap)), units=quantity.units)
+
+
+def cap_step(values: Sequence[float]) -> float:
+    """Return the step for a cap on these values: 1 if all are whole, else three digits' worth."""
+    whole = all(value == int(value) for value in values)
+    return 1 if whole else 10 ** (math.floor(math.log10(max(values))) - 2)
 
 
 @lru_cache(maxsize=1024)
@@ -74,7 +80,7 @@ def _named(quantity: Normal | LogNormal | Uniform | Poisson) -> Points:
 def _rounded_up(
     marks: list[float], spread: float, cdf: Callable[[float], float], top: float = math.inf
 ) -> Points:
-    """Round values keep sums on one grid: the step is a power of ten, 10 to 100 to a spread."""
+    """Discretise a CDF. The grid is a power of ten, 10 to 100 to a spread, so sums share it."""
     digits = min(1 - math.floor(math.log10(max(spread, 1e-300))), 12)
     scale = 10.0**digits
     values = sorted({min(math.ceil(mark * scale) / scale, top) for mark in marks})

@@ -1,4 +1,4 @@
-"""One dimension of a pool in the planner's whole numbers."""
+"""Ticks: the whole numbers in which the planner counts one dimension of a pool."""
 
 import math
 from fractions import Fraction
@@ -27,7 +27,7 @@ class Scale:
         self.ceiling = 4 * _MOST_TICKS
 
     def to_ticks(self, amounts: Floats) -> Ints:
-        """Amounts in the pool's units, rounded up."""
+        """Convert amounts in the pool's units to ticks, rounding up."""
         ticks = np.ceil(amounts * float(self.ticks_per_unit) * _FLOAT_SLACK)
         clipped: Ints = np.minimum(ticks, self.ceiling).astype(np.int64)
         return clipped
@@ -37,7 +37,7 @@ class Scale:
 
 
 def _ticks_per_unit(capacity: float) -> Fraction:
-    """Tens and then twos, so that both 0.1 core and a MiB of a GiB are whole numbers of ticks."""
+    """Multiply powers of ten and two, so that both 0.1 core and a MiB of a GiB are whole ticks."""
     room = _MOST_TICKS / capacity
     tens = Fraction(10) ** min(math.floor(math.log10(room)), 6)
     twos: int = 2 ** math.floor(math.log2(room / tens))

@@ -1,4 +1,4 @@
-"""Rows of bounds over one cycle, for one demand or for many."""
+"""Rows of bounds (bounds.py) as step functions over one cycle, and adding them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _FEW = 40
 
 @dataclass(frozen=True, eq=False)
 class Sum:
-    """The row changes by `deltas[i]` at `offsets[i]`, where `counts[i]` demands set a level."""
+    """A step function whose row changes by `deltas[i]` at `offsets[i]`, for `counts[i]` demands."""
 
     offsets: Ints
     counts: Ints
@@ -39,7 +39,7 @@ class Sum:
         return rows
 
     def between(self, start: int, end: int) -> "Sum":
-        """For plain instants, a sum that agrees with this one in a span and has nothing else."""
+        """For a sum that does not recur, return one that is equal in the span but shorter."""
         if len(self.offsets) < 16:
             return self
         first, last = self.offsets.searchsorted([start + 1, end])
@@ -74,14 +74,11 @@ def add(sums: Sequence[Sum]) -> Sum:
 
 
 def _places_in(offsets: Ints, sums: Sequence[Sum]) -> list[Ints | slice] | None:
-    """Most sums use offsets that the longest has already, and then nothing needs sorting."""
+    """Find each sum's offsets among `offsets`, which saves sorting. None if one is missing."""
     places: list[Ints | slice] = []
     for term in sums:
-        place = (
-            slice(None)
-            if len(term.offsets) == len(offsets)
-            else offsets[:-1].searchsorted(term.offsets)
-        )
+        same_size = len(term.offsets) == len(offsets)
+        place = slice(None) if same_size else offsets[:-1].searchsorted(term.offsets)
         if (offsets[place] != term.offsets).any():
             return None
         places.append(place)
@@ -89,7 +86,7 @@ def _places_in(offsets: Ints, sums: Sequence[Sum]) -> list[Ints | slice] | None:
 
 
 def add_at_instants(instants: Ints, *changes: Ints) -> list[Ints]:
-    """The distinct instants in order, then for each array of changes its total at each."""
+    """Return the distinct instants in order, then each array's total change at each."""
     if not len(instants):
         return [instants, *changes]
     order = instants.argsort(kind="stable")

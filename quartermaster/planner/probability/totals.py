@@ -21,11 +21,11 @@ from quartermaster.planner.probability.distributions import (
 from quartermaster.planner.probability.scales import Scale
 from quartermaster.planner.timeline.demands import Demand
 
-Level = tuple[Demand, Distribution]
+DemandLevel = tuple[Demand, Distribution]
 
 
 class Total(NamedTuple):
-    """The total in each of the two cases. A case that never occurs is left at zero."""
+    """Total demand if independent, and if comonotone. A case that never occurs is zero."""
 
     apart: Distribution
     together: Distribution
@@ -39,7 +39,7 @@ class Total(NamedTuple):
         return (1 - scale.correlation) * apart + scale.correlation * together
 
     def needed(self, scale: Scale) -> int:
-        """The least capacity that keeps the assurance."""
+        """Return the least capacity that keeps the assurance."""
         if scale.correlation in (0, 1):
             return self[int(scale.correlation)].quantile(scale.risk)
         amounts = np.union1d(self.apart.values, self.together.values)
@@ -62,8 +62,8 @@ def worst_of(terms: Sequence[Total]) -> Total:
     return Total(*map(distributions.envelope, zip(*terms, strict=True)))
 
 
-def untie(levels: Iterable[Level], scale: Scale) -> list[Total]:
-    """Terms that can be added like any others: the worst owner of each slot, and each group."""
+def untie(levels: Iterable[DemandLevel], scale: Scale) -> list[Total]:
+    """Reduce tied demands to ordinary terms: the worst owner of each slot, and each group."""
     terms: list[Total] = []
     groups: dict[str, list[Distribution]] = defaultdict(list)
     for (slot, group), owners in _by_slot(levels).items():
@@ -76,17 +76,17 @@ def untie(levels: Iterable[Level], scale: Scale) -> list[Total]:
     return terms + [Total.of(comonotone_sum(members)) for members in groups.values()]
 
 
-def surplus(levels: Iterable[Level], risk: float) -> int:
-    """How much of the sum of these levels' quantiles belongs to rivals that are not the worst."""
+def surplus(levels: Iterable[DemandLevel], risk: float) -> int:
+    """Return how much of these levels' summed quantiles is from rivals that are not the worst."""
     slots = _by_slot(level for level in levels if level[0].rival).values()
     quantiles = [[sum(term.quantile(risk) for term in own) for own in owners] for owners in slots]
     return sum(sum(owners) - max(owners) for owners in quantiles)
 
 
 def _by_slot(
-    levels: Iterable[Level],
+    levels: Iterable[DemandLevel],
 ) -> dict[tuple[str | None, str | None], list[list[Distribution]]]:
-    """By slot and group, the levels of each owner."""
+    """Return the levels of each owner, by slot and group."""
     found: dict[tuple[str | None, str | None], dict[str | None, list[Distribution]]] = {}
     for demand, level in levels:
         slot, owner = demand.rival or (None, None)

@@ -1,4 +1,4 @@
-"""A part as the planner holds it: one demand for each spike and each segment of its calendar."""
+"""Compiling a part into demands: one for each spike and each segment of its calendar."""
 
 import math
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ _FEW_SETTINGS = 32
 
 
 class Rival(NamedTuple):
-    """Of the owners in one slot at most one will be used, so the slot needs only their worst."""
+    """An owner in a slot. At most one owner is used, so a slot needs room only for its worst."""
 
     slot: str
     owner: str
@@ -30,7 +30,7 @@ class Rival(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Demand:
-    """Level i has the points from `cuts[i]` to `cuts[i + 1]`. One more level, the last, is idle."""
+    """A calendar and its PMFs. Level i has the points `cuts[i]:cuts[i + 1]`; the last is idle."""
 
     calendar: Calendar
     values: Ints
@@ -46,7 +46,7 @@ class Demand:
 
     @property
     def is_tied(self) -> bool:
-        """Whether it cannot simply be added to the rest."""
+        """Whether it is in a group or a slot, and so cannot simply be added to the rest."""
         return bool(self.group or self.rival)
 
     def level(self, index: int) -> Distribution:
@@ -57,13 +57,13 @@ class Demand:
         return Distribution(values, self.probs[points], step)
 
     def level_at(self, position: int) -> Distribution:
-        """The level at a position in its cycle."""
+        """Return the level at a position in its cycle."""
         calendar = self.calendar
         return self.level(calendar.levels[calendar.offsets.searchsorted(position, "right") - 1])
 
 
 def demands_of(part: Part, tenant: str, units: str, scale: Scale, factor: float) -> list[Demand]:
-    """The spikes come first. `units` are the pool's, and `factor` turns them into the scale's."""
+    """Compile a part, spikes first. `factor` turns the pool's `units` into the scale's."""
     demands = []
     for spike in part.spikes:
         level = (Interval(timedelta(0), spike.quantity),)
@@ -75,7 +75,7 @@ def demands_of(part: Part, tenant: str, units: str, scale: Scale, factor: float)
 
 
 def _simplest(calendar: Calendar) -> Calendar:
-    """A short series is a few one-offs. Folded, its start and end would make searches split."""
+    """Unroll a short series into one-offs. Folded, its start and end would make searches split."""
     cycles = (calendar.end - calendar.start) / calendar.cycle.length
     short = calendar.cycle != ONCE and max(cycles, 1) * len(calendar.offsets) <= _FEW_SETTINGS
     return calendar.unrolled() if short and calendar.end < NEVER else calendar

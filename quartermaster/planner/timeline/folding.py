@@ -1,18 +1,16 @@
-"""A few short spans that show everything that recurring loads do together in a long one."""
+"""Folding: reducing a long span to a few short ones that show all that recurring loads do in it."""
 
 import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from quartermaster.model.time.instants import DAY, GREGORIAN_CYCLE, HOUR, WEEK, Ints
+from quartermaster.model.time.instants import DAY, GREGORIAN_CYCLE, HOUR, WEEK, Ints, Span
 from quartermaster.model.time.zones import RULES_SETTLE, zone_named
 from quartermaster.planner.probability.bounds import scramble
 from quartermaster.planner.timeline.loads import Load
 
-Span = tuple[int, int]
-
-# What one look at a span may cost: settings unrolled, and weeks compared.
+# The most level changes (settings) to unroll, and weeks to compare, for one span.
 SETTINGS_BUDGET = 250_000
 _WEEKS_BUDGET = 220_000
 # Every kind of year (leap or not, starting on each weekday) returns within 40 years.
@@ -30,7 +28,7 @@ def is_odd(load: Load) -> bool:
 
 
 def fold(loads: Sequence[Load], start: int, end: int) -> list[Span] | None:
-    """The earliest span of each kind, or None if there are too many kinds to look at."""
+    """Return the earliest span of each distinct kind, or None if there are too many kinds."""
     repeat = math.lcm(*(load.cycle.period for load in loads if isinstance(load.cycle.period, int)))
     changing_clocks = not all(zone_named(load.cycle.zone).is_steady for load in loads)
     if changing_clocks or any(isinstance(load.cycle.period, str) for load in loads):
@@ -50,7 +48,7 @@ def fold(loads: Sequence[Load], start: int, end: int) -> list[Span] | None:
 
 
 def _kinds(loads: Sequence[Load], weeks: Ints) -> Ints:
-    """A number for each week, equal only for weeks in which every load does the same."""
+    """Hash each week, so that only weeks in which every load does the same are equal."""
     fast = {load.cycle for load in loads if load.cycle.length <= WEEK}
     traits = [weeks % cycle.length for cycle in fast if WEEK % cycle.length]
     for name in {cycle.zone for cycle in fast}:

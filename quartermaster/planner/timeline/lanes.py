@@ -1,4 +1,4 @@
-"""Demands whose calendars fold together, in a tree that finds and sums those alive in a span."""
+"""Lanes: demands that share a cycle, in a tree that finds and sums those alive in a span."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -48,7 +48,7 @@ class Origin(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Member:
-    """A demand's place in its lane. Neighbours in `place` start and end at about the same time."""
+    """A demand in its lane. Neighbours by `place` (a Z-order key) have similar starts and ends."""
 
     origin: Origin
     lane: LaneKey
@@ -70,7 +70,7 @@ class Member:
 
 
 class Node:
-    """A leaf has members. A fork has two children, whose places first differ in `bit`."""
+    """A node of a binary trie: a leaf with members, or two children that first differ in `bit`."""
 
     def __init__(self, members: list[Member], children: list["Node"]) -> None:
         self.members, self.children = members, children
@@ -136,7 +136,7 @@ class Node:
         return self
 
     def alive(self, start: int, end: int) -> list["Node | Member"]:
-        """The fewest pieces that hold just the members alive at some time in a span."""
+        """Return the fewest pieces that hold just the members alive at some time in a span."""
         pieces: list[Node | Member] = []
         nodes = [self]
         for node in nodes:
@@ -152,7 +152,7 @@ Piece = Node | Member
 
 
 def edges_of(piece: Piece) -> tuple[int, ...]:
-    """Instants at which members start or end: always the outermost ones."""
+    """Return the first and the last instants at which its members start and end."""
     if isinstance(piece, Member):
         return piece.start, piece.end
     return piece.first_start, piece.last_start, piece.first_end, piece.last_end

@@ -1,4 +1,4 @@
-"""A pool's totals over time, from its sums: the worst of each of a few buckets."""
+"""A pool's demand and free capacity over time, as the worst of each bucket, for charts."""
 
 import heapq
 import math
@@ -13,7 +13,7 @@ from quartermaster.model.time.calendars import ONCE
 from quartermaster.model.time.instants import Ints, to_instant
 from quartermaster.planner.probability import sums
 from quartermaster.planner.probability.bounds import FINGERPRINT, MEAN, PEAK
-from quartermaster.planner.probability.tallies import Tally
+from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.folding import SETTINGS_BUDGET
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Piece
 from quartermaster.planner.timeline.loads import Load
@@ -23,15 +23,15 @@ from quartermaster.planner.timeline.views import Candidate, Stretches, View
 _CONVOLUTIONS = 4_000
 # After this many splits, a series that starts or ends within a bucket counts for all of it.
 _SPLITS = 50
-# Where so many series start or end, that goes for wider spans too, which bounds the work.
-_THRONG = 200
-# Where so many series start or end, a view may overstate by this share of the capacity.
-_CROWD, _SLIGHT = 8, 0.005
+# With this many series starting or ending, a view wider than a bucket may stay coarse too.
+_MANY_CHANGING = 200
+# With this many series starting or ending, a view may overstate by this share of the capacity.
+_SOME_CHANGING, _SLIGHT = 8, 0.005
 
 
 @dataclass(frozen=True)
 class Bucket:
-    """Each figure is the worst in the span, in the pool's units. Maintenance is not demand."""
+    """The worst figures in one span, in the pool's units. Maintenance is not demand."""
 
     start: datetime
     end: datetime
@@ -46,21 +46,21 @@ class Bucket:
 
 
 class Outlook:
-    """For one question."""
+    """Computes buckets within a budget of convolutions. Make a new one for each question."""
 
-    def __init__(self, lanes: Mapping[LaneKey, Node], nothing: Candidate, tally: Tally) -> None:
-        self._lanes, self._nothing, self._tally = lanes, nothing, tally
+    def __init__(self, lanes: Mapping[LaneKey, Node], nothing: Candidate, cache: SumCache) -> None:
+        self._lanes, self._nothing, self._cache = lanes, nothing, cache
         self._convolutions_left = _CONVOLUTIONS
 
     def buckets(self, times: Sequence[datetime], windows: Sequence[Maintenance]) -> list[Bucket]:
-        """One between each time and the next. The windows must be those in the ledger."""
-        scale = self._tally.scale
+        """Return a bucket from each time to the next. `windows` must be those in the ledger."""
+        scale = self._cache.scale
         edges = np.array([to_instant(time) for time in times])
         cuts = np.array([*edges, *(to_instant(t) for w in windows for t in (w.start, w.end))])
         worst = np.zeros((len(times) - 1, 6), np.int64)
-        for view, is_sharp in self._views(edges):
+        for view, is_exact in self._views(edges):
             stretches = view.unrolled()
-            needs, bounded = self._needs(view, stretches, is_sharp)
+            needs, bounded = self._needs(view, stretches, is_exact)
             starts = np.union1d(stretches.starts, cuts[(view.start < cuts) & (cuts < view.end)])
             at = stretches.starts.searchsorted(starts, "right") - 1
             closed = self._closed(starts, windows)
@@ -83,41 +83,42 @@ class Outlook:
         ]
 
     def _views(self, edges: Ints) -> Iterator[tuple[View, bool]]:
-        """Views that cover the span, each with whether it overstates nothing."""
+        """Yield views that cover the span, each with whether it is exact."""
         whole, width, splits = (int(edges[0]), int(edges[-1])), np.diff(edges).max(), 0
         changing = sum(_size(a.pieces) - _size(b.pieces) for a, b in self._series(*whole))
-        slight = _SLIGHT * self._tally.scale.capacity if changing >= _CROWD else -1
-        # The views that could be sharper, as a heap: the one that overstates most is split first.
-        blurred: list[tuple[float, int, int, View]] = []
+        slight = _SLIGHT * self._cache.scale.capacity if changing >= _SOME_CHANGING else -1
+        # The views that overstate, as a heap: the one that overstates most is split first.
+        coarse: list[tuple[float, int, int, View]] = []
         spans = [whole]
-        while spans or blurred:
+        while spans or coarse:
             if spans:
                 span = spans.pop()
-                view = View(self._lanes, self._nothing, self._tally, span)
-                if seam := view.seam_for_unrolling():
-                    heapq.heappush(blurred, (-self._excess(*span), view.start, seam, view))
+                view = View(self._lanes, self._nothing, self._cache, span)
+                if split_at := view.split_for_unrolling():
+                    heapq.heappush(coarse, (-self._excess(*span), view.start, split_at, view))
                 else:
                     yield view, True
                 continue
-            rank, start, seam, view = heapq.heappop(blurred)
-            is_too_wide = view.end - start > width and (changing < _THRONG or math.isinf(rank))
+            rank, start, split_at, view = heapq.heappop(coarse)
+            worth_splitting = changing < _MANY_CHANGING or math.isinf(rank)
+            is_too_wide = view.end - start > width and worth_splitting
             if -rank <= slight or not (splits < _SPLITS or is_too_wide):
                 yield view, False
                 continue
             within = edges[(start < edges) & (edges < view.end)]
-            if changing >= _THRONG and len(within):
-                seam = int(within[len(within) // 2])
-            spans, splits = [(start, seam), (seam, view.end)], splits + 1
+            if changing >= _MANY_CHANGING and len(within):
+                split_at = int(within[len(within) // 2])
+            spans, splits = [(start, split_at), (split_at, view.end)], splits + 1
 
     def _series(self, start: int, end: int) -> Iterator[tuple[Load, Load]]:
-        """For each lane that recurs, those alive at some time in a span, and those throughout."""
+        """Yield two loads for each recurring lane: alive at some time in a span, and throughout."""
         for key, root in self._lanes.items():
-            if key.cycle != ONCE and (load := Load(key, root, start, end, self._tally)).pieces:
+            if key.cycle != ONCE and (load := Load(key, root, start, end, self._cache)).pieces:
                 # Turned round, a span asks who began by its start and lasts to its end.
-                yield load, Load(key, root, end - 1, start + 1, self._tally)
+                yield load, Load(key, root, end - 1, start + 1, self._cache)
 
     def _excess(self, start: int, end: int) -> float:
-        """The peaks of the series that start or end in a span. Infinite if too long to unroll."""
+        """Sum the peaks of the series that start or end in a span; inf if too long to unroll."""
         excess, settings = 0, 0.0
         for load, throughout in self._series(start, end):
             if _size(load.pieces) > _size(throughout.pieces):
@@ -126,21 +127,21 @@ class Outlook:
             settings += load.settings_in(end - start)
         return excess if settings <= SETTINGS_BUDGET else math.inf
 
-    def _needs(self, view: View, stretches: Stretches, is_sharp: bool) -> tuple[Ints, Ints]:
-        """For each stretch the capacity needed, and 1 where that is only a bound."""
-        rows, bounds = stretches.rows, self._tally.bounds
+    def _needs(self, view: View, stretches: Stretches, is_exact: bool) -> tuple[Ints, Ints]:
+        """Return the capacity needed in each stretch, and 1 where that is only a bound."""
+        rows, bounds = stretches.rows, self._cache.bounds
         needs, loose = bounds.enough(rows), ~bounds.is_tight(rows)
         places = np.flatnonzero(loose)
         _, firsts, kinds = np.unique(rows[places, FINGERPRINT], True, True)
         distinct = places[firsts]
-        if not (is_sharp and self._affords(stretches.starts[distinct])):
-            return needs, (loose | (not is_sharp)).astype(np.int64)
+        if not (is_exact and self._affords(stretches.starts[distinct])):
+            return needs, (loose | (not is_exact)).astype(np.int64)
         found = [view.need(int(stretches.starts[i]), rows[i]) for i in distinct]
         needs[places] = np.array(found, np.int64)[kinds]
         return needs, np.zeros_like(needs)
 
     def _affords(self, instants: Ints) -> bool:
-        """Whether all that is alive at each of these can still be convolved."""
+        """Charge the budget for convolving all that is alive at these instants, if it lasts."""
         for instant in instants.tolist():
             if self._convolutions_left < 0:
                 return False
@@ -149,7 +150,7 @@ class Outlook:
         return self._convolutions_left >= 0 or not len(instants)
 
     def _closed(self, instants: Ints, windows: Sequence[Maintenance]) -> Ints:
-        scale, closed = self._tally.scale, np.zeros_like(instants)
+        scale, closed = self._cache.scale, np.zeros_like(instants)
         for window in windows:
             during = (to_instant(window.start) <= instants) & (instants < to_instant(window.end))
             amount = scale.to_ticks(np.array([window.amount or np.inf]))

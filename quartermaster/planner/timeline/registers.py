@@ -1,20 +1,22 @@
-"""The demands on one dimension of a pool."""
+"""A register: the demands on one dimension of a pool, sorted into lanes."""
 
 from collections.abc import Callable, Iterator
+from datetime import datetime, timedelta
 from itertools import count
 from typing import Any
 
 import numpy as np
 
+from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.time.instants import Ints, to_end, to_time
-from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.probability.bounds import CANDIDATE, FLOOR, PEAK
+from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.scales import Scale
-from quartermaster.planner.probability.tallies import Tally
 from quartermaster.planner.timeline import snapshots
-from quartermaster.planner.timeline.demands import Demand
+from quartermaster.planner.timeline.demands import Demand, demands_of
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Origin, lane_key, members_of
 from quartermaster.planner.timeline.outlook import Outlook
 from quartermaster.planner.timeline.scanning import Scan
@@ -32,12 +34,14 @@ class Register:
         size = pool.dimensions[dimension] if dimension else Dimension(pool.capacity, pool.units)
         self.units = size.units
         self.scale = Scale(size.capacity, pool.assurance, pool.correlation)
-        self._tally = Tally(self.scale, salt, fetch)
+        self.cache = SumCache(self.scale, salt, fetch)
         self._lanes: dict[LaneKey, Node] = {}
         self._serials = count()
 
-    def limit(self, effort: StepBudget) -> None:
-        self._tally.effort = effort
+    def zero_demand(self, start: datetime) -> Demand:
+        """Return an endless demand of zero: the candidate that measures the entries alone."""
+        part = Part(start=start, end=None, intervals=(Interval(timedelta(0), Constant(0)),))
+        return demands_of(part, "", self.units, self.scale, 1)[0]
 
     def member(self, origin: Origin, demand: Demand) -> Member:
         span = demand.calendar.start, demand.calendar.end
@@ -46,7 +50,7 @@ class Register:
         return member
 
     def pack(self) -> tuple[list[object], list[Ints]]:
-        return snapshots.pack(self._lanes, self._tally)
+        return snapshots.pack(self._lanes, self.cache)
 
     def unpack(self, keys: list[list[Any]], arrays: Iterator[Ints]) -> list[Member]:
         self._lanes = snapshots.unpack(keys, arrays)
@@ -56,7 +60,7 @@ class Register:
 
     def forget_demands(self) -> None:
         for root in self._lanes.values():
-            self._tally.settle(root)
+            self.cache.flush(root)
             for member in members_of(root):
                 member.demand = None
 
@@ -69,31 +73,30 @@ class Register:
             self._lanes[member.lane] = root
 
     def scan(self, demand: Demand) -> Scan:
-        return Scan(self._lanes, Candidate(demand, self._tally, throughout=True), self._tally)
+        return Scan(self._lanes, Candidate(demand, self.cache, throughout=True), self.cache)
 
-    def outlook(self, nothing: Demand) -> Outlook:
-        return Outlook(self._lanes, Candidate(nothing, self._tally, throughout=True), self._tally)
+    def outlook(self, since: datetime) -> Outlook:
+        candidate = Candidate(self.zero_demand(since), self.cache, throughout=True)
+        return Outlook(self._lanes, candidate, self.cache)
 
-    def most_needed(self, nothing: Demand) -> float:
-        candidate = Candidate(nothing, self._tally, throughout=True)
-        crunch = BottleneckSearch(self._lanes, candidate, self._tally, capacity=0).worst_crunch(0)
-        return self.scale.to_units(crunch.need) if crunch else 0.0
+    def most_needed(self, since: datetime) -> float:
+        candidate = Candidate(self.zero_demand(since), self.cache, throughout=True)
+        bottleneck = BottleneckSearch(self._lanes, candidate, self.cache, capacity=0).worst(0)
+        return self.scale.to_units(bottleneck.need) if bottleneck else 0.0
 
     def shortfall(
         self, demand: Demand, part: str, since: int, throughout: bool = False
     ) -> Shortfall | None:
-        candidate = Candidate(demand, self._tally, throughout)
-        crunch = BottleneckSearch(
-            self._lanes, candidate, self._tally, self.scale.capacity
-        ).worst_crunch(since)
-        if crunch is None:
+        candidate = Candidate(demand, self.cache, throughout)
+        search = BottleneckSearch(self._lanes, candidate, self.cache, self.scale.capacity)
+        if (bottleneck := search.worst(since)) is None:
             return None
-        scale, view = self.scale, crunch.view
-        room = scale.capacity - view.need(crunch.start, crunch.row, with_candidate=False)
-        short_by = scale.to_units(crunch.need - scale.capacity)
+        scale, view = self.scale, bottleneck.view
+        room = scale.capacity - view.need(bottleneck.start, bottleneck.row, with_candidate=False)
+        short_by = scale.to_units(bottleneck.need - scale.capacity)
         if demand.amounts is not None:
             # The register may have counted less than was asked for.
-            level = int(crunch.row[CANDIDATE]) - 1
+            level = int(bottleneck.row[CANDIDATE]) - 1
             point = demand.cuts[level] + np.argmax(demand.level(level).tails()[1:] <= scale.risk)
             short_by += demand.amounts[point] - scale.to_units(int(demand.values[point]))
         return Shortfall(
@@ -101,20 +104,20 @@ class Register:
             pool=self._pool.name,
             dimension=self._dimension,
             units=self.units,
-            start=to_time(crunch.start),
-            end=to_end(crunch.end),
+            start=to_time(bottleneck.start),
+            end=to_end(bottleneck.end),
             short_by=float(f"{short_by:.12g}"),
             largest_fit=scale.to_units(max(room, 0)),
-            probability=self._probability(crunch),
+            probability=self._probability(bottleneck),
             assurance=self._pool.assurance,
-            exact=crunch.exact,
+            exact=bottleneck.exact,
         )
 
-    def _probability(self, crunch: Bottleneck) -> float | None:
-        """Not worth a walk through a large pool for its own sake."""
-        row = crunch.row
+    def _probability(self, bottleneck: Bottleneck) -> float | None:
+        """Return the chance that demand is met; None where it takes a walk through a large pool."""
+        row = bottleneck.row
         large = sum(root.size for root in self._lanes.values()) > _QUICK_TO_TOTAL
-        by_bound = self._tally.bounds.risk_together < 1 or crunch.view.leaves_to_bound(row)
+        by_bound = self.cache.bounds.risk_together < 1 or bottleneck.view.leaves_to_bound(row)
         if large and by_bound and row[FLOOR] != row[PEAK]:
             return None
-        return crunch.view.total(crunch.start, row).chance_met(self.scale)
+        return bottleneck.view.total(bottleneck.start, row).chance_met(self.scale)

@@ -1,4 +1,4 @@
-"""Walk through time in order, for questions that the fullest stretch alone does not answer."""
+"""Scanning time in order, for free capacity and for the first opening."""
 
 from collections.abc import Iterator, Mapping
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from quartermaster.model.time.instants import DAY, NEVER, Ints
 from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR
-from quartermaster.planner.probability.tallies import Tally
+from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.lanes import LaneKey, Node
 from quartermaster.planner.timeline.views import Candidate, View
 
@@ -16,22 +16,24 @@ _COST_OF_A_VIEW = 500
 
 
 class Scan:
-    def __init__(self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally) -> None:
-        self._lanes, self._candidate, self._tally = lanes, candidate, tally
+    def __init__(
+        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache
+    ) -> None:
+        self._lanes, self._candidate, self._cache = lanes, candidate, cache
 
     def needs(self, start: int, end: int, *, exact: bool) -> Iterator[tuple[Ints, Ints, Ints]]:
-        """Batches of starts, ends and needed capacities.
+        """Yield the starts, ends and needed capacities of stretches, in batches.
 
         Unless `exact`, a need is only sure to be on the right side of the capacity.
         """
-        bounds, scale = self._tally.bounds, self._tally.scale
+        bounds, scale = self._cache.bounds, self._cache.scale
         spans = [(start, end)]
         while spans:
-            view = View(self._lanes, self._candidate, self._tally, spans.pop())
+            view = View(self._lanes, self._candidate, self._cache, spans.pop())
             if not exact and (most := bounds.enough(view.worst_row()[None]))[0] <= scale.capacity:
                 yield np.array([view.start]), np.array([view.end]), most
-            elif seam := view.seam_for_unrolling():
-                spans += [(seam, view.end), (view.start, seam)]
+            elif split_at := view.split_for_unrolling():
+                spans += [(split_at, view.end), (view.start, split_at)]
             else:
                 stretches = view.unrolled()
                 rows = stretches.rows
@@ -46,12 +48,12 @@ class Scan:
                 yield stretches.starts, stretches.ends, needs
 
     def first_opening(self, start: int, length: int, latest: int) -> int | None:
-        """The earliest time from `start` to `latest` from which the candidate fits for `length`."""
+        """Return the earliest time, `start` to `latest`, at which the candidate fits `length`."""
         opened, position, reach, budget = start, start, max(4 * length, 4 * DAY), _STRETCHES_BUDGET
         while position < NEVER:
             until = min(position + reach, NEVER)
             for starts, ends, needs in self.needs(position, until, exact=False):
-                blocked = needs > self._tally.scale.capacity
+                blocked = needs > self._cache.scale.capacity
                 opens = np.append(opened, ends[blocked])
                 closes = np.append(starts[blocked], ends[-1])
                 long_enough = np.flatnonzero(closes - opens >= length)

@@ -1,4 +1,4 @@
-"""Find the stretch in which a candidate needs most capacity, if that is more than there is.
+"""The admission test: find the stretch in which a candidate is furthest above the capacity.
 
 Branch and bound over time: a view of a span can only overstate demand, so a view that fits
 clears its whole span, and the fullest view is split until it overstates nothing.
@@ -12,7 +12,7 @@ import numpy as np
 
 from quartermaster.model.time.instants import Ints
 from quartermaster.planner.probability.bounds import CANDIDATE, FINGERPRINT
-from quartermaster.planner.probability.tallies import Tally
+from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.lanes import LaneKey, Node
 from quartermaster.planner.timeline.views import Candidate, View
 
@@ -26,7 +26,7 @@ _HOPELESS = 1.5
 
 @dataclass(order=True)
 class Bottleneck:
-    """Ordered with the greatest need first, and then the earliest."""
+    """A stretch that needs more than the capacity. Ordered by greatest need, then by start."""
 
     rank: tuple[int, int]
     need: int = field(compare=False)
@@ -39,35 +39,34 @@ class Bottleneck:
 
 class BottleneckSearch:
     def __init__(
-        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally, capacity: int
+        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache, capacity: int
     ) -> None:
-        self._lanes, self._candidate, self._tally = lanes, candidate, tally
+        self._lanes, self._candidate, self._cache = lanes, candidate, cache
         self._capacity = capacity
         self._totals_left = _TOTALS_BUDGET
 
-    def worst_crunch(self, since: int) -> Bottleneck | None:
+    def worst(self, since: int) -> Bottleneck | None:
         calendar = self._candidate.demand.calendar
-        queue = self._crunches((max(calendar.start, since), calendar.end))
+        queue = self._bottlenecks((max(calendar.start, since), calendar.end))
         looks_left = _UNFOLDED_LOOKS
         while queue:
-            crunch = heapq.heappop(queue)
-            view = crunch.view
-            if view.seam is None or not (looks_left or view.has_edges):
+            bottleneck = heapq.heappop(queue)
+            view = bottleneck.view
+            if view.split_at is None or not (looks_left or view.has_edges):
                 # A shortfall that is certain tells the tenant more than a larger one that is not.
-                return (
-                    crunch if crunch.exact else min((c for c in queue if c.exact), default=crunch)
-                )
+                certain = (each for each in queue if each.exact)
+                return bottleneck if bottleneck.exact else min(certain, default=bottleneck)
             looks_left -= not view.has_edges
-            for half in self._crunches((view.start, view.seam), (view.seam, view.end)):
+            for half in self._bottlenecks((view.start, view.split_at), (view.split_at, view.end)):
                 heapq.heappush(queue, half)
         return None
 
-    def _crunches(self, *spans: tuple[int, int]) -> list[Bottleneck]:
-        views = (View(self._lanes, self._candidate, self._tally, s) for s in spans if s[0] < s[1])
-        return [crunch for view in views if (crunch := self._crunch_in(view))]
+    def _bottlenecks(self, *spans: tuple[int, int]) -> list[Bottleneck]:
+        views = (View(self._lanes, self._candidate, self._cache, s) for s in spans if s[0] < s[1])
+        return [bottleneck for view in views if (bottleneck := self._bottleneck_in(view))]
 
-    def _crunch_in(self, view: View) -> Bottleneck | None:
-        bounds = self._tally.bounds
+    def _bottleneck_in(self, view: View) -> Bottleneck | None:
+        bounds = self._cache.bounds
         if bounds.enough(view.worst_row()) <= self._capacity:
             return None
         stretches = view.stretches()
@@ -90,8 +89,8 @@ class BottleneckSearch:
         return Bottleneck((-most, start), most, start, end, rows[worst], view, exact)
 
     def _need(self, view: View, instant: int, row: Ints, enough: int) -> tuple[int, bool]:
-        """The capacity needed in a stretch, and whether that is exact rather than a bound."""
-        if self._tally.bounds.is_tight(row) and not view.unfolded:
+        """Return the capacity needed in a stretch, and whether that is exact or a bound."""
+        if self._cache.bounds.is_tight(row) and not view.unfolded:
             return int(enough), True
         hopeless = view.has_edges and enough > _HOPELESS * self._capacity
         if hopeless or not view.has_totals or not self._totals_left or view.leaves_to_bound(row):

@@ -1,4 +1,4 @@
-"""A register's lanes as bytes: who is where and the largest sums, without the demands."""
+"""Serialising a register's lanes: the trees and their largest sums, without the demands."""
 
 import heapq
 import io
@@ -12,8 +12,8 @@ import numpy as np
 
 from quartermaster.model.time.calendars import Cycle
 from quartermaster.model.time.instants import Ints
+from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.sums import Sum
-from quartermaster.planner.probability.tallies import Tally
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Origin
 
 # A snapshot is only a cache. Raise this whenever rows, lanes or the way parts compile change.
@@ -37,8 +37,8 @@ def read_arrays(data: bytes) -> tuple[dict[str, Any], Iterator[Ints]]:
     return json.loads(stream.readline()), (np.load(stream) for _ in repeat(None))
 
 
-def pack(lanes: Mapping[LaneKey, Node], tally: Tally) -> tuple[list[object], list[Ints]]:
-    summed = _largest_nodes(list(lanes.values()), tally)
+def pack(lanes: Mapping[LaneKey, Node], cache: SumCache) -> tuple[list[object], list[Ints]]:
+    summed = _largest_nodes(list(lanes.values()), cache)
     arrays: list[Ints] = []
     for root in lanes.values():
         nodes = list(_in_order(root))
@@ -58,9 +58,8 @@ def unpack(keys: list[list[Any]], arrays: Iterator[Ints]) -> dict[LaneKey, Node]
         if size == _FORK:
             built = Node([], [node(key, members, shape), node(key, members, shape)])
         else:
-            built = Node(
-                [Member.of(Origin(*m[:2]), key, *m[2:]) for m in islice(members, size)], []
-            )
+            leaf = [Member.of(Origin(*m[:2]), key, *m[2:]) for m in islice(members, size)]
+            built = Node(leaf, [])
         built.sum = total
         return built
 
@@ -80,12 +79,12 @@ def _in_order(node: Node) -> Iterator[Node]:
         stack += reversed(node.children)
 
 
-def _largest_nodes(roots: list[Node], tally: Tally) -> dict[Node, Sum]:
+def _largest_nodes(roots: list[Node], cache: SumCache) -> dict[Node, Sum]:
     queue = [(-root.size, id(root), root) for root in roots]
     heapq.heapify(queue)
     chosen, room = {}, _SUM_BYTES
     while queue and room > 0 and (node := heapq.heappop(queue)[2]).size >= _WORTH_A_SUM:
-        chosen[node] = tally.sum_of(node)
+        chosen[node] = cache.sum_of(node)
         room -= chosen[node].deltas.nbytes
         for child in node.children:
             heapq.heappush(queue, (-child.size, id(child), child))

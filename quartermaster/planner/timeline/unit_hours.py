@@ -25,7 +25,7 @@ _AT_ONCE = 52 * WEEK
 
 
 class UnitHours(NamedTuple):
-    """If demand were always at its least, at its mean, and at its most."""
+    """The unit-hours if demand were always at its least, at its mean, and at its most."""
 
     floor: float
     expected: float
@@ -35,7 +35,7 @@ class UnitHours(NamedTuple):
 def unit_hours(
     part: Part, pool: Pool, start: datetime, end: datetime, cuts: Sequence[Cut] = ()
 ) -> UnitHours:
-    """In real hours, so a day can have 23 or 25. Within a cut, demand counts up to what is left."""
+    """Integrate the part over real hours (23 to 25 a day). In a cut, only up to what is left."""
 
     @cache
     def points(quantity: Quantity) -> tuple[Floats, Floats]:
@@ -57,9 +57,8 @@ def unit_hours(
     pieces, total = segments(part), np.zeros(3)
     for opens, closes in pairwise(sorted(edge for edge in edges if first <= edge <= last)):
         added = sum((size for since, until, size in spikes if since <= opens < until), nothing)
-        most = min(
-            (left for since, until, left in caps if since <= opens < until), default=math.inf
-        )
+        lefts = (left for since, until, left in caps if since <= opens < until)
+        most = min(lefts, default=math.inf)
         idle = closes - opens
         for calendar, growth in pieces:
             for level, length in _time_at_each_level(calendar, opens, closes):

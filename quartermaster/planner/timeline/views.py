@@ -1,16 +1,16 @@
-"""All demand on a pool during one span, with a candidate's added."""
+"""A view: all demand on one dimension of a pool during a span, with a candidate's added."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
-from quartermaster.model.time.instants import DAY, WEEK, Ints
+from quartermaster.model.time.instants import DAY, WEEK, Ints, Span
 from quartermaster.planner.probability import totals
 from quartermaster.planner.probability.bounds import CANDIDATE, PEAK, RIVALS, TOGETHER
+from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.sums import Sum, add_at_instants
-from quartermaster.planner.probability.tallies import Tally
-from quartermaster.planner.probability.totals import Level, Total
+from quartermaster.planner.probability.totals import DemandLevel, Total
 from quartermaster.planner.timeline import folding
 from quartermaster.planner.timeline.demands import Demand
 from quartermaster.planner.timeline.lanes import LaneKey, Node, lane_key
@@ -18,6 +18,8 @@ from quartermaster.planner.timeline.loads import Load
 
 # Up to this many settings, unrolling a span is quicker than folding it.
 _SHORT_SETTINGS = 3_000
+# A span longer than this is folded however few settings it has.
+_LONG = 5000 * WEEK
 # How much of a span that does not fold is split off at a time, to be looked at exactly.
 _HEAD_SETTINGS = 20_000
 # With fewer demands than this, convolving is always worth its time.
@@ -27,10 +29,10 @@ _LARGE = 2_000
 class Candidate:
     """The demand under test. It is judged where it can be above zero, or else `throughout`."""
 
-    def __init__(self, demand: Demand, tally: Tally, throughout: bool = False) -> None:
-        tally.effort.spend(1 + len(demand.cuts) / 50 + len(demand.values) / 500)
+    def __init__(self, demand: Demand, cache: SumCache, throughout: bool = False) -> None:
+        cache.budget.spend(1 + len(demand.cuts) / 50 + len(demand.values) / 500)
         self.demand, self.key = demand, lane_key(demand)
-        self.rows = tally.bounds.rows(demand)
+        self.rows = cache.bounds.rows(demand)
         judged = (self.rows[:, PEAK] > 0) | throughout
         self.rows[:, CANDIDATE] = np.arange(1, len(self.rows) + 1) * judged
         self.sum = Sum.of(demand.calendar, self.rows)
@@ -46,19 +48,20 @@ class Stretches:
 
 
 class View:
-    """It overstates demand until it is `settled`; split it at `seam` to see more sharply."""
+    """The loads of one span. It overstates demand until `settled`; to refine it, split it."""
 
     def __init__(
-        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, tally: Tally, span: folding.Span
+        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache, span: Span
     ) -> None:
         self.start, self.end = span
-        self._candidate, self._tally = candidate, tally
-        loads = {key: Load(key, lanes.get(key), *span, tally) for key in (*lanes, candidate.key)}
+        self._candidate, self._cache = candidate, cache
+        loads = {key: Load(key, lanes.get(key), *span, cache) for key in (*lanes, candidate.key)}
         loads[candidate.key].candidate = candidate.demand, candidate.sum
         self._loads = [load for load in loads.values() if load.pieces or load.candidate]
-        tally.effort.spend(1 + len(self._loads) / 5)
+        cache.budget.spend(1 + len(self._loads) / 5)
         self._is_large = sum(root.size for root in lanes.values()) >= _LARGE
-        self.seam: int | None = None
+        # Where to split it for a more exact answer; set by `stretches`.
+        self.split_at: int | None = None
         # True when it counts demands as alive throughout that are not.
         self.has_edges = False
         # True when calendars could not be folded, so that splitting may never end.
@@ -68,7 +71,7 @@ class View:
 
     @property
     def settled(self) -> bool:
-        return self.seam is None and not self.unfolded
+        return self.split_at is None and not self.unfolded
 
     def worst_row(self) -> Ints:
         row: Ints = np.add.reduce([load.worst_row for load in self._loads])
@@ -78,8 +81,8 @@ class View:
         parts = [self._unroll(*span) for span in self._spans()]
         return Stretches(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def seam_for_unrolling(self) -> int | None:
-        """Where to split the span, unless it can be unrolled whole and overstate nothing."""
+    def split_for_unrolling(self) -> int | None:
+        """Return where to split the span, or None if it can be unrolled whole and exactly."""
         recurring = [load for load in self._loads if load.recurs]
         if edges := sorted(edge for load in recurring for edge in load.edges()):
             return edges[len(edges) // 2]
@@ -90,33 +93,32 @@ class View:
     def unrolled(self) -> Stretches:
         return Stretches(*self._unroll(self.start, self.end))
 
-    def _spans(self) -> list[folding.Span]:
+    def _spans(self) -> list[Span]:
         recurring = [load for load in self._loads if load.recurs]
         edges = [edge for load in recurring for edge in load.edges()]
         spans = [(self.start, self.end)]
-        if folding.settings_in(recurring, self.end - self.start) > _SHORT_SETTINGS or (
-            recurring and self.end - self.start > 5000 * WEEK
-        ):
+        span = self.end - self.start
+        if folding.settings_in(recurring, span) > _SHORT_SETTINGS or (recurring and span > _LONG):
             for load in self._loads:
                 if not load.recurs and (changes := load.edges()):
                     load.flat, self.has_totals = True, False
                     edges += changes
             spans = self._fold(recurring)
         if edges:
-            self.has_edges, self.seam = True, sorted(edges)[len(edges) // 2]
+            self.has_edges, self.split_at = True, sorted(edges)[len(edges) // 2]
         elif self.unfolded:
             length = int(WEEK * _HEAD_SETTINGS / folding.settings_in(recurring, WEEK))
-            self.seam = self.start + length if 0 < length < self.end - self.start else None
+            self.split_at = self.start + length if 0 < length < span else None
         return spans
 
-    def _fold(self, recurring: list[Load]) -> list[folding.Span]:
+    def _fold(self, recurring: list[Load]) -> list[Span]:
         """Flatten the loads that fold worst, until the rest fold."""
         usual = [load for load in recurring if not folding.is_odd(load)]
         for kept in (recurring, usual, [load for load in usual if load.cycle.length <= WEEK], []):
             if spans := folding.fold(kept, self.start, self.end):
                 break
             self.unfolded = True
-            self._tally.effort.spend(10)
+            self._cache.budget.spend(10)
         for load in set(recurring) - set(kept):
             load.flat = True
         return spans or []
@@ -126,7 +128,7 @@ class View:
             (np.array([start]), load.worst_row[None]) if load.flat else load.steps(start, end)
             for load in self._loads
         ]
-        self._tally.effort.spend(len(steps) / 10 + sum(len(rows) for _, rows in steps) / 1000)
+        self._cache.budget.spend(len(steps) / 10 + sum(len(rows) for _, rows in steps) / 1000)
         starts, rows = steps[0]
         if len(steps) > 1:
             starts, changes = add_at_instants(
@@ -142,22 +144,21 @@ class View:
         return starts, np.append(starts[1:], end), rows[differs]
 
     def leaves_to_bound(self, row: Ints) -> bool:
-        return self._is_large and self._tally.bounds.is_close(row)
+        return self._is_large and self._cache.bounds.is_close(row)
 
     def need(self, instant: int, row: Ints, with_candidate: bool = True) -> int:
-        """The capacity needed in the stretch that has this instant and row."""
-        bounds = self._tally.bounds
+        """Return the capacity needed in the stretch that has this instant and row."""
+        bounds = self._cache.bounds
         counted = row.copy() if with_candidate else self._booked(row)
         if counted[RIVALS] and bounds.risk_together < 1 and not self.unfolded:
-            counted[TOGETHER] -= totals.surplus(
-                self._levels_at(instant, False), bounds.risk_together
-            )
+            levels = self._levels_at(instant, with_candidate=False)
+            counted[TOGETHER] -= totals.surplus(levels, bounds.risk_together)
             counted[RIVALS] = 0
         enough = int(bounds.enough(counted))
         if (bounds.is_tight(counted) and not self.unfolded) or self.leaves_to_bound(row):
             return enough
         total = self.total(instant, row) if with_candidate else self._booked_total(instant, row)
-        return min(total.needed(self._tally.scale), enough)
+        return min(total.needed(self._cache.scale), enough)
 
     def total(self, instant: int, row: Ints) -> Total:
         if self.unfolded:
@@ -169,29 +170,28 @@ class View:
             if demand.group or (booked := self._booked_total(instant, row)).apart.rounded:
                 return self._total_at(instant, with_candidate=True)
             level = Total.of(demand.level(row[CANDIDATE] - 1))
-            return totals.add([booked, level], self._tally.scale)
+            return totals.add([booked, level], self._cache.scale)
 
         # Remembered under its row, this is the next candidate's booked total.
-        return self._tally.total_with_row(row, compute)
+        return self._cache.total_with_row(row, compute)
 
     def _booked(self, row: Ints) -> Ints:
-        """The row without the candidate. In an unfolded view it can only overstate."""
+        """Return the row without the candidate. In an unfolded view it can only overstate."""
         booked: Ints = row - self._candidate.rows[row[CANDIDATE] - 1] * (not self.unfolded)
         return booked
 
     def _booked_total(self, instant: int, row: Ints) -> Total:
         if self.unfolded:
             return self._total_at(instant, with_candidate=False)
-        return self._tally.total_with_row(self._booked(row), lambda: self._total_at(instant, False))
+        return self._cache.total_with_row(self._booked(row), lambda: self._total_at(instant, False))
 
-    def _levels_at(self, instant: int, with_candidate: bool) -> list[Level]:
+    def _levels_at(self, instant: int, with_candidate: bool) -> list[DemandLevel]:
         tied = (load for load in self._loads if load.is_tied)
         return [level for load in tied for level in load.levels_at(instant, with_candidate)]
 
     def _total_at(self, instant: int, with_candidate: bool) -> Total:
-        scale = self._tally.scale
+        scale = self._cache.scale
         free = (load for load in self._loads if not load.is_tied)
         terms = [term for load in free for term in load.totals_at(instant, with_candidate)]
-        return totals.add(
-            terms + totals.untie(self._levels_at(instant, with_candidate), scale), scale
-        )
+        terms += totals.untie(self._levels_at(instant, with_candidate), scale)
+        return totals.add(terms, scale)

@@ -1,7 +1,4 @@
-"""Writing down what a settlement has decided, and telling the tenants.
-
-What has become of a degraded part's cuts since they were made.
-"""
+"""Recording that a part is degraded, moved or restored, and telling its tenant."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -23,58 +20,14 @@ from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef
 
-
-def still_to_come(cuts: Iterable[Cut], now: datetime) -> tuple[Cut, ...]:
-    return tuple(
-        replace(cut, start=max(cut.start, now)) for cut in cuts if cut.end is None or now < cut.end
-    )
-
-
-def leaves_all_the_room(cut: Cut, ledger: Ledger, part: Part, tenant: str) -> bool:
-    """Whether, somewhere in the cut, the ledger has room for just what is left and no more."""
-    so_far = outside(part, [Cut(cut.end, None, 0)]) if cut.end else part
-    return so_far is not None and ledger.room(so_far, tenant, cut.start) == cut.left
-
-
-def changes(before: Degradation | None, cuts: Sequence[Cut]) -> tuple[Cut, ...]:
-    """The pieces of these cuts that leave another amount than was left before."""
-    earlier = before.cuts if before else ()
-    edges = {to_instant(edge) for cut in earlier for edge in (cut.start, cut.end)}
-    found: list[Cut] = []
-    for cut in cuts:
-        first, last = to_instant(cut.start), to_instant(cut.end)
-        pieces = pairwise([first, *sorted(edge for edge in edges if first < edge < last), last])
-        spans = joined(p for p in pieces if _left(before, to_time(p[0])) != cut.left)
-        found += (Cut(to_time(start), to_end(end), cut.left) for start, end in spans)
-    return tuple(found)
-
-
-def takes_more(before: Degradation | None, cuts: Sequence[Cut]) -> bool:
-    """Whether at any time they leave less than was left before."""
-    ends = [cut.end for cut in (before.cuts if before else ()) if cut.end]
-    return any(
-        cut.left < _left(before, time)
-        for cut in cuts
-        for time in (cut.start, *ends)
-        if cut.start <= time and (cut.end is None or time < cut.end)
-    )
-
-
-def _left(degradation: Degradation | None, time: datetime) -> float:
-    left = degradation.left_at(time) if degradation else None
-    return inf if left is None else left
-
-
-# The part if it fits, here or elsewhere. None for a hold that does not.
+# What becomes of an entry: its part if it fits, here or elsewhere. None for a hold that does not.
 Outcome = Part | Degradation | None
-
-_SITE = "site"
 
 
 def apply_outcome(
     work: UnitOfWork, claimant: Claimant, before: Degradation | None, outcome: Outcome
 ) -> Effect | None:
-    """None if the part stays as it was."""
+    """Store and announce what became of a part. Returns None if it stays as it was."""
     if outcome == (before or claimant.part):
         return None
     name, pool = claimant.part.name, claimant.part.placed_in
@@ -110,7 +63,7 @@ def apply_outcome(
         detail = f'Part "{name}" was moved from pool "{pool}" to "{outcome.pool}".'
         effect = replace(effect, kind="moved", pool=outcome.placed_in)
         agreement = _move(work, agreement, place, outcome)
-    work.audit(_SITE, f"agreement.{effect.kind}", agreement.key, detail)
+    work.audit("site", f"agreement.{effect.kind}", agreement.key, detail)
     notify(work.records, agreement, event, detail, work.now)
     return replace(effect, agreement=agreement.key, agreement_id=agreement.agreement_id)
 
@@ -137,3 +90,44 @@ def _describe(degradation: Degradation, units: str) -> str:
         for cut in degradation.cuts
     )
     return f'{degradation.cause} Part "{degradation.part}" is assured of at most {cuts}.'
+
+
+def still_to_come(cuts: Iterable[Cut], now: datetime) -> tuple[Cut, ...]:
+    return tuple(
+        replace(cut, start=max(cut.start, now)) for cut in cuts if cut.end is None or now < cut.end
+    )
+
+
+def leaves_all_the_room(cut: Cut, ledger: Ledger, part: Part, tenant: str) -> bool:
+    """Whether, somewhere in the cut, the ledger has room for just what is left and no more."""
+    so_far = outside(part, [Cut(cut.end, None, 0)]) if cut.end else part
+    return so_far is not None and ledger.room(so_far, tenant, cut.start) == cut.left
+
+
+def changes(before: Degradation | None, cuts: Sequence[Cut]) -> tuple[Cut, ...]:
+    """Return the pieces of these cuts that leave another amount than was left before."""
+    earlier = before.cuts if before else ()
+    edges = {to_instant(edge) for cut in earlier for edge in (cut.start, cut.end)}
+    found: list[Cut] = []
+    for cut in cuts:
+        first, last = to_instant(cut.start), to_instant(cut.end)
+        pieces = pairwise([first, *sorted(edge for edge in edges if first < edge < last), last])
+        spans = joined(p for p in pieces if _left(before, to_time(p[0])) != cut.left)
+        found += (Cut(to_time(start), to_end(end), cut.left) for start, end in spans)
+    return tuple(found)
+
+
+def takes_more(before: Degradation | None, cuts: Sequence[Cut]) -> bool:
+    """Whether at any time the cuts leave less than was left before."""
+    ends = [cut.end for cut in (before.cuts if before else ()) if cut.end]
+    return any(
+        cut.left < _left(before, time)
+        for cut in cuts
+        for time in (cut.start, *ends)
+        if cut.start <= time and (cut.end is None or time < cut.end)
+    )
+
+
+def _left(degradation: Degradation | None, time: datetime) -> float:
+    left = degradation.left_at(time) if degradation else None
+    return inf if left is None else left

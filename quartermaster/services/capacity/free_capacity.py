@@ -31,10 +31,9 @@ class FreeCapacity:
             self.left[name] -= amount * size
 
     def most(self, each: Mapping[str, float]) -> float:
-        """The largest amount that fits, of units that each take this much."""
-        return max(
-            round_amount(min(self.left[name] / size for name, size in self._sizes(each).items())), 0
-        )
+        """Return the largest amount that fits, of units that each take this much."""
+        fitting = min(self.left[name] / size for name, size in self._sizes(each).items())
+        return max(round_amount(fitting), 0)
 
     @property
     def is_overdrawn(self) -> bool:
@@ -45,7 +44,7 @@ class FreeCapacity:
 
 
 def auction_size(records: Repositories, pool: Pool, time: datetime) -> float:
-    """What the bids share then. Maintenance comes out of the auction before it touches leases."""
+    """Return what the bids share at a time. Maintenance comes out of the auction before leases."""
     if (auction := records.settings.get().tariff.auctions.get(pool.name)) is None:
         return 0
     usable = FreeCapacity(pool, records.maintenance.current(time), time).left[None]
@@ -53,6 +52,6 @@ def auction_size(records: Repositories, pool: Pool, time: datetime) -> float:
 
 
 def even_share(pool: Pool) -> dict[str, float]:
-    """By dimension, what goes with one unit when the pool is divided evenly."""
+    """Return what goes with one unit, by dimension, when the pool is divided evenly."""
     sizes = pool.dimensions.items() if pool.capacity else ()
     return {name: size.capacity / pool.capacity for name, size in sizes}

@@ -1,4 +1,4 @@
-"""Taking capacity out of use for a while."""
+"""Maintenance windows, and the other capacity that is kept from leasing: the auction's."""
 
 import secrets
 from collections.abc import Collection, Iterator, Sequence
@@ -13,7 +13,7 @@ from quartermaster.model.limits import check_label
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
-from quartermaster.planner.overload.alternatives import may_stand_in
+from quartermaster.planner.overload.alternatives import may_substitute
 from quartermaster.services.capacity.free_capacity import auction_size, even_share
 from quartermaster.services.capacity.overload import resolve_overload
 from quartermaster.services.site import Site
@@ -41,7 +41,7 @@ def plan(
     displace: bool = False,
     dry_run: bool = False,
 ) -> tuple[Maintenance, list[Effect]]:
-    """A window that moves or degrades anyone needs `displace`, but a dry run of it does not."""
+    """Add a maintenance window. One that moves or degrades anyone needs `displace` or `dry_run`."""
     start = max(start, now)
     if end is not None and end <= start:
         raise InvalidRequest("The end of the maintenance must come after its start, and after now.")
@@ -91,11 +91,11 @@ def cancel(site: Site, key: str, now: datetime) -> list[Effect]:
 def changing_capacity(
     site: Site, now: datetime, names: Collection[str], coming: Sequence[Pool] = ()
 ) -> Iterator[UnitOfWork]:
-    """Locks these pools and, if their agreements could move, where to and whose they are."""
+    """Open a transaction that locks these pools, their substitutes and tenants that may move."""
     with site.transaction(now) as work:
         pools = [*work.records.pools.all(), *coming]
-        homes = [pool for pool in pools if pool.name in names]
-        others = {pool.name for pool in pools for home in homes if may_stand_in(pool, home)}
+        changing = [pool for pool in pools if pool.name in names]
+        others = {p.name for p in pools if any(may_substitute(p, each) for each in changing)}
         work.lock_tenants(work.records.claims.tenants_in(names) if others else ())
         work.lock({*names, *others})
         yield work
@@ -108,7 +108,7 @@ def enter_window(work: UnitOfWork, window: Maintenance) -> None:
 
 
 def enter_auction(work: UnitOfWork, name: str) -> None:
-    """Keep what the bids share out of leasing. Again after each change of size or of windows."""
+    """Set the auction's capacity aside in the ledger. Call after each change of size or windows."""
     release_auction(work, name)
     pool, records = work.ledgers[name].pool, work.records
     windows = [window for window in records.maintenance.current(work.now) if window.pool == name]
@@ -126,7 +126,7 @@ def release_auction(work: UnitOfWork, name: str) -> None:
 def _set_aside(
     work: UnitOfWork, owner: str, pool: Pool, amount: float, start: datetime, end: datetime | None
 ) -> None:
-    """It takes the same share of each of the pool's dimensions."""
+    """Book an amount for no tenant, with the same share of each of the pool's dimensions."""
     # A hair less, so that rounding never makes the whole pool more than all of it.
     each = {name: Constant(size * (1 - 1e-12)) for name, size in even_share(pool).items()}
     level = (Interval(timedelta(0), Constant(amount)),)

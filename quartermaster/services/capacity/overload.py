@@ -15,7 +15,11 @@ from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degrad
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import to_instant
 from quartermaster.planner.effort import StepBudget
-from quartermaster.planner.overload.alternatives import alternatives, may_stand_in, moved_elsewhere
+from quartermaster.planner.overload.alternatives import (
+    alternatives,
+    may_substitute,
+    moved_elsewhere,
+)
 from quartermaster.planner.overload.victim_selection import Claimant, cuts_for, make_room, remainder
 from quartermaster.planner.timeline.demands import Rival
 from quartermaster.services.agreements.admission import Admission
@@ -32,7 +36,7 @@ from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef, RankedEntry
 from quartermaster.store.database import Repositories
 
-# Once the clock alone can change what fits, this is how often that is looked for.
+# How often to re-plan once the clock alone can change what fits.
 _TICK = timedelta(minutes=1)
 
 
@@ -42,7 +46,7 @@ def restore_degraded(site: Site, now: datetime) -> None:
         waiting = records.degradations.tenants_by_pool()
         pools = records.pools.all() if waiting else []
     for pool in (pool for pool in pools if pool.name in waiting):
-        near = [pool, *(other for other in pools if may_stand_in(other, pool))]
+        near = [pool, *(other for other in pools if may_substitute(other, pool))]
         names = [each.name for each in near]
         with site.reading() as records:
             causes = records.degradations.releases(names, now), near, records.settings.get()
@@ -60,7 +64,7 @@ def restore_degraded(site: Site, now: datetime) -> None:
 
 
 def _steady_until(records: Repositories, pool: str, now: datetime, *, may_move: bool) -> datetime:
-    """What has passed counts no more: in a cut, or anywhere in a part that could move."""
+    """Return when time alone could first help: at a cut's start, or that of a movable part."""
     if may_move:
         first = records.degradations.first_start(pool)
     else:
@@ -75,7 +79,7 @@ def resolve_overload(
     cause: str | None = None,
     displaced: Iterable[RankedEntry] | None = None,
 ) -> list[Effect]:
-    """Look again at what is degraded. With a cause, others give way too: `displaced`, or anyone.
+    """Re-plan the degraded parts. With a cause, others give way too: `displaced`, or anyone.
 
     Only the agreements of locked tenants move, and only to locked pools. A cause that takes
     nothing from anyone has no effects, whatever else was due.
@@ -110,9 +114,7 @@ class _OverloadResolution:
         self._ledger, self._records = work.ledgers[pool], work.records
         self._before = work.records.degradations.in_pool(pool)
         self._priorities = work.records.settings.get().priorities
-        self._may_move = any(
-            may_stand_in(other, self._ledger.pool) for other in work.pools.values()
-        )
+        self._may_move = any(may_substitute(p, self._ledger.pool) for p in work.pools.values())
         # Until a cause, or a part that gains, takes room, each part still has what was left to it.
         self._is_disturbed = cause is not None
         # By entry, the ids under which the remainder of a degraded part stands in the ledger.
@@ -132,18 +134,15 @@ class _OverloadResolution:
             outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
         for key, part in self._before.keys() - {(c.owner, c.part.name) for c in queue}:
             self._records.degradations.put(key, part, None, self._work.now)
-        effects = (
-            apply_outcome(self._work, c, self._earlier(c), outcome) for c, outcome in outcomes
-        )
+        effects = (apply_outcome(self._work, c, self._earlier(c), new) for c, new in outcomes)
         return [effect for effect in effects if effect]
 
     def _take_out(self, displaced: Iterable[RankedEntry] | None) -> list[Claimant]:
-        """Highest first."""
+        """Remove the entries to re-plan from the ledger, and return them, highest rank first."""
         claims, out = self._records.claims, list(map(self._claimant, displaced or ()))
         if self._cause and displaced is None:
-            everyone = (
-                c for c in claims.all(self._pool) if not c.entry.owner.startswith(MAINTENANCE)
-            )
+            entries = claims.all(self._pool)
+            everyone = (c for c in entries if not c.entry.owner.startswith(MAINTENANCE))
             out = make_room(self._ledger, map(self._claimant, everyone), self._work.now)
         degraded = map(self._claimant, claims.of_degraded(self._pool) if self._before else ())
         out += (c for c in degraded if self._earlier(c))
@@ -200,7 +199,7 @@ class _OverloadResolution:
         )
 
     def _cuts(self, claimant: Claimant, known: tuple[Cut, ...]) -> tuple[Cut, ...] | None:
-        """There are none if the part fits. A hold that does not fit gives None."""
+        """Return the part's cuts: empty if it fits, and None for a hold that does not."""
         ledger, part, tenant, now = self._ledger, claimant.part, claimant.tenant, self._work.now
         pieces = remainder(part, known, ledger.pool.units) if known and self._is_disturbed else ()
         is_intact = not any(ledger.shortfall(piece, tenant, now) for piece in pieces)
@@ -220,15 +219,15 @@ class _OverloadResolution:
         agreement = agreement_of(self._work, claimant)
         if agreement.state is not State.OBSERVED:
             return None
-        desk = Admission(self._work, claimant.tenant, agreement.key).desk()
-        return moved_elsewhere(desk, agreement, claimant.part)
+        context = Admission(self._work, claimant.tenant, agreement.key).desk()
+        return moved_elsewhere(context, agreement, claimant.part)
 
     def _with_alternatives(self, claimant: Claimant, outcome: Outcome) -> Outcome:
         part = claimant.part
         if not isinstance(outcome, Degradation) or outcome is self._earlier(claimant):
             return outcome
-        desk = Admission(self._work, claimant.tenant, claimant.owner).desk({part.name: part})
+        context = Admission(self._work, claimant.tenant, claimant.owner).desk({part.name: part})
         with self._ledger.trial():
             for id in self._tentative[claimant.id]:
                 self._ledger.remove(id)
-            return replace(outcome, alternatives=alternatives(desk, part, outcome.cuts))
+            return replace(outcome, alternatives=alternatives(context, part, outcome.cuts))

@@ -1,8 +1,9 @@
-"""A booking of higher priority takes the place of what was sold as preemptible."""
+"""Preemption: a booking of higher priority displaces agreements that were sold as preemptible."""
 
 from collections.abc import Sequence
 
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.planner.overload.victim_selection import has_demand
@@ -14,36 +15,33 @@ from quartermaster.store.capacity.entries import EntryRef, RankedEntry
 
 
 def arrange_or_preempt(
-    work: UnitOfWork, desk: PlanningContext, offer: Offer
+    work: UnitOfWork, context: PlanningContext, offer: Offer
 ) -> tuple[Offer, list[RankedEntry]]:
-    """The terms, and what they may displace: nothing, if they fit as things are."""
+    """Return the arranged terms, and the entries that they may displace (none if they fit)."""
     try:
-        return arrange(desk, offer), []
+        return arrange(context, offer), []
     except (NoCapacity, PolicyRefused):
-        if not (lower := _lower(work, desk.tenant)):
+        if not (lower := _preemptible_by(work, context.tenant)):
             raise
     places = (EntryRef(c.entry.id, c.entry.part.placed_in, c.entry.owner) for c in lower)
     with work.setting_aside(places):
-        terms = arrange(desk, offer)
-    return terms, [
-        claim
-        for claim in lower
-        if any(
-            part.pool == claim.entry.part.pool
-            and has_demand(claim.entry.part, part.start, part.end)
-            for part in terms.parts
-        )
-    ]
+        terms = arrange(context, offer)
+
+    def is_in_the_way(booked: Part) -> bool:
+        here = (part for part in terms.parts if part.pool == booked.pool)
+        return any(has_demand(booked, part.start, part.end) for part in here)
+
+    return terms, [claim for claim in lower if is_in_the_way(claim.entry.part)]
 
 
 def displace(work: UnitOfWork, claims: Sequence[RankedEntry]) -> None:
-    """Once the booking that displaces them is in the ledgers."""
+    """Move or degrade preempted entries, once the booking that displaces them is in the ledgers."""
     for pool in sorted({claim.entry.part.placed_in for claim in claims}):
         here = [claim for claim in claims if claim.entry.part.pool == pool]
         resolve_overload(work, pool, "A booking of higher priority took its place.", here)
 
 
-def _lower(work: UnitOfWork, tenant: str) -> list[RankedEntry]:
+def _preemptible_by(work: UnitOfWork, tenant: str) -> list[RankedEntry]:
     priorities = work.records.settings.get().priorities
     own = priorities.get(tenant, 0)
     if own <= min([0, *priorities.values()]):

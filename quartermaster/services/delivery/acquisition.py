@@ -1,7 +1,4 @@
-"""Taking and giving back what lies between the floor and the peak of a running part.
-
-How much of a pool its running parts have taken up: their floors, and what they have acquired.
-"""
+"""Acquiring and releasing capacity between the floor and the peak of a running part."""
 
 import math
 from collections import defaultdict
@@ -20,7 +17,7 @@ from quartermaster.model.time.text import format_time
 from quartermaster.model.units import format_amount
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
 from quartermaster.services.capacity.free_capacity import FreeCapacity, auction_size, even_share
-from quartermaster.services.delivery.schedules import FOREVER, Level, Schedule
+from quartermaster.services.delivery.schedules import FOREVER, Schedule, TimedLevel
 from quartermaster.services.delivery.status import deliveries_in, schedules_of
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -28,7 +25,7 @@ from quartermaster.store.database import Repositories
 
 @dataclass(frozen=True)
 class _Allocated:
-    """One agreement's, for as long as none of its parts changes level."""
+    """What one agreement has allocated, for as long as none of its parts changes level."""
 
     start: datetime
     end: datetime
@@ -36,58 +33,17 @@ class _Allocated:
     amounts: list[tuple[float, Mapping[str, float]]]
 
 
-# By pool, those of the last call, under all that they were derived from.
-_remembered: dict[str, dict[Hashable, _Allocated]] = {}
-
-
-def unallocated_capacity(records: Repositories, pool: Pool, now: datetime) -> FreeCapacity:
-    """After the auction, every floor and all that is acquired. Clean-up time counts as taken.
-
-    It needs the pool's lock or a snapshot, and reads only the terms that it has not seen.
-    """
-    room = FreeCapacity(pool, records.maintenance.current(now), now)
-    room.take(auction_size(records, pool, now), even_share(pool))
-    acquired: dict[str, dict[str, Acquisition]] = defaultdict(dict)
-    for (key, part), acquisition in records.allotments.acquisitions.in_pool(pool.name).items():
-        acquired[key][part] = acquisition
-    known, seen = _remembered.get(pool.name, {}), dict[Hashable, _Allocated]()
-    for key, version in records.allotments.watches.begun(pool.name, now).items():
-        source = key, version, frozenset(acquired[key].values())
-        uptake = known.get(source)
-        if uptake is None or not uptake.start <= now < uptake.end:
-            if (agreement := records.agreements.get(key, now)) is None:
-                continue
-            uptake = _allocated(agreement, pool, acquired[key], now)
-        seen[source] = uptake
-        for amount, each in uptake.amounts:
-            room.take(amount, each)
-    _remembered[pool.name] = seen
-    return room
-
-
-def _allocated(
-    agreement: Agreement, pool: Pool, acquired: Mapping[str, Acquisition], now: datetime
-) -> _Allocated:
-    end, amounts = FOREVER, list[tuple[float, Mapping[str, float]]]()
-    for part in (part for part in agreement.parts if part.pool == pool.name):
-        schedule = Schedule(agreement, part, pool)
-        if (stay := schedule.next_period(now)) is None:
-            continue
-        level, held = stay.level_at(now), acquired.get(part.name)
-        end = min(end, level.end if stay.start <= now else stay.start)
-        if stay.start <= now:
-            extra = level.extra(held.amount) if held and schedule.still_has(held, now) else 0
-            amounts.append((level.floor + extra, schedule.each))
-    return _Allocated(now, end, amounts)
+# A cache by pool: the last call's allocations, keyed by all that they were derived from.
+_cache: dict[str, dict[Hashable, _Allocated]] = {}
 
 
 def acquire(
     site: Site, caller: Account, key: str, part: str | None, amount: float, now: datetime
 ) -> Delivery:
-    """That much more, in the pool's units, until it is released or the stay ends."""
+    """Give a part that much more, in the pool's units, until it is released or the period ends."""
     _check_amount(amount)
     with site.snapshot() as records:
-        # So that few terms are left to read while the pool is locked.
+        # Fill the cache first, so that few terms are left to read while the pool is locked.
         agreement = own_agreement(records, caller, key, now)
         unallocated_capacity(records, _schedule(records, agreement, part).pool, now)
     return _adjust(site, caller, key, part, amount, now)
@@ -98,6 +54,47 @@ def release(
 ) -> Delivery:
     _check_amount(amount)
     return _adjust(site, caller, key, part, -amount, now)
+
+
+def unallocated_capacity(records: Repositories, pool: Pool, now: datetime) -> FreeCapacity:
+    """Return what the auction, the floors and acquisitions leave. Clean-up time counts as taken.
+
+    It needs the pool's lock or a snapshot, and reads only the terms that it has not seen.
+    """
+    room = FreeCapacity(pool, records.maintenance.current(now), now)
+    room.take(auction_size(records, pool, now), even_share(pool))
+    acquired: dict[str, dict[str, Acquisition]] = defaultdict(dict)
+    for (key, part), acquisition in records.allotments.acquisitions.in_pool(pool.name).items():
+        acquired[key][part] = acquisition
+    known, seen = _cache.get(pool.name, {}), dict[Hashable, _Allocated]()
+    for key, version in records.allotments.watches.begun(pool.name, now).items():
+        source = key, version, frozenset(acquired[key].values())
+        allocated = known.get(source)
+        if allocated is None or not allocated.start <= now < allocated.end:
+            if (agreement := records.agreements.get(key, now)) is None:
+                continue
+            allocated = _allocated(agreement, pool, acquired[key], now)
+        seen[source] = allocated
+        for amount, each in allocated.amounts:
+            room.take(amount, each)
+    _cache[pool.name] = seen
+    return room
+
+
+def _allocated(
+    agreement: Agreement, pool: Pool, acquired: Mapping[str, Acquisition], now: datetime
+) -> _Allocated:
+    end, amounts = FOREVER, list[tuple[float, Mapping[str, float]]]()
+    for part in (part for part in agreement.parts if part.pool == pool.name):
+        schedule = Schedule(agreement, part, pool)
+        if (period := schedule.next_period(now)) is None:
+            continue
+        level, held = period.level_at(now), acquired.get(part.name)
+        end = min(end, level.end if period.start <= now else period.start)
+        if period.start <= now:
+            extra = level.extra(schedule.acquired(held, now))
+            amounts.append((level.floor + extra, schedule.each))
+    return _Allocated(now, end, amounts)
 
 
 def _check_amount(amount: float) -> None:
@@ -116,7 +113,8 @@ def _adjust(
         schedule = _schedule(records, agreement, part)
         name, pool = schedule.part.name, schedule.pool
         level = _running_level(schedule, now)
-        before = _acquired(records, schedule, level, now)
+        earlier = records.allotments.acquisitions.of_agreement(agreement.key).get(name)
+        before = level.extra(schedule.acquired(earlier, now))
         after = round_amount(before + change)
         _check_bounds(schedule, level, before, after)
         if change > 0:
@@ -150,21 +148,17 @@ def _schedule(records: Repositories, agreement: Agreement, part: str | None) -> 
     raise InvalidRequest(f'The agreement has no part "{part[:80]}".{hint}')
 
 
-def _running_level(schedule: Schedule, now: datetime) -> Level:
-    stay = schedule.next_period(now)
-    if stay is None or now < stay.start:
-        when = f"It next runs from {format_time(stay.start)}." if stay else "It has no time left."
-        raise InvalidRequest(f'Part "{schedule.part.name}" is not running now. {when}')
-    return stay.level_at(now)
+def _running_level(schedule: Schedule, now: datetime) -> TimedLevel:
+    period = schedule.next_period(now)
+    idle = f'Part "{schedule.part.name}" is not running now.'
+    if period is None:
+        raise InvalidRequest(f"{idle} It has no time left.")
+    if now < period.start:
+        raise InvalidRequest(f"{idle} It next runs from {format_time(period.start)}.")
+    return period.level_at(now)
 
 
-def _acquired(records: Repositories, schedule: Schedule, level: Level, now: datetime) -> float:
-    known = records.allotments.acquisitions.of_agreement(schedule.agreement.key)
-    earlier = known.get(schedule.part.name)
-    return level.extra(earlier.amount) if earlier and schedule.still_has(earlier, now) else 0
-
-
-def _check_bounds(schedule: Schedule, level: Level, before: float, after: float) -> None:
+def _check_bounds(schedule: Schedule, level: TimedLevel, before: float, after: float) -> None:
     opening = (
         f'Part "{schedule.part.name}" has {format_amount(round_amount(level.floor + before))} '
         f"{schedule.pool.units}, and its"
@@ -183,7 +177,7 @@ def _check_bounds(schedule: Schedule, level: Level, before: float, after: float)
 
 
 def _check_room(
-    records: Repositories, schedule: Schedule, level: Level, more: float, now: datetime
+    records: Repositories, schedule: Schedule, level: TimedLevel, more: float, now: datetime
 ) -> None:
     pool = schedule.pool
     if (most := unallocated_capacity(records, pool, now).most(schedule.each)) < round_amount(more):

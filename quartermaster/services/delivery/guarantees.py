@@ -10,9 +10,14 @@ from functools import lru_cache, partial
 from quartermaster.market.account_transaction import account_transaction, has_bank
 from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.agreements.choices import guarantees_in
-from quartermaster.model.delivery.assessments import Assessment, next_assessment
+from quartermaster.model.delivery.assessments import (
+    Assessment,
+    Evidence,
+    Measurement,
+    measure,
+    next_assessment,
+)
 from quartermaster.model.delivery.guarantees import Availability, Credit, Guarantee, Verdict
-from quartermaster.model.delivery.measures import Evidence, Finding, measure
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.instants import to_instant, to_time
 from quartermaster.model.time.text import format_time
@@ -33,7 +38,7 @@ _LONGEST_REST = timedelta(days=1)
 
 
 def verdicts(site: Site, agreement: Agreement, now: datetime) -> list[Verdict]:
-    """One for each of its guarantees that the site can judge, as of the judge's last pass."""
+    """Return the latest verdict on each of the agreement's guarantees that the site can judge."""
     if not (guarantees := guarantees_in(agreement.foreign)):
         return []
     with site.reading() as records:
@@ -58,7 +63,7 @@ def judge(site: Site, now: datetime) -> None:
 
     def queue(case: OpenVerdict | None, judged: int) -> None:
         if case and judged < _INTERVALS_AT_ONCE and (versions := versions_of(case.agreement)):
-            # It is made again in its turn: those of all cases together could fill the memory.
+            # Keep only its start: the assessments of all cases together could fill the memory.
             assessment, _ = _next_of(versions, case)
             start = assessment.promises[0].start if assessment else 0
             heapq.heappush(waiting, (start, case.agreement, case.verdict.term, judged, case))
@@ -80,7 +85,7 @@ def _versions(site: Site, now: datetime, key: str) -> list[Agreement]:
 def _next_of(
     versions: Sequence[Agreement], case: OpenVerdict
 ) -> tuple[Assessment | None, datetime | None]:
-    """Its next interval, and when the agreement stops."""
+    """Return the next interval to judge, and when the agreement stops."""
     stop = earliest(case.stopped_at, versions[-1].termination_time)
     return next_assessment(versions, case.verdict.term, case.open_since, stop), stop
 
@@ -88,29 +93,29 @@ def _next_of(
 def _judge_next(
     site: Site, versions: Sequence[Agreement], case: OpenVerdict, now: datetime
 ) -> OpenVerdict | None:
-    """The case after its next interval; None if that has not closed, or another judge has it."""
+    """Judge the next interval. Returns None if it is still open, or another server was first."""
     agreement = versions[-1]
     assessment, stop = _next_of(versions, case)
     case = replace(case, revision=case.revision + 1)
     if assessment is None or assessment.ready > to_instant(now):
         with site.writing() as records:
-            records.verdicts.advance(case, _next_look(assessment, stop, now))
+            records.verdicts.advance(case, _next_check(assessment, stop, now))
             records.commit()
         return None
     with site.reading() as records:
         until = min(now, stop or now)
-        finding = measure(assessment, _evidence(records, agreement, case.open_since, until))
+        measurement = measure(assessment, _evidence(records, agreement, case.open_since, until))
     case = replace(case, open_since=to_time(assessment.end))
     with site.transaction(now, agreement.tenant) as work:
-        if finding:
-            after = _record(work.records, agreement, assessment, case, finding, now)
+        if measurement:
+            after = _record(work.records, agreement, assessment, case, measurement, now)
         else:
             after = case if work.records.verdicts.advance(case, now) else None
         work.commit()
     return after
 
 
-def _next_look(
+def _next_check(
     assessment: Assessment | None, stop: datetime | None, now: datetime
 ) -> datetime | None:
     if assessment:
@@ -139,17 +144,17 @@ def _record(
     agreement: Agreement,
     assessment: Assessment,
     case: OpenVerdict,
-    finding: Finding,
+    measurement: Measurement,
     now: datetime,
 ) -> OpenVerdict | None:
-    """Writes nothing, and gives None, if another judge was first."""
-    credit = None if finding.fulfilled else _credit(records, agreement, assessment)
+    """Store and announce a verdict and its credit. Returns None if another server was first."""
+    credit = None if measurement.fulfilled else _credit(records, agreement, assessment)
     verdict = replace(
         case.verdict,
-        state="Fulfilled" if finding.fulfilled else "Violated",
-        measured=finding.measured,
+        state="Fulfilled" if measurement.fulfilled else "Violated",
+        measured=measurement.measured,
         judged_until=case.open_since,
-        violations=case.verdict.violations + (not finding.fulfilled),
+        violations=case.verdict.violations + (not measurement.fulfilled),
     )
     if credit:
         before = verdict.credit if verdict.currency == credit.currency else Decimal(0)
@@ -158,7 +163,7 @@ def _record(
         return None
     if credit:
         grant(records, credit, now)
-    news = _news(assessment.guarantee, case, credit)
+    news = _describe_verdict(assessment.guarantee, case, credit)
     notify(records, agreement, Event.GUARANTEE_JUDGED, news, now)
     return case
 
@@ -183,20 +188,19 @@ def _credit(records: Repositories, agreement: Agreement, assessment: Assessment)
 
 
 def grant(records: Repositories, credit: Credit, now: datetime) -> None:
-    """The one place where a credit is given, in the transaction of its verdict."""
+    """Grant a credit, in the transaction of its verdict. No other function gives one."""
     records.verdicts.add_credit(credit)
     if has_bank(records):
-        with account_transaction(records, credit.tenant, now) as till:
-            till.move("credit", credit.amount, credit.agreement)
+        with account_transaction(records, credit.tenant, now) as txn:
+            txn.move("credit", credit.amount, credit.agreement)
     detail = f'{credit.amount:f} {credit.currency} for "{credit.term}"'
     records.audit.add("site", "agreement.credit", credit.agreement, detail, now)
 
 
-def _news(guarantee: Guarantee, case: OpenVerdict, credit: Credit | None) -> str:
+def _describe_verdict(guarantee: Guarantee, case: OpenVerdict, credit: Credit | None) -> str:
     is_share = isinstance(guarantee.objective, Availability)
-    figure = ("availability {:.9g}" if is_share else "start delay {:.9g} s").format(
-        case.verdict.measured
-    )
+    measured = case.verdict.measured
+    figure = f"availability {measured:.9g}" if is_share else f"start delay {measured:.9g} s"
     paid = f" The credit is {credit.amount:f} {credit.currency}." if credit else ""
     return (
         f'"{guarantee.name}" was {case.verdict.state} in the interval up to '

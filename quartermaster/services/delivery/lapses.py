@@ -4,12 +4,13 @@ from collections.abc import Iterator
 from dataclasses import replace
 from datetime import datetime, timedelta
 from itertools import groupby
-from operator import itemgetter
 
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
-from quartermaster.model.agreements.degradations import Degradation
+from quartermaster.model.agreements.degradations import Cut, Degradation
+from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.status import Lapse
 from quartermaster.model.delivery.tracking import EnforcedPool, TrackedAllotment, Watch
+from quartermaster.model.pools import Pool
 from quartermaster.services.delivery.schedules import FOREVER, Schedule
 from quartermaster.store.database import Repositories
 
@@ -20,7 +21,7 @@ GRACE = timedelta(seconds=5)
 def lapses(
     records: Repositories, agreement_key: str, since: datetime, until: datetime
 ) -> list[Lapse]:
-    """By part and start, cut to the span. `until` must not be in the future."""
+    """Return an agreement's lapses by part and start, cut to a span that is not in the future."""
     agreement = records.agreements.get(agreement_key, until)
     if agreement is None:
         return []
@@ -43,13 +44,14 @@ def lapses(
     ]
 
 
-def enforced_since(records: Repositories, now: datetime) -> datetime:
-    """For a pool that no reconciler has seen yet: when the settings last changed."""
-    return min([now, *(event.at for event in records.audit.latest(1, None, None, "site"))])
+def newly_enforced(records: Repositories, pool: Pool, setup: Setup, now: datetime) -> EnforcedPool:
+    """Return a pool that no reconciler has seen, as enforced since the settings last changed."""
+    since = min([now, *(event.at for event in records.audit.latest(1, None, None, "site"))])
+    return EnforcedPool(pool=pool, setup=setup, since=since, planned_at=since)
 
 
 def seen_until(records: Repositories, agreement: Agreement, enforced: EnforcedPool) -> datetime:
-    """Up to when a reconciler has accounted for the agreement in this pool."""
+    """Return the time up to which a reconciler has accounted for the agreement in this pool."""
     if watch := records.allotments.watches.get(enforced.pool.name, agreement.key):
         return max(watch.seen_at, enforced.planned_at)
     # One that has no entries left came and went while no reconciler ran.
@@ -64,7 +66,7 @@ def missed(
     since: datetime,
     until: datetime,
 ) -> Iterator[Lapse]:
-    """For a span in which no reconciler ran, so that the back end stayed as it was last seen."""
+    """Yield the lapses of a span in which no reconciler ran, and the back end stayed as seen."""
     pool, store = enforced.pool, records.allotments
     if agreement.version == 1 and until <= agreement.start:
         return
@@ -73,14 +75,12 @@ def missed(
         return
     tracked = [row for row in store.of_agreement(agreement.key) if row.pool == pool.name]
     # With the cuts that held then, which may have been lifted since.
+    cuts: dict[str, list[Cut]] = {}
+    for name, cut in records.degradations.shortened(agreement.key, since, until):
+        cuts.setdefault(name, []).append(cut)
     degradations = tuple(
-        Degradation(
-            part=part, pool=pool.name, since=since, cause="", cuts=tuple(c for _, c in cuts)
-        )
-        for part, cuts in groupby(
-            sorted(records.degradations.shortened(agreement.key, since, until), key=itemgetter(0)),
-            itemgetter(0),
-        )
+        Degradation(part=name, pool=pool.name, since=since, cause="", cuts=tuple(own))
+        for name, own in cuts.items()
     )
     versions = records.agreements.as_it_was(replace(agreement, degradations=degradations))
     ends = [*(version.changed_at for version in versions[1:]), life.ended_at]
@@ -97,12 +97,12 @@ def missed(
 def _missed_by(
     schedule: Schedule, rows: list[TrackedAllotment], since: datetime, until: datetime
 ) -> Iterator[Lapse]:
-    for stay in schedule.periods(since, until):
-        if stay.start >= until:
+    for period in schedule.periods(since, until):
+        if period.start >= until:
             return
-        row = next((row for row in rows if row.runs_at(max(stay.start, since))), None)
+        row = next((row for row in rows if row.runs_at(max(period.start, since))), None)
         delivered, acquired = (row.delivered, max(row.owed - row.floor, 0)) if row else (0, 0)
-        for level in stay.levels:
+        for level in period.levels:
             owed = level.floor + level.extra(acquired)
             if delivered < owed and since < level.end and level.start < until:
                 yield Lapse(
@@ -115,7 +115,7 @@ def _missed_by(
 
 
 def _was_observed(watch: Watch | None, enforced: EnforcedPool) -> bool:
-    """The time of an approval is not kept, so nothing is owed until a reconciler has seen it."""
+    """Whether it counts as active. An approval's time is not kept, so a pass must have seen it."""
     return watch.state is State.OBSERVED if watch else not enforced.pool.approval
 
 
@@ -124,14 +124,11 @@ def _enforced(records: Repositories, name: str, now: datetime) -> EnforcedPool |
     pool = next((pool for pool in records.pools.all() if pool.name == name), None)
     if setup is None or pool is None:
         return None
-    if known := records.allotments.pools.get(name):
-        return known
-    since = enforced_since(records, now)
-    return EnforcedPool(pool=pool, setup=setup, since=since, planned_at=since)
+    return records.allotments.pools.get(name) or newly_enforced(records, pool, setup, now)
 
 
 def _runs(in_order: Iterator[Lapse]) -> Iterator[list[Lapse]]:
-    """Lapses with no gap between them. Overlaps are cut off, and equal neighbours joined."""
+    """Group lapses that have no gap between them, cutting overlaps and joining equal neighbours."""
     run: list[Lapse] = []
     for lapse in in_order:
         reached = (run[-1].end or FOREVER) if run else lapse.start

@@ -1,4 +1,4 @@
-"""When a part has something, and how much. A stay is a run of its levels with no gap."""
+"""A part's schedule: its active periods (runs of levels with no gap), with floors and peaks."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -16,13 +16,13 @@ from quartermaster.planner.probability.points import points_of
 from quartermaster.services.capacity.free_capacity import even_share
 
 FOREVER = to_time(LAST_INSTANT)
-# A stay may never end, so its end is sought only this many levels ahead.
+# A period may never end, so its end is sought only this many levels ahead.
 _LEVELS_AHEAD = 32
 
 
 @dataclass(frozen=True)
-class Level:
-    """In the pool's units."""
+class TimedLevel:
+    """A span in which a part has one floor and one peak, in the pool's units."""
 
     start: datetime
     end: datetime
@@ -38,10 +38,10 @@ class ActivePeriod:
     start: datetime
     # When the tenant must be out: the clean-up time is taken off already.
     end: datetime
-    levels: list[Level]
+    levels: list[TimedLevel]
 
-    def level_at(self, time: datetime) -> Level:
-        """The first level, for a time before the start."""
+    def level_at(self, time: datetime) -> TimedLevel:
+        """Return the level at this time, or the first for a time before the start."""
         return next(level for level in self.levels if time < level.end)
 
 
@@ -69,12 +69,12 @@ class Schedule:
         }
 
     def periods(self, since: datetime, horizon: datetime) -> Iterator[ActivePeriod]:
-        """Those that end after `since`, each with its levels at least up to `horizon`.
+        """Yield the periods that end after `since`, with levels at least up to `horizon`.
 
         One that was under way at `since` starts a little before that, whatever its real start.
         """
         last = self.agreement.termination_time or FOREVER
-        # Far enough back that no stay is taken for one too short to have a clean-up time.
+        # Far enough back that no period is taken for one too short to have a clean-up time.
         levels = _levels(self.part, self.pool, since - self.clean_up_time - timedelta(seconds=1))
         for run, end in self._runs(levels, horizon):
             if (start := run[0].start) >= last:
@@ -83,23 +83,25 @@ class Schedule:
                 end -= self.clean_up_time
             if (end := min(end, last)) > since:
                 kept = (replace(lv, end=min(lv.end, end)) for lv in run if lv.start < end)
-                yield ActivePeriod(
-                    start, end, [piece for level in kept for piece in self._cut(level)]
-                )
+                pieces = [piece for level in kept for piece in self._cut(level)]
+                yield ActivePeriod(start, end, pieces)
 
     def next_period(self, now: datetime) -> ActivePeriod | None:
-        """The one under way, if any."""
+        """Return the period that is under way, or else the next, or None."""
         return next(self.periods(now, now), None)
 
+    def acquired(self, acquisition: Acquisition | None, now: datetime) -> float:
+        return acquisition.amount if acquisition and self.still_has(acquisition, now) else 0
+
     def still_has(self, acquisition: Acquisition, now: datetime) -> bool:
-        stay = next(self.periods(min(acquisition.at, now), now), None)
+        period = next(self.periods(min(acquisition.at, now), now), None)
         here = acquisition.pool == self.pool.name
-        return here and stay is not None and stay.start <= acquisition.at and now < stay.end
+        return here and period is not None and period.start <= acquisition.at and now < period.end
 
     def _runs(
-        self, levels: Iterator[Level], horizon: datetime
-    ) -> Iterator[tuple[list[Level], datetime]]:
-        run: list[Level] = []
+        self, levels: Iterator[TimedLevel], horizon: datetime
+    ) -> Iterator[tuple[list[TimedLevel], datetime]]:
+        run: list[TimedLevel] = []
         ahead: list[datetime] = []
         for level in levels:
             if run and run[-1].end < level.start:
@@ -114,7 +116,7 @@ class Schedule:
         if run:
             yield run, run[-1].end
 
-    def _cut(self, level: Level) -> Iterator[Level]:
+    def _cut(self, level: TimedLevel) -> Iterator[TimedLevel]:
         if self.agreement.bid:
             # It is promised nothing. Its share comes on top, like what is acquired.
             level = replace(level, floor=0, peak=self.pool.capacity)
@@ -126,14 +128,14 @@ class Schedule:
         for start, end in zip(starts, [*starts[1:], level.end], strict=True):
             left = degradation.left_at(start)
             most = level.peak if left is None else min(level.peak, round_amount(left))
-            yield Level(start, end, min(level.floor, most), most)
+            yield TimedLevel(start, end, min(level.floor, most), most)
 
 
-def _levels(part: Part, pool: Pool, since: datetime) -> Iterator[Level]:
-    """Occurrences that overlap, as spikes do, are added up."""
+def _levels(part: Part, pool: Pool, since: datetime) -> Iterator[TimedLevel]:
+    """Yield the part's levels from `since` on, adding up occurrences that overlap."""
     coming = (_level(occurrence, pool) for occurrence in occurrences(part, since))
     following, time = next(coming, None), since
-    active: list[Level] = []
+    active: list[TimedLevel] = []
     while active or following:
         if following and not active:
             time = following.start
@@ -142,12 +144,12 @@ def _levels(part: Part, pool: Pool, since: datetime) -> Iterator[Level]:
             following = next(coming, None)
         end = min(following.start if following else FOREVER, *(level.end for level in active))
         floor, peak = sum(lv.floor for lv in active), sum(lv.peak for lv in active)
-        yield Level(time, end, round_amount(floor), round_amount(peak))
+        yield TimedLevel(time, end, round_amount(floor), round_amount(peak))
         time, active = end, [level for level in active if level.end > end]
 
 
-def _level(occurrence: Occurrence, pool: Pool) -> Level:
+def _level(occurrence: Occurrence, pool: Pool) -> TimedLevel:
     points = points_of(occurrence.quantity)
     size = float(conversion(occurrence.quantity.units, pool.units))
     end = occurrence.end or FOREVER
-    return Level(occurrence.start, end, points[0][0] * size, points[-1][0] * size)
+    return TimedLevel(occurrence.start, end, points[0][0] * size, points[-1][0] * size)

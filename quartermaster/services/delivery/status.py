@@ -16,12 +16,9 @@ from quartermaster.model.delivery.tracking import (
 from quartermaster.model.units import format_amount
 from quartermaster.services.billing.bids import share_in
 from quartermaster.services.capacity.free_capacity import auction_size
-from quartermaster.services.delivery.lapses import lapses
 from quartermaster.services.delivery.schedules import Schedule
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
-
-__all__ = ["deliveries", "deliveries_in", "is_lacking", "lapses", "pool_health", "schedules_of"]
 
 # With no pass for this long, no server is doing the pool's reconciling.
 _SILENCE = timedelta(minutes=1)
@@ -51,10 +48,7 @@ def deliveries_in(records: Repositories, agreement: Agreement, now: datetime) ->
             units=units.get(part.placed_in, ""),
         )
         if agreement.state is State.OBSERVED and (schedule := schedules.get(part.name)):
-            acquisition = acquisitions.get(part.name)
-            extra = (
-                acquisition.amount if acquisition and schedule.still_has(acquisition, now) else 0
-            )
+            extra = schedule.acquired(acquisitions.get(part.name), now)
             if agreement.bid:
                 extra = share_in(records, agreement, now).amount
             rows = [r for r in tracked if (r.part, r.pool, r.over) == (part.name, part.pool, False)]
@@ -70,7 +64,7 @@ def deliveries_in(records: Repositories, agreement: Agreement, now: datetime) ->
 
 
 def schedules_of(records: Repositories, agreement: Agreement) -> dict[str, Schedule]:
-    """By part, for those whose pool still exists."""
+    """Return the schedules by part, for the parts whose pool still exists."""
     pools, setups = {p.name: p for p in records.pools.all()}, records.settings.get().enforcement
     return {
         part.name: Schedule(
@@ -93,16 +87,16 @@ def _by_the_clock(agreement: Agreement, part: Part, now: datetime) -> ServiceSta
 def _observed(
     blank: Delivery, schedule: Schedule, extra: float, rows: list[TrackedAllotment], now: datetime
 ) -> Delivery:
-    stay = schedule.next_period(now)
-    if stay is None or now < stay.start:
+    period = schedule.next_period(now)
+    if period is None or now < period.start:
         if not blank.enforced:
             return blank
         # A short life can still be renewed, so only the part's own calendar completes it.
         renewed = replace(schedule, agreement=replace(schedule.agreement, termination_time=None))
         coming = next((row.name for row in rows if row.start > now), None)
-        state: ServiceState = "NotReady" if stay or renewed.next_period(now) else "Completed"
+        state: ServiceState = "NotReady" if period or renewed.next_period(now) else "Completed"
         return replace(blank, state=state, allotment=coming)
-    level, degradation = stay.level_at(now), schedule.degradation
+    level, degradation = period.level_at(now), schedule.degradation
     owed = round_amount(level.floor + level.extra(extra))
     cause = degradation.cause if degradation and degradation.left_at(now) is not None else None
     promised = replace(
@@ -121,7 +115,7 @@ def _observed(
 
 
 def _why_short(row: TrackedAllotment | None, owed: float) -> str:
-    """Never the back end's own words, which can name its hosts and other tenants."""
+    """Explain a lack to the tenant, never in the back end's words, which can name others."""
     if row is None or row.owed != owed:
         return "The rest is being set up."
     if row.problem:
@@ -130,7 +124,7 @@ def _why_short(row: TrackedAllotment | None, owed: float) -> str:
 
 
 def pool_health(site: Site, now: datetime) -> dict[str, PoolHealth]:
-    """Also of pools that are enforced no longer, while they still have allotments."""
+    """Return the health of each pool that is enforced, or was and still has allotments."""
     with site.reading() as records:
         store = records.allotments
         names = sorted({*records.settings.get().enforcement, *store.pools.names()})

@@ -27,5 +27,5 @@ def allotment(amount, identity, **terms):
     return Allotment(amount=amount, identity=identity, **defaults | terms)
 
 
-def standing(backend, allotment):
+def actual_state(backend, allotment):
     return backend.report([allotment], now()).get(allotment.name)

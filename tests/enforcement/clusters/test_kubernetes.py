@@ -5,14 +5,14 @@ from pathlib import Path
 
 import pytest
 
-from quartermaster.enforcement.backend import BackendError, Standing
+from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.kubernetes.backend import Kubernetes
 from quartermaster.enforcement.kubernetes.pods import read_quantity, usage
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.delivery.enforcement import KubernetesSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Dimension, Pool
-from tests.enforcement.clusters.allotments import SECOND, allotment, now, standing
+from tests.enforcement.clusters.allotments import SECOND, actual_state, allotment, now
 from tests.support.daemons import free_ports
 from tests.support.processes import eventually
 
@@ -37,7 +37,7 @@ def namespace(kubernetes):
 def provided(backend, amount, namespace, **terms):
     own = allotment(amount, namespace, **terms)
     backend.provide(own, now())
-    assert standing(backend, own) == Standing(amount)
+    assert actual_state(backend, own) == ActualState(amount)
     return own
 
 
@@ -49,7 +49,7 @@ def quota_path(kubernetes, namespace):
 def test_a_namespaces_allotments_add_up_and_leave_a_quota_of_zero(kubernetes, backend, namespace):
     first, second = provided(backend, 2, namespace), provided(backend, 0.1, namespace)
     assert kubernetes.limits(namespace) == ["2100m"]
-    assert backend.report([], now()) == {first.name: Standing(2), second.name: Standing(0.1)}
+    assert backend.report([], now()) == {first.name: ActualState(2), second.name: ActualState(0.1)}
     assert backend.withdraw(first.name, now())
     assert kubernetes.limits(namespace) == ["100m"]
     assert backend.withdraw(second.name, now())
@@ -64,12 +64,12 @@ def test_pools_that_share_a_key_add_up_too(kubernetes, backend, namespace):
     provided(gpus, 1, namespace)
     assert kubernetes.admits(namespace, "large", cpu="5")
     assert not kubernetes.admits(namespace, "more", cpu="1m")
-    assert backend.report([first], now()) == {first.name: Standing(2)}
+    assert backend.report([first], now()) == {first.name: ActualState(2)}
     assert backend.withdraw(second.name, now())
     assert set(kubernetes.limits(namespace)) == {"5", None}
     assert backend.withdraw(first.name, now())
     assert set(kubernetes.limits(namespace)) == {"3", None}
-    assert standing(other, second) == Standing(3000)
+    assert actual_state(other, second) == ActualState(3000)
 
 
 def test_a_listed_namespace_is_closed_before_its_first_booking(kubernetes, namespace, caplog):
@@ -104,7 +104,7 @@ def test_withdrawing_waits_for_a_pod_to_stop_but_not_as_long_as_it_likes(
     assert kubernetes.admits(namespace, "slow", slow, cpu="1")
     assert not backend.withdraw(own.name, now())
     assert kubernetes.limits(namespace) == ["0"]
-    assert backend_for(kubernetes).report([], now()) == {own.name: Standing(0)}
+    assert backend_for(kubernetes).report([], now()) == {own.name: ActualState(0)}
     assert backend.withdraw(own.name, now() + 31 * SECOND)
 
 
@@ -140,16 +140,16 @@ def test_pods_go_with_their_allotment_though_its_quota_was_deleted(kubernetes, b
 def test_an_edited_quota_is_seen_and_put_right(kubernetes, backend, namespace, edit):
     own = provided(backend, 2, namespace)
     kubernetes.call("PATCH", quota_path(kubernetes, namespace), edit)
-    assert standing(backend, own) != Standing(2)
+    assert actual_state(backend, own) != ActualState(2)
     backend.provide(own, now())
-    assert (standing(backend, own), kubernetes.limits(namespace)) == (Standing(2), ["2"])
+    assert (actual_state(backend, own), kubernetes.limits(namespace)) == (ActualState(2), ["2"])
 
 
 def test_a_lower_quota_of_someone_elses_shows_as_lacking(kubernetes, backend, namespace):
     own = provided(backend, 4, namespace)
     theirs = {"metadata": {"name": "a-cap"}, "spec": {"hard": {"cpu": "1"}}}
     kubernetes.call("POST", f"namespaces/{namespace}/resourcequotas", theirs)
-    assert standing(backend, own) == Standing(1)
+    assert actual_state(backend, own) == ActualState(1)
     with pytest.raises(BackendError, match="Another ResourceQuota"):
         backend.provide(own, now())
     assert kubernetes.limits(namespace, "cpu") == ["1", None]
@@ -157,7 +157,7 @@ def test_a_lower_quota_of_someone_elses_shows_as_lacking(kubernetes, backend, na
 
 def test_an_allotment_follows_its_tenant_to_another_namespace(kubernetes, backend, namespace):
     moved = replace(provided(backend, 2, namespace), identity=kubernetes.new_namespace())
-    assert not standing(backend, moved).intact
+    assert not actual_state(backend, moved).intact
     backend.provide(moved, now())
     assert (kubernetes.limits(namespace), kubernetes.limits(moved.identity)) == (["0"], ["2"])
 

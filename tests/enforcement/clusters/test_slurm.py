@@ -6,13 +6,13 @@ from pathlib import Path
 
 import pytest
 
-from quartermaster.enforcement.backend import BackendError, Standing
+from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.slurm.backend import Slurm
 from quartermaster.enforcement.slurm.commands import expand_hosts
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
-from tests.enforcement.clusters.allotments import SECOND, allotment, now, standing
+from tests.enforcement.clusters.allotments import SECOND, actual_state, allotment, now
 from tests.support.daemons import free_ports
 from tests.support.parts import DAY, HOUR
 from tests.support.processes import eventually
@@ -41,7 +41,7 @@ def provided(backend, amount, identity=JOB_USER, **terms):
 def changed(backend, old, **terms):
     new = replace(old, **terms)
     backend.provide(new, now())
-    assert standing(backend, new) == Standing(new.amount)
+    assert actual_state(backend, new) == ActualState(new.amount)
     return new
 
 
@@ -72,7 +72,7 @@ def test_only_the_pools_own_reservations_are_seen_or_touched(slurm, nodes):
     by_hand = ["ReservationName=qm-abc", "StartTime=now", "Duration=60", "NodeCnt=1", "Users=root"]
     slurm.scontrol("create", *by_hand)
     own = provided(nodes, 1)
-    assert nodes.report([], now()) == {own.name: Standing(1)}
+    assert nodes.report([], now()) == {own.name: ActualState(1)}
     assert all(nodes.withdraw(name, now()) for name in (own.name, others.name, "qm-abc"))
     assert slurm.reservations().keys() == {"qm-abc", f"{others.name}.x.compute"}
 
@@ -80,7 +80,7 @@ def test_only_the_pools_own_reservations_are_seen_or_touched(slurm, nodes):
 def test_a_reservation_that_came_out_short_says_so_and_is_filled_later(slurm, nodes):
     rival, short = provided(nodes, 3), allotment(3, "nobody")
     nodes.provide(short, now())
-    assert standing(nodes, short) == Standing(1)
+    assert actual_state(nodes, short) == ActualState(1)
     with pytest.raises(BackendError, match="Slurm has no nodes"):
         provided(nodes, 1)
     assert nodes.withdraw(rival.name, now())
@@ -92,7 +92,7 @@ def test_nodes_in_maintenance_do_not_count_and_are_replaced(slurm, nodes):
     taken = slurm.reservations()[name_of(own)]["Nodes"]
     times = ["StartTime=now", "Duration=60"]
     slurm.scontrol("create", "reservation", f"Nodes={taken}", "Flags=MAINT", "Users=root", *times)
-    assert standing(nodes, own) == Standing(0)
+    assert actual_state(nodes, own) == ActualState(0)
     changed(nodes, own)
     given = slurm.reservations()[name_of(own)]["Nodes"]
     assert expand_hosts(given) == expand_hosts("node[1-4]") - expand_hosts(taken)
@@ -103,7 +103,7 @@ def test_nodes_with_anothers_job_count_only_when_it_has_gone(slurm, nodes):
     provided(nodes, 2)
     rest = allotment(2, "nobody")
     nodes.provide(rest, now())
-    assert standing(nodes, rest) == Standing(1)
+    assert actual_state(nodes, rest) == ActualState(1)
 
 
 def test_a_job_without_time_limit_does_not_keep_the_next_reservation_from_being_made(slurm, nodes):
@@ -121,7 +121,7 @@ def test_later_reservations_move_aside_for_one_that_fits_only_then(slurm, nodes)
     slurm.scontrol("update", f"ReservationName={name_of(late)}", f"Nodes={','.join(others)}")
     between = provided(nodes, 2, start=at + HOUR, end=at + 4 * HOUR)
     all_three = [early, between, late]
-    assert nodes.report(all_three, now()) == {each.name: Standing(2) for each in all_three}
+    assert nodes.report(all_three, now()) == {each.name: ActualState(2) for each in all_three}
 
 
 def test_a_running_reservation_is_extended_past_a_later_one_on_its_nodes(slurm, nodes):
@@ -130,7 +130,7 @@ def test_a_running_reservation_is_extended_past_a_later_one_on_its_nodes(slurm, 
     held = slurm.reservations()[name_of(running)]["Nodes"]
     slurm.scontrol("update", f"ReservationName={name_of(later)}", f"Nodes={held}")
     changed(nodes, running, end=later.end)
-    assert standing(nodes, later) == Standing(2)
+    assert actual_state(nodes, later) == ActualState(2)
 
 
 def test_shrinking_ends_only_the_jobs_that_no_longer_fit(slurm, nodes):
@@ -193,10 +193,10 @@ def test_a_wrong_user_or_time_is_seen_and_put_right(slurm, units):
     own = provided(backend, 2, start=now() + HOUR, end=now() + 2 * HOUR)
     for edit in (f"Users={JOB_USER},nobody", "Duration=5", "StartTime=now+5minutes"):
         slurm.scontrol("update", f"ReservationName={name_of(own)}", edit)
-        assert not standing(backend, own).intact
+        assert not actual_state(backend, own).intact
         changed(backend, own)
     begun = changed(backend, own, start=now())
-    assert not standing(backend, own).intact
+    assert not actual_state(backend, own).intact
     changed(backend, begun, start=own.start)
 
 
@@ -231,10 +231,10 @@ def test_cores_come_and_go_beside_a_running_job(slurm, cores):
 def test_cores_of_a_drained_node_are_replaced_or_else_lacking(slurm, cores):
     own = provided(cores, 8)
     slurm.drain(min(expand_hosts(slurm.reservations()[name_of(own)]["Nodes"])))
-    assert standing(cores, own) == Standing(4)
+    assert actual_state(cores, own) == ActualState(4)
     changed(cores, own)
     cores.provide(replace(own, amount=15), now())
-    assert standing(cores, own) == Standing(12)
+    assert actual_state(cores, own) == ActualState(12)
     assert cores.withdraw(own.name, now())
     assert slurm.reservations() == {}
 

@@ -3,6 +3,7 @@ import threading
 from dataclasses import replace
 
 import pytest
+from sqlalchemy import Engine, event
 
 from quartermaster.model.agreements.degradations import Cut
 from quartermaster.model.agreements.parts import Interval
@@ -20,7 +21,7 @@ from quartermaster.services.agreements.queries import (
     read_versions,
 )
 from quartermaster.services.capacity import degradation as effects
-from quartermaster.services.capacity import maintenance, overload
+from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.capacity.pools import apply_pools, apply_settings, list_pools
 from tests.support import POOLS
@@ -61,6 +62,19 @@ def cuts(site, clock):
         ]
 
     return cuts
+
+
+@pytest.fixture
+def commits():
+    """Grows by one with each transaction that is committed to a database."""
+    committed = []
+
+    def note(connection):
+        committed.append(connection)
+
+    event.listen(Engine, "commit", note)
+    yield committed
+    event.remove(Engine, "commit", note)
 
 
 def prefer(site, **priorities):
@@ -131,28 +145,24 @@ def test_a_window_that_takes_nothing_is_not_blamed_for_what_was_due(
 
 
 @pytest.mark.usefixtures("any_site")
-def test_what_is_degraded_is_looked_at_again_only_when_it_could_gain(
-    resize, book, cuts, site, clock, monkeypatch
-):
+def test_what_is_degraded_is_replanned_only_when_it_could_gain(resize, book, cuts, site, commits):
     prefer(site, alice=1)
     book(once(5, 9, 12))
     second = book(once(5), by=BOB)
     resize(6)
-    looks, settle = [], overload.resolve_overload
-    monkeypatch.setattr(overload, "resolve_overload", lambda *call: looks.append(settle(*call)))
 
-    def looks_at(*hours):
-        looks.clear()
+    def commits_at(*hours):
+        commits.clear()
         for hour in hours:
             restore_degraded(site, MONDAY + hour * HOUR)
-        return len(looks)
+        return len(commits)
 
-    assert looks_at(0, 1, 8.9) == 1
+    assert commits_at(0, 1, 8.9) == 1
     book(once(1, 50, 60))
-    assert looks_at(8.9) == 0
+    assert commits_at(8.9) == 0
     prefer(site, alice=2)
-    assert looks_at(8.9) == 1
-    assert looks_at(9, 9.01, 9.02) == 2
+    assert commits_at(8.9) == 1
+    assert commits_at(9, 9.01, 9.02) == 2
     assert cuts(second) == [(9, 12, 1)]
 
 

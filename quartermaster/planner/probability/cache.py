@@ -1,4 +1,4 @@
-"""Sums and exact totals of the pieces of a lane, remembered so that a change redoes little."""
+"""Caches of the sums and exact totals of a lane's nodes, so that a change redoes little."""
 
 from collections.abc import Callable, Iterable
 
@@ -20,12 +20,12 @@ _TOTAL_CACHE_BYTES = 256 << 20
 _ENTRY_BYTES = 600
 
 
-class Tally:
-    """`fetch` reads the demands of members that do not hold theirs."""
+class SumCache:
+    """The caches of one register. `fetch` loads the demands of members that lack theirs."""
 
     def __init__(self, scale: Scale, salt: int, fetch: Callable[[list[Member]], None]) -> None:
         self.scale, self.bounds, self._fetch = scale, Bounds(scale, salt), fetch
-        self.effort = StepBudget()
+        self.budget = StepBudget()
         self._sums: LRUCache[Member, Sum] = LRUCache(
             _ROW_CACHE_BYTES, lambda entry: 2 * entry.deltas.nbytes + _ENTRY_BYTES
         )
@@ -53,20 +53,18 @@ class Tally:
             piece.sum, piece.backlog = sums.add([piece.sum, *self._backlog_of(piece)]), {}
         return piece.sum
 
-    def settle(self, node: Node) -> None:
-        """Leave no backlog, since that needs the demands of members which may soon be gone."""
+    def flush(self, node: Node) -> None:
+        """Apply every backlog now, since that needs demands which may soon be dropped."""
         if node.backlog:
             self.sum_of(node)
         for child in node.children:
-            self.settle(child)
+            self.flush(child)
 
     def terms_of(self, piece: Piece) -> list[Sum]:
-        """Sums that add up to the piece's. A long one is not rewritten for a few changes."""
-        if (
-            isinstance(piece, Node)
-            and piece.sum
-            and len(piece.backlog) ** 2 * 16 < len(piece.sum.offsets)
-        ):
+        """Return sums that add up to the piece's, leaving a short backlog beside a long sum."""
+        if isinstance(piece, Member) or not piece.sum:
+            return [self.sum_of(piece)]
+        if len(piece.backlog) ** 2 * 16 < len(piece.sum.offsets):
             return [piece.sum, *self._backlog_of(piece)]
         return [self.sum_of(piece)]
 
@@ -75,22 +73,19 @@ class Tally:
         return [change if sign > 0 else -change for change, sign in changes]
 
     def total_of(self, piece: Piece, position: int) -> Total:
-        """The demand of a piece without ties at a position in its cycle."""
+        """Return the exact demand of a piece without ties, at a position in its cycle."""
         if isinstance(piece, Member):
             return Total.of(self.demands_of([piece])[0].level_at(position))
 
         def compute() -> Total:
-            terms = [
-                Total.of(demand.level_at(position)) for demand in self.demands_of(piece.members)
-            ]
-            return totals.add(
-                terms or [self.total_of(c, position) for c in piece.children], self.scale
-            )
+            terms = [Total.of(d.level_at(position)) for d in self.demands_of(piece.members)]
+            terms += (self.total_of(child, position) for child in piece.children)
+            return totals.add(terms, self.scale)
 
         return self.total_with_row(self.sum_of(piece).row_at(position), compute)
 
     def total_with_row(self, row: Ints, compute: Callable[[], Total]) -> Total:
-        """The total of any demands whose bounds add up to `row`."""
+        """Return the total of the demands whose bounds add up to `row`, cached by fingerprint."""
         if row[FLOOR] == row[PEAK]:
             return Total.of(Distribution.certain(int(row[PEAK])))
         key = int(row[FINGERPRINT]), int(row[PEAK])
