@@ -84,7 +84,7 @@ def test_without_a_list_each_sub_agreement_is_read_and_the_peer_is_not_taken_for
 
 
 def test_a_change_that_never_arrived_is_looked_for_only_while_the_site_holds_it(pair, monkeypatch):
-    monkeypatch.setattr("quartermaster.client.transport._PAUSES_SECONDS", ())
+    monkeypatch.setattr("quartermaster.client.transport._BACKOFF_SECONDS", ())
     broker, north = pair
     handle = broker.client().reserve([replace(once(4), end=None)])
     north.fail(b"CreateAgreementInput")

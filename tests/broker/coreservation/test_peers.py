@@ -80,7 +80,7 @@ def test_a_slow_or_dead_site_costs_only_its_offers_and_what_it_holds_late_is_rel
 
 
 def test_unavailable_is_for_when_no_site_with_the_pool_answers(grid, monkeypatch):
-    monkeypatch.setattr("quartermaster.client.transport._PAUSES_SECONDS", ())
+    monkeypatch.setattr("quartermaster.client.transport._BACKOFF_SECONDS", ())
     north, south, east = grid.site(COMPUTE), grid.site(COMPUTE), grid.site(STORAGE)
     alice = grid.site().link({"north": north, "south": south, "east": east}).client()
     north.fail()

@@ -87,5 +87,5 @@ def test_another_site_says_where_to_go_even_if_it_has_the_same_key(ticket, alice
 
 
 def test_no_ticket_is_issued_that_is_too_large_to_be_sent_back(deal, monkeypatch):
-    monkeypatch.setattr("quartermaster.wire.negotiation.tickets._LARGEST_BYTES", 1000)
+    monkeypatch.setattr("quartermaster.wire.negotiation.tickets._MAX_BYTES", 1000)
     assert "past the limit of 1000 bytes" in issue(deal).description
