@@ -20,11 +20,11 @@ from quartermaster.model.delivery.enforcement import Setup, SlurmSetup, WebhookS
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.services.accounts.management import add_account
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.auctions import split
 from tests.support.enforcing import SECRET
 from tests.support.processes import eventually, running_server
+from tests.support.settings import apply_settings
 from tests.support.slurm import JOB_USER, running_slurm
 from tests.support.threads import serving
 

@@ -28,7 +28,7 @@ from quartermaster.model.errors import (
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 
 # Stored in place of the AgreementId of a commit. No AgreementId is blank.
 _TICKET = ""
@@ -57,7 +57,12 @@ def held_plan(
 
 def negotiations_in(forwarded: Iterable[Iterable[PeerOffer]]) -> dict[str, str]:
     """Return the key of the negotiation behind these offers at each peer."""
-    return {each.site: each.negotiation for some in forwarded for each in some if each.site != HOME}
+    return {
+        each.site: each.negotiation
+        for some in forwarded
+        for each in some
+        if each.site != LOCAL_SITE
+    }
 
 
 def release_peer_holds(context: BrokerContext, negotiation: str) -> None:
@@ -74,7 +79,7 @@ def release_peer_holds(context: BrokerContext, negotiation: str) -> None:
 def reject(context: BrokerContext, tenant: str, peer_offers: Iterable[PeerOffer]) -> None:
     """Reject these offers at their peers, which frees their holds and no others."""
     by_peer: dict[tuple[str, str], list[Proposal]] = {}
-    for peer_offer in (each for each in peer_offers if each.site != HOME):
+    for peer_offer in (each for each in peer_offers if each.site != LOCAL_SITE):
         rejection = proposal(masking(context, tenant)(peer_offer.proposal.offer), Stance.REJECTED)
         to = by_peer.setdefault((peer_offer.site, peer_offer.negotiation), [])
         to.append(replace(rejection, counter_to=peer_offer.proposal.id))
@@ -102,7 +107,7 @@ def forward_ticket(
             return None
         commit = negotiation.committed, negotiation.commit_id
         if commit not in ((None, None), (proposal_id, _TICKET)):
-            raise holds.used(negotiation)
+            raise holds.already_used_error(negotiation)
         plan = held_plan(work, negotiation, proposal_id)
         if plan is None or len(plan.peer_offers) > 1:
             raise InvalidOffer(
@@ -118,13 +123,13 @@ def forward_ticket(
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, negotiation_key, now)
         if negotiation.committed is None:
-            work.lock({place.pool for place in holds.rivals(work, negotiation.slot)})
-            work.release(holds.rivals(work, negotiation.slot))
+            work.lock({place.pool for place in holds.entries_in_slot(work, negotiation.slot)})
+            work.release(holds.entries_in_slot(work, negotiation.slot))
             work.records.negotiations.commit(negotiation_key, proposal_id, _TICKET)
             work.audit(caller.name, "ticket.pass", negotiation_key, f"from {held.site} to {to}")
             work.commit()
         elif negotiation.committed != proposal_id:
-            raise holds.used(negotiation)
+            raise holds.already_used_error(negotiation)
     # The ticket's own stays, so that a request that is sent again gets the same ticket.
     others = negotiations_in(forwarded.values())
     leave(context, {peer: key for peer, key in others.items() if peer != held.site})

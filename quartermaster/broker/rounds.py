@@ -22,7 +22,8 @@ from quartermaster.services.agreements import holds, rounds
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.broker.forwarded_offers import HOME
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE
+from quartermaster.store.capacity.entries import hold_name
 
 # To one offer. Each counts against the tenant's holds.
 _ACCEPTABLE = 10
@@ -111,7 +112,7 @@ class BrokeredRound:
         key, proposals = self._negotiation.key, self._proposals
         self._negotiation = own_negotiation(work.records, self._caller, key, work.now)
         if self._negotiation.committed:
-            raise holds.used(self._negotiation)
+            raise holds.already_used_error(self._negotiation)
         local_round = rounds.Round(work, self._caller, self._negotiation, pools)
         tree = work.records.negotiations.tree(key)
         if (earlier := rounds.earlier_answers(tree, proposals)) is not None:
@@ -142,12 +143,12 @@ class BrokeredRound:
         offered = [plan for plan in plans if plan.proposal.stance is Stance.ACCEPTABLE]
         kept = {plan.proposal.id: plan for plan in plans if plan not in offered}
         shares = ((plan.proposal.id, each) for plan in offered for each in plan.peer_offers)
-        own = {id: each.proposal.offer for id, each in shares if each.site == HOME}
+        own = {id: each.proposal.offer for id, each in shares if each.site == LOCAL_SITE}
         local = LocalSite(work, tenant, own.values(), negotiation.slot, agreement)
         # All are checked before any is held, since they do not compete.
         fitting = [p for p in offered if p.proposal.id not in own or local.fits(own[p.proposal.id])]
         for each in (each for each in self._proposals if each.stance is Stance.REJECTED):
-            name = holds.hold_name(negotiation, each.counter_to)
+            name = hold_name(negotiation, each.counter_to)
             work.release(entry for entry in local.rivals if entry.owner == name)
             work.records.negotiations.end_holds(negotiation.key, work.now, only=each.counter_to)
         if own and agreement and (parts := local_parts(agreement)):
@@ -161,7 +162,7 @@ class BrokeredRound:
             if plan.proposal.sites:
                 work.records.sub_agreements.offers.add(negotiation.key, id, plan.peer_offers)
             if id in own:
-                name = holds.hold_name(negotiation, id)
+                name = hold_name(negotiation, id)
                 work.book(tenant, {name: own[id].parts}, until, negotiation.slot)
         return kept
 

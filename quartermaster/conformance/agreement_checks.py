@@ -6,7 +6,7 @@ from lxml import etree
 
 from quartermaster.conformance.endpoint import (
     PROPERTY_REPLY,
-    Endpoint,
+    FactoryEndpoint,
     HttpReply,
     envelope,
     get_property,
@@ -21,7 +21,7 @@ _CREATED = WSAG("CreateAgreementResponse")
 
 
 class AgreementChecks:
-    def __init__(self, endpoint: Endpoint) -> None:
+    def __init__(self, endpoint: FactoryEndpoint) -> None:
         self._endpoint = endpoint
         self._id = f"conformance-{uuid4().hex[:12]}"
         self._templates: list[Element] = []

@@ -82,7 +82,7 @@ class HttpReply:
         require(self.status in statuses, f"The HTTP status is {self.status}, not {due}.")
 
 
-class Endpoint:
+class FactoryEndpoint:
     """The factory under test. No request goes to another origin, so no redirect is followed."""
 
     def __init__(

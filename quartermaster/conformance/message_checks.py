@@ -9,7 +9,7 @@ from quartermaster.conformance.endpoint import (
     GET_UNKNOWN,
     OWN,
     PROPERTY_REPLY,
-    Endpoint,
+    FactoryEndpoint,
     HttpReply,
     envelope,
     get_property,
@@ -29,7 +29,7 @@ _ENCODED = 'soap:encodingStyle="http://schemas.xmlsoap.org/soap/encoding/"'
 _RULE = '<own:Rule soap:mustUnderstand="1"/>'
 _FAULT_FIELDS = {"faultcode", "faultstring", "faultactor", "detail"}
 
-Check = Callable[[Endpoint], object]
+Check = Callable[[FactoryEndpoint], object]
 
 
 def _served(body: bytes, headers: dict[str, str] | None = None, *, chunked: bool = False) -> Check:
@@ -42,7 +42,7 @@ def _utf16(codec: str) -> Check:
 
 
 def _refused(body: bytes, code: str | None = None) -> Check:
-    def check(endpoint: Endpoint) -> None:
+    def check(endpoint: FactoryEndpoint) -> None:
         reply = endpoint.send(body)
         if code is not None:
             found = reply.fault_code
@@ -53,7 +53,7 @@ def _refused(body: bytes, code: str | None = None) -> Check:
     return check
 
 
-def _reply_is_plain_soap(endpoint: Endpoint) -> None:
+def _reply_is_plain_soap(endpoint: FactoryEndpoint) -> None:
     reply = endpoint.send(_PLAIN)
     reply.answer(PROPERTY_REPLY)
     reply.has_status(200)
@@ -63,7 +63,7 @@ def _reply_is_plain_soap(endpoint: Endpoint) -> None:
     require(not styles, "The reply has an encodingStyle.")
 
 
-def _fault_is_plain_soap(endpoint: Endpoint) -> None:
+def _fault_is_plain_soap(endpoint: FactoryEndpoint) -> None:
     reply = endpoint.send(envelope(GET_UNKNOWN))
     fields = set(map(tag_of, reply.fault()))
     require(
@@ -73,13 +73,13 @@ def _fault_is_plain_soap(endpoint: Endpoint) -> None:
     reply.has_status(500)
 
 
-def _unknown_property_is_typed(endpoint: Endpoint) -> None:
+def _unknown_property_is_typed(endpoint: FactoryEndpoint) -> None:
     fault = endpoint.send(envelope(GET_UNKNOWN)).fault()
     detail = fault.find(f"detail/{WSRF_RP('InvalidResourcePropertyQNameFault')}")
     require(detail is not None, "The detail holds no InvalidResourcePropertyQNameFault.")
 
 
-def _addressed(endpoint: Endpoint, body: str) -> tuple[HttpReply, str]:
+def _addressed(endpoint: FactoryEndpoint, body: str) -> tuple[HttpReply, str]:
     """Send `body` with WS-Addressing headers. Return the reply and the request's MessageID."""
     id = uuid4().urn
     header = (
@@ -101,14 +101,14 @@ def _addressed(endpoint: Endpoint, body: str) -> tuple[HttpReply, str]:
     return reply, id
 
 
-def _relates(body: str, endpoint: Endpoint) -> None:
+def _relates(body: str, endpoint: FactoryEndpoint) -> None:
     reply, id = _addressed(endpoint, body)
     require(_header_text(reply, WSA("Action")), "The reply has no wsa:Action.")
     require(_header_text(reply, WSA("RelatesTo")) == id, "wsa:RelatesTo is missing or wrong.")
     require(_header_text(reply, WSA("MessageID")) != id, "The reply has the request's MessageID.")
 
 
-def _echoes(body: str, name: str, endpoint: Endpoint) -> None:
+def _echoes(body: str, name: str, endpoint: FactoryEndpoint) -> None:
     reply, _ = _addressed(endpoint, body)
     require(_header_text(reply, OWN("Ticket")) == name, f"The parameter of wsa:{name} is missing.")
     echo = reply.header(OWN("Ticket"))

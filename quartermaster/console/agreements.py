@@ -27,7 +27,7 @@ from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.services.agreements import queries
 from quartermaster.services.billing import bids
 from quartermaster.services.delivery.guarantees import verdicts
-from quartermaster.wire.terms.guarantees import every_verdict
+from quartermaster.wire.terms.guarantees import verdicts_for_terms
 
 pages = Blueprint("agreements", __name__)
 
@@ -77,7 +77,7 @@ def show(key: str) -> ResponseReturnValue:
             for each in context.service.deliveries(agreement)
             if each.state != "Completed" and (each.enforced or each.acquired or each.problem)
         ],
-        verdicts=every_verdict(agreement.foreign, verdicts(site, agreement, now)),
+        verdicts=verdicts_for_terms(agreement.foreign, verdicts(site, agreement, now)),
         guarantees=guarantees_in(agreement.foreign),
         share=bids.share_of(site, agreement, now),
     )

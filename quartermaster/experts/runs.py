@@ -9,7 +9,7 @@ import numpy as np
 
 from quartermaster.experts import run_table
 from quartermaster.formats.usage_files.numbers import Floats, Numbers
-from quartermaster.formats.usage_files.sources import Reading, Source
+from quartermaster.formats.usage_files.sources import ReadContext, Source
 from quartermaster.formats.usage_files.tables import Row, Table, key_of
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest, did_you_mean
@@ -35,7 +35,7 @@ def read_runs(
     path: Path, where: Mapping[str, str], units: str | None, decimal_comma: bool | None
 ) -> Runs:
     """Read the finished runs that have the values in `where`, which is keyed by heading."""
-    source = Source.open(path, Reading(None, None, decimal_comma, lambda share: None), 0, 1)
+    source = Source.open(path, ReadContext(None, None, decimal_comma, lambda share: None), 0, 1)
     table = run_table.find_runs(source)
     if table.line_count > _MAX_LINES:
         raise InvalidRequest(

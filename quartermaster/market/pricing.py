@@ -56,7 +56,7 @@ class Prices:
         price = self.of(parts, asked.expiration_time) if asked.budget and parts else None
         return over_budget(price, asked.budget, self._tariff) if price and asked.budget else None
 
-    def cheap_hours(self, parts: Sequence[Part], around: datetime) -> list[datetime]:
+    def off_peak_starts(self, parts: Sequence[Part], around: datetime) -> list[datetime]:
         """Return when off-peak hours start in the parts' pools, from a day before to a week on."""
         off_peak = {self._tariff.off_peak.get(part.placed_in) for part in parts}
         start, end = max(around - _DAY, self._now), min(around, _LAST - _WEEK) + _WEEK

@@ -24,7 +24,7 @@ from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.time.instants import MICROSECOND, NEVER, to_instant, to_time
 from quartermaster.model.time.zones import zone_named
 from quartermaster.model.units import conversion
-from quartermaster.planner.effort import StepBudget
+from quartermaster.planner.step_budget import StepBudget
 from quartermaster.planner.timeline import snapshots
 from quartermaster.planner.timeline.demands import Demand, Rival, demands_of
 from quartermaster.planner.timeline.lanes import Member, Origin
@@ -43,7 +43,7 @@ _POINTS_IN_MEMORY = 16_000_000
 
 
 @dataclass
-class Trial:
+class LedgerTrial:
     """Changes to a ledger that are undone unless they are kept."""
 
     kept: bool = False
@@ -66,7 +66,7 @@ class Ledger:
         self._zones: set[str] = set()
         # Far below the ids of entries and of scratch work.
         self._tentative_ids = count(-(1 << 32), -1)
-        self._trials: list[Trial] = []
+        self._trials: list[LedgerTrial] = []
         self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_CACHE_SIZE)
         self._answers: LRUCache[Hashable, tuple[Part, _Shortfalls]] = LRUCache(_CACHE_SIZE)
 
@@ -147,8 +147,8 @@ class Ledger:
         self._put(id, ())
 
     @contextmanager
-    def trial(self) -> Iterator[Trial]:
-        trial = Trial()
+    def trial(self) -> Iterator[LedgerTrial]:
+        trial = LedgerTrial()
         self._trials.append(trial)
         try:
             yield trial

@@ -10,7 +10,7 @@ from quartermaster.model.sharing import Policy
 _TOLERANCE = 1e-9
 
 
-class Decision(StrEnum):
+class AdmissionDecision(StrEnum):
     ADMIT = "admit"
     # A site answers this with a later start.
     QUEUE = "queue"
@@ -32,10 +32,10 @@ class Situation:
     contention: Any
 
 
-def decide(policy: Policy, situation: Situation) -> Decision:
+def decide(policy: Policy, situation: Situation) -> AdmissionDecision:
     if not allows(policy, situation):
-        return Decision.REFUSE
-    return Decision.ADMIT if situation.has_room else Decision.QUEUE
+        return AdmissionDecision.REFUSE
+    return AdmissionDecision.ADMIT if situation.has_room else AdmissionDecision.QUEUE
 
 
 def allows(policy: Policy, at: Situation) -> Any:

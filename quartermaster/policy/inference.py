@@ -38,18 +38,18 @@ _NEARLY = 0.9
 _PROMPT = 0.2
 
 
-class Verdict(StrEnum):
+class LimitVerdict(StrEnum):
     HELD = "held"
     NO_LIMIT_SEEN = "no-limit-seen"
     TOO_LITTLE_DATA = "too-little-data"
 
 
 @dataclass(frozen=True)
-class Finding:
+class InferredLimit:
     """One inferred limit. Shares are of the whole pool, on average over the interval."""
 
     interval: timedelta
-    verdict: Verdict
+    verdict: LimitVerdict
     share: float | None
     highest: float
 
@@ -57,8 +57,8 @@ class Finding:
 @dataclass(frozen=True)
 class Inference:
     consumer: str
-    epoch: Finding
-    burst: Finding
+    epoch: InferredLimit
+    burst: InferredLimit
 
 
 def uses_in(history: History) -> tuple[dict[str, Use], Use]:
@@ -86,10 +86,10 @@ def infer_limits(
     def inference(name: str, use: Use) -> Inference:
         levels = np.unique((use.level_at(at[roomy]) / capacity).round(9))
         means = [_means(use, window, at) / capacity for window in (epoch, burst)]
-        verdict, shares = Verdict.TOO_LITTLE_DATA, list[float | None]([None, None])
+        verdict, shares = LimitVerdict.TOO_LITTLE_DATA, list[float | None]([None, None])
         if long_enough and len(levels) >= _FEWEST_LEVELS:
             step = float(np.median(np.diff(levels)))
-            verdict, shares = Verdict.NO_LIMIT_SEEN, [_ceiling(m[roomy], step) for m in means]
+            verdict, shares = LimitVerdict.NO_LIMIT_SEEN, [_ceiling(m[roomy], step) for m in means]
             if shares[0] and levels[-1] < _BURSTY * shares[0]:
                 shares[0] = None
             if gate := _gate(use, epoch, at, roomy):
@@ -98,7 +98,9 @@ def infer_limits(
                 # A fixed share, which holds over every interval.
                 shares[0] = shares[1]
         findings = (
-            Finding(window, Verdict.HELD if share else verdict, share, round(float(m.max()), 4))
+            InferredLimit(
+                window, LimitVerdict.HELD if share else verdict, share, round(float(m.max()), 4)
+            )
             for window, share, m in zip((epoch, burst), shares, means, strict=True)
         )
         return Inference(name, *findings)

@@ -24,7 +24,7 @@ from quartermaster.server.ports.calls import (
     NEGOTIATION_PATH,
     SUBSCRIPTION_PATH,
 )
-from quartermaster.server.soap.exchange import Backend, Exchange
+from quartermaster.server.soap.exchange import Exchange, SoapContext
 from quartermaster.server.soap.wsdl import wsdl_at
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.accounts.signing_keys import site_certificates
@@ -48,7 +48,7 @@ def create_application(
     stopping: Event | None = None,
 ) -> WSGIApplication:
     """Build the application. Addresses start with `public_url`, or else the request's host."""
-    backend = Backend(site, Authenticator(site), clock)
+    backend = SoapContext(site, Authenticator(site), clock)
     console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()
     probes = Probes(site, clock, metrics, stopping or Event())

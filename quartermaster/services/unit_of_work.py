@@ -8,8 +8,8 @@ from datetime import datetime
 
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
-from quartermaster.planner.effort import REQUEST_STEPS, StepBudget
-from quartermaster.planner.ledger import Ledger, Trial
+from quartermaster.planner.ledger import Ledger, LedgerTrial
+from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
 from quartermaster.services.ledger_cache import CachedLedger, enter
 from quartermaster.store.capacity.entries import Entry, EntryRef
 from quartermaster.store.database import Repositories
@@ -18,7 +18,7 @@ from quartermaster.store.database import Repositories
 @dataclass
 class _OpenLedger:
     cached: CachedLedger
-    trial: Trial
+    trial: LedgerTrial
     changed: list[int]
 
 
@@ -68,7 +68,7 @@ class UnitOfWork:
         ledger = self.ledgers[pool.name] = cached.catch_up(pool, old.cached.version, self.records)
         for id in old.changed:
             ledger.remove(id)
-        self._open[pool.name] = _OpenLedger(cached, Trial(), old.changed)
+        self._open[pool.name] = _OpenLedger(cached, LedgerTrial(), old.changed)
 
     def book(
         self,

@@ -14,7 +14,7 @@ Cell = str | float | None
 
 
 @dataclass(frozen=True)
-class Table:
+class ReportTable:
     name: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Cell]]
@@ -41,7 +41,7 @@ class CheckedClaim:
 @dataclass(frozen=True)
 class Report:
     title: str
-    tables: Sequence[Table]
+    tables: Sequence[ReportTable]
     charts: Sequence[Chart]
     findings: Sequence[CheckedClaim]
 

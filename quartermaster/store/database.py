@@ -71,7 +71,7 @@ class Repositories:
         self.verdicts = VerdictRepository(connection)
         self.retention = RetentionRepository(connection)
         self.statistics = StatisticsRepository(connection)
-        self.claims = RankedEntryRepository(connection)
+        self.ranked_entries = RankedEntryRepository(connection)
         self.degradations = DegradationRepository(connection)
         self.maintenance = MaintenanceRepository(connection)
         self.sub_agreements = SubAgreementRepository(connection)

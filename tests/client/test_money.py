@@ -18,13 +18,13 @@ from quartermaster.model.billing.prices import HOURLY
 from quartermaster.server.ports import factory
 from quartermaster.services.accounts.signing_keys import rotate_key
 from quartermaster.services.billing.bank import deposit
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.wire.agreement import billing
 from quartermaster.wire.namespaces import QM
 from quartermaster.wire.security.receipts import verify_receipt
 from quartermaster.wire.terms.prices import BID, BUDGET
 from tests.support import PASSWORD
 from tests.support.priced import market
+from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.soap import get, offer
 

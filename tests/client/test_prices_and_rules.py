@@ -20,10 +20,10 @@ from quartermaster.client import (
 from quartermaster.client.strategies import refusal_in
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.agreements.negotiations import Change, ChangeKind
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.official import check_officially
 from tests.support.priced import PRICED
+from tests.support.settings import apply_settings
 from tests.support.soap import get, offer
 
 DAY = {"start": "2040-01-02T09:00Z", "duration": "PT8H"}

@@ -6,8 +6,8 @@ from werkzeug import Request, Response
 from quartermaster.client import Client, RateLimited, Unavailable, transport
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 

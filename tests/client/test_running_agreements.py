@@ -24,8 +24,8 @@ from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.delivery.guarantees import judge
+from tests.support.settings import apply_settings
 from tests.support.soap import get, offer
 
 HOUR = timedelta(hours=1)

@@ -24,9 +24,9 @@ from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
 from quartermaster.services.accounts.management import set_role, trust_certificate
 from quartermaster.services.accounts.signing_keys import rotate_key
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support.key_files import save
 from tests.support.samples import allow_calls
+from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.threads import serving
 

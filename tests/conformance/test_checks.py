@@ -7,8 +7,8 @@ import pytest
 from werkzeug import Request, Response
 from werkzeug.test import Client
 
-from quartermaster.conformance.endpoint import Endpoint
-from quartermaster.conformance.running import check_factory
+from quartermaster.conformance.endpoint import FactoryEndpoint
+from quartermaster.conformance.runner import check_factory
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.server.application import create_application
 from quartermaster.services.capacity.pools import apply_pools
@@ -21,7 +21,7 @@ FAULT = envelope("<s:Fault><faultcode>s:Server</faultcode><faultstring>No</fault
 
 
 def check(server):
-    return check_factory(Endpoint(server + FACTORY, ("alice", PASSWORD)))
+    return check_factory(FactoryEndpoint(server + FACTORY, ("alice", PASSWORD)))
 
 
 def rules(results, outcome):

@@ -5,10 +5,10 @@ from decimal import Decimal
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.billing.bank import deposit
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support.console import words
 from tests.support.parts import ALICE, HOUR, MONDAY, once
 from tests.support.priced import PRICED, market
+from tests.support.settings import apply_settings
 
 
 def test_a_site_without_rules_or_a_bank_says_so(visitor):

@@ -12,7 +12,7 @@ from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.delivery.guarantees import judge
 from tests.support import POOLS
 from tests.support.auctions import bid_of, split
@@ -20,6 +20,7 @@ from tests.support.console import marked, mistakes, rows, words
 from tests.support.enforcing import enforced
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, daily, once
 from tests.support.priced import PRICED
+from tests.support.settings import apply_settings
 
 PAGE = "/console/agreements/"
 

@@ -25,6 +25,7 @@ from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS
 from tests.support.console import marked, mistakes, words
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 BOOK = "/console/book"
@@ -68,7 +69,7 @@ def smaller(page):
 
 
 def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, browse, reserve, free):
-    pools.apply_settings(site, RATES)
+    apply_settings(site, RATES)
     reserve("bob", 6)
     page = browse("alice", timezone_id="Europe/Berlin")
     page.clock.install()
@@ -169,7 +170,7 @@ def test_a_mistake_keeps_what_was_typed_and_marks_its_field(visitor, stored):
 
 
 def test_a_mistake_is_explained_on_the_viewers_clock(site, visitor):
-    pools.apply_settings(site, RATES)
+    apply_settings(site, RATES)
     alice = visitor("alice")
     alice.session.cookies.set("zone", "Europe/Berlin")
     for field, typed, message in [
@@ -230,7 +231,7 @@ def test_an_expired_counter_offer_is_explained(visitor, reserve, clock, stored):
 
 
 def test_an_offer_over_its_budget_says_so(site, visitor, stored):
-    pools.apply_settings(site, RATES)
+    apply_settings(site, RATES)
     page = visitor("alice").post(BOOK, quantity="4", budget="5 EUR", **DAY)
     assert "budget" in page.xpath("string(//*[@role='alert'])")
     assert stored() == []
@@ -313,7 +314,7 @@ def test_a_broker_names_the_site_of_each_counter_offer(site, visitor, clock, sto
         with serving(create_application(north, clock=clock)) as url:
             peers = {"north": Peer(url=url, user="broker", password_file=str(secret))}
             brokering = Brokering(peers=peers, deadline=timedelta(seconds=30))
-            pools.apply_settings(site, Settings(brokering=brokering))
+            apply_settings(site, Settings(brokering=brokering))
             alice = visitor("alice")
             offers = alice.post(BOOK, quantity="5", **DAY | {"pool": "gpu"})
             assert "Sitenorth" in words(offers)

@@ -11,11 +11,12 @@ from quartermaster.services.accounts.management import audit_log
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity.maintenance import list_windows
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.console import marked, rows, words
 from tests.support.parts import ALICE, HOUR, MONDAY, once
 from tests.support.priced import PRICED, market
+from tests.support.settings import apply_settings
 
 OPERATE = "/console/operate"
 MAINTENANCE = f"{OPERATE}/maintenance"

@@ -8,12 +8,13 @@ from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.pools import Pool
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.auctions import split
 from tests.support.console import words
 from tests.support.parts import BOB, HOUR, MONDAY, once
 from tests.support.priced import PRICED
+from tests.support.settings import apply_settings
 
 PAGE = "/console/pools/compute"
 BURSTY = Pmf(((1, 0.95), (4, 0.05)))

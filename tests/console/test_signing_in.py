@@ -6,8 +6,8 @@ import requests
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
 from quartermaster.services.accounts import management
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 

@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from quartermaster.formats.usage_files.sources import Reading
+from quartermaster.formats.usage_files.sources import ReadContext
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.instants import SECOND
 from quartermaster.simulation.grid.traces import read_trace
@@ -30,7 +30,7 @@ SACCT_JOBS = [(0, "physics", 3600, 4), (1800, "biology", 600, 2048)]
 
 @pytest.fixture
 def reading():
-    return Reading("UTC", None, None, lambda share: None)
+    return ReadContext("UTC", None, None, lambda share: None)
 
 
 @pytest.fixture

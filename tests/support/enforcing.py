@@ -11,10 +11,11 @@ from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.delivery.enforcement import WebhookSetup
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_any_agreement
-from quartermaster.services.capacity.pools import apply_settings, read_settings
+from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.delivery.lapses import lapses
 from quartermaster.services.delivery.status import deliveries, pool_health
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 SECRET = "whsec_" + "c2VjcmV0" * 4

@@ -8,9 +8,10 @@ from decimal import Decimal
 from quartermaster.model.billing.money import Bank, Funding
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.services.accounts.signing_keys import rotate_key
-from quartermaster.services.capacity.pools import apply_settings, read_settings
+from quartermaster.services.capacity.pools import read_settings
 from tests.support import Clock, soap
 from tests.support.negotiating import item, offer_context
+from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.soap import NS, constant, get, interval, offer, pmf
 

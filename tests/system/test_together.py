@@ -18,10 +18,11 @@ from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.agreements.tickets import issue_ticket, redeem_ticket
 from quartermaster.services.billing import bank as banking
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.bargaining import Talks
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, once
+from tests.support.settings import apply_settings
 
 BANK = Bank(notice=366 * DAY, cancellation_fee=Decimal("0.5"))
 

@@ -21,7 +21,7 @@ from quartermaster.store.documents import TERMS, Terms, digest
 from quartermaster.wire.agreement.creation import write_create
 from quartermaster.wire.documents import parse
 from quartermaster.wire.terms.foreign import keep, restore
-from quartermaster.wire.terms.guarantees import every_verdict, read_guarantees, write_guarantee
+from quartermaster.wire.terms.guarantees import read_guarantees, verdicts_for_terms, write_guarantee
 from tests.support.official import check_officially
 from tests.support.parts import DAY, MINUTE, once
 from tests.support.soap import NS
@@ -85,14 +85,14 @@ def test_a_guarantee_is_a_standard_term_that_survives_the_wire_and_the_store(gua
 )
 def test_a_term_that_we_cannot_judge_is_admitted_and_says_why(alice, shared, old, new, reason):
     (foreign,) = book(alice, shared, part("app", 1) + TERM.replace(old, new)).foreign
-    (verdict,) = every_verdict([foreign], [])
+    (verdict,) = verdicts_for_terms([foreign], [])
     assert (foreign.guarantee, verdict.state) == (None, "NotDetermined")
     assert reason in verdict.problem
 
 
 def test_of_two_terms_with_one_name_only_the_first_is_judged():
     twins = [write_guarantee(UP), write_guarantee(replace(UP, penalty=None))]
-    first, second = every_verdict(twins, [Verdict(term="up", state="Violated")])
+    first, second = verdicts_for_terms(twins, [Verdict(term="up", state="Violated")])
     assert read_guarantees(twins) == (UP,)
     assert (first.state, second.state) == ("Violated", "NotDetermined")
     assert "Rename" in second.problem

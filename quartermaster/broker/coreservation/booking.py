@@ -33,7 +33,7 @@ from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.services.worker_slots import yield_worker_slot
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 from quartermaster.store.broker.sub_agreements import SubAgreement
 
 _POLL_SECONDS = 0.05
@@ -137,7 +137,7 @@ class BookingRequest:
 
     def _loosened(self, plan: Plan) -> Sequence[PeerOffer]:
         """Give a lone peer the original ranges and windows, in case its room has changed."""
-        if len(plan.peer_offers) > 1 or plan.peer_offers[0].site == HOME:
+        if len(plan.peer_offers) > 1 or plan.peer_offers[0].site == LOCAL_SITE:
             return plan.peer_offers
         (peer_offer,), matcher = plan.peer_offers, Matcher(self.context.present)
         asked = [*self.offer.tree.every_part()]
@@ -182,7 +182,7 @@ class BookingRequest:
         if hold:
             negotiation = holds.negotiation_of(work, caller, hold)
             if negotiation.committed:
-                raise holds.used(negotiation)
+                raise holds.already_used_error(negotiation)
             slot = negotiation.key
             work.records.negotiations.commit(slot, hold.proposal, offer.agreement_id)
         agreement = replace(

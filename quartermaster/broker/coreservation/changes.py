@@ -36,7 +36,7 @@ from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 from quartermaster.store.broker.sub_agreements import Amendment, SubAgreement
 
 
@@ -66,7 +66,11 @@ def plans_for_change(
         was = _local_price(context, agreement, Offer(tuple(own))) if own else None
     rest = tuple(part for part in offer.parts if part.name not in names)
     sites = {part.name: agreement.sites[part.name] for part in rest if part.name in agreement.sites}
-    others = [PeerOffer(HOME, replace(question[0], offer=Offer(rest), sites=sites))] if rest else []
+    others = (
+        [PeerOffer(LOCAL_SITE, replace(question[0], offer=Offer(rest), sites=sites))]
+        if rest
+        else []
+    )
     plans = []
     for peer_offer in filter(is_offered, peer_offers):
         whole = joined(replace(asked, offer=offer), [peer_offer, *others], context.settings.tariff)
@@ -100,7 +104,7 @@ def _site_of_change(
         raise InvalidOffer("A change to a brokered agreement cannot have choices. Give its parts.")
     before, after = ({part.name: part for part in side.parts} for side in (agreement, offer))
     owners = {name: sub.id for sub in subs for name in sub.names}
-    owners |= {part.name: HOME for part in local_parts(agreement)}
+    owners |= {part.name: LOCAL_SITE for part in local_parts(agreement)}
     changed = {name for name, part in before.items() if after.get(name) != part}
     new_rules = set(offer.zone_rules) - set(agreement.zone_rules)
     if new_rules or offer.expiration_time != agreement.expiration_time:
@@ -110,15 +114,17 @@ def _site_of_change(
     by_pool = {part.pool: owners[part.name] for part in before.values() if part.name in owners}
     added = {name: part for name, part in after.items() if name not in before}
     touched = {owners[name] for name in changed}
-    touched |= {HOME for part in added.values() if context.is_local(part)}
+    touched |= {LOCAL_SITE for part in added.values() if context.is_local(part)}
     touched = touched or {by_pool[p.pool] for p in added.values() if p.pool in by_pool}
     if len(touched) > 1:
         raise InvalidOffer(
             "The parts that change are at several sites, and a change cannot be all or nothing "
             "across them. Change one site's parts at a time."
         )
-    site = touched.pop() if touched else min(owners.values(), key=lambda id: id == HOME)
-    names = {name for name in after if owners.get(name, HOME if name in before else site) == site}
+    site = touched.pop() if touched else min(owners.values(), key=lambda id: id == LOCAL_SITE)
+    names = {
+        name for name in after if owners.get(name, LOCAL_SITE if name in before else site) == site
+    }
     names -= before.keys() - owners.keys()
     if not names:
         raise InvalidOffer("A change must leave each site a part. Let that part end early instead.")
@@ -141,7 +147,7 @@ def commit_change(
         if agreement.version != peer_offer.version:
             raise OfferExpired("The agreement has changed since this offer was made. Ask again.")
         Rules(work.records, caller.name, ruled, work.now, key).check(plan.proposal.offer.parts)
-        sub = None if peer_offer.site == HOME else _log_change(work, change, key)
+        sub = None if peer_offer.site == LOCAL_SITE else _log_change(work, change, key)
         if sub is None:
             _change_locally(work, agreement, change)
         work.commit()
@@ -190,6 +196,6 @@ def _change_locally(work: UnitOfWork, old: Agreement, change: Amendment) -> None
     terms = change.tender.proposal.offer
     local_site = LocalSite(work, old.tenant, [terms], old.key, old)
     local_site.arranged(terms)
-    work.release(holds.rivals(work, old.key))
+    work.release(holds.entries_in_slot(work, old.key))
     new = amended(work, old, {part.name for part in local_parts(old)}, change)
     work.book(old.tenant, {new.key: local_parts(new)}, new.termination_time)

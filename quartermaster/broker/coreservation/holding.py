@@ -18,7 +18,7 @@ from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.model.agreements.negotiations import Stance
 from quartermaster.model.errors import QuartermasterError, Unavailable
 from quartermaster.model.peers import PeerRecord, Preference
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 from quartermaster.store.broker.sub_agreements import Step, SubAgreement
 
 
@@ -56,7 +56,7 @@ class Holding:
         If a site refuses or the block raises, every hold is released.
         """
         context = self._context
-        remote = {each.site: each for each in peer_offers if each.site != HOME}
+        remote = {each.site: each for each in peer_offers if each.site != LOCAL_SITE}
         subs = {name: self._new_sub(peer_offer) for name, peer_offer in remote.items()}
         if subs:
             steps.log_intent(context, list(subs.values()))

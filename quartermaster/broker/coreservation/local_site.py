@@ -16,7 +16,7 @@ from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 
 
 class LocalSite:
@@ -33,8 +33,8 @@ class LocalSite:
         self._work, self._current = work, {p.name: p for p in local_parts(changing)}
         pools = work.records.pools.all()
         wanted = (candidate_pools(offer, pools) for offer in offers)
-        work.lock({place.pool for place in holds.rivals(work, slot)}.union(*wanted))
-        self.rivals = holds.rivals(work, slot)
+        work.lock({place.pool for place in holds.entries_in_slot(work, slot)}.union(*wanted))
+        self.rivals = holds.entries_in_slot(work, slot)
         self._admission = Admission(work, tenant, slot)
 
     def arranged(self, offer: Offer) -> Offer:
@@ -42,7 +42,7 @@ class LocalSite:
             self._work.setting_aside(self.rivals),
             as_assured(self._work, self.rivals) if self._current else nullcontext(),
         ):
-            terms = arrange(self._admission.desk(self._current), offer)
+            terms = arrange(self._admission.planning_context(self._current), offer)
         for part in terms.parts:
             if self._work.pools[part.placed_in].approval:
                 raise InvalidOffer(
@@ -62,7 +62,7 @@ class LocalSite:
         try:
             terms = self.arranged(asked.offer)
         except (InvalidOffer, NoCapacity, PolicyRefused) as error:
-            return PeerOffer(HOME, rejection(asked, error))
+            return PeerOffer(LOCAL_SITE, rejection(asked, error))
         answer = Proposal(
             id=asked.id,
             counter_to=asked.id,
@@ -71,7 +71,7 @@ class LocalSite:
             changes=left_out(asked.offer, terms),
             price=self._admission.price(terms),
         )
-        return PeerOffer(HOME, answer)
+        return PeerOffer(LOCAL_SITE, answer)
 
 
 def rejection(asked: Proposal, error: QuartermasterError) -> Proposal:

@@ -200,7 +200,7 @@ def _give_up(context: BrokerContext, failure: PeerFailure) -> None:
 def _end(work: UnitOfWork, agreement: Agreement, reason: str) -> None:
     is_pending = agreement.state is State.PENDING
     state = State.REJECTED if is_pending else State.TERMINATED
-    work.lock({place.pool for place in holds.rivals(work, agreement.key)})
+    work.lock({place.pool for place in holds.entries_in_slot(work, agreement.key)})
     end(work, agreement, state, reason)
     if is_pending:
         acceptance = work.records.agreements.acceptance(agreement.key)

@@ -21,7 +21,7 @@ from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal, Stance
 from quartermaster.model.billing.money import InsufficientFunds
 from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 from quartermaster.store.broker.sub_agreements import SubAgreement
 
 _LIFE = timedelta(minutes=10)
@@ -79,7 +79,7 @@ class PeerNegotiations:
         return peer_offers
 
     def put(self, site: str, asked: Sequence[Proposal]) -> list[PeerOffer]:
-        if site == HOME:
+        if site == LOCAL_SITE:
             return self.ask_locally(asked)
         return self.ask({site: partial(self.at_peer, site, asked)})
 

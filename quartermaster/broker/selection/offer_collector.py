@@ -16,7 +16,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.pools import Pool
 from quartermaster.planner.placement.matching import check_pool_names, pools_for
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 
 # Indices of pieces.
 Share = frozenset[int]
@@ -43,14 +43,17 @@ class OfferCollector:
         self._answers: list[PeerOffer] = []
         # By the id of a question, whom it was put to and what it was for.
         self._questions: dict[str, tuple[str, Share]] = {}
-        self._takes: dict[str, Callable[[Part], bool]] = {HOME: self._context.is_local}
+        self._takes: dict[str, Callable[[Part], bool]] = {LOCAL_SITE: self._context.is_local}
 
     def run(self) -> None:
-        negotiations, peers = self._negotiations, [site for site in self._sites if site != HOME]
+        negotiations, peers = (
+            self._negotiations,
+            [site for site in self._sites if site != LOCAL_SITE],
+        )
         tasks = {name: partial(self._at_peer, name, True) for name in peers}
         self._answers += negotiations.ask(tasks, counts=True)
-        if HOME in self._sites:
-            self._answers += negotiations.ask_locally(self._unasked(HOME))
+        if LOCAL_SITE in self._sites:
+            self._answers += negotiations.ask_locally(self._unasked(LOCAL_SITE))
         if not self.offers(self.whole) and not all(map(self.offers, self.singles or [self.whole])):
             # Only the sites themselves can say how much would fit, or make a counter-offer.
             tasks = {name: partial(self._at_peer, name, False) for name in peers}

@@ -31,7 +31,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
 from quartermaster.policy.rules import Rules
-from quartermaster.store.broker.forwarded_offers import HOME, PeerOffer
+from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 
 # How often the sites are asked for a later start, until they agree on one.
 _NARROWINGS = 4
@@ -43,7 +43,7 @@ class Search:
         self, negotiations: PeerNegotiations, asked: Proposal, sites: Collection[str] | None = None
     ) -> None:
         self._negotiations, self._context, self._asked = negotiations, negotiations.context, asked
-        self._sites = [HOME, *self._context.peers] if sites is None else sites
+        self._sites = [LOCAL_SITE, *self._context.peers] if sites is None else sites
         settings = self._context.settings
         self._tariff = settings.tariff
         self._currency = settings.tariff.currencies.get(negotiations.tenant)
@@ -98,8 +98,8 @@ class Search:
         """Return the plan with its sites' holds, or None if one no longer has room."""
         negotiations = self._negotiations
         asked = {each.site: [_solicitation(each)] for each in plan.peer_offers}
-        tasks = {n: partial(negotiations.at_peer, n, asked[n]) for n in asked if n != HOME}
-        answers = negotiations.ask(tasks) + negotiations.ask_locally(asked.get(HOME, []))
+        tasks = {n: partial(negotiations.at_peer, n, asked[n]) for n in asked if n != LOCAL_SITE}
+        answers = negotiations.ask(tasks) + negotiations.ask_locally(asked.get(LOCAL_SITE, []))
         held = {each.site: each for each in answers if is_as_asked(each)}
         if held.keys() != asked.keys():
             self.objection = next(filter(None, map(refusal_of, answers)), self.objection)
@@ -193,7 +193,7 @@ class Search:
     def _pools(self) -> Mapping[str, Sequence[Pool]]:
         known = self._negotiations.directory.known
         by_peer = {name: known(name) or () for name in self._context.peers}
-        return {**by_peer, HOME: list(self._context.own_pools.values())}
+        return {**by_peer, LOCAL_SITE: list(self._context.own_pools.values())}
 
     def _is_permitted(self, plan: Plan) -> bool:
         is_counter = plan.proposal.refusal is not None

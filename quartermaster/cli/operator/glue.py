@@ -38,7 +38,7 @@ def import_(directory: _Directory) -> None:
         read_directory,
         site_tables,
     )
-    from quartermaster.formats.glue.listings import named_apart
+    from quartermaster.formats.glue.listings import uniquely_named_pools
 
     listings = read_directory(directory)
     for listing in listings:
@@ -46,7 +46,7 @@ def import_(directory: _Directory) -> None:
             print_directory_note(
                 f"Left out {listing.id!r}: the directory does not say how large it is."
             )
-    if not (pools := named_apart([listing for listing in listings if listing.is_sized])):
+    if not (pools := uniquely_named_pools([listing for listing in listings if listing.is_sized])):
         raise InvalidRequest(
             f"{directory} gives the size of no pool. Add TotalInstances or TotalSize."
         )

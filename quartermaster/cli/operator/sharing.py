@@ -149,10 +149,9 @@ def _intervals(epoch: str, burst: str) -> tuple[timedelta, timedelta]:
 
 def _pools(site: "Site", now: datetime) -> dict[str, "Pool"]:
     """Return the site's pools and those that its peers last published. No peer is asked."""
-    from quartermaster.broker.context import BrokerContext
-    from quartermaster.broker.peers.directory import Directory
+    from quartermaster.server.brokering import open_service
 
-    return {pool.name: pool for pool in Directory(BrokerContext(site, now)).pools()}
+    return {pool.name: pool for pool in open_service(site, now).known_pools()}
 
 
 def _choose_pool(pools: dict[str, "Pool"], name: str | None) -> "Pool":

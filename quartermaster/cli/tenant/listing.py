@@ -112,14 +112,14 @@ def show(
         from quartermaster.services.billing.bids import share_of
         from quartermaster.services.delivery.guarantees import verdicts
         from quartermaster.services.delivery.status import deliveries
-        from quartermaster.wire.terms.guarantees import every_verdict
+        from quartermaster.wire.terms.guarantees import verdicts_for_terms
 
         now = datetime.now(UTC)
         with open_site(data, database) as site:
             agreement, address = find_agreement(site, reference, now), None
             versions = read_versions(site, agreement)
             delivered = deliveries(site, agreement, now)
-            judged = every_verdict(agreement.foreign, verdicts(site, agreement, now))
+            judged = verdicts_for_terms(agreement.foreign, verdicts(site, agreement, now))
             share = share_of(site, agreement, now)
     else:
         with login.connect() as client:

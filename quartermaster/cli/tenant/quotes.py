@@ -68,7 +68,7 @@ def template(
     as_json: Json = False,
 ) -> None:
     """Check a WS-Agreement template, and list its terms and constraints."""
-    from quartermaster.wire.agreement.templates import check_template
+    from quartermaster.wire.agreement.outlines import check_template
 
     try:
         with file.open("rb") as stream:

@@ -32,11 +32,11 @@ def conformance(
     as_json: Json = False,
 ) -> None:
     """Check a WS-Agreement factory against the standards. Books one agreement, and ends it."""
-    from quartermaster.conformance.endpoint import Endpoint
+    from quartermaster.conformance.endpoint import FactoryEndpoint
     from quartermaster.conformance.results import as_junit
-    from quartermaster.conformance.running import check_factory
+    from quartermaster.conformance.runner import check_factory
 
-    results = check_factory(Endpoint(url, _credentials(user, password_stdin), tls_ca))
+    results = check_factory(FactoryEndpoint(url, _credentials(user, password_stdin), tls_ca))
     counts = Counter(result.outcome for result in results)
     if as_json:
         print_json(results)

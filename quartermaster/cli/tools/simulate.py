@@ -11,7 +11,7 @@ from typer import Argument, Option
 from quartermaster.cli.options import Json
 from quartermaster.cli.output import print_json, print_table, visible, write_result
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.simulation.reports import Cell, Chart, Report, Table
+from quartermaster.simulation.reports import Cell, Chart, Report, ReportTable
 
 
 def simulate(
@@ -67,7 +67,7 @@ def _files_of(report: Report) -> Iterator[tuple[str, str]]:
         yield f"{stem}.svg", svg_of(chart)
 
 
-def _stems(named: Sequence[Table | Chart]) -> Iterator[str]:
+def _stems(named: Sequence[ReportTable | Chart]) -> Iterator[str]:
     """Yield a file name for each. They are numbered, since two names may give the same letters."""
     for nth, each in enumerate(named, 1):
         yield "-".join([str(nth), *re.findall(r"[a-z0-9]+", each.name.lower()[:80])])

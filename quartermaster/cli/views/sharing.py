@@ -7,8 +7,8 @@ from quartermaster.cli.output import print_table, visible
 from quartermaster.formats.sla_files.statements import Statement
 from quartermaster.model.sharing import Limit, Sla
 from quartermaster.model.time.text import describe_length, format_duration
-from quartermaster.policy.inference import Finding, Inference, Verdict
-from quartermaster.services.usage.sla_reports import Highest, RuleReport
+from quartermaster.policy.inference import Inference, InferredLimit, LimitVerdict
+from quartermaster.services.usage.sla_reports import HighestReserved, RuleReport
 
 
 def sla_text(statement: Statement, sla: Sla) -> str:
@@ -55,7 +55,7 @@ def _hours(hours: float | None, share: float | None) -> str:
     return "" if hours is None else f"{_amount(hours)} unit-hours{of_pool}"
 
 
-def _highest(highest: Highest) -> str:
+def _highest(highest: HighestReserved) -> str:
     limit = "" if highest.limit is None else f" of {_amount(highest.limit)}"
     when = f"over {describe_length(highest.interval)}" if highest.interval else "at once"
     return f"{_amount(highest.reserved)}{limit} {when}"
@@ -69,9 +69,11 @@ def print_inferences(inferences: Sequence[Inference]) -> None:
     )
 
 
-def _finding(finding: Finding) -> str:
+def _finding(finding: InferredLimit) -> str:
     interval = describe_length(finding.interval)
     if finding.share is not None:
         return f"held to {finding.share:.1%} over {interval}"
-    verdict = "no limit seen" if finding.verdict is Verdict.NO_LIMIT_SEEN else "too little data"
+    verdict = (
+        "no limit seen" if finding.verdict is LimitVerdict.NO_LIMIT_SEEN else "too little data"
+    )
     return f"{verdict}; reached {finding.highest:.1%} over {interval}"

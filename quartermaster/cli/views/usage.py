@@ -12,7 +12,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import describe_span
 
 if TYPE_CHECKING:
-    from quartermaster.services.usage.rationing import Portion
+    from quartermaster.services.usage.rationing import PartShare
 
 Reviewed = Sequence[tuple[Agreement, Sequence[Review]]]
 
@@ -53,7 +53,7 @@ def print_site_review(pools: Sequence[PoolReview], reviewed: Reviewed, *, as_jso
     print_table(["Pool", "May be short", "Was short", "Promise"], rows)
 
 
-def print_shares(pool: Pool, portions: Sequence["Portion"], *, as_json: bool) -> None:
+def print_shares(pool: Pool, portions: Sequence["PartShare"], *, as_json: bool) -> None:
     if as_json:
         shares = [
             _identity(each.agreement) | {"part": each.part} | vars(each.claim) | vars(each.share)

@@ -105,7 +105,7 @@ def listings_in(entities: Iterable[Entity], notes: list[str]) -> list[Listing]:
     return sorted(listings, key=lambda listing: (listing.pool.name, listing.id))
 
 
-def named_apart(listings: Sequence[Listing]) -> list[Pool]:
+def uniquely_named_pools(listings: Sequence[Listing]) -> list[Pool]:
     """Return the pools for one site file, adding a suffix to names that several share."""
     uses = Counter(each.pool.name for each in listings)
     return [

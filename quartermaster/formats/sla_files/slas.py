@@ -8,9 +8,7 @@ from quartermaster.formats.parsing.times import parse_length
 from quartermaster.formats.sla_files.statements import StatedLimit, Statement
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.sharing import Limit, Policy, Sla
-from quartermaster.model.site_rules import check_consumer as check_consumer
 from quartermaster.model.site_rules import check_sla
-from quartermaster.model.site_rules import check_together as check_together
 
 _SHARE = re.compile(r"(\d{1,20}(?:[.,]\d{0,20})?|[.,]\d{1,20})\s*(%?)")
 _EVERYTHING = Limit(timedelta(hours=1), 1)

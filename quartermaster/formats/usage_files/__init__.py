@@ -6,7 +6,7 @@ from pathlib import Path
 from quartermaster.forecast.history import History
 from quartermaster.formats.usage_files import bitbrains, prometheus, sacct, samples
 from quartermaster.formats.usage_files.grid import FileSeries, on_one_grid
-from quartermaster.formats.usage_files.sources import Reading, Source, check_cells, files_in
+from quartermaster.formats.usage_files.sources import ReadContext, Source, check_cells, files_in
 from quartermaster.formats.usage_files.tables import find_table
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.zones import check_zone
@@ -29,7 +29,7 @@ def read_usage(
     """
     if time_zone is not None:
         check_zone(time_zone)
-    reading = Reading(time_zone, day_first, decimal_comma, progress)
+    reading = ReadContext(time_zone, day_first, decimal_comma, progress)
     files = files_in(paths)
     series: list[FileSeries] = []
     jobs = sacct.JobRecords(by_user=by_user, nodes=nodes)

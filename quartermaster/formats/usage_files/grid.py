@@ -9,7 +9,7 @@ import numpy as np
 from quartermaster.forecast.history import History
 from quartermaster.formats.usage_files import sources
 from quartermaster.formats.usage_files.numbers import Floats
-from quartermaster.formats.usage_files.sources import Reading
+from quartermaster.formats.usage_files.sources import ReadContext
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.instants import SECOND, Ints, to_time
 from quartermaster.model.time.text import format_time
@@ -32,7 +32,7 @@ class FileSeries:
     drifts: bool = False
 
 
-def on_one_grid(series: list[FileSeries], reading: Reading) -> History:
+def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
     """Build the history, without unsampled times and names, which would count as no demand."""
     pieces = defaultdict(list)
     for one in series:

@@ -9,7 +9,7 @@ import numpy as np
 
 from quartermaster.formats.usage_files import sources
 from quartermaster.formats.usage_files.grid import FileSeries
-from quartermaster.formats.usage_files.sources import Reading, natural_order
+from quartermaster.formats.usage_files.sources import ReadContext, natural_order
 from quartermaster.formats.usage_files.tables import Table, is_job_heading
 from quartermaster.formats.usage_files.timestamps import Timestamps
 from quartermaster.model.errors import InvalidRequest
@@ -110,7 +110,7 @@ class JobRecords:
             )
         return round(float(match[1]) * (1024 if match[2] else 1))
 
-    def series(self, reading: Reading) -> list[FileSeries]:
+    def series(self, reading: ReadContext) -> list[FileSeries]:
         jobs = [job for job in self._jobs.values() if job.running or job.end > job.start]
         if not jobs:
             return []

@@ -26,7 +26,7 @@ _PIECE_BYTES = 2**22
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadContext:
     """The user's options (None means detect) and the notices gathered while reading."""
 
     time_zone: str | None
@@ -70,12 +70,12 @@ class Source:
 
     path: Path
     data: bytes
-    reading: Reading
+    reading: ReadContext
     position: int
     file_count: int
 
     @classmethod
-    def open(cls, path: Path, reading: Reading, position: int, file_count: int) -> "Source":
+    def open(cls, path: Path, reading: ReadContext, position: int, file_count: int) -> "Source":
         data = io.BytesIO()
         try:
             with path.open("rb") as file:

@@ -98,7 +98,7 @@ class EnforcedPool:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Life:
+class AgreementLifetime:
     """What can change in an agreement while its ledger entries stay the same."""
 
     # As it is stored, so never Complete or Expired.

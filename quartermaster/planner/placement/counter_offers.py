@@ -30,12 +30,12 @@ _HALF_A_DAY = timedelta(hours=12)
 _STEPS = 8
 
 
-Counter = tuple[Offer, tuple[Change, ...]]
+CounterOffer = tuple[Offer, tuple[Change, ...]]
 
 
 def counter_offers(
     context: PlanningContext, offer: Offer, leeway: Sequence[Leeway], *, at_other_times: bool = True
-) -> Iterator[Counter]:
+) -> Iterator[CounterOffer]:
     """Yield at most one counter-offer of each kind, best first. Each changes one thing."""
     search = _Alternatives(context, first_preference(context, offer), leeway)
     seen = []
@@ -51,7 +51,7 @@ def at_a_cheaper_time(
     leeway: Sequence[Leeway],
     cheap_hours: Callable[[Sequence[Part], datetime], list[datetime]],
     cost: Callable[[Sequence[Part]], Decimal],
-) -> Iterator[Counter]:
+) -> Iterator[CounterOffer]:
     """Yield the offer at the cheapest (then nearest) time that fits, if that costs less."""
     draft = first_preference(context, offer)
     search, parts = _Alternatives(context, draft, leeway), draft.parts
@@ -87,7 +87,7 @@ class _Alternatives:
         yield ChangeKind.OTHER_TIME_OF_DAY, self._at_other_time_of_day() if at_other_times else None
         yield ChangeKind.OTHER_SHAPE, self._repaired(self._reshaped)
 
-    def arranged(self, kind: ChangeKind, parts: tuple[Part, ...]) -> Counter | None:
+    def arranged(self, kind: ChangeKind, parts: tuple[Part, ...]) -> CounterOffer | None:
         """Make a counter-offer of the parts, if they differ, fit and are within the leeway."""
         context, before = self._context, {part.name: part for part in self._draft.parts}
         try:

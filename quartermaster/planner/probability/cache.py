@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable
 from cachetools import LRUCache
 
 from quartermaster.model.time.instants import Ints
-from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.probability import sums, totals
 from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR, PEAK, Bounds
 from quartermaster.planner.probability.distributions import Distribution
 from quartermaster.planner.probability.scales import Scale
 from quartermaster.planner.probability.sums import Sum
 from quartermaster.planner.probability.totals import Total
+from quartermaster.planner.step_budget import StepBudget
 from quartermaster.planner.timeline.demands import Demand
 from quartermaster.planner.timeline.lanes import Member, Node, Piece
 

@@ -41,7 +41,7 @@ _MAX_WAITING, _GRACE_SECONDS = 192, 1
 # Requests that run at once: enough to keep a worker busy while some wait for the disk.
 _SLOTS = 8
 # A request that waits on peers moves to one of these slots. It holds memory and sockets.
-ASIDE_TURNS = 32
+PEER_WAIT_SLOTS = 32
 # A large body waits on disk, and in a queue of its own: parsed, it takes up to 50 times its size.
 _LARGE_BYTES, _LARGE_SLOTS = 128 * 1024, 2
 # Each probe has a queue of its own too, so that it answers while requests wait for the database.
@@ -63,7 +63,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self._lock = threading.Lock()
         self._current = threading.local()
         self._slots = threading.Semaphore(_SLOTS)
-        self._peer_slots = threading.Semaphore(ASIDE_TURNS)
+        self._peer_slots = threading.Semaphore(PEER_WAIT_SLOTS)
         self._large_slots = threading.Semaphore(_LARGE_SLOTS)
         self._probe_slots = {path: threading.Semaphore(_PROBE_SLOTS) for path in PROBE_PATHS}
         self._stopping = threading.Event()

@@ -61,11 +61,11 @@ class Metrics:
         with suppress(OSError):
             self._requests.labels(operation, outcome).observe(seconds)
 
-    def duty_succeeded(self, task: str, now: datetime) -> None:
+    def task_succeeded(self, task: str, now: datetime) -> None:
         with suppress(OSError):
             self._successes.labels(task).set(now.timestamp())
 
-    def duty_failed(self, task: str) -> None:
+    def task_failed(self, task: str) -> None:
         with suppress(OSError):
             self._failures.labels(task).inc()
 

@@ -35,7 +35,7 @@ from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RL, WSRF_RP
 from quartermaster.wire.security.receipts import RECEIPT, sign_agreement, write_receipt
 from quartermaster.wire.terms.guarantees import (
     VERDICT,
-    every_verdict,
+    verdicts_for_terms,
     write_guarantee_state,
     write_verdict,
 )
@@ -46,7 +46,7 @@ def _read(call: Call) -> Element:
     versions = partial(queries.read_versions, call.site, agreement)
     delivered = cache(lambda: call.service.deliveries(agreement))
     judged = cache(
-        lambda: every_verdict(agreement.foreign, verdicts(call.site, agreement, call.now))
+        lambda: verdicts_for_terms(agreement.foreign, verdicts(call.site, agreement, call.now))
     )
     more: Properties = {
         SERVICE_TERM_STATE: lambda: write_service_states(agreement, delivered()),

@@ -91,14 +91,14 @@ _STATUSES: dict[type[QuartermasterError], int] = {
 
 
 @dataclass(frozen=True)
-class Backend:
+class SoapContext:
     site: Site
     authenticator: Authenticator
     clock: Callable[[], datetime]
 
 
 class Exchange:
-    def __init__(self, backend: Backend, request: Request, port: str) -> None:
+    def __init__(self, backend: SoapContext, request: Request, port: str) -> None:
         self._backend = backend
         self._request = request
         self._port = port

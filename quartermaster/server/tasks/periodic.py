@@ -86,7 +86,7 @@ class TaskRunner:
                 with self._surviving(task.name, task.pool):
                     if leads():
                         task.run(self._site, self._clock())
-                        self._metrics.duty_succeeded(task.name, self._clock())
+                        self._metrics.task_succeeded(task.name, self._clock())
                 # A task that has grown slow still leaves half of the time to requests.
                 stop.wait(max(task.rest_seconds, time.monotonic() - began))
 
@@ -96,10 +96,10 @@ class TaskRunner:
             yield
         except Unavailable as error:
             log.warning(LogEvent("duty_delayed", duty=name, pool=pool, reason=error))
-            self._metrics.duty_failed(name)
+            self._metrics.task_failed(name)
         except Exception:
             log.exception(LogEvent("duty_failed", duty=name, pool=pool))
-            self._metrics.duty_failed(name)
+            self._metrics.task_failed(name)
 
 
 def site_tasks(site: Site) -> Iterator[PeriodicTask]:

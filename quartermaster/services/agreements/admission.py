@@ -16,7 +16,7 @@ from quartermaster.model.billing.prices import Price
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
 from quartermaster.planner.placement.context import PlanningContext
-from quartermaster.planner.placement.counter_offers import Counter, at_a_cheaper_time
+from quartermaster.planner.placement.counter_offers import CounterOffer, at_a_cheaper_time
 from quartermaster.policy.rules import Rules
 from quartermaster.services.unit_of_work import UnitOfWork
 
@@ -34,7 +34,7 @@ class Admission:
         self._rules = Rules(work.records, self.tenant, work.pools, work.now, self.slot)
         self._prices = Prices(work.records, work.pools, work.now)
 
-    def desk(
+    def planning_context(
         self,
         current: Mapping[str, Part] | None = None,
         may_wait: bool = False,
@@ -56,11 +56,11 @@ class Admission:
 
     def cheaper(
         self, context: PlanningContext, offer: Offer, leeway: Sequence[Leeway]
-    ) -> Iterator[Counter]:
+    ) -> Iterator[CounterOffer]:
         """Yield the nearest time, if any, at which the offer fits and costs least."""
         if self._prices.vary_by_the_hour:
             yield from at_a_cheaper_time(
-                context, offer, leeway, self._prices.cheap_hours, self._amount
+                context, offer, leeway, self._prices.off_peak_starts, self._amount
             )
 
     def _amount(self, parts: Sequence[Part]) -> Decimal:

@@ -96,7 +96,7 @@ def book_terms(
 
 
 def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[RankedEntry]]:
-    context = admission.desk(may_wait=may_wait, asked=offer)
+    context = admission.planning_context(may_wait=may_wait, asked=offer)
     try:
         return arrange_or_preempt(admission.work, context, offer)
     except NoCapacity as error:

@@ -18,15 +18,10 @@ from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.queries import is_key
 from quartermaster.services.billing import payments
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.capacity.entries import EntryRef
+from quartermaster.store.capacity.entries import EntryRef, hold_name
 
 
-def hold_name(negotiation: Negotiation, proposal: str) -> str:
-    """Return the owner name of a hold's entries."""
-    return f"{negotiation.key}/{proposal}"
-
-
-def rivals(work: UnitOfWork, slot: str) -> list[EntryRef]:
+def entries_in_slot(work: UnitOfWork, slot: str) -> list[EntryRef]:
     """Return the entries of a slot's holds, and of the agreement that they would replace."""
     entries = work.records.entries
     return list({*entries.in_slot(slot), *entries.owned_by(slot)})
@@ -61,10 +56,10 @@ def retried_commit(
         if negotiation.agreement:
             return agreements.get(negotiation.agreement, now)
         return agreements.retry_of(negotiation.tenant, offer, now)
-    raise used(negotiation)
+    raise already_used_error(negotiation)
 
 
-def used(negotiation: Negotiation) -> OfferUsed:
+def already_used_error(negotiation: Negotiation) -> OfferUsed:
     return OfferUsed(
         f'The offer "{negotiation.committed}" of this negotiation has been used already, which '
         "released the others. Start a new negotiation."
@@ -96,8 +91,8 @@ def redeem(
 ) -> Proposal:
     """Lock the hold's pools, free its slot, and return the offer that was held."""
     proposal = acceptable(work, negotiation, hold.proposal)
-    work.lock({entry.pool for entry in rivals(work, negotiation.slot)})
-    places, name = rivals(work, negotiation.slot), hold_name(negotiation, proposal.id)
+    work.lock({entry.pool for entry in entries_in_slot(work, negotiation.slot)})
+    places, name = entries_in_slot(work, negotiation.slot), hold_name(negotiation, proposal.id)
     if sum(entry.owner == name for entry in places) != len(proposal.offer.parts):
         raise OfferExpired(
             f'The offer "{proposal.id}" has expired early: it was rejected, its negotiation was '

@@ -10,7 +10,7 @@ from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.errors import TerminationTimeRejected
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.text import format_time
-from quartermaster.services.agreements.holds import rivals
+from quartermaster.services.agreements.holds import entries_in_slot
 from quartermaster.services.agreements.queries import (
     local_parts,
     no_such_agreement,
@@ -79,7 +79,7 @@ def observe(work: UnitOfWork, agreement: Agreement) -> Agreement:
 
 def end(work: UnitOfWork, agreement: Agreement, state: State, reason: str | None) -> None:
     """End the agreement, and free its capacity and what is held for changes to it."""
-    payments.release_holds(work, rivals(work, agreement.key))
+    payments.release_holds(work, entries_in_slot(work, agreement.key))
     work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
     if agreement.state is State.PENDING and state is not State.REJECTED:
         work.audit(agreement.tenant, "agreement.withdraw", agreement.key)
@@ -95,5 +95,5 @@ def locked(
 ) -> Iterator[tuple[UnitOfWork, Agreement]]:
     with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
         agreement = own_agreement(work.records, caller, key, now)
-        work.lock({entry.pool for entry in rivals(work, key)})
+        work.lock({entry.pool for entry in entries_in_slot(work, key)})
         yield work, agreement

@@ -62,7 +62,7 @@ def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) 
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, key, now)
         in_slot = work.records.entries.in_slot(negotiation.slot)
-        held = [entry for entry in in_slot if entry.owner.startswith(f"{key}/")]
+        held = [entry for entry in in_slot if entry.hold and entry.hold[0] == key]
         work.lock({entry.pool for entry in held})
         work.release(held)
         payments.release_escrow(work, negotiation)

@@ -58,7 +58,7 @@ def read_versions(site: Site, agreement: Agreement) -> list[Version]:
 def as_it_was(site: Site, agreement: Agreement) -> list[Agreement]:
     """Return the agreement with the terms of each of its versions, oldest first."""
     with site.reading() as records:
-        return records.agreements.as_it_was(agreement)
+        return records.agreements.all_versions(agreement)
 
 
 def local_parts(agreement: Agreement | None) -> list[Part]:

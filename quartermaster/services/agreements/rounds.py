@@ -27,7 +27,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead, format_duration
 from quartermaster.planner.placement.arrangement import arrange
-from quartermaster.planner.placement.counter_offers import Counter, counter_offers, left_out
+from quartermaster.planner.placement.counter_offers import CounterOffer, counter_offers, left_out
 from quartermaster.planner.placement.matching import candidate_pools
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
@@ -38,6 +38,7 @@ from quartermaster.services.billing import payments
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import hold_name
 
 _HOUR = timedelta(hours=1)
 # How many templates a reply advertises when it rejects every offer.
@@ -60,7 +61,7 @@ def negotiate(
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, key, now)
         if negotiation.committed:
-            raise holds.used(negotiation)
+            raise holds.already_used_error(negotiation)
         pools = work.records.pools.all()
         answers = Round(work, caller, negotiation, pools).answers(proposals, templates)
         hopeless = answers and all(answer.stance is Stance.REJECTED for answer in answers)
@@ -90,12 +91,12 @@ class Round:
             return earlier
         self.check_place_in(tree, proposals, templates)
         asked = [p for p in proposals if p.stance is not Stance.REJECTED]
-        rivals = holds.rivals(work, negotiation.slot) if tree or self._agreement else []
+        rivals = holds.entries_in_slot(work, negotiation.slot) if tree or self._agreement else []
         wanted = (candidate_pools(p.offer, self._pools, stand_in=True) for p in asked)
         work.lock({entry.pool for entry in rivals}.union(*wanted))
         self._admission = Admission(work, self._tenant, negotiation.slot)
         for rejection in (p for p in proposals if p.stance is Stance.REJECTED):
-            name = holds.hold_name(negotiation, rejection.counter_to)
+            name = hold_name(negotiation, rejection.counter_to)
             work.release(entry for entry in rivals if entry.owner == name)
             self._stored.end_holds(negotiation.key, work.now, only=rejection.counter_to)
         solicits = any(proposal.stance is not Stance.ADVISORY for proposal in asked)
@@ -160,9 +161,9 @@ class Round:
         if offer.bid:
             raise InvalidOffer("A bid is not negotiated. Send it in CreateAgreement.")
         current = {part.name: part for part in agreement.parts} if agreement else {}
-        context = self._admission.desk(current, asked=self._as_priced(offer))
+        context = self._admission.planning_context(current, asked=self._as_priced(offer))
         leeway, cheaper = proposal.leeway, partial(self._admission.cheaper, context)
-        found: Iterable[Counter] = ()
+        found: Iterable[CounterOffer] = ()
         try:
             offer = as_change(offer, agreement, now) if agreement else offer
             terms = self._permitted(arrange(context, offer))
@@ -200,7 +201,7 @@ class Round:
         return replace(terms, expiration_time=terms.expiration_time or kept)
 
     def _counters(
-        self, to: Proposal, found: Iterable[Counter], refusal: Refusal | None
+        self, to: Proposal, found: Iterable[CounterOffer], refusal: Refusal | None
     ) -> list[Proposal]:
         counters: list[Proposal] = []
         # If the search runs out of effort, those found so far are the answer.
@@ -255,7 +256,7 @@ class Round:
             work.book(self._tenant, parts, agreement.termination_time, negotiation.slot)
         for until in {offer.expires_at for offer in offers}:
             held = {
-                holds.hold_name(negotiation, offer.id): offer.offer.parts
+                hold_name(negotiation, offer.id): offer.offer.parts
                 for offer in offers
                 if offer.expires_at == until
             }

@@ -37,6 +37,7 @@ from quartermaster.services.billing import payments
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.agreements.tickets import StoredTicket
+from quartermaster.store.capacity.entries import hold_name
 
 
 def issue_ticket(
@@ -59,7 +60,7 @@ def issue_ticket(
         stored = work.records.tickets.made_from(negotiation.key)
         is_retry = stored and (stored.proposal, stored.holder) == (hold.proposal, holder)
         if negotiation.committed and not is_retry:
-            raise holds.used(negotiation)
+            raise holds.already_used_error(negotiation)
         proposal = holds.acceptable(work, negotiation, hold.proposal)
         if proposal.offer.on_behalf_of is not None and caller.role is Role.TENANT:
             raise NotAllowed("Only a broker's ticket may be for someone. Leave OnBehalfOf out.")
@@ -98,7 +99,7 @@ def _set_aside(
     work.records.negotiations.add(keeper)
     work.records.tickets.add(stored, work.now)
     holds.redeem(work, source, HoldReference(source.key, proposal.id), proposal.offer)
-    held = {holds.hold_name(keeper, proposal.id): proposal.offer.parts}
+    held = {hold_name(keeper, proposal.id): proposal.offer.parts}
     work.book(source.tenant, held, until, keeper.slot)
     payments.escrow(work, keeper, [proposal])
     work.audit(source.tenant, "ticket.issue", stored.id, f"to {holder}")

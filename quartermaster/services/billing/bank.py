@@ -10,7 +10,7 @@ from quartermaster.model.agreements.agreement import State
 from quartermaster.model.billing.money import LARGEST, Balance, StatementLine, check_amount, rounded
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.model.limits import check_label
-from quartermaster.services.agreements.holds import rivals
+from quartermaster.services.agreements.holds import entries_in_slot
 from quartermaster.services.agreements.lifetime import end
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -23,7 +23,7 @@ def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
     for owner, subject in due:
         with site.transaction(now, owner) as work:
             # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
-            work.lock({place.pool for place in rivals(work, subject)})
+            work.lock({place.pool for place in entries_in_slot(work, subject)})
             agreement = work.records.agreements.get(subject, now)
             with account_transaction(work.records, owner, now) as txn:
                 is_paid = agreement is None or charges.update_charge(txn, agreement)

@@ -13,13 +13,11 @@ from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.billing.money import rounded
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Basis, BidShare, Price, Rate
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.notifications import Event
 from quartermaster.model.time.text import check_ahead
 from quartermaster.planner.placement.matching import check_pool_names
 from quartermaster.services.agreements.admission import new_agreement
-from quartermaster.services.billing import payments
+from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.capacity.free_capacity import auction_size
-from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Repositories
@@ -38,16 +36,9 @@ def place_bid(site: Site, caller: Account, offer: Offer, now: datetime) -> Agree
         terms = replace(offer, parts=(part,), ignored=(), preemptible=False)
         agreement = new_agreement(caller, offer, terms, State.OBSERVED, now)
         agreement = replace(agreement, price=_price(work, offer, part, bid), bid=bid)
-        records.agreements.add(agreement, offer, None)
-        records.bids.add(agreement, bid.amount)
         # An entry that takes nothing, by which it is renewed, ended and enforced like any other.
-        nothing = _with_quantity(part, Constant(0))
-        work.book(caller.name, {agreement.key: [nothing]}, agreement.termination_time)
-        payments.charge(work, agreement)
-        notify(records, agreement, Event.STATE_CHANGED, agreement.state, now)
-        for_whom = f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
-        detail = f"{agreement.agreement_id}{for_whom}, a bid of {agreement.bid}"
-        work.audit(caller.name, "agreement.create", agreement.key, detail)
+        conclude_agreement(work, agreement, offer, [_with_quantity(part, Constant(0))])
+        records.bids.add(agreement, bid.amount)
         work.commit()
         return agreement
 

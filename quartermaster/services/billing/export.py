@@ -25,7 +25,7 @@ from quartermaster.services.billing.bank import check_tenant
 from quartermaster.services.site import Site
 from quartermaster.store.billing.export import BilledPeriod, billed_periods, every_pool
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import Series
+from quartermaster.store.usage.samples import SeriesKey
 
 _DIGITS = 6
 
@@ -88,7 +88,7 @@ def _parts(
     def place(part: Part) -> tuple[str, str, str]:
         return part.name, part.placed_in, _as_booked(pools, part).units
 
-    versions = records.agreements.as_it_was(agreement)
+    versions = records.agreements.all_versions(agreement)
     first, last = max(start, billed.start), min(end, billed.end or end)
     cuts = records.degradations.shortened(agreement.key, first, last)
     reserved: dict[tuple[str, str, str], Floats] = defaultdict(lambda: np.zeros(3))
@@ -103,7 +103,7 @@ def _parts(
         sums[currency] = rounded(sums.get(currency, 0) + amount)
     for where in dict.fromkeys([*reserved, *prices]):
         (name, pool_name, units), hours, sums = where, reserved[where], prices[where]
-        used, reported = hours_used(records, Series(agreement.key, name, pool_name), first, last)
+        used, reported = hours_used(records, SeriesKey(agreement.key, name, pool_name), first, last)
         if hours.any() or reported or any(sums.values()):
             heading = replace(_heading(agreement), part=name, pool=pool_name, units=units)
             # It has several only if the site changed its currency between two versions.
@@ -134,7 +134,7 @@ def _as_booked(pools: Mapping[str, Pool], part: Part) -> Pool:
 
 
 def hours_used(
-    records: Repositories, series: Series, start: datetime, end: datetime
+    records: Repositories, series: SeriesKey, start: datetime, end: datetime
 ) -> tuple[float, float]:
     """Return unit-hours used and hours with a sample. All samples are read, so spans add up."""
     instants, amounts = records.usage.since(series, -NEVER)

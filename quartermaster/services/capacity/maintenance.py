@@ -96,7 +96,7 @@ def changing_capacity(
         pools = [*work.records.pools.all(), *coming]
         changing = [pool for pool in pools if pool.name in names]
         others = {p.name for p in pools if any(may_substitute(p, each) for each in changing)}
-        work.lock_tenants(work.records.claims.tenants_in(names) if others else ())
+        work.lock_tenants(work.records.ranked_entries.tenants_in(names) if others else ())
         work.lock({*names, *others})
         yield work
 

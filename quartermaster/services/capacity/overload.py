@@ -14,13 +14,13 @@ from quartermaster.model.agreements.agreement import State
 from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation, Effect
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import to_instant
-from quartermaster.planner.effort import StepBudget
 from quartermaster.planner.overload.alternatives import (
     alternatives,
     may_substitute,
     moved_elsewhere,
 )
 from quartermaster.planner.overload.victim_selection import Claimant, cuts_for, make_room, remainder
+from quartermaster.planner.step_budget import StepBudget
 from quartermaster.planner.timeline.demands import Rival
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.queries import is_key
@@ -98,7 +98,7 @@ def as_assured(work: UnitOfWork, but: Collection[EntryRef]) -> Iterator[None]:
         for name, ledger in work.ledgers.items():
             degraded = work.records.degradations.in_pool(name)
             stack.enter_context(ledger.trial())
-            for claim in work.records.claims.of_degraded(name) if degraded else ():
+            for claim in work.records.ranked_entries.of_degraded(name) if degraded else ():
                 entry = claim.entry
                 found = degraded.get((entry.owner, entry.part.name))
                 if found and entry.id not in skipped:
@@ -139,7 +139,7 @@ class _OverloadResolution:
 
     def _take_out(self, displaced: Iterable[RankedEntry] | None) -> list[Claimant]:
         """Remove the entries to re-plan from the ledger, and return them, highest rank first."""
-        claims, out = self._records.claims, list(map(self._claimant, displaced or ()))
+        claims, out = self._records.ranked_entries, list(map(self._claimant, displaced or ()))
         if self._cause and displaced is None:
             entries = claims.all(self._pool)
             everyone = (c for c in entries if not c.entry.owner.startswith(MAINTENANCE))
@@ -219,14 +219,16 @@ class _OverloadResolution:
         agreement = agreement_of(self._work, claimant)
         if agreement.state is not State.OBSERVED:
             return None
-        context = Admission(self._work, claimant.tenant, agreement.key).desk()
+        context = Admission(self._work, claimant.tenant, agreement.key).planning_context()
         return moved_elsewhere(context, agreement, claimant.part)
 
     def _with_alternatives(self, claimant: Claimant, outcome: Outcome) -> Outcome:
         part = claimant.part
         if not isinstance(outcome, Degradation) or outcome is self._earlier(claimant):
             return outcome
-        context = Admission(self._work, claimant.tenant, claimant.owner).desk({part.name: part})
+        context = Admission(self._work, claimant.tenant, claimant.owner).planning_context(
+            {part.name: part}
+        )
         with self._ledger.trial():
             for id in self._tentative[claimant.id]:
                 self._ledger.remove(id)

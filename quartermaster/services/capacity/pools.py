@@ -27,7 +27,6 @@ from quartermaster.services.capacity.maintenance import (
 from quartermaster.services.capacity.overload import resolve_overload
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.database import Repositories
 
 
 @dataclass(frozen=True)
@@ -72,8 +71,9 @@ def apply_pools(
         present = {pool.name: pool for pool in work.records.pools.all()}
         if (seen, sizes) != (present, _auction_sizes(work.records.settings.get())):
             raise Unavailable("Someone else has just changed the pools. Try again.")
-        if settings is not None:
-            _put_settings(site, work.records, settings)
+        if settings is not None and settings != work.records.settings.get():
+            work.records.audit.add(site.operator, "settings.apply", "site")
+            work.records.settings.put(settings)
         changes = [PoolChange(seen.get(name), wanted.get(name)) for name in names]
         for name, change in zip(names, changes, strict=True):
             _check_live_bids(work, name, new_sizes.get(name))
@@ -180,19 +180,6 @@ def _audit_detail(before: Pool | None, after: Pool | None) -> str:
         return f"added with {format_amount(after.capacity)} {after.units}"
     changed = {key: value for key, value in vars(after).items() if value != getattr(before, key)}
     return ", ".join(f"{key} {value}" for key, value in changed.items()) or "auction"
-
-
-def apply_settings(site: Site, settings: Settings) -> None:
-    """Store the settings unchecked. A change of auctions needs `apply_pools` instead."""
-    with site.writing() as records:
-        _put_settings(site, records, settings)
-        records.commit()
-
-
-def _put_settings(site: Site, records: Repositories, settings: Settings) -> None:
-    if records.settings.get() != settings:
-        records.audit.add(site.operator, "settings.apply", "site")
-        records.settings.put(settings)
 
 
 def entitlements(site: Site, caller: Account, now: datetime) -> list[Entitlement]:

@@ -47,4 +47,6 @@ def _preemptible_by(work: UnitOfWork, tenant: str) -> list[RankedEntry]:
     if own <= min([0, *priorities.values()]):
         return []
     tenants = [a.name for a in work.records.accounts.all() if priorities.get(a.name, 0) < own]
-    return [c for pool in work.ledgers for c in work.records.claims.preemptible(pool, tenants)]
+    return [
+        c for pool in work.ledgers for c in work.records.ranked_entries.preemptible(pool, tenants)
+    ]

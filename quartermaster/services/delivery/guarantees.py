@@ -79,7 +79,7 @@ def judge(site: Site, now: datetime) -> None:
 def _versions(site: Site, now: datetime, key: str) -> list[Agreement]:
     with site.reading() as records:
         agreement = records.agreements.get(key, now)
-        return records.agreements.as_it_was(agreement) if agreement else []
+        return records.agreements.all_versions(agreement) if agreement else []
 
 
 def _next_of(

@@ -82,7 +82,7 @@ def missed(
         Degradation(part=name, pool=pool.name, since=since, cause="", cuts=tuple(own))
         for name, own in cuts.items()
     )
-    versions = records.agreements.as_it_was(replace(agreement, degradations=degradations))
+    versions = records.agreements.all_versions(replace(agreement, degradations=degradations))
     ends = [*(version.changed_at for version in versions[1:]), life.ended_at]
     for version, end in zip(versions, ends, strict=True):
         first = max(since, version.changed_at or since)

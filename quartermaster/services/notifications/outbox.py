@@ -21,13 +21,6 @@ _FIRST_WAIT, _LONGEST_WAIT, _ATTEMPTS = timedelta(seconds=15), timedelta(hours=1
 _NOTICE_LIFE = timedelta(days=7)
 
 
-def deliver_next(site: Site, send: Send, now: datetime) -> bool:
-    """Try one message that is due; False if none is."""
-    if due := due_messages(site, now):
-        deliver(site, due[0], send, now)
-    return bool(due)
-
-
 def due_messages(site: Site, now: datetime) -> list[OutboxMessage]:
     """Return the messages that are due. They can be sent in any order, or all at once."""
     with site.reading() as records:

@@ -21,7 +21,7 @@ from quartermaster.store.usage.samples import Latest
 
 
 @dataclass(frozen=True)
-class Portion:
+class PartShare:
     """One part's claim on a pool, and the share that it would be served."""
 
     agreement: Agreement
@@ -30,7 +30,7 @@ class Portion:
     share: Share
 
 
-def pool_shares(site: Site, name: str, now: datetime) -> tuple[Pool, list[Portion]]:
+def pool_shares(site: Site, name: str, now: datetime) -> tuple[Pool, list[PartShare]]:
     with site.reading() as records:
         pools = {pool.name: pool for pool in records.pools.all()}
         if name not in pools:
@@ -59,7 +59,7 @@ def own_shares(
 
 def _portions(
     records: Repositories, pool: Pool, latest: list[Latest], now: datetime
-) -> list[Portion]:
+) -> list[PartShare]:
     priorities = records.settings.get().priorities
     claimants, claims = [], []
     for key, samples in groupby(latest, lambda sample: sample.series.agreement):
@@ -73,7 +73,7 @@ def _portions(
             claims.append(Claim(amount, floor.item(), peak.item(), priority))
             claimants.append((agreement, series.part, to_time(instant)))
     return [
-        Portion(agreement, part, claim, Share(time, claim.demand, served))
+        PartShare(agreement, part, claim, Share(time, claim.demand, served))
         for (agreement, part, time), claim, served in zip(
             claimants, claims, ration(pool.capacity, claims), strict=True
         )

@@ -20,7 +20,7 @@ from quartermaster.services.ledger_cache import enter
 from quartermaster.services.site import Site
 from quartermaster.services.usage.rationing import own_shares
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import Series
+from quartermaster.store.usage.samples import SeriesKey
 
 Reviewed = tuple[Agreement, list[Review]]
 
@@ -101,7 +101,7 @@ def _reviews(
     for part in agreement.parts:
         if (pool := pools.get(part.placed_in)) is None:
             continue
-        usage = records.usage.since(Series(agreement.key, part.name, pool.name), since)
+        usage = records.usage.since(SeriesKey(agreement.key, part.name, pool.name), since)
         count, found = excess_of_part(versions, part.name, pool, *usage)
         can_change = agreement.state is State.OBSERVED and to_instant(part.end) > to_instant(now)
         to_correct = can_change and found.over and _would_be_over(part, pool, *usage)

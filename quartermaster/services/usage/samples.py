@@ -20,7 +20,7 @@ from quartermaster.services.agreements.queries import own_agreement, tenant_to_l
 from quartermaster.services.site import Site
 from quartermaster.services.usage.review import excess_of_part, review_start
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import Series
+from quartermaster.store.usage.samples import SeriesKey
 
 log = logging.getLogger(__name__)
 
@@ -70,26 +70,26 @@ def _by_series(
     samples: Sequence[Sample],
     units: str | None,
     pools: Mapping[str, Pool],
-) -> dict[Series, dict[int, float]]:
+) -> dict[SeriesKey, dict[int, float]]:
     """Group samples by part and by the pool that it was in then, among the site's pools."""
     placements: dict[str, list[tuple[datetime, str]]] = defaultdict(list)
     for version in versions:
         for part in version.parts:
             if part.pool in pools:
                 placements[part.name].append((version.since, part.placed_in))
-    found: dict[Series, dict[int, float]] = defaultdict(dict)
+    found: dict[SeriesKey, dict[int, float]] = defaultdict(dict)
     factor = cache(lambda pool: float(conversion(units, pools[pool].units)))
     for sample in samples:
         moves = placements[sample.part]
         pool = next((p for since, p in reversed(moves) if since <= sample.time), moves[0][1])
         amount = sample.amount * factor(pool)
-        found[Series(key, sample.part, pool)][to_instant(sample.time)] = amount
+        found[SeriesKey(key, sample.part, pool)][to_instant(sample.time)] = amount
     return found
 
 
 def _store(
     records: Repositories,
-    series: Series,
+    series: SeriesKey,
     amounts: Mapping[int, float],
     versions: Sequence[Version],
     pool: Pool,

@@ -14,7 +14,7 @@ from quartermaster.policy.use import Use, use_of
 from quartermaster.services.billing.export import hours_used
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import Series
+from quartermaster.store.usage.samples import SeriesKey
 
 _HOUR = timedelta(hours=1)
 _DIGITS = 6
@@ -23,7 +23,7 @@ _FIRST_YEAR = 2
 
 
 @dataclass(frozen=True)
-class Highest:
+class HighestReserved:
     """The highest reserved mean over the interval (without one, at an instant), in pool units."""
 
     interval: timedelta | None
@@ -45,8 +45,8 @@ class RuleReport:
     reserved_unit_hours: float
     reserved_share: float | None
     # For a quota, its window and its peak.
-    epoch: Highest | None
-    burst: Highest
+    epoch: HighestReserved | None
+    burst: HighestReserved
     used_unit_hours: float | None
 
 
@@ -124,26 +124,26 @@ def _reported(
 ) -> float | None:
     """Return the unit-hours used, counted as in billing, or None without samples."""
     taken = records.consumption.taken(pool, tenants, start, now)
-    series = {Series(each.owner, each.part.name, pool) for each in taken}
+    series = {SeriesKey(each.owner, each.part.name, pool) for each in taken}
     found = [hours_used(records, each, start, end) for each in series]
     return _rounded(sum(used for used, _ in found)) if any(hours for _, hours in found) else None
 
 
 def _highest(
     rule: Sla | Quota, sharing: Sharing, pool: Pool, use: Use, start: datetime, end: datetime
-) -> tuple[Highest | None, Highest]:
+) -> tuple[HighestReserved | None, HighestReserved]:
     first, last = to_instant(start), to_instant(end)
 
-    def mean(interval: timedelta, limit: float | None) -> Highest:
+    def mean(interval: timedelta, limit: float | None) -> HighestReserved:
         length = interval // MICROSECOND
         turns = use.mean_over(interval)[0].clip(first, last)
-        return Highest(
+        return HighestReserved(
             interval, limit, _rounded(use.hours_within(length, turns).max() * HOUR / length)
         )
 
     instants = use.instants.clip(first, last - 1)
     if isinstance(rule, Quota):
-        peak = Highest(None, rule.peak, _rounded(use.peak_at(instants).max()))
+        peak = HighestReserved(None, rule.peak, _rounded(use.peak_at(instants).max()))
         if rule.window is None or rule.unit_hours is None:
             return None, peak
         return mean(rule.window, _rounded(rule.unit_hours / (rule.window / _HOUR))), peak
@@ -153,7 +153,7 @@ def _highest(
     )
     if rule.policy is Policy.COMMITMENT:
         return mean(rule.epoch.interval, epoch), mean(rule.burst.interval, burst)
-    at_once = Highest(None, epoch, _rounded(use.level_at(instants).max()))
+    at_once = HighestReserved(None, epoch, _rounded(use.level_at(instants).max()))
     return mean(rule.epoch.interval, epoch), at_once
 
 

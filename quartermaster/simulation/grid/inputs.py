@@ -10,10 +10,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from quartermaster.formats.parsing.times import parse_length
 from quartermaster.formats.sla_files.reader import PolicyName, SlaTable
-from quartermaster.formats.sla_files.slas import check_consumer
 from quartermaster.formats.toml import Section
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.peers import Selector
+from quartermaster.model.site_rules import check_consumer
 from quartermaster.model.time.zones import check_zone
 from quartermaster.simulation.grid.workloads import MOST_JOBS
 

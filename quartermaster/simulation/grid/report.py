@@ -11,7 +11,7 @@ from quartermaster.model.sharing import Policy
 from quartermaster.model.time.instants import SECOND
 from quartermaster.simulation.grid.engine import Outcome
 from quartermaster.simulation.grid.workloads import organisation_of
-from quartermaster.simulation.reports import Cell, Chart, CheckedClaim, Report, Table
+from quartermaster.simulation.reports import Cell, Chart, CheckedClaim, Report, ReportTable
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def report_of(title: str, runs: Runs, notes: Sequence[str]) -> Report:
     ]
     tables = [_results(runs), _organisations(runs)]
     if notes:
-        tables.append(Table("Notes", ["Note"], [[note] for note in notes]))
+        tables.append(ReportTable("Notes", ["Note"], [[note] for note in notes]))
     charts = [
         _chart(runs, "Utilisation", "Share of CPU time used", "utilisation"),
         _chart(runs, "Delay", "Mean wait in seconds", "delay"),
@@ -80,7 +80,7 @@ def report_of(title: str, runs: Runs, notes: Sequence[str]) -> Report:
     return Report(title, tables, charts, list(_findings(runs)))
 
 
-def _results(runs: Runs) -> Table:
+def _results(runs: Runs) -> ReportTable:
     headings = ["Start", "Selector", "Policy", "Util", "Util SD", "Delay s", "Delay SD"]
     rows: list[list[Cell]] = [
         [
@@ -96,17 +96,17 @@ def _results(runs: Runs) -> Table:
         ]
         for case, each in runs.items()
     ]
-    return Table("Results", [*headings, "Completed", "Re-plans", "Total s", "Speed-up"], rows)
+    return ReportTable("Results", [*headings, "Completed", "Re-plans", "Total s", "Speed-up"], rows)
 
 
-def _organisations(runs: Runs) -> Table:
+def _organisations(runs: Runs) -> ReportTable:
     policies = _by_policy(runs)
     names = {name for each in runs.values() for run in each for name in run.delays}
     rows: list[list[Cell]] = [
         [name, *(_mean((run.delays.get(name) for run in each), 2) for each in policies.values())]
         for name in sorted(sorted(names), key=natural_order)
     ]
-    return Table("Delay by organisation, in seconds", ["Organisation", *policies], rows)
+    return ReportTable("Delay by organisation, in seconds", ["Organisation", *policies], rows)
 
 
 def _by_policy(runs: Runs) -> dict[str, list[Measures]]:

@@ -6,10 +6,11 @@ from pathlib import Path
 from quartermaster.formats.sla_files.gruber import EXAMPLE
 from quartermaster.formats.sla_files.providers import at_site
 from quartermaster.formats.sla_files.reader import SlaTable, read_statements
-from quartermaster.formats.sla_files.slas import check_together, sla_of
+from quartermaster.formats.sla_files.slas import sla_of
 from quartermaster.formats.sla_files.statements import Notify, Place, Resource, Statement
 from quartermaster.model.errors import InvalidRequest, InvalidSite, did_you_mean
 from quartermaster.model.sharing import Sla
+from quartermaster.model.site_rules import check_together
 
 Placed = tuple[Place, Sla]
 

@@ -7,7 +7,7 @@ from itertools import accumulate, chain, product
 from pathlib import Path
 from random import Random
 
-from quartermaster.formats.usage_files.sources import Reading
+from quartermaster.formats.usage_files.sources import ReadContext
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.peers import Selector
 from quartermaster.model.sharing import Policy, Sla
@@ -35,7 +35,7 @@ _FLAGS = {
 
 class GridScenario(GridInputs):
     def run(self, seed: int, folder: Path) -> Report:
-        reading = Reading(None, None, None, lambda share: None)
+        reading = ReadContext(None, None, None, lambda share: None)
         traced = [
             job
             for nth, trace in enumerate(self.traces, 1)
@@ -54,7 +54,7 @@ class GridScenario(GridInputs):
         return report_of(f"{self.title} ({seeds})", runs, [*map(_flags_as_keys, reading.notices)])
 
     def _slas(
-        self, traced: Sequence[GridJob], folder: Path, reading: Reading
+        self, traced: Sequence[GridJob], folder: Path, reading: ReadContext
     ) -> dict[str, list[Sla]]:
         names = {job.consumer for job in traced} | {each.consumer for each in self.workloads}
         consumers = {above for name in names for above in accumulate(name.split("/"), _joined)}
@@ -98,7 +98,7 @@ class GridScenario(GridInputs):
         return measure(outcome, sum(self.sites.values()), until)
 
 
-def _jobs_in(trace: TraceTable, key: str, folder: Path, shared: Reading) -> list[GridJob]:
+def _jobs_in(trace: TraceTable, key: str, folder: Path, shared: ReadContext) -> list[GridJob]:
     reading = replace(shared, time_zone=trace.time_zone, day_first=trace.day_first)
     try:
         jobs = read_trace(folder / trace.file, reading, trace.by_user)

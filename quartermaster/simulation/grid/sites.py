@@ -5,7 +5,7 @@ from functools import cache
 
 from quartermaster.model.sharing import Policy, Sharing, Sla
 from quartermaster.model.time.instants import MICROSECOND, NEVER, Span
-from quartermaster.policy.decisions import Decision, Situation, decide
+from quartermaster.policy.decisions import AdmissionDecision, Situation, decide
 from quartermaster.simulation.grid.capacity import BookedCpus, Capacity
 from quartermaster.simulation.grid.workloads import GridJob
 
@@ -21,7 +21,7 @@ class _Rule:
 
     def decision(
         self, job: GridJob, start: int | None, has_room: bool, contention: bool
-    ) -> Decision:
+    ) -> AdmissionDecision:
         """Decide on the job. Without a start, assume that the consumer has booked nothing."""
         burst_use = epoch_use = 0.0
         if start is not None:
@@ -59,7 +59,7 @@ class GridSite:
     def could_run(self, job: GridJob) -> bool:
         """Whether the site would admit the job after being idle for long."""
         return job.cpus <= self.cpus and all(
-            rule.decision(job, None, True, False) is Decision.ADMIT
+            rule.decision(job, None, True, False) is AdmissionDecision.ADMIT
             for rule in self._rules_for(job.consumer)
         )
 
@@ -94,14 +94,14 @@ class GridSite:
         for rule in self._rules_for(job.consumer):
             lent = rule.sla.policy is Policy.EXTENSIBLE
             contention = lent and self._is_another_short(rule, start, start + job.length)
-            if rule.decision(job, start, has_room, contention) is Decision.REFUSE:
+            if rule.decision(job, start, has_room, contention) is AdmissionDecision.REFUSE:
                 return False
         return True
 
     def _is_within_share(self, job: GridJob, start: int) -> bool:
         """Whether its rules would admit it with nothing lent."""
         return all(
-            rule.decision(job, start, True, True) is Decision.ADMIT
+            rule.decision(job, start, True, True) is AdmissionDecision.ADMIT
             for rule in self._rules_for(job.consumer)
         )
 

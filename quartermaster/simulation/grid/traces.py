@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from quartermaster.formats.usage_files import sacct
-from quartermaster.formats.usage_files.sources import Reading, Source
+from quartermaster.formats.usage_files.sources import ReadContext, Source
 from quartermaster.formats.usage_files.tables import Table, find_table
 from quartermaster.formats.usage_files.timestamps import Timestamps
 from quartermaster.model.errors import InvalidRequest
@@ -36,7 +36,7 @@ _HEAD_BYTES = 2**16
 _SACCT_HEADER = re.compile(rb"(?im)^(?!(\xef\xbb\xbf)?[ \t]*;)(?=.*job[ _]?id).*\b(start|state)\b")
 
 
-def read_trace(path: Path, reading: Reading, by_user: bool) -> list[GridJob]:
+def read_trace(path: Path, reading: ReadContext, by_user: bool) -> list[GridJob]:
     """Return the jobs that ran, in order of submission, the first at time zero."""
     source = Source.open(path, reading, 0, 1)
     if _SACCT_HEADER.search(source.data[:_HEAD_BYTES]):

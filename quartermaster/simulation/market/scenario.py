@@ -7,7 +7,7 @@ from quartermaster.simulation.market.engine import Market, draw_jobs
 from quartermaster.simulation.market.figures import Figures, SeedValues, shown
 from quartermaster.simulation.market.findings import Sweep, findings_of
 from quartermaster.simulation.market.inputs import DemandLevel, MarketInputs
-from quartermaster.simulation.reports import Cell, Chart, Report, Table
+from quartermaster.simulation.reports import Cell, Chart, Report, ReportTable
 
 # By table and heading, the field of Figures.
 _TABLES = {
@@ -45,13 +45,13 @@ class MarketScenario(MarketInputs):
         )
 
 
-def _table(name: str, columns: Mapping[str, str], sweeps: Mapping[str, Sweep]) -> Table:
+def _table(name: str, columns: Mapping[str, str], sweeps: Mapping[str, Sweep]) -> ReportTable:
     def cells(figures: Figures) -> Iterator[Cell]:
         for column in columns.values():
             sample: SeedValues = getattr(figures, column)
             yield from (shown(sample.mean), shown(sample.deviation, 2))
 
-    return Table(
+    return ReportTable(
         name,
         ["Funding", "Rate", "Size", *(h for each in columns for h in (each, f"{each} SD"))],
         [

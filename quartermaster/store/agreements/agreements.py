@@ -85,7 +85,7 @@ class AgreementRepository(Repository):
         self._connection.execute(versions.insert(), row)
         self._connection.execute(_UPDATE, {"of": new.key, **_changeable(new)})
 
-    def as_it_was(self, agreement: Agreement) -> list[Agreement]:
+    def all_versions(self, agreement: Agreement) -> list[Agreement]:
         """Return the agreement as it was in each version, from the first to the given one."""
         earlier = select(versions).where(
             versions.c.agreement == agreement.key, versions.c.number < agreement.version
@@ -103,7 +103,7 @@ class AgreementRepository(Repository):
         return [*past, agreement]
 
     def versions_of(self, agreement: Agreement) -> list[Version]:
-        past = self.as_it_was(agreement)
+        past = self.all_versions(agreement)
         return [Version(v.version, v.changed_at or v.created_at, v.parts) for v in past]
 
     def acceptance(self, key: str) -> Endpoint | None:

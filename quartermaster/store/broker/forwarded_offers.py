@@ -11,7 +11,7 @@ from quartermaster.store.documents import JsonFormat
 from quartermaster.store.tables import Repository, metadata
 
 # The site name that stands for the broker's own pools.
-HOME = ""
+LOCAL_SITE = ""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy import Row, bindparam, select
 
 from quartermaster.model.agreements.degradations import MAINTENANCE
+from quartermaster.model.agreements.negotiations import Negotiation
 from quartermaster.model.agreements.parts import Part
 from quartermaster.store.capacity.pools import pools
 from quartermaster.store.documents import PART
@@ -182,3 +183,8 @@ class EntryRepository(Repository):
 
 def entry_from(row: Row[*tuple[Any, ...]]) -> Entry:
     return Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part))
+
+
+def hold_name(negotiation: Negotiation, proposal: str) -> str:
+    """Return the owner name of a hold's entries."""
+    return f"{negotiation.key}/{proposal}"

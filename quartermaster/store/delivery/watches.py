@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Row, bindparam, cast, exists, func, or_, select
 
 from quartermaster.model.agreements.agreement import State
-from quartermaster.model.delivery.tracking import Life, Watch
+from quartermaster.model.delivery.tracking import AgreementLifetime, Watch
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.capacity.degradations import degradations
 from quartermaster.store.capacity.entries import entries
@@ -87,9 +87,9 @@ class WatchRepository(Repository):
         rows = self._connection.execute(_BEGUN, {"in_pool": pool, "now": now})
         return {key: (stamp, termination_time) for key, stamp, termination_time in rows}
 
-    def life_of(self, key: str) -> Life | None:
+    def life_of(self, key: str) -> AgreementLifetime | None:
         row = self._connection.execute(_LIFE, {"of": key}).first()
-        return Life(**_values(row)) if row else None
+        return AgreementLifetime(**_values(row)) if row else None
 
     def get(self, pool: str, key: str) -> Watch | None:
         row = self._connection.execute(_GET, {"in_pool": pool, "of": key}).first()

@@ -54,7 +54,7 @@ _LATEST = (
 )
 
 
-class Series(NamedTuple):
+class SeriesKey(NamedTuple):
     """Names the samples of one part while it is in one pool, whose units they have."""
 
     agreement: str
@@ -63,13 +63,13 @@ class Series(NamedTuple):
 
 
 class Latest(NamedTuple):
-    series: Series
+    series: SeriesKey
     instant: int
     amount: float
 
 
 class SampleRepository(Repository):
-    def put(self, of: Series, amounts: Mapping[int, float]) -> None:
+    def put(self, of: SeriesKey, amounts: Mapping[int, float]) -> None:
         """Store amounts by instant, replacing any there. Drop the oldest beyond the limit."""
         run, newest = self._connection.execute, max(amounts)
         if (id := self._connection.scalar(_ID, _naming(of))) is None:
@@ -84,7 +84,7 @@ class SampleRepository(Repository):
         too_old = _FIRST_TOO_OLD.offset(limits.SAMPLES_KEPT).scalar_subquery()
         run(samples.delete().where(_IN_SERIES, samples.c.instant <= too_old), {"in_series": id})
 
-    def since(self, of: Series, instant: int) -> tuple[Ints, NDArray[np.float64]]:
+    def since(self, of: SeriesKey, instant: int) -> tuple[Ints, NDArray[np.float64]]:
         """Return the instants from this one on, ascending, and their amounts."""
         rows = self._connection.execute(_SINCE, _naming(of) | {"since": instant}).all()
         return np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows])
@@ -92,7 +92,7 @@ class SampleRepository(Repository):
     def latest(self, pool: str, since: int) -> list[Latest]:
         """Return the newest sample of each series that has one from this instant on."""
         rows = self._connection.execute(_LATEST, {"in_pool": pool, "since": since})
-        return [Latest(Series(*row[:3]), row.instant, row.amount) for row in rows]
+        return [Latest(SeriesKey(*row[:3]), row.instant, row.amount) for row in rows]
 
     def last_within(self, pool: str, length: int) -> list[Latest]:
         """Return each series' newest sample within `length` of the pool's newest."""
@@ -100,5 +100,5 @@ class SampleRepository(Repository):
         return self.latest(pool, (self._connection.scalar(newest) or 0) - length)
 
 
-def _naming(of: Series) -> dict[str, object]:
+def _naming(of: SeriesKey) -> dict[str, object]:
     return {f"of_{name}": value for name, value in of._asdict().items()}

@@ -13,12 +13,9 @@ from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.time.text import format_duration, parse_duration
 from quartermaster.wire.agreement.offers import write_context
-from quartermaster.wire.agreement.outlines import TemplateOutline, check_template
 from quartermaster.wire.elements import Element, add, child, new, text_of, to_text
 from quartermaster.wire.namespaces import POOL_URI, QM, WSAG, XS
 from quartermaster.wire.terms.compositors import write_terms
-
-__all__ = ["TemplateOutline", "check_template", "read_pool", "write_template"]
 
 _TEMPLATE = WSAG("Template")
 _HOUR = timedelta(hours=1)

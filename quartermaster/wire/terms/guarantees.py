@@ -25,7 +25,7 @@ def write_guarantee(guarantee: Guarantee) -> Foreign:
     return keep(write_term(guarantee))
 
 
-def every_verdict(foreign: Iterable[Foreign], judged: Iterable[Verdict]) -> list[Verdict]:
+def verdicts_for_terms(foreign: Iterable[Foreign], judged: Iterable[Verdict]) -> list[Verdict]:
     """Return a verdict for each guarantee term. One that cannot be judged says why."""
     unclaimed, verdicts = {verdict.term: verdict for verdict in judged}, []
     for term in map(restore, foreign):

@@ -27,6 +27,7 @@ from quartermaster.services.site import Site
 from quartermaster.store.database import Database, sqlite_url
 from tests.support import PASSWORD
 from tests.support.parts import HOUR, MONDAY
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 
@@ -61,7 +62,7 @@ class Node:
         self.meddle = meddle
 
     def configure(self, **fields):
-        catalogue.apply_settings(self.site, replace(catalogue.read_settings(self.site), **fields))
+        apply_settings(self.site, replace(catalogue.read_settings(self.site), **fields))
 
     def link(self, peers, **fields):
         login = {"user": "broker", "password_file": str(self.grid.secret)}

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from datetime import UTC, datetime
 
-from quartermaster.server.http.worker import ASIDE_TURNS
+from quartermaster.server.http.worker import PEER_WAIT_SLOTS
 from quartermaster.store.database import sqlite_url
 from tests.support.brokering import COMPUTE, SECOND, STORAGE
 from tests.support.parts import HOUR
@@ -38,12 +38,12 @@ def test_requests_that_wait_on_a_peer_leave_their_turns_to_others_up_to_a_limit(
 
     with ExitStack() as stack:
         broker.url = stack.enter_context(running_server(data)).url
-        threads = stack.enter_context(ThreadPoolExecutor(ASIDE_TURNS + TURNS + 1))
+        threads = stack.enter_context(ThreadPoolExecutor(PEER_WAIT_SLOTS + TURNS + 1))
         stack.callback(grid.gate.set)
         assert free("compute") == 10
         north.meddle = hang
 
-        waiting = stuck(ASIDE_TURNS)
+        waiting = stuck(PEER_WAIT_SLOTS)
         assert free("storage") == 100
         waiting += stuck(TURNS)
         waiting.append(threads.submit(free, "compute"))

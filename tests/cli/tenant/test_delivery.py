@@ -11,9 +11,9 @@ from quartermaster.model.delivery.guarantees import Availability, CreditRule, Mo
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.settings import Settings
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.delivery.guarantees import judge
 from tests.support.samples import allow_calls
+from tests.support.settings import apply_settings
 
 NINE, HOUR = datetime(2040, 1, 2, 9, tzinfo=UTC), timedelta(hours=1)
 RESERVE = "reserve --id job --pool compute --quantity 8 --start 2040-01-02T09:00Z --duration 8h"

@@ -19,11 +19,12 @@ from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.capacity.pools import apply_pools, apply_settings, read_settings
+from quartermaster.services.capacity.pools import apply_pools, read_settings
 from quartermaster.services.delivery.schedules import Schedule
 from quartermaster.services.delivery.status import deliveries
 from tests.support import PASSWORD, POOLS
 from tests.support.parts import ALICE, DAY, HOUR, MINUTE, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 PLUG_IN = '''
 from datetime import timedelta

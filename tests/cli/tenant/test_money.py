@@ -9,9 +9,9 @@ import pytest
 from quartermaster.client import Client, best_ranked, cheapest, largest
 from quartermaster.formats.site_file.market import OffPeakSection
 from quartermaster.services.billing.bank import deposit
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.priced import market
+from tests.support.settings import apply_settings
 
 pytestmark = pytest.mark.usefixtures("alice")
 

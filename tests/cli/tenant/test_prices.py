@@ -13,9 +13,9 @@ from quartermaster.cli.tenant.picking import picker
 from quartermaster.client import Price, Proposal, Reply, Stance
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.sharing import Limit, Policy, Sharing, Sla
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support.priced import PRICED
 from tests.support.proxies import proxying
+from tests.support.settings import apply_settings
 
 pytestmark = pytest.mark.usefixtures("alice")
 

@@ -13,11 +13,11 @@ from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
 from quartermaster.services.accounts.management import add_account, set_role
 from quartermaster.services.accounts.signing_keys import rotate_key
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD
 from tests.support.key_files import save
+from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.threads import serving
 

@@ -10,11 +10,12 @@ from quartermaster.cli import application
 from quartermaster.client import Client
 from quartermaster.enforcement.reconciler import reconcile
 from quartermaster.model.delivery.enforcement import SlurmSetup
-from quartermaster.services.capacity.pools import apply_settings, read_settings
+from quartermaster.services.capacity.pools import read_settings
 from tests.enforcement.clusters.allotments import now
 from tests.support import PASSWORD
 from tests.support.parts import HOUR
 from tests.support.processes import eventually
+from tests.support.settings import apply_settings
 from tests.support.slurm import JOB_USER
 
 NAME = """it's "a" \\ #1 $(id) --nodes=4 hetjob"""

@@ -105,8 +105,8 @@ def test_a_pass_that_never_ends_does_not_keep_the_server(site, site_url):
         import time
         from quartermaster.cli import main
         from quartermaster.server import running
-        from quartermaster.server.tasks.periodic import Duty
-        stuck = Duty("stuck", lambda *_: (print(flush=True), time.sleep(600)), 1)
+        from quartermaster.server.tasks.periodic import PeriodicTask
+        stuck = PeriodicTask("stuck", lambda *_: (print(flush=True), time.sleep(600)), 1)
         running.STOP_SECONDS, running.duties_of = 1, lambda _: [stuck]
         main()"""
     program = sys.executable, "-c", code

@@ -13,8 +13,8 @@ from lxml import etree
 from werkzeug import Request, Response
 from werkzeug.test import Client
 
-from quartermaster.conformance.endpoint import Endpoint
-from quartermaster.conformance.running import check_factory
+from quartermaster.conformance.endpoint import FactoryEndpoint
+from quartermaster.conformance.runner import check_factory
 from quartermaster.model.certificates import Signer, as_pem
 from quartermaster.model.errors import InvalidSite
 from quartermaster.server.http.proxies import TrustedProxies
@@ -90,7 +90,7 @@ def test_over_tls_a_registered_certificate_or_a_password_signs_in(gunicorn, site
             assert post(server, ask, cert=bob[1], **trusting).status == 200
             assert stalled.recv(100) == b""
         assert [summary.tenant for summary in history(site, clock.now)] == ["bob"]
-        endpoint = Endpoint(server.url + FACTORY, ("alice", PASSWORD), own[1][0])
+        endpoint = FactoryEndpoint(server.url + FACTORY, ("alice", PASSWORD), own[1][0])
         assert {result.outcome for result in check_factory(endpoint)} == {"pass"}
 
 

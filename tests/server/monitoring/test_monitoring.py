@@ -19,11 +19,11 @@ from quartermaster.server.monitoring import probes
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.server.ports.calls import AGREEMENT_PATH, key_in
 from quartermaster.services.capacity.maintenance import plan
-from quartermaster.services.notifications.outbox import deliver_next
 from quartermaster.services.notifications.subscriptions import subscribe
 from quartermaster.services.site import Site
 from tests.support.monitoring import fetch, scrape
 from tests.support.negotiating import Negotiator
+from tests.support.notices import deliver_next
 from tests.support.soap import TERMINATE, Tenant, constant, interval, offer
 from tests.support.threads import serving
 

@@ -12,10 +12,11 @@ from quartermaster.model.notifications import Decision, Endpoint
 from quartermaster.model.settings import Settings
 from quartermaster.server.tasks.outbox_sender import send
 from quartermaster.services.agreements.approvals import approve, reject
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.official import check_officially
 from tests.support.processes import running_server
+from tests.support.settings import apply_settings
 from tests.support.soap import NS, Tenant, constant, get, interval, offer
 from tests.support.threads import serving
 

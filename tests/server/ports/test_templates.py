@@ -7,7 +7,8 @@ from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.services.capacity.pools import apply_pools
-from quartermaster.wire.agreement.templates import check_template, read_pool, write_template
+from quartermaster.wire.agreement.outlines import check_template
+from quartermaster.wire.agreement.templates import read_pool, write_template
 from quartermaster.wire.terms.foreign import keep, restore
 from tests.support import POOLS
 from tests.support.soap import get

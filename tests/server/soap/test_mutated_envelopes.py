@@ -14,11 +14,11 @@ from requests.auth import _basic_auth_str
 from quartermaster.model.settings import Allowance, Settings
 from quartermaster.services.accounts.management import trust_certificate
 from quartermaster.services.accounts.signing_keys import rotate_key
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.wire.security.envelopes import sign_envelope
 from tests.support import PASSWORD
 from tests.support.mutations import mutated_xml
 from tests.support.samples import sample_requests
+from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.soap import SOAP11, SOAP12, Tenant, envelope, get, offer
 from tests.wire import booking

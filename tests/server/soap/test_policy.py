@@ -3,7 +3,7 @@ import requests
 from lxml import etree
 
 from quartermaster.model.settings import Settings
-from quartermaster.services.capacity.pools import apply_settings
+from tests.support.settings import apply_settings
 
 NS = {
     "wsdl": "http://schemas.xmlsoap.org/wsdl/",

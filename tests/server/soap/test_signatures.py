@@ -12,13 +12,13 @@ from quartermaster.server.application import create_application
 from quartermaster.services.accounts.management import revoke_certificate, trust_certificate
 from quartermaster.services.accounts.signing_keys import rotate_key
 from quartermaster.services.agreements.queries import history
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from quartermaster.wire.security.envelopes import SignedEnvelope, sign_envelope
 from quartermaster.wire.security.receipts import read_receipt, verify_receipt
 from tests.support.negotiating import Negotiator, commit
 from tests.support.parts import MINUTE
+from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.soap import TERMINATE, Tenant, constant, envelope, get, interval, offer
 from tests.support.threads import serving

@@ -13,12 +13,12 @@ from quartermaster.model.notifications import Endpoint
 from quartermaster.model.settings import Settings
 from quartermaster.server.tasks import outbox_sender
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.notifications.outbox import due_messages
 from quartermaster.services.notifications.subscriptions import subscribe
 from quartermaster.wire.notification.messages import read_notices
 from tests.support.notices import listen
 from tests.support.parts import ALICE, DAY, MINUTE, once
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 

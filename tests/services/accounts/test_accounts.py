@@ -6,9 +6,9 @@ from quartermaster.model.errors import NotAuthenticated, RateLimited
 from quartermaster.model.settings import Settings
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.accounts.management import audit_log, set_disabled, set_password
-from quartermaster.services.capacity.pools import apply_settings
 from tests.support import PASSWORD
 from tests.support.parts import ALICE, BOB, HOUR, MINUTE
+from tests.support.settings import apply_settings
 
 
 @pytest.fixture

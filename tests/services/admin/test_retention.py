@@ -14,12 +14,12 @@ from quartermaster.services.accounts.management import audit_log
 from quartermaster.services.admin.retention import purge, purge_rows
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.agreements.queries import history
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.site import Site
 from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.admin import retention
 from quartermaster.store.tables import metadata
 from tests.support.parts import ALICE, DAY, HOUR, MINUTE, MONDAY, once
+from tests.support.settings import apply_settings
 
 LATER = MONDAY + 40 * DAY
 

@@ -9,10 +9,11 @@ from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.approvals import approve, reject
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_agreement
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
-from quartermaster.services.notifications.outbox import deliver_next
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
+from tests.support.notices import deliver_next
 from tests.support.parts import ALICE, MINUTE, once
+from tests.support.settings import apply_settings
 
 ALLOWED = Settings(callback_urls=("https://shop.example/hooks",))
 

@@ -13,9 +13,10 @@ from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Limit, Policy, PolicyRefused, Quota, Sharing, Sla
 from quartermaster.services.agreements.lifetime import terminate
-from quartermaster.services.capacity.pools import apply_pools, apply_settings, entitlements
+from quartermaster.services.capacity.pools import apply_pools, entitlements
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 WEEKLY = Quota(tenant="alice", pool="compute", unit_hours=100, window=7 * DAY)
 PEAK = Quota(tenant="alice", pool="compute", peak=4)

@@ -15,9 +15,10 @@ from quartermaster.model.errors import (
 )
 from quartermaster.model.settings import Allowance, Settings
 from quartermaster.services.agreements.negotiations import read_negotiation, terminate_negotiation
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 
 def by_kind(answers):

@@ -29,10 +29,11 @@ from quartermaster.services.admin.retention import purge
 from quartermaster.services.agreements.negotiations import terminate_negotiation
 from quartermaster.services.agreements.queries import history
 from quartermaster.services.agreements.tickets import issue_ticket, redeem_ticket
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.site import Site
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, MINUTE, once
+from tests.support.settings import apply_settings
 
 AGENT = Account("agent", Role.BROKER)
 sqlite_only = pytest.mark.parametrize("dialect", ["sqlite"])

@@ -26,11 +26,12 @@ from quartermaster.services.agreements.queries import history, read_any_agreemen
 from quartermaster.services.billing import bank as banking
 from quartermaster.services.billing.export import exporting
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_pools, apply_settings, read_settings
+from quartermaster.services.capacity.pools import apply_pools, read_settings
 from quartermaster.services.delivery.guarantees import grant
 from quartermaster.services.site import Site
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 EVER = datetime(2000, 1, 1, tzinfo=UTC), datetime(2100, 1, 1, tzinfo=UTC)
 NIGHTS = OffPeak(

@@ -27,7 +27,7 @@ from quartermaster.services.billing.bank import balance
 from quartermaster.services.billing.bids import auction_states, share_of
 from quartermaster.services.billing.export import exporting
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_settings, read_settings
+from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.delivery.acquisition import acquire
 from quartermaster.services.site import Site
 from tests.support import POOLS
@@ -35,6 +35,7 @@ from tests.support.auctions import FUNDS, bid_of, hourly, split
 from tests.support.enforcing import between, hour
 from tests.support.notices import HOOKS, drain, listen
 from tests.support.parts import ALICE, BOB, HOUR, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 on_sqlite = pytest.mark.parametrize("dialect", ["sqlite"])
 

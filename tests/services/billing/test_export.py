@@ -18,10 +18,11 @@ from quartermaster.services.agreements.approvals import approve, reject
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import destroy, terminate
 from quartermaster.services.billing.export import exporting
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.usage.samples import report_usage
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 
 def at(hours):

@@ -23,9 +23,10 @@ from quartermaster.services.agreements.queries import (
 from quartermaster.services.capacity import degradation as effects
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.overload import restore_degraded
-from quartermaster.services.capacity.pools import apply_pools, apply_settings, list_pools
+from quartermaster.services.capacity.pools import apply_pools, list_pools
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 COMPUTE, STORAGE = POOLS
 SPARE = replace(COMPUTE, name="spare")

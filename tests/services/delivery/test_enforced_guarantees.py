@@ -12,10 +12,10 @@ from quartermaster.enforcement.reconciler import reconcile
 from quartermaster.model.delivery.enforcement import WebhookSetup
 from quartermaster.model.delivery.guarantees import Availability, Guarantee, StartDelay
 from quartermaster.model.settings import Settings
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.delivery.guarantees import judge, verdicts
 from quartermaster.wire.terms.guarantees import write_guarantee
 from tests.support.parts import HOUR, MONDAY, once
+from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
 START, SECOND = MONDAY + 9 * HOUR, timedelta(seconds=1)

@@ -23,12 +23,13 @@ from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import destroy, set_termination_time, terminate
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_pools, apply_settings
+from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.delivery.guarantees import judge, verdicts
 from quartermaster.services.site import Site
 from quartermaster.wire.terms.guarantees import write_guarantee
 from tests.support.notices import HOOKS, drain, listen
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 RULE = CreditRule(currency="EUR", max_credit=Decimal(50))
 

@@ -15,7 +15,6 @@ from quartermaster.model.notifications import (
 from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.lifetime import set_termination_time, terminate
 from quartermaster.services.capacity import maintenance
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.notifications.outbox import deliver, due_messages
 from quartermaster.services.notifications.subscriptions import (
     SUBSCRIPTIONS,
@@ -27,6 +26,7 @@ from quartermaster.services.notifications.subscriptions import (
 from quartermaster.services.site import Site
 from tests.support.notices import HOOKS, drain, listen
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, once
+from tests.support.settings import apply_settings
 
 
 @pytest.fixture(autouse=True)

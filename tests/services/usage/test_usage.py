@@ -15,12 +15,12 @@ from quartermaster.model.time import instants
 from quartermaster.model.time.deviations import Skip, Spike, Trend
 from quartermaster.planner.probability.declarations import Declared, declared_by
 from quartermaster.services.agreements.lifetime import terminate
-from quartermaster.services.capacity.pools import apply_settings
 from quartermaster.services.usage.rationing import pool_shares
 from quartermaster.services.usage.review import review_site, review_usage
 from quartermaster.services.usage.samples import report_usage
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MONDAY, daily, once
+from tests.support.settings import apply_settings
 
 BURSTY = Pmf(((2, 0.9), (4, 0.095), (8, 0.005)))
 

@@ -3,7 +3,7 @@
 from functools import partial
 
 from quartermaster.conformance.agreement_checks import AgreementChecks
-from quartermaster.conformance.endpoint import GET_TEMPLATES, Endpoint, envelope
+from quartermaster.conformance.endpoint import GET_TEMPLATES, FactoryEndpoint, envelope
 from quartermaster.conformance.message_checks import MESSAGE_CHECKS
 from quartermaster.conformance.results import Failed, Result, run_check
 from quartermaster.model.errors import InvalidRequest, NotAuthenticated
@@ -11,7 +11,7 @@ from quartermaster.model.errors import InvalidRequest, NotAuthenticated
 _STANDARD = "WS-Agreement (GFD.192)"
 
 
-def check_factory(endpoint: Endpoint) -> list[Result]:
+def check_factory(endpoint: FactoryEndpoint) -> list[Result]:
     """Run every check and return the results. Raise if the endpoint cannot be used at all."""
     try:
         first = endpoint.send(envelope(GET_TEMPLATES))
