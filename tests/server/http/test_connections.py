@@ -64,7 +64,7 @@ def test_others_are_served_while_forty_of_each_kind_stall(gunicorn):
 
 def test_more_stalled_clients_than_threads_give_way(gunicorn):
     with (
-        gunicorn(HEAD_SECONDS=600, THREADS=12, _WAITING=8) as server,
+        gunicorn(HEAD_SECONDS=600, THREADS=12, _MAX_WAITING=8) as server,
         connected(server, *[STALLS["in the headers"]] * 20),
     ):
         assert Tenant(server.url).send(offer()).address

@@ -104,10 +104,10 @@ def test_a_pass_that_never_ends_does_not_keep_the_server(site, site_url):
     code = """if True:
         import time
         from quartermaster.cli import main
-        from quartermaster.server import running
+        from quartermaster.server.http import serve
         from quartermaster.server.tasks.periodic import PeriodicTask
         stuck = PeriodicTask("stuck", lambda *_: (print(flush=True), time.sleep(600)), 1)
-        running.STOP_SECONDS, running.duties_of = 1, lambda _: [stuck]
+        serve.STOP_SECONDS, serve.site_tasks = 1, lambda _: [stuck]
         main()"""
     program = sys.executable, "-c", code
     with launched("--database", site_url, program=program) as server:
