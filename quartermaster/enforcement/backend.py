@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol
 
+from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment
 
 
@@ -26,6 +27,20 @@ class Backend(Protocol):
 
     def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
         """Return all that it has for this pool, by name, even what is not among `known`."""
+
+    def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
+        """After `report`: what each running allotment's tenant uses and waits for, by name.
+
+        `running` also has those that are not provided. A back end that cannot tell returns none.
+        """
+
+    def keep_headroom(
+        self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
+    ) -> None:
+        """At a self-service back end: keep the headroom free, and hold each tenant to its limit.
+
+        It is called before and after amounts change, with every provided allotment.
+        """
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         """Create the allotment, or bring it to this amount and end."""

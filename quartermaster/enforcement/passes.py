@@ -9,6 +9,7 @@ from typing import Any
 
 from quartermaster.enforcement.backend import ActualState, Backend, BackendError
 from quartermaster.market.auction import whole_units
+from quartermaster.model.delivery.bursts import BurstState, Headroom, PartKey, Reading
 from quartermaster.model.delivery.tracking import (
     EnforcedPool,
     Phase,
@@ -43,7 +44,7 @@ class Pass:
             self.rows = records.allotments.in_pool(self.pool.name)
             self.windows = records.maintenance.current(now)
             self.priorities = records.settings.get().priorities
-            self._acquired = records.allotments.acquisitions.in_pool(self.pool.name)
+            self.has_meter = self.pool.name in records.settings.get().meters
             self.auction_size = auction_size(records, self.pool, now)
             self._won = whole_units(records.bids.counting(self.pool.name, now), self.auction_size)
             # The agreements among the rows that are bids.
@@ -57,6 +58,10 @@ class Pass:
         # By name, as the back end last reported them.
         self.actual: dict[str, ActualState] = {}
         self.has_report = False
+        # What was measured, by name, and what was then decided about bursts.
+        self.readings: dict[str, Reading] = {}
+        self.bursts: dict[PartKey, BurstState] | None = None
+        self.headroom: list[Headroom] = []
         self.problem: str | None = None
         self._deadline = time.monotonic() + _PASS_SECONDS
 
@@ -65,9 +70,28 @@ class Pass:
             return 0
         if row.agreement in self.bids:
             return self._won.get(row.agreement, 0)
-        if acquisition := self._acquired.get((row.agreement, row.part)):
-            return round_amount(min(row.floor + acquisition.amount, row.peak))
-        return row.floor
+        if (burst := self.burst_of(row)) is None:
+            return row.floor
+        # Work that a tenant starts by itself runs in the headroom, and needs no amount of its own.
+        own = min(burst.granted, burst.acquired) if self.is_self_service else burst.granted
+        return round_amount(min(row.floor + own, row.peak))
+
+    @property
+    def is_self_service(self) -> bool:
+        return self.enforced.setup.is_self_service
+
+    def burst_of(self, row: TrackedAllotment) -> BurstState | None:
+        is_lease = row.runs_at(self.now) and row.agreement not in self.bids
+        return (self.bursts or {}).get(PartKey(row.agreement, row.part)) if is_lease else None
+
+    def limit(self, row: TrackedAllotment) -> float:
+        """Return the most that a tenant may run by itself, if that is more than its floor."""
+        if not self.is_self_service or row.over or row.agreement in self.bids:
+            return 0
+        if row.start > self.now:
+            return row.peak if row.peak > row.floor else 0
+        burst = self.burst_of(row)
+        return round_amount(min(row.floor + burst.limit, row.peak)) if burst and burst.limit else 0
 
     def auction_left(self) -> float:
         """Return what no bid holds. An outbid one holds its share until it is withdrawn."""

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from quartermaster.enforcement.backend import ActualState, Backend
 from quartermaster.enforcement.passes import NO_FAILURE, Change, ConcurrentChange, Pass
-from quartermaster.enforcement.targets import at_most, free
+from quartermaster.enforcement.targets import free
 from quartermaster.enforcement.withdrawal import withdraw
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
 from quartermaster.model.units import format_amount
+from quartermaster.planner.bursts.grants import at_most
 
 
 def provide(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
@@ -40,9 +41,8 @@ def _lowered(run: Pass, targets: Mapping[str, float]) -> list[tuple[TrackedAllot
     return [
         (row, amount)
         for row in run.in_phase(Phase.PROVIDED)
-        if 0
-        < (amount := min(row.held, targets[row.name]))
-        < max(row.held, _actual_amount(run, row))
+        if (amount := min(row.held, targets[row.name])) < max(row.held, _actual_amount(run, row))
+        if amount or row.burst_limit
     ]
 
 
@@ -58,10 +58,12 @@ def _admit(run: Pass, backend: Backend, targets: Mapping[str, float]) -> set[str
         for row in _by_priority(run, arriving):
             limits[row.name] = at_most(min(row.held, limits[row.name]), room.most(row.each))
             room.take(limits[row.name], row.each)
-    withdraw(run, backend, [row for row in arriving if not limits[row.name]])
-    cut = [(r, limits[r.name]) for r in arriving if 0 < limits[r.name] < r.held]
+    # One with no floor stands at nothing, for its bursts.
+    kept = [row for row in arriving if limits[row.name] or (row.burst_limit and not row.floor)]
+    withdraw(run, backend, [row for row in arriving if row not in kept])
+    cut = [(r, limits[r.name]) for r in kept if limits[r.name] < r.held]
     tried = _send_amounts(run, backend, cut)
-    run.save((r, {"admitted": True}) for r in arriving if 0 < r.held <= limits[r.name])
+    run.save((r, {"admitted": True}) for r in kept if r.held <= limits[r.name])
     return tried
 
 
@@ -70,7 +72,7 @@ def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
     wanting = [
         row
         for row in run.in_phase(Phase.PLANNED, Phase.PROVIDED)
-        if row.held < targets.get(row.name, 0) and run.may_try(row)
+        if (row.held < targets.get(row.name, 0) or _opens_empty(row)) and run.may_try(row)
     ]
     if not wanting:
         return set()
@@ -88,7 +90,7 @@ def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
     changes: list[Change] = [
         (row, {"phase": Phase.PROVIDED, "held": amount, "admitted": row.start <= run.now})
         for row in wanting
-        if (amount := amounts[row.name]) > row.held
+        if (amount := amounts[row.name]) > row.held or _opens_empty(row)
     ]
     if changes:
         with run.writing() as records:
@@ -97,6 +99,11 @@ def _raise(run: Pass, targets: Mapping[str, float]) -> set[str]:
             for row, values in changes:
                 records.allotments.change(row, **values)
     return {row.name for row, _ in changes}
+
+
+def _opens_empty(row: TrackedAllotment) -> bool:
+    """Whether an allotment with no floor is yet to be made, so that its tenant can burst in it."""
+    return row.phase is Phase.PLANNED and not row.floor and row.burst_limit > 0
 
 
 def _send_amounts(

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.backends import open_backend
+from quartermaster.enforcement.bursts import decide_bursts, keep_headroom
 from quartermaster.enforcement.cleanup import clean_up
 from quartermaster.enforcement.passes import ConcurrentChange, Pass, one_line
 from quartermaster.enforcement.planning import plan
@@ -36,18 +37,26 @@ def reconcile(site: Site, pool_name: str, now: datetime) -> None:
             _run_steps(run, open_backend(enforced.pool, enforced.setup))
         except (BackendError, InvalidSite) as error:
             run.problem = one_line(str(error))
+        if run.bursts is None:
+            decide_bursts(run, None)
         record(run)
 
 
 def _run_steps(run: Pass, backend: Backend) -> None:
     """Run the steps of a pass. Ends go before starts."""
-    record_losses(run, run.read_back(backend))
+    run.read_back(backend)
+    decide_bursts(run, backend)
+    record_losses(run, run.actual)
     adopt(run)
     remove_strays(run, backend)
     withdraw_ended(run, backend, targets(run))
     clean_up(run, backend)
     sync_quarantine_windows(run)
+    before = [(row.name, row.phase, row.held) for row in run.rows]
+    keep_headroom(run, backend)
     provide(run, backend, targets(run))
+    if before != [(row.name, row.phase, row.held) for row in run.rows]:
+        keep_headroom(run, backend)
 
 
 def forget(site: Site, pool: str, now: datetime) -> list[str]:

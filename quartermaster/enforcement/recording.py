@@ -11,6 +11,7 @@ from quartermaster.model.delivery.status import Lapse
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.notifications import Event
+from quartermaster.services.delivery.lapses import GRACE, tell_of_shortfall
 from quartermaster.services.delivery.status import deliveries_in
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.store.database import Repositories
@@ -79,16 +80,30 @@ def _delivered(run: Pass, row: TrackedAllotment) -> float:
     return min(round_amount(found.amount), row.held) if found and found.intact else 0
 
 
+def _owed_and_delivered(run: Pass, row: TrackedAllotment) -> tuple[float, float]:
+    """Return what the back end must deliver of the assured demand, and what it does."""
+    burst = run.burst_of(row)
+    owed = round_amount(row.floor + min(burst.granted, burst.assured)) if burst else row.owed
+    if row.delivered < min(row.owed, owed) or not run.is_self_service:
+        return owed, row.delivered
+    reading = run.readings.get(row.name)
+    is_blocked = reading is not None and reading.available < min(owed, reading.demand)
+    return owed, round_amount(reading.available) if reading and is_blocked else owed
+
+
 def _record_lapses(records: Repositories, run: Pass) -> None:
     store, name = records.allotments.lapses, run.pool.name
     lacking = {
-        (row.agreement, row.part): (row.owed, row.delivered)
+        (row.agreement, row.part): amounts
         for row in run.rows
-        if row.delivered < row.owed and not run.enforced.retiring
+        if (amounts := _owed_and_delivered(run, row))[1] < amounts[0] and not run.enforced.retiring
     }
     for (key, part), lapse in store.open_in(name).items():
         if lacking.get((key, part)) == (lapse.owed, lapse.delivered):
             del lacking[key, part]
+            is_news = run.enforced.planned_at <= lapse.start + GRACE < run.now
+            if is_news and (agreement := records.agreements.get(key, run.now)):
+                tell_of_shortfall(records, agreement, lapse, run.pool.units, run.now)
         else:
             store.close(name, key, part, run.now)
     for (key, part), (owed, delivered) in lacking.items():

@@ -18,6 +18,7 @@ from urllib.parse import urlsplit, urlunsplit
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from quartermaster.enforcement.backend import ActualState, BackendError
+from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, WebhookSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
@@ -75,6 +76,14 @@ class Webhook:
             ) from None
         by_name = {allotment.name: allotment for allotment in known}
         return {r.name: ActualState(r.amount, r.matches(by_name.get(r.name))) for r in reported}
+
+    def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
+        return {}
+
+    def keep_headroom(
+        self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
+    ) -> None:
+        """Nothing to do."""
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         self._call("allotment.provide", _described(allotment), now)
@@ -165,7 +174,8 @@ def _hang_up(connected: socket.socket) -> None:
 
 
 def _described(allotment: Allotment) -> dict[str, object]:
-    return vars(allotment) | {
+    fields = {name: v for name, v in vars(allotment).items() if name not in ("limit", "each")}
+    return fields | {
         "start": format_time(allotment.start),
         "end": allotment.end and format_time(allotment.end),
         "dimensions": {

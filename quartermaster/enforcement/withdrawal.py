@@ -21,7 +21,8 @@ def adopt(run: Pass) -> None:
 
 
 def withdraw_ended(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
-    ended = [row for row in run.in_phase(Phase.PROVIDED) if not targets.get(row.name)]
+    provided = run.in_phase(Phase.PROVIDED)
+    ended = [row for row in provided if not (targets.get(row.name) or row.burst_limit)]
     withdraw(run, backend, [*run.in_phase(Phase.WITHDRAWING), *ended])
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from quartermaster.market.auction import lease_price, mean_price
 from quartermaster.model.agreements.agreement import Offer, earliest, end_of
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, constant_part
 from quartermaster.model.agreements.quantities import Constant, Quantity
 from quartermaster.model.billing.money import OverBudget, rounded
 from quartermaster.model.billing.prices import HOURLY, Basis, OffPeak, Price, Rate, Tariff
@@ -51,6 +51,14 @@ class Prices:
         basis = Basis({part.name: self.rate_in(part.placed_in) for part in parts}, start, end)
         amount = sum((self._cost(part, basis) for part in parts), Decimal(0))
         return Price(rounded(amount), tariff.currency, per, basis)
+
+    def of_span(self, pool: str, amount: float, start: datetime, end: datetime) -> Price | None:
+        """Return what a steady amount costs at the pool's price, or None without prices."""
+        if (currency := self._tariff.currency) is None:
+            return None
+        part = constant_part(pool, amount, start, end)
+        basis = Basis({part.name: self.rate_in(pool)}, start, end)
+        return Price(cost([part], basis, start, end), currency)
 
     def over(self, asked: Offer, parts: Sequence[Part]) -> OverBudget | None:
         price = self.of(parts, asked.expiration_time) if asked.budget and parts else None

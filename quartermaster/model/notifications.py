@@ -39,6 +39,9 @@ class Event(StrEnum):
     DEGRADED = "Degraded"
     RESTORED = "Restored"
     EXPIRING = "Expiring"
+    ALLOWANCE_LOW = "AllowanceLow"
+    RECLAIM = "Reclaim"
+    SHORTFALL = "Shortfall"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from quartermaster.model import limits
 from quartermaster.model.agreements.constraints import Constraints
@@ -35,6 +35,8 @@ class Pool:
     constraints: Constraints = field(default_factory=Constraints)
     # Whether each agreement waits for an operator's approval.
     approval: bool = False
+    # How long a tenant is told ahead that a burst may be taken back.
+    grace: timedelta = timedelta(minutes=5)
 
     def __post_init__(self) -> None:
         check_identifier(self.name, "The pool name")
@@ -50,6 +52,7 @@ class Pool:
             "no constraint may be negative, nor a min above a max": self.constraints.are_possible(),
             "assurance must be above 0 and at most 1 (write 99% as 0.99)": 0 < self.assurance <= 1,
             "correlation must be from 0 to 1": 0 <= self.correlation <= 1,
+            "grace must be from 0s to 12h": timedelta(0) <= self.grace <= timedelta(hours=12),
             "description must be plain text": "".join(self.description.split()).isprintable(),
         }
         for rule, holds in rules.items():

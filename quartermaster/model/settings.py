@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.guarantees import CreditRule
+from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.peers import Brokering
 from quartermaster.model.sharing import Sharing
@@ -73,6 +74,8 @@ class Settings:
     priorities: Mapping[str, int] = field(default_factory=dict)
     # By pool. One that is not listed is not enforced.
     enforcement: Mapping[str, Setup] = field(default_factory=dict)
+    # By pool, where demand is measured if no back end does it.
+    meters: Mapping[str, PrometheusMeter] = field(default_factory=dict)
     credits: CreditRule = field(default_factory=CreditRule)
     sharing: Sharing = field(default_factory=Sharing)
     tariff: Tariff = field(default_factory=Tariff)

@@ -30,6 +30,7 @@ from quartermaster.planner.timeline.demands import Demand, Rival, demands_of
 from quartermaster.planner.timeline.lanes import Member, Origin
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.planner.timeline.registers import Register
+from quartermaster.planner.timeline.scanning import DemandTotals, Scan
 
 Demands = dict[Register, list[Demand]]
 Members = tuple[tuple[Register, Member], ...]
@@ -66,6 +67,7 @@ class Ledger:
         self._zones: set[str] = set()
         # Far below the ids of entries and of scratch work.
         self._tentative_ids = count(-(1 << 32), -1)
+        self._tentative: dict[int, Part] = {}
         self._trials: list[LedgerTrial] = []
         self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_CACHE_SIZE)
         self._answers: LRUCache[Hashable, tuple[Part, _Shortfalls]] = LRUCache(_CACHE_SIZE)
@@ -86,7 +88,12 @@ class Ledger:
     def add_tentative(self, part: Part, tenant: str) -> int:
         """Add a part within a trial, and return its temporary id."""
         self.add(id := next(self._tentative_ids), part, tenant)
+        self._tentative[id] = part
         return id
+
+    def is_tentative(self, part: Part) -> bool:
+        """Return whether this very part is entered in the present trial."""
+        return any(part is entered for entered in self._tentative.values())
 
     def snapshot(self) -> bytes:
         """Serialise the ledger without its entries' terms, which `source` must have."""
@@ -222,6 +229,19 @@ class Ledger:
         times = [*map(to_time, edges), end]
         return list(map(Vacancy, times, times[1:], map(register.scale.to_units, free)))
 
+    def totals(
+        self, start: int, end: int, dimension: str | None = None, *, exact: bool = True
+    ) -> DemandTotals:
+        """Return the floors, needs and peaks of all entries between two instants."""
+        return self._scan(start, dimension).totals(start, end, exact=exact)
+
+    def highest_floor(self, start: int, end: int, dimension: str | None = None) -> float:
+        return self._scan(start, dimension).highest_floor(start, end)
+
+    def _scan(self, start: int, dimension: str | None) -> Scan:
+        register = self._registers[dimension]
+        return register.scan(register.zero_demand(to_time(start)))
+
     def outlook(self, times: Sequence[datetime], windows: Sequence[Maintenance]) -> list[Bucket]:
         return self._registers[None].outlook(times[0]).buckets(times, windows)
 
@@ -267,6 +287,7 @@ class Ledger:
 
     def _put(self, id: int, members: Members) -> None:
         self._answers.clear()
+        self._tentative.pop(id, None)
         old = self._entries.pop(id, ())
         for trial in self._trials:
             trial.before.setdefault(id, old)

@@ -51,9 +51,11 @@ class Rules:
         pools: Mapping[str, Pool],
         now: datetime,
         slot: str | None = None,
+        *,
+        best_effort: bool = False,
     ) -> None:
         self._records, self._tenant, self._pools = records, tenant, pools
-        self._now, self._slot = now, slot
+        self._now, self._slot, self._best_effort = now, slot, best_effort
         self._sharing = records.settings.get().sharing
         self._rules = [
             rule
@@ -110,7 +112,9 @@ class Rules:
     ) -> Breach | None:
         pool, margin = self._pools[rule.pool], window_of(rule) // MICROSECOND
         others, replaced = self._taken_under(rule)
-        asked = [Taken(self._tenant, "", "", part, self._now, None) for part in parts]
+        asked = [
+            Taken(self._tenant, "", "", part, self._now, None, self._best_effort) for part in parts
+        ]
         for span in self._spans(parts, [each.part for each in others]):
             reach = span[0] - margin, span[1] + margin + 1
             if (rule, span) not in self._uses:

@@ -87,6 +87,8 @@ def use_in(taken: Iterable[Taken], pool: Pool, start: int, end: int) -> Use:
     for each in taken:
         opens = max(start, to_instant(each.since) if each.since else -NEVER)
         for changes in _changes(each.part, pool, opens, min(end, to_instant(each.until))):
+            if each.is_best_effort:
+                changes[1][:, 1] = 0
             slots.setdefault(each.slot, {}).setdefault(each.owner, []).append(changes)
             if (steps := steps + len(changes[0])) > _STEPS:
                 raise LimitReached(

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from copy import copy
 from datetime import datetime
-from typing import Self
+from typing import Any, Self, TypeVar
 
 from quartermaster.services.ledger_cache import CachedLedger
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Database, Repositories
+
+View = TypeVar("View")
 
 
 class Site:
@@ -17,6 +19,7 @@ class Site:
         # Who the audit log names for what is done straight on the database.
         self.operator = "local"
         self._ledgers: dict[str, CachedLedger] = {}
+        self._views: dict[tuple[str, type], Any] = {}
 
     @classmethod
     def open(cls, database_url: str) -> Self:
@@ -26,6 +29,11 @@ class Site:
         """Return the same site, with this operator as the actor in the audit log."""
         view = copy(self)
         view.operator = operator
+        return view
+
+    def view_of(self, pool: str, kind: type[View]) -> View:
+        """Return this process's one cache of that kind for a pool."""
+        view: View = self._views.get((pool, kind)) or self._views.setdefault((pool, kind), kind())
         return view
 
     def close(self) -> None:

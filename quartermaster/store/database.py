@@ -21,6 +21,7 @@ from quartermaster.store.agreements.agreements import AgreementRepository
 from quartermaster.store.agreements.negotiations import NegotiationRepository
 from quartermaster.store.agreements.tickets import TicketRepository
 from quartermaster.store.billing.bank import BankRepository
+from quartermaster.store.billing.best_effort import BestEffortRepository
 from quartermaster.store.billing.bids import BidRepository
 from quartermaster.store.broker.sub_agreements import SubAgreementRepository
 from quartermaster.store.capacity.degradations import DegradationRepository, RankedEntryRepository
@@ -28,6 +29,7 @@ from quartermaster.store.capacity.entries import EntryRepository
 from quartermaster.store.capacity.maintenance import MaintenanceRepository
 from quartermaster.store.capacity.pools import PoolRepository
 from quartermaster.store.delivery.allotments import AllotmentRepository
+from quartermaster.store.delivery.bursts import BurstRepository
 from quartermaster.store.delivery.verdicts import VerdictRepository
 from quartermaster.store.engines.dialect import Dialect
 from quartermaster.store.engines.sqlite import Sqlite
@@ -79,6 +81,8 @@ class Repositories:
         self.consumption = ConsumptionRepository(connection)
         self.bank = BankRepository(connection)
         self.bids = BidRepository(connection)
+        self.bursts = BurstRepository(connection)
+        self.best_effort = BestEffortRepository(connection)
         self.sessions = SessionRepository(connection)
         self.commit = connection.commit
 

@@ -59,7 +59,11 @@ def describe(error: QuartermasterError) -> str:
 
 
 def write_fault(error: QuartermasterError, now: datetime) -> Element:
-    fault = new(_TAGS.get(type(error), WSRF_BF("BaseFault")))
+    fault = new(
+        _TAGS.get(
+            NoCapacity if isinstance(error, NoCapacity) else type(error), WSRF_BF("BaseFault")
+        )
+    )
     if isinstance(error, NoCapacity):
         add_shortfall(fault, error.shortfall)
     add(fault, WSRF_BF("Timestamp"), now)

@@ -20,6 +20,7 @@ from quartermaster.enforcement.kubernetes.quotas import (
     quota_name,
     total,
 )
+from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, KubernetesSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.log_events import LogEvent
@@ -70,6 +71,14 @@ class Kubernetes:
                     # One tenant's namespace must not hold up the others.
                     _warn(namespace, str(error))
         return states
+
+    def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
+        return {}
+
+    def keep_headroom(
+        self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
+    ) -> None:
+        """Nothing to do."""
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         name, namespace = allotment.name, allotment.identity

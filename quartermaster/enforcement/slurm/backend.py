@@ -9,6 +9,7 @@ from datetime import datetime
 from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, slurm_time
 from quartermaster.enforcement.slurm.sizing import ClusterState, Cores, Nodes, Sizer, Spec
+from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
@@ -54,6 +55,14 @@ class Slurm:
                     amount = allotment.amount
             states[name] = ActualState(amount, intact)
         return states
+
+    def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
+        return {}
+
+    def keep_headroom(
+        self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
+    ) -> None:
+        """Nothing to do."""
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         spec = self._spec(allotment, _seconds(now))

@@ -60,6 +60,7 @@ class PoolSection(DimensionSection):
     dimensions: dict[str, DimensionSection] = Field(default={})
     constraints: ConstraintsSection = ConstraintsSection()
     approval: bool = Pool.approval
+    grace: Length = Pool.grace
     price: ExactAmount | None = None
     off_peak: OffPeakSection | None = None
     auction: AuctionSection | None = None

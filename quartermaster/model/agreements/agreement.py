@@ -143,6 +143,11 @@ class Agreement:
     sites: Mapping[str, str] = field(default_factory=dict, hash=False)
 
     @property
+    def agreed_at(self) -> datetime:
+        """When its present terms were agreed."""
+        return self.changed_at or self.created_at
+
+    @property
     def last_moment(self) -> datetime | None:
         """The latest termination time that it can have; None if there is none."""
         return earliest(self.end, self.expiration_time)

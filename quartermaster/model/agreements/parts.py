@@ -187,3 +187,10 @@ class Part:
                 f'Part "{self.name}" is PERIODIC, so its last interval must have the quantity 0 '
                 "and the period as its intervalStart."
             )
+
+
+def constant_part(pool: str, amount: float, start: datetime, end: datetime | None) -> Part:
+    """Return a part that has one amount throughout, in the pool's units."""
+    return Part(
+        pool=pool, start=start, end=end, intervals=(Interval(timedelta(0), Constant(amount)),)
+    )

@@ -1,9 +1,10 @@
 """Shortfalls: where, and by how much, an offer does not fit."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from quartermaster.model.errors import QuartermasterError
+from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
 
@@ -56,3 +57,14 @@ class NoCapacity(QuartermasterError):
     def __init__(self, shortfall: Shortfall) -> None:
         super().__init__(shortfall)
         self.shortfall = shortfall
+
+
+class BurstsInTheWay(NoCapacity, PolicyRefused):
+    """Running bursts have the room. Like a rule's refusal, it knows a wait that helps."""
+
+    def __init__(self, shortfall: Shortfall, wait: timedelta) -> None:
+        QuartermasterError.__init__(self, shortfall)
+        self.shortfall, self.pool, self.wait = shortfall, shortfall.pool, wait
+
+    def __str__(self) -> str:
+        return f"{self.shortfall} Other tenants' running work has that room until then."

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from typing import Literal
+from typing import ClassVar, Literal
 
 from quartermaster.model.agreements.quantities import Constant
 
@@ -26,10 +26,20 @@ class Allotment:
     units: str
     # By dimension of the pool, the total for the whole amount.
     dimensions: Mapping[str, Constant] = field(default_factory=dict, hash=False)
+    # Of its present level, or of the first if it has not begun.
+    floor: float = 0
+    peak: float = 0
+    # At a self-service back end, the most that the tenant may run without asking: `amount`,
+    # which is its alone, and a share of the headroom. Only work above this may be stopped.
+    limit: float = 0
+    # What one unit takes of each dimension, in that dimension's units.
+    each: Mapping[str, float] = field(default_factory=dict, hash=False)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Setup:
+    # Whether tenants start work at the back end by themselves, up to a limit.
+    is_self_service: ClassVar[bool] = False
     # By tenant; one that is not listed has its own name there.
     identities: Mapping[str, str] = field(default_factory=dict, hash=False)
     # The last part of each period, in which the resource is made ready for the next tenant.
@@ -42,6 +52,7 @@ class _Setup:
 
 @dataclass(frozen=True, kw_only=True)
 class SlurmSetup(_Setup):
+    is_self_service: ClassVar[bool] = True
     kind: Literal["slurm"] = "slurm"
     partition: str | None = None
     # The path of slurm.conf, if it is not where Slurm looks.
@@ -52,6 +63,7 @@ class SlurmSetup(_Setup):
 
 @dataclass(frozen=True, kw_only=True)
 class KubernetesSetup(_Setup):
+    is_self_service: ClassVar[bool] = True
     kind: Literal["kubernetes"] = "kubernetes"
     server: str
     token_file: str

@@ -2,7 +2,10 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from typing import Literal
+
+from quartermaster.model.delivery.bursts import AllowanceLeft
 
 ServiceState = Literal["NotReady", "Ready", "Completed"]
 
@@ -24,11 +27,30 @@ class Delivery:
     problem: str | None = None
     # What the back end calls the present or next period, such as the Slurm reservation.
     allotment: str | None = None
+    # The next three include the floor. What it wants now, as measured or acquired:
+    demand: float = 0
+    # the most that its allowance assures now;
+    assured: float = 0
+    # and how much longer each amount is assured. Before a part runs, that is as of its start.
+    allowance: tuple[AllowanceLeft, ...] = ()
+    # How much of what it has is beyond its allowance.
+    best_effort: float = 0
+    # From when its burst may be taken back, once the tenant has been told.
+    reclaim_at: datetime | None = None
+
+
+class Cause(StrEnum):
+    """Why a part got less than it was assured of."""
+
+    # The back end did not deliver what the pool had room for.
+    BACK_END = "back_end"
+    # The tenants together wanted more than the pool had.
+    CAPACITY = "capacity"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Lapse:
-    """A stretch in which an enforced part got less than it was owed."""
+    """A shortfall: a span in which a part got less than its floor and its assured burst."""
 
     part: str
     start: datetime
@@ -36,6 +58,7 @@ class Lapse:
     end: datetime | None
     owed: float
     delivered: float
+    cause: Cause = Cause.BACK_END
 
 
 @dataclass(frozen=True, kw_only=True)

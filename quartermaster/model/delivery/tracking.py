@@ -46,6 +46,8 @@ class TrackedAllotment:
     phase: Phase = Phase.PLANNED
     # The most that the back end may have been told to give.
     held: float = 0
+    # At a self-service back end, the most that the tenant may run. It includes `held`.
+    burst_limit: float = 0
     # What the back end last reported.
     delivered: float = 0
     # The floor and what was acquired, at the last pass.
@@ -74,6 +76,10 @@ class TrackedAllotment:
             end=self.end,
             amount=amount,
             units=pool.units,
+            floor=self.floor,
+            peak=self.peak,
+            limit=max(amount, self.burst_limit),
+            each=self.each,
             dimensions={
                 name: Constant(round_amount(self.each[name] * amount), units=size.units)
                 for name, size in pool.dimensions.items()

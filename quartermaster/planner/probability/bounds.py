@@ -20,7 +20,7 @@ from quartermaster.planner.timeline.demands import Demand
 # RIVALS counts levels that are added although only the worst of them will be used.
 # TAIL_MEAN is the mean of the worst outcomes, which bounds a quantile under any dependence.
 # TOGETHER is the quantile that may be passed while all demands move together.
-# MEAN is only shown, never planned by. Like FLOOR it leaves rivals out, as none may be used.
+# MEAN is only shown, never planned by. Like FLOOR it leaves holds out, as none may be used.
 FLOOR, PEAK, FINGERPRINT, CANDIDATE, RIVALS, TAIL_MEAN, TOGETHER, MEAN = range(8)
 # Then the log moment-generating function over each slope, for Chernoff's bound.
 _MOMENTS = slice(8, None)
@@ -66,8 +66,10 @@ class Bounds:
         rows[:] = peaks[:, None]
         rows[:, CANDIDATE] = 0
         rows[:, RIVALS] = (peaks > 0) & bool(demand.rival)
-        rows[:, FLOOR] = 0 if demand.rival else values[firsts]
-        rows[:, MEAN] = 0 if demand.rival else np.rint(np.add.reduceat(values * probs, firsts))
+        # An agreement stands whatever becomes of the holds that would replace it.
+        is_hold = demand.rival is not None and demand.rival.owner != demand.rival.slot
+        rows[:, FLOOR] = 0 if is_hold else values[firsts]
+        rows[:, MEAN] = 0 if is_hold else np.rint(np.add.reduceat(values * probs, firsts))
         points = scramble(scramble(values ^ self._salt) + probs.view(np.int64))
         hashes = scramble(np.add.reduceat(points, firsts) + _ties(demand))
         rows[:, FINGERPRINT] = hashes * (peaks > 0)

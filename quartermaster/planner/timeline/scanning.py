@@ -1,18 +1,39 @@
 """Scanning time in order, for free capacity and for the first opening."""
 
 from collections.abc import Iterator, Mapping
+from typing import NamedTuple
 
 import numpy as np
 
 from quartermaster.model.time.instants import DAY, NEVER, Ints
-from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR
+from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR, PEAK
 from quartermaster.planner.probability.cache import SumCache
+from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.lanes import LaneKey, Node
 from quartermaster.planner.timeline.views import Candidate, View
 
 # How far the search for an opening goes: each view counts as this many stretches besides its own.
 _STRETCHES_BUDGET = 400_000
 _COST_OF_A_VIEW = 500
+# Totals convolve at most this many distinct stretches. For the rest, safe bounds stand in.
+_CONVOLVED = 24
+
+
+class DemandTotals(NamedTuple):
+    """All demand in each stretch from `starts` on, in units. Maintenance counts as a floor."""
+
+    starts: Ints
+    end: int
+    floors: Floats
+    # The least capacity that keeps the assurance.
+    needs: Floats
+    peaks: Floats
+
+    def between(self, start: int, end: int) -> "DemandTotals":
+        first, last = self.starts.searchsorted([start + 1, max(end, start + 1)])
+        some = slice(first - 1, last)
+        starts = np.maximum(self.starts[some], start)
+        return DemandTotals(starts, end, self.floors[some], self.needs[some], self.peaks[some])
 
 
 class Scan:
@@ -46,6 +67,31 @@ class Scan:
                 found = [view.need(int(stretches.starts[i]), rows[i]) for i in places[firsts]]
                 needs[places] = np.array(found, np.int64)[kinds]
                 yield stretches.starts, stretches.ends, needs
+
+    def highest_floor(self, start: int, end: int) -> float:
+        """Return a quick upper bound on the sum of the floors in a span, in units."""
+        view = View(self._lanes, self._candidate, self._cache, (start, end))
+        return self._cache.scale.to_units(int(view.worst_row()[FLOOR]))
+
+    def totals(self, start: int, end: int, *, exact: bool) -> DemandTotals:
+        """Return the totals of a span. Unless `exact`, needs are only safe bounds."""
+        bounds, spans, batches = self._cache.bounds, [(start, end)], []
+        known: dict[int, int] = {}
+        while spans:
+            view = View(self._lanes, self._candidate, self._cache, spans.pop())
+            if split_at := view.split_for_unrolling():
+                spans += [(split_at, view.end), (view.start, split_at)]
+                continue
+            stretches = view.unrolled()
+            rows, needs = stretches.rows, bounds.enough(stretches.rows)
+            for nth in np.flatnonzero(~bounds.is_tight(rows)) if exact else ():
+                if (kind := rows[nth, FINGERPRINT]) not in known and len(known) < _CONVOLVED:
+                    known[kind] = view.need(int(stretches.starts[nth]), rows[nth])
+                needs[nth] = known.get(kind, needs[nth])
+            batches.append((stretches.starts, rows[:, FLOOR], needs, rows[:, PEAK]))
+        starts, *ticks = map(np.concatenate, zip(*batches, strict=True))
+        per_unit = float(self._cache.scale.ticks_per_unit)
+        return DemandTotals(starts, end, *(column / per_unit for column in ticks))
 
     def first_opening(self, start: int, length: int, latest: int) -> int | None:
         """Return the earliest time, `start` to `latest`, at which the candidate fits `length`."""

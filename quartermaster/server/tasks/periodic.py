@@ -18,6 +18,7 @@ from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
 from quartermaster.services.billing.bank import settle_due
 from quartermaster.services.capacity.overload import restore_degraded
+from quartermaster.services.delivery.bursts import pools_with_bursts, update_bursts
 from quartermaster.services.delivery.guarantees import judge
 from quartermaster.services.notifications.subscriptions import warn_of_expiry
 from quartermaster.services.site import Site
@@ -111,7 +112,13 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):
         yield PeriodicTask("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
+    for pool in pools_with_bursts(site):
+        yield PeriodicTask("bursts", partial(_update_bursts, pool), rest_seconds=1, pool=pool)
 
 
 def _reconcile(pool: str, site: Site, now: datetime) -> None:
     reconcile(site, pool, now)
+
+
+def _update_bursts(pool: str, site: Site, now: datetime) -> None:
+    update_bursts(site, pool, now)

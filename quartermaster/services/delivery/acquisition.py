@@ -1,40 +1,25 @@
 """Acquiring and releasing capacity between the floor and the peak of a running part."""
 
 import math
-from collections import defaultdict
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
+from quartermaster.model.delivery.bursts import PartKey
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.tracking import Acquisition, round_amount
-from quartermaster.model.errors import InvalidRequest, did_you_mean
-from quartermaster.model.pools import Pool
+from quartermaster.model.errors import InvalidRequest, QuartermasterError, did_you_mean
+from quartermaster.model.time.instants import to_instant
 from quartermaster.model.time.text import format_time
 from quartermaster.model.units import format_amount
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
-from quartermaster.services.capacity.free_capacity import FreeCapacity, auction_size, even_share
+from quartermaster.services.delivery.bursts import Asked, BurstStep
+from quartermaster.services.delivery.running_parts import PoolView
 from quartermaster.services.delivery.schedules import FOREVER, Schedule, TimedLevel
 from quartermaster.services.delivery.status import deliveries_in, schedules_of
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
-
-
-@dataclass(frozen=True)
-class _Allocated:
-    """What one agreement has allocated, for as long as none of its parts changes level."""
-
-    start: datetime
-    end: datetime
-    # For each running part, its amount and what one unit takes of each dimension.
-    amounts: list[tuple[float, Mapping[str, float]]]
-
-
-# A cache by pool: the last call's allocations, keyed by all that they were derived from.
-_cache: dict[str, dict[Hashable, _Allocated]] = {}
 
 
 def acquire(
@@ -43,9 +28,11 @@ def acquire(
     """Give a part that much more, in the pool's units, until it is released or the period ends."""
     _check_amount(amount)
     with site.snapshot() as records:
-        # Fill the cache first, so that few terms are left to read while the pool is locked.
-        agreement = own_agreement(records, caller, key, now)
-        unallocated_capacity(records, _schedule(records, agreement, part).pool, now)
+        # Fill the caches first, so that little is left to read while the pool is locked.
+        pool = _schedule(records, own_agreement(records, caller, key, now), part).pool
+        with (view := site.view_of(pool.name, PoolView)).lock:
+            view.running(records, pool, now)
+            view.totals(records, pool, now, to_instant(now + pool.grace))
     return _adjust(site, caller, key, part, amount, now)
 
 
@@ -54,47 +41,6 @@ def release(
 ) -> Delivery:
     _check_amount(amount)
     return _adjust(site, caller, key, part, -amount, now)
-
-
-def unallocated_capacity(records: Repositories, pool: Pool, now: datetime) -> FreeCapacity:
-    """Return what the auction, the floors and acquisitions leave. Clean-up time counts as taken.
-
-    It needs the pool's lock or a snapshot, and reads only the terms that it has not seen.
-    """
-    room = FreeCapacity(pool, records.maintenance.current(now), now)
-    room.take(auction_size(records, pool, now), even_share(pool))
-    acquired: dict[str, dict[str, Acquisition]] = defaultdict(dict)
-    for (key, part), acquisition in records.allotments.acquisitions.in_pool(pool.name).items():
-        acquired[key][part] = acquisition
-    known, seen = _cache.get(pool.name, {}), dict[Hashable, _Allocated]()
-    for key, version in records.allotments.watches.begun(pool.name, now).items():
-        source = key, version, frozenset(acquired[key].values())
-        allocated = known.get(source)
-        if allocated is None or not allocated.start <= now < allocated.end:
-            if (agreement := records.agreements.get(key, now)) is None:
-                continue
-            allocated = _allocated(agreement, pool, acquired[key], now)
-        seen[source] = allocated
-        for amount, each in allocated.amounts:
-            room.take(amount, each)
-    _cache[pool.name] = seen
-    return room
-
-
-def _allocated(
-    agreement: Agreement, pool: Pool, acquired: Mapping[str, Acquisition], now: datetime
-) -> _Allocated:
-    end, amounts = FOREVER, list[tuple[float, Mapping[str, float]]]()
-    for part in (part for part in agreement.parts if part.pool == pool.name):
-        schedule = Schedule(agreement, part, pool)
-        if (period := schedule.next_period(now)) is None:
-            continue
-        level, held = period.level_at(now), acquired.get(part.name)
-        end = min(end, level.end if period.start <= now else period.start)
-        if period.start <= now:
-            extra = level.extra(schedule.acquired(held, now))
-            amounts.append((level.floor + extra, schedule.each))
-    return _Allocated(now, end, amounts)
 
 
 def _check_amount(amount: float) -> None:
@@ -117,8 +63,15 @@ def _adjust(
         before = level.extra(schedule.acquired(earlier, now))
         after = round_amount(before + change)
         _check_bounds(schedule, level, before, after)
-        if change > 0:
-            _check_room(records, schedule, level, change, now)
+        view, asked = site.view_of(pool.name, PoolView), Asked(PartKey(key, name), after)
+        step = BurstStep(records, view, pool, now, asked=asked)
+        if change > 0 and (refusal := _refusal(step, asked, schedule, level, before, now)):
+            # As far as it is assured, what was refused is a shortfall from now on.
+            asked = Asked(asked.key, before, refused=after)
+            BurstStep(records, view, pool, now, asked=asked).changes.write(records)
+            work.commit()
+            raise refusal
+        step.changes.write(records)
         records.allotments.acquisitions.put(
             Acquisition(agreement=key, part=name, pool=pool.name, amount=after, at=now)
         )
@@ -176,21 +129,25 @@ def _check_bounds(schedule: Schedule, level: TimedLevel, before: float, after: f
         )
 
 
-def _check_room(
-    records: Repositories, schedule: Schedule, level: TimedLevel, more: float, now: datetime
-) -> None:
-    pool = schedule.pool
-    if (most := unallocated_capacity(records, pool, now).most(schedule.each)) < round_amount(more):
-        raise NoCapacity(
-            Shortfall(
-                part=schedule.part.name,
-                pool=pool.name,
-                units=pool.units,
-                start=now,
-                end=level.end if level.end < FOREVER else None,
-                short_by=round_amount(more - most),
-                largest_fit=most,
-                probability=None,
-                assurance=pool.assurance,
-            )
+def _refusal(
+    step: BurstStep, asked: Asked, schedule: Schedule, level: TimedLevel, had: float, now: datetime
+) -> QuartermasterError | None:
+    state, pool = step.states[asked.key], schedule.pool
+    # What it keeps only for a grace is no room to acquire into.
+    if (lasting := step.lasting[asked.key]) >= asked.acquired:
+        return None
+    if lasting >= state.assured and asked.key in step.refusals:
+        return step.refusals[asked.key]
+    return NoCapacity(
+        Shortfall(
+            part=schedule.part.name,
+            pool=pool.name,
+            units=pool.units,
+            start=now,
+            end=level.end if level.end < FOREVER else None,
+            short_by=round_amount(asked.acquired - max(lasting, had)),
+            largest_fit=round_amount(max(lasting - had, 0)),
+            probability=None,
+            assurance=pool.assurance,
         )
+    )

@@ -8,10 +8,14 @@ from itertools import groupby
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.agreements.degradations import Cut, Degradation
 from quartermaster.model.delivery.enforcement import Setup
-from quartermaster.model.delivery.status import Lapse
+from quartermaster.model.delivery.status import Cause, Lapse
 from quartermaster.model.delivery.tracking import EnforcedPool, TrackedAllotment, Watch
+from quartermaster.model.notifications import Event
 from quartermaster.model.pools import Pool
+from quartermaster.model.time.text import format_time
+from quartermaster.model.units import format_amount
 from quartermaster.services.delivery.schedules import FOREVER, Schedule
+from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.store.database import Repositories
 
 # The time that a change may take to reach a back end.
@@ -42,6 +46,18 @@ def lapses(
         for lapse in run
         if lapse.start < until and since < (lapse.end or FOREVER)
     ]
+
+
+def tell_of_shortfall(
+    records: Repositories, agreement: Agreement, lapse: Lapse, units: str, now: datetime
+) -> None:
+    why = "Its back end did not deliver." if lapse.cause is Cause.BACK_END else "The pool is full."
+    detail = (
+        f'Part "{lapse.part}" has had {format_amount(lapse.delivered)} of the '
+        f"{format_amount(lapse.owed)} {units} that it is assured of since "
+        f"{format_time(lapse.start)}. {why}"
+    )
+    notify(records, agreement, Event.SHORTFALL, detail, now)
 
 
 def newly_enforced(records: Repositories, pool: Pool, setup: Setup, now: datetime) -> EnforcedPool:

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.parts import Part
+from quartermaster.model.delivery.bursts import BurstState
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.delivery.status import Delivery, PoolHealth, ServiceState
 from quartermaster.model.delivery.tracking import (
@@ -13,9 +14,12 @@ from quartermaster.model.delivery.tracking import (
     TrackedAllotment,
     round_amount,
 )
+from quartermaster.model.time.instants import to_instant, to_time
 from quartermaster.model.units import format_amount
+from quartermaster.planner.bursts.declaration import declarations_since
 from quartermaster.services.billing.bids import share_in
 from quartermaster.services.capacity.free_capacity import auction_size
+from quartermaster.services.delivery.burst_accounts import BurstAccount, allowance_left
 from quartermaster.services.delivery.schedules import Schedule
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -53,6 +57,8 @@ def deliveries_in(records: Repositories, agreement: Agreement, now: datetime) ->
                 extra = share_in(records, agreement, now).amount
             rows = [r for r in tracked if (r.part, r.pool, r.over) == (part.name, part.pool, False)]
             delivery = _observed(delivery, schedule, extra, rows, now)
+            if not agreement.bid:
+                delivery = _with_burst(records, delivery, schedule, now)
             if agreement.bid and delivery.peak:
                 state = delivery.state if delivery.delivered else "NotReady"
                 size = auction_size(records, schedule.pool, now)
@@ -112,6 +118,53 @@ def _observed(
     ready = row is not None and level.peak > 0 and delivered >= level.floor
     state = "Ready" if ready else "NotReady"
     return replace(promised, state=state, delivered=delivered, allotment=row.name if row else None)
+
+
+def _with_burst(
+    records: Repositories, delivery: Delivery, schedule: Schedule, now: datetime
+) -> Delivery:
+    """Add the part's demand and allowance, and what it has above its floor."""
+    agreement, pool, floor = schedule.agreement, schedule.pool, delivery.floor
+    delivery = replace(delivery, demand=round_amount(floor + delivery.acquired), assured=floor)
+    period = schedule.next_period(now)
+    if period is None or (level := period.level_at(now)).peak == level.floor:
+        return delivery
+    at = to_instant(max(now, period.start))
+    stored = records.bursts.of_agreement(agreement.key).get((delivery.part, pool.name))
+    state = stored or BurstState(tenant=agreement.tenant, at=at)
+    versions = records.agreements.all_versions(agreement)
+    account = BurstAccount(state, declarations_since(versions, delivery.part, pool, state.at))
+    account.advance(at, 0 if state.is_stale else state.measured)
+    debt = records.bursts.of_pool(pool.name)[1].debts.get(agreement.tenant, 0)
+    account.allowance.repay(state.at, debt + account.overdraft)
+    status = account.status()
+    delivery = replace(delivery, allowance=tuple(allowance_left(status)))
+    if now < period.start:
+        return delivery
+    assured = level.extra(status.height)
+    delivery = replace(delivery, assured=round_amount(floor + assured))
+    if stored is None or state.period_end <= at:
+        return delivery
+    granted, served = level.extra(state.granted), level.extra(state.served)
+    delivered, problem = delivery.delivered, delivery.problem
+    if not delivery.enforced:
+        delivered = floor + granted
+    elif state.used and delivered >= floor:
+        delivered = max(delivered, floor + served)
+    if granted < (wanted := level.extra(state.wanted)):
+        amounts = f"{format_amount(delivered)} of {format_amount(floor + wanted)} {pool.units}"
+        why = "The rest comes as soon as the pool has room for it."
+        if granted >= assured:
+            why = f"The rest is beyond its allowance. {state.barred or 'The pool cannot spare it.'}"
+        problem = f"{amounts} are there. {why}"
+    return replace(
+        delivery,
+        demand=round_amount(floor + max(wanted, delivery.acquired)),
+        delivered=round_amount(delivered),
+        best_effort=round_amount(max(served - assured, 0)),
+        reclaim_at=to_time(state.reclaim_at) if state.reclaim_at else None,
+        problem=problem,
+    )
 
 
 def _why_short(row: TrackedAllotment | None, owed: float) -> str:

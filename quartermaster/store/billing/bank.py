@@ -83,6 +83,13 @@ class BankRepository(Repository):
             document = self._connection.execute(query).scalar_one()
         return _ACCOUNT.read(document)
 
+    def peek(self, tenant: str) -> BankAccount:
+        """Return an account as it is stored, without locking or creating it."""
+        document = self._connection.scalar(
+            select(balances.c.document).where(balances.c.tenant == tenant)
+        )
+        return _ACCOUNT.read(document) if document else BankAccount()
+
     def put(self, tenant: str, account: BankAccount) -> None:
         self._connection.execute(
             balances.update().where(balances.c.tenant == tenant), _row(account)

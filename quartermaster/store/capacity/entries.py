@@ -168,6 +168,11 @@ class EntryRepository(Repository):
     def delete(self, ids: Sequence[int]) -> None:
         self._connection.execute(_DELETE, {"ids": ids})
 
+    def expired(self, pool: str, now: datetime) -> list[int]:
+        """Return the ids that the next `expire` would delete."""
+        query = select(entries.c.id).where(entries.c.pool == pool, entries.c.expires_at <= now)
+        return sorted(self._connection.scalars(query))
+
     def expire(self, pool: str, now: datetime) -> list[int]:
         return list(self._connection.scalars(_EXPIRED, {"in_pool": pool, "now": now}))
 

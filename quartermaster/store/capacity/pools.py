@@ -32,6 +32,9 @@ class PoolRepository(Repository):
     def all(self) -> list[Pool]:
         return [_read(row.definition) for row in self._connection.execute(_PRESENT)]
 
+    def version(self, name: str) -> int:
+        return self._connection.scalar(select(pools.c.version).where(pools.c.name == name)) or 0
+
     def lock(self, names: Collection[str]) -> list[tuple[Pool, int]]:
         """Lock the pools in name order, against deadlock. Return those found, with versions."""
         rows = (self._connection.execute(_LOCK, {"name": name}).first() for name in sorted(names))

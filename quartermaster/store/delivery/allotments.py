@@ -36,6 +36,7 @@ allotments = sa.Table(
     sa.Column("failures", sa.Integer, nullable=False),
     sa.Column("retry_at", UtcTime),
     sa.Column("problem", sa.Text),
+    sa.Column("burst_limit", sa.Double, nullable=False, server_default="0"),
     sa.Index("allotments_by_pool", "pool"),
     sa.Index("allotments_by_agreement", "agreement"),
 )

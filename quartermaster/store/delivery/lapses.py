@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from sqlalchemy import Row, bindparam, select
 
 from quartermaster.model.agreements.agreement import Agreement
-from quartermaster.model.delivery.status import Lapse
+from quartermaster.model.delivery.status import Cause, Lapse
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 lapses = sa.Table(
@@ -22,13 +22,17 @@ lapses = sa.Table(
     sa.Column("end", UtcTime),
     sa.Column("owed", sa.Double, nullable=False),
     sa.Column("delivered", sa.Double, nullable=False),
+    sa.Column("cause", sa.Text, nullable=False, server_default=Cause.BACK_END.value),
     sa.Index("lapses_by_agreement", "agreement"),
     sa.Index("lapses_by_end", "pool", "end"),
 )
 _OPEN = lapses.c.end.is_(None)
 # Appending "" keeps SQLite on the index of agreements.
 _CLOSE = lapses.update().where(
-    lapses.c.agreement == bindparam("of"), lapses.c.pool + "" == bindparam("in_pool"), _OPEN
+    lapses.c.agreement == bindparam("of"),
+    lapses.c.pool + "" == bindparam("in_pool"),
+    lapses.c.cause == bindparam("of_cause"),
+    _OPEN,
 )
 _CLOSE_PART = _CLOSE.where(lapses.c.part == bindparam("of_part"))
 
@@ -45,17 +49,25 @@ class LapseRepository(Repository):
         return found
 
     def open_in(self, pool: str) -> dict[tuple[str, str], Lapse]:
-        """Return the pool's open lapses, by agreement key and part."""
-        rows = self._connection.execute(select(lapses).where(lapses.c.pool == pool, _OPEN))
+        """Return the open lapses of the pool's back end, by agreement key and part."""
+        ours = lapses.c.pool == pool, lapses.c.cause == Cause.BACK_END.value, _OPEN
+        rows = self._connection.execute(select(lapses).where(*ours))
         return {(row.agreement, row.part): _lapse(row) for row in rows}
 
     def add(self, pool: str, agreement: str, lapse: Lapse) -> None:
         row = {"id": secrets.randbits(63), "pool": pool, "agreement": agreement, **vars(lapse)}
-        self._connection.execute(lapses.insert(), row)
+        self._connection.execute(lapses.insert(), row | {"cause": lapse.cause.value})
 
-    def close(self, pool: str, agreement: str, part: str | None, end: datetime) -> None:
+    def close(
+        self,
+        pool: str,
+        agreement: str,
+        part: str | None,
+        end: datetime,
+        cause: Cause = Cause.BACK_END,
+    ) -> None:
         """End the open lapse of one part, or of all parts if `part` is None."""
-        values = {"of": agreement, "in_pool": pool, "end": end}
+        values = {"of": agreement, "in_pool": pool, "of_cause": cause.value, "end": end}
         if part is None:
             self._connection.execute(_CLOSE, values)
         else:
@@ -64,5 +76,10 @@ class LapseRepository(Repository):
 
 def _lapse(row: Row[Any]) -> Lapse:
     return Lapse(
-        part=row.part, start=row.start, end=row.end, owed=row.owed, delivered=row.delivered
+        part=row.part,
+        start=row.start,
+        end=row.end,
+        owed=row.owed,
+        delivered=row.delivered,
+        cause=Cause(row.cause),
     )

@@ -1,7 +1,7 @@
 """What tenants have booked or held in a pool, and their demand that found no room."""
 
 from collections.abc import Collection, Iterator
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -9,8 +9,10 @@ import sqlalchemy as sa
 from sqlalchemy import or_, select
 
 from quartermaster.model.agreements.agreement import State, earliest
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, constant_part
+from quartermaster.model.time.instants import LAST_INSTANT, to_time
 from quartermaster.store.agreements.tables import agreements, versions
+from quartermaster.store.billing.best_effort import BestEffortRepository
 from quartermaster.store.billing.bids import IS_BID
 from quartermaster.store.capacity.entries import entries
 from quartermaster.store.documents import PART, TERMS
@@ -28,6 +30,7 @@ unmet = sa.Table(
 
 # A tenant under a rule has all its terms read for each offer.
 _terms, _part = lru_cache(maxsize=4096)(TERMS.read), lru_cache(maxsize=1024)(PART.read)
+_FOREVER = to_time(LAST_INSTANT)
 
 
 class Taken(NamedTuple):
@@ -41,6 +44,8 @@ class Taken(NamedTuple):
     part: Part
     since: datetime | None
     until: datetime | None
+    # Best effort lies within a peak that is counted already, so it adds only to the level.
+    is_best_effort: bool = False
 
 
 class Unmet(NamedTuple):
@@ -78,6 +83,13 @@ class ConsumptionRepository(Repository):
                 for part in _terms(terms).parts:
                     if part.pool == pool:
                         yield Taken(found.tenant, found.key, found.key, part, start, until)
+        for use in BestEffortRepository(self._connection).in_pool(pool, since, _FOREVER, tenants):
+            amount = use.unit_hours / ((use.end - use.start) / timedelta(hours=1))
+            name, part = (
+                f"{use.agreement} best effort",
+                constant_part(pool, amount, use.start, use.end),
+            )
+            yield Taken(use.tenant, name, name, part, None, None, is_best_effort=True)
         held = select(entries).where(
             entries.c.pool == pool,
             entries.c.tenant.in_(tenants),

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sqlalchemy import bindparam, func, select
 
 from quartermaster.model import limits
+from quartermaster.model.delivery.bursts import PartKey, Reading
 from quartermaster.model.time.instants import Ints
 from quartermaster.store.tables import Repository, metadata
 
@@ -83,6 +84,11 @@ class SampleRepository(Repository):
         )
         too_old = _FIRST_TOO_OLD.offset(limits.SAMPLES_KEPT).scalar_subquery()
         run(samples.delete().where(_IN_SERIES, samples.c.instant <= too_old), {"in_series": id})
+
+    def put_readings(self, pool: str, instant: int, readings: Mapping[PartKey, Reading]) -> None:
+        """Store what a back end or a meter has just measured."""
+        for key, reading in readings.items():
+            self.put(SeriesKey(*key, pool), {instant: reading.used})
 
     def since(self, of: SeriesKey, instant: int) -> tuple[Ints, NDArray[np.float64]]:
         """Return the instants from this one on, ascending, and their amounts."""
