@@ -3,6 +3,7 @@
 python examples/webhook_receiver.py SECRET_FILE PORT
 
 Put the calls to your switches, firewalls or storage into provide, withdraw and clean_up.
+Keep `demand` up to date, and tenants get their bursts without asking.
 """
 
 import base64
@@ -24,11 +25,13 @@ class Receiver:
     def __init__(self, secret):
         self.key = base64.b64decode(secret.strip().removeprefix("whsec_"))
         self.allotments = {}
+        # By pool and then identity, all that each tenant wants now, in use or waiting.
+        self.demand = {}
 
     def report(self, data):
         """A real receiver answers with what its devices have, not with what it remembers."""
         found = [each for each in self.allotments.values() if each["pool"] == data["pool"]]
-        return "200 OK", {"allotments": found}
+        return "200 OK", {"allotments": found, "demand": self.demand.get(data["pool"], {})}
 
     def provide(self, data):
         print(f"{data['identity']} has {data['amount']:g} {data['units']} as {data['name']}")

@@ -4,21 +4,20 @@ import base64
 import hmac
 import json
 import secrets
-import socket
-import threading
 import time
-from contextlib import closing, suppress
+from collections import defaultdict
 from datetime import datetime
 from http import HTTPStatus
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPException
 from pathlib import Path
-from typing import Annotated
-from urllib.parse import urlsplit, urlunsplit
+from typing import Annotated, TypeVar
+from urllib.parse import urlsplit
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
 from quartermaster.enforcement.backend import ActualState, BackendError
-from quartermaster.model.delivery.bursts import Headroom, Reading
+from quartermaster.enforcement.http_calls import first_fault, post
+from quartermaster.model.delivery.bursts import Headroom, Reading, split_reading
 from quartermaster.model.delivery.enforcement import Allotment, WebhookSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
@@ -30,11 +29,16 @@ _ANSWER_BYTES = 16 * 2**20
 _QUOTED_BYTES = 200
 _SECRET_PREFIX = b"whsec_"
 _KEY_BYTES = range(24, 65)
+# These change with no new call, so a receiver's copy would go stale.
+_NOT_SENT = ("floor", "peak", "limit", "each")
+
+_Amount = Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+_Answer = TypeVar("_Answer", bound=BaseModel)
 
 
 class _Reported(BaseModel):
     name: Annotated[str, Field(pattern=r"^qm-[0-9a-f]{1,37}$")]
-    amount: Annotated[float, Field(ge=0, allow_inf_nan=False, strict=True)]
+    amount: _Amount
     # Compared only if the receiver gives them.
     identity: str = ""
     end: AwareDatetime | None = None
@@ -48,42 +52,66 @@ class _Report(BaseModel):
     allotments: list[_Reported]
 
 
+class _AllotmentDemand(_Reported):
+    demand: _Amount | None = None
+
+
+class _Demand(BaseModel):
+    allotments: list[_AllotmentDemand]
+    # By identity, the total over all of a tenant's parts.
+    demand: dict[str, _Amount] | None = None
+
+
 class Webhook:
     def __init__(self, pool: Pool, setup: WebhookSetup) -> None:
         self._pool, self._secret_file = pool.name, Path(setup.secret_file)
+        self._url, self._last_report = setup.url, b""
         try:
-            self._url = urlsplit(setup.url)
-            usual_port = {"http": 80, "https": 443}[self._url.scheme]
-            self._port = self._url.port or usual_port
+            url = urlsplit(setup.url)
+            port = url.port or {"http": 80, "https": 443}[url.scheme]
             plain = setup.url.isascii() and setup.url.isprintable() and " " not in setup.url
+            is_valid = plain and port and url.hostname and "@" not in url.netloc
         except (ValueError, KeyError):
-            plain = False
-        if not plain or not self._url.hostname or "@" in self._url.netloc:
+            is_valid = False
+        if not is_valid:
             raise InvalidSite(
                 f'Pool "{pool.name}": the webhook\'s url is not valid. Write it like '
                 "https://host/path, with no user or password in it."
             )
 
     def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
-        _, answer = self._call("allotments.report", {}, now)
-        try:
-            reported = _Report.model_validate_json(answer).allotments
-        except ValidationError as error:
-            fault = error.errors()[0]
-            place = ".".join(map(str, fault["loc"])) or "the body"
-            raise BackendError(
-                f"The webhook's report is wrong in {place}: {fault['msg']}."
-            ) from None
+        _, self._last_report = self._call("allotments.report", {}, now)
+        reported = self._read(_Report).allotments
         by_name = {allotment.name: allotment for allotment in known}
         return {r.name: ActualState(r.amount, r.matches(by_name.get(r.name))) for r in reported}
 
     def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
-        return {}
+        """Read the demand in the last report. An allotment's own goes before its tenant's."""
+        report = self._read(_Demand)
+        amounts = {each.name: each.amount for each in report.allotments}
+        stated = {each.name: each.demand for each in report.allotments if each.demand is not None}
+        totals, wanted = dict(report.demand or {}), {}
+        unstated = defaultdict[str, list[Allotment]](list)
+        for allotment in running:
+            if allotment.name in stated:
+                wanted[allotment.name] = stated[allotment.name]
+                if allotment.identity in totals:
+                    totals[allotment.identity] -= stated[allotment.name]
+            elif allotment.identity in totals:
+                unstated[allotment.identity].append(allotment)
+        for identity, parts in unstated.items():
+            bounds = [(part.floor, part.peak) for part in parts]
+            shares = split_reading(Reading(max(totals[identity], 0)), bounds)
+            wanted |= {part.name: share.demand for part, share in zip(parts, shares, strict=True)}
+        return {
+            name: Reading(used := min(demand, amounts.get(name, 0)), demand - used)
+            for name, demand in wanted.items()
+        }
 
     def keep_headroom(
         self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
     ) -> None:
-        """Nothing to do."""
+        """A webhook has no headroom: each burst is provided as a larger amount."""
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         self._call("allotment.provide", _described(allotment), now)
@@ -98,6 +126,12 @@ class Webhook:
             )
         return True
 
+    def _read(self, shape: type[_Answer]) -> _Answer:
+        try:
+            return shape.model_validate_json(self._last_report)
+        except ValidationError as error:
+            raise BackendError(f"The webhook's report is wrong in {first_fault(error)}.") from None
+
     def _call(self, event: str, data: dict[str, object], now: datetime) -> tuple[int, bytes]:
         message = {
             "type": event,
@@ -105,8 +139,11 @@ class Webhook:
             "data": {"pool": self._pool} | data,
         }
         body = json.dumps(message).encode()
+        headers = _signed(read_keys(self._secret_file), body)
         try:
-            status, answer = self._post(body, _signed(read_keys(self._secret_file), body))
+            status, answer = post(
+                self._url, body, headers, seconds=CALL_SECONDS, most_bytes=_ANSWER_BYTES
+            )
         except TimeoutError:
             raise BackendError(f"The webhook did not answer within {CALL_SECONDS:g} s.") from None
         except (OSError, HTTPException, UnicodeError) as error:
@@ -117,26 +154,6 @@ class Webhook:
             words = answer[:_QUOTED_BYTES].decode(errors="replace")
             raise BackendError(f"The webhook answered {event} with {status}. {words}")
         return status, answer
-
-    def _post(self, body: bytes, headers: dict[str, str]) -> tuple[int, bytes]:
-        """Post within the time limit, with http.client, which follows no redirect or proxy."""
-        url, deadline = self._url, time.monotonic() + CALL_SECONDS
-        kind = HTTPSConnection if url.scheme == "https" else HTTPConnection
-        with closing(kind(url.hostname or "", self._port, timeout=CALL_SECONDS)) as connection:
-            connection.connect()
-            timer = threading.Timer(deadline - time.monotonic(), _hang_up, [connection.sock])
-            timer.daemon = True
-            timer.start()
-            try:
-                path = urlunsplit(("", "", url.path or "/", url.query, ""))
-                connection.request("POST", path, body, headers)
-                with connection.getresponse() as response:
-                    return response.status, response.read(_ANSWER_BYTES + 1)
-            finally:
-                timer.cancel()
-                if time.monotonic() >= deadline:
-                    # Hanging up looks like the end of the answer.
-                    raise TimeoutError
 
 
 def read_keys(path: Path) -> list[bytes]:
@@ -168,13 +185,8 @@ def _signed(keys: list[bytes], body: bytes) -> dict[str, str]:
     }
 
 
-def _hang_up(connected: socket.socket) -> None:
-    with suppress(OSError):
-        connected.shutdown(socket.SHUT_RDWR)
-
-
 def _described(allotment: Allotment) -> dict[str, object]:
-    fields = {name: v for name, v in vars(allotment).items() if name not in ("limit", "each")}
+    fields = {name: v for name, v in vars(allotment).items() if name not in _NOT_SENT}
     return fields | {
         "start": format_time(allotment.start),
         "end": allotment.end and format_time(allotment.end),

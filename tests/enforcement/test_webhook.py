@@ -11,10 +11,12 @@ import pytest
 from quartermaster.enforcement import webhook
 from quartermaster.enforcement.backend import BackendError
 from quartermaster.enforcement.webhook import Webhook
-from quartermaster.model.delivery.enforcement import WebhookSetup
+from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.delivery.bursts import Reading
+from quartermaster.model.delivery.enforcement import Allotment, WebhookSetup
 from tests.support import POOLS
 from tests.support.enforcing import SECRET, Machines
-from tests.support.parts import MONDAY
+from tests.support.parts import MONDAY, once
 from tests.support.threads import serving
 
 OTHER_SECRET = "whsec_" + base64.b64encode(bytes(range(32))).decode()
@@ -137,3 +139,47 @@ def test_a_receiver_that_does_not_listen_is_named_as_such(report):
         ours.bind(("127.0.0.1", 0))
         with pytest.raises(BackendError, match="cannot be reached"):
             report(f"http://127.0.0.1:{ours.getsockname()[1]}")
+
+
+def test_the_amount_follows_an_allotments_demand_up_to_its_peak(yard):
+    yard.book(once(Pmf(((2, 0.5), (6, 0.5))), 0, 10))
+    assert yard.run(0) == {"alice": 2}
+    for at, demand, amount in [(1, 5, 5), (1.01, 50, 6), (1.02, 0, 2)]:
+        yard.machines.only()["demand"] = demand
+        assert yard.run(at) == {"alice": amount}
+
+
+def test_a_tenant_with_no_floor_gets_an_allotment_by_its_identitys_demand(yard):
+    yard.enforce(identities={"alice": "lab-a"})
+    yard.book(once(Pmf(((0, 0.5), (6, 0.5))), 0, 10))
+    assert yard.run(0) == {}
+    yard.machines.demand = {"compute": {"lab-a": 4, "alice": 6}}
+    assert yard.run(1) == yard.run(1.01) == {"alice": 4}
+    yard.machines.demand = {}
+    assert yard.run(1.02) == {}
+
+
+def test_an_identitys_demand_goes_to_the_parts_that_state_none(tmp_path):
+    (secret := tmp_path / "secret").write_text(SECRET)
+    whose = dict.fromkeys(["pool", "tenant", "identity", "agreement", "part", "units"], "a")
+    running = [
+        Allotment(name=f"qm-{n}", start=MONDAY, end=None, amount=2, floor=2, peak=5, **whose)
+        for n in range(3)
+    ]
+    found = [{"name": "qm-0", "amount": 2, "demand": 3}, {"name": "qm-1", "amount": 4}]
+    with answering(json.dumps({"allotments": found, "demand": {"a": 10}}).encode()) as url:
+        backend = Webhook(POOLS[0], WebhookSetup(url=url, secret_file=str(secret)))
+        backend.report([], MONDAY)
+    assert backend.demand(running, MONDAY) == {
+        "qm-0": Reading(2, 1),
+        "qm-1": Reading(4, 1),
+        "qm-2": Reading(0, 2),
+    }
+
+
+@pytest.mark.parametrize("demand", [-1, "4", float("nan"), True])
+def test_wrong_demand_is_a_problem_that_holds_up_no_floor(yard, demand):
+    yard.book(once(Pmf(((2, 0.5), (6, 0.5))), 0, 10))
+    yard.machines.demand = {"compute": {"alice": demand}}
+    assert yard.run(0) == {"alice": 2}
+    assert "wrong in demand.alice" in yard.health().problem
