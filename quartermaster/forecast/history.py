@@ -1,11 +1,12 @@
 """Usage history: samples by time and machine."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
-from quartermaster.model.time.instants import Ints
+from quartermaster.model.time.instants import Ints, Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,6 +18,10 @@ class History:
     usage: NDArray[np.float64]
     # None if the file does not say.
     units: str | None = None
+    # Job records are exact. For each name: instants, and the amount between each and the next.
+    changes: Mapping[str, tuple[Ints, NDArray[np.float64]]] = field(default_factory=dict)
+    # The time for which job records list every job.
+    span: Span | None = None
 
     def between(self, start: int, end: int) -> "History":
         first, last = self.instants.searchsorted([start, end])

@@ -7,13 +7,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from quartermaster.model.time.instants import DAY, HOUR, SECOND, Ints
+from quartermaster.model.delivery.usage_steps import SAMPLE_STEP, UsageSteps
+from quartermaster.model.time.instants import DAY, HOUR, Ints
 from quartermaster.planner.probability.declarations import Declared
 from quartermaster.planner.probability.distributions import Floats
 
 # A sample stands for the time to the next one, unless that is further off than this.
 LONGEST_GAP = HOUR
-_LONE_SAMPLE = 300 * SECOND
 # Usage that an honest tenant would show this seldom is not put down to chance.
 _UNLIKELY = 0.05
 # Growth and changes of units round, so an amount this close to a mark is not above it.
@@ -52,15 +52,15 @@ def _chance(instants: Ints, above: NDArray[np.bool_], risk: float) -> float:
     return math.exp(-len(shares) * sum(p * math.log(p / q) for p, q in pairs if p))
 
 
-def time_above(capacity: float, series: Iterable[tuple[Ints, Floats]]) -> float | None:
+def time_above(capacity: float, series: Iterable[UsageSteps]) -> float | None:
     """Return the share of the sampled time with the total above capacity; None without samples."""
     edges, steps, counts = [], [], []
-    for instants, amounts in series:
+    for usage in filter(len, map(UsageSteps.merged, series)):
         # Any amount above capacity counts alike, and a huge one would drown the running sum.
-        capped = np.minimum(amounts, 2 * capacity + 1)
-        edges += [instants, instants + sample_lengths(instants)]
+        capped = np.minimum(usage.used, 2 * capacity + 1)
+        edges += [usage.starts, usage.ends]
         steps += [capped, -capped]
-        counts += [np.full(len(instants), sign, np.int8) for sign in (1, -1)]
+        counts += [np.full(len(usage), sign, np.int8) for sign in (1, -1)]
     if not edges:
         return None
     times, places = np.unique(np.concatenate(edges), return_inverse=True)
@@ -73,5 +73,5 @@ def time_above(capacity: float, series: Iterable[tuple[Ints, Floats]]) -> float 
 
 def sample_lengths(instants: Ints) -> Ints:
     gaps = np.diff(instants)
-    usual = min(int(np.median(gaps)), LONGEST_GAP) if len(gaps) else _LONE_SAMPLE
+    usual = min(int(np.median(gaps)), LONGEST_GAP) if len(gaps) else SAMPLE_STEP
     return np.append(np.where(gaps <= LONGEST_GAP, gaps, usual), usual)

@@ -1,16 +1,17 @@
 """The `usage` commands, which report usage and compare it with the agreements."""
 
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Option, echo
+from typer import Argument, BadParameter, Option, echo
 
 from quartermaster.cli.access import find_agreement, is_operator, open_site
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Data, Database, Json, Reference
 from quartermaster.cli.output import print_result
-from quartermaster.cli.usage_files import UsageFiles, UsageReader
-from quartermaster.model.accounts import Account
+from quartermaster.cli.usage_files import UsageReader
+from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from quartermaster.forecast.history import History
@@ -20,8 +21,21 @@ Days = Annotated[int | None, Option(help="How far back to look; else four weeks.
 
 
 def report(
-    reference: Reference,
-    files: UsageFiles,
+    names: Annotated[
+        list[str],
+        Argument(
+            metavar="[AGREEMENT] USAGE...",
+            help="The agreement, unless --pool is given. Then CSV, Bitbrains files, sacct output "
+            "or Prometheus JSON, or a folder of them.",
+        ),
+    ],
+    pool: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="As the operator, report a whole pool. Each column is a tenant or an agreement.",
+        ),
+    ] = None,
     part: Annotated[
         str | None, Option(metavar="NAME", help="Report the total of all columns for this part.")
     ] = None,
@@ -35,19 +49,30 @@ def report(
     database: Database = None,
     as_json: Json = False,
 ) -> None:
-    """Tell the site what an agreement used. Each column is one of its parts."""
-    operator = is_operator(data, database, login.url)
-    history = reader.read(files)
-    samples, units = _samples(history, part), units or history.units
-    if operator:
-        from quartermaster.model.delivery.usage import batches
-        from quartermaster.services.usage.samples import report_usage
+    """Tell the site what an agreement used, with a column for each part, or what a pool did."""
+    if pool is not None:
+        if part is not None:
+            raise InvalidRequest("--part is for one agreement. Leave out --part or --pool.")
+        from quartermaster.cli.views.usage import print_pool_report
+        from quartermaster.services.usage.operator_reports import report_pool_usage
 
         with open_site(data, database) as site:
-            agreement = find_agreement(site, reference, datetime.now(UTC))
-            for batch in batches(samples):
-                owner, now = Account(agreement.tenant), datetime.now(UTC)
-                report_usage(site, owner, agreement.key, batch, units, now)
+            history = reader.read([Path(name) for name in names])
+            outcome = report_pool_usage(site, pool, history, units, datetime.now(UTC))
+        print_pool_report(outcome, as_json=as_json)
+        return
+    reference, *files = names
+    if not files:
+        raise BadParameter("Name an agreement and its usage files, or give --pool.")
+    operator = is_operator(data, database, login.url)
+    history = reader.read([Path(name) for name in files])
+    samples, units = _samples(history, part), units or history.units
+    if operator:
+        from quartermaster.services.usage.operator_reports import report_agreement_usage
+
+        with open_site(data, database) as site:
+            now = datetime.now(UTC)
+            report_agreement_usage(site, find_agreement(site, reference, now), samples, units, now)
     else:
         with login.connect() as client:
             client.agreement(reference).report_usage(samples, units=units)

@@ -12,6 +12,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import describe_span
 
 if TYPE_CHECKING:
+    from quartermaster.services.usage.operator_reports import PoolUsageReport
     from quartermaster.services.usage.rationing import PartShare
 
 Reviewed = Sequence[tuple[Agreement, Sequence[Review]]]
@@ -30,7 +31,7 @@ def print_reviews(reviewed: Reviewed, *, as_json: bool) -> None:
         for agreement, review in pairs
     )
     headings += ["Verdict", *["Latest share"] * with_shares]
-    print_table(headings, rows, empty="No usage has been reported.")
+    print_table(headings, rows, empty="No part has samples of usage in this time.")
     if any(review.correction for _, review in pairs):
         echo("\nThe tenant gets a profile that fits with `quartermaster usage correct AGREEMENT`.")
 
@@ -45,12 +46,30 @@ def print_site_review(pools: Sequence[PoolReview], reviewed: Reviewed, *, as_jso
         [
             pool.pool,
             _percent(1 - pool.assurance),
-            "" if pool.time_above_capacity is None else _percent(pool.time_above_capacity),
+            "" if (short := _time_short(pool)) is None else _percent(short),
+            _percent(pool.coverage),
             _outlook(pool),
         ]
         for pool in pools
     )
-    print_table(["Pool", "May be short", "Was short", "Promise"], rows)
+    print_table(["Pool", "May be short", "Was short", "Measured", "Promise"], rows)
+
+
+def print_pool_report(report: "PoolUsageReport", *, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+        return
+
+    def hours(amount: float) -> str:
+        return f"{amount:.10g} unit-hours of {report.units}"
+
+    echo(f'Reported for pool "{report.pool}", {describe_span(report.start, report.end)}.')
+    echo(f"Parts: {report.parts}. Used: {hours(report.used_unit_hours)}.")
+    echo(f"Shortfalls: {report.shortfalls}. Best effort: {hours(report.best_effort_unit_hours)}.")
+    if report.unmatched:
+        echo(f"Left out, with no part in the pool at that time: {', '.join(report.unmatched)}.")
+    for name, amount in report.unbooked_unit_hours.items():
+        echo(f"Left out: {name} used {hours(amount)} while none of its parts ran.")
 
 
 def print_shares(pool: Pool, portions: Sequence["PartShare"], *, as_json: bool) -> None:
@@ -109,9 +128,19 @@ def _outlook(pool: PoolReview) -> str:
             f"at risk: with corrected profiles it lacks {_amount(lack.short_by)} {lack.units} "
             f"{describe_span(lack.start, lack.end)}"
         )
-    if pool.time_above_capacity is None:
-        return "no samples"
-    return "at risk: it was short too often" if pool.at_risk else "kept"
+    if pool.at_risk:
+        return "at risk: it was short too often"
+    if pool.kept is None:
+        return "unknown: some parts have no samples" if pool.coverage else "no samples"
+    verdict = "kept" if pool.coverage >= pool.assurance else "kept while all parts were measured"
+    return f"{verdict}, by tenants' own reports" if pool.self_reported else verdict
+
+
+def _time_short(pool: PoolReview) -> float | None:
+    """Partial samples can show that a pool was short, but never that it was not."""
+    if pool.kept is None:
+        return pool.time_above_capacity or None
+    return max(1 - pool.kept, pool.time_above_capacity or 0)
 
 
 def _amount(value: float) -> str:

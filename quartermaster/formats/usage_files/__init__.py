@@ -1,6 +1,7 @@
 """Read usage files of any supported format, recognised by content, into one history."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from quartermaster.forecast.history import History
@@ -49,7 +50,7 @@ def read_usage(
             f"There are no samples in {', '.join(map(str, paths))}. "
             "Export a time in which something ran."
         )
-    history = on_one_grid(series, reading)
+    history = replace(on_one_grid(series, reading), changes=jobs.changes, span=jobs.span)
     for notice in reading.notices:
         notify(notice)
     return history

@@ -9,11 +9,12 @@ import numpy as np
 
 from quartermaster.formats.usage_files import sources
 from quartermaster.formats.usage_files.grid import FileSeries
+from quartermaster.formats.usage_files.numbers import Floats
 from quartermaster.formats.usage_files.sources import ReadContext, natural_order
 from quartermaster.formats.usage_files.tables import Table, is_job_heading
 from quartermaster.formats.usage_files.timestamps import Timestamps
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.time.instants import SECOND, to_time
+from quartermaster.model.time.instants import SECOND, Ints, Span, to_time
 
 _STEP = 300 * SECOND
 _COMMAND = (
@@ -50,6 +51,9 @@ class JobRecords:
         self._tres, self._units = ("node", "nodes") if nodes else ("cpu", "cores")
         self._jobs: dict[str, _Job] = {}
         self._path = Path()
+        # Set by `series`: the time that the records cover, and each owner's exact changes in it.
+        self.span: Span | None = None
+        self.changes: dict[str, tuple[Ints, Floats]] = {}
 
     def add(self, table: Table) -> None:
         self._path = table.source.path
@@ -127,14 +131,13 @@ class JobRecords:
         if any(job.running for job in jobs):
             reading.note("Jobs that were still running count until the last time in the records.")
         instants = np.arange(first + -first % _STEP, last, _STEP)
-        series = []
+        series, self.span = [], (first, last)
         for owner in sorted(by_owner, key=natural_order):
             starts, ends, counts = zip(*by_owner[owner], strict=True)
-            taken, freed = (
-                np.bincount(instants.searchsorted(edges), counts, len(instants) + 1)
-                for edges in (starts, ends)
-            )
-            held = (taken - freed).cumsum()[:-1].astype(np.float64)
+            edges, places = np.unique([first, last, *starts, *ends], return_inverse=True)
+            rises = np.bincount(places, [0, 0, *counts, *(-count for count in counts)])
+            self.changes[owner] = edges, (amounts := rises.cumsum()[:-1])
+            held = amounts[edges.searchsorted(instants, "right") - 1]
             series.append(FileSeries(owner, self._path, instants, held, units=self._units))
         return series
 

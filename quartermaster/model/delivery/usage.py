@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from quartermaster.model import limits
-from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.errors import InvalidRequest, did_you_mean
@@ -74,6 +74,11 @@ class PoolReview:
     # Where the pool would lack most if every corrected profile were booked.
     shortfall: Shortfall | None
     at_risk: bool
+    # The share of the pool's measured time with no shortfall. None if no time was measured.
+    kept: float | None = None
+    # The shares of its parts' running time that were measured, and that only tenants reported.
+    coverage: float = 0
+    self_reported: float = 0
 
 
 def with_corrections(parts: Iterable[Part], reviews: Iterable[Review]) -> tuple[Part, ...]:
@@ -95,24 +100,30 @@ def check_batch(size: int) -> None:
 
 
 def check_samples(samples: Iterable[Sample], agreement: Agreement, now: datetime) -> None:
+    if agreement.state is not State.OBSERVED:
+        raise InvalidRequest(
+            f"The agreement is {agreement.state}; only one that is Observed takes usage."
+        )
     names = dict.fromkeys(part.name for part in agreement.parts)
-    oldest, newest = now - timedelta(days=limits.USAGE_DAYS), now + _CLOCK_SKEW
     for sample in samples:
         if sample.part not in names:
             raise InvalidRequest(
                 f'The agreement has no part "{sample.part}". It has: {", ".join(names)}.'
                 + did_you_mean(sample.part, names)
             )
-        if sample.time > newest:
-            raise InvalidRequest(
-                f"{sample} is in the future; it is {format_time(now)} here. "
-                "Check the reporter's clock and time zone."
-            )
-        if sample.time < oldest:
-            raise InvalidRequest(
-                f"{sample} is older than {limits.USAGE_DAYS} days, which is the limit. "
-                "Leave it out."
-            )
+        check_time(sample.time, sample, now)
+
+
+def check_time(time: datetime, subject: object, now: datetime) -> None:
+    if time > now + _CLOCK_SKEW:
+        raise InvalidRequest(
+            f"{subject} is in the future; it is {format_time(now)} here. "
+            "Check the reporter's clock and time zone."
+        )
+    if time < now - timedelta(days=limits.USAGE_DAYS):
+        raise InvalidRequest(
+            f"{subject} is older than {limits.USAGE_DAYS} days, which is the limit. Leave it out."
+        )
 
 
 def check_days(days: int) -> None:

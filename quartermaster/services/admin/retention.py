@@ -6,16 +6,18 @@ from datetime import datetime
 
 from quartermaster.model.log_events import LogEvent
 from quartermaster.services.site import Site
+from quartermaster.services.usage.roll_up import roll_up
 from quartermaster.store.admin.retention import Key, OldRows, old_rows
 
 log = logging.getLogger(__name__)
 
 
 def purge(site: Site, now: datetime) -> None:
-    """Delete old rows and log the counts. Servers run this periodically."""
+    """Delete old rows, log the counts, and roll up usage. Servers run this periodically."""
     for kind, count in purge_rows(site, now).items():
         if count:
             log.info(LogEvent("purged", kind=kind, count=count))
+    roll_up(site, now)
 
 
 def purge_rows(site: Site, now: datetime, *, dry_run: bool = False) -> dict[str, int]:

@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from datetime import datetime
 from itertools import groupby
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +13,19 @@ from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.delivery.usage import Share
 from quartermaster.model.errors import unknown_pool
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.instants import to_time
+from quartermaster.model.time.instants import NEVER, to_time
 from quartermaster.planner.overload.rationing import Claim, ration
 from quartermaster.planner.probability.declarations import declared_in
 from quartermaster.services.site import Site
+from quartermaster.services.usage.stored_usage import read_usage
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import Latest
+from quartermaster.store.usage.series import SeriesKey
+
+
+class Latest(NamedTuple):
+    series: SeriesKey
+    instant: int
+    amount: float
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,7 @@ def pool_shares(site: Site, name: str, now: datetime) -> tuple[Pool, list[PartSh
         pools = {pool.name: pool for pool in records.pools.all()}
         if name not in pools:
             raise unknown_pool(name, pools)
-        latest = records.usage.last_within(name, LONGEST_GAP)
+        latest = _latest(records, name)
         return pools[name], _portions(records, pools[name], latest, now)
 
 
@@ -47,7 +55,7 @@ def own_shares(
     for pool in records.pools.all():
         if agreement.state is not State.OBSERVED or pool.name not in agreement.pools:
             continue
-        latest = records.usage.last_within(pool.name, LONGEST_GAP)
+        latest = _latest(records, pool.name)
         if math.fsum(sample.amount for sample in latest) <= pool.capacity:
             # Everyone is served in full, so the others' terms need not be read.
             latest = [sample for sample in latest if sample.series.agreement == agreement.key]
@@ -55,6 +63,18 @@ def own_shares(
             if portion.agreement.key == agreement.key:
                 shares[portion.part, pool.name] = portion.share
     return shares
+
+
+def _latest(records: Repositories, pool: str) -> list[Latest]:
+    """Return each series' newest sample near the pool's newest, a measured one if there is one."""
+    since, found = records.usage.newest(pool) - LONGEST_GAP, []
+    for key, usage in read_usage(
+        records, pool, records.usage.with_usage(pool, since), since, NEVER
+    ):
+        steps = usage.measured.between(since, NEVER) or usage.steps.between(since, NEVER)
+        if steps:
+            found.append(Latest(key, int(steps.starts[-1]), float(steps.used[-1])))
+    return found
 
 
 def _portions(

@@ -1,4 +1,4 @@
-"""Review reported usage against agreements: a tenant's own, or all of them for the operator."""
+"""Review usage against agreements: a tenant's own, or all of them for the operator."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,15 +12,17 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.delivery.usage import PoolReview, Review, check_days
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.instants import DAY, HOUR, Ints, to_instant
+from quartermaster.model.time.instants import DAY, HOUR, NEVER, Ints, to_instant, to_time
 from quartermaster.planner.probability.declarations import declared_by, declared_in
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.services.agreements.queries import own_agreement
 from quartermaster.services.ledger_cache import enter
 from quartermaster.services.site import Site
+from quartermaster.services.usage.history import pool_history
 from quartermaster.services.usage.rationing import own_shares
+from quartermaster.services.usage.stored_usage import read_usage, usage_of
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import SeriesKey
+from quartermaster.store.usage.series import SeriesKey
 
 Reviewed = tuple[Agreement, list[Review]]
 
@@ -41,21 +43,20 @@ def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview],
     since = review_start(now, days)
     with site.reading() as records:
         pools = records.pools.all()
-        reported = {p.name: [s.series for s in records.usage.latest(p.name, since)] for p in pools}
+        reported = {p.name: records.usage.with_usage(p.name, since) for p in pools}
         keys = {series.agreement for each in reported.values() for series in each}
         agreements = filter(None, (records.agreements.get(key, now) for key in keys))
         reviewed = [
             (agreement, list(_reviews(records, agreement, since, now)))
             for agreement in sorted(agreements, key=lambda a: (a.tenant, a.agreement_id))
         ]
-        above = [
-            time_above(pool.capacity, (records.usage.since(s, since) for s in reported[pool.name]))
-            for pool in pools
-        ]
+        above = [_time_above(records, pool, reported[pool.name], since) for pool in pools]
+        histories = [pool_history(records, pool, to_time(since), now, now, 1) for pool in pools]
     pool_reviews = []
-    for pool, share in zip(pools, above, strict=True):
+    for pool, share, history in zip(pools, above, histories, strict=True):
         shortfall = _shortfall_if_corrected(site, pool.name, reviewed, now)
-        broken = share is not None and round(1 - share, 12) < pool.assurance
+        served = (history.kept, None if share is None else 1 - share)
+        broken = any(each is not None and round(each, 12) < pool.assurance for each in served)
         pool_reviews.append(
             PoolReview(
                 pool=pool.name,
@@ -63,6 +64,9 @@ def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview],
                 time_above_capacity=share,
                 shortfall=shortfall,
                 at_risk=broken or shortfall is not None,
+                kept=history.kept,
+                coverage=history.coverage,
+                self_reported=history.self_reported_share,
             )
         )
     return pool_reviews, reviewed
@@ -74,6 +78,10 @@ def review_start(now: datetime, days: int) -> int:
     return to_instant(now) - days * DAY
 
 
+def review_samples(records: Repositories, series: SeriesKey, since: int) -> tuple[Ints, Floats]:
+    return usage_of(records, series, since).samples(since)
+
+
 def excess_of_part(
     versions: Sequence[Version], name: str, pool: Pool, instants: Ints, amounts: Floats
 ) -> tuple[int, Excess]:
@@ -83,6 +91,13 @@ def excess_of_part(
     instants, amounts = instants[first:], amounts[first:]
     declared = declared_in(versions, name, pool, instants)
     return len(instants), excess(instants, amounts, declared, pool.assurance)
+
+
+def _time_above(
+    records: Repositories, pool: Pool, keys: Sequence[SeriesKey], since: int
+) -> float | None:
+    usage = read_usage(records, pool.name, keys, since, NEVER)
+    return time_above(pool.capacity, (each.steps.between(since, NEVER) for _, each in usage))
 
 
 def _with_shares(
@@ -101,7 +116,7 @@ def _reviews(
     for part in agreement.parts:
         if (pool := pools.get(part.placed_in)) is None:
             continue
-        usage = records.usage.since(SeriesKey(agreement.key, part.name, pool.name), since)
+        usage = review_samples(records, SeriesKey(agreement.key, part.name, pool.name), since)
         count, found = excess_of_part(versions, part.name, pool, *usage)
         can_change = agreement.state is State.OBSERVED and to_instant(part.end) > to_instant(now)
         to_correct = can_change and found.over and _would_be_over(part, pool, *usage)

@@ -1,4 +1,4 @@
-"""Store reported usage samples, and log a part that they put over its declaration."""
+"""Store a tenant's usage samples, and log a part that they put over its declaration."""
 
 import logging
 from collections import defaultdict
@@ -9,18 +9,17 @@ from functools import cache
 import numpy as np
 
 from quartermaster.model.accounts import Account
-from quartermaster.model.agreements.agreement import State, Version
+from quartermaster.model.agreements.agreement import Version
 from quartermaster.model.delivery.usage import REVIEW_DAYS, Sample, check_batch, check_samples
-from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import to_instant
 from quartermaster.model.units import conversion
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
 from quartermaster.services.site import Site
-from quartermaster.services.usage.review import excess_of_part, review_start
+from quartermaster.services.usage.review import excess_of_part, review_samples, review_start
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import SeriesKey
+from quartermaster.store.usage.series import SeriesKey
 
 log = logging.getLogger(__name__)
 
@@ -39,16 +38,12 @@ def report_usage(
     with site.writing() as records:
         records.accounts.lock(tenant)
         agreement = own_agreement(records, caller, key, now)
-        if agreement.state is not State.OBSERVED:
-            raise InvalidRequest(
-                f"The agreement is {agreement.state}; only one that is Observed takes usage."
-            )
         check_samples(samples, agreement, now)
         pools = {pool.name: pool for pool in records.pools.all()}
         versions = records.agreements.versions_of(agreement)
         newly_over = [
             series
-            for series, amounts in _by_series(key, versions, samples, units, pools).items()
+            for series, amounts in by_series(key, versions, samples, units, pools).items()
             if _store(records, series, amounts, versions, pools[series.pool], now)
         ]
         records.commit()
@@ -64,7 +59,7 @@ def report_usage(
         )
 
 
-def _by_series(
+def by_series(
     key: str,
     versions: Sequence[Version],
     samples: Sequence[Sample],
@@ -98,7 +93,7 @@ def _store(
     """Store the samples, and return whether they put the part over its declaration."""
 
     def is_over() -> bool:
-        stored = records.usage.since(series, review_start(now, REVIEW_DAYS))
+        stored = review_samples(records, series, review_start(now, REVIEW_DAYS))
         return excess_of_part(versions, series.part, pool, *stored)[1].over
 
     # Most reports are within the declaration, and need no look at what is stored.

@@ -14,7 +14,7 @@ from quartermaster.policy.use import Use, use_of
 from quartermaster.services.billing.export import hours_used
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
-from quartermaster.store.usage.samples import SeriesKey
+from quartermaster.store.usage.series import SeriesKey
 
 _HOUR = timedelta(hours=1)
 _DIGITS = 6

@@ -8,7 +8,7 @@ from typing import Any
 from sqlalchemy import ColumnElement, Table, and_, func, or_, select, tuple_
 
 from quartermaster.model.settings import Retention
-from quartermaster.model.time.instants import to_instant
+from quartermaster.model.time.instants import DAY, to_instant, to_time
 from quartermaster.store.accounts.audit import audit
 from quartermaster.store.accounts.signing_keys import seen_requests
 from quartermaster.store.agreements.negotiations import negotiations
@@ -18,9 +18,12 @@ from quartermaster.store.billing.export import LIFE_EVENTS
 from quartermaster.store.capacity.entries import changes
 from quartermaster.store.capacity.pools import pools
 from quartermaster.store.delivery.allotments import allotments
+from quartermaster.store.delivery.bursts import measured_spans
 from quartermaster.store.delivery.verdicts import verdicts
 from quartermaster.store.tables import Repository, metadata
-from quartermaster.store.usage.samples import samples, series
+from quartermaster.store.usage.days import days
+from quartermaster.store.usage.samples import readings, samples
+from quartermaster.store.usage.series import series
 
 Key = tuple[Any, ...]
 
@@ -47,10 +50,15 @@ def old_rows(retention: Retention, now: datetime) -> dict[str, OldRows]:
         "seen_requests": OldRows(seen_requests, seen_requests.c.expires_at < now - _REQUESTS_KEPT),
     }
     if retention.usage:
-        # Naming the series lets the database go straight to the old end of each.
-        in_any = samples.c.series.in_(select(series.c.id))
-        is_old = samples.c.instant < to_instant(now - retention.usage)
-        found["usage_samples"] = OldRows(samples, in_any & is_old)
+        before = to_instant(now - retention.usage)
+        for table, is_old in (
+            (samples, samples.c.instant < before),
+            (readings, readings.c.instant < before),
+            (days, days.c.day <= before - DAY),
+        ):
+            # Naming the series lets the database go straight to the old end of each.
+            found[table.name] = OldRows(table, table.c.series.in_(select(series.c.id)) & is_old)
+        found["measured_spans"] = OldRows(measured_spans, measured_spans.c.end < to_time(before))
     if retention.agreements:
         found["agreements"] = OldRows(agreements, _done_with(now - retention.agreements))
     if retention.audit:

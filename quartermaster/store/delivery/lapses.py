@@ -1,13 +1,15 @@
 """Recorded lapses. Those of a span in which no reconciler ran are added when one runs again."""
 
 import secrets
+from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
 import sqlalchemy as sa
-from sqlalchemy import Row, bindparam, select
+from sqlalchemy import ColumnElement, Row, bindparam, select
 
 from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.delivery.bursts import PartKey
 from quartermaster.model.delivery.status import Cause, Lapse
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
@@ -23,6 +25,8 @@ lapses = sa.Table(
     sa.Column("owed", sa.Double, nullable=False),
     sa.Column("delivered", sa.Double, nullable=False),
     sa.Column("cause", sa.Text, nullable=False, server_default=Cause.BACK_END.value),
+    # Found afterwards in the operator's files, and replaced when those are.
+    sa.Column("replayed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("lapses_by_agreement", "agreement"),
     sa.Index("lapses_by_end", "pool", "end"),
 )
@@ -54,9 +58,39 @@ class LapseRepository(Repository):
         rows = self._connection.execute(select(lapses).where(*ours))
         return {(row.agreement, row.part): _lapse(row) for row in rows}
 
-    def add(self, pool: str, agreement: str, lapse: Lapse) -> None:
+    def in_pool(self, pool: str, start: datetime, end: datetime) -> dict[PartKey, list[Lapse]]:
+        """Return the lapses that touch a span, whole and in order."""
+        row = lapses.c
+        return self._by_part(row.pool == pool, row.start < end, _OPEN | (row.end > start))
+
+    def take_replayed(
+        self, pool: str, start: datetime, end: datetime
+    ) -> dict[PartKey, list[Lapse]]:
+        """Remove what replays have found within a span, and return the lapses that touched it."""
+        row = lapses.c
+        ours = row.pool == pool, row.replayed, row.start < end, row.end > start
+        found = self._by_part(*ours)
+        self._connection.execute(lapses.delete().where(*ours))
+        for key, own in found.items():
+            for lapse in own:
+                if lapse.start < start:
+                    self.add(pool, key.agreement, replace(lapse, end=start), replayed=True)
+                if lapse.end and lapse.end > end:
+                    self.add(pool, key.agreement, replace(lapse, start=end), replayed=True)
+        return found
+
+    def _by_part(self, *conditions: ColumnElement[bool]) -> dict[PartKey, list[Lapse]]:
+        found: dict[PartKey, list[Lapse]] = {}
+        query = select(lapses).where(*conditions).order_by(lapses.c.start)
+        for row in self._connection.execute(query):
+            found.setdefault(PartKey(row.agreement, row.part), []).append(_lapse(row))
+        return found
+
+    def add(self, pool: str, agreement: str, lapse: Lapse, *, replayed: bool = False) -> None:
         row = {"id": secrets.randbits(63), "pool": pool, "agreement": agreement, **vars(lapse)}
-        self._connection.execute(lapses.insert(), row | {"cause": lapse.cause.value})
+        self._connection.execute(
+            lapses.insert(), row | {"cause": lapse.cause.value, "replayed": replayed}
+        )
 
     def close(
         self,

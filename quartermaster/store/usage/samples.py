@@ -1,31 +1,22 @@
-"""Stored samples of usage. Writers hold the tenant's lock."""
+"""Recent samples, one to a row: tenants' reports, and the readings of back ends and meters."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 import sqlalchemy as sa
 from numpy.typing import NDArray
-from sqlalchemy import bindparam, func, select
+from sqlalchemy import Connection, bindparam, func, select
 
 from quartermaster.model import limits
 from quartermaster.model.delivery.bursts import PartKey, Reading
-from quartermaster.model.time.instants import Ints
+from quartermaster.model.delivery.usage_steps import UsageSource
 from quartermaster.store.tables import Repository, metadata
+from quartermaster.store.usage.days import UsageDayRepository, days
+from quartermaster.store.usage.replays import ReplayRepository
+from quartermaster.store.usage.series import SeriesKey, ids_of, ids_where, series
 
-# A part that has reported usage in one pool. Instants are microseconds since 1970.
-series = sa.Table(
-    "usage_series",
-    metadata,
-    sa.Column("id", sa.Integer, primary_key=True),
-    sa.Column("agreement", sa.Text, sa.ForeignKey("agreements.key"), nullable=False),
-    sa.Column("part", sa.Text, nullable=False),
-    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
-    sa.Column("latest", sa.BigInteger, nullable=False),
-    sa.UniqueConstraint("agreement", "part", "pool", name="one_series_for_each_part"),
-    sa.Index("series_by_latest", "pool", "latest"),
-)
-
+# What tenants report. Writers hold the tenant's lock. Instants are microseconds since 1970.
 samples = sa.Table(
     "usage_samples",
     metadata,
@@ -33,49 +24,46 @@ samples = sa.Table(
     sa.Column("instant", sa.BigInteger, primary_key=True, autoincrement=False),
     sa.Column("amount", sa.Double, nullable=False),
 )
+# What is measured live. Writers hold the pool's lock.
+readings = sa.Table(
+    "usage_readings",
+    metadata,
+    sa.Column("series", sa.Integer, sa.ForeignKey("usage_series.id"), primary_key=True),
+    sa.Column("instant", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("used", sa.Double, nullable=False),
+    sa.Column("waiting", sa.Double, nullable=False),
+)
 
-_NAMES = series.c.agreement, series.c.part, series.c.pool
-_IS_NAMED = [column == bindparam(f"of_{column.name}") for column in _NAMES]
-_ID = select(series.c.id).where(*_IS_NAMED)
+_TABLES = {UsageSource.TENANT: samples, UsageSource.LIVE: readings}
 _IN_SERIES = samples.c.series == bindparam("in_series")
 _FORGET = samples.delete().where(_IN_SERIES, samples.c.instant == bindparam("at"))
 _FIRST_TOO_OLD = (
     select(samples.c.instant).where(_IN_SERIES).order_by(samples.c.instant.desc()).limit(1)
 )
-_SINCE = (
-    select(samples.c.instant, samples.c.amount)
-    .where(samples.c.series == _ID.scalar_subquery(), samples.c.instant >= bindparam("since"))
-    .order_by(samples.c.instant)
+_PUT_READING = sa.text(
+    "INSERT INTO usage_readings (series, instant, used, waiting) "
+    "VALUES (:series, :instant, :used, :waiting) ON CONFLICT (series, instant) "
+    "DO UPDATE SET used = excluded.used, waiting = excluded.waiting"
 )
-_LATEST = (
-    select(*_NAMES, samples.c.instant, samples.c.amount)
-    .join(samples, (samples.c.series == series.c.id) & (samples.c.instant == series.c.latest))
-    .where(series.c.pool == bindparam("in_pool"), series.c.latest >= bindparam("since"))
-    .order_by(*_NAMES)
-)
-
-
-class SeriesKey(NamedTuple):
-    """Names the samples of one part while it is in one pool, whose units they have."""
-
-    agreement: str
-    part: str
-    pool: str
-
-
-class Latest(NamedTuple):
-    series: SeriesKey
-    instant: int
-    amount: float
+_READ = {
+    source: select(table)
+    .where(table.c.series.in_(bindparam("ids", expanding=True)))
+    .where(table.c.instant >= bindparam("start"), table.c.instant < bindparam("end"))
+    .order_by(table.c.series, table.c.instant)
+    for source, table in _TABLES.items()
+}
 
 
 class SampleRepository(Repository):
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self.days = UsageDayRepository(connection)
+        self.replays = ReplayRepository(connection)
+
     def put(self, of: SeriesKey, amounts: Mapping[int, float]) -> None:
-        """Store amounts by instant, replacing any there. Drop the oldest beyond the limit."""
+        """Store a tenant's amounts by instant, replacing any there. Keep only the newest."""
         run, newest = self._connection.execute, max(amounts)
-        if (id := self._connection.scalar(_ID, _naming(of))) is None:
-            new = series.insert().values(**of._asdict(), latest=newest).returning(series.c.id)
-            id = run(new).scalar_one()
+        id = ids_of(self._connection, [of], create=True)[of]
         run(series.update().where(series.c.id == id, series.c.latest < newest), {"latest": newest})
         run(_FORGET, [{"in_series": id, "at": instant} for instant in amounts])
         run(
@@ -85,26 +73,60 @@ class SampleRepository(Repository):
         too_old = _FIRST_TOO_OLD.offset(limits.SAMPLES_KEPT).scalar_subquery()
         run(samples.delete().where(_IN_SERIES, samples.c.instant <= too_old), {"in_series": id})
 
-    def put_readings(self, pool: str, instant: int, readings: Mapping[PartKey, Reading]) -> None:
+    def put_readings(self, pool: str, instant: int, found: Mapping[PartKey, Reading]) -> None:
         """Store what a back end or a meter has just measured."""
-        for key, reading in readings.items():
-            self.put(SeriesKey(*key, pool), {instant: reading.used})
+        named = {SeriesKey(*key, pool): reading for key, reading in found.items()}
+        ids = ids_of(self._connection, named, create=True)
+        rows = [
+            {"series": ids[key], "instant": instant, "used": each.used, "waiting": each.waiting}
+            for key, each in named.items()
+        ]
+        if rows:
+            self._connection.execute(_PUT_READING, rows)
 
-    def since(self, of: SeriesKey, instant: int) -> tuple[Ints, NDArray[np.float64]]:
-        """Return the instants from this one on, ascending, and their amounts."""
-        rows = self._connection.execute(_SINCE, _naming(of) | {"since": instant}).all()
-        return np.array([row[0] for row in rows], np.int64), np.array([row[1] for row in rows])
+    def ids(self, keys: Collection[SeriesKey]) -> dict[SeriesKey, int]:
+        return ids_of(self._connection, keys)
 
-    def latest(self, pool: str, since: int) -> list[Latest]:
-        """Return the newest sample of each series that has one from this instant on."""
-        rows = self._connection.execute(_LATEST, {"in_pool": pool, "since": since})
-        return [Latest(SeriesKey(*row[:3]), row.instant, row.amount) for row in rows]
+    def read(
+        self, source: UsageSource, ids: Collection[int], start: int, end: int
+    ) -> dict[int, list[NDArray[Any]]]:
+        """Return columns by series: ascending instants, amounts and, if live, what waited."""
+        values = {"ids": list(ids), "start": start, "end": end}
+        if not (rows := self._connection.execute(_READ[source], values).all()):
+            return {}
+        owners, *columns = map(np.array, zip(*rows, strict=True))
+        found, firsts = np.unique(owners, return_index=True)
+        pieces = zip(*(np.split(column, firsts[1:]) for column in columns), strict=True)
+        return dict(zip(found.tolist(), map(list, pieces), strict=True))
 
-    def last_within(self, pool: str, length: int) -> list[Latest]:
-        """Return each series' newest sample within `length` of the pool's newest."""
-        newest = select(func.max(series.c.latest)).where(series.c.pool == pool)
-        return self.latest(pool, (self._connection.scalar(newest) or 0) - length)
+    def with_usage(self, pool: str, since: int) -> list[SeriesKey]:
+        """Name the series with a sample from this instant on, by any source."""
+        live = select(readings).where(readings.c.series == series.c.id, readings.c.instant >= since)
+        packed = select(days).where(days.c.series == series.c.id, days.c.latest >= since)
+        has_any = (series.c.latest >= since) | live.exists() | packed.exists()
+        return sorted(ids_where(self._connection, series.c.pool == pool, has_any))
 
+    def newest(self, pool: str) -> int:
+        """Return the instant of the pool's newest sample, or 0."""
+        live = select(func.max(readings.c.instant)).where(readings.c.series == series.c.id)
+        packed = select(days.c.latest).where(days.c.series == series.c.id)
+        packed = packed.order_by(days.c.day.desc(), days.c.latest.desc()).limit(1)
+        each = series.c.latest, live.scalar_subquery(), packed.scalar_subquery()
+        query = select(*map(func.max, each)).where(series.c.pool == pool)
+        return max(instant or 0 for instant in self._connection.execute(query).one())
 
-def _naming(of: SeriesKey) -> dict[str, object]:
-    return {f"of_{name}": value for name, value in of._asdict().items()}
+    def pools(self) -> list[str]:
+        return sorted(self._connection.scalars(select(series.c.pool).distinct()))
+
+    def oldest(self, source: UsageSource, pool: str, before: int) -> dict[SeriesKey, int]:
+        """Return the first instant of each series that has rows from before an instant."""
+        table = _TABLES[source]
+        first = select(func.min(table.c.instant)).where(table.c.series == series.c.id)
+        query = select(series.c.agreement, series.c.part, first.scalar_subquery())
+        rows = self._connection.execute(query.where(series.c.pool == pool))
+        return {SeriesKey(*key, pool): at for *key, at in rows if at is not None and at < before}
+
+    def forget(self, source: UsageSource, ids: Collection[int], before: int) -> None:
+        table = _TABLES[source]
+        old = table.c.series.in_(ids), table.c.instant < before
+        self._connection.execute(table.delete().where(*old))

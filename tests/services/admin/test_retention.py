@@ -14,10 +14,12 @@ from quartermaster.services.accounts.management import audit_log
 from quartermaster.services.admin.retention import purge, purge_rows
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.agreements.queries import history
+from quartermaster.services.billing.export import hours_used
 from quartermaster.services.site import Site
 from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.admin import retention
 from quartermaster.store.tables import metadata
+from quartermaster.store.usage.series import SeriesKey
 from tests.support.parts import ALICE, DAY, HOUR, MINUTE, MONDAY, once
 from tests.support.settings import apply_settings
 
@@ -47,10 +49,18 @@ def small_batches(monkeypatch):
 
 
 def test_nothing_of_the_users_goes_unless_a_retention_is_set(site, book):
-    report(site, book(once(1)).key, MONDAY, 5)
-    before = rows(site, "agreements", "usage_samples", "audit_events")
+    key = book(once(1)).key
+    report(site, key, MONDAY, 5)
+
+    def stored():
+        with site.reading() as records:
+            used = hours_used(records, SeriesKey(key, "main", "compute"), MONDAY - DAY, LATER)
+        return rows(site, "agreements", "audit_events"), used
+
+    before = stored()
     purge(site, MONDAY + 9999 * DAY)
-    assert rows(site, "agreements", "usage_samples", "audit_events") == before
+    assert stored() == before
+    assert all(before[1])
 
 
 def test_an_agreement_goes_with_all_that_refers_to_it(site, book, talks, small_batches):

@@ -47,10 +47,10 @@ def test_each_part_has_a_line_with_its_hours_in_the_span(book, export):
     disk = once(Constant(1, units="TiB"), 0, None, name="disk", pool="storage")
     broker = Account("alice", Role.BROKER)
     key = book(web, disk, by=broker, agreement_id="shop", on_behalf_of="carol").key
-    heading = ("alice", "carol", "shop", key)
+    heading, unpriced = ("alice", "carol", "shop", key), (None, None, None, 0, None, 0)
     assert [tuple(vars(line).values()) for line in export()] == [
-        (*heading, "web", "compute", "nodes", 448, 784, 1792, None, 0, None, None, None),
-        (*heading, "disk", "storage", "GiB", *[1024 * 672] * 3, None, 0, None, None, None),
+        (*heading, "web", "compute", "nodes", 448, 784, 1792, None, 0, *unpriced),
+        (*heading, "disk", "storage", "GiB", *[1024 * 672] * 3, None, 0, *unpriced),
     ]
     assert export(MONDAY - DAY, MONDAY) == []
 
