@@ -28,7 +28,7 @@ groups:
         labels: {severity: warning}
         annotations: {summary: "1% of {{ $labels.operation }} requests take over 2.5 seconds."}
       - alert: QuartermasterDutyStalled
-        expr: time() - max by (duty) (quartermaster_duty_last_success_timestamp_seconds{duty!~"purge|reconcile"}) > 300
+        expr: time() - max by (duty) (quartermaster_duty_last_success_timestamp_seconds{duty!~"purge|reconcile|meter|bursts"}) > 300
         labels: {severity: warning}
         annotations: {summary: "No server has finished {{ $labels.duty }} for 5 minutes."}
       - alert: QuartermasterDutyFails
@@ -46,6 +46,21 @@ groups:
         for: 2m
         labels: {severity: critical}
         annotations: {summary: "{{ $labels.pool }} is not delivering what was promised."}
+      - alert: QuartermasterShortfall
+        expr: max by (pool) (quartermaster_pool_short) > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations: {summary: "Tenants in {{ $labels.pool }} lack {{ $value }} of what they are assured."}
+      - alert: QuartermasterMeterSilent
+        expr: max by (pool) (quartermaster_meter_problem) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "The meter of {{ $labels.pool }} gives no reading; `quartermaster enforcement` has the cause."}
+      - alert: QuartermasterPoolOverbooked
+        expr: max by (pool) (quartermaster_pool_needed - quartermaster_pool_usable) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.pool }} needs {{ $value }} more than it has to keep its assurance."}
       - alert: QuartermasterQuarantine
         expr: max by (pool) (quartermaster_enforcement_quarantined) > 0
         for: 5m

@@ -1,11 +1,13 @@
-"""What the operator sees of enforcement."""
+"""What the operator sees of enforcement and meters."""
 
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
+from quartermaster.model.delivery.meters import MeterHealth
 from quartermaster.model.delivery.status import PoolHealth
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
+from quartermaster.services.delivery.meters import meter_health
 from quartermaster.services.delivery.status import is_lacking, pool_health
 from quartermaster.services.site import Site
 
@@ -29,12 +31,15 @@ class AllotmentStatus:
 @dataclass(frozen=True, kw_only=True)
 class PoolStatus(PoolHealth):
     pool: str
+    # Of its back end, or "none" if it only has a meter.
     kind: str
     allotments: list[AllotmentStatus]
+    meter: MeterHealth | None = None
 
 
 def statuses(site: Site, now: datetime) -> list[PoolStatus]:
     found, healths = [], pool_health(site, now)
+    meters = meter_health(site, now)
     with site.reading() as records:
         store, setups = records.allotments, records.settings.get().enforcement
         for name, health in healths.items():
@@ -44,9 +49,19 @@ def statuses(site: Site, now: datetime) -> list[PoolStatus]:
                 every = (_status_of(row, now) for row in rows)
                 shown = [each for each in every if each.state != "left" or name not in setups]
                 found.append(
-                    PoolStatus(pool=name, kind=setup.kind, allotments=shown, **vars(health))
+                    PoolStatus(
+                        pool=name,
+                        kind=setup.kind,
+                        allotments=shown,
+                        meter=meters.pop(name, None),
+                        **vars(health),
+                    )
                 )
-    return found
+    blank = vars(PoolHealth(checked_at=None, problem=None, lacking=0, quarantined=0))
+    return found + [
+        PoolStatus(pool=name, kind="none", allotments=[], meter=meter, **blank)
+        for name, meter in meters.items()
+    ]
 
 
 def _status_of(row: TrackedAllotment, now: datetime) -> AllotmentStatus:

@@ -11,7 +11,6 @@ from http import HTTPStatus
 from http.client import HTTPException
 from pathlib import Path
 from typing import Annotated, TypeVar
-from urllib.parse import urlsplit
 
 from pydantic import AwareDatetime, BaseModel, Field, ValidationError
 
@@ -21,6 +20,7 @@ from quartermaster.model.delivery.bursts import Headroom, Reading, split_reading
 from quartermaster.model.delivery.enforcement import Allotment, WebhookSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
+from quartermaster.model.site_rules import is_http_url
 from quartermaster.model.time.text import format_time
 
 # For a whole call, however slowly the answer trickles in.
@@ -66,14 +66,7 @@ class Webhook:
     def __init__(self, pool: Pool, setup: WebhookSetup) -> None:
         self._pool, self._secret_file = pool.name, Path(setup.secret_file)
         self._url, self._last_report = setup.url, b""
-        try:
-            url = urlsplit(setup.url)
-            port = url.port or {"http": 80, "https": 443}[url.scheme]
-            plain = setup.url.isascii() and setup.url.isprintable() and " " not in setup.url
-            is_valid = plain and port and url.hostname and "@" not in url.netloc
-        except (ValueError, KeyError):
-            is_valid = False
-        if not is_valid:
+        if not is_http_url(setup.url):
             raise InvalidSite(
                 f'Pool "{pool.name}": the webhook\'s url is not valid. Write it like '
                 "https://host/path, with no user or password in it."

@@ -8,15 +8,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
+from urllib.parse import urlsplit
 
 from quartermaster.model.billing.prices import Auction
 from quartermaster.model.delivery.enforcement import Setup
-from quartermaster.model.errors import InvalidRequest, InvalidSite, unknown_pool
+from quartermaster.model.delivery.meters import PrometheusMeter
+from quartermaster.model.errors import InvalidOffer, InvalidRequest, InvalidSite, unknown_pool
 from quartermaster.model.limits import check_identifier
 from quartermaster.model.peers import Brokering
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Policy, Quota, Sharing, Sla
+from quartermaster.model.units import conversion
 
 # Each peer is asked in a thread of its own.
 _MAX_PEERS = 64
@@ -24,6 +27,8 @@ _MAX_DEPTH = 8
 # A client gives up after 30 seconds, and a booking asks and then commits.
 _MIN_DEADLINE, _MAX_DEADLINE = timedelta(milliseconds=100), timedelta(seconds=25)
 _MAX_SETUP_TIME = timedelta(days=30)
+# A meter's answer stands for little longer than the upper one.
+_MIN_EVERY, _MAX_EVERY = timedelta(seconds=1), timedelta(minutes=5)
 # Thirds that were rounded by a float still add up to a whole.
 _WHOLE = 1 + 1e-9
 
@@ -49,6 +54,10 @@ def check_settings(settings: Settings, pools: Sequence[Pool]) -> None:
         _check_auction(f"pools.{name}.auction", auction, capacities.get(name, 0))
     for name, setup in settings.enforcement.items():
         _check_setup(f"pools.{name}.enforcement", setup)
+    for pool in pools:
+        if meter := settings.meters.get(pool.name):
+            with errors_at(f"pools.{pool.name}.meter"):
+                _check_meter(meter, pool, settings.enforcement.get(pool.name))
     _check_brokering(settings.brokering)
     _check_sharing(settings.sharing, None if peers else pools)
 
@@ -71,6 +80,40 @@ def _check_setup(table: str, setup: Setup) -> None:
         if isinstance(value, timedelta) and not least <= value <= _MAX_SETUP_TIME:
             span = f"{least.seconds} seconds to {_MAX_SETUP_TIME.days} days"
             raise InvalidSite(f"{table}: {key} must be from {span}.")
+
+
+def _check_meter(meter: PrometheusMeter, pool: Pool, setup: Setup | None) -> None:
+    if setup and setup.is_self_service:
+        raise InvalidSite(f"A {setup.kind} back end measures its pool itself. Remove the meter.")
+    if not is_http_url(meter.url) or set(meter.url) & set("?#"):
+        raise InvalidSite(
+            "url is not valid. Write it like https://host:9090, with no user, password or query."
+        )
+    if not _MIN_EVERY <= meter.every <= _MAX_EVERY:
+        raise InvalidSite("every must be from 1s to 5m.")
+    if meter.part_label and not meter.agreement_label:
+        raise InvalidSite("part_label needs agreement_label, since parts' names repeat. Add it.")
+    if bool(meter.user) != bool(meter.password_file):
+        raise InvalidSite("user and password_file go together. Give both.")
+    if meter.user and meter.token_file:
+        raise InvalidSite("Give token_file, or user and password_file, but not both.")
+    if meter.ca_file and urlsplit(meter.url).scheme != "https":
+        raise InvalidSite("ca_file needs a url that starts with https.")
+    try:
+        conversion(meter.units, pool.units)
+    except InvalidOffer as error:
+        raise InvalidSite(str(error)) from None
+
+
+def is_http_url(text: str) -> bool:
+    """Return whether it is an HTTP or HTTPS address with a host, and no user or password."""
+    try:
+        url = urlsplit(text)
+        has_host = bool(url.hostname) and url.port != 0 and "@" not in url.netloc
+    except ValueError:
+        return False
+    is_plain = text.isascii() and text.isprintable() and " " not in text
+    return url.scheme in ("http", "https") and has_host and is_plain
 
 
 def _check_brokering(brokering: Brokering) -> None:

@@ -34,7 +34,7 @@ def enforcement(
     database: Database = None,
     as_json: Json = False,
 ) -> None:
-    """Show each enforced pool, and the allotments that lack something or are in quarantine."""
+    """Show each back end and meter, and allotments that lack something or are in quarantine."""
     from quartermaster.enforcement import quarantine, reconciler
     from quartermaster.enforcement.status import statuses
 
@@ -67,8 +67,15 @@ def _print_enforcement(pools: "list[PoolStatus]") -> None:
             p.problem or "",
         ]
         for p in pools
+        if p.kind != "none"
     )
     print_table(headings, rows, empty="No pool is enforced.")
+    meters = [
+        [p.pool, utc_text(p.meter.checked_at), p.meter.problem or ""] for p in pools if p.meter
+    ]
+    if meters:
+        typer.echo()
+        print_table(["Metered pool", "Last reading", "Problem"], meters)
     troubled = [
         [
             *(a.name, pool.pool, a.tenant, a.agreement, visible(a.part), a.state),

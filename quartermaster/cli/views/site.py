@@ -26,10 +26,11 @@ def describe_pool(before: Pool | None, after: Pool | None) -> str:
 
 
 def pool_details(pool: Pool) -> str:
-    """List a pool's kind, attributes, dimensions, constraints and need for approval."""
+    """List a pool's kind, attributes, dimensions, constraints, grace and need for approval."""
     words = [pool.kind, *(f"{name} = {value}" for name, value in pool.attributes.items())]
     words += [f"{format_amount(d.capacity)} {d.units} of {n}" for n, d in pool.dimensions.items()]
     words += map(" ".join, _flatten(asdict(pool.constraints)))
+    words += [f"grace {format_duration(pool.grace)}"] if pool.grace != Pool.grace else []
     return ", ".join(filter(None, [*words, "needs approval" if pool.approval else ""]))
 
 
@@ -69,13 +70,17 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
         f"enforcement of {pool}": (before.enforcement.get(pool), after.enforcement.get(pool))
         for pool in sorted({*before.enforcement, *after.enforcement})
     }
+    meters = {
+        f"meter of {pool}": (before.meters.get(pool), after.meters.get(pool))
+        for pool in sorted({*before.meters, *after.meters})
+    }
     others: dict[str, tuple[Any, Any]] = {
         "guarantees": (before.credits, after.credits),
         "market": (before.tariff, after.tariff),
         "broker": (before.brokering, after.brokering),
         "retention": (before.retention, after.retention),
     }
-    for label, sides in {**tables, **others}.items():
+    for label, sides in {**tables, **meters, **others}.items():
         if changed := _differences(*map(_keys_of, sides)):
             yield f"~ {label}: {changed}"
     old_rules, new_rules = (_rules(settings.sharing) for settings in (before, after))

@@ -15,6 +15,7 @@ from quartermaster.formats.site_file.market import (
     MarketSection,
     OffPeakSection,
 )
+from quartermaster.formats.site_file.meters import MeterSection
 from quartermaster.formats.site_file.peers import BrokerSection, PeerSection
 from quartermaster.formats.site_file.sharing import QuotaSection, SharingSection
 from quartermaster.formats.sla_files.reader import SlaTable
@@ -65,13 +66,21 @@ class PoolSection(DimensionSection):
     off_peak: OffPeakSection | None = None
     auction: AuctionSection | None = None
     enforcement: EnforcementSection | None = None
+    meter: MeterSection | None = None
 
     def pool(self, name: str) -> Pool:
+        apart = {
+            "dimensions",
+            "constraints",
+            "enforcement",
+            "meter",
+            "price",
+            "off_peak",
+            "auction",
+        }
         return Pool(
             name,
-            **self.model_dump(
-                exclude={"dimensions", "constraints", "enforcement", "price", "off_peak", "auction"}
-            ),
+            **self.model_dump(exclude=apart),
             dimensions={key: Dimension(**dict(size)) for key, size in self.dimensions.items()},
             constraints=Constraints(**dict(self.constraints)),
         )
@@ -174,6 +183,7 @@ def read_site(path: Path, notify: Notify = lambda note: None) -> tuple[list[Pool
             for name, pool in file.pools.items()
             if pool.enforcement
         },
+        meters={name: pool.meter.meter(folder) for name, pool in file.pools.items() if pool.meter},
         sharing=file.sharing.sharing(
             file.quotas,
             file.slas,

@@ -6,12 +6,17 @@ import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from typing import get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, values
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from quartermaster.model.delivery.status import PoolHealth
+from quartermaster.services.capacity.load import PoolLoad, pool_loads
+from quartermaster.services.capacity.pools import list_pools
+from quartermaster.services.capacity.refusals import Refused
+from quartermaster.services.delivery.meters import meter_health
 from quartermaster.services.delivery.status import pool_health
 from quartermaster.services.site import Site
 
@@ -25,6 +30,15 @@ _ENFORCEMENT: dict[str, tuple[str, Callable[[PoolHealth], float]]] = {
     "problem": ("Whether the back end has a problem.", lambda health: health.problem is not None),
     "lacking": ("Allotments that have less than they are owed.", lambda health: health.lacking),
     "quarantined": ("Allotments whose clean-up failed.", lambda health: health.quarantined),
+}
+_LOAD: dict[str, tuple[str, Callable[[PoolLoad], float | None]]] = {
+    "usable": ("The capacity that maintenance leaves.", lambda load: load.usable),
+    "booked": ("The sum of the peaks that are booked for now.", lambda load: load.booked),
+    "needed": ("The least capacity that keeps the assurance now.", lambda load: load.needed),
+    "used": ("What is in use; absent if nothing measures it.", lambda load: load.used),
+    "short": ("Assured demand that is not served.", lambda load: load.short),
+    "best_effort": ("What tenants have beyond their allowance.", lambda load: load.best_effort),
+    "measured": ("Whether all uncertain demand is known.", lambda load: load.is_measured),
 }
 
 
@@ -56,6 +70,23 @@ class Metrics:
             ["duty"],
             registry=own,
         )
+        self._refusals = Counter(
+            "quartermaster_pool_refused",
+            "Bookings and Acquires that this server refused for lack of capacity.",
+            ["pool", "request"],
+            registry=own,
+        )
+
+    def refused(self, pool: str, request: Refused) -> None:
+        with suppress(OSError):
+            self._refusals.labels(pool, request).inc()
+
+    def start_counting(self, pools: Iterable[str]) -> None:
+        """Export zeros, without which Prometheus would miss each pool's first refusal."""
+        with suppress(OSError):
+            for pool in pools:
+                for request in get_args(Refused):
+                    self._refusals.labels(pool, request)
 
     def request_answered(self, operation: str, outcome: str, seconds: float) -> None:
         with suppress(OSError):
@@ -96,7 +127,9 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
         holds = records.statistics.holds_by_pool(now)
         degraded = records.degradations.count_by_pool(now)
         backlog = records.statistics.backlog()
-    health = pool_health(site, now)
+    health, meters = pool_health(site, now), meter_health(site, now)
+    read_at = {pool: m.checked_at.timestamp() if m.checked_at else 0 for pool, m in meters.items()}
+    failing = {pool: meter.problem is not None for pool, meter in meters.items()}
     capacity = GaugeMetricFamily(
         "quartermaster_pool_capacity", "The pool's capacity.", labels=["pool", "units"]
     )
@@ -116,11 +149,25 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
             _by("pool", f"enforcement_{name}", text, {p: read(h) for p, h in health.items()})
             for name, (text, read) in _ENFORCEMENT.items()
         ),
+        _by("pool", "meter_checked_timestamp_seconds", "Of the last reading; 0 if none.", read_at),
+        _by("pool", "meter_problem", "Whether the meter has a problem.", failing),
     ]
 
 
-def _by(label: str, name: str, text: str, values: Mapping[str, float]) -> Metric:
+def load_gauges(site: Site, now: datetime, metrics: Metrics) -> list[Metric]:
+    """Read how full each pool is. The first reading in a process loads the pools' ledgers."""
+    names = [pool.name for pool in list_pools(site)]
+    metrics.start_counting(names)
+    loads = pool_loads(site, names, now)
+    return [
+        _by("pool", f"pool_{name}", text, {pool: read(load) for pool, load in loads.items()})
+        for name, (text, read) in _LOAD.items()
+    ]
+
+
+def _by(label: str, name: str, text: str, values: Mapping[str, float | None]) -> Metric:
     gauge = GaugeMetricFamily(f"quartermaster_{name}", text, labels=[label])
     for key, value in values.items():
-        gauge.add_metric([key], value)
+        if value is not None:
+            gauge.add_metric([key], value)
     return gauge

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
+from contextlib import suppress
 from datetime import datetime, timedelta
 from threading import Event, Lock, Thread
 from typing import Generic, TypeVar
@@ -14,7 +15,7 @@ from werkzeug import Request, Response
 
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
-from quartermaster.server.monitoring.metrics import Metrics, site_gauges
+from quartermaster.server.monitoring.metrics import Metrics, load_gauges, site_gauges
 from quartermaster.services.site import Site
 
 log = logging.getLogger(__name__)
@@ -37,6 +38,8 @@ class Probes:
         self._stopping = stopping
         self._check = _CachedQuery(lambda _: site.check(), clock, timedelta(0))
         self._gauges = _CachedQuery(self._read_gauges, clock, _GAUGES_TTL)
+        # Apart, so that a large ledger that is slow to load does not read as a database outage.
+        self._loads = _CachedQuery(lambda now: load_gauges(site, now, metrics), clock, _GAUGES_TTL)
 
     def healthz(self, _: Request) -> Response:
         try:
@@ -62,10 +65,10 @@ class Probes:
         return Response(generate_latest(self), content_type="text/plain; version=0.0.4")
 
     def collect(self) -> Iterable[Metric]:
-        try:
-            gauges = self._gauges.get()
-        except Unavailable:
-            gauges = []
+        gauges: list[Metric] = []
+        with suppress(Unavailable):
+            gauges += self._gauges.get()
+            gauges += self._loads.get()
         meaning = "Whether the database answers in time, with this release's schema."
         up = GaugeMetricFamily("quartermaster_database_up", meaning, bool(gauges))
         return [up, *gauges, *self._metrics.collect()]

@@ -12,6 +12,7 @@ from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.logs import request_id
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.server.monitoring.probes import PROBE_PATHS
+from quartermaster.services.capacity.refusals import collecting_refusals
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +31,10 @@ def observe(metrics: Metrics, answer: Callable[[Request], Response], request: Re
     identifier = given if _USABLE_ID.fullmatch(given) else secrets.token_hex(8)
     token = request_id.set(identifier)
     try:
-        response = answer(request)
+        with collecting_refusals() as refusals:
+            response = answer(request)
+        for refusal in refusals:
+            metrics.refused(*refusal)
         response.headers["X-Request-Id"] = identifier
         seconds, status = time.monotonic() - arrived, response.status_code
         operation = environ.get(OPERATION, "unknown")

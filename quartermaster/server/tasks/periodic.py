@@ -10,6 +10,7 @@ from functools import partial
 from itertools import starmap
 from threading import Event, Thread
 
+from quartermaster.enforcement.metering import Metering, metered_pools
 from quartermaster.enforcement.reconciler import pools_to_reconcile, reconcile
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
@@ -112,6 +113,8 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):
         yield PeriodicTask("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
+    for pool in metered_pools(site):
+        yield PeriodicTask("meter", Metering(pool).run, rest_seconds=1, pool=pool)
     for pool in pools_with_bursts(site):
         yield PeriodicTask("bursts", partial(_update_bursts, pool), rest_seconds=1, pool=pool)
 

@@ -8,6 +8,7 @@ from sqlalchemy import func, or_, select, union_all
 from quartermaster.model.agreements.agreement import State
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.capacity.entries import IS_HOLD, entries
+from quartermaster.store.delivery.lapses import lapses
 from quartermaster.store.documents import NOTICE
 from quartermaster.store.notifications.outbox import notices, outbox
 from quartermaster.store.tables import Repository
@@ -40,6 +41,13 @@ class StatisticsRepository(Repository):
             .group_by(entries.c.pool)
         )
         return dict(self._connection.execute(query).all())
+
+    def short_in(self, pool: str, begun_by: datetime) -> float:
+        """Return what is lacking in the pool's open shortfalls that had begun by a time."""
+        row = lapses.c
+        query = select(func.sum(row.owed - row.delivered))
+        ours = row.pool == pool, row.end.is_(None), row.start <= begun_by
+        return self._connection.scalar(query.where(*ours)) or 0
 
     def backlog(self) -> Backlog:
         both = union_all(select(outbox.c.attempts), select(notices.c.attempts)).subquery()
