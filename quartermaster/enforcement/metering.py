@@ -12,14 +12,15 @@ from quartermaster.model.log_events import LogEvent
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.delivery.bursts import Measurement, update_bursts
 from quartermaster.services.delivery.meters import readings_from, record_problem
+from quartermaster.services.delivery.running_parts import PoolView
 from quartermaster.services.site import Site
 
 log = logging.getLogger(__name__)
 
 # How long a pass waits for an answer. A later pass takes up one that is slower.
 WAIT_SECONDS = 0.5
-# After such a pause between passes, another server may have led the task, or none.
-_PAUSE = timedelta(seconds=30)
+# A poll that is this late means that the task was not running here, and starts afresh.
+_OVERDUE = timedelta(seconds=30)
 
 
 def metered_pools(site: Site) -> list[str]:
@@ -33,7 +34,6 @@ class Metering:
         self._pool = pool
         self._meter: PrometheusMeter | None = None
         self._poll: Future[MeterAnswer] | None = None
-        self._ran_at: datetime | None = None
         self._polled_at: datetime | None = None
         self._has_measured = False
 
@@ -41,10 +41,11 @@ class Metering:
         settings = read_settings(site)
         if (meter := settings.meters.get(self._pool)) is None:
             return
-        is_steady = self._ran_at is not None and timedelta(0) <= now - self._ran_at <= _PAUSE
-        if meter != self._meter or not is_steady:
+        if meter != self._meter or self._was_interrupted(meter, now):
             self._meter, self._poll, self._polled_at, self._has_measured = meter, None, None, False
-        self._ran_at = now
+            with (view := site.view_of(self._pool, PoolView)).lock:
+                # The time since the last answer is a gap.
+                view.measured_at = None
         if self._poll is None and (self._polled_at is None or now - self._polled_at >= meter.every):
             self._poll, self._polled_at = Future(), now
             # Not an executor's thread, for which an exiting process would wait.
@@ -69,6 +70,10 @@ class Metering:
                 log.warning(LogEvent("meter_failed", pool=self._pool, message=problem))
             else:
                 log.info(LogEvent("meter_recovered", pool=self._pool))
+
+    def _was_interrupted(self, meter: PrometheusMeter, now: datetime) -> bool:
+        longest = _OVERDUE if self._poll else meter.every + _OVERDUE
+        return self._polled_at is None or not timedelta(0) <= now - self._polled_at <= longest
 
 
 def _ask(meter: PrometheusMeter, poll: Future[MeterAnswer]) -> None:

@@ -49,7 +49,12 @@ def query(meter: PrometheusMeter) -> MeterAnswer:
     try:
         answer = _Success.model_validate_json(_call(meter))
     except ValidationError as error:
-        if error.errors()[0]["loc"] == ("data", "resultType"):
+        fault = error.errors()[0]
+        if fault["type"] == "json_invalid":
+            raise MeterError(
+                "The answer is not JSON. Check that the url is Prometheus's."
+            ) from None
+        if fault["loc"] == ("data", "resultType"):
             raise MeterError(
                 "The query must give an instant vector, like sum by (tenant) (cores_in_use)."
             ) from None

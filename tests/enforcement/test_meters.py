@@ -189,7 +189,8 @@ def test_a_wrong_query_at_a_real_prometheus_names_its_fault(metered, real, query
         ("200 OK", vector(("alice", 4), ("alice", 4)), "Several series"),
         ("200 OK", vector(("alice", 4), kind="matrix"), "instant vector"),
         ("200 OK", vector(*((f"t{n}", 1) for n in range(100))), "Sum the series"),
-        ("200 OK", "<html>Sign in</html>", "not Prometheus's"),
+        ("200 OK", "<html>Sign in</html>", "not JSON"),
+        ("200 OK", "{}", "not Prometheus's"),
         ("302 Found", "", "Redirects are not followed"),
         ("503 Down", "Bearer hunter2", "with 503"),
     ],
@@ -263,8 +264,6 @@ def test_best_effort_counts_neither_in_a_gap_nor_while_no_server_ran(metered, fa
 
     metered.book(once(Pmf(((1, 0.999999), (4, 0.000001))), 0, 10))
     for at in (0, 10, 20, 30, 40, 50, 200, 210, 220):
-        if at == 200:
-            metered.task = Metering("compute")
         fake.body = "<html>" if at in (20, 30) else vector(("alice", 4 if at < 220 else 1))
         metered.run(at)
     assert metered.spans() == [(0, 10), (40, 50), (200, 220)]

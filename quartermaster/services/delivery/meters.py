@@ -47,9 +47,9 @@ def readings_from(
     parts = defaultdict[_Owner, list[PartKey]](list)
     for key, part in sorted(running.items()):
         tenant = part.schedule.agreement.tenant
-        owner = key if meter.agreement_label else (identities.get(tenant, tenant),)
+        owner: _Owner = key if meter.agreement_label else (identities.get(tenant, tenant),)
         parts[owner[: len(meter.labels)]].append(key)
-    readings = {}
+    readings: dict[PartKey, Reading] = {}
     for owner, demand in _demands(pool, meter, answer, parts).items():
         bounds = []
         for key in parts[owner]:
