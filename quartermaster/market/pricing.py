@@ -16,6 +16,7 @@ from quartermaster.model.billing.prices import HOURLY, Basis, OffPeak, Price, Ra
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import LAST_INSTANT, to_instant, to_time
 from quartermaster.model.time.occurrences import Occurrence, occurrences
+from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.probability.points import points_of
 from quartermaster.policy.use import use_in
 from quartermaster.store.database import Repositories
@@ -157,8 +158,12 @@ def _exact(hours: float) -> Decimal:
 
 
 def _billed(quantity: Quantity, pool: Pool) -> Constant:
-    """Return the billed amount: halfway from the mean to the quantile at the pool's assurance."""
     values, probs = np.array(points_of(quantity)).T
+    return Constant(billed_amount(values, probs, pool.assurance), units=quantity.units)
+
+
+def billed_amount(values: Floats, probs: Floats, assurance: float) -> float:
+    """Return the billed amount: halfway from the mean to the quantile at the pool's assurance."""
     mean = values @ probs / probs.sum()
-    assured = values[min(probs.cumsum().searchsorted(pool.assurance - 1e-9), len(values) - 1)]
-    return Constant(float(mean + max(assured, mean)) / 2, units=quantity.units)
+    assured = values[min(probs.cumsum().searchsorted(assurance - 1e-9), len(values) - 1)]
+    return float(mean + max(assured, mean)) / 2

@@ -15,7 +15,7 @@ from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.delivery.acquisition import acquire, release
 from tests.support import POOLS
-from tests.support.enforcing import between, hour
+from tests.support.enforcing import between, bursty, hour
 from tests.support.parts import ALICE, BOB, daily, once
 
 
@@ -118,7 +118,8 @@ def test_of_two_who_race_for_the_last_room_one_gets_it(yard):
 
 
 def test_a_floor_that_starts_later_wins_over_what_was_acquired(yard, machines):
-    alice = yard.book(once(between(2, 10)))
+    # Over 28 days, 0.9% is 6 hours.
+    alice = yard.book(once(bursty(2, 10, 0.009), 9, 9 + 28 * 24))
     yard.book(once(5, 12, 14), by=BOB)
     acquire(yard.site, ALICE, alice, None, 8, hour(9))
     assert yard.run(9) == {"alice": 10}
@@ -129,14 +130,14 @@ def test_a_floor_that_starts_later_wins_over_what_was_acquired(yard, machines):
     assert yard.lapses(alice) == [(12, 14, 10, 5)]
 
 
-def test_extras_yield_in_whole_units_and_the_higher_priority_last(yard):
-    keys = {by: yard.book(once(between(1, 5)), by=by) for by in (ALICE, BOB)}
+@pytest.mark.parametrize(("priorities", "left"), [({}, (3, 3)), ({"bob": 1}, (1, 5))])
+def test_extras_yield_in_whole_units_and_the_higher_priority_last(yard, priorities, left):
+    yard.configure(priorities=priorities)
+    keys = {by: yard.book(once(bursty(1, 5, 0.004), 9, 9 + 28 * 24), by=by) for by in (ALICE, BOB)}
     for by, key in keys.items():
         acquire(yard.site, by, key, None, 4, hour(9))
-    maintenance.plan(yard.site, "compute", hour(10), None, hour(9), amount=3)
-    assert yard.run(10) == {"alice": 3, "bob": 3}
-    yard.configure(priorities={"bob": 1})
-    assert yard.run() == {"alice": 2, "bob": 5}
+    maintenance.plan(yard.site, "compute", hour(10), None, hour(9), amount=3.5)
+    assert yard.run(10) == dict(zip(("alice", "bob"), left, strict=True))
 
 
 @pytest.mark.parametrize(

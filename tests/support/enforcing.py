@@ -11,9 +11,11 @@ from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.delivery.enforcement import WebhookSetup
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_any_agreement
-from quartermaster.services.capacity.pools import read_settings
+from quartermaster.services.capacity.pools import apply_pools, read_settings
+from quartermaster.services.delivery.bursts import update_bursts
 from quartermaster.services.delivery.lapses import lapses
 from quartermaster.services.delivery.status import deliveries, pool_health
+from tests.support import POOLS
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY
 from tests.support.settings import apply_settings
 from tests.support.threads import serving
@@ -28,6 +30,11 @@ def hour(count):
 def between(floor, peak):
     """So seldom at its peak that a pool admits it by its floor."""
     return Pmf(((floor, 0.999), (peak, 0.001)))
+
+
+def bursty(floor, peak, share=0.1):
+    """At its peak for long enough to test what is assured."""
+    return Pmf(((floor, 1 - share), (peak, share)))
 
 
 class Machines(Receiver):
@@ -86,7 +93,7 @@ class Machines(Receiver):
 
 
 class Yard:
-    """Drives the reconciler of one enforced pool. Times are hours counted from MONDAY."""
+    """Drives one pool, which is plain if it has no setup. Times are hours counted from MONDAY."""
 
     def __init__(self, site, machines, setup):
         self.site, self.machines, self.setup = site, machines, setup
@@ -100,6 +107,10 @@ class Yard:
     def configure(self, **changes):
         apply_settings(self.site, replace(read_settings(self.site), **changes))
 
+    def size(self, capacity=10, **changes):
+        """Give the pool another capacity, assurance, grace or dimensions."""
+        apply_pools(self.site, [replace(POOLS[0], capacity=capacity, **changes)], self.now)
+
     def book(self, *parts, by=ALICE, may_wait=False, **offer):
         offer = Offer(parts, **offer)
         return create_agreement(self.site, by, offer, self.now, may_wait=may_wait).key
@@ -107,12 +118,20 @@ class Yard:
     def run(self, at=None):
         """One pass. Returns what each tenant then has at the back end."""
         self.now = self.now if at is None else hour(at)
-        reconcile(self.site, self.pool, self.now)
+        if self.setup:
+            reconcile(self.site, self.pool, self.now)
+        else:
+            update_bursts(self.site, self.pool, self.now)
         return self.machines.amounts()
 
     def delivery(self, key, at=None):
         now = self.now if at is None else hour(at)
         return deliveries(self.site, read_any_agreement(self.site, key, now), now)[0]
+
+    def has(self, *keys):
+        """One pass. Returns what each agreement's first part then has."""
+        self.run()
+        return [self.delivery(key).delivered for key in keys]
 
     def lapses(self, key, until=None, since=0):
         """As (start, end, owed, delivered)."""
@@ -126,6 +145,10 @@ class Yard:
 
 def _hours(time):
     return round((time - MONDAY) / HOUR, 6)
+
+
+def plain(site):
+    return Yard(site, Machines(), None)
 
 
 @contextmanager

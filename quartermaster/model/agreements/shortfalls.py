@@ -67,4 +67,4 @@ class BurstsInTheWay(NoCapacity, PolicyRefused):
         self.shortfall, self.pool, self.wait = shortfall, shortfall.pool, wait
 
     def __str__(self) -> str:
-        return f"{self.shortfall} Other tenants' running work has that room until then."
+        return f"{self.shortfall} Running bursts have that room until then."

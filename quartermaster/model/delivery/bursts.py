@@ -99,6 +99,7 @@ class BurstState:
     acquired: float = 0
     # What it asked for or had taken away, while there is no room for that.
     refused: float = 0
+    # Since when it has waited for an assured burst.
     waiting_since: int = NEVER
     # Whether the tenant has acquired or released in this active period.
     is_stated: bool = False
@@ -123,6 +124,8 @@ class BurstState:
     # Why funds or a quota bar best effort, and when that was last checked.
     barred: str | None = None
     checked_at: int = 0
+    # Unit-seconds of assured bursts that it had, less those in its price so far.
+    unpaid: float = 0
     # What best effort has cost and the bank has not taken; when it began, and was last billed.
     unbilled: Decimal = Decimal(0)
     borrowed_at: int | None = None
@@ -148,6 +151,10 @@ class PoolBursts:
     debts: dict[str, float] = field(default_factory=dict)
     # When the back end or the meter last answered.
     seen_at: int = 0
+    # What the running parts used at `seen_at`. One with no reading counts with what it holds.
+    used: float = 0
+    # Why the meter's last poll failed.
+    meter_problem: str | None = None
     # Since when all demand has been measured without a gap.
     measured_since: int | None = None
 

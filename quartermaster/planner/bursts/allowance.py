@@ -72,6 +72,8 @@ class BurstAllowance:
         spending = min(wanted, assured)
         bucket.spending, bucket.is_dry = spending, wanted > assured
         if spending:
+            # A trend changes the widths. A debt is reckoned by the widest that were spent.
+            bucket.widths = np.maximum(bucket.widths, layers.widths).tolist()
             self._buckets[key] = bucket
 
         # What comes within a window's reach is the refill.

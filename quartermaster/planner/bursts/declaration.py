@@ -30,12 +30,13 @@ class Layers:
     tops: Floats
     # The share of the time in which demand reaches into each layer: 0.1 and 0.04.
     shares: Floats
+    # Equal for equal layers, whatever floor they stand on and however far a trend has grown them.
+    key: str = ""
 
     @cached_property
-    def key(self) -> str:
-        """Equal for equal layers, whatever floor they stand on."""
-        figures = [f"{figure:.9g}" for figure in (*self.tops, *self.shares)]
-        return hashlib.blake2b(" ".join(figures).encode(), digest_size=8).hexdigest()
+    def points(self) -> tuple[Floats, Floats]:
+        """The burst's heights from 0 up, and the probability of each."""
+        return np.append(0, self.tops), -np.diff(self.shares, prepend=1, append=0)
 
     @cached_property
     def widths(self) -> Floats:
@@ -109,6 +110,15 @@ class Declaration:
         seconds: Floats = (after - before) / 1e6
         return seconds
 
+    def layers_in(self, start: int, end: int) -> Iterator[tuple[Layers, float]]:
+        """Yield the layers that are declared within a span, each with its seconds."""
+        if start < end:
+            edges = self.edges(start, end)
+            indices = self._indices[self._edges.searchsorted(edges[:-1], "right") - 1]
+            for nth, length in enumerate(np.bincount(indices, np.diff(edges)).tolist()):
+                if length:
+                    yield self._levels[nth].layers, length / 1e6
+
     def _unroll(self, start: int, end: int) -> None:
         if self._edges[0] <= start and end <= self._edges[-1] and self._levels:
             return
@@ -168,15 +178,19 @@ def _steps(
 @lru_cache(maxsize=4096)
 def _level(quantities: tuple[tuple[Quantity, float], ...], units: str) -> DeclaredLevel:
     """Add up quantities, each with its growth, as if they rose and fell together."""
-    floor, layers = 0.0, dict[float, float]()
+    floor, layers, ungrown = 0.0, dict[float, float](), dict[float, float]()
     for quantity, growth in quantities:
         values, probs = np.array(points_of(quantity)).T
-        values *= growth * float(conversion(quantity.units, units))
-        floor += float(values[0])
+        values *= float(conversion(quantity.units, units))
+        floor += float(values[0]) * growth
         above = probs[:0:-1].cumsum()[::-1] / probs.sum()
         for share, width in zip(above.tolist(), np.diff(values).tolist(), strict=True):
-            layers[share] = layers.get(share, 0) + width
+            layers[share] = layers.get(share, 0) + width * growth
+            ungrown[share] = ungrown.get(share, 0) + width
     if not quantities:
         return _IDLE
     shares = sorted((share for share in layers if layers[share]), reverse=True)
-    return DeclaredLevel(floor, Layers(np.cumsum([layers[s] for s in shares]), np.array(shares)))
+    figures = " ".join(f"{share:.9g} {ungrown[share]:.9g}" for share in shares)
+    key = hashlib.blake2b(figures.encode(), digest_size=8).hexdigest()
+    tops = np.cumsum([layers[share] for share in shares])
+    return DeclaredLevel(floor, Layers(tops, np.array(shares), key))

@@ -44,8 +44,8 @@ class Room:
 
     # By dimension; None is the main capacity.
     now: Mapping[str | None, float]
-    # The least that is left of the main capacity within the pool's grace.
-    soon: float = math.inf
+    # The least that is left within the pool's grace.
+    soon: Mapping[str | None, float]
     # How much of the main capacity no assured demand may need.
     spare: float = math.inf
 
@@ -57,14 +57,15 @@ def grant_bursts(room: Room, requests: Sequence[BurstRequest]) -> tuple[list[Gra
     changes no assured grant. Waiting requests are served by priority, then in the order given.
     """
     count, left = len(requests), dict(room.now)
+    soon = {name: room.soon.get(name, math.inf) for name in left}
     sizes = [
         {name: size for name in left if (size := each.each.get(name, 0) if name else 1)}
         for each in requests
     ]
     amounts, queue = [0.0] * count, sorted(range(count), key=lambda n: -requests[n].priority)
 
-    def most(nth: int) -> float:
-        return min(left[name] / size for name, size in sizes[nth].items())
+    def most(nth: int, within: Mapping[str | None, float] = left) -> float:
+        return min(within[name] / size for name, size in sizes[nth].items())
 
     def give(nth: int, target: float, limit: float = math.inf) -> float:
         reached = at_most(target, amounts[nth] + max(min(limit, most(nth)), 0))
@@ -74,6 +75,7 @@ def grant_bursts(room: Room, requests: Sequence[BurstRequest]) -> tuple[list[Gra
         amounts[nth] = round_amount(amounts[nth] + more)
         for name, size in sizes[nth].items():
             left[name] -= more * size
+            soon[name] -= more * size
         return more
 
     known = [min(each.known, each.held, each.assured) for each in requests]
@@ -84,30 +86,31 @@ def grant_bursts(room: Room, requests: Sequence[BurstRequest]) -> tuple[list[Gra
         if running > known[nth]:
             give(nth, running)
         take(nth, min(requests[nth].senior, running - amounts[nth]))
-    soon = room.soon - math.fsum(amounts)
-    lasting = _shares({None: room.soon}, amounts, requests, sizes)
+    lasting = _shares(room.soon, amounts, requests, sizes)
     lost = [
         max(has - keeps - each.senior, 0)
         for has, keeps, each in zip(amounts, lasting, requests, strict=True)
     ]
     for nth in queue:
-        soon -= give(nth, requests[nth].assured, soon)
-    reaches = [round_amount(amounts[nth] + max(min(most(nth), soon), 0)) for nth in range(count)]
+        give(nth, requests[nth].assured, most(nth, soon))
+    reaches = [
+        round_amount(amounts[nth] + max(min(most(nth), most(nth, soon)), 0)) for nth in range(count)
+    ]
 
-    spare = min(room.spare, soon)
+    spare = min(room.spare, soon[None])
     # Best effort stands on top of the assured burst, so it waits until that is whole.
     borrowers = [nth for nth in queue if amounts[nth] >= round_amount(requests[nth].assured)]
     held = [min(each.held, each.wanted) for each in requests]
     for nth in borrowers:
         if requests[nth].may_borrow:
-            spare -= give(nth, held[nth], spare)
+            spare -= give(nth, held[nth], min(spare, most(nth, soon)))
     for nth in borrowers:
         if requests[nth].in_grace:
             lost[nth] += (kept := give(nth, held[nth]))
             spare -= kept
     for nth in borrowers:
         if requests[nth].may_borrow:
-            spare -= give(nth, requests[nth].wanted, spare)
+            spare -= give(nth, requests[nth].wanted, min(spare, most(nth, soon)))
     grants = [Grant(has, round_amount(has - lost[n]), reaches[n]) for n, has in enumerate(amounts)]
     return grants, max(round_amount(min(spare, left[None])), 0)
 

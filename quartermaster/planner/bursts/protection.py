@@ -11,6 +11,7 @@ from quartermaster.model.agreements.shortfalls import BurstsInTheWay, Shortfall
 from quartermaster.model.delivery.bursts import POLLING_DELAY, BurstState, PoolBursts
 from quartermaster.model.delivery.tracking import round_amount
 from quartermaster.model.time.instants import MICROSECOND, SECOND, Ints, to_instant, to_time
+from quartermaster.model.units import conversion
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.probability.declarations import declared_by
 from quartermaster.planner.probability.distributions import Floats
@@ -50,6 +51,8 @@ class BurstGuard:
     now: datetime
     # By name, the parts of the agreement that is being changed.
     current: Mapping[str, Part]
+    # By slot and owner, others' holds and the agreements that those would replace.
+    holds: Mapping[str, Mapping[str, Sequence[Part]]]
 
     def refusal(self, parts: Sequence[Part]) -> BurstsInTheWay | None:
         """Floors must leave assured bursts alone, and all demand must give best effort a grace."""
@@ -82,7 +85,11 @@ class BurstGuard:
         lent = self.bursts.best_effort.get(name, 0) - self.own.best_effort.get(name, 0)
         is_lent = round_amount(lent) > 0 and start < grace_ends
         held = sum(amount for until, amount in slices if until > start and amount > 0)
-        if not is_lent and self.ledger.highest_floor(start, end, dimension) + held <= size.capacity:
+        if (
+            not is_lent
+            and not self.holds
+            and (self.ledger.highest_floor(start, end, dimension) + held <= size.capacity)
+        ):
             return None
         totals = self.ledger.totals(start, end, dimension, exact=is_lent)
         edges = np.array([grace_ends, *(until for until, _ in slices)])
@@ -90,9 +97,10 @@ class BurstGuard:
         at = totals.starts.searchsorted(starts, "right") - 1
         in_grace = (starts < grace_ends) * is_lent
         assured = sum((amount * (starts < until) for until, amount in slices), 0.0 * starts)
-        more_floor, more_peak = self._growth(parts, starts)
+        more_floor, more_peak = self._growth(parts, starts, dimension)
+        floors = totals.floors[at] + self._held_floors(starts, dimension)
         short = np.maximum(
-            (totals.floors[at] + assured + lent * in_grace) * (more_floor > 0) * (assured > 1e-9),
+            (floors + assured + lent * in_grace) * (more_floor > 0) * (assured > 1e-9),
             np.minimum(totals.needs[at] + lent, totals.peaks[at]) * (more_peak > 0) * in_grace,
         )
         short -= size.capacity
@@ -116,11 +124,34 @@ class BurstGuard:
         # The grace moves with the clock, so the advice leaves a minute in which to follow it.
         return BurstsInTheWay(shortfall, (clears - start + 60 * SECOND) * MICROSECOND)
 
-    def _growth(self, parts: Sequence[Part], instants: Ints) -> tuple[Floats, Floats]:
+    def _growth(
+        self, parts: Sequence[Part], instants: Ints, dimension: str | None
+    ) -> tuple[Floats, Floats]:
         """Return by how much the parts raise the floor and the peak at each instant."""
-        pool, growth = self.ledger.pool, np.zeros((3, len(instants)))
+        earlier = [self.current[part.name] for part in parts if part.name in self.current]
+        after, before = (self._declared(each, instants, dimension) for each in (parts, earlier))
+        floor, _, peak = (after - before).round(9)
+        return floor, peak
+
+    def _held_floors(self, instants: Ints, dimension: str | None) -> Floats:
+        """Return the most that the holds can add to the ledger's floors, which leave them out."""
+        total = np.zeros(len(instants))
+        for slot, owners in self.holds.items():
+            floors = {
+                o: self._declared(parts, instants, dimension)[0] for o, parts in owners.items()
+            }
+            total += np.max([*floors.values()], axis=0) - floors.get(slot, 0)
+        return total
+
+    def _declared(self, parts: Sequence[Part], instants: Ints, dimension: str | None) -> Floats:
+        """Add up the floors, quantiles and peaks of those parts that are in this pool."""
+        pool, total = self.ledger.pool, np.zeros((3, len(instants)))
         for part in parts:
-            growth += declared_by(part, pool, instants)
-            if (earlier := self.current.get(part.name)) and earlier.pool == pool.name:
-                growth -= declared_by(earlier, pool, instants)
-        return growth[0].round(9), growth[2].round(9)
+            size = 0.0 if dimension else 1.0
+            if dimension and (share := part.each.get(dimension)):
+                size = float(
+                    share.value * conversion(share.units, pool.dimensions[dimension].units)
+                )
+            if part.pool == pool.name:
+                total += np.array(declared_by(part, pool, instants)) * size
+        return total

@@ -15,10 +15,10 @@ from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
-from quartermaster.planner.bursts.protection import BurstGuard, sum_bursts
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import CounterOffer, at_a_cheaper_time
 from quartermaster.policy.rules import Rules
+from quartermaster.services.agreements.running_bursts import RunningBursts
 from quartermaster.services.unit_of_work import UnitOfWork
 
 
@@ -34,7 +34,7 @@ class Admission:
         work = self.work
         self._rules = Rules(work.records, self.tenant, work.pools, work.now, self.slot)
         self._prices = Prices(work.records, work.pools, work.now)
-        self._guards: dict[str, BurstGuard] = {}
+        self._bursts = RunningBursts(work, self.tenant, self.slot)
 
     def planning_context(
         self,
@@ -47,31 +47,12 @@ class Admission:
         def refusal(parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
             over = self._prices.over(asked, parts) if asked and has_room else None
             found = self._rules.refusal(parts, has_room) or over
-            return found or (self._bursts_in_the_way(parts, current or {}) if has_room else None)
+            return found or (self._bursts.refusal(parts, current or {}) if has_room else None)
 
         work = self.work
         return PlanningContext(
             work.ledgers, self.tenant, work.now, current or {}, may_wait, refusal
         )
-
-    def _bursts_in_the_way(
-        self, parts: Sequence[Part], current: Mapping[str, Part]
-    ) -> PolicyRefused | None:
-        work, stored = self.work, self.work.records.bursts
-        for pool in sorted({part.placed_in for part in parts} & work.ledgers.keys()):
-            if pool not in self._guards:
-                own = stored.of_agreement(self.slot) if self.slot and current else {}
-                self._guards[pool] = BurstGuard(
-                    work.ledgers[pool],
-                    stored.of_pool(pool)[1],
-                    sum_bursts([state for (_, name), state in own.items() if name == pool]),
-                    self.tenant,
-                    work.now,
-                    current,
-                )
-            if found := self._guards[pool].refusal([p for p in parts if p.pool == pool]):
-                return found
-        return None
 
     def price(self, terms: Offer) -> Price | None:
         return self._prices.of(terms.parts, terms.expiration_time)

@@ -18,11 +18,13 @@ from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.capacity.preemption import arrange_or_preempt
+from quartermaster.services.capacity.refusals import noting_refusal
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import RankedEntry
 
 
+@noting_refusal("book")
 def create_agreement(
     site: Site,
     caller: Account,

@@ -9,14 +9,14 @@ from quartermaster.market.account_transaction import account_transaction
 from quartermaster.market.pricing import Prices
 from quartermaster.model.agreements.parts import constant_part
 from quartermaster.model.billing.money import InsufficientFunds, rounded
-from quartermaster.model.delivery.bursts import BestEffortUse, PartKey
+from quartermaster.model.delivery.bursts import POLLING_DELAY, BestEffortUse, PartKey
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, HOUR, to_time
 from quartermaster.policy.rules import Rules
 from quartermaster.store.database import Repositories
 
-# Funds and quotas are checked this often, so they must last this long and then for the grace.
+# Funds and quotas are checked this often.
 CHECK_EVERY = timedelta(minutes=1)
 
 
@@ -47,12 +47,14 @@ def refusal(
     now: datetime,
 ) -> QuartermasterError | None:
     """Return why a tenant cannot have this much best effort in all, or None if it can."""
-    pools, end = {pool.name: pool}, now + CHECK_EVERY + pool.grace
+    # They must cover the use since the last check, which is not recorded yet, the use up to the
+    # next one, and then the grace.
+    pools, end = {pool.name: pool}, now + 2 * (CHECK_EVERY + POLLING_DELAY) + pool.grace
     part = constant_part(pool.name, amount, now, end)
     if breach := Rules(records, tenant, pools, now, best_effort=True).refusal([part], True):
         return breach
     bank = records.settings.get().tariff.bank
-    price = Prices(records, pools, now).of_span(pool.name, amount, now, end)
+    price = Prices(records, pools, now).of_span(pool.name, amount, now, end) if bank else None
     if bank is None or price is None:
         return None
     account = records.bank.peek(tenant)

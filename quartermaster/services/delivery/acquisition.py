@@ -14,7 +14,8 @@ from quartermaster.model.time.instants import to_instant
 from quartermaster.model.time.text import format_time
 from quartermaster.model.units import format_amount
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
-from quartermaster.services.delivery.bursts import Asked, BurstStep
+from quartermaster.services.capacity.refusals import noting_refusal
+from quartermaster.services.delivery.bursts import Asked, BurstStep, decide
 from quartermaster.services.delivery.running_parts import PoolView
 from quartermaster.services.delivery.schedules import FOREVER, Schedule, TimedLevel
 from quartermaster.services.delivery.status import deliveries_in, schedules_of
@@ -22,6 +23,7 @@ from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
 
+@noting_refusal("acquire")
 def acquire(
     site: Site, caller: Account, key: str, part: str | None, amount: float, now: datetime
 ) -> Delivery:
@@ -64,11 +66,11 @@ def _adjust(
         after = round_amount(before + change)
         _check_bounds(schedule, level, before, after)
         view, asked = site.view_of(pool.name, PoolView), Asked(PartKey(key, name), after)
-        step = BurstStep(records, view, pool, now, asked=asked)
+        step = decide(records, view, pool, now, asked=asked)
         if change > 0 and (refusal := _refusal(step, asked, schedule, level, before, now)):
             # As far as it is assured, what was refused is a shortfall from now on.
             asked = Asked(asked.key, before, refused=after)
-            BurstStep(records, view, pool, now, asked=asked).changes.write(records)
+            decide(records, view, pool, now, asked=asked).changes.write(records)
             work.commit()
             raise refusal
         step.changes.write(records)

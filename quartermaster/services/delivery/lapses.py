@@ -34,7 +34,10 @@ def lapses(
     for pool, recorded in records.allotments.lapses.by_pool(agreement, first).items():
         enforced = _enforced(records, pool, until)
         if enforced and until - (seen := seen_until(records, agreement, enforced)) > GRACE:
-            recorded = [replace(lapse, end=lapse.end or seen) for lapse in recorded]
+            recorded = [
+                replace(lapse, end=lapse.end or seen) if lapse.cause is Cause.BACK_END else lapse
+                for lapse in recorded
+            ]
             recorded += missed(records, agreement, enforced, max(seen, first), until)
         found += recorded
     found.sort(key=lambda lapse: (lapse.part, lapse.start))
@@ -42,8 +45,8 @@ def lapses(
         replace(lapse, start=max(lapse.start, since), end=lapse.end and min(lapse.end, until))
         for _, of_part in groupby(found, lambda lapse: lapse.part)
         for run in _runs(of_part)
-        if (run[-1].end or until) - run[0].start > GRACE
         for lapse in run
+        if lapse.cause is Cause.CAPACITY or (run[-1].end or until) - run[0].start > GRACE
         if lapse.start < until and since < (lapse.end or FOREVER)
     ]
 
@@ -153,7 +156,7 @@ def _runs(in_order: Iterator[Lapse]) -> Iterator[list[Lapse]]:
         if reached < lapse.start:
             yield run
             run = [lapse]
-        elif run and (run[-1].owed, run[-1].delivered) == (lapse.owed, lapse.delivered):
+        elif run and replace(run[-1], start=lapse.start, end=lapse.end) == lapse:
             run[-1] = replace(run[-1], end=lapse.end)
         else:
             run.append(replace(lapse, start=reached))

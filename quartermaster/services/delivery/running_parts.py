@@ -2,6 +2,8 @@
 
 import threading
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
@@ -11,6 +13,7 @@ from quartermaster.model.delivery.tracking import Acquisition
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import HOUR, SECOND, to_instant
 from quartermaster.planner.bursts.declaration import Declaration, declarations_since
+from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.scanning import DemandTotals
 from quartermaster.services.delivery.schedules import FOREVER, Schedule, TimedLevel
 from quartermaster.services.ledger_cache import CachedLedger
@@ -39,6 +42,10 @@ class RunningPart:
     @property
     def agreed_at(self) -> int:
         return to_instant(self.schedule.agreement.agreed_at)
+
+    @property
+    def created_at(self) -> datetime:
+        return self.schedule.agreement.created_at
 
     def has_run_since(self, time: datetime, now: datetime) -> bool:
         period = next(self.schedule.periods(time, now), None)
@@ -142,15 +149,27 @@ class PoolView:
             if is_current and totals.starts[0] <= start and until <= totals.end:
                 return totals.between(start, until)
         began = time.monotonic()
-        ledger = self._ledger.catch_up(pool, version, records)
-        with ledger.trial():
-            for id in expired:
-                ledger.remove(id)
+        with self._current_ledger(records, pool, now) as ledger:
             totals = ledger.totals(start, max(until, start + SECOND) + HOUR)
         took = time.monotonic() - began
         fresh_until = began + 10 * took if self._totals and took > _SLOW_SECONDS else 0
         self._totals = (pool, version, expired), totals, fresh_until
         return totals.between(start, until)
+
+    def highest_floor(
+        self, records: Repositories, pool: Pool, now: datetime, until: int, dimension: str
+    ) -> float:
+        """Return the most that the floors take of a dimension from now to `until`."""
+        with self._current_ledger(records, pool, now) as ledger:
+            return ledger.highest_floor(to_instant(now), until, dimension)
+
+    @contextmanager
+    def _current_ledger(self, records: Repositories, pool: Pool, now: datetime) -> Iterator[Ledger]:
+        ledger = self._ledger.catch_up(pool, records.pools.version(pool.name), records)
+        with ledger.trial():
+            for id in records.entries.expired(pool.name, now):
+                ledger.remove(id)
+            yield ledger
 
 
 def _look_at(seen: _Seen, pool: Pool, clean_up_time: timedelta, now: datetime) -> None:

@@ -19,7 +19,7 @@ from quartermaster.model.units import format_amount
 from quartermaster.planner.bursts.declaration import declarations_since
 from quartermaster.services.billing.bids import share_in
 from quartermaster.services.capacity.free_capacity import auction_size
-from quartermaster.services.delivery.burst_accounts import BurstAccount, allowance_left
+from quartermaster.services.delivery.bursts.accounts import BurstAccount, allowance_left
 from quartermaster.services.delivery.schedules import Schedule
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -133,7 +133,8 @@ def _with_burst(
     stored = records.bursts.of_agreement(agreement.key).get((delivery.part, pool.name))
     state = stored or BurstState(tenant=agreement.tenant, at=at)
     versions = records.agreements.all_versions(agreement)
-    account = BurstAccount(state, declarations_since(versions, delivery.part, pool, state.at))
+    history = declarations_since(versions, delivery.part, pool, state.at)
+    account = BurstAccount(state, history, pool.assurance)
     account.advance(at, 0 if state.is_stale else state.measured)
     debt = records.bursts.of_pool(pool.name)[1].debts.get(agreement.tenant, 0)
     account.allowance.repay(state.at, debt + account.overdraft)

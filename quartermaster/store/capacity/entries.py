@@ -64,6 +64,8 @@ _DELETE, _SOME = entries.delete().where(_LISTED), select(*_WHOLE).where(_LISTED)
 _IDS_AT_ONCE = 500
 _UPDATE = entries.update().where(_OWNED)
 _ALL = select(*_WHOLE).where(_IN_POOL)
+# Appending "" keeps SQLite on the index of slots. Comparing with it skips the rows without one.
+_HELD = select(*_WHOLE).where(entries.c.slot > "", entries.c.pool + "" == bindparam("in_pool"))
 _CHANGED = (
     select(changes.c.entry_id, *_WHOLE)
     .outerjoin(entries, entries.c.id == changes.c.entry_id)
@@ -118,6 +120,10 @@ class EntryRepository(Repository):
         for first in range(0, len(ids), _IDS_AT_ONCE):
             batch = {"ids": ids[first : first + _IDS_AT_ONCE]}
             yield from map(entry_from, self._connection.execute(_SOME, batch))
+
+    def in_held_slots(self, pool: str) -> list[Entry]:
+        """Return the pool's entries that share a slot: holds, and what they would replace."""
+        return list(map(entry_from, self._connection.execute(_HELD, {"in_pool": pool})))
 
     def snapshot(self, pool: str) -> tuple[int, bytes] | None:
         row = self._connection.execute(select(snapshots).where(snapshots.c.pool == pool)).first()

@@ -19,7 +19,7 @@ from quartermaster.model.notifications import Event
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import HOUR, SECOND, Span, to_instant, to_time
 from quartermaster.services.billing import best_effort
-from quartermaster.services.delivery.burst_accounts import BurstAccount
+from quartermaster.services.delivery.bursts.accounts import BurstAccount
 from quartermaster.services.delivery.lapses import tell_of_shortfall
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.store.database import Repositories
