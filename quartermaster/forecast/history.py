@@ -20,8 +20,10 @@ class History:
     units: str | None = None
     # Job records are exact. For each name: instants, and the amount between each and the next.
     changes: Mapping[str, tuple[Ints, NDArray[np.float64]]] = field(default_factory=dict)
-    # The time for which job records list every job.
+    # The time that job records cover, and within it from the first end to the last start. Only
+    # there do they surely list every job, since an export has the jobs that touch its limits whole.
     span: Span | None = None
+    complete: Span = (0, 0)
 
     def between(self, start: int, end: int) -> "History":
         first, last = self.instants.searchsorted([start, end])

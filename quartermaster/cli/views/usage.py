@@ -132,8 +132,9 @@ def _outlook(pool: PoolReview) -> str:
         return "at risk: it was short too often"
     if pool.kept is None:
         return "unknown: some parts have no samples" if pool.coverage else "no samples"
-    verdict = "kept" if pool.coverage >= pool.assurance else "kept while all parts were measured"
-    return f"{verdict}, by tenants' own reports" if pool.self_reported else verdict
+    if min(pool.coverage, pool.fully_measured) < pool.assurance:
+        return "unknown: only some of the time was measured"
+    return "kept, by tenants' own reports" if pool.self_reported else "kept"
 
 
 def _time_short(pool: PoolReview) -> float | None:

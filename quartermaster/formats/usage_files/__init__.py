@@ -44,13 +44,16 @@ def read_usage(
             series += (bitbrains.read if bitbrains.recognises(table) else samples.read)(table)
         check_cells(sum(len(one.values) for one in series), f"With {path}, the files hold")
         source.close()
+    sampled = {one.name for one in series}
     series += jobs.series(reading)
     if not any(len(one.values) for one in series):
         raise InvalidRequest(
             f"There are no samples in {', '.join(map(str, paths))}. "
             "Export a time in which something ran."
         )
-    history = replace(on_one_grid(series, reading), changes=jobs.changes, span=jobs.span)
+    history = on_one_grid(series, reading)
+    changes = {name: each for name, each in jobs.changes.items() if name not in sampled}
+    history = replace(history, changes=changes, span=jobs.span, complete=jobs.complete)
     for notice in reading.notices:
         notify(notice)
     return history

@@ -53,6 +53,7 @@ class JobRecords:
         self._path = Path()
         # Set by `series`: the time that the records cover, and each owner's exact changes in it.
         self.span: Span | None = None
+        self.complete: Span = (0, 0)
         self.changes: dict[str, tuple[Ints, Floats]] = {}
 
     def add(self, table: Table) -> None:
@@ -132,6 +133,7 @@ class JobRecords:
             reading.note("Jobs that were still running count until the last time in the records.")
         instants = np.arange(first + -first % _STEP, last, _STEP)
         series, self.span = [], (first, last)
+        self.complete = min(last if j.running else j.end for j in jobs), max(j.start for j in jobs)
         for owner in sorted(by_owner, key=natural_order):
             starts, ends, counts = zip(*by_owner[owner], strict=True)
             edges, places = np.unique([first, last, *starts, *ends], return_inverse=True)

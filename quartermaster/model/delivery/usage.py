@@ -79,6 +79,8 @@ class PoolReview:
     # The shares of its parts' running time that were measured, and that only tenants reported.
     coverage: float = 0
     self_reported: float = 0
+    # The share of the time in which all of its uncertain parts were measured at once.
+    fully_measured: float = 0
 
 
 def with_corrections(parts: Iterable[Part], reviews: Iterable[Review]) -> tuple[Part, ...]:

@@ -88,6 +88,8 @@ class PoolHistory:
     # When the demand of every uncertain part was known, and when that took tenants' reports.
     measured: list[Span]
     self_reported: list[Span]
+    # When any part ran.
+    running: list[Span]
     # In order of start. Those of one part can overlap if their causes differ.
     shortfalls: list[PartShortfall]
 
@@ -95,6 +97,12 @@ class PoolHistory:
     def coverage(self) -> float:
         """The share of the parts' running time that was measured."""
         return self._share([part.measured_hours for part in self.parts])
+
+    @property
+    def measured_share(self) -> float:
+        """The share of the time with a running part in which the whole pool was measured."""
+        whole = length(self.running)
+        return 1 - length(without(self.running, self.measured)) / whole if whole else 0
 
     @property
     def self_reported_share(self) -> float:
@@ -157,6 +165,7 @@ def pool_history(
         parts=histories,
         demand=TotalDemand(edges, used / widths, wanted / widths),
         measured=known,
+        running=joined(span for part in parts for span in part.running),
         self_reported=without(known, verified),
         shortfalls=sorted(shortfalls, key=lambda s: (s.start, s.agreement.tenant, s.part)),
     )

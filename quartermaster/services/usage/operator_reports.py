@@ -12,17 +12,17 @@ from quartermaster.model import limits
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.bursts import Reading, split_reading
 from quartermaster.model.delivery.usage import Sample, check_samples, check_time
-from quartermaster.model.delivery.usage_steps import NO_STEPS, UsageSource, UsageSteps
+from quartermaster.model.delivery.usage_steps import NO_STEPS, UsageSource, UsageSteps, without
 from quartermaster.model.errors import InvalidRequest, unknown_pool
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.instants import DAY, HOUR, to_instant, to_time
+from quartermaster.model.time.instants import DAY, HOUR, Span, joined, to_instant, to_time
 from quartermaster.model.units import conversion
 from quartermaster.services.site import Site
 from quartermaster.services.usage.past_parts import PastPart, past_parts
 from quartermaster.services.usage.replay_results import ReplayTotals, replay_days
 from quartermaster.services.usage.roll_up import pool_turn
 from quartermaster.services.usage.samples import by_series
-from quartermaster.services.usage.stored_usage import sampled_steps
+from quartermaster.services.usage.stored_usage import read_usage, sampled_steps
 from quartermaster.store.database import Repositories
 from quartermaster.store.usage.series import SeriesKey, chunks
 
@@ -68,16 +68,16 @@ def report_pool_usage(
             "--time-zone; for sacct output, try --by-user."
         )
     usage: dict[SeriesKey, UsageSteps] = {}
-    if history.span:
-        # Job records are complete, so whoever has no job in them is idle.
-        idle = UsageSteps.of(np.array([start]), np.array([end]), np.zeros(1), UsageSource.OPERATOR)
-        usage = {part.series: idle.during(part.running) for part in parts}
     unbooked = {}
     for label, own in owners.items():
         shares = dict(_split(columns[label], own))
         usage |= shares
-        if rest := round(_hours(columns[label]) - sum(map(_hours, shares.values())), 6):
+        if (rest := round(_hours(columns[label]) - sum(map(_hours, shares.values())), 6)) > 0:
             unbooked[label] = rest
+    used = round(sum(map(_hours, usage.values())), 6)
+    if history.span:
+        with site.reading() as records:
+            usage = dict(_from_jobs(records, parts, usage, history.span, history.complete))
     totals = _store(site, pool, usage, now)
     return PoolUsageReport(
         pool=name,
@@ -85,7 +85,7 @@ def report_pool_usage(
         start=to_time(start),
         end=to_time(end),
         parts=sum(bool(len(steps)) for steps in usage.values()),
-        used_unit_hours=round(sum(map(_hours, usage.values())), 6),
+        used_unit_hours=used,
         unmatched=[label for label in columns if label not in owners],
         unbooked_unit_hours=unbooked,
         shortfalls=totals.shortfalls,
@@ -107,6 +107,26 @@ def report_agreement_usage(
         by_pool[series.pool][series] = sampled_steps(instants, used, UsageSource.OPERATOR)
     for name, usage in by_pool.items():
         _store(site, pools[name], usage, now)
+
+
+def _from_jobs(
+    records: Repositories,
+    parts: Sequence[PastPart],
+    usage: Mapping[SeriesKey, UsageSteps],
+    span: Span,
+    complete: Span,
+) -> Iterator[tuple[SeriesKey, UsageSteps]]:
+    """Let a part with no job be idle. Where jobs may be missing, lower nothing that is stored."""
+    first, last = (np.array([instant]) for instant in span)
+    idle = UsageSteps.of(first, last, np.zeros(1), UsageSource.OPERATOR)
+    margins, keys = without([span], joined([complete])), [part.series for part in parts]
+    stored = read_usage(records, keys[0].pool, keys, *span)
+    for part, (key, before) in zip(parts, stored, strict=True):
+        new = usage.get(key, NO_STEPS).over(idle.during(part.running))
+        old = before.packed.where(before.packed.sources == UsageSource.OPERATOR).during(margins)
+        pieces, nth = new.within(old.starts, old.ends)
+        now_used = np.bincount(nth, pieces.lengths * pieces.used, len(old))
+        yield key, old.where(old.lengths * old.used > now_used * (1 + 1e-9)).over(new)
 
 
 def _store(
@@ -155,6 +175,9 @@ def _owners(
     identities = setup.identities if setup else {}
     # By rank: a tenant's identity, its own name, an agreement, and one part of an agreement.
     ranks: list[dict[str, list[PastPart]]] = [defaultdict(list) for _ in range(4)]
+    for account in records.accounts.all():
+        # Even with no part, a tenant is not to be taken for another's agreement of that name.
+        ranks[0][identities.get(account.name, account.name).casefold()] = []
     for part in parts:
         agreement, tenant = part.agreement, part.agreement.tenant
         own = [agreement.key, agreement.agreement_id, f"{tenant}/{agreement.agreement_id}"]
@@ -170,8 +193,7 @@ def _owners(
     matches: list[tuple[int, str, list[PastPart]]] = []
     for name in names:
         nth = next((n for n, rank in enumerate(ranks) if name.casefold() in rank), None)
-        if nth is not None:
-            found = ranks[nth][name.casefold()]
+        if nth is not None and (found := ranks[nth][name.casefold()]):
             if nth > 1 and len({part.agreement.key for part in found}) > 1:
                 raise InvalidRequest(
                     f"Several agreements are called {name!r:.80}. Write TENANT/AGREEMENT."

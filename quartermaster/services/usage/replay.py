@@ -189,7 +189,7 @@ class Replay:
                         queue, bursts[queue].tolist(), held[queue].tolist(), strict=True
                     )
                 ]
-                grants, _ = grant_bursts(Room({None: float(rooms[column])}), requests)
+                grants, _ = grant_bursts(Room({None: float(rooms[column])}, {}), requests)
                 held, reached = np.zeros(len(parts)), end
                 held[queue] = [grant.amount for grant in grants]
                 short = np.flatnonzero(held < bursts - _SLACK).tolist()

@@ -67,6 +67,7 @@ def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview],
                 kept=history.kept,
                 coverage=history.coverage,
                 self_reported=history.self_reported_share,
+                fully_measured=history.measured_share,
             )
         )
     return pool_reviews, reviewed

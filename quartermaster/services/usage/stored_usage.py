@@ -130,10 +130,10 @@ def live_steps(
         slot_ends = (instants // SAMPLE_STEP + 1) * SAMPLE_STEP
         ends = np.where(following <= slot_ends + _LATEST_READING, following, slot_ends)
         for last in (closes[opens.searchsorted(instants, "right") - 1], seen_at):
-            # The newest reading stands for a moment at least, so that it shows at once.
-            ends = np.where(
-                instants <= last, np.minimum(ends, np.maximum(last, instants + 1)), ends
-            )
+            ends = np.where(instants <= last, np.minimum(ends, last), ends)
+        # A reading that has just been taken has lasted no time, but a review shows it at once.
+        if instants[-1] == seen_at and end == NEVER:
+            ends[-1] = max(ends[-1], seen_at + 1)
         steps[id] = UsageSteps.of(instants, ends, used, UsageSource.LIVE, waiting)
     return steps
 

@@ -73,3 +73,18 @@ def test_the_operator_sees_everyone_the_risk_and_the_shares(run, start):
     assert "4 of 7 nodes" in run("usage show web --data site")
     assert 'Did you mean "compute"' in run("usage shares comptue --data site", status=2)
     assert "1 to 366 days" in run("usage show --days 0 --data site", status=2)
+
+
+def test_the_operator_reports_a_pool_and_partial_reports_keep_no_promise(run, start):
+    write(start, "1,3", "alice,zoe")
+    assert "with no part in the pool at that time: zoe." in run(
+        "usage report --pool compute usage.csv --data site"
+    )
+    table = run("usage show --data site")
+    assert "unknown: some parts have no samples" in table
+    assert "kept" not in table
+    write(start, 1, "bob")
+    outcome = run("usage report --pool compute usage.csv --data site --json")
+    assert (outcome["parts"], outcome["used_unit_hours"], outcome["unmatched"]) == (1, 48, [])
+    assert "kept" in run("usage show --data site")
+    assert "or give --pool" in run("usage report usage.csv --data site", status=2)
