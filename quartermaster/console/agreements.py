@@ -75,7 +75,8 @@ def show(key: str) -> ResponseReturnValue:
         deliveries=[
             each
             for each in context.service.deliveries(agreement)
-            if each.state != "Completed" and (each.enforced or each.acquired or each.problem)
+            if each.state != "Completed"
+            and (each.enforced or each.acquired or each.problem or each.allowance)
         ],
         verdicts=verdicts_for_terms(agreement.foreign, verdicts(site, agreement, now)),
         guarantees=guarantees_in(agreement.foreign),

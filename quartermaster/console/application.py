@@ -67,13 +67,16 @@ def create_console(
     )
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.add_template_filter(format_amount, "amount")
-    for each in (times.when, times.as_typed, times.in_viewers_zone, describe_length):
+    for each in (times.when, times.as_typed, times.in_viewers_zone):
+        app.add_template_filter(each)
+    for each in (times.time_left, describe_length):
         app.add_template_filter(each)
     app.jinja_env.globals.update(
         tomorrow_at=times.tomorrow_at,
         terms_of=terms.terms_of,
         quantity_in=terms.quantity_in,
         amount_in=terms.amount_in,
+        amount_of=terms.amount_of,
     )
     for module in (sessions, pools, calendars, booking, agreements, accounts, operator):
         app.register_blueprint(module.pages)

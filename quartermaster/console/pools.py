@@ -1,4 +1,4 @@
-"""What the site offers, and how full each pool will be."""
+"""What the site offers, and how full each pool was and will be."""
 
 from contextlib import suppress
 from datetime import date
@@ -8,12 +8,15 @@ from flask.typing import ResponseReturnValue
 
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, page_of
-from quartermaster.console.timelines import ZOOMS, Period, Timeline
+from quartermaster.console.timelines import ZOOMS, Period, Timeline, worst_of
 from quartermaster.model.errors import InvalidRequest, LimitReached, unknown_pool
 from quartermaster.model.time.instants import MICROSECOND
 from quartermaster.model.units import format_amount
 from quartermaster.planner.timeline.outlook import Bucket
+from quartermaster.services.capacity.past_plan import past_outlook
 from quartermaster.services.capacity.pools import outlook
+from quartermaster.services.delivery.meters import meter_health
+from quartermaster.services.usage.measured_demand import measured_demand
 
 pages = Blueprint("pools", __name__)
 
@@ -44,9 +47,13 @@ def pool(name: str) -> ResponseReturnValue:
     if (span := request.args.get("span", "week")) not in ZOOMS:
         abort(404, "A timeline shows a day, a week or a month.")
     period = Period(form.optional("date", _date) or today, ZOOMS[span], context.zone)
-    buckets = None
+    site, now, times = context.site, context.now, period.every(period.zoom.bucket)
+    buckets, past, measured, timeline = [], [], [], None
     with suppress(LimitReached):
-        buckets = outlook(context.site, name, period.every(period.zoom.bucket), context.now)
+        buckets = outlook(site, name, times, now)
+        past = past_outlook(site, pools[name], times, now)
+        measured = measured_demand(site, pools[name], times[0], times[-1], period.zoom.sample, now)
+        timeline = Timeline(period, [*past, *buckets], measured, pools[name].capacity)
     return render_template(
         "pool.html",
         pool=pools[name],
@@ -56,7 +63,11 @@ def pool(name: str) -> ResponseReturnValue:
         period=period,
         today=today,
         buckets=buckets,
-        timeline=Timeline(period, buckets, pools[name].capacity) if buckets else None,
+        past=past,
+        measured=measured,
+        worst=worst_of(buckets or past) if buckets or past else None,
+        timeline=timeline,
+        meter=meter_health(site, now).get(name) if context.is_operator else None,
     ), form.status
 
 

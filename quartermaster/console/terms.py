@@ -1,5 +1,6 @@
 """A part's terms as lines for a page."""
 
+import re
 from calendar import day_abbr
 from collections import defaultdict
 from datetime import timedelta
@@ -55,6 +56,12 @@ def quantity_in(quantity: Quantity, pool: str | None) -> str:
 
 def amount_in(amount: float, pool: str) -> str:
     return quantity_in(Constant(amount), pool)
+
+
+def amount_of(amount: float, units: str) -> str:
+    """Format an amount with its units: "1 node", but "1 Gbit/s" and "1 Mbps"."""
+    is_singular = amount == 1 and re.fullmatch("[A-Za-z]+(?<!bp)s", units)
+    return f"{format_amount(amount)} {units[:-1] if is_singular else units}"
 
 
 def _repeats(part: Part, *, with_quantities: bool) -> str | None:

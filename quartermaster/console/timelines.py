@@ -1,7 +1,8 @@
 """The days that a pool's page shows, and the shapes of its chart."""
 
 import math
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import groupby
@@ -9,6 +10,7 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from quartermaster.planner.timeline.outlook import Bucket
+from quartermaster.services.usage.measured_demand import MeasuredStep
 
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
 # The side of the square in which paths are drawn. The page stretches it to fit.
@@ -25,6 +27,11 @@ class Zoom(NamedTuple):
     # Between labels of the time axis.
     label: timedelta
     label_format: str
+
+    @property
+    def sample(self) -> timedelta:
+        """The step in which measured demand is drawn."""
+        return self.bucket / 3
 
 
 ZOOMS = {
@@ -52,6 +59,16 @@ class Period:
         groups = groupby(buckets, lambda bucket: sum(start <= bucket.start for start in starts))
         return [worst_of(list(group)) for _, group in groups]
 
+    def measured_rows(self, steps: Sequence[MeasuredStep]) -> list[MeasuredStep]:
+        """Return the highest demand that was measured in each row of the table."""
+        starts, rows = self.every(self.zoom.row), []
+        for nth, group in groupby(steps, lambda step: bisect_right(starts, step.start)):
+            own = list(group)
+            highest = max((step.demand for step in own if step.demand is not None), default=None)
+            is_short = any(step.is_short for step in own)
+            rows.append(MeasuredStep(starts[nth - 1], starts[nth], highest, is_short))
+        return rows
+
 
 def worst_of(buckets: Sequence[Bucket]) -> Bucket:
     return Bucket(
@@ -69,18 +86,29 @@ def worst_of(buckets: Sequence[Bucket]) -> Bucket:
 class Timeline:
     """A pool's chart: paths in a square, and labels in percent so that they keep their size."""
 
-    def __init__(self, period: Period, buckets: Sequence[Bucket], capacity: float) -> None:
+    def __init__(
+        self,
+        period: Period,
+        buckets: Sequence[Bucket],
+        measured: Sequence[MeasuredStep],
+        capacity: float,
+    ) -> None:
         self._start, self._end = period.every(period.zoom.length)
-        self._xs = [round(_SIDE * self._across(bucket.start), 1) for bucket in buckets]
-        self.worst = worst_of(buckets)
-        highest = max(capacity, min(self.worst.peaks, _MOST_CAPACITIES * capacity)) or 1
+        self._xs = [self._x(bucket.start) for bucket in buckets]
+        amounts = [*(bucket.peaks for bucket in buckets), *(step.demand or 0 for step in measured)]
+        highest = max(capacity, min(max(amounts), _MOST_CAPACITIES * capacity)) or 1
         self._top = 1.08 * highest
-        self.past = self._xs[0]
+        # Where the past ends, and where the plan begins.
+        self.past = self._x(measured[-1].end) if measured else 0
+        self.planned = self._xs[0] if buckets else float(_SIDE)
         self.expected = self._steps([bucket.expected for bucket in buckets])
         self.needed = self._steps([bucket.needed for bucket in buckets])
         self.peaks = self._steps([bucket.peaks for bucket in buckets])
         self.usable = self._steps([capacity - bucket.maintenance for bucket in buckets])
         self.capacity = self._y(capacity)
+        self.measured = self._broken_steps(measured)
+        self.gaps = self._spans(measured, lambda step: step.demand is None)
+        self.shortfalls = self._spans(measured, lambda step: step.is_short)
         step = _round_step(self._top / 6)
         levels = (nth * step for nth in range(int(self._top / step) + 1))
         self.levels = [(f"{self._y(level) / _SIDE:.2%}", _short(level)) for level in levels]
@@ -93,13 +121,37 @@ class Timeline:
     def _across(self, at: datetime) -> float:
         return (at - self._start) / (self._end - self._start)
 
+    def _x(self, at: datetime) -> float:
+        return round(_SIDE * self._across(at), 1)
+
     def _y(self, amount: float) -> float:
         return round(_SIDE * (1 - min(amount / self._top, 1.1)), 1)
 
     def _steps(self, amounts: Sequence[float]) -> str:
+        if not amounts:
+            return f"M{_SIDE} {_SIDE}"
         runs = groupby(zip(self._xs, map(self._y, amounts), strict=True), lambda point: point[1])
         (x, y), *turns = (next(run) for _, run in runs)
         return f"M{x:g} {y:g}" + "".join(f"H{x:g}V{y:g}" for x, y in turns) + f"H{_SIDE}"
+
+    def _broken_steps(self, steps: Sequence[MeasuredStep]) -> str:
+        """Return a path that is lifted wherever demand was not measured."""
+        path, is_lifted = "", True
+        for y, run in groupby(steps, lambda s: None if s.demand is None else self._y(s.demand)):
+            if y is not None:
+                own = list(run)
+                path += f"M{self._x(own[0].start):g} {y:g}" if is_lifted else f"V{y:g}"
+                path += f"H{self._x(own[-1].end):g}"
+            is_lifted = y is None
+        return path
+
+    def _spans(
+        self, steps: Sequence[MeasuredStep], is_chosen: Callable[[MeasuredStep], bool]
+    ) -> list[tuple[str, str]]:
+        """Return the left edge and the width of each run of chosen steps, in percent."""
+        runs = (list(run) for chosen, run in groupby(steps, is_chosen) if chosen)
+        sides = ((self._across(run[0].start), self._across(run[-1].end)) for run in runs)
+        return [(f"{left:.2%}", f"{right - left:.2%}") for left, right in sides]
 
 
 def _round_step(least: float) -> float:

@@ -6,6 +6,8 @@ from datetime import datetime, timedelta
 
 from flask import g
 
+from quartermaster.model.time.text import describe_length
+
 _DATE, _CLOCK = r"\d{4}-\d\d-\d\d", r"\d\d:\d\d(?::[\d.]+)?"
 # What `format_time` and `describe_span` write. Text in quotes is a user's, and is passed over.
 _IN_UTC = re.compile(
@@ -29,6 +31,16 @@ def as_typed(time: datetime) -> str:
     local = time.astimezone(g.zone)
     exact = local if local.fold else local.replace(tzinfo=None)
     return exact.isoformat(" ", "auto" if time.second or time.microsecond else "minutes")
+
+
+def time_left(length: timedelta) -> str:
+    """Say how much of an allowance is left, rounded down so that it promises no more."""
+    hours, rest = divmod(length, timedelta(hours=1))
+    unit = timedelta(minutes=1) if length >= timedelta(minutes=1) else timedelta(seconds=1)
+    words = [
+        describe_length(each) for each in (timedelta(hours=hours), rest // unit * unit) if each
+    ]
+    return f"{' '.join(words)} left" if words else "used up"
 
 
 def tomorrow_at(clock: str) -> str:

@@ -5,6 +5,7 @@ import pytest
 
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.delivery.guarantees import Availability, Guarantee, Penalty, StartDelay
 from quartermaster.model.settings import Settings
 from quartermaster.services.agreements import approvals
@@ -79,7 +80,7 @@ def test_a_short_delivery_is_said_first_and_guarantees_give_their_figures(
     assert notice.startswith("Delivery: 3 of 4 nodes are there.")
     allotment = yard.delivery(key).allotment
     assert table(page, "Delivery now") == [
-        ["main", "Not ready", "3 nodes", "4 to 4", "0", allotment]
+        ["main", "Not ready", "4 nodes", "3 nodes", "4 to 4", "0", allotment]
     ]
     up, prompt = table(page, "Guarantees")
     assert up[:3] == ["up", "Available 99% of the time; it was 0%", "Violated"]
@@ -135,3 +136,30 @@ def test_an_occurrence_that_is_moved_by_its_day_keeps_its_hours(book, alice):
     assert [row[:2] for row in table(page, "Next occurrences")] == [
         ["Tue 2 Feb 2027, 10:00", "Tue 2 Feb 2027, 18:00"]
     ]
+
+
+def test_a_burst_shows_its_allowance_then_the_take_back_then_best_effort(
+    site, clock, visitor, tmp_path
+):
+    def page_at(hour):
+        for _ in range(2):
+            yard.run(hour)
+        clock.now = yard.now
+        return visitor("alice").get(PAGE + key)
+
+    with enforced(site, tmp_path) as yard:
+        # Its allowance is a fortieth of 8 hours.
+        key = yard.book(once(Pmf(((1, 0.975), (6, 0.025)))))
+        yard.run(9)
+        yard.machines.demand = {"compute": {"alice": 6}}
+        page = page_at(9)
+        assert table(page, "Delivery now")[0][2:4] == ["6 nodes", "6 nodes"]
+        assert "Up to 6 nodes: 12 minutes left" in words(page)
+        assert not page.find_class("notice")
+        yard.run(9 + 4 / 60)
+        assert words(page_at(9 + 8 / 60).find_class("notice")[0]).startswith(
+            "The burst may be taken back from Mon 1 Feb 2027, 09:13. Its floor of 1 node stays"
+        )
+        text = words(page_at(9 + 13 / 60))
+        assert "Up to 6 nodes: used up" in text
+        assert "It has 5 nodes as best effort" in text

@@ -2,16 +2,21 @@ import re
 from dataclasses import replace
 
 import pytest
+from lxml import html
 
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.pools import Pool
+from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.auctions import split
 from tests.support.console import words
+from tests.support.enforcing import enforced
 from tests.support.parts import BOB, HOUR, MONDAY, once
 from tests.support.priced import PRICED
 from tests.support.settings import apply_settings
@@ -20,8 +25,9 @@ PAGE = "/console/pools/compute"
 BURSTY = Pmf(((1, 0.95), (4, 0.05)))
 
 
-def table(page):
-    return {words(row[0]): [*map(words, row[1:])] for row in page.xpath("//tbody/tr")}
+def table(page, id="plan"):
+    rows = page.xpath("//table[@id=$id]/tbody/tr", id=id)
+    return {words(row[0]): [*map(words, row[1:])] for row in rows}
 
 
 @pytest.fixture
@@ -74,12 +80,52 @@ def test_the_day_is_the_viewers_even_when_the_clock_changes(overbooked, visitor)
     assert len(table(alice.get(f"{PAGE}?date=2027-03-28&span=day"))) == 23
 
 
-def test_the_past_is_left_out(overbooked, clock, visitor):
+def test_the_numbers_start_now_while_the_period_lasts(overbooked, clock, visitor):
     clock.now = MONDAY + 16.5 * HOUR
-    alice = visitor("alice")
-    rows = table(alice.get(f"{PAGE}?span=month&date=2027-01-31"))
+    rows = table(visitor("alice").get(f"{PAGE}?span=month&date=2027-01-31"))
     assert (len(rows), next(iter(rows))) == (30, "Mon 1 Feb 2027, 16:30")
-    assert "This week is over" in words(alice.get(f"{PAGE}?date=2027-01-01"))
+
+
+def test_the_past_shows_what_was_booked_then(overbooked, site, clock, visitor):
+    key = create_agreement(site, BOB, Offer((once(2),)), clock.now).key
+    terminate(site, BOB, key, None, MONDAY + 12.1 * HOUR)
+    clock.now = MONDAY + 48 * HOUR
+    page = visitor("alice").get(f"{PAGE}?span=day&date=2027-02-01")
+    rows = {start[-5:]: row for start, row in table(page).items()}
+    assert rows["08:00"] == rows["17:00"] == ["0", "0", "0"]
+    assert rows["11:00"] == ["5.45", "8", "14"]
+    assert rows["12:00"] == rows["16:00"] == ["3.45", "6", "12"]
+    assert [gap.get("width") for gap in page.find_class("gap") if gap.tag == "rect"] == ["100.00%"]
+
+
+def test_a_past_with_too_many_agreements_has_no_plan(overbooked, clock, visitor, monkeypatch):
+    monkeypatch.setattr("quartermaster.services.capacity.past_plan.MOST_AGREEMENTS", 2)
+    clock.now = MONDAY + 48 * HOUR
+    page = visitor("alice").get(f"{PAGE}?span=day&date=2027-02-01")
+    assert "Too much was booked to draw the plan of the past." in words(page)
+    assert table(page) == {}
+
+
+def test_measured_demand_is_drawn_with_its_gaps_and_names_nobody(site, clock, visitor, tmp_path):
+    with enforced(site, tmp_path) as yard:
+        yard.book(once(Pmf(((2, 0.5), (6, 0.5)))), by=BOB)
+        for step in range(9 * 12, 13 * 12 + 1):
+            yard.machines.demand = {"compute": {"bob": 6 if 10 * 12 <= step < 11 * 12 else 2}}
+            # No server runs from 11:30 to 12:30.
+            if not 11.5 * 12 < step < 12.5 * 12:
+                for _ in range(2):
+                    yard.run(step / 12)
+    clock.now = yard.now
+    page = visitor("alice").get(f"{PAGE}?span=day&date=2027-02-01")
+    # One node is 92.59 high, and an hour 41.67 wide.
+    (path,) = page.xpath("//path[@class='measured']/@d")
+    assert path == "M375 814.8H416.7V444.4H458.3V814.8H479.2M520.8 814.8H541.7"
+    gaps = [(gap.get("x"), gap.get("width")) for gap in page.xpath("//rect[@class='gap']")]
+    assert gaps == [("0.00%", "37.50%"), ("47.92%", "4.17%")]
+    rows = table(page, "measured")
+    assert rows["Mon 1 Feb 2027, 08:00"] == ["Not measured", "Not known"]
+    assert rows["Mon 1 Feb 2027, 10:00"] == ["6", "No"]
+    assert "bob" not in html.tostring(page, encoding="unicode")
 
 
 @pytest.mark.parametrize("typed", ["31/02/2027", "9999-12-31", "0001-01-01", "<b>"])
@@ -121,3 +167,10 @@ def test_many_pools_are_paged(site, clock, visitor):
     alice = visitor("alice")
     (more,) = alice.get("/").xpath("//a[@rel='next']/@href")
     assert alice.get(more).xpath("//h2/a/text()") == ["p50"]
+
+
+def test_only_operators_are_told_of_a_meter_that_nobody_polls(site, visitor, operator):
+    meter = PrometheusMeter(url="http://127.0.0.1", query="demand")
+    apply_settings(site, Settings(meters={"compute": meter}))
+    assert "No server is polling this meter" in words(operator.get(PAGE))
+    assert "meter" not in words(visitor("alice").get(PAGE))
