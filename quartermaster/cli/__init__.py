@@ -38,6 +38,7 @@ from quartermaster.cli.tenant import (
     listing,
     quotes,
     receipts,
+    report,
     tickets,
     usage,
 )
@@ -111,13 +112,14 @@ _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
         "Change": [booking.change, booking.renew, booking.cancel],
         "Use": [experts.script, delivery.acquire, delivery.release, _USAGE],
         "Keep track": [
+            report.report,
             account.entitlements,
             account.balance,
             delivery.subscribe,
             delivery.unsubscribe,
         ],
     },
-    "Operators (with --data or --database, as also for pools, list and show)": {
+    "Operators (with --data or --database, as for pools, list, show and report)": {
         "Set up": [apply.apply, _USER, serve.serve, _KEY, _GLUE],
         "Decide": [approvals.approve, approvals.reject, _MAINTENANCE],
         "Watch": [status.audit, status.enforcement, _SHARING, status.peers],

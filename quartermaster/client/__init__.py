@@ -26,6 +26,7 @@ from quartermaster.model.agreements.requirements import Requirement, ZoneRule
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.billing.money import Balance, InsufficientFunds, OverBudget, StatementLine
 from quartermaster.model.billing.prices import AuctionState, BidShare, Price
+from quartermaster.model.delivery.bursts import AllowanceLeft
 from quartermaster.model.delivery.guarantees import (
     Availability,
     Guarantee,
@@ -34,6 +35,7 @@ from quartermaster.model.delivery.guarantees import (
     StartDelay,
     Verdict,
 )
+from quartermaster.model.delivery.report import PoolReport, Report
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample, Share
 from quartermaster.model.errors import (
@@ -66,6 +68,7 @@ __all__ = [
     "Agreement",
     "AgreementHandle",
     "AgreementIdInUse",
+    "AllowanceLeft",
     "Alternative",
     "ApprovalRequired",
     "AuctionState",
@@ -110,6 +113,7 @@ __all__ = [
     "Poisson",
     "PolicyRefused",
     "Pool",
+    "PoolReport",
     "Preference",
     "Price",
     "Proposal",
@@ -120,6 +124,7 @@ __all__ = [
     "Receipt",
     "Recurrence",
     "Reply",
+    "Report",
     "Requirement",
     "ResourceUnknown",
     "Review",

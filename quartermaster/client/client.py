@@ -24,6 +24,7 @@ from quartermaster.model.agreements.agreement import Offer, Summary
 from quartermaster.model.agreements.negotiations import Reply, best_ranked
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
+from quartermaster.model.delivery.report import Report
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
@@ -67,6 +68,13 @@ class Client:
     def statement(self, start: Time, end: Time) -> list[StatementLine]:
         """Return your account's transactions from `start` up to `end`, oldest first."""
         return self._operations.statement(to_time(start, "start"), to_time(end, "end"))
+
+    def report(self, start: Time | None = None, end: Time | None = None) -> Report:
+        """Return whether your pools kept their promise, and your use. By default, this month."""
+        return self._operations.report(
+            None if start is None else to_time(start, "start"),
+            None if end is None else to_time(end, "end"),
+        )
 
     def reserve(
         self,

@@ -16,6 +16,7 @@ from quartermaster.model.agreements.negotiations import Proposal, Reply
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import AuctionState, BidShare
 from quartermaster.model.delivery.guarantees import Verdict
+from quartermaster.model.delivery.report import Report
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample, check_days
 from quartermaster.model.errors import BadSignature, InvalidOffer, ResourceUnknown, Unavailable
@@ -24,7 +25,7 @@ from quartermaster.model.notifications import Endpoint, Event
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import in_utc
-from quartermaster.wire.agreement import availability, billing, properties
+from quartermaster.wire.agreement import availability, billing, properties, report
 from quartermaster.wire.agreement.creation import Commit, write_create
 from quartermaster.wire.agreement.degradations import DEGRADATION, DEGRADED_AGREEMENT
 from quartermaster.wire.agreement.delivery import DELIVERY, read_delivery, write_adjustment
@@ -79,6 +80,10 @@ class Operations:
     def statement(self, start: datetime, end: datetime) -> list[StatementLine]:
         message = billing.write_get_statement(start, end)
         return billing.read_statement(self._send(self._factory, "GetStatement", message))
+
+    def report(self, start: datetime | None, end: datetime | None) -> Report:
+        message = report.write_get_report(start, end)
+        return report.read_report(self._send(self._factory, "GetReport", message))
 
     def create(
         self,

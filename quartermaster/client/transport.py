@@ -27,6 +27,7 @@ _IDEMPOTENT = frozenset(
         "GetMultipleResourceProperties",
         "GetAvailability",
         "GetStatement",
+        "GetReport",
         "ReviewUsage",
         "CreateAgreement",
         "CreatePendingAgreement",

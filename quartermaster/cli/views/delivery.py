@@ -1,8 +1,10 @@
 """Print an agreement's deliveries, guarantee verdicts, degradations and alternatives."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
 from decimal import Decimal
-from itertools import count
+from itertools import count, dropwhile
 
 import typer
 
@@ -14,7 +16,7 @@ from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.units import format_amount
 
-_CUTS_SHOWN = 10
+_CUTS_SHOWN, _LAYERS_SHOWN = 10, 3
 
 
 def print_deliveries(deliveries: Sequence[Delivery]) -> None:
@@ -31,6 +33,47 @@ def print_deliveries(deliveries: Sequence[Delivery]) -> None:
     )
     headings = ["Part", "Service", "Floor", "Acquired", "Peak", "Delivered", "Allotment", "Problem"]
     print_table(headings, rows)
+    _print_bursts(deliveries)
+
+
+def _print_bursts(deliveries: Sequence[Delivery]) -> None:
+    if lines := [line for each in deliveries for line in _burst_lines(each)]:
+        typer.echo("\n" + "\n".join(map(visible, lines)))
+
+
+def _burst_lines(delivery: Delivery) -> Iterator[str]:
+    def amount(value: float) -> str:
+        # "1 node", but "1 Gbit/s" and "1 Mbps".
+        is_word = value == 1 and re.fullmatch("[A-Za-z]+(?<!bp)s", delivery.units)
+        return f"{format_amount(value)} {delivery.units[:-1] if is_word else delivery.units}"
+
+    part = f'Part "{delivery.part}"'
+    if delivery.demand > delivery.delivered:
+        yield f"{part} wants {amount(delivery.demand)}."
+    if left := [each for each in delivery.allowance if each.left]:
+        # A distribution can have dozens of layers. Its lowest and its highest tell the most.
+        shown = left if len(left) <= _LAYERS_SHOWN else [left[0], left[len(left) // 2], left[-1]]
+        spans = (f"up to {amount(each.amount)} for {length_text(each.left)} more" for each in shown)
+        yield f"{part} is assured of bursts {', and '.join(spans)}."
+    elif delivery.allowance or delivery.best_effort:
+        yield f"{part} has no allowance left, so a burst is best effort."
+    if delivery.best_effort:
+        yield (
+            f"Warning: {part.replace('P', 'p', 1)} has {amount(delivery.best_effort)} as best "
+            "effort, which costs the pool's price by the hour, counts in quotas and can be taken "
+            "back. `quartermaster report` has the cost so far."
+        )
+    if delivery.reclaim_at:
+        yield f"{part} can lose its burst from {utc_text(delivery.reclaim_at)}."
+
+
+def length_text(length: timedelta) -> str:
+    """Write a length in its two largest units, rounded down: `1 day 9 hours`."""
+    minutes, seconds = divmod(length.seconds, 60)
+    counts = {"day": length.days, "hour": minutes // 60, "minute": minutes % 60, "second": seconds}
+    largest = list(dropwhile(lambda pair: not pair[1], counts.items()))[:2]
+    words = (f"{number} {unit}{'' if number == 1 else 's'}" for unit, number in largest if number)
+    return " ".join(words) or "under a second"
 
 
 def print_outcome(
@@ -40,6 +83,7 @@ def print_outcome(
     if shown := [each for each in deliveries if each.enforced or each.acquired]:
         typer.echo()
         print_deliveries(shown)
+    _print_bursts([each for each in deliveries if each not in shown])
     if verdicts:
         typer.echo()
         known = {f.guarantee.name: f.guarantee for f in agreement.foreign if f.guarantee}

@@ -4,6 +4,7 @@ from functools import cache
 
 from quartermaster.formats.glue.publishing import publish
 from quartermaster.formats.glue.xml import DIRECTORY, write_xml
+from quartermaster.model.accounts import Role
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
@@ -12,6 +13,7 @@ from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation, key_
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
 from quartermaster.services.billing import bank, bids
+from quartermaster.services.delivery.report import delivery_report
 from quartermaster.wire.addressing import add_reference
 from quartermaster.wire.agreement.availability import (
     ENTITLEMENT,
@@ -32,6 +34,7 @@ from quartermaster.wire.agreement.billing import (
 from quartermaster.wire.agreement.creation import read_create
 from quartermaster.wire.agreement.degradations import DEGRADED_AGREEMENT
 from quartermaster.wire.agreement.properties import Properties, write_summary
+from quartermaster.wire.agreement.report import GET_REPORT, read_get_report, write_report
 from quartermaster.wire.agreement.templates import write_template
 from quartermaster.wire.elements import Element, new, tag_of
 from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RP
@@ -90,6 +93,12 @@ def _get_statement(call: Call) -> Element:
     return write_statement(list(lines))
 
 
+def _get_report(call: Call) -> Element:
+    start, end = read_get_report(call.message)
+    tenant = None if call.caller.role is Role.OPERATOR else call.caller.name
+    return write_report(delivery_report(call.site, start, end, tenant, call.now))
+
+
 OPERATIONS = (
     Operation(WSAG("CreateAgreementInput"), _create),
     Operation(_PENDING, _create),
@@ -97,6 +106,7 @@ OPERATIONS = (
     Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
     Operation(QMB("GetAvailability"), _get_availability),
     Operation(GET_STATEMENT, _get_statement),
+    Operation(GET_REPORT, _get_report),
     SUBSCRIBE,
     *ticket.FACTORY_OPERATIONS,
 )

@@ -14,10 +14,10 @@ from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.time.text import format_duration, parse_duration
 from quartermaster.wire.agreement.offers import write_context
 from quartermaster.wire.elements import Element, add, child, new, text_of, to_text
-from quartermaster.wire.namespaces import POOL_URI, QM, WSAG, XS
+from quartermaster.wire.namespaces import POOL_URI, QM, QMG, WSAG, XS
 from quartermaster.wire.terms.compositors import write_terms
 
-_TEMPLATE = WSAG("Template")
+_TEMPLATE, _GRACE = WSAG("Template"), QMG("Grace")
 _HOUR = timedelta(hours=1)
 # Each field of Constraints, and its element: min_length is qm:minLength.
 _LIMITS = {field: field[:3] + field[4:].title() for field in asdict(Constraints())}
@@ -30,6 +30,9 @@ def write_template(pool: Pool, now: datetime, tag: str = _TEMPLATE) -> Element:
     context = write_context(None)
     add(context, WSAG("TemplateId"), pool.name)
     _add_facts(add(context, QM("Pool")), pool)
+    # Beside qm:Pool, whose type cannot be extended.
+    grace = etree.SubElement(context, _GRACE, nsmap={QMG.prefix: QMG.uri})
+    grace.text = format_duration(pool.grace)
     template.extend([context, write_terms(Option((_example_part(pool, now),)))])
     _add_constraints(add(template, WSAG("CreationConstraints")), pool)
     return template
@@ -94,6 +97,7 @@ def _add_item(section: Element, name: str, path: str, base: str, facets: dict[st
 
 def read_pool(template: Element) -> Pool:
     facts = child(child(template, WSAG("Context")), QM("Pool"))
+    grace = template.findtext(f"{WSAG('Context')}/{_GRACE}")
     return Pool(
         name=text_of(facts, QM("name")),
         capacity=float(text_of(facts, QM("capacity"))),
@@ -109,6 +113,8 @@ def read_pool(template: Element) -> Pool:
         },
         constraints=_read_constraints(template),
         approval=facts.findtext(QM("approval"), "").strip() in ("true", "1"),
+        # A site that states none gives no notice.
+        grace=parse_duration(grace or "PT0S", "A pool's grace"),
     )
 
 
