@@ -1,4 +1,4 @@
-"""A real Kubernetes control plane in a temporary folder, on loopback. It has no nodes."""
+"""A real Kubernetes control plane in a temporary folder, on loopback. No pod really runs."""
 
 import json
 import secrets
@@ -17,7 +17,8 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from tests.support.daemons import daemon, free_ports, listens
 from tests.support.processes import eventually
 
-_RIGHTS = Path(__file__).parents[2] / "examples" / "kubernetes-rbac.yaml"
+EXAMPLES = Path(__file__).parents[2] / "examples"
+_PROGRAMS = ("etcd", "kube-apiserver", "kube-controller-manager", "kube-scheduler", "kubectl")
 
 
 @dataclass(frozen=True)
@@ -81,11 +82,45 @@ class RunningKubernetes:
     def admits(self, namespace, name, spec=None, **requested):
         """Makes the pod, unless a quota forbids it."""
         eventually(lambda: all(map(_is_in_force, self.quotas(namespace))))
-        container = {"name": "main", "image": "none", "resources": {"requests": requested}}
-        pod = {"metadata": {"name": name}, "spec": {"containers": [container], **(spec or {})}}
-        reply = self.request("POST", f"/api/v1/namespaces/{namespace}/pods", pod)
+        reply = self.create_pod(namespace, name, spec, **requested)
         assert reply.ok or "exceeded quota" in reply.text, reply.text
         return reply.ok
+
+    def create_pod(self, namespace, name, spec=None, query="", **requested):
+        container = {"name": "main", "image": "none", "resources": {"requests": requested}}
+        pod = {"metadata": {"name": name}, "spec": {"containers": [container], **(spec or {})}}
+        return self.request("POST", f"/api/v1/namespaces/{namespace}/pods{query}", pod)
+
+    def add_node(self, name, **capacity):
+        status = {"capacity": {"pods": "110", "memory": "64Gi", **capacity}}
+        self.call("POST", "nodes", {"metadata": {"name": name}, "status": status})
+        # No kubelet will say that it is ready.
+        self.call("PATCH", f"nodes/{name}", {"spec": {"taints": None}})
+
+    def bound(self, namespace):
+        """The pods that have a node, once those that were told to stop have gone."""
+        names = []
+        for pod in self.call("GET", "pods")["items"]:
+            about = pod["metadata"]
+            if "deletionTimestamp" in about:
+                # As a kubelet does when a pod's containers have exited.
+                path = f"/api/v1/namespaces/{about['namespace']}/pods/{about['name']}"
+                self.request("DELETE", path, {"gracePeriodSeconds": 0})
+            elif about["namespace"] == namespace and "nodeName" in pod["spec"]:
+                names.append(about["name"])
+        return names
+
+    def remove_pods_and_nodes(self):
+        for namespace in {
+            pod["metadata"]["namespace"] for pod in self.call("GET", "pods")["items"]
+        }:
+            self.call("DELETE", f"namespaces/{namespace}/pods", {"gracePeriodSeconds": 0})
+        self.call("DELETE", "nodes")
+
+    def scheduler(self):
+        """Runs kube-scheduler for the length of a `with`."""
+        options = ["--kubeconfig=kubeconfig", "--leader-elect=false", "--secure-port=0"]
+        return daemon(["kube-scheduler", *options], self.folder, lambda: True)
 
 
 def _is_in_force(quota):
@@ -96,7 +131,7 @@ def _is_in_force(quota):
 
 @contextmanager
 def running_kubernetes():
-    for program in ("etcd", "kube-apiserver", "kube-controller-manager", "kubectl"):
+    for program in _PROGRAMS:
         if not shutil.which(program):
             pytest.skip(f"Kubernetes is not installed: {program} is not on PATH")
     with TemporaryDirectory(prefix="qm-kubernetes-") as name, ExitStack() as daemons:
@@ -118,6 +153,8 @@ def running_kubernetes():
             *("--service-account-key-file=key.pem", "--service-account-signing-key-file=key.pem"),
             f"--service-account-issuer={cluster.url}",
             "--disable-admission-plugins=ServiceAccount",
+            "--feature-gates=MutatingAdmissionPolicy=true",
+            "--runtime-config=admissionregistration.k8s.io/v1beta1=true",
         ]
         # Without this controller no quota is enforced.
         manager = [
@@ -130,7 +167,9 @@ def running_kubernetes():
             (manager, lambda: True),
         ]:
             daemons.enter_context(daemon(command, folder, is_ready))
-        cluster.kubectl("apply", "--validate=false", "--filename", _RIGHTS)
+        cluster.kubectl(
+            "apply", "--validate=false", "--filename", EXAMPLES / "kubernetes-rbac.yaml"
+        )
         token = cluster.kubectl("create", "token", "quartermaster", "--namespace=quartermaster")
         Path(cluster.token_file).write_text(token)
         yield cluster

@@ -1,7 +1,6 @@
 """Calls to a Kubernetes API server."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +18,17 @@ class Outdated(BackendError):
     """The object was changed, made or deleted since it was read."""
 
 
-@dataclass(frozen=True)
+class Forbidden(BackendError):
+    """The service account lacks a right."""
+
+
 class Api:
-    setup: KubernetesSetup
+    def __init__(self, setup: KubernetesSetup) -> None:
+        self.setup = setup
+        # The calls of a pass share one connection.
+        self._session = requests.Session()
+        # Or a .netrc file would replace the token.
+        self._session.trust_env = False
 
     def items(self, path: str) -> list[Json]:
         return list(self.call("GET", path)["items"])
@@ -29,18 +36,15 @@ class Api:
     def call(self, method: str, path: str, body: Json | None = None) -> Json:
         server = self.setup.server.rstrip("/")
         try:
-            with requests.Session() as session:
-                # Or a .netrc file would replace the token.
-                session.trust_env = False
-                reply = session.request(
-                    method,
-                    f"{server}/api/v1/{path}",
-                    json=body,
-                    headers={"Authorization": f"Bearer {self._token()}"},
-                    verify=self.setup.ca_file or True,
-                    timeout=_CALL_SECONDS,
-                    allow_redirects=False,
-                )
+            reply = self._session.request(
+                method,
+                f"{server}/api/v1/{path}",
+                json=body,
+                headers={"Authorization": f"Bearer {self._token()}"},
+                verify=self.setup.ca_file or True,
+                timeout=_CALL_SECONDS,
+                allow_redirects=False,
+            )
             answer = reply.json()
         except requests.exceptions.SSLError as error:
             raise BackendError(f"Cannot trust {server}; check ca_file. {error}") from None
@@ -54,8 +58,12 @@ class Api:
             )
         if not reply.ok:
             is_gone = reply.status_code == 404 and method in ("PUT", "DELETE")
-            kind = Outdated if reply.status_code == 409 or is_gone else BackendError
-            raise kind(f"Kubernetes refused {method} {path}: {answer.get('message')}")
+            problem = (
+                f"Kubernetes refused {method} {path.partition('?')[0]}: {answer.get('message')}"
+            )
+            if reply.status_code == 409 or is_gone:
+                raise Outdated(problem)
+            raise Forbidden(problem) if reply.status_code == 403 else BackendError(problem)
         return answer
 
     def _token(self) -> str:

@@ -1,24 +1,30 @@
-"""Allotments as ResourceQuotas: one for each pool and namespace, the sum of what is live."""
+"""Allotments as ResourceQuotas: one for each pool and namespace, the sum of the live limits."""
 
 import logging
 import re
+import time
 from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from fractions import Fraction
+from functools import partial
 
 from cachetools.func import ttl_cache
 
 from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.kubernetes.api import Api, Outdated
+from quartermaster.enforcement.kubernetes.demand import measure, readings
 from quartermaster.enforcement.kubernetes.pods import evict
 from quartermaster.enforcement.kubernetes.quotas import (
     QuotaUnits,
     ResourceQuota,
+    Share,
     Shares,
     ceiling,
     quota_name,
-    total,
+    total_amount,
+    total_limit,
 )
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, KubernetesSetup
@@ -31,6 +37,8 @@ _NAMESPACE_RULE = "A namespace has up to 63 lower-case letters, digits and hyphe
 _SERVER = re.compile(r"https://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./:-]*)?", re.ASCII)
 # The quota controller writes to a quota whenever a pod comes or goes.
 _ATTEMPTS = 8
+# After this long, the remaining limits are left to the next pass, so that no floor waits for them.
+_LIMITS_SECONDS = 5
 
 log = logging.getLogger(__name__)
 
@@ -48,6 +56,9 @@ class Kubernetes:
         self._units = QuotaUnits(pool, setup)
         self._name = quota_name(pool.name)
         self._listed = set(setup.identities.values())
+        # By namespace: the quotas as last reported, and what measuring found for the operator.
+        self._cluster: defaultdict[str, list[ResourceQuota]] = defaultdict(list)
+        self._problems: dict[str, str] = {}
 
     def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
         """Report the allotments, and keep a quota in namespaces that have none."""
@@ -55,7 +66,7 @@ class Kubernetes:
         expected = defaultdict(set)
         for each in known:
             expected[each.identity].add(each.name)
-        cluster = self._quotas()
+        cluster = self._cluster = self._quotas()
         states: dict[str, ActualState] = {}
         for namespace in sorted(filter(_NAMESPACE.fullmatch, {*cluster, *self._listed, *expected})):
             quotas = cluster[namespace]
@@ -73,12 +84,30 @@ class Kubernetes:
         return states
 
     def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
-        return {}
+        found, self._problems = dict[str, Reading](), {}
+        for namespace, allotments in _by_namespace(running).items():
+            quotas = self._cluster[namespace]
+            if (own := self._own(quotas, namespace)).is_stored:
+                requested = measure(self._api, own, self._units.keys, now)
+                found |= readings(requested.by_key, allotments, quotas, self._units)
+                if requested.problem:
+                    self._problems[namespace] = requested.problem
+        return found
 
     def keep_headroom(
         self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
     ) -> None:
-        """Nothing to do."""
+        """Bring the quotas to the limits. No room is set aside: tenants' pods preempt for it."""
+        problems, deadline = dict(self._problems), time.monotonic() + _LIMITS_SECONDS
+        for namespace, own in _by_namespace(allotments).items():
+            if time.monotonic() < deadline:
+                try:
+                    self._set_limits(namespace, own, now)
+                except BackendError as error:
+                    problems[namespace] = str(error)
+        if problems:
+            more = f" {len(problems)} namespaces have problems." if len(problems) > 1 else ""
+            raise BackendError(problems[min(problems)] + more)
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
         name, namespace = allotment.name, allotment.identity
@@ -92,14 +121,11 @@ class Kubernetes:
             self._take_from(other, name, now)
         share = self._units.share(allotment)
         quotas = self._rewrite(namespace, lambda shares: shares | {name: share})
-        own = self._own(quotas, namespace)
-        if any(share.get(key, 0) < had for key, had in holders.get(namespace, {}).items()):
-            evict(self._api, namespace, own.hard, now)
-        elif tight := [key for key in own.hard if ceiling(quotas, key) < own.hard[key]]:
-            raise BackendError(
-                f'Another ResourceQuota in "{namespace}" allows less {tight[0]} than is booked. '
-                "Raise it, or take that key out of it."
-            )
+        had = holders.get(namespace, Share()).limit
+        if any(share.limit.get(key, 0) < limit for key, limit in had.items()):
+            evict(self._api, namespace, self._own(quotas, namespace).hard, now)
+        else:
+            self._check_other_quotas(namespace, quotas, total_amount)
 
     def withdraw(self, name: str, now: datetime) -> bool:
         done = [self._take_from(namespace, name, now) for namespace in self._holders(name)]
@@ -108,6 +134,32 @@ class Kubernetes:
     def clean_up(self, allotment: Allotment, now: datetime) -> bool:
         """Do nothing: the next tenant has another namespace."""
         return True
+
+    def _set_limits(self, namespace: str, allotments: list[Allotment], now: datetime) -> None:
+        quotas = self._cluster[namespace]
+        limits = {each.name: self._units.share(each).limit for each in allotments}
+        shares = self._own(quotas, namespace).shares
+        if _with_limits(limits, shares) != shares:
+            quotas = self._rewrite(namespace, partial(_with_limits, limits))
+            self._cluster[namespace] = quotas
+            own = self._own(quotas, namespace)
+            if own.is_exceeded and _is_whole(quotas, own, set(limits)):
+                evict(self._api, namespace, own.hard, now)
+        self._check_other_quotas(namespace, quotas, total_limit)
+
+    def _check_other_quotas(
+        self,
+        namespace: str,
+        quotas: list[ResourceQuota],
+        total: Callable[[list[ResourceQuota], str], Fraction],
+    ) -> None:
+        others = [quota for quota in quotas if not (quota.is_ours or quota.is_scoped)]
+        for key in self._units.keys:
+            if any(key in quota.hard and quota.hard[key] < total(quotas, key) for quota in others):
+                raise BackendError(
+                    f'Another ResourceQuota in "{namespace}" allows less {key} than is booked. '
+                    "Raise it, or take that key out of it."
+                )
 
     def _quotas(self, path: str = "resourcequotas") -> defaultdict[str, list[ResourceQuota]]:
         by_namespace = defaultdict(list)
@@ -119,13 +171,13 @@ class Kubernetes:
         stored = next((quota for quota in quotas if quota.name == self._name), None)
         return stored or ResourceQuota.new(self._name, namespace)
 
-    def _holders(self, name: str) -> dict[str, dict[str, int]]:
+    def _holders(self, name: str) -> dict[str, Share]:
         """Return the allotment's share, by the namespace that has it."""
         own = (self._own(quotas, namespace) for namespace, quotas in self._quotas().items())
         return {quota.namespace: quota.shares[name] for quota in own if name in quota.shares}
 
     def _is_summed(self, quotas: list[ResourceQuota], own: ResourceQuota) -> bool:
-        return own.hard == {key: total(quotas, key) for key in self._units.keys}
+        return own.hard == {key: total_limit(quotas, key) for key in self._units.keys}
 
     def _actual_state(
         self,
@@ -134,20 +186,22 @@ class Kubernetes:
         name: str,
         allotment: Allotment | None,
     ) -> ActualState:
-        share, main = own.shares[name], self._units.main_key
+        share, main = own.shares[name].amount, self._units.main_key
         # What a lower quota keeps from the namespace, its allotments lose in proportion.
         usable = min(
-            ceiling(quotas, key) / granted if (granted := total(quotas, key)) else Fraction(1)
+            min(ceiling(quotas, key) / granted, Fraction(1))
+            if (granted := total_amount(quotas, key))
+            else Fraction(1)
             for key in self._units.keys
         )
         amount = self._units.in_pool_units(share.get(main, 0) * usable)
         if allotment is None:
             return ActualState(amount)
-        is_right = share == self._units.share(allotment)
+        is_right = share == (due := self._units.share(allotment).amount)
         if is_right and usable == 1:
             amount = allotment.amount
         # An amount that differs speaks for itself, and its dimensions differ with it.
-        is_resized = share.get(main) != self._units.share(allotment)[main]
+        is_resized = share.get(main) != due[main]
         is_in_place = own.namespace == allotment.identity and self._is_summed(quotas, own)
         return ActualState(amount, is_in_place and (is_right or is_resized))
 
@@ -157,18 +211,16 @@ class Kubernetes:
         """Keep a quota in the namespace even with no allotment, and its pods within that."""
         if not own.is_stored:
             # With their names, so that the pods of one that has ended meanwhile are still found.
-            self._rewrite(own.namespace, lambda shares: {name: {} for name in expected} | shares)
+            self._rewrite(own.namespace, lambda shares: dict.fromkeys(expected, Share()) | shares)
         elif not self._is_summed(quotas, own):
             self._rewrite(own.namespace, lambda shares: shares)
-        elif own.is_exceeded and own.shares and expected <= own.shares.keys():
-            # Pods that came while the quota was away, judged once all its allotments are back.
-            is_whole = all(share for quota in quotas for share in quota.shares.values())
-            if is_whole:
-                evict(self._api, own.namespace, own.hard, now)
+        elif own.is_exceeded and _is_whole(quotas, own, expected):
+            # Pods that came while the quota was away or was being lowered.
+            evict(self._api, own.namespace, own.hard, now)
 
     def _take_from(self, namespace: str, name: str, now: datetime) -> bool:
         """Withdraw an allotment. Its name stays until its pods are gone, in case of a crash."""
-        quotas = self._rewrite(namespace, lambda shares: shares | {name: {}})
+        quotas = self._rewrite(namespace, lambda shares: shares | {name: Share()})
         if not evict(self._api, namespace, self._own(quotas, namespace).hard, now):
             return False
         self._rewrite(namespace, lambda shares: {k: v for k, v in shares.items() if k != name})
@@ -191,7 +243,7 @@ class Kubernetes:
         own = self._own(found, namespace)
         before = [own, *(quota for quota in found if quota is not own)]
         changed = [own.with_shares(change(own.shares)), *before[1:]]
-        sums = {key: total(changed, key) for key in self._units.keys}
+        sums = {key: total_limit(changed, key) for key in self._units.keys}
         after = [changed[0].with_hard(sums)] + [
             quota.with_hard({key: sums.get(key, had) for key, had in quota.hard.items()})
             if quota.is_ours
@@ -204,6 +256,27 @@ class Kubernetes:
             elif (old.hard, old.shares) != (new.hard, new.shares):
                 self._api.call("PUT", f"{path}/{new.name}", new.document)
         return after
+
+
+def _by_namespace(allotments: list[Allotment]) -> dict[str, list[Allotment]]:
+    grouped = defaultdict(list)
+    for each in allotments:
+        grouped[each.identity].append(each)
+    return grouped
+
+
+def _with_limits(limits: dict[str, dict[str, int]], shares: Shares) -> Shares:
+    """Change the shares' limits. One that is lost or on its way out is not brought back."""
+    return {
+        name: replace(share, limit=limits[name]) if share.amount and name in limits else share
+        for name, share in shares.items()
+    }
+
+
+def _is_whole(quotas: list[ResourceQuota], own: ResourceQuota, expected: set[str]) -> bool:
+    """Whether all of a namespace's allotments are in its quotas, so that pods can be judged."""
+    has_own = bool(own.shares) and expected <= own.shares.keys()
+    return has_own and all(share.amount for quota in quotas for share in quota.shares.values())
 
 
 @ttl_cache(ttl=300)

@@ -10,6 +10,7 @@ from quartermaster.enforcement.kubernetes.api import Api, Json, Outdated
 
 # The most that a pod gets to stop, whatever it asks for: the next tenant is waiting.
 _GRACE_SECONDS = 30
+_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 _SUFFIXES = {
     "": Fraction(1),
     **{letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", start=1)},
@@ -33,11 +34,16 @@ def full_key(key: str) -> str:
     return "pods" if key == "count/pods" else key
 
 
+def counts_pods(key: str) -> bool:
+    """Whether pods use a quota key, and not volume claims or other objects."""
+    return key == "pods" or (key.startswith(("requests.", "limits.")) and key != "requests.storage")
+
+
 def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
     """Delete pods beyond the quota, sparing running ones, then the oldest. True once all fit."""
     path = f"namespaces/{namespace}/pods"
     room = dict(hard)
-    for pod in sorted(_live(api, path, now), key=_seniority):
+    for pod in sorted(live_pods(api, namespace, now), key=_seniority):
         if pod["metadata"].get("deletionGracePeriodSeconds", _GRACE_SECONDS + 1) <= _GRACE_SECONDS:
             continue
         left = {key: amount - usage(pod, key) for key, amount in room.items()}
@@ -49,7 +55,7 @@ def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
         options = {"gracePeriodSeconds": grace, "preconditions": {"uid": pod["metadata"]["uid"]}}
         with suppress(Outdated):
             api.call("DELETE", f"{path}/{pod['metadata']['name']}", options)
-    pods = _live(api, path, now)
+    pods = live_pods(api, namespace, now)
     return all(sum(usage(pod, key) for pod in pods) <= amount for key, amount in hard.items())
 
 
@@ -72,12 +78,11 @@ def usage(pod: Json, key: str) -> Fraction:
     return total + read_quantity(spec.get("overhead", {}).get(resource, "0"))
 
 
-def _live(api: Api, path: str, now: datetime) -> list[Json]:
+def live_pods(api: Api, namespace: str, now: datetime) -> list[Json]:
     """List the pods that count. A finalizer or a lost node can keep one listed past its grace."""
     return [
         pod
-        for pod in api.items(path)
-        if pod["status"].get("phase") not in ("Succeeded", "Failed")
+        for pod in api.items(f"namespaces/{namespace}/pods?fieldSelector={_UNFINISHED}")
         if not (gone := pod["metadata"].get("deletionTimestamp"))
         or now < datetime.fromisoformat(gone)
     ]

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
@@ -16,12 +16,12 @@ from quartermaster.model.errors import InvalidOffer, InvalidSite, did_you_mean
 from quartermaster.model.pools import Pool
 from quartermaster.model.units import conversion
 
-_ANNOTATION = "quartermaster/allotments"
+_AMOUNTS = "quartermaster/allotments"
+# Lists only the allotments that may go above their amounts.
+_LIMITS = "quartermaster/limits"
 _OUR_NAME = re.compile(r"quartermaster-[a-z0-9-]+-[0-9a-f]{8}")
 
-# By allotment and quota key, in thousandths. One that is on its way out has no keys.
-Shares = dict[str, dict[str, NonNegativeInt]]
-_SHARES = TypeAdapter(Shares)
+_BY_ALLOTMENT = TypeAdapter(dict[str, dict[str, NonNegativeInt]])
 # Each kind of key, and the units that Kubernetes counts it in; None for whole things.
 _KEYS = {
     r"(requests|limits)\.cpu": "cores",
@@ -36,6 +36,20 @@ def quota_name(pool: str) -> str:
     """Name a pool's quota. A hash tells apart names that differ in what Kubernetes forbids."""
     plain = re.sub("[^a-z0-9]", "-", pool.lower())
     return f"quartermaster-{plain}-{hashlib.sha256(pool.encode()).hexdigest()[:8]}"
+
+
+@dataclass(frozen=True)
+class Share:
+    """An allotment's part of a quota, in thousandths by key, its pool's main key first.
+
+    One that is on its way out has no keys.
+    """
+
+    amount: dict[str, int] = field(default_factory=dict)
+    limit: dict[str, int] = field(default_factory=dict)
+
+
+Shares = dict[str, Share]
 
 
 @dataclass(frozen=True)
@@ -72,21 +86,33 @@ class ResourceQuota:
     def hard(self) -> Amounts:
         return self._amounts("spec", "hard")
 
+    @cached_property
+    def used(self) -> Amounts:
+        return self._amounts("status", "used")
+
     @property
     def is_exceeded(self) -> bool:
-        used = self._amounts("status", "used")
-        return any(used.get(key, 0) > amount for key, amount in self.hard.items())
+        return any(self.used.get(key, 0) > amount for key, amount in self.hard.items())
 
     @cached_property
     def shares(self) -> Shares:
         try:
-            return _SHARES.validate_json(self._annotations.get(_ANNOTATION, "{}"))
+            amounts, limits = (
+                _BY_ALLOTMENT.validate_json(self._annotations.get(name, "{}"))
+                for name in (_AMOUNTS, _LIMITS)
+            )
         except ValidationError:
             # Someone has edited it. The allotments now look lost, and are put back.
             return {}
+        return {name: Share(amount, limits.get(name, amount)) for name, amount in amounts.items()}
 
     def with_shares(self, shares: Shares) -> "ResourceQuota":
-        annotations = self._annotations | {_ANNOTATION: _SHARES.dump_json(shares).decode()}
+        amounts = {name: share.amount for name, share in shares.items()}
+        limits = {name: each.limit for name, each in shares.items() if each.limit != each.amount}
+        annotations = self._annotations | {
+            _AMOUNTS: _BY_ALLOTMENT.dump_json(amounts).decode(),
+            _LIMITS: _BY_ALLOTMENT.dump_json(limits).decode(),
+        }
         metadata = self.document["metadata"] | {"annotations": annotations}
         return ResourceQuota(self.document | {"metadata": metadata})
 
@@ -103,16 +129,24 @@ class ResourceQuota:
         return {full_key(key): read_quantity(text) for key, text in quantities.items()}
 
 
-def total(quotas: list[ResourceQuota], key: str) -> Fraction:
-    """Sum what all pools have granted of a key. Quotas intersect, so each must allow that."""
-    shares = (share for quota in quotas if quota.is_ours for share in quota.shares.values())
-    return Fraction(sum(share.get(key, 0) for share in shares), 1000)
+def all_shares(quotas: list[ResourceQuota]) -> Shares:
+    """Return the shares of every pool in a namespace."""
+    return {name: each for quota in quotas if quota.is_ours for name, each in quota.shares.items()}
+
+
+def total_amount(quotas: list[ResourceQuota], key: str) -> Fraction:
+    return Fraction(sum(each.amount.get(key, 0) for each in all_shares(quotas).values()), 1000)
+
+
+def total_limit(quotas: list[ResourceQuota], key: str) -> Fraction:
+    """Sum what all pools allow of a key. Quotas intersect, so each must allow that."""
+    return Fraction(sum(each.limit.get(key, 0) for each in all_shares(quotas).values()), 1000)
 
 
 def ceiling(quotas: list[ResourceQuota], key: str) -> Fraction:
-    """Return the most that the namespace can use of its grant, whoever made its quotas."""
+    """Return the most that the namespace can use of its limits, whoever made its quotas."""
     limits = (quota.hard[key] for quota in quotas if key in quota.hard and not quota.is_scoped)
-    return min([total(quotas, key), *limits])
+    return min([total_limit(quotas, key), *limits])
 
 
 class QuotaUnits:
@@ -133,13 +167,28 @@ class QuotaUnits:
             self._factors[key] = self._factor(field, key, pool.dimensions[name].units)
         self.keys = tuple(self._factors)
 
-    def share(self, allotment: Allotment) -> dict[str, int]:
-        """Return the allotment's amounts by quota key, in thousandths (a quota's finest step)."""
+    def share(self, allotment: Allotment) -> Share:
         amounts = dict.fromkeys(self.keys, 0.0) | {self.main_key: allotment.amount}
         for name, key in self._dimensions.items():
             if size := allotment.dimensions.get(name):
                 units = self._pool.dimensions[name].units
                 amounts[key] = size.value * conversion(size.units, units)
+        limits = {
+            key: max(amounts[key], size * allotment.limit)
+            for key, size in self._each(allotment).items()
+        }
+        return Share(self._in_thousandths(amounts), self._in_thousandths(limits))
+
+    def unit_sizes(self, allotment: Allotment) -> dict[str, float]:
+        """Return what one of the allotment's units takes of each key, as Kubernetes counts it."""
+        return {key: size * self._factors[key] for key, size in self._each(allotment).items()}
+
+    def _each(self, allotment: Allotment) -> dict[str, float]:
+        sizes = {key: allotment.each.get(name, 0.0) for name, key in self._dimensions.items()}
+        return {self.main_key: 1.0} | sizes
+
+    def _in_thousandths(self, amounts: dict[str, float]) -> dict[str, int]:
+        """Round up to a quota's finest step."""
         share = {}
         for key, amount in amounts.items():
             step = 1 if key.endswith(".cpu") else 1000

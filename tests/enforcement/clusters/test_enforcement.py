@@ -121,20 +121,20 @@ def test_a_server_keeps_kubernetes_to_a_booking_from_start_to_end(kubernetes, ap
         booking = alice.reserve("compute", {2: 0.5, 6: 0.5}, duration="PT1H")
         delivered(booking, 2)
         assert kubernetes.admits(own, "first", cpu="2")
-        assert not kubernetes.admits(own, "second", cpu="4")
+        assert not kubernetes.admits(own, "second", cpu="5")
         assert not kubernetes.admits(others, "unbooked", cpu="1")
 
         [quota] = kubernetes.quotas(own)
         kubernetes.call("DELETE", f"namespaces/{own}/resourcequotas/{quota['metadata']['name']}")
-        eventually(lambda: kubernetes.limits(own) == ["2"])
-        assert not kubernetes.admits(own, "second", cpu="4")
+        eventually(lambda: kubernetes.limits(own) == ["6"])
+        assert not kubernetes.admits(own, "second", cpu="5")
 
         booking.acquire(4)
         delivered(booking, 6)
         assert kubernetes.admits(own, "second", cpu="4")
         booking.release(3)
-        eventually(lambda: kubernetes.pods(own) == ["first"])
-        assert kubernetes.limits(own) == ["3"]
+        delivered(booking, 3)
+        assert (kubernetes.limits(own), kubernetes.pods(own)) == (["6"], ["first", "second"])
 
         booking.terminate()
         eventually(lambda: kubernetes.pods(own) == [])
