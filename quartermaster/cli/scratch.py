@@ -13,6 +13,7 @@ from tempfile import TemporaryDirectory
 from quartermaster.cli.access import open_site
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.pools import Pool
+from quartermaster.model.settings import Settings
 from quartermaster.services.accounts.management import add_account
 from quartermaster.services.capacity.pools import apply_pools
 
@@ -27,12 +28,14 @@ class ScratchSite:
 
 
 @contextmanager
-def scratch_site(pools: Sequence[Pool], *, port: int = 0) -> Iterator[ScratchSite]:
+def scratch_site(
+    pools: Sequence[Pool], *, port: int = 0, settings: Settings | None = None
+) -> Iterator[ScratchSite]:
     user, password = "demo", secrets.token_hex(12)
     with TemporaryDirectory(prefix="quartermaster-") as folder:
         data = Path(folder)
         with open_site(data, None, create=True) as site:
-            apply_pools(site, pools, datetime.now(UTC))
+            apply_pools(site, pools, datetime.now(UTC), settings=settings)
             add_account(site, user, password)
         serve = [sys.executable, "-m", "quartermaster", "serve", f"--data={data}", f"--port={port}"]
         log = data / "server.log"

@@ -27,10 +27,13 @@ def test_declaring_the_commands_loads_nothing_heavy():
     assert not {"zeep", "spyne", "sqlalchemy", "numpy", "lxml"} & set(loaded)
 
 
-def test_the_demo_overbooks_and_is_then_refused():
+def test_the_demo_overbooks_is_refused_bursts_and_reports():
     output = python(*DEMO[1:], "--once")
     assert re.findall("admitted|refused", output) == ["admitted", "admitted", "refused"]
     assert "0.857" in output
+    assert re.search(r"assured of bursts up to 8 nodes for 23 minutes", output)
+    assert "Nobody went short in 100% of the measured time" in output
+    assert re.search(r"shop +main +8 ", output)
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -28,8 +28,9 @@ from tests.docs.pages import blocks, lines_of
 from tests.support.threads import serving
 
 PASSWORD = "the password that you chose"
-# tests/system/test_installed.py installs the package, and tests/clusters has a real Slurm.
-_TESTED_ELSEWHERE = ("python3 -m venv", ". .venv", "pip install", "sbatch")
+# tests/system/test_installed.py installs the package, and tests/enforcement/clusters has a real
+# Slurm and Kubernetes.
+_TESTED_ELSEWHERE = ("python3 -m venv", ". .venv", "pip install", "sbatch", "kubectl")
 
 
 class Reader:
