@@ -58,7 +58,8 @@ def pool(site, cluster, namespace):
 
 
 @pytest.fixture
-def default_priority(cluster, namespace):
+def default_priority(cluster):
+    namespace = cluster.new_namespace()
     policy = EXAMPLES / "kubernetes-default-priority.yaml"
     cluster.kubectl("apply", "--validate=false", "--filename", policy)
     eventually(lambda: priority_given(cluster, namespace) == 1000)
@@ -155,7 +156,7 @@ def test_plain_pods_reach_their_peak_on_a_busy_cluster_and_are_reported(
 
         def has_burst():
             pool.now = now()
-            return [part for part in pool.report().parts if part.burst_unit_hours]
+            return [part for part in pool.report().parts if part.highest_use == 6]
 
         [part] = eventually(has_burst)
     assert (part.tenant, part.best_effort_unit_hours) == ("alice", 0)
@@ -170,7 +171,7 @@ def test_plain_pods_need_no_class_where_ordinary_ones_have_a_lower_one(cluster, 
     burst_on_a_busy_cluster(cluster, namespace, pool, ordinary={"priorityClassName": "ordinary"})
 
 
-def test_an_outsider_cannot_have_the_priority(cluster, namespace, default_priority):
+def test_an_outsider_cannot_have_the_priority(cluster, default_priority):
     outsider = cluster.new_namespace(bound=False)
     refusal = cluster.create_pod(outsider, "named", BOOKED)
     assert "Only the namespaces of Quartermaster's tenants" in refusal.text
