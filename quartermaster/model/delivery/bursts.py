@@ -7,8 +7,6 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-from quartermaster.model.time.instants import NEVER
-
 # Four whole weeks, so that every weekday counts alike.
 ALLOWANCE_WINDOW = timedelta(days=28)
 # How long a burst can run before the site sees it, and a decision before the back end has it.
@@ -99,8 +97,8 @@ class BurstState:
     acquired: float = 0
     # What it asked for or had taken away, while there is no room for that.
     refused: float = 0
-    # Since when it has waited for an assured burst.
-    waiting_since: int = NEVER
+    # Since when it has waited for each assured amount.
+    waiting: list[tuple[int, float]] = field(default_factory=list)
     # Whether the tenant has acquired or released in this active period.
     is_stated: bool = False
     # Whether the back end has stopped answering, so that `measured` is only the last known.

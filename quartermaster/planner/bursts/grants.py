@@ -7,6 +7,9 @@ from dataclasses import dataclass, field
 from quartermaster.model.delivery.tracking import round_amount
 from quartermaster.planner.overload.rationing import Claim, ration
 
+# Of one part in the queue. Further rises share its last place, which bounds its state.
+_PLACES = 16
+
 
 @dataclass(frozen=True, kw_only=True)
 class BurstRequest:
@@ -25,6 +28,8 @@ class BurstRequest:
     # Whether its best effort stays for now, unless assured demand needs the room.
     in_grace: bool = False
     priority: int = 0
+    # Since when it has waited for each assured amount, ascending.
+    waiting: Sequence[tuple[int, float]] = ()
     # What one unit takes of each other dimension.
     each: Mapping[str, float] = field(default_factory=dict)
 
@@ -53,8 +58,9 @@ class Room:
 def grant_bursts(room: Room, requests: Sequence[BurstRequest]) -> tuple[list[Grant], float]:
     """Return a grant for each request, and how much more best effort there is room for.
 
-    Assured bursts that run come first, then those that wait, then best effort. So best effort
-    changes no assured grant. Waiting requests are served by priority, then in the order given.
+    Assured bursts that run come first, then those that wait: by priority, then oldest first, then
+    in the order given. Parts that want more than their allowance get their assured bursts after
+    that, in the same way. Best effort comes last, so it changes no assured grant.
     """
     count, left = len(requests), dict(room.now)
     soon = {name: room.soon.get(name, math.inf) for name in left}
@@ -78,24 +84,32 @@ def grant_bursts(room: Room, requests: Sequence[BurstRequest]) -> tuple[list[Gra
             soon[name] -= more * size
         return more
 
-    known = [min(each.known, each.held, each.assured) for each in requests]
-    for nth, share in enumerate(_shares(left, known, requests, sizes)):
-        take(nth, share)
-    for nth in queue:
-        running = min(requests[nth].held, requests[nth].assured)
-        if running > known[nth]:
-            give(nth, running)
-        take(nth, min(requests[nth].senior, running - amounts[nth]))
-    lasting = _shares(room.soon, amounts, requests, sizes)
-    lost = [
-        max(has - keeps - each.senior, 0)
-        for has, keeps, each in zip(amounts, lasting, requests, strict=True)
-    ]
-    for nth in queue:
-        give(nth, requests[nth].assured, most(nth, soon))
-    reaches = [
-        round_amount(amounts[nth] + max(min(most(nth), most(nth, soon)), 0)) for nth in range(count)
-    ]
+    lost, reaches = [0.0] * count, [0.0] * count
+    for is_beyond in (False, True):
+        rank = [nth for nth in queue if (requests[nth].wanted > requests[nth].assured) == is_beyond]
+        known, room_soon = [0.0] * count, dict(soon)
+        for nth in rank:
+            known[nth] = min(requests[nth].known, requests[nth].held, requests[nth].assured)
+        shares, running = _shares(left, known, requests, sizes), [0.0] * count
+        for nth in rank:
+            take(nth, shares[nth])
+        for nth in rank:
+            target = min(requests[nth].held, requests[nth].assured)
+            if target > known[nth]:
+                give(nth, target)
+            take(nth, min(requests[nth].senior, target - amounts[nth]))
+            running[nth] = amounts[nth]
+        lasting = _shares(room_soon, running, requests, sizes)
+        turns = [
+            (-requests[nth].priority, since, nth, min(amount, requests[nth].assured))
+            for nth in rank
+            for since, amount in (*requests[nth].waiting, (math.inf, math.inf))
+        ]
+        for _, _, nth, target in sorted(turns):
+            give(nth, target, most(nth, soon))
+        for nth in rank:
+            lost[nth] = max(running[nth] - lasting[nth] - requests[nth].senior, 0)
+            reaches[nth] = round_amount(amounts[nth] + max(min(most(nth), most(nth, soon)), 0))
 
     spare = min(room.spare, soon[None])
     # Best effort stands on top of the assured burst, so it waits until that is whole.
@@ -113,6 +127,17 @@ def grant_bursts(room: Room, requests: Sequence[BurstRequest]) -> tuple[list[Gra
             spare -= give(nth, requests[nth].wanted, min(spare, most(nth, soon)))
     grants = [Grant(has, round_amount(has - lost[n]), reaches[n]) for n, has in enumerate(amounts)]
     return grants, max(round_amount(min(spare, left[None])), 0)
+
+
+def still_waiting(
+    waiting: Sequence[tuple[int, float]], granted: float, assured: float, now: int
+) -> list[tuple[int, float]]:
+    """Update a part's places in the queue. Each rise of its assured demand joins at the back."""
+    places: list[tuple[int, float]] = []
+    for since, amount in (*waiting, (now, assured)):
+        if (amount := min(amount, assured)) > (places[-1][1] if places else granted):
+            places.append((since, amount))
+    return [*places[:-1][: _PLACES - 1], *places[-1:]]
 
 
 def at_most(wanted: float, limit: float) -> float:

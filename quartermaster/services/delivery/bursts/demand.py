@@ -65,9 +65,9 @@ def settle_debts(step: BurstStep) -> None:
             for key in step.running.keys() & step.before.keys():
                 if step.before[key].tenant == tenant:
                     step.account(key)
-    for key, account in sorted(step.accounts.items()):
-        state = account.state
-        if part := step.running.get(key):
-            if (rest := account.allowance.repay(step.now, debts.pop(state.tenant, 0))) > 1e-3:
-                debts[state.tenant] = rest
-            state.assured = round_amount(min(account.status().height, part.width))
+    running = step.accounts.keys() & step.running.keys()
+    for key in sorted(running, key=lambda key: (step.running[key].created_at, key)):
+        account, state = step.accounts[key], step.states[key]
+        if (rest := account.allowance.repay(step.now, debts.pop(state.tenant, 0))) > 1e-3:
+            debts[state.tenant] = rest
+        state.assured = round_amount(min(account.status().height, step.running[key].width))

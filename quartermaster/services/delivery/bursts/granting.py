@@ -8,8 +8,14 @@ import numpy as np
 from quartermaster.model.delivery.bursts import (
     PartKey,
 )
-from quartermaster.model.time.instants import NEVER
-from quartermaster.planner.bursts.grants import BurstRequest, Grant, Room, at_most, grant_bursts
+from quartermaster.planner.bursts.grants import (
+    BurstRequest,
+    Grant,
+    Room,
+    at_most,
+    grant_bursts,
+    still_waiting,
+)
 from quartermaster.services.billing import best_effort
 from quartermaster.services.capacity.free_capacity import FreeCapacity, auction_size, even_share
 from quartermaster.services.delivery.bursts.notices import warn
@@ -22,7 +28,7 @@ def grant(step: BurstStep) -> None:
             _check_funds_and_quotas(step, key)
     states = {key: state for key, state in step.states.items() if key in step.running}
     active = [key for key, state in states.items() if state.wanted or state.refused]
-    active.sort(key=lambda k: (states[k].waiting_since, step.running[k].created_at, k))
+    active.sort(key=lambda k: (step.running[k].created_at, k))
     lends = any(
         s.assured < (step.running[key].width if step.is_self_service else s.wanted)
         for key, s in states.items()
@@ -76,6 +82,7 @@ def _request(step: BurstStep, key: PartKey) -> BurstRequest:
         may_borrow=state.barred is None,
         in_grace=step.now < (state.reclaim_at or step.now + step.grace),
         priority=step.settings.priorities.get(state.tenant, 0),
+        waiting=state.waiting,
         each=state.each,
     )
 
@@ -136,7 +143,7 @@ def _apply(step: BurstStep, key: PartKey, grant: Grant, spare: float) -> None:
         "limit": limit,
         "owed": assured if granted < assured else 0,
         # Only assured demand queues, or waiting for best effort would earn a place ahead of others.
-        "waiting_since": min(state.waiting_since, step.now) if granted < assured else NEVER,
+        "waiting": still_waiting(state.waiting, granted, assured, step.now),
     }
     is_threatened = grant.lasting < granted
     if (

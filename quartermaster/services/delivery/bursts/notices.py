@@ -37,7 +37,8 @@ def warn(
         news = (
             f"runs out of allowance for {amount(min(state.wanted, state.assured))} at "
             f"{format_time(to_time(runs_out))}. From then on, what is above the rest of its "
-            "allowance is best effort: it costs the pool's price, and can be taken back."
+            "allowance is best effort: it costs the pool's price, and can be taken back. "
+            "While it wants more than its allowance, its whole burst yields to other tenants."
         )
         step.changes.tell(key, Event.ALLOWANCE_LOW, news)
     elif grant.lasting >= grant.amount >= held and runs_out > now + step.grace:

@@ -135,6 +135,7 @@ class BurstStep:
         account.owed_until = min(account.owed_until, to_instant(ended))
         if part is None or state.period_end <= self.now:
             state.granted = state.served = state.refused = state.assured = state.limit = 0
+            state.waiting = []
             state.reclaim_at, state.unseen, state.is_stated = None, None, False
         state.stamp, state.protected = stamp, []
         state.due = min(self.now + 12 * HOUR, to_instant(agreement.termination_time))

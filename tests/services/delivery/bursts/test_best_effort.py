@@ -164,6 +164,20 @@ def test_a_burst_within_the_allowance_costs_nothing_more(yard):
     assert (funds(yard), best_effort_hours(yard)) == (booked, 0)
 
 
+def test_who_wants_more_than_its_allowance_yields_its_assured_burst_too(any_yard):
+    yard = any_yard
+    yard.size(10, assurance=0.9)
+    alice = yard.book(once(Pmf(((1, 0.8), (6, 0.19), (7, 0.01))), 0, 100))
+    bob = yard.book(once(bursty(1, 7, 0.05), 0, 100), by=BOB)
+    take(yard, alice, 6, 0)
+    yard.run()
+    with pytest.raises(NoCapacity):
+        take(yard, bob, 6, 0.5, by=BOB)
+    take(yard, bob, 6, 1, by=BOB)
+    assert yard.has(alice, bob) == [3, 7]
+    assert yard.lapses(alice, until=2) == [(1, None, 6, 3)]
+
+
 def test_waiting_for_best_effort_earns_no_place_in_the_queue(yard):
     yard.size(10, assurance=0.5)
     yard.configure(meters={"compute": PrometheusMeter(url="http://127.0.0.1", query="up")})
