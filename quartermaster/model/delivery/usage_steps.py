@@ -143,8 +143,11 @@ def covered(starts: Ints, ends: Ints) -> list[Span]:
     if not len(starts):
         return []
     gaps = np.flatnonzero(starts[1:] != ends[:-1])
-    opens, closes = starts[np.append(0, gaps + 1)], ends[np.append(gaps, -1)]
-    return list(zip(opens.tolist(), closes.tolist(), strict=True))
+    opens, closes = (
+        [int(starts[0]), *starts[gaps + 1].tolist()],
+        [*ends[gaps].tolist(), int(ends[-1])],
+    )
+    return list(zip(opens, closes, strict=True))
 
 
 def without(spans: Sequence[Span], others: Sequence[Span]) -> list[Span]:

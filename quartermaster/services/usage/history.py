@@ -10,7 +10,13 @@ import numpy as np
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.bursts import POLLING_DELAY, PartKey
 from quartermaster.model.delivery.status import Cause, Lapse
-from quartermaster.model.delivery.usage_steps import Floats, UsageSource, UsageSteps, without
+from quartermaster.model.delivery.usage_steps import (
+    Floats,
+    UsageSource,
+    UsageSteps,
+    covered,
+    without,
+)
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import (
     HOUR,
@@ -149,8 +155,8 @@ def pool_history(
         sums += _running_sums(steps, edges)
         sampled += measured
         reported += without(spans, measured)
-        unknown += without(part.uncertain, spans)
-        unmeasured += without(part.uncertain, measured)
+        unknown += without(uncertain := part.uncertain, spans)
+        unmeasured += without(uncertain, measured)
     known = joined([*live, *without(joined(sampled + reported), joined(unknown))])
     verified = joined([*live, *without(joined(sampled), joined(unmeasured))])
     shortfalls = list(_stored_shortfalls(records, pool, parts, first, last, now))
@@ -183,7 +189,8 @@ def _part_history(
     running = part.running
     not_live = without(running, live)
     unknown, unmeasured = (length(without(not_live, spans)) for spans in (sampled, measured))
-    from_files = steps.where(steps.sources == UsageSource.OPERATOR).spans()
+    is_filed = steps.sources == UsageSource.OPERATOR
+    from_files = covered(steps.starts[is_filed], steps.ends[is_filed])
     filed = length(not_live) - length(without(not_live, from_files))
     return PartHistory(
         agreement=part.agreement,
@@ -210,9 +217,13 @@ def _running_sums(steps: UsageSteps, edges: Ints) -> Floats:
         nth = np.maximum(steps.starts.searchsorted(edges, "right") - 1, 0)
         lengths = steps.lengths.astype(float)
         to_come = (steps.ends[nth] - edges).clip(0, lengths[nth])
-        sums[0] = lengths.cumsum()[nth] - to_come
+        # Summing between the edges is much quicker than a running sum over all steps.
+        cuts, place = np.unique(nth + 1, return_inverse=True)
+        opens, count = np.concatenate([[0], cuts[:-1]]), cuts[-1]
+        sums[0] = np.add.reduceat(lengths[:count], opens).cumsum()[place] - to_come
         for row, amounts in ((1, steps.used), (2, steps.wanted)):
-            sums[row] = (lengths * amounts).cumsum()[nth] - to_come * amounts[nth]
+            whole = np.add.reduceat((lengths * amounts)[:count], opens).cumsum()
+            sums[row] = whole[place] - to_come * amounts[nth]
     return sums
 
 

@@ -9,7 +9,7 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.bursts import PartKey
 from quartermaster.model.delivery.usage_steps import Floats, covered
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.instants import Ints, Span, to_instant, to_time
+from quartermaster.model.time.instants import NEVER, Ints, Span, to_instant, to_time
 from quartermaster.planner.bursts.declaration import Declaration, DeclaredLevel
 from quartermaster.store.billing.export import billed_periods
 from quartermaster.store.database import Repositories
@@ -33,6 +33,10 @@ class PastPart:
     def key(self) -> PartKey:
         return PartKey(*self.series[:2])
 
+    @property
+    def ran_as_booked(self) -> bool:
+        return len(self.versions) == 1 and self.ended == NEVER
+
     @cached_property
     def floors(self) -> Floats:
         return np.array([level.floor for level in self.levels], float)
@@ -44,7 +48,7 @@ class PastPart:
             [each.layers.height_of(len(each.layers.tops)) for each in self.levels], float
         )
 
-    @property
+    @cached_property
     def running(self) -> list[Span]:
         return covered(self.starts, self.ends)
 

@@ -10,7 +10,7 @@ from quartermaster.model.agreements.degradations import Cut
 from quartermaster.model.delivery.bursts import ALLOWANCE_WINDOW
 from quartermaster.model.delivery.status import Cause, Lapse
 from quartermaster.model.delivery.tracking import round_amount
-from quartermaster.model.delivery.usage_steps import Floats, UsageSource, UsageSteps
+from quartermaster.model.delivery.usage_steps import NO_STEPS, Floats, UsageSource, UsageSteps
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import MICROSECOND, NEVER, Ints, Span, to_instant, to_time
 from quartermaster.planner.bursts.grants import BurstRequest, Room, grant_bursts
@@ -90,8 +90,16 @@ class Replay:
 
     @cached_property
     def _limits(self) -> dict[PastPart, UsageSteps]:
-        usage = self._read(self._all, self._start - _WARM_UP)
-        return {
+        # Any other part matters only if a change or an early end may have left a debt.
+        busy = {part for part, steps in self._usage.items() if len(steps)}
+        tenants = {part.agreement.tenant for part in busy}
+        parts = [
+            part
+            for part in self._all
+            if part.agreement.tenant in tenants and (part in busy or not part.ran_as_booked)
+        ]
+        usage = self._read(parts, self._start - _WARM_UP)
+        return dict.fromkeys(self._usage, NO_STEPS) | {
             part: limits
             for _, own in groupby(usage, lambda pair: pair[0].agreement.tenant)
             for part, limits in assured_limits(self._pool, list(own))
@@ -208,4 +216,4 @@ class Replay:
 
 def _distinct(arrays: Sequence[Ints]) -> Ints:
     instants = np.sort(np.concatenate(arrays))
-    return instants[np.append(True, instants[1:] != instants[:-1])]
+    return np.delete(instants, np.flatnonzero(instants[1:] == instants[:-1]))

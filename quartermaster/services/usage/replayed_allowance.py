@@ -1,19 +1,21 @@
 """Run parts' past demand through their allowances, to find when it was not all assured."""
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
 
 import numpy as np
 
 from quartermaster.model.delivery.bursts import ALLOWANCE_WINDOW, Bucket
-from quartermaster.model.delivery.usage_steps import NO_STEPS, UsageSource, UsageSteps
+from quartermaster.model.delivery.usage_steps import NO_STEPS, Floats, UsageSource, UsageSteps
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.instants import MICROSECOND, NEVER, SECOND, Ints
-from quartermaster.planner.bursts.allowance import LEAST_SECONDS, BurstAllowance
+from quartermaster.model.time.instants import HOUR, MICROSECOND, NEVER, SECOND, Ints
+from quartermaster.planner.bursts.allowance import LEAST_SECONDS, AllowanceStatus, BurstAllowance
 from quartermaster.planner.bursts.declaration import Declaration, declarations_since
 from quartermaster.services.usage.past_parts import PastPart
 
 _WINDOW = ALLOWANCE_WINDOW // MICROSECOND
+# Bursts within this time are spent at once if they all fit. A full bucket then earns a little too
+# early, which gives it at most this share of a window more: under 1%.
+_BATCH = 6 * HOUR
 
 
 def assured_limits(
@@ -27,7 +29,7 @@ def assured_limits(
     debts: list[tuple[int, float]] = []
     for part, steps in sorted(parts, key=lambda pair: int(pair[0].ends[-1])):
         bursts = _bursts(part, steps)
-        is_plain = len(part.versions) == 1 and part.ended == NEVER and not debts
+        is_plain = part.ran_as_booked and not debts
         if not len(bursts[0]) or (is_plain and _surely_fit(part, *bursts)):
             yield part, NO_STEPS
         else:
@@ -76,27 +78,52 @@ def _spend(
         changes[part.ended] = Declaration.of(part.versions, name, pool, part.ended)
     buckets: dict[str, Bucket] = {}
     allowance, limits = BurstAllowance(history[0][1], buckets), []
-    owed_at = [max(at, first) for at, _ in debts]
-    edges = np.unique([first, *starts.tolist(), *ends.tolist(), *changes, *owed_at])
-    for start, end in pairwise([*edges.tolist(), NEVER]):
-        if start in changes:
-            allowance = BurstAllowance(changes[start], buckets)
-            debts.append((start, allowance.take_overdraft(start)))
+    # The instants at which the terms change or a debt falls due, latest first.
+    events = sorted({NEVER, *changes, *(max(at, first) for at, _ in debts)}, reverse=True)
+    at, nth = first, 0
+    while at < NEVER:
+        if at == events[-1] and events.pop() in changes:
+            allowance = BurstAllowance(changes[at], buckets)
+            debts.append((at, allowance.take_overdraft(at)))
         debts[:] = [
-            (at, rest)
-            for at, debt in debts
-            if (rest := allowance.repay(start, debt) if at <= start else debt) > 1e-3
+            (since, rest)
+            for since, debt in debts
+            if (rest := allowance.repay(at, debt) if since <= at else debt) > 1e-3
         ]
-        nth = starts.searchsorted(start, "right") - 1
-        if nth < 0 or ends[nth] <= start:
+        if nth == len(starts) or at < starts[nth]:
             # This ends the burst, so that the next one is not taken to continue it.
-            allowance.status(start, 0)
+            allowance.status(at, 0)
+            at = min(events[-1], int(starts[nth]) if nth < len(starts) else NEVER)
             continue
-        height = part.levels[levels[nth]].layers.height_of(int(counts[nth]))
-        for opens, closes, status in allowance.spend(start, end, 0, height):
+        level, until = part.levels[levels[nth]], min(int(ends[nth]), events[-1])
+        height = level.layers.height_of(int(counts[nth]))
+        last = min(at + _BATCH, events[-1], int(part.ends[levels[nth]]))
+        batch = slice(nth, ends.searchsorted(last, "right"))
+        if batch.stop - nth > 2 and at == starts[nth]:
+            status = allowance.status(at, level.floor + height)
+            seconds = (ends[batch] - starts[batch]) / SECOND
+            if done := _spend_at_once(buckets, status, seconds, counts[batch]):
+                at, nth = int(ends[nth + done - 1]), nth + done
+                continue
+        for opens, closes, status in allowance.spend(at, until, 0, height):
             if status.assured < counts[nth]:
                 limits.append((opens, closes, status.height))
+        at, nth = until, nth + int(until == ends[nth])
     if not limits:
         return NO_STEPS
     columns = [np.array(column) for column in zip(*limits, strict=True)]
     return UsageSteps.of(columns[0], columns[1], columns[2] * 1.0, UsageSource.OPERATOR).merged()
+
+
+def _spend_at_once(
+    buckets: dict[str, Bucket], status: AllowanceStatus, seconds: Floats, counts: Ints
+) -> int:
+    """Spend for as many of these bursts as surely fit in what is left. Returns how many."""
+    reached = counts[:, None] > np.arange(len(status.left))
+    spent = (seconds[:, None] * reached).cumsum(axis=0)
+    runs_out = (reached & (spent + LEAST_SECONDS > status.left)).any(axis=1)
+    if done := int(np.append(runs_out | (counts > status.assured), True).argmax()):
+        bucket = buckets[status.level.layers.key]
+        bucket.balances = (bucket.balances - spent[done - 1]).tolist()
+        bucket.spending, bucket.is_dry = int(counts[done - 1]), False
+    return done

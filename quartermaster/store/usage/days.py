@@ -119,13 +119,12 @@ def _unpack(rows: list[tuple[int, bytes]], source: int) -> UsageSteps:
         pieces.append(zlib.decompress(packed))
         reached = day + DAY
     records = np.frombuffer(b"".join(pieces), _RECORD)
-    known = np.flatnonzero(~np.isnan(records["used"]))
-    ends, used = records["length"].cumsum()[known], records["used"][known]
-    return UsageSteps(
-        ends - records["length"][known],
-        ends,
-        used,
-        used + records["waiting"][known],
-        used + records["over"][known],
-        np.full(len(known), source, np.int8),
-    )
+    ends, is_gap = records["length"].cumsum(), np.isnan(records["used"])
+    # Most series have gaps only before and after them, and a slice copies nothing.
+    known = np.flatnonzero(~is_gap)
+    kept = slice(known[0], known[-1] + 1) if known[-1] - known[0] < len(known) else known
+    records, ends = records[kept], ends[kept]
+    used = records["used"].copy()
+    sources = np.full(len(used), source, np.int8)
+    wanted, highest = used + records["waiting"], used + records["over"]
+    return UsageSteps(ends - records["length"], ends, used, wanted, highest, sources)

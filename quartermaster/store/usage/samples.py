@@ -124,7 +124,11 @@ class SampleRepository(Repository):
         first = select(func.min(table.c.instant)).where(table.c.series == series.c.id)
         query = select(series.c.agreement, series.c.part, first.scalar_subquery())
         rows = self._connection.execute(query.where(series.c.pool == pool))
-        return {SeriesKey(*key, pool): at for *key, at in rows if at is not None and at < before}
+        return {
+            SeriesKey(key, part, pool): at
+            for key, part, at in rows
+            if at is not None and at < before
+        }
 
     def forget(self, source: UsageSource, ids: Collection[int], before: int) -> None:
         table = _TABLES[source]

@@ -1,7 +1,9 @@
 from decimal import Decimal
 
+import numpy as np
 import pytest
 
+from quartermaster.forecast.history import History
 from quartermaster.formats.usage_files import read_usage
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.billing.money import Bank
@@ -10,12 +12,16 @@ from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.delivery.usage import Sample
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.settings import Settings
+from quartermaster.model.time.instants import to_instant
+from quartermaster.planner.bursts.allowance import BurstAllowance
+from quartermaster.planner.bursts.declaration import Declaration
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.billing.bank import balance, deposit
 from quartermaster.services.billing.export import exporting
 from quartermaster.services.delivery.bursts import update_bursts
 from quartermaster.services.usage.operator_reports import report_pool_usage
 from quartermaster.services.usage.samples import report_usage
+from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MONDAY, once
 from tests.support.settings import apply_settings
 
@@ -173,3 +179,21 @@ def test_a_tenants_report_is_never_charged_and_makes_no_stored_shortfall(
     report_usage(site, ALICE, key, samples, None, MONDAY + 10 * HOUR)
     file(bob=[2, 8] + [2] * 8)
     assert {(e.best_effort_unit_hours, e.shortfall_unit_hours) for e in export()} == {(0, 0)}
+
+
+@pytest.mark.parametrize("dialect", ["sqlite"])
+def test_many_short_bursts_spend_the_allowance_as_one_by_one(site, clock, book):
+    quantity = Pmf(((2, 0.7), (4, 0.25), (8, 0.05)))
+    agreement, step = book(once(quantity, 0, 72)), 300_000_000
+    amounts = np.random.default_rng(2).choice([2.0, 4, 8], 864, p=[0.55, 0.35, 0.1])
+    instants = to_instant(MONDAY) + step * np.arange(864)
+    allowance = BurstAllowance(Declaration.of([agreement], "main", POOLS[0]), {})
+    expected = sum(
+        max(amount - 2 - status.height, 0) * (end - start) / 3.6e9
+        for instant, amount in zip(instants.tolist(), amounts, strict=True)
+        for start, end, status in allowance.spend(instant, instant + step, amount)
+    )
+    history = History(instants, ("alice",), amounts[:, None])
+    outcome = report_pool_usage(site, "compute", history, None, MONDAY + 3 * DAY)
+    assert outcome.best_effort_unit_hours == pytest.approx(expected)
+    assert expected > 10
