@@ -52,11 +52,13 @@ def _run_steps(run: Pass, backend: Backend) -> None:
     withdraw_ended(run, backend, targets(run))
     clean_up(run, backend)
     sync_quarantine_windows(run)
-    before = [(row.name, row.phase, row.held) for row in run.rows]
-    keep_headroom(run, backend)
-    provide(run, backend, targets(run))
+    before, wanted = [(row.name, row.phase, row.held) for row in run.rows], targets(run)
+    coming = sum(max(wanted[r.name] - r.held, 0) for r in run.rows if r.runs_at(run.now))
+    problem = keep_headroom(run, backend, coming)
+    provide(run, backend, wanted)
     if before != [(row.name, row.phase, row.held) for row in run.rows]:
-        keep_headroom(run, backend)
+        problem = keep_headroom(run, backend)
+    run.problem = run.problem or problem
 
 
 def forget(site: Site, pool: str, now: datetime) -> list[str]:

@@ -91,6 +91,8 @@ class RunningSlurm:
         self.scontrol("update", f"NodeName={nodes}", "State=DRAIN", "Reason=test")
 
     def reset(self):
+        # Those that wait go first, or they would start on the nodes that come free.
+        self._run(["scancel", "--state=PENDING", f"--user={JOB_USER}"], check=True)
         if numbers := self.jobs():
             self._run(["scancel", *numbers], check=True)
         eventually(lambda: not self.jobs())
@@ -113,7 +115,7 @@ class RunningSlurm:
 
 
 @contextmanager
-def running_slurm(nodes, cores=None):
+def running_slurm(nodes, cores=None, settings=""):
     """With `cores`, each node has that many, and a slurmd that runs jobs."""
     # Debian keeps the daemons off an ordinary user's PATH.
     path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
@@ -125,7 +127,7 @@ def running_slurm(nodes, cores=None):
         folder = Path(name)
         folder.chmod(0o711)
         ports = free_ports(1 + (nodes if cores else 1))
-        _configure(folder, nodes, cores, ports)
+        _configure(folder, nodes, cores, ports, settings)
         environment = {"PATH": path, "SLURM_CONF": f"{folder}/slurm.conf", "TZ": "UTC"}
 
         def start(command, address):
@@ -143,14 +145,14 @@ def running_slurm(nodes, cores=None):
         yield slurm
 
 
-def _configure(folder, nodes, cores, ports):
+def _configure(folder, nodes, cores, ports, settings):
     key = folder / "munge.key"
     key.touch(0o600)
     key.write_bytes(secrets.token_bytes(128))
     workers = (_WORKER.format(n, port, cores) for n, port in enumerate(ports[1:], start=1))
     lines = _EAGER + "\n".join(workers) if cores else _CLOUD.format(nodes)
     text = _CONFIGURATION.format(folder=folder, nodes=lines, user=getpass.getuser(), ports=ports)
-    (folder / "slurm.conf").write_text(text)
+    (folder / "slurm.conf").write_text(text + settings)
     # An empty folder, so that slurmd leaves the machine's own cgroups alone.
     (folder / "cgroup").mkdir()
     cgroups = f"CgroupPlugin=cgroup/v1\nCgroupMountpoint={folder}/cgroup\n"

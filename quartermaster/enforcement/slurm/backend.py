@@ -1,14 +1,18 @@
 """Allotments as Slurm reservations: one occurrence each, never Slurm's own recurrences."""
 
-import math
 import re
 from collections import defaultdict
 from contextlib import suppress
 from datetime import datetime
 
 from quartermaster.enforcement.backend import ActualState, BackendError
+from quartermaster.enforcement.slurm.bursts import Bursts
+from quartermaster.enforcement.slurm.cluster import ClusterState, seconds, whole
 from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, slurm_time
-from quartermaster.enforcement.slurm.sizing import ClusterState, Cores, Nodes, Sizer, Spec
+from quartermaster.enforcement.slurm.cores import Cores
+from quartermaster.enforcement.slurm.demand import reading
+from quartermaster.enforcement.slurm.nodes import Nodes
+from quartermaster.enforcement.slurm.sizing import Sizer, Spec
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
 from quartermaster.model.errors import InvalidSite
@@ -39,36 +43,60 @@ class Slurm:
         self._pool = pool
         self._controller = Controller(setup.conf)
         self._sizer = sizing(self._controller, setup.partition)
+        self._lending_delay = int(setup.max_start_delay.total_seconds())
+        self._cluster: ClusterState | None = None
         # The name is the only mark that a reservation can bear.
-        self._own_name = re.compile(rf"(qm-[0-9a-f]+)(-\d+)?\.{re.escape(pool.name)}")
+        self._own_name = re.compile(rf"(qm-[0-9a-f]+)(-\d+|-burst)?\.{re.escape(pool.name)}")
 
     def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
-        cluster = ClusterState(self._controller, _seconds(now))
+        cluster = self._read(seconds(now))
         allotments = {each.name: each for each in known}
-        states = {}
+        # One that owns nothing needs a reservation only once it has a share of the headroom.
+        states = {each.name: ActualState(0) for each in known if _only_bursts(each)}
         for name, reservations in self._own(cluster).items():
             amount: float = sum(self._sizer.ready(cluster, each) for each in reservations)
             intact = True
             if allotment := allotments.get(name):
                 intact = not any(_corrections(r, allotment, cluster.now) for r in reservations)
-                if amount == _whole(allotment.amount):
+                size = whole(allotment.amount)
+                # More than that is part of its burst, which `keep_headroom` holds to its limit.
+                is_burst = size < min(amount, whole(allotment.limit)) and (
+                    isinstance(self._sizer, Nodes) or cluster.jobs_in(*reservations)
+                )
+                if amount == size or is_burst:
                     amount = allotment.amount
             states[name] = ActualState(amount, intact)
         return states
 
     def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
-        return {}
+        cluster = self._last_read(seconds(now))
+        own = self._own(cluster)
+        return {
+            each.name: reading(cluster, self._sizer, each, own[each.name])
+            if each.name in own
+            else Reading(0)
+            for each in running
+        }
 
     def keep_headroom(
         self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
     ) -> None:
-        """Nothing to do."""
+        cluster = self._last_read(seconds(now))
+        own, bursts = self._own(cluster), Bursts(cluster, self._sizer, self._lending_delay)
+        for each in allotments:
+            # One with a wrong identity has that as its own problem, from `provide`.
+            if _PLAIN_NAME.fullmatch(each.identity):
+                spec = self._spec(each, cluster.now)
+                if spec.start < spec.end:
+                    bursts.add(spec, own.get(each.name, []))
+        bursts.keep(headroom)
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
-        spec = self._spec(allotment, _seconds(now))
-        if not spec.size or spec.end <= spec.start:
+        spec = self._spec(allotment, seconds(now))
+        if not spec.limit or spec.end <= spec.start:
             self.withdraw(allotment.name, now)
             return
+        self._cluster = None
         given, refusal = self._fill(spec, allotment)
         if (given < spec.size or refusal) and (removed := self._remove_later_ones(spec)):
             try:
@@ -78,14 +106,14 @@ class Slurm:
                     self._sizer.create(each.name, each, each.users, self._sizer.size(each))
         if refusal:
             raise refusal
-        if not given:
+        if spec.size and not given:
             raise BackendError(
                 f"Slurm has no {self._pool.units} for {spec.name(1)}. Look for nodes that are "
                 "down, drained, or held by other jobs or reservations."
             )
 
     def withdraw(self, name: str, now: datetime) -> bool:
-        cluster = ClusterState(self._controller, _seconds(now))
+        cluster = self._read(seconds(now))
         closed = [self._close(cluster, each) for each in self._own(cluster).get(name, [])]
         return all(closed)
 
@@ -94,10 +122,17 @@ class Slurm:
         if allotment.end is None or now < allotment.end:
             return True
         return not any(
-            job.is_ending and job.start < _seconds(allotment.end)
+            job.is_ending and job.start < seconds(allotment.end)
             for job in self._controller.jobs()
             if job.user == allotment.identity and not job.reservations
         )
+
+    def _read(self, now: int) -> ClusterState:
+        self._cluster = ClusterState(self._controller, self._pool.name, now)
+        return self._cluster
+
+    def _last_read(self, now: int) -> ClusterState:
+        return self._cluster if self._cluster and self._cluster.is_current(now) else self._read(now)
 
     def _own(self, cluster: ClusterState) -> dict[str, list[Reservation]]:
         """Return this pool's reservations, by allotment."""
@@ -118,11 +153,12 @@ class Slurm:
             return f"{allotment.name}{f'-{number}' if number > 1 else ''}.{self._pool.name}"
 
         def read_back() -> tuple[ClusterState, list[Reservation]]:
-            cluster = ClusterState(self._controller, now)
+            cluster = self._last_read(now)
             return cluster, self._own(cluster).get(allotment.name, [])
 
         start, end = _times(allotment, now)
-        return Spec(name, read_back, allotment.identity, start, end, _whole(allotment.amount))
+        size, limit = whole(allotment.amount), whole(max(allotment.amount, allotment.limit))
+        return Spec(name, read_back, allotment.identity, start, end, size, limit)
 
     def _fill(self, spec: Spec, allotment: Allotment) -> tuple[int, Refused | None]:
         """Correct and resize the reservations. Returns the usable size, and any refusal."""
@@ -151,8 +187,9 @@ class Slurm:
         cluster, found = spec.read_back()
         own = {each for reservations in self._own(cluster).values() for each in reservations}
         rivals = {r for r in cluster.reservations if r.start < spec.end and spec.start < r.end}
-        rivals -= set(found)
+        rivals -= {*found, *cluster.headroom}
         later = {r for r in rivals & own if r.start > spec.start and not cluster.jobs_in(r)}
+        later = {each for each in later if not self._sizer.is_share(each)}
         freed = {node for each in later for node in cluster.working_nodes(each)}
         if isinstance(self._sizer, Nodes):
             freed = freed.difference(*(each.nodes for each in rivals - later))
@@ -177,19 +214,14 @@ class Slurm:
         return True
 
 
-def _seconds(time: datetime) -> int:
-    """Round down to seconds, starts and ends alike, so that neighbours never overlap."""
-    return math.floor(time.timestamp())
-
-
-def _whole(amount: float) -> int:
-    return math.ceil(round(amount, 6))
+def _only_bursts(allotment: Allotment) -> bool:
+    return not allotment.amount and allotment.limit > 0
 
 
 def _times(allotment: Allotment, now: int) -> tuple[int, int]:
     """Return the start and end to ask for. Slurm refuses a start that is long past."""
-    start = max(_seconds(allotment.start), now)
-    return start, _seconds(allotment.end) if allotment.end else start + _OPEN_END_SECONDS
+    start = max(seconds(allotment.start), now)
+    return start, seconds(allotment.end) if allotment.end else start + _OPEN_END_SECONDS
 
 
 def _corrections(reservation: Reservation, allotment: Allotment, now: int) -> dict[str, str]:

@@ -16,6 +16,10 @@ _COMMAND_SECONDS = 30
 _DEFAULTS = ("SCONTROL_", "SQUEUE_", "SINFO_", "SCANCEL_", "SLURM_CLUSTERS")
 # A star marks a node that does not answer.
 _BROKEN = re.compile(r"^(down|drain|fail|future|inval|unk)|\*")
+# The states of a job that has left its nodes.
+_ENDED = {"BF", "CA", "CD", "DL", "F", "NF", "OOM", "PR", "RV", "TO"}
+# The reasons for which a job waits only for nodes, and not for a hold, a time, a job or a limit.
+_ELIGIBLE = re.compile("None|Resources|Priority|Reservation$|ReqNodeNotAvail|Nodes required")
 
 
 class Refused(BackendError):
@@ -33,8 +37,32 @@ class Reservation:
     users: str
     nodes: frozenset[str]
     cores: int
-    # Whether it takes its nodes even from other reservations, as one for maintenance does.
-    overrides: bool
+    flags: frozenset[str]
+    # In seconds. Above 0, its idle nodes are lent to jobs that accept preemption.
+    max_start_delay: int
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether it is one of ours that has, or once had, nodes of the headroom."""
+        return "OVERLAP" in self.flags and self.name.startswith("qm-")
+
+    @property
+    def overrides(self) -> bool:
+        """Whether it takes its nodes even from other reservations, as one for maintenance does."""
+        return "MAINT" in self.flags or ("OVERLAP" in self.flags and not self.is_shared)
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return self.start < end and start < self.end
+
+
+@dataclass(frozen=True)
+class Node:
+    cores: int
+    # Of each core.
+    threads: int
+    is_broken: bool
+    # With "*" if it is in the default one.
+    partitions: frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -50,11 +78,24 @@ class SlurmJob:
     start: int
     end: int
     is_ending: bool
+    has_ended: bool
+    # Whether it waits, and for nothing but nodes.
+    is_eligible: bool
+    node_count: int
+    is_exclusive: bool
+    # Of an array, how many of the waiting tasks may run at once.
+    count: int
+
+    @property
+    def is_running(self) -> bool:
+        return bool(self.nodes) and not (self.is_ending or self.has_ended)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Controller:
     conf: str | None
+    # How many it has asked for, by which a reader knows that it is out of date.
+    changes: int = 0
 
     def reservations(self) -> list[Reservation]:
         lines = self._run("scontrol", "--oneliner", "show", "reservation").splitlines()
@@ -66,24 +107,29 @@ class Controller:
                 fields["Users"],
                 expand_hosts(fields["Nodes"]),
                 int(fields["CoreCnt"]),
-                not {"MAINT", "OVERLAP"}.isdisjoint(fields["Flags"].split(",")),
+                frozenset(fields["Flags"].split(",")),
+                _length(fields.get("MaxStartDelay", "")),
             )
             for line in lines
             if (fields := dict(re.findall(r"(\w+)=(\S*)", line)))
         ]
 
-    def broken_nodes(self) -> dict[str, int]:
-        """Return the number of cores of each node that takes no jobs."""
-        rows = self._table("sinfo", "--Node", "--format=%N|%T|%X|%Y")
-        return {
-            node: int(sockets) * int(cores)
-            for node, state, sockets, cores in rows
-            if _BROKEN.search(state)
-        }
+    def nodes(self) -> dict[str, Node]:
+        nodes: dict[str, Node] = {}
+        for row in self._table("sinfo", "--Node", "--format=%N|%T|%X|%Y|%Z|%P"):
+            name, state, sockets, cores, threads, partition = row
+            partitions = {partition.rstrip("*"), *"*" * partition.endswith("*")}
+            nodes[name] = Node(
+                int(sockets) * int(cores),
+                int(threads),
+                bool(_BROKEN.search(state)),
+                frozenset(partitions.union(nodes[name].partitions if name in nodes else ())),
+            )
+        return nodes
 
     def jobs(self) -> list[SlurmJob]:
-        """Return the jobs that have not ended, oldest first."""
-        rows = self._table("squeue", "--format=%A|%t|%u|%N|%C|%S|%e|%v")
+        """Return all jobs, oldest first. Slurm lists those that have ended for its MinJobAge."""
+        rows = self._table("squeue", "--states=all", "--format=%A|%t|%u|%N|%C|%S|%e|%D|%h|%K|%v|%r")
         jobs = [
             SlurmJob(
                 int(number),
@@ -93,37 +139,56 @@ class Controller:
                 int(cpus),
                 _moment(start),
                 _moment(end),
-                state == "CG",
+                is_ending=state == "CG",
+                has_ended=state in _ENDED,
+                is_eligible=state == "PD" and bool(_ELIGIBLE.match(why)),
+                node_count=_moment(size.partition("-")[0]),
+                is_exclusive=mode == "NO",
+                count=_task_count(tasks),
             )
-            for number, state, user, nodes, cpus, start, end, names in rows
+            for number, state, user, nodes, cpus, start, end, size, mode, tasks, names, why in rows
         ]
         return sorted(jobs, key=lambda job: job.number)
+
+    def preempts(self) -> bool:
+        printed = self._run("scontrol", "show", "config")
+        return not re.search(r"^PreemptMode\s*= (OFF|GANG)$", printed, re.MULTILINE)
 
     def create(self, name: str, **fields: object) -> None:
         self._change("create", name, fields)
 
-    def update(self, name: str, **fields: object) -> None:
+    def update(self, name: str, overlap: object = False, **fields: object) -> None:
         # Or Slurm refuses any change while another's job runs on one of its nodes.
-        self._change("update", name, fields | {"Flags": "IGNORE_JOBS"})
+        flags = "IGNORE_JOBS,OVERLAP" if overlap else "IGNORE_JOBS"
+        self._change("update", name, fields | {"Flags": flags})
 
     def delete(self, name: str) -> None:
         self._change("delete", name, {})
 
     def cancel(self, jobs: Iterable[SlurmJob]) -> None:
         if numbers := [str(job.number) for job in jobs if not job.is_ending]:
+            self.changes += 1
             self._run("scancel", "--quiet", *numbers)
 
+    def move(self, job: SlurmJob, reservations: str) -> None:
+        """Let a waiting job run in any of these. With none, it is held for its user to release."""
+        self.changes += 1
+        if not reservations:
+            self._run("scontrol", "uhold", str(job.number))
+        self._run("scontrol", "update", f"JobId={job.number}", f"ReservationName={reservations}")
+
     def _change(self, verb: str, name: str, fields: dict[str, object]) -> None:
+        self.changes += 1
         words = (f"{key}={value}" for key, value in fields.items() if value is not None)
         self._run("scontrol", verb, f"ReservationName={name}", *words)
 
     def _table(self, program: str, *flags: str) -> list[list[str]]:
         printed = self._run(program, "--all", "--noheader", *flags)
-        return [line.split("|", 7) for line in printed.splitlines()]
+        return [line.split("|", flags[-1].count("|")) for line in printed.splitlines()]
 
     def _run(self, program: str, *arguments: str) -> str:
         environment = {k: v for k, v in os.environ.items() if not k.startswith(_DEFAULTS)}
-        environment |= {"TZ": "UTC", "SLURM_TIME_FORMAT": "%s"}
+        environment |= {"TZ": "UTC", "SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
         if self.conf:
             environment["SLURM_CONF"] = self.conf
         try:
@@ -155,6 +220,20 @@ class Controller:
 
 def _moment(text: str) -> int:
     return int(text) if text.isdigit() else 0
+
+
+def _length(text: str) -> int:
+    """Read a length like `1-02:03:04` as seconds."""
+    numbers = reversed(re.findall(r"\d+", text))
+    return sum(int(n) * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False))
+
+
+def _task_count(text: str) -> int:
+    """Count the tasks of an array like `1,4-10:2%3` that may run at once."""
+    tasks, _, most = text.partition("%")
+    ranges = re.findall(r"(\d+)(?:-(\d+))?(?::(\d+))?", tasks)
+    total = sum(len(range(int(a), int(b or a) + 1, int(step or 1))) for a, b, step in ranges) or 1
+    return min(total, _moment(most) or total)
 
 
 def slurm_time(seconds: int) -> str:

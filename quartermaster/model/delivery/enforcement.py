@@ -59,6 +59,8 @@ class SlurmSetup(_Setup):
     conf: str | None = None
     # How long before its start a reservation is made, so that Slurm keeps other jobs off it.
     lead_time: timedelta = timedelta(days=1)
+    # Above zero, idle headroom is lent to jobs that accept preemption with at most this warning.
+    max_start_delay: timedelta = timedelta(0)
 
 
 @dataclass(frozen=True, kw_only=True)
