@@ -32,6 +32,7 @@ from quartermaster.services.usage.past_parts import PastPart, past_parts
 from quartermaster.services.usage.replay import Replay
 from quartermaster.services.usage.stored_usage import live_spans, read_usage
 from quartermaster.store.database import Repositories
+from quartermaster.store.delivery.report import BookedAgreement
 
 _POINTS = 360
 
@@ -134,11 +135,15 @@ def pool_history(
     end: datetime,
     now: datetime,
     points: int = _POINTS,
+    booked: Sequence[BookedAgreement] | None = None,
 ) -> PoolHistory:
-    """Read a pool's history, with its total demand in at most so many points."""
+    """Read a pool's history, with its total demand in at most so many points.
+
+    A caller that has read the span's agreements can pass them as `booked`.
+    """
     end = max(min(end, now), start)
     first, last = to_instant(start), to_instant(end)
-    parts = past_parts(records, pool, first, last)
+    parts = past_parts(records, pool, first, last, booked)
     live = joined(live_spans(records, pool.name, start, end))
     edges = np.unique(first + np.linspace(0, last - first, points + 1).astype(np.int64))
     sums, histories = np.zeros((3, len(edges))), []
@@ -150,7 +155,7 @@ def pool_history(
     for part, (_, stored) in zip(parts, usage, strict=True):
         steps, level = stored.steps.within(part.starts, part.ends)
         spans, is_own = steps.spans(), steps.sources == UsageSource.TENANT
-        measured = steps.where(~is_own).spans() if is_own.any() else spans
+        measured = covered(steps.starts[~is_own], steps.ends[~is_own]) if is_own.any() else spans
         histories.append(_part_history(part, steps, level, live, spans, measured))
         sums += _running_sums(steps, edges)
         sampled += measured

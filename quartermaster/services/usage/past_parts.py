@@ -1,5 +1,6 @@
 """The leased parts that ran in a pool during a span, with what each had declared."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +12,8 @@ from quartermaster.model.delivery.usage_steps import Floats, covered
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import NEVER, Ints, Span, to_instant, to_time
 from quartermaster.planner.bursts.declaration import Declaration, DeclaredLevel
-from quartermaster.store.billing.export import billed_periods
 from quartermaster.store.database import Repositories
+from quartermaster.store.delivery.report import BookedAgreement, booked_agreements
 from quartermaster.store.usage.series import SeriesKey
 
 
@@ -58,19 +59,22 @@ class PastPart:
 
 
 def past_parts(
-    records: Repositories, pool: Pool, start: int, end: int, tenant: str | None = None
+    records: Repositories,
+    pool: Pool,
+    start: int,
+    end: int,
+    booked: Iterable[BookedAgreement] | None = None,
 ) -> list[PastPart]:
     """Return the parts by tenant and AgreementId. The span must not reach into the future."""
+    if booked is None:
+        booked = booked_agreements(records.connection, to_time(start), to_time(end))
     found = []
-    for billed in list(billed_periods(records.connection, to_time(start), to_time(end), tenant)):
-        agreement = records.agreements.get(billed.key, to_time(end))
+    for every, billed in sorted(booked, key=lambda each: _name_of(each.versions[-1])):
+        agreement = every[-1]
         first, last = max(start, to_instant(billed.start)), min(end, to_instant(billed.end))
-        if agreement is None or agreement.bid or last <= first:
+        if agreement.bid or last <= first:
             continue
-        versions = [agreement]
-        if agreement.version > 1:
-            versions = records.agreements.all_versions(agreement)
-            versions[1:] = [each for each in versions[1:] if to_instant(each.agreed_at) < end]
+        versions = [every[0], *(each for each in every[1:] if to_instant(each.agreed_at) < end)]
         names = (p.name for version in versions for p in version.parts if p.pool == pool.name)
         # A short life can be renewed, so only an end that has come cuts the allowance.
         ended = to_instant(billed.end if to_instant(billed.end) <= end else None)
@@ -78,11 +82,14 @@ def past_parts(
             declaration = Declaration.of(versions, name, pool, ended)
             edges = declaration.edges(first, last)
             levels = [declaration.level_at(edge)[0] for edge in edges[:-1].tolist()]
-            runs = np.flatnonzero([level.floor or len(level.layers.tops) for level in levels])
-            if len(runs):
+            if runs := [n for n, each in enumerate(levels) if each.floor or len(each.layers.tops)]:
                 series, held = SeriesKey(agreement.key, name, pool.name), [levels[n] for n in runs]
-                spans = edges[runs], edges[runs + 1]
+                spans = edges[runs], edges[1:][runs]
                 found.append(
                     PastPart(agreement, versions, ended, series, declaration, *spans, held)
                 )
     return found
+
+
+def _name_of(agreement: Agreement) -> tuple[str, str]:
+    return agreement.tenant, agreement.agreement_id

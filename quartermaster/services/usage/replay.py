@@ -182,6 +182,7 @@ class Replay:
             at = np.array([start for start, _ in spans])
             needs = np.array([self._need(part, at, with_allowances=True) for part in parts])
             before = np.array([self._need(part, at - 1, with_allowances=True)[1] for part in parts])
+            whole = np.array([self._need(part, at, with_allowances=False)[1] for part in parts])
             rooms = self._capacity_at(at) - needs[:, 0].sum(axis=0)
             for column, (start, end) in enumerate(spans):
                 if start != reached:
@@ -192,10 +193,15 @@ class Replay:
                     np.flatnonzero(bursts).tolist(), key=lambda n: waiting_since.get(n, start)
                 )
                 requests = [
-                    BurstRequest(wanted=want, assured=want, held=has, known=has, priority=ranks[n])
-                    for n, want, has in zip(
-                        queue, bursts[queue].tolist(), held[queue].tolist(), strict=True
+                    BurstRequest(
+                        wanted=float(whole[n, column].round(9)),
+                        assured=float(bursts[n]),
+                        held=float(held[n]),
+                        known=float(held[n]),
+                        may_borrow=False,
+                        priority=ranks[n],
                     )
+                    for n in queue
                 ]
                 grants, _ = grant_bursts(Room({None: float(rooms[column])}, {}), requests)
                 held, reached = np.zeros(len(parts)), end

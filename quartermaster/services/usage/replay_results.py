@@ -94,7 +94,8 @@ def _store_shortfalls(
         span = to_instant(lapse.start), to_instant(lapse.end)
         # One notice for a part is enough, however many shortfalls the file shows.
         if part.key not in told and without([span], known.get(part.key, [])):
-            tell_of_shortfall(records, part.agreement, lapse, pool.units, now)
+            agreement = records.agreements.get(part.key.agreement, now) or part.agreement
+            tell_of_shortfall(records, agreement, lapse, pool.units, now)
             told.add(part.key)
 
 
