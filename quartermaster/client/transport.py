@@ -110,7 +110,10 @@ class Transport:
 
     def send(self, port: Port, operation: str, message: Element) -> Element:
         """Like `call`, but with a request that is already an XML element."""
-        body = self._wsdl.bindings[SERVICES(port.binding)].get(operation).input.body
+        offered = self._wsdl.bindings[SERVICES(port.binding)].all()
+        if operation not in offered:
+            raise InvalidRequest(f"The site has no {operation}. Ask its operator to upgrade it.")
+        body = offered[operation].input.body
         required = [name for name, element in body.type.elements if not element.is_optional]
         skipped: dict[str, Any] = dict.fromkeys(required, zeep.xsd.SkipValue)
         return self.call(port, operation, content=list(message), **skipped)

@@ -1,8 +1,6 @@
 """What overbooking sold: the booked peaks beyond a pool's capacity, and their share of revenue."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
 from decimal import Decimal
 
 import numpy as np
@@ -11,22 +9,7 @@ from quartermaster.model.billing.money import rounded
 from quartermaster.model.delivery.report import Overbooking, Revenue
 from quartermaster.model.delivery.tracking import round_amount
 from quartermaster.model.time.instants import HOUR
-from quartermaster.policy.use import Use
-
-
-@dataclass
-class Sale:
-    """What one part booked and cost in a span. Money is by currency."""
-
-    # One for each version of the part.
-    booked: list[Use] = field(default_factory=list)
-    price: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
-    best_effort_price: dict[str, Decimal] = field(default_factory=lambda: defaultdict(Decimal))
-    best_effort_unit_hours: float = 0
-
-    @property
-    def peak_unit_hours(self) -> float:
-        return sum(float(use.peaks[:-1] @ np.diff(use.instants)) for use in self.booked) / HOUR
+from quartermaster.services.delivery.sales import Sale
 
 
 def overbooking(sales: Sequence[Sale], capacity: float) -> Overbooking:

@@ -2,11 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
 
-from quartermaster.market.accrual import accrued
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.billing.money import rounded
 from quartermaster.model.delivery.bursts import PartKey
@@ -23,22 +21,16 @@ from quartermaster.model.delivery.report import (
     TenantReport,
     elapsed_span,
 )
-from quartermaster.model.errors import InvalidOffer, LimitReached
-from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import HOUR, Span, joined, length, to_instant, to_time
-from quartermaster.policy.use import use_in
 from quartermaster.services.delivery.bursts import pools_with_bursts, update_bursts
-from quartermaster.services.delivery.overbooking import Sale, overbooking
-from quartermaster.services.delivery.shortfalls import parts_in_force, pool_shortfalls
+from quartermaster.services.delivery.overbooking import overbooking
+from quartermaster.services.delivery.sales import Sale, sales_by_pool
+from quartermaster.services.delivery.shortfalls import pool_shortfalls
 from quartermaster.services.site import Site
 from quartermaster.services.usage.history import PoolHistory, pool_history
 from quartermaster.store.billing.export import every_pool
-from quartermaster.store.database import Repositories
-from quartermaster.store.delivery.report import BookedAgreement, booked_agreements
-from quartermaster.store.usage.consumption import Taken
+from quartermaster.store.delivery.report import booked_agreements
 
-# The changes of level that one report reads, over all calendars. It bounds time and memory.
-_STEPS = 5_000_000
 _DIGITS = 6
 
 
@@ -54,59 +46,15 @@ def delivery_report(
         pools = every_pool(records.connection)
         every = list(booked_agreements(records.connection, start, end))
         own = [each for each in every if tenant in (None, each.versions[-1].tenant)]
-        sales = _sales(records, own, pools, start, end)
+        sales = sales_by_pool(records, own, pools, start, end)
         names = {*sales, *(pool.name for pool in records.pools.all() if tenant is None)}
         agreements = {each.life.key: each.versions[-1] for each in own}
         found = []
         for name in sorted(names):
-            history = pool_history(records, pools[name], start, end, now, points=1)
+            history = pool_history(records, pools[name], start, end, now, points=1, booked=every)
             reporter = _PoolReporter(history, pool_shortfalls(records, history, every, now))
             found.append(reporter.report(sales.get(name, {}), agreements, tenant))
         return Report(start=start, end=end, pools=tuple(found))
-
-
-def _sales(
-    records: Repositories,
-    agreements: Sequence[BookedAgreement],
-    pools: Mapping[str, Pool],
-    start: datetime,
-    end: datetime,
-) -> dict[str, dict[PartKey, Sale]]:
-    """Return what each part booked and cost, by pool."""
-    sales: dict[str, dict[PartKey, Sale]] = defaultdict(lambda: defaultdict(Sale))
-    steps = 0
-    for booked in agreements:
-        key = booked.life.key
-        for version, part, opens, closes in parts_in_force(booked, start, end):
-            sale, taken = (
-                sales[part.placed_in][PartKey(key, part.name)],
-                Taken("", "", "", part, None, None),
-            )
-            # A bid has no peak of its own, and a pool may since have changed its kind of units.
-            if not version.bid:
-                with suppress(InvalidOffer):
-                    use = use_in([taken], pools[part.placed_in], *map(to_instant, (opens, closes)))
-                    sale.booked.append(use)
-                    steps += len(use.instants)
-        if steps > _STEPS:
-            raise LimitReached(
-                f"The calendars change more than {_STEPS:,} times in this span, which is the "
-                "limit. Ask for a shorter one."
-            )
-        at_peers = {name for version in booked.versions for name in version.sites}
-        for part, amount, currency in accrued(booked.versions, booked.life, start, end):
-            if amount and part.name not in at_peers:
-                sales[part.placed_in][PartKey(key, part.name)].price[currency] += amount
-    keys = {booked.life.key for booked in agreements}
-    for pool, parts in sales.items():
-        for row in records.best_effort.in_pool(pool, start, end):
-            if row.agreement in keys:
-                sale = parts[PartKey(row.agreement, row.part)]
-                share = (min(row.end, end) - max(row.start, start)) / (row.end - row.start)
-                sale.best_effort_unit_hours += row.unit_hours * share
-                if row.price is not None and row.currency:
-                    sale.best_effort_price[row.currency] += row.price * Decimal(share)
-    return sales
 
 
 class _PoolReporter:

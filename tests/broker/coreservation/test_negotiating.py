@@ -169,6 +169,8 @@ def test_acquiring_deliveries_and_usage_go_to_the_parts_site(spread, clock):
     handle.report_usage([Sample(part=name, time=clock(), amount=2) for name in ("cpu", "link")])
 
     assert {d.part: d.delivered for d in handle.deliveries()} == {"cpu": 4, "link": 3}
+    bursting = handle.deliveries()[0]
+    assert (bursting.demand, bursting.assured, bursting.allowance[-1].amount) == (4, 6, 6)
     assert sorted((r.part, r.samples) for r in handle.review_usage()) == [("cpu", 1), ("link", 1)]
     north.fail()
     assert [d.state for d in handle.deliveries()] == ["NotReady", "Ready"]

@@ -6,13 +6,14 @@ from decimal import Decimal
 
 import pytest
 
-from quartermaster.client import Client, InsufficientFunds, NoCapacity, Pmf, Sample
+from quartermaster.client import Client, InsufficientFunds, InvalidRequest, NoCapacity, Pmf, Sample
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.parts import Interval, constant_part
 from quartermaster.model.billing.money import Bank
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.settings import Settings
+from quartermaster.server.soap.wsdl import wsdl_at
 from quartermaster.services.accounts.management import add_account
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.billing.bank import deposit
@@ -186,6 +187,32 @@ def test_overbooking_earns_the_share_of_the_peaks_beyond_the_capacity(run, site,
     assert "reached 16 of 10 nodes" in run("report --month 2024-03 --data site")
 
 
+def test_the_revenue_is_that_of_the_export(run, site, bob, clock):
+    apply_settings(site, Settings(tariff=EURO))
+    book(run, "2", "--duration 40d")
+    for terms in ({"duration": 30 * HOUR}, {"duration": 90 * HOUR}, {"end": "never"}):
+        bob.reserve("compute", 1, start=START + HOUR, **terms)
+    clock.advance(48 * HOUR)
+    run("change job --quantity 3")
+    for span in ("--month 2024-03", "--month 2024-04", "--from 2024-03-02 --to 2024-03-04"):
+        billed = sum(Decimal(line["price"]) for line in run(f"export {span} --data site --json"))
+        (revenue,) = compute(run(f"report {span} --data site --json"))["overbooking"]["revenue"]
+        assert Decimal(revenue["total"]) == billed > 0
+
+
+def test_a_back_ends_measured_burst_is_in_the_report(site, tmp_path):
+    levels = (Interval(timedelta(0), BURSTY),)
+    with enforced(site, tmp_path) as yard:
+        yard.book(replace(constant_part("compute", 1, hour(0), hour(672)), intervals=levels))
+        yard.machines.demand = {"compute": {"alice": 5}}
+        for minute in range(31):
+            yard.run(minute / 60)
+    (pool,) = delivery_report(site, hour(0.25), None, "alice", yard.now).pools
+    (part,) = pool.parts
+    assert (pool.kept, pool.coverage, part.highest_use) == (1, 1, 5)
+    assert (part.used_unit_hours, part.burst_unit_hours) == (1.25, 0.75)
+
+
 def test_a_change_and_a_cancellation_count_from_their_time(run, clock):
     book(run, "4")
     clock.advance(HOUR)
@@ -225,6 +252,15 @@ def test_acquire_raises_why_it_was_refused(site, bob):
     bob.reserve("compute", 5, start=START, duration=HOUR)
     with pytest.raises(NoCapacity):
         seldom.acquire(9)
+
+
+def test_a_site_without_reports_says_so(bob, monkeypatch):
+    def without_report(*arguments, **options):
+        return wsdl_at(*arguments, **options).replace(b'name="GetReport"', b'name="Other"')
+
+    monkeypatch.setattr("quartermaster.server.application.wsdl_at", without_report)
+    with pytest.raises(InvalidRequest, match="upgrade"):
+        bob.report()
 
 
 def test_a_pool_tells_its_grace(site, bob):
