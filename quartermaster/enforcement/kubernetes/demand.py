@@ -101,16 +101,40 @@ def readings(
             bounds[each.name] = key != units.main_key, own * size, max(own, each.limit) * size
         names = sorted(bounds, key=lambda name: (bounds[name][0], name))
         split = split_reading(reading, [bounds[name][1:] for name in names])
-        for name, part in zip(names, split, strict=True):
-            if name in sizes and (size := sizes[name][key]):
-                amounts = part.used, part.demand, min(part.available, part.demand)
-                parts[name].append([round_amount(amount / size) for amount in amounts])
+        of_pool = _added([part for name, part in zip(names, split, strict=True) if name in sizes])
+        takers = [(each, size) for each in allotments if (size := sizes[each.name][key])]
+        for (each, size), part in zip(takers, _assured_first(of_pool, takers), strict=True):
+            amounts = part.used, part.demand, min(part.available, part.demand)
+            parts[each.name].append([round_amount(amount / size) for amount in amounts])
     found = {}
     for name, rows in parts.items():
         used, demand, available = map(max, zip(*rows, strict=True))
         waiting = round_amount(demand - used)
         found[name] = Reading(used, waiting, available if available < demand else math.inf)
     return found
+
+
+def _assured_first(reading: Reading, takers: list[tuple[Allotment, float]]) -> list[Reading]:
+    """Split a reading so that none has best effort while another has allowance left.
+
+    Each allotment comes with what one of its units takes.
+    """
+    assured, lent = [], []
+    for each, size in takers:
+        floor = max(each.floor, each.amount)
+        most = max(floor, each.limit if each.assured is None else each.assured)
+        assured.append((floor * size, most * size))
+        lent.append((0.0, max(each.limit - most, 0) * size))
+    split = split_reading(reading, assured + lent)
+    return [_added(split[nth :: len(takers)]) for nth in range(len(takers))]
+
+
+def _added(parts: list[Reading]) -> Reading:
+    return Reading(
+        sum(part.used for part in parts),
+        sum(part.waiting for part in parts),
+        sum(part.available for part in parts),
+    )
 
 
 def _lacks_room(pod: Json, keys: Sequence[str]) -> bool:

@@ -257,6 +257,15 @@ def test_pools_that_share_a_namespace_count_each_pod_once(cluster, namespace, ba
     assert (cluster.limits(namespace), cluster.bound(namespace)) == (["6", "6"], ["a", "b"])
 
 
+def test_allowance_is_used_before_best_effort(cluster, namespace, backend):
+    spent = provided(backend, 1, namespace, name="qm-1", limit=4, assured=1)
+    fresh = provided(backend, 1, namespace, name="qm-2", limit=3, assured=3)
+    start(cluster, namespace, "assured", cpu="4")
+    assert demand(backend, spent, fresh) == [Reading(1), Reading(3)]
+    start(cluster, namespace, "lent", cpu="2")
+    assert demand(backend, spent, fresh) == [Reading(3), Reading(3)]
+
+
 def test_memory_above_the_floor_is_a_burst_too(cluster, namespace):
     backend = backend_for(cluster, dimensions={"memory": "requests.memory"})
     terms = {"limit": 4, "each": {"memory": 2}, "dimensions": {"memory": Constant(2)}}
