@@ -97,7 +97,7 @@ def print_shares(pool: Pool, portions: Sequence["PartShare"], *, as_json: bool) 
     demand = _amount(sum(each.claim.demand for each in portions))
     echo(f"Demand is {demand} of {_amount(pool.capacity)} {pool.units}.\n")
     headings = ["Tenant", "Agreement", "Part", "Priority", "At", "Floor", "Peak", "Demand"]
-    print_table([*headings, "Served"], rows, empty="No usage has been reported.")
+    print_table([*headings, "Served"], rows, empty="No active part has a recent sample.")
 
 
 def _reviews_json(reviewed: Reviewed) -> list[dict[str, object]]:

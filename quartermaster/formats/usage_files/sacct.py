@@ -50,7 +50,7 @@ class JobRecords:
         self._count_fields = ("AllocNodes", "NNodes") if nodes else ("AllocCPUS", "NCPUS")
         self._tres, self._units = ("node", "nodes") if nodes else ("cpu", "cores")
         self._jobs: dict[str, _Job] = {}
-        self._path = Path()
+        self._path, self._has_steps = Path(), False
         # Set by `series`: the time that the records cover, and each owner's exact changes in it.
         self.span: Span | None = None
         self.complete: Span = (0, 0)
@@ -69,6 +69,7 @@ class JobRecords:
                 table.source.report(min(line / table.line_count, 1))
             # A step runs within its job's allocation.
             if "." in cells[job_id]:
+                self._has_steps = True
                 continue
             cells = [cell.strip() for cell in cells]
             fields = dict(zip(table.keys, cells, strict=True))
@@ -117,6 +118,11 @@ class JobRecords:
 
     def series(self, reading: ReadContext) -> list[FileSeries]:
         jobs = [job for job in self._jobs.values() if job.running or job.end > job.start]
+        if self._has_steps and not self._jobs:
+            raise InvalidRequest(
+                f"{self._path} lists only job steps, whose JobID has a dot, as in 12.0. "
+                f"Run: {_COMMAND}"
+            )
         if not jobs:
             return []
         first, last = min(job.start for job in jobs), max(job.end for job in self._jobs.values())

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
@@ -162,6 +162,10 @@ def _columns(history: History, factor: float, now: int) -> Iterator[tuple[str, U
             known = ~np.isnan(column)
             amounts = column[known] * factor
             steps = sampled_steps(history.instants[known], amounts, UsageSource.OPERATOR)
+            # An empty cell or a missing row is time that was not measured.
+            usual = int(np.median(steps.lengths))
+            ends = np.where(steps.lengths > 1.5 * usual, steps.starts + usual, steps.ends)
+            steps = replace(steps, ends=ends)
         if amounts.max(initial=0) > limits.VALUE:
             raise InvalidRequest(f"{name!r:.80} has an amount above {limits.VALUE:g}, the limit.")
         yield name, steps.between(0, now)

@@ -197,3 +197,17 @@ def test_many_short_bursts_spend_the_allowance_as_one_by_one(site, clock, book):
     outcome = report_pool_usage(site, "compute", history, None, MONDAY + 3 * DAY)
     assert outcome.best_effort_unit_hours == pytest.approx(expected)
     assert expected > 10
+
+
+def test_an_empty_cell_is_not_measured_time(site, clock, book, history):
+    book(BURSTY)
+    instants, clock.now = to_instant(MONDAY) + 900_000_000 * np.arange(8), MONDAY + 2 * HOUR
+    usage = np.array([[2, 2, np.nan, np.nan, 2, 2, 2, 2]]).T
+    report_pool_usage(site, "compute", History(instants, ("alice",), usage), None, clock.now)
+    assert history().coverage == 0.75
+
+
+def test_job_steps_alone_are_refused_by_name(tmp_path):
+    (tmp_path / "jobs").write_text("JobID|Account|Start|End|NCPUS\n1.0|a|2027-02-01|2027-02-02|1")
+    with pytest.raises(InvalidRequest, match="only job steps"):
+        read_usage([tmp_path / "jobs"])
