@@ -165,5 +165,5 @@ def _billed(quantity: Quantity, pool: Pool) -> Constant:
 def billed_amount(values: Floats, probs: Floats, assurance: float) -> float:
     """Return the billed amount: halfway from the mean to the quantile at the pool's assurance."""
     mean = values @ probs / probs.sum()
-    assured = values[min(probs.cumsum().searchsorted(assurance - 1e-9), len(values) - 1)]
+    assured = values[min(int(probs.cumsum().searchsorted(assurance - 1e-9)), len(values) - 1)]
     return float(mean + max(assured, mean)) / 2

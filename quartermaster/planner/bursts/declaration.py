@@ -123,8 +123,8 @@ class Declaration:
         if self._edges[0] <= start and end <= self._edges[-1] and self._levels:
             return
         if start <= self._edges[-1] and self._edges[0] <= end:
-            # Questions about one instant look a window back and a window ahead in turn.
-            reach = 60 * DAY
+            # Questions about one instant look a window back and two windows ahead in turn.
+            reach = 90 * DAY
             start = min(start, max(int(self._edges[0]), end - reach))
             end = max(end, min(int(self._edges[-1]), start + reach))
         start, end = start - _MARGIN, end + _MARGIN

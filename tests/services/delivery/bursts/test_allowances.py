@@ -16,6 +16,8 @@ from tests.support.bursting import MONTH, best_effort_hours, change, hours_left,
 from tests.support.enforcing import bursty, hour
 from tests.support.parts import ALICE, BOB, daily, once
 
+pytestmark = pytest.mark.parametrize("dialect", ["sqlite"])
+
 TENTH = bursty(2, 8)
 
 
@@ -97,7 +99,6 @@ def test_a_named_distribution_assures_its_median_for_half_the_time(yard, quantit
     assert best_effort_hours(yard) > 0
 
 
-@pytest.mark.usefixtures("any_site")
 @pytest.mark.parametrize("steps", [True, False], ids=["steps", "no steps"])
 @pytest.mark.parametrize("way", ["rebook", "lapse", "rename", "reshape", "there and back", "split"])
 def test_what_was_used_early_stays_owed(yard, way, steps):

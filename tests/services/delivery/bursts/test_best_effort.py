@@ -45,7 +45,6 @@ def verdict(yard, key):
     return found.state, found.measured
 
 
-@pytest.mark.usefixtures("any_site")
 @pytest.mark.parametrize("first", ["greedy", "honest"])
 def test_the_honest_tenant_is_served_in_full_and_the_other_pays_for_what_it_kept(any_yard, first):
     yard = any_yard

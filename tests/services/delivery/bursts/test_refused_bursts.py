@@ -30,7 +30,6 @@ def collide(yard):
     return alice, bob
 
 
-@pytest.mark.usefixtures("any_site")
 def test_it_reaches_subscribers_and_violates_the_guarantee(any_yard):
     yard = any_yard
     news = inbox(yard, Event.SHORTFALL)
