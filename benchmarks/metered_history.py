@@ -1,12 +1,14 @@
 """What metering stores for a part in a year, and how long a month's report takes."""
 
 import sqlite3
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing
 from dataclasses import replace
 from datetime import UTC, datetime
 from decimal import Decimal
 from http.client import HTTPConnection
 from itertools import islice
+from multiprocessing import get_context
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -48,9 +50,16 @@ _ALL_BUT_SAMPLES = "SELECT sum(pgsize) FROM dbstat WHERE name NOT LIKE '%usage_r
 
 
 def growth(sample_days: int, account_days: int, parts: int) -> dict[str, str]:
-    samples, figures = _sample_bytes(sample_days) * 365 / sample_days, {}
-    for name, quantity in {"noisy demand": BURSTY, "always best effort": _GREEDY}.items():
-        rest = _account_bytes(quantity, account_days, parts) * 365 / account_days / parts
+    # Sizes do not depend on load, so these can run side by side.
+    with ProcessPoolExecutor(2, get_context("spawn")) as workers:
+        sampling = workers.submit(_sample_bytes, sample_days)
+        cases = {
+            name: workers.submit(_account_bytes, quantity, account_days, parts)
+            for name, quantity in {"always best effort": _GREEDY, "noisy demand": BURSTY}.items()
+        }
+    samples, figures = sampling.result() * 365 / sample_days, {}
+    for name, case in cases.items():
+        rest = case.result() * 365 / account_days / parts
         figures[f"Growth for a part in a year, {name}"] = (
             f"{(samples + rest) / 2**20:.2f} MiB, of which samples {samples / 2**20:.2f} "
             "(target: at most 1)"
@@ -86,13 +95,13 @@ def _account_bytes(quantity: Pmf, days: int, parts: int) -> int:
         keys = book_running_parts(site, parts, MONDAY, 365 * DAY, quantity)
         for nth in range((warm_up + days) * _STEPS_A_DAY + 1):
             demands = (
-                random.uniform(3, 8) if quantity is _GREEDY else noisy_demand(random) for _ in keys
+                random.uniform(3, 8) if quantity == _GREEDY else noisy_demand(random) for _ in keys
             )
             readings = dict(zip(keys, map(Reading, demands), strict=True))
             update_bursts(site, "compute", MONDAY + nth * _STEP, Measurement(readings))
             if nth == warm_up * _STEPS_A_DAY:
                 before = _measure(folder, _ALL_BUT_SAMPLES)
-        if quantity is _GREEDY and not _measure(folder, "SELECT count(*) FROM best_effort"):
+        if quantity == _GREEDY and not _measure(folder, "SELECT count(*) FROM best_effort"):
             raise SystemExit("No best effort was recorded.")
         return _measure(folder, _ALL_BUT_SAMPLES) - before
 

@@ -67,9 +67,8 @@ def create_console(
     )
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.add_template_filter(format_amount, "amount")
-    for each in (times.when, times.as_typed, times.in_viewers_zone):
-        app.add_template_filter(each)
-    for each in (times.time_left, describe_length):
+    app.add_template_filter(times.time_left)
+    for each in (times.when, times.as_typed, times.in_viewers_zone, describe_length):
         app.add_template_filter(each)
     app.jinja_env.globals.update(
         tomorrow_at=times.tomorrow_at,
