@@ -1,6 +1,8 @@
 """The steps of a pass that meter demand, and that open and narrow bursts at the back end."""
 
+from collections import Counter
 from dataclasses import replace
+from functools import lru_cache
 
 from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.passes import Pass, one_line
@@ -8,6 +10,7 @@ from quartermaster.model.delivery.bursts import PartKey
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.services.delivery.bursts import Measurement, update_bursts
+from quartermaster.store.delivery.bursts import STATE
 
 
 def decide_bursts(run: Pass, backend: Backend | None) -> None:
@@ -16,7 +19,7 @@ def decide_bursts(run: Pass, backend: Backend | None) -> None:
     readings = None
     if backend and not run.has_meter:
         try:
-            run.readings = backend.demand([_as_metered(run, row) for row in running], run.now)
+            run.readings = backend.demand(_as_metered(run, running), run.now)
         except BackendError as error:
             run.problem = one_line(str(error))
         else:
@@ -32,11 +35,27 @@ def decide_bursts(run: Pass, backend: Backend | None) -> None:
     run.save((r, {"burst_limit": run.limit(r)}) for r in run.rows if r.burst_limit != run.limit(r))
 
 
-def _as_metered(run: Pass, row: TrackedAllotment) -> Allotment:
-    allotment = row.allotment(run.pool, row.held)
-    # A bid has what it has won, and no bursts.
-    is_bid = row.agreement in run.bids
-    return replace(allotment, floor=row.held, peak=row.held) if is_bid else allotment
+def _as_metered(run: Pass, rows: list[TrackedAllotment]) -> list[Allotment]:
+    """Add what a back end needs to split one tenant's demand among its parts."""
+    parts, documents = Counter(row.identity for row in rows), dict[PartKey, str]()
+    if any(parts[row.identity] > 1 and row.peak > row.floor for row in rows):
+        with run.site.reading() as records:
+            documents = records.bursts.documents(run.pool.name)
+    allotments = []
+    for row in rows:
+        allotment = row.allotment(run.pool, row.held)
+        if row.agreement in run.bids:
+            # A bid has what it has won, and no bursts.
+            allotment = replace(allotment, floor=row.held, peak=row.held)
+        elif parts[row.identity] > 1 and (text := documents.get(PartKey(row.agreement, row.part))):
+            allotment = replace(allotment, assured=min(row.floor + _assured(text), row.peak))
+        allotments.append(allotment)
+    return allotments
+
+
+@lru_cache(maxsize=4096)
+def _assured(document: str) -> float:
+    return STATE.read(document).assured
 
 
 def keep_headroom(run: Pass, backend: Backend, coming: float = 0) -> str | None:

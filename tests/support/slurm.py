@@ -106,7 +106,8 @@ class RunningSlurm:
     def is_idle(self):
         """A node that is new or was drained takes no jobs until it has answered."""
         states = self._run(["sinfo", "--noheader", "--format=%T"], check=True).stdout
-        return states.split() == ["idle"]
+        # The last two linger for some seconds after a reservation or a waiting job has gone.
+        return set(states.split()) <= {"idle", "reserved", "planned"}
 
     def _run(self, command, **options):
         return subprocess.run(

@@ -112,6 +112,9 @@ def script(
         Argument(metavar="[-- COMMAND...]", help="Else it runs the arguments that it is given."),
     ] = None,
     part: Annotated[str | None, Option(help="Which part, if there are several.")] = None,
+    peak: Annotated[
+        bool, Option("--peak", help="Size the job to the peak, not the floor.")
+    ] = False,
     spare: Spare = "0",
     *,
     login: Login,
@@ -130,7 +133,9 @@ def script(
         raise unknown_pool(chosen.placed_in, pools)
     schedule = Schedule(agreement, chosen, pools[chosen.placed_in], unused)
     now = datetime.now(UTC).replace(microsecond=0)
-    text, warnings = batch_script(schedule, deliveries[chosen.name], command or [], now)
+    text, warnings = batch_script(
+        schedule, deliveries[chosen.name], command or [], now, at_peak=peak
+    )
     # Bytes, so that the terminal's encoding cannot change a word of the command.
     typer.echo(text.encode())
     for warning in warnings:

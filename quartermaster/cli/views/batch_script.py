@@ -31,7 +31,12 @@ def part_of(agreement: Agreement, name: str | None) -> Part:
 
 
 def batch_script(
-    schedule: Schedule, delivery: Delivery, command: Sequence[str], now: datetime
+    schedule: Schedule,
+    delivery: Delivery,
+    command: Sequence[str],
+    now: datetime,
+    *,
+    at_peak: bool = False,
 ) -> tuple[str, list[str]]:
     """Return the script for the current or else the next active period, and any warnings."""
     agreement, pool = schedule.agreement, schedule.pool
@@ -44,11 +49,11 @@ def batch_script(
     if (period := schedule.next_period(now)) is None:
         raise QuartermasterError(f'Part "{delivery.part}" has no time left. Book again.')
     start = max(period.start, now)
-    amount, end = _extent(period, start, delivery.acquired)
+    amount, end = _extent(period, start, math.inf if at_peak else delivery.acquired)
     if not amount:
         raise QuartermasterError(
             f'Part "{delivery.part}" has no {pool.units} of its own at {utc_text(start)}. '
-            "Once it runs, take some with `quartermaster acquire`, and ask again."
+            "Give --peak for a job that bursts."
         )
     if end - start < _MINUTE:
         raise QuartermasterError(
@@ -56,8 +61,19 @@ def batch_script(
             f"Ask again after {utc_text(end)} for a later occurrence, or book more."
         )
     reservation, warnings = _reservation(delivery, pool.name, start)
-    if reservation and delivery.acquired and names[0] == "ntasks":
-        warnings.append("Acquired cores can lie in further reservations; a job runs in only one.")
+    floor = period.level_at(start).floor
+    if reservation and amount > math.ceil(round(floor, 6)):
+        if at_peak:
+            warnings.append(
+                "This job bursts. It waits while others have the headroom, and beyond the "
+                "allowance it costs the pool's price and can be cancelled."
+            )
+        if names[0] == "ntasks" and not at_peak:
+            warnings.append(
+                "Acquired cores can lie in further reservations; a job runs in only one."
+            )
+        elif names[0] == "ntasks" and floor:
+            reservation += "," + reservation.replace(".", "-burst.", 1)
     options = {
         "job-name": agreement.name or agreement.agreement_id,
         "reservation": reservation,

@@ -43,7 +43,7 @@ class Slurm:
         self._pool = pool
         self._controller = Controller(setup.conf)
         self._sizer = sizing(self._controller, setup.partition)
-        self._lending_delay = int(setup.max_start_delay.total_seconds())
+        self._lending_delay = int(setup.preemption_notice.total_seconds())
         self._cluster: ClusterState | None = None
         # The name is the only mark that a reservation can bear.
         self._own_name = re.compile(rf"(qm-[0-9a-f]+)(-\d+|-burst)?\.{re.escape(pool.name)}")

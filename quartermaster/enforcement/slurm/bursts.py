@@ -57,6 +57,18 @@ class Bursts:
             self._holders.append(holder)
             with self._trying():
                 holder.running = self._sizer.cancel_above(cluster, found, holder.spec.limit)
+            self._own_what_it_runs_on(holder)
+
+    def _own_what_it_runs_on(self, holder: _Holder) -> None:
+        """Swap its idle nodes for headroom nodes that it runs on, where Slurm may put any job."""
+        cluster, spec, busy = self._cluster, holder.spec, nodes_of(holder.running)
+        if not (holder.shared and (idle := sorted(holder.own - busy)) and busy - holder.own):
+            return
+        name = holder.shared.name
+        working = cluster.working_of(busy - holder.own, cluster.now)
+        lasting = cluster.unclaimed(sorted(working), spec.start, spec.end, name)
+        alone = [node for node in lasting if not cluster.occupancy(node, cluster.now, name)[0]]
+        holder.own = holder.own.difference(idle[: len(alone)]).union(alone[: len(idle)])
 
     def keep(self, headroom: list[Headroom]) -> None:
         cluster = self._cluster

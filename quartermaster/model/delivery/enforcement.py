@@ -32,6 +32,8 @@ class Allotment:
     # At a self-service back end, the most that the tenant may run without asking: `amount`,
     # which is its alone, and a share of the headroom. Only work above this may be stopped.
     limit: float = 0
+    # Only in `demand`: the most that its allowance last assured, with its floor, if that is known.
+    assured: float | None = None
     # What one unit takes of each dimension, in that dimension's units.
     each: Mapping[str, float] = field(default_factory=dict, hash=False)
 
@@ -60,7 +62,7 @@ class SlurmSetup(_Setup):
     # How long before its start a reservation is made, so that Slurm keeps other jobs off it.
     lead_time: timedelta = timedelta(days=1)
     # Above zero, idle headroom is lent to jobs that accept preemption with at most this warning.
-    max_start_delay: timedelta = timedelta(0)
+    preemption_notice: timedelta = timedelta(0)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -161,13 +161,13 @@ def test_a_script_runs_its_command_word_for_word(run, alice, tmp_path):
 
 @pytest.fixture
 def written(site, clock):
-    def written(part, now, pool=POOLS[0], **delivered):
+    def written(part, now, pool=POOLS[0], at_peak=False, **delivered):
         apply_pools(site, [pool], clock.now)
         agreement = create_agreement(site, ALICE, Offer((part,)), clock.now)
         slurm = {"enforced": True, "allotment": "qm-1.compute"} | delivered
         delivery = replace(deliveries(site, agreement, now)[0], **slurm)
         text, warnings = batch_script(
-            Schedule(agreement, agreement.parts[0], pool), delivery, [], now
+            Schedule(agreement, agreement.parts[0], pool), delivery, [], now, at_peak=at_peak
         )
         options = (line[10:].split("=") for line in text.splitlines() if line.startswith("#SB"))
         return {key: value for key, value in options if key != "job-name"}, warnings
@@ -206,6 +206,14 @@ def test_a_script_takes_the_floor_and_what_was_acquired(written):
     assert (options["nodes"], warnings) == ("3", ["2 of 3 are there."])
 
 
+@pytest.mark.parametrize("floor", [0, 1])
+def test_a_script_can_burst_to_the_peak(written, floor):
+    part = once(Pmf(((floor, 0.5), (6, 0.5))))
+    options, [warning] = written(part, MONDAY + 10 * HOUR, at_peak=True)
+    assert (options["nodes"], options["reservation"]) == ("6", "qm-1.compute")
+    assert "This job bursts" in warning
+
+
 def test_another_back_ends_allotment_is_no_reservation(written):
     options, [warning] = written(once(1), MONDAY, allotment="qm-1")
     assert "reservation" not in options
@@ -218,7 +226,7 @@ def test_another_back_ends_allotment_is_no_reservation(written):
         (once(1), MONDAY, {"allotment": None}, "has not made the reservation"),
         (once(1), MONDAY + 17 * HOUR - MINUTE / 2, {}, "Less than a minute"),
         (once(1), MONDAY + DAY, {}, "no time left"),
-        (once(Pmf(((0, 0.5), (2, 0.5)))), MONDAY, {}, "quartermaster acquire"),
+        (once(Pmf(((0, 0.5), (2, 0.5)))), MONDAY, {}, "Give --peak"),
         (once(1, pool="storage"), MONDAY, {"pool": POOLS[1]}, "needs nodes or cores"),
     ],
 )

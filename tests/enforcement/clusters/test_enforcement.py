@@ -95,18 +95,22 @@ def test_a_server_keeps_slurm_to_a_booking_from_start_to_end(slurm, apply, site_
             return expand_hosts(slurm.reservations().get(own, {}).get("Nodes", ""))
 
         slurm.scontrol("delete", f"ReservationName={own}")
-        assert len(eventually(nodes)) == 1
+        eventually(lambda: len(nodes()) == 3)
 
         assert "Access denied" in slurm.submit(f"--reservation={others}").stderr
         job = slurm.start_job(f"--reservation={own}")
-        [node] = nodes()
-        assert f" NodeList={node}\n" in slurm.scontrol("show", "job", job)
+        shown = slurm.scontrol("show", "job", job)
+        assert sum(f" NodeList={node}\n" in shown for node in nodes()) == 1
+
+        def headroom():
+            return slurm.reservations().get("qm-headroom-1.compute", {}).get("NodeCnt")
 
         hers.acquire(2)
         delivered(hers, 3)
-        assert len(nodes()) == 3
+        eventually(lambda: (len(nodes()), headroom()) == (3, None))
         hers.release(2)
-        eventually(lambda: nodes() == {node})
+        delivered(hers, 1)
+        eventually(lambda: (len(nodes()), headroom()) == (3, "2"))
         assert slurm.jobs() == {job: "RUNNING"}
 
         hers.terminate()
