@@ -93,7 +93,7 @@ class Webhook:
             elif allotment.identity in totals:
                 unstated[allotment.identity].append(allotment)
         for identity, parts in unstated.items():
-            bounds = [(part.floor, part.peak) for part in parts]
+            bounds = [(p.floor, p.peak if p.assured is None else p.assured) for p in parts]
             shares = split_reading(Reading(max(totals[identity], 0)), bounds)
             wanted |= {part.name: share.demand for part, share in zip(parts, shares, strict=True)}
         return {

@@ -35,6 +35,7 @@ class EnforcementSection(Section):
     partition: str | None = None
     conf: str | None = None
     lead_time: Length | None = None
+    preemption_notice: Length | None = None
     server: str | None = None
     token_file: str | None = None
     ca_file: str | None = None
