@@ -236,7 +236,7 @@ class Ledger:
         return self._scan(start, dimension).totals(start, end, exact=exact)
 
     def highest_floor(self, start: int, end: int, dimension: str | None = None) -> float:
-        return self._scan(start, dimension).highest_floor(start, end)
+        return self._registers[dimension].highest_floor(start, end)
 
     def _scan(self, start: int, dimension: str | None) -> Scan:
         register = self._registers[dimension]

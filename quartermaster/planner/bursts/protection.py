@@ -15,6 +15,7 @@ from quartermaster.model.units import conversion
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.probability.declarations import declared_by
 from quartermaster.planner.probability.distributions import Floats
+from quartermaster.planner.probability.points import points_of
 
 # A booking's check walks over at most this many steps of protected bursts.
 _STEPS = 64
@@ -64,7 +65,7 @@ class BurstGuard:
         for name in self.bursts.best_effort:
             horizons[name] = max(horizons.get(name, 0), grace_ends)
         spans = {name: min(end, horizon) for name, horizon in horizons.items() if start < horizon}
-        if not spans:
+        if all(self._surely_fits(parts, name, start, spans[name], grace_ends) for name in spans):
             return None
         with ledger.trial():
             for part in parts:
@@ -72,6 +73,20 @@ class BurstGuard:
                     ledger.add_tentative(part, self.tenant)
             found = (self._check(parts, name, start, spans[name], grace_ends) for name in spans)
             return next(filter(None, found), None)
+
+    def _surely_fits(
+        self, parts: Sequence[Part], name: str, start: int, end: int, grace_ends: int
+    ) -> bool:
+        """A quick yes for the usual booking, by upper bounds on the floors."""
+        is_lent = name in self.bursts.best_effort and start < grace_ends
+        if name or is_lent or self.holds or any(part.trend or part.spikes for part in parts):
+            return False
+        pool = self.ledger.pool
+        held = sum(amount for until, amount in self.bursts.protected.get("", ()) if until > start)
+        for part in parts:
+            quantities = (interval.quantity for interval in part.intervals)
+            held += max(points_of(q)[0][0] * conversion(q.units, pool.units) for q in quantities)
+        return start >= end or self.ledger.highest_floor(start, end) + held <= pool.capacity
 
     def _check(
         self, parts: Sequence[Part], name: str, start: int, end: int, grace_ends: int

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
+from functools import cached_property
 from itertools import count
 from typing import Any
 
@@ -74,6 +75,13 @@ class Register:
 
     def scan(self, demand: Demand) -> Scan:
         return Scan(self._lanes, Candidate(demand, self.cache, throughout=True), self.cache)
+
+    def highest_floor(self, start: int, end: int) -> float:
+        return Scan(self._lanes, self._no_candidate, self.cache).highest_floor(start, end)
+
+    @cached_property
+    def _no_candidate(self) -> Candidate:
+        return Candidate(self.zero_demand(to_time(0)), self.cache, throughout=True)
 
     def outlook(self, since: datetime) -> Outlook:
         candidate = Candidate(self.zero_demand(since), self.cache, throughout=True)
