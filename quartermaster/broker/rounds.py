@@ -21,6 +21,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.services.agreements import holds, rounds
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.agreements.queries import local_parts
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import LOCAL_SITE
 from quartermaster.store.capacity.entries import hold_name
@@ -98,12 +99,14 @@ class BrokeredRound:
                 raise Unavailable("The room that was found has been taken meanwhile. Ask again.")
             made = [*proposals, *(plan.proposal for plan in answers)]
             work.records.negotiations.add_round(self._negotiation, made, work.now)
+            hopeless = all(plan.proposal.stance is Stance.REJECTED for plan in answers)
+            advertised = tuple(pools[: rounds.ADVERTISED]) if hopeless else ()
+            reply = Reply(tuple(plan.proposal for plan in answers), advertised)
+            record_reply(work.records, reply)
             work.commit()
         held = (plan for plan in answers if plan.proposal.stance is Stance.ACCEPTABLE)
         self._negotiations.keep({each.site for plan in held for each in plan.peer_offers})
-        hopeless = all(plan.proposal.stance is Stance.REJECTED for plan in answers)
-        advertised = tuple(pools[: rounds.ADVERTISED]) if hopeless else ()
-        return Reply(tuple(plan.proposal for plan in answers), advertised)
+        return reply
 
     def _opened(
         self, work: UnitOfWork, pools: Sequence[Pool]

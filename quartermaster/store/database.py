@@ -35,6 +35,7 @@ from quartermaster.store.engines.dialect import Dialect
 from quartermaster.store.engines.sqlite import Sqlite
 from quartermaster.store.notifications.outbox import OutboxRepository
 from quartermaster.store.notifications.subscriptions import SubscriptionRepository
+from quartermaster.store.replies import ReplyRepository
 from quartermaster.store.usage.consumption import ConsumptionRepository
 from quartermaster.store.usage.samples import SampleRepository
 
@@ -84,6 +85,7 @@ class Repositories:
         self.bursts = BurstRepository(connection)
         self.best_effort = BestEffortRepository(connection)
         self.sessions = SessionRepository(connection)
+        self.replies = ReplyRepository(connection)
         self.commit = connection.commit
 
 

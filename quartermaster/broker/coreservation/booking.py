@@ -31,6 +31,7 @@ from quartermaster.services.agreements import booking, holds
 from quartermaster.services.agreements.admission import initial_termination, new_agreement
 from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.agreements.queries import local_parts
+from quartermaster.services.repeats import check_unanswered, request_digest
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.services.worker_slots import yield_worker_slot
 from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
@@ -93,7 +94,7 @@ class BookingRequest:
             with self._holding(set(), plan).everywhere(plan.peer_offers) as (_, subs):
                 return self._decide(plan, subs, ruled, hold)
         except Unavailable:
-            if offer.agreement_id and self._earlier():
+            if self._earlier():
                 return None
             raise
 
@@ -104,15 +105,21 @@ class BookingRequest:
         initial_termination(offer, self.context.now)
 
     def _earlier(self) -> Agreement | None:
-        if self.offer.agreement_id is None:
+        if self._request_id is None:
             return None
         self._wait_for_duplicate()
         with self.context.site.reading() as records:
+            check_unanswered(records)
             return records.agreements.retry_of(self.caller.name, self.offer, self.context.now)
+
+    @property
+    def _request_id(self) -> str | None:
+        """What copies of this request share: its AgreementId, or else its MessageID's digest."""
+        return self.offer.agreement_id or request_digest()
 
     def _wait_for_duplicate(self) -> None:
         """Wait for an earlier request with this id, whose holds could take the room."""
-        context, id = self.context, self.offer.agreement_id
+        context, id = self.context, self._request_id
         give_up_at = monotonic() + context.remaining_timeout()
         while id is not None:
             with context.site.reading() as records:
@@ -129,7 +136,7 @@ class BookingRequest:
         owner = Owner(
             key=self.key,
             tenant=self.caller.name,
-            agreement_id=self.offer.agreement_id or self.key,
+            agreement_id=self._request_id or self.key,
             preference=(plan.proposal.offer if plan else self.offer).preference,
             may_wait=self.may_wait,
         )
@@ -167,7 +174,8 @@ class BookingRequest:
         tenants = {tenant}.union(*(sharing.members_of(consumer_of(rule)) for rule in rules))
         state = State.PENDING if any(sub.pending for sub in subs) else State.OBSERVED
         conclude = partial(self._conclude, plan, state, ruled, hold)
-        return steps.log_decision(self.context, tenants, subs, conclude)
+        named = [replace(sub, agreement_id=self.offer.agreement_id or self.key) for sub in subs]
+        return steps.log_decision(self.context, tenants, named, conclude)
 
     def _conclude(
         self,

@@ -35,6 +35,7 @@ from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.queries import local_parts
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 from quartermaster.store.broker.sub_agreements import Amendment, SubAgreement
@@ -150,6 +151,7 @@ def commit_change(
         sub = None if peer_offer.site == LOCAL_SITE else _log_change(work, change, key)
         if sub is None:
             _change_locally(work, agreement, change)
+            record_reply(work.records, agreement)
         work.commit()
     if sub:
         terms = masking(context, caller.name)(peer_offer.proposal.offer)

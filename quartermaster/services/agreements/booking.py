@@ -19,6 +19,7 @@ from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.capacity.preemption import arrange_or_preempt
 from quartermaster.services.capacity.refusals import noting_refusal
+from quartermaster.services.repeats import check_unanswered
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import RankedEntry
@@ -102,6 +103,7 @@ def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer,
     try:
         return arrange_or_preempt(admission.work, context, offer)
     except NoCapacity as error:
+        check_unanswered(admission.work.records)
         if admission.found_no_room(offer, error.shortfall):
             admission.work.commit()
         raise

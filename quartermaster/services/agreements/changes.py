@@ -11,6 +11,7 @@ from quartermaster.model.notifications import Event
 from quartermaster.services.agreements.queries import own_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Repositories
 
@@ -54,5 +55,6 @@ def amend(
     work.records.degradations.clear(key, work.now)
     notify(work.records, new, Event.TERMS_CHANGED, f"Version {new.version}.", work.now)
     work.audit(caller.name, "agreement.change", key, f"version {new.version}")
+    record_reply(work.records, new)
     work.commit()
     return new

@@ -8,6 +8,7 @@ from quartermaster.model.notifications import Decision, Endpoint, Event
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.preemption import displace
 from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import RankedEntry
 
@@ -36,6 +37,7 @@ def conclude_agreement(
     detail += f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
     detail += f", a bid of {agreement.bid}" if agreement.bid else ""
     work.audit(agreement.tenant, "agreement.create", agreement.key, detail)
+    record_reply(work.records, agreement)
 
 
 def send_decision(work: UnitOfWork, agreement: Agreement, to: Endpoint | None) -> None:

@@ -19,6 +19,7 @@ from quartermaster.services.agreements.queries import (
 )
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 
@@ -47,6 +48,7 @@ def set_termination_time(
         work.audit(
             caller.name, "agreement.renew", key, f"until {format_time(time) if time else 'never'}"
         )
+        record_reply(work.records, time)
         work.commit()
         return time
 
@@ -56,6 +58,7 @@ def terminate(site: Site, caller: Account, key: str, reason: str | None, now: da
         if agreement.state.holds_capacity:
             end(work, agreement, State.TERMINATED, reason)
             work.audit(caller.name, "agreement.terminate", key, reason and reason[:_REASON_LENGTH])
+            record_reply(work.records)
             work.commit()
 
 
@@ -63,6 +66,7 @@ def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         end(work, agreement, State.DESTROYED, None)
         work.audit(caller.name, "agreement.destroy", key)
+        record_reply(work.records)
         work.commit()
 
 

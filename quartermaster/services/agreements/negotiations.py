@@ -10,6 +10,7 @@ from quartermaster.model.time.text import check_ahead
 from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.queries import is_key
 from quartermaster.services.billing import payments
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
@@ -46,6 +47,7 @@ def initiate(
         )
         records.negotiations.add(negotiation)
         work.audit(caller.name, "negotiation.open", negotiation.key, agreement)
+        record_reply(records, negotiation)
         work.commit()
         return negotiation
 
@@ -68,6 +70,7 @@ def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) 
         payments.release_escrow(work, negotiation)
         work.records.negotiations.terminate(key, now)
         work.audit(caller.name, "negotiation.terminate", key)
+        record_reply(work.records)
         work.commit()
 
 

@@ -36,6 +36,7 @@ from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.agreements.queries import no_such_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.overload import as_assured
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import hold_name
@@ -65,7 +66,10 @@ def negotiate(
         pools = work.records.pools.all()
         answers = Round(work, caller, negotiation, pools).answers(proposals, templates)
         hopeless = answers and all(answer.stance is Stance.REJECTED for answer in answers)
-        return Reply(tuple(answers), _advertised(proposals, pools) if hopeless else ())
+        reply = Reply(tuple(answers), _advertised(proposals, pools) if hopeless else ())
+        record_reply(work.records, reply)
+        work.commit()
+        return reply
 
 
 def _advertised(proposals: Sequence[Proposal], pools: Sequence[Pool]) -> tuple[Pool, ...]:
@@ -110,7 +114,6 @@ class Round:
         answers = payments.escrow(work, negotiation, answers, rejected, self._agreement)
         self._hold([answer for answer in answers if answer.stance is Stance.ACCEPTABLE])
         self._stored.add_round(negotiation, [*proposals, *answers], work.now)
-        work.commit()
         return answers
 
     def check_place_in(

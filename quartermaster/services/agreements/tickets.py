@@ -34,6 +34,7 @@ from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.booking import book_terms
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.billing import payments
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.agreements.tickets import StoredTicket
@@ -71,6 +72,7 @@ def issue_ticket(
             id=stored.id, factory=factory, issued_by=caller.name, holder=holder, proposal=proposal
         )
         document = sign(ticket)
+        record_reply(work.records, document)
         work.commit()
         return document
 

@@ -19,6 +19,7 @@ from quartermaster.services.delivery.bursts import Asked, BurstStep, decide
 from quartermaster.services.delivery.running_parts import PoolView
 from quartermaster.services.delivery.schedules import FOREVER, Schedule, TimedLevel
 from quartermaster.services.delivery.status import deliveries_in, schedules_of
+from quartermaster.services.repeats import check_unanswered, record_reply
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
@@ -56,6 +57,7 @@ def _adjust(
     with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
         records = work.records
         records.pools.lock(own_agreement(records, caller, key, now).pools)
+        check_unanswered(records)
         # Read again, since it may have been degraded before the pools were locked.
         agreement = own_agreement(records, caller, key, now)
         schedule = _schedule(records, agreement, part)
@@ -80,6 +82,7 @@ def _adjust(
         action = "agreement.acquire" if change > 0 else "agreement.release"
         work.audit(caller.name, action, key, f"{format_amount(abs(change))} {pool.units} in {name}")
         delivery = next(d for d in deliveries_in(records, agreement, now) if d.part == name)
+        record_reply(records, delivery)
         work.commit()
         return delivery
 

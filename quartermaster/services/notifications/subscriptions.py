@@ -21,6 +21,7 @@ from quartermaster.model.notifications import (
 )
 from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.queries import is_key, own_agreement
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 from quartermaster.store.notifications.subscriptions import Termination
@@ -108,6 +109,7 @@ def subscribe(
             )
         work.records.subscriptions.add(subscription, now)
         work.audit(caller.name, "subscription.create", subscription.key, agreement_key)
+        record_reply(work.records, subscription)
         work.commit()
     return subscription
 
@@ -120,6 +122,7 @@ def renew_subscription(
         renewed = replace(subscription, until=_granted_until(until, now, LifetimeRefused))
         work.records.subscriptions.set_until(key, renewed.until)
         work.audit(caller.name, "subscription.renew", key, f"until {format_time(renewed.until)}")
+        record_reply(work.records, renewed)
         work.commit()
     return renewed
 
@@ -131,6 +134,7 @@ def unsubscribe(site: Site, caller: Account, key: str, now: datetime) -> None:
         work.records.subscriptions.cancel(key, now)
         work.records.outbox.remove_all_for(key)
         work.audit(caller.name, "subscription.destroy", key)
+        record_reply(work.records)
         work.commit()
 
 

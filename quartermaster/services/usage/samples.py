@@ -16,6 +16,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import to_instant
 from quartermaster.model.units import conversion
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
+from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.services.usage.review import excess_of_part, review_samples, review_start
 from quartermaster.store.database import Repositories
@@ -46,6 +47,7 @@ def report_usage(
             for series, amounts in by_series(key, versions, samples, units, pools).items()
             if _store(records, series, amounts, versions, pools[series.pool], now)
         ]
+        record_reply(records)
         records.commit()
     for series in newly_over:
         log.warning(

@@ -20,6 +20,7 @@ from quartermaster.store.capacity.pools import pools
 from quartermaster.store.delivery.allotments import allotments
 from quartermaster.store.delivery.bursts import measured_spans
 from quartermaster.store.delivery.verdicts import verdicts
+from quartermaster.store.replies import replies
 from quartermaster.store.tables import Repository, metadata
 from quartermaster.store.usage.days import days
 from quartermaster.store.usage.samples import readings, samples
@@ -34,6 +35,8 @@ _CHANGES_KEPT = 10_000
 _NEGOTIATIONS_KEPT = timedelta(days=7)
 # Far more than the clocks of two servers differ.
 _REQUESTS_KEPT = timedelta(hours=1)
+# Until then, a request that is sent again with its MessageID counts once.
+_REPLIES_KEPT = timedelta(days=1)
 
 
 @dataclass(frozen=True)
@@ -47,6 +50,7 @@ def old_rows(retention: Retention, now: datetime) -> dict[str, OldRows]:
     found = {
         "ledger_changes": OldRows(changes, changes.c.version <= newest - _CHANGES_KEPT),
         "negotiations": OldRows(negotiations, negotiations.c.expires_at < now - _NEGOTIATIONS_KEPT),
+        "replies": OldRows(replies, replies.c.at < now - _REPLIES_KEPT),
         "seen_requests": OldRows(seen_requests, seen_requests.c.expires_at < now - _REQUESTS_KEPT),
     }
     if retention.usage:

@@ -1,0 +1,35 @@
+"""The replies to changing requests, each under its request's digest."""
+
+import zlib
+from datetime import datetime
+
+import sqlalchemy as sa
+from sqlalchemy import bindparam, exc, select
+
+from quartermaster.store.tables import Repository, UtcTime, metadata
+
+replies = sa.Table(
+    "replies",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("at", UtcTime, nullable=False),
+    sa.Column("body", sa.LargeBinary, nullable=False),
+    sa.Index("replies_by_time", "at"),
+)
+
+_GET = select(replies.c.body).where(replies.c.digest == bindparam("digest"))
+
+
+class ReplyRepository(Repository):
+    def get(self, digest: str) -> bytes | None:
+        body = self._connection.scalar(_GET, {"digest": digest})
+        return None if body is None else zlib.decompress(body)
+
+    def add(self, digest: str, body: bytes, now: datetime) -> bool:
+        """Store a reply. Return False if there is one: the transaction must then roll back."""
+        row = {"digest": digest, "at": now, "body": zlib.compress(body)}
+        try:
+            self._connection.execute(replies.insert(), row)
+        except exc.IntegrityError:
+            return False
+        return True
