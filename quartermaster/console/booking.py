@@ -15,11 +15,11 @@ from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_pool
 from quartermaster.formats.offers import build_part
 from quartermaster.formats.parsing.quantities import parse_quantity
-from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
+from quartermaster.formats.parsing.times import parse_end, parse_length, parse_opening
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
 from quartermaster.formats.values import with_budget
 from quartermaster.model.agreements.agreement import Agreement, Offer
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Term
 from quartermaster.model.agreements.quantities import Quantity, is_zero
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.billing.money import InsufficientFunds
@@ -27,6 +27,7 @@ from quartermaster.model.errors import AgreementIdInUse, InvalidOffer, LimitReac
 from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.occurrences import occurrences
+from quartermaster.model.time.starts import check_start
 from quartermaster.model.time.text import check_ahead, format_time
 from quartermaster.model.units import conversion
 from quartermaster.services.agreements.queries import list_agreements
@@ -59,7 +60,7 @@ def new() -> ResponseReturnValue:
                 outcome = _book(offer)
             except AgreementIdInUse:
                 form.typed["agreement_id"] = token_hex(8)
-                if earlier := _booked_with(offer):
+                if earlier := _booked_with(offer.agreement_id):
                     return _show(earlier, "before")
                 raise
             if isinstance(outcome, Agreement):
@@ -86,9 +87,9 @@ def _book(offer: Offer) -> Agreement | str:
             raise LimitReached(f"{refusal} There are no counter-offers. {limit}") from None
 
 
-def _booked_with(offer: Offer) -> str | None:
+def _booked_with(agreement_id: str | None) -> str | None:
     context = page_context()
-    wanted = context.account.name, offer.agreement_id
+    wanted = context.account.name, agreement_id
     known = list_agreements(context.site, context.account, context.now)
     return next((each.key for each in known if (each.tenant, each.agreement_id) == wanted), None)
 
@@ -125,8 +126,8 @@ def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
     zone, now = page_context().zone.key, page_context().now
     pool = form.required("pool", partial(as_pool, pools))
     quantity = form.required("quantity", partial(quantity_for, pool))
-    start = form.optional("start", partial(parse_moment, field="The start", time_zone=zone))
-    start = start or now.replace(microsecond=0)
+    typed = form.optional("start", partial(parse_opening, field="The start", time_zone=zone))
+    start = typed if isinstance(typed, datetime) else now.replace(microsecond=0)
     end = form.optional("end", partial(end_after, start))
     length = form.optional("length", partial(parse_length, field="The length"))
     if length is not None and length.total_seconds() <= 0:
@@ -148,10 +149,18 @@ def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
             intervals=levels,
             time_zone=zone if weekly else None,
         )
+        part = replace(part, partial_first=bool(weekly))
+        if not isinstance(typed, datetime):
+            part = replace(part, from_now=(Term.START,) if end else (Term.START, Term.END))
+        with form.blaming("start"):
+            # A form that is sent again leads to its agreement.
+            check_start(part, now, lambda: bool(_booked_with(form.typed["agreement_id"])))
+        if form.mistakes:
+            return None
         if part.end and part.end <= now:
             form.mistakes["start"] = "With this start and length, it would be over already."
         elif next(occurrences(part, now), None) is None:
-            form.mistakes["during"] = "None of these hours begins between the start and the end."
+            form.mistakes["during"] = "None of these hours lies between the start and the end."
         else:
             return part
     return None

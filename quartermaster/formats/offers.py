@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from secrets import token_hex
 from typing import Literal, TypedDict, Unpack, cast
 
+from quartermaster.formats.parsing.times import NOW
 from quartermaster.formats.values import (
     Amount,
     Length,
@@ -34,7 +35,7 @@ from quartermaster.wire.terms.guarantees import read_guarantees, write_guarantee
 # A pool's name, everything spelt out, or None to let the site choose the pool.
 Wanted = str | Sequence[Part] | Offer | None
 
-# A site reads a start in the past as its own now. Unlike our clock, this is the same in a retry.
+# The site puts its own now in place of this. Unlike our clock, it comes before any end.
 _AT_ONCE = datetime(2000, 1, 1, tzinfo=UTC)
 _TESTS: dict[str, Literal["equals", "atLeast", "atMost"]] = {
     "=": "equals",
@@ -141,7 +142,16 @@ def build_part(pool: str | None, quantity: Amount | None, **terms: Unpack[PartTe
         spikes=tuple(to_spike(*spike) for spike in terms.get("spikes", ())),
         fixed=tuple(map(_term, _listed(terms.get("fixed", ())))),
         optional=tuple(Term) if terms.get("optional") else (),
+        from_now=_from_now(terms),
     )
+
+
+def _from_now(terms: PartTerms) -> tuple[Term, ...]:
+    if between := terms.get("between"):
+        return (Term.START,) if between[0] == NOW else ()
+    if terms.get("start") not in (None, NOW):
+        return ()
+    return (Term.START,) if terms.get("duration") is None else (Term.START, Term.END)
 
 
 def _window(terms: PartTerms) -> tuple[datetime, datetime | None, timedelta] | None:
@@ -150,12 +160,13 @@ def _window(terms: PartTerms) -> tuple[datetime, datetime | None, timedelta] | N
         return None
     if len(between) != 2 or duration is None or terms.get("start") or terms.get("end"):
         raise InvalidOffer('"between" takes two times and a duration, and no start or end.')
-    return to_time(between[0], "between"), to_end(between[1]), to_length(duration, "duration")
+    opens = _AT_ONCE if between[0] == NOW else to_time(between[0], "between")
+    return opens, to_end(between[1]), to_length(duration, "duration")
 
 
 def _span(terms: PartTerms) -> tuple[datetime, datetime | None]:
     given, end, duration = terms.get("start"), terms.get("end"), terms.get("duration")
-    start = None if given is None else to_time(given, "start")
+    start = None if given is None or given == NOW else to_time(given, "start")
     now = datetime.now(UTC).replace(microsecond=0)
     if end is not None and duration is None:
         # A trend counts its months from the start, which must then be a real one.

@@ -6,7 +6,8 @@ needs a migration.
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from typing import Any, Generic, TypeVar
 
 from pydantic import TypeAdapter
@@ -14,7 +15,7 @@ from pydantic import TypeAdapter
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.choices import Foreign
 from quartermaster.model.agreements.negotiations import Proposal
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Term
 from quartermaster.model.agreements.requirements import ZoneRule
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.delivery.guarantees import Verdict
@@ -68,5 +69,20 @@ def digest(offer: Offer) -> str:
     kinds = "".join(
         level.quantity.kind for part in offer.tree.every_part() for level in part.levels
     )
+    if moving := [(p.trend, p.spikes) for p in offer.tree.every_part() if p.from_now]:
+        tree = offer.tree.with_each(_at_any_time)
+        offer, kinds = replace(offer, parts=tree.parts, choices=tree.choices), f"{kinds}{moving}"
     text = _OFFER.dump_json(offer, exclude_defaults=True, exclude=_UNDIGESTED)
     return hashlib.sha256(text + kinds.encode()).hexdigest()
+
+
+def _at_any_time(part: Part) -> Part:
+    """Take out the time at which a part from now was asked for, so that a repeat is equal.
+
+    Its trend and spikes would be invalid at the other start, so they are hashed apart.
+    """
+    if not part.from_now:
+        return part
+    start = datetime.min.replace(tzinfo=UTC)
+    end = start + (part.end - part.start) if part.end and Term.END in part.from_now else part.end
+    return replace(part, start=start, end=end, trend=None, spikes=())

@@ -2,22 +2,45 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.text import in_utc, parse_duration, parse_time
 
+NOW = "now"
+
 # Only a small m is a minute: 1M could be a month.
 _SHORT_LENGTH = re.compile(r"(\d+[wW])?(\d+[dD])?((?:[\d.]+[hH])?(?:[\d.]+m)?(?:[\d.]+[sS])?)")
 _UNIT_WORD = re.compile(r"(?i)(?<=\d)(week|day|hour|hr|minute|min|second|sec)s?(?![a-z])")
 _ONE_DIGIT_HOUR = re.compile(r"(?<=-\d\d[Tt ])(?=\d:\d\d)")
+_TWELVE_HOUR = re.compile(r"(?i)(?<![\d:])(1[0-2]|0?[1-9])((?::\d\d){0,2}) ?([ap])\.?m\b\.?")
+# As Slurm writes a time limit. A bare 9-17 is left out: those are hours of a day.
+_CLOCK_LENGTH = re.compile(
+    r"(?:(\d+)-(?=\d+:|00))?(\d+)(?(1)|(?=:\d+:))(?::([0-5]\d))?(?::([0-5]\d))?"
+)
+
+
+def on_24_hour_clock(text: str) -> str:
+    """Rewrite each time like `5pm` or `9:30 a.m.` as `17:00` or `09:30`."""
+
+    def rewritten(time: re.Match[str]) -> str:
+        return f"{int(time[1]) % 12 + 12 * (time[3] in 'pP'):02}{time[2] or ':00'}"
+
+    return _TWELVE_HOUR.sub(rewritten, text)
+
+
+def parse_opening(text: str, field: str, time_zone: str | None) -> datetime | str:
+    """Parse a start. "now" stays a word, so that the site's clock says when that is."""
+    return NOW if text.strip().lower() == NOW else parse_moment(text, field, time_zone)
 
 
 def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetime:
     """Parse a time. One without an offset is read in `time_zone`, and refused if that is None."""
+    if text.strip().lower() == NOW:
+        return datetime.now(UTC).replace(microsecond=0)
     # The tables print times with "UTC" after them.
-    text = re.sub(r"(?i) ?UTC$", "Z", text.strip())
+    text = re.sub(r"(?i) ?UTC$", "Z", on_24_hour_clock(text.strip()))
     text = _ONE_DIGIT_HOUR.sub("0", text)
     if time_zone is not None:
         # Imported here because it loads numpy, and the commands import this module at start-up.
@@ -36,11 +59,18 @@ def parse_end(text: str, field: str, time_zone: str | None) -> datetime | str:
 
 
 def parse_length(text: str, field: str) -> timedelta:
-    """Parse a duration like `90m`, `1h30m` or `2 days`, or one in ISO 8601."""
+    """Parse a duration like `90m`, `1h30m`, `2 days` or Slurm's `2-01:30:00`, or one in ISO 8601."""
     text = _UNIT_WORD.sub(lambda word: word[1][0].lower(), "".join(text.split()))
     if text == "0":
         return timedelta(0)
-    if text and (short := _SHORT_LENGTH.fullmatch(text)):
+    if limit := _CLOCK_LENGTH.fullmatch(text):
+        text = "P{}DT{}H{}M{}S".format(*limit.groups("0"))
+    elif re.fullmatch(r"\d{1,4}:\d\d", text):
+        raise InvalidOffer(
+            f"{field} {text!r} could be hours and minutes or, as in Slurm, minutes and seconds. "
+            "Write it like 01:30:00 or 90m."
+        )
+    elif text and (short := _SHORT_LENGTH.fullmatch(text)):
         weeks, days, clock = short.groups("")
         text = f"P{weeks}{days}{clock and 'T'}{clock}"
     elif not text.upper().startswith("P"):

@@ -10,7 +10,7 @@ from pydantic import Field
 from quartermaster.formats.offers import build_part, with_guarantees
 from quartermaster.formats.parsing.occurrences import parse_trend
 from quartermaster.formats.parsing.quantities import parse_quantity
-from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
+from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment, parse_opening
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
 from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
 from quartermaster.formats.toml import Section, Typed, Words, read_file
@@ -67,10 +67,10 @@ class PartSection(Section):
             recurrence, intervals = parse_weekly_hours(self.during, quantity)
             quantity = None
         zone = self.time_zone
-        return build_part(
+        part = build_part(
             self.pool,
             quantity,
-            start=None if self.start is None else parse_moment(self.start, "start", zone),
+            start=None if self.start is None else parse_opening(self.start, "start", zone),
             end=None if self.end is None else parse_end(self.end, "end", zone),
             duration=None if self.duration is None else parse_length(self.duration, "duration"),
             recurrence=recurrence,
@@ -86,6 +86,7 @@ class PartSection(Section):
             fixed=self.fixed,
             optional=self.optional,
         )
+        return part if self.during is None else replace(part, partial_first=True)
 
     def _window(self) -> tuple[Time, Time] | None:
         if self.between is None:
@@ -94,7 +95,7 @@ class PartSection(Section):
             raise InvalidOffer('"between" takes two times: the earliest start and the latest end.')
         opens, closes = self.between
         zone = self.time_zone
-        return parse_moment(opens, "between", zone), parse_end(closes, "between", zone)
+        return parse_opening(opens, "between", zone), parse_end(closes, "between", zone)
 
     def _intervals(self) -> dict[timedelta, Quantity] | None:
         if self.intervals is None:

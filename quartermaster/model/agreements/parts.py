@@ -1,8 +1,8 @@
 """A part: one service's reservation within an agreement."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from itertools import pairwise
 
@@ -12,7 +12,7 @@ from quartermaster.model.agreements.requirements import Requirement
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.limits import check_label
 from quartermaster.model.time.deviations import Skip, Spike, Trend
-from quartermaster.model.time.text import format_duration, format_time, in_utc
+from quartermaster.model.time.text import check_ahead, format_duration, format_time, in_utc
 from quartermaster.model.time.zones import check_zone
 
 
@@ -38,7 +38,7 @@ _TERM_FIELDS = {
     Term.START: ("start",),
     Term.END: ("end",),
     Term.RESOURCE: ("pool", "kind", "requires", "each"),
-    Term.RECURRENCE: ("recurrence", "time_zone"),
+    Term.RECURRENCE: ("recurrence", "time_zone", "partial_first"),
     Term.INTERVALS: ("intervals", "group", "trend", "skips", "spikes"),
 }
 
@@ -84,6 +84,10 @@ class Part:
     trend: Trend | None = None
     skips: tuple[Skip, ...] = ()
     spikes: tuple[Spike, ...] = ()
+    # Whether a series that starts within an occurrence has the rest of that one.
+    partial_first: bool = False
+    # Only in an offer. With START it starts at the site's now; with END too, it keeps its length.
+    from_now: tuple[Term, ...] = ()
 
     @property
     def is_optional(self) -> bool:
@@ -108,6 +112,15 @@ class Part:
     def term(self, term: Term) -> tuple[object, ...]:
         """Return the values of the fields that make up one term."""
         return tuple(getattr(self, name) for name in _TERM_FIELDS[term])
+
+    def starting_at(self, now: datetime) -> "Part":
+        """Return the part from `now` on. Its end moves too only if it was counted from now."""
+        end = self.end
+        if end and Term.END in self.from_now:
+            end = now + min(end - self.start, datetime.max.replace(tzinfo=UTC) - now)
+        check_ahead(end, f'Part "{self.name}": endTime', now)
+        spikes = tuple(replace(s, start=max(s.start, now)) for s in self.spikes if s.end > now)
+        return replace(self, start=now, end=end, spikes=spikes, from_now=())
 
     def __post_init__(self) -> None:
         check_label(self.name, "ServiceName")
@@ -159,6 +172,9 @@ class Part:
             ),
             f"has a trend that runs over {limits.TREND_MONTHS} months; give it an until": (
                 not self.trend or bool(grows_until and grows_until - self.start <= last_month)
+            ),
+            "counts its end from now, so it needs an end, and a start that is now too": (
+                Term.END not in self.from_now or bool(self.end and Term.START in self.from_now)
             ),
             "has a spike outside its start and end; move it, or extend the part": all(
                 self.start <= spike.start and spike.end - self.start <= window

@@ -148,7 +148,7 @@ def _recurring(part: Part, offsets: Ints, start: int, end: int) -> Calendar:
         offsets = offsets[levels]
     if not len(offsets):
         return _one_off(offsets, levels, end)
-    first = start if periodic else _first_setting(cycle, offsets, start)
+    first = start if periodic or part.partial_first else _first_setting(cycle, offsets, start)
     return Calendar(cycle, offsets, levels, min(first, end), end)
 
 

@@ -201,11 +201,10 @@ class _Search:
         now = self._context.now
         if part == self._context.current.get(part.name):
             return part
-        check_ahead(part.end, f'Part "{part.name}": endTime', now)
-        if part.start >= now or self._context.has_started(part):
-            return part
-        spikes = tuple(replace(s, start=max(s.start, now)) for s in part.spikes if s.end > now)
-        return replace(part, start=now, spikes=spikes)
+        if self._context.has_started(part):
+            check_ahead(part.end, f'Part "{part.name}": endTime', now)
+            return replace(part, from_now=())
+        return part.starting_at(now) if part.from_now or part.start < now else part
 
     def _allowed(self, part: Part) -> Part:
         earlier = self._context.current.get(part.name)

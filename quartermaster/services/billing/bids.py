@@ -92,6 +92,7 @@ def _part(work: UnitOfWork, offer: Offer) -> Part:
             f'The pool "{part.pool}" has no auction. Leave the bid out to lease from it. '
             f"Pools with an auction: {', '.join(sorted(auctions)) or 'none'}."
         )
+    part = part.starting_at(work.now) if part.from_now else part
     first, *later = part.intervals
     varies = later or first.offset or part.trend or part.skips or part.spikes or part.duration
     rules = {

@@ -60,6 +60,10 @@ def add_part(conjunction: Element, part: Part, outcome: Outcome) -> None:
     add(elements[Term.RECURRENCE], QM("recurrence"), part.recurrence)
     if part.time_zone != "UTC":
         add(elements[Term.RECURRENCE], QM("timeZone"), part.time_zone)
+    if part.partial_first:
+        elements[Term.RECURRENCE].set("partialFirst", "true")
+    for term in part.from_now:
+        elements[term].set("fromNow", "true")
     add_profile(elements[Term.INTERVALS], part)
 
 
@@ -108,6 +112,7 @@ def read_part(name: str, terms: PartTerms) -> Part:
         name=name,
         fixed=tuple(t for t, e in ours.items() if e.get("negotiability") == "Fixed"),
         optional=_optional(ours),
+        from_now=tuple(t for t, e in ours.items() if _is_set(e, "fromNow")),
         term_names=dict(_own_names(name, ours)),
         **fields,
     )
@@ -127,7 +132,11 @@ def _read_term(term: Term, element: Element) -> dict[str, Any]:
             time_zone = element.findtext(QM("timeZone"), "UTC").strip()
             check_zone(time_zone)
             recurrence = Recurrence(text_of(element, QM("recurrence")))
-            return {"recurrence": recurrence, "time_zone": time_zone}
+            return {
+                "recurrence": recurrence,
+                "time_zone": time_zone,
+                "partial_first": _is_set(element, "partialFirst"),
+            }
         case Term.INTERVALS:
             return read_profile(element)
 
@@ -179,8 +188,12 @@ def _fill_from_job(fields: dict[str, Any], definition: Element) -> None:
         fields["intervals"] = (Interval(timedelta(0), job.quantity),)
 
 
+def _is_set(term: Element, attribute: str) -> bool:
+    return term.get(attribute, "").strip() in ("true", "1")
+
+
 def _optional(terms: dict[Term, Element]) -> tuple[Term, ...]:
-    marked = {t for t, e in terms.items() if e.get("wasOptional", "").strip() in ("true", "1")}
+    marked = {t for t, e in terms.items() if _is_set(e, "wasOptional")}
     words = ("Optional",) if marked else ("Optional", "Ignored")
     return tuple(t for t, e in terms.items() if t in marked or e.get("commitment") in words)
 
