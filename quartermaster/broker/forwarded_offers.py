@@ -11,6 +11,7 @@ from quartermaster.broker.selection.plans import Plan, at_site
 from quartermaster.broker.selection.requests import masking
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.choices import guarantees_in
 from quartermaster.model.agreements.negotiations import (
     BEARER,
     HoldReference,
@@ -113,6 +114,7 @@ def forward_ticket(
             raise InvalidOffer(
                 "This offer has parts at several sites, and a ticket is for one. Commit it here."
             )
+        _check_ticket_terms(offered.offer)
         forwarded = work.records.sub_agreements.offers.of(negotiation_key)
     (held,) = plan.peer_offers
     to = BEARER if holder is None else holder
@@ -134,3 +136,17 @@ def forward_ticket(
     others = negotiations_in(forwarded.values())
     leave(context, {peer: key for peer, key in others.items() if peer != held.site})
     return ticket
+
+
+def _check_ticket_terms(offer: Offer) -> None:
+    """Refuse terms that only the broker knows of, since the site's ticket would lack them."""
+    kept_here = {
+        "guarantees": guarantees_in(offer.foreign),
+        "foreign elements": offer.foreign,
+        "InitialTerminationTime": offer.initial_termination,
+    }
+    if lost := next((name for name, value in kept_here.items() if value), None):
+        raise InvalidOffer(
+            f"The ticket would be the site's own, and the site is not told of the offer's {lost}. "
+            "Book the offer at the broker, or get the ticket from the site itself."
+        )

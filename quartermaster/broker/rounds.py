@@ -121,12 +121,13 @@ class BrokeredRound:
         if (earlier := rounds.earlier_answers(tree, proposals)) is not None:
             return local_round, tuple(earlier)
         if any(each.stance is not Stance.ADVISORY for each in self._asked):
-            self._room = local_round.room_for_holds()
+            self._room = local_round.room_for_holds(self._asked)
         local_round.check_place_in(tree, proposals)
         return local_round, None
 
     def _plans(self, asked: Proposal) -> list[Plan]:
-        search = Search(self._negotiations, asked)
+        price = self._agreement.price if self._agreement else None
+        search = Search(self._negotiations, asked, currency=price.currency if price else None)
         if self._agreement:
             found = plans_for_change(self._negotiations, search, self._agreement, asked)
         else:
@@ -158,7 +159,7 @@ class BrokeredRound:
             # Its own parts join the slot, so that a change holds only what it adds.
             work.release(work.records.entries.owned_by(agreement.key))
             work.book(tenant, {agreement.key: parts}, agreement.termination_time, negotiation.slot)
-        for plan in fitting[: self._room]:
+        for plan in [p for p in fitting if local_round.may_hold(p.proposal.offer)][: self._room]:
             id = plan.proposal.id
             until = earliest(plan.proposal.expires_at, local_round.expiry_of(plan.proposal.offer))
             kept[id] = replace(plan, proposal=replace(plan.proposal, expires_at=until))

@@ -10,7 +10,7 @@ from quartermaster.client.handles import AgreementHandle, Hold
 from quartermaster.client.negotiation import Leeways, Negotiation
 from quartermaster.client.operations import Operations
 from quartermaster.client.references import find_key
-from quartermaster.client.strategies import Strategy, refusal_in
+from quartermaster.client.strategies import Strategy, largest, refusal_in
 from quartermaster.client.subscriptions import (
     Events,
     SubscriptionHandle,
@@ -21,6 +21,7 @@ from quartermaster.client.transport import Transport
 from quartermaster.formats.offers import OfferTerms, Wanted, build_offer
 from quartermaster.formats.values import Amount, Length, Money, Time, split_bid, to_time
 from quartermaster.model.agreements.agreement import Offer, Summary
+from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Reply, best_ranked
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
@@ -168,7 +169,7 @@ class Client:
         /,
         quantity: Amount | None = None,
         *,
-        strategy: Strategy = best_ranked,
+        strategy: Strategy | None = None,
         leeway: Leeways = (),
         pending: bool = False,
         callback: str | None = None,
@@ -177,7 +178,13 @@ class Client:
         on_behalf_of: str | None = None,
         **terms: Unpack[OfferTerms],
     ) -> AgreementHandle:
-        """Book the answer that the strategy picks. If it gives up, raise the last refusal."""
+        """Book the answer that the strategy picks. If it gives up, raise the last refusal.
+
+        The default is `best_ranked`, or `largest` if the leeway has a `min_quantity`.
+        """
+        bounds = [leeway] if isinstance(leeway, Leeway) else leeway
+        takes_less = any(each.min_quantity is not None for each in bounds)
+        strategy = strategy or (largest if takes_less else best_ranked)
         offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
         with self.negotiate() as negotiation:
             reply = negotiation.offer(offer, leeway=leeway)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from secrets import token_hex
 from typing import Self, Unpack
 
@@ -10,7 +10,7 @@ from quartermaster.client.operations import Operations
 from quartermaster.client.strategies import refusal_in
 from quartermaster.client.subscriptions import Events, SubscriptionHandle, subscribe
 from quartermaster.formats.changes import Changes, changed_parts, offer_to_change, with_alternatives
-from quartermaster.formats.values import Money, with_budget
+from quartermaster.formats.values import Money, with_budget, with_preference
 from quartermaster.model.agreements.agreement import Agreement, Version
 from quartermaster.model.agreements.degradations import Alternative
 from quartermaster.model.agreements.negotiations import Proposal, Stance, best_ranked
@@ -53,11 +53,17 @@ class AgreementHandle:
         return self._operations.receipts(self.key)
 
     def change(
-        self, part: str | None = None, *, budget: Money | None = None, **changes: Unpack[Changes]
+        self,
+        part: str | None = None,
+        *,
+        budget: Money | None = None,
+        currency: str | None = None,
+        **changes: Unpack[Changes],
     ) -> Agreement:
         """Make all these changes exactly as asked, or raise the refusal and make none."""
         agreement = self.read()
-        return self._renegotiate(agreement, changed_parts(agreement, part, changes), budget)
+        parts = changed_parts(agreement, part, changes, datetime.now(UTC))
+        return self._renegotiate(agreement, parts, budget, currency)
 
     def take_alternative(
         self, alternative: Alternative, /, *more: Alternative, budget: Money | None = None
@@ -129,11 +135,16 @@ class AgreementHandle:
         self._operations.destroy(self.key)
 
     def _renegotiate(
-        self, agreement: Agreement, parts: tuple[Part, ...], budget: Money | None = None
+        self,
+        agreement: Agreement,
+        parts: tuple[Part, ...],
+        budget: Money | None = None,
+        currency: str | None = None,
     ) -> Agreement:
         """Commit exactly these parts and return the new agreement, or raise the refusal."""
         operations = self._operations
         offer = with_budget(offer_to_change(agreement, parts), budget)
+        offer = with_preference(offer, {"currency": currency})
         asked = Proposal(
             id=token_hex(8), counter_to=agreement.agreement_id, stance=Stance.SOLICITED, offer=offer
         )

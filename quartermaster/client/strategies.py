@@ -3,7 +3,13 @@
 from collections.abc import Callable
 
 from quartermaster.model.agreements.agreement import Offer
-from quartermaster.model.agreements.negotiations import ChangeKind, Proposal, Reply, on_offer
+from quartermaster.model.agreements.negotiations import (
+    ChangeKind,
+    Proposal,
+    Reply,
+    no_smaller,
+    on_offer,
+)
 from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.wire.faults import error_of
@@ -15,9 +21,9 @@ _SHRINKING = (ChangeKind.LEFT_OUT, ChangeKind.SMALLER, ChangeKind.OTHER_SHAPE)
 
 
 def earliest(reply: Reply) -> Proposal | None:
-    """Pick the answer that starts first; among equals, the best ranked."""
+    """Pick the answer that starts first and is no smaller; among equals, the best ranked."""
     return min(
-        on_offer(reply),
+        _fullest(reply),
         key=lambda answer: sorted(part.start for part in answer.offer.parts),
         default=None,
     )
@@ -30,10 +36,9 @@ def largest(reply: Reply) -> Proposal | None:
 
 
 def cheapest(reply: Reply) -> Proposal | None:
-    """Pick the cheapest answer as asked, else at full size, else of all. Unpriced ones are last."""
-    answers = on_offer(reply)
-    # A smaller offer is always cheaper, so compare only offers of the same kind.
-    alike = [a for a in answers if not a.changes] or list(filter(_is_full_size, answers)) or answers
+    """Pick the cheapest answer as asked, or else that is no smaller. Unpriced ones are last."""
+    answers = _fullest(reply)
+    alike = [answer for answer in answers if not answer.changes] or answers
     priced = [(answer, answer.price) for answer in alike if answer.price]
     kinds = {(price.currency.upper(), price.per): price for _, price in priced}
     if len(kinds) > 1:
@@ -42,6 +47,12 @@ def cheapest(reply: Reply) -> Proposal | None:
             'Name a currency that the broker knows, rank by "price", and take the best offer.'
         )
     return min(priced, key=lambda pair: pair[1].amount)[0] if priced else next(iter(alike), None)
+
+
+def _fullest(reply: Reply) -> list[Proposal]:
+    """Return the answers at full size, or else those that lack only optional parts."""
+    answers = no_smaller(reply)
+    return list(filter(_is_full_size, answers)) or answers
 
 
 def _is_full_size(answer: Proposal) -> bool:

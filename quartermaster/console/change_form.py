@@ -53,7 +53,8 @@ def _as_typed(form: Form, agreement: Agreement) -> tuple[Part, ...]:
     # One at a time, so that a refusal is shown at its field.
     for field, changes in _steps(form, part) if part else ():
         with form.blaming(field):
-            agreement = replace(agreement, parts=changed_parts(agreement, name, changes))
+            parts = changed_parts(agreement, name, changes, page_context().now)
+            agreement = replace(agreement, parts=parts)
     return agreement.parts
 
 

@@ -19,7 +19,7 @@ from quartermaster.model.agreements.negotiations import (
     Negotiation,
     Proposal,
     Stance,
-    best_ranked,
+    on_offer,
 )
 from quartermaster.model.errors import (
     OfferExpired,
@@ -58,7 +58,7 @@ def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | st
     ).key
     try:
         reply = context.service.negotiate(context.account, key, [asked])
-        if (best := best_ranked(reply)) is None:
+        if (best := next(iter(on_offer(reply)), None)) is None:
             raise QuartermasterError(_why(reply.proposals))
         if changing:
             # From the hold on, the site notices another change. This covers the time before it.

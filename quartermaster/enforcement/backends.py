@@ -27,6 +27,15 @@ def open_backend(pool: Pool, setup: Setup) -> Backend:
             return Webhook(pool, setup)
 
 
+def knows_identity(setup: Setup, identity: str) -> bool | None:
+    """Whether the back end can provide for this identity. None if it cannot tell."""
+    if not isinstance(setup, SlurmSetup):
+        return None
+    from quartermaster.enforcement.slurm.backend import knows_user
+
+    return knows_user(setup, identity)
+
+
 def address_of(setup: Setup) -> tuple[str, str | None]:
     """Return a value that is equal for set-ups that reach the same back end in the same way."""
     match setup:

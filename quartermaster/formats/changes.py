@@ -24,6 +24,7 @@ from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Quantity, is_zero
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.time.deviations import Trend
+from quartermaster.model.time.moves import with_moves_of
 from quartermaster.model.time.occurrences import moving, skipping
 
 
@@ -38,7 +39,9 @@ class Changes(TypedDict, total=False):
     move: tuple[Time, Time] | None
 
 
-def changed_parts(agreement: Agreement, name: str | None, changes: Changes) -> tuple[Part, ...]:
+def changed_parts(
+    agreement: Agreement, name: str | None, changes: Changes, now: datetime
+) -> tuple[Part, ...]:
     check_keywords(changes, Changes.__annotations__)
     asked = {key for key, value in changes.items() if value not in (None, [], ())}
     if not asked:
@@ -47,9 +50,11 @@ def changed_parts(agreement: Agreement, name: str | None, changes: Changes) -> t
         if exclusive <= asked:
             raise InvalidOffer(f"Give only one of {' or '.join(sorted(exclusive))}.")
     if name is None and share_their_end(agreement) and asked <= {"end", "extend"}:
-        return tuple(_changed(part, changes) for part in agreement.parts)
+        return tuple(_changed(part, changes, now) for part in agreement.parts)
     chosen = part_named(agreement, name)
-    return tuple(_changed(part, changes) if part is chosen else part for part in agreement.parts)
+    return tuple(
+        _changed(part, changes, now) if part is chosen else part for part in agreement.parts
+    )
 
 
 def share_their_end(agreement: Agreement) -> bool:
@@ -82,7 +87,8 @@ def with_alternatives(
     return tuple(taken.get(part.name, part) for part in agreement.parts)
 
 
-def _changed(part: Part, changes: Changes) -> Part:
+def _changed(part: Part, changes: Changes, now: datetime) -> Part:
+    old = part
     if (quantity := changes.get("quantity")) is not None:
         part = _resized(part, to_quantity(quantity))
     if (intervals := changes.get("intervals")) is not None:
@@ -95,6 +101,8 @@ def _changed(part: Part, changes: Changes) -> Part:
         part = _ending(part, later(part.end, to_length(extend, "extend")))
     if (trend := changes.get("trend")) is not None:
         part = replace(part, trend=to_trend(trend))
+    if (part.intervals, part.trend) != (old.intervals, old.trend):
+        part = with_moves_of(old, part, now)
     skip = changes.get("skip") or ()
     for start in [skip] if isinstance(skip, Time) else skip:
         part = skipping(part, to_time(start, "skip"))

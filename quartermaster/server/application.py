@@ -11,6 +11,7 @@ from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.routing import Map, Rule
 
 from quartermaster.console.application import create_console, is_console_path
+from quartermaster.enforcement.backends import knows_identity
 from quartermaster.model.certificates import as_pem
 from quartermaster.model.errors import Unavailable
 from quartermaster.server.brokering import open_service
@@ -48,6 +49,7 @@ def create_application(
     stopping: Event | None = None,
 ) -> WSGIApplication:
     """Build the application. Addresses start with `public_url`, or else the request's host."""
+    site.identities.knows = knows_identity
     backend = SoapContext(site, Authenticator(site), clock)
     console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()

@@ -6,6 +6,7 @@ from copy import copy
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
+from quartermaster.services.delivery.identities import Identities
 from quartermaster.services.ledger_cache import CachedLedger
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Database, Repositories
@@ -18,6 +19,7 @@ class Site:
         self._database = database
         # Who the audit log names for what is done straight on the database.
         self.operator = "local"
+        self.identities = Identities()
         self._ledgers: dict[str, CachedLedger] = {}
         self._views: dict[tuple[str, type], Any] = {}
 
@@ -35,6 +37,13 @@ class Site:
         """Return this process's one cache of that kind for a pool."""
         view: View = self._views.get((pool, kind)) or self._views.setdefault((pool, kind), kind())
         return view
+
+    def check_identities(self, tenant: str) -> None:
+        """Ask the back ends whether they know the tenant. Call it before a transaction admits."""
+        if self.identities.knows:
+            with self.reading() as records:
+                setups = records.settings.get().enforcement
+            self.identities.refresh(tenant, setups)
 
     def close(self) -> None:
         self._database.close()
@@ -72,4 +81,4 @@ class Site:
         with self._database.writing() as records, ExitStack() as stack:
             if tenant is not None:
                 records.accounts.lock(tenant)
-            yield UnitOfWork(records, self._ledgers, now, stack)
+            yield UnitOfWork(records, self._ledgers, now, stack, self.identities)

@@ -10,6 +10,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger, LedgerTrial
 from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
+from quartermaster.services.delivery.identities import Identities
 from quartermaster.services.ledger_cache import CachedLedger, enter
 from quartermaster.store.capacity.entries import Entry, EntryRef
 from quartermaster.store.database import Repositories
@@ -26,9 +27,15 @@ class UnitOfWork:
     """Writes to the database and the cached ledgers together. Neither changes unless it commits."""
 
     def __init__(
-        self, records: Repositories, cache: dict[str, CachedLedger], now: datetime, stack: ExitStack
+        self,
+        records: Repositories,
+        cache: dict[str, CachedLedger],
+        now: datetime,
+        stack: ExitStack,
+        identities: Identities | None = None,
     ) -> None:
         self.records, self.now = records, now
+        self.identities = identities or Identities()
         self.ledgers: dict[str, Ledger] = {}
         # The locked tenants, whose agreements the site may change unasked.
         self.tenants: set[str] = set()

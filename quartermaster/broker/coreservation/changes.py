@@ -25,7 +25,7 @@ from quartermaster.broker.selection.requests import masking, terms_of
 from quartermaster.broker.selection.search import Search
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer
-from quartermaster.model.agreements.amendments import as_change, check_change
+from quartermaster.model.agreements.amendments import as_change, check_change, is_unchanged
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import InvalidOffer, OfferExpired, QuartermasterError, Unavailable
@@ -81,7 +81,10 @@ def plans_for_change(
             before = was = replace(before or new, per=new.per)
         price = repriced(before, was, new, context.settings.tariff)
         whole = replace(whole, offer=as_change(whole.offer, agreement, context.now), price=price)
-        plans.append(Plan((replace(peer_offer, version=agreement.version),), whole))
+        if not (
+            whole.refusal and is_unchanged(agreement, whole.offer, negotiations.directory.pools())
+        ):
+            plans.append(Plan((replace(peer_offer, version=agreement.version),), whole))
     refusal = best_refusal(filter(None, map(refusal_of, peer_offers)))
     return (
         search.permitted(plans)

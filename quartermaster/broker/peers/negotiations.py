@@ -88,6 +88,7 @@ class PeerNegotiations:
     ) -> list[PeerOffer]:
         if not asked:
             return []
+        self.context.site.check_identities(self.tenant)
         with self.context.site.transaction(self.context.now, self.tenant) as work:
             offers = (each.offer for each in asked)
             local_site = LocalSite(work, self.tenant, offers, self.slot, changing)

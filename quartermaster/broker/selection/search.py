@@ -40,13 +40,18 @@ _TRIES = 16
 
 class Search:
     def __init__(
-        self, negotiations: PeerNegotiations, asked: Proposal, sites: Collection[str] | None = None
+        self,
+        negotiations: PeerNegotiations,
+        asked: Proposal,
+        sites: Collection[str] | None = None,
+        currency: str | None = None,
     ) -> None:
+        """`currency` replaces the tenant's usual one, unless the offer names another."""
         self._negotiations, self._context, self._asked = negotiations, negotiations.context, asked
         self._sites = [LOCAL_SITE, *self._context.peers] if sites is None else sites
         settings = self._context.settings
         self._tariff = settings.tariff
-        self._currency = settings.tariff.currencies.get(negotiations.tenant)
+        self._currency = currency or settings.tariff.currencies.get(negotiations.tenant)
         self._preference = asked.offer.preference or Preference()
         self._selector = self._preference.selector or settings.brokering.selector
         self._random = Random()

@@ -167,12 +167,16 @@ def change(
         str | None,
         Option(metavar="MONEY", help="The most that it may cost from now on, like '50 EUR'."),
     ] = None,
+    currency: Annotated[
+        str | None, Option(metavar="CODE", help="At a broker: show the price in this, like USD.")
+    ] = None,
     time_zone: TimeZone = None,
     *,
     login: Login,
     as_json: Json = False,
 ) -> None:
     """Change an agreement exactly as asked, or leave it as it is."""
+    from quartermaster.cli.tenant.picking import note_ignored_preference
     from quartermaster.cli.views.agreement import print_agreement
     from quartermaster.cli.views.delivery import pick_alternatives
     from quartermaster.formats.changes import Changes, part_named
@@ -184,6 +188,7 @@ def change(
     )
     from quartermaster.formats.parsing.quantities import parse_quantity
     from quartermaster.formats.reservation_file.reader import SpikeSection
+    from quartermaster.model.peers import Preference
 
     changes = Changes(
         quantity=None if quantity is None else parse_quantity(quantity),
@@ -193,7 +198,7 @@ def change(
         spikes=[SpikeSection(**split_spike(text)).spike(time_zone) for text in spike or ()],
     )
     if alternative and any(
-        value not in (None, []) for value in (part, skip, move, *changes.values())
+        value not in (None, []) for value in (part, skip, move, currency, *changes.values())
     ):
         raise InvalidRequest("An alternative is taken as it is. Give --alternative by itself.")
     with login.connect() as client:
@@ -206,6 +211,7 @@ def change(
             picked = pick_alternatives(handle.read(), alternative)
             agreement = handle.take_alternative(*picked, budget=budget)
         else:
-            agreement = handle.change(part, budget=budget, **changes)
+            agreement = handle.change(part, budget=budget, currency=currency, **changes)
         versions = handle.versions()
+    note_ignored_preference(Preference(currency=currency) if currency else None, agreement.sites)
     print_agreement(agreement, handle.address, versions, count=3, as_json=as_json)

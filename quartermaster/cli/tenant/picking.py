@@ -88,7 +88,11 @@ def picker(pick: str | None, *, as_json: bool) -> strategies.Strategy:
         if word is None:
             return _ask(answers)
         if word in _STRATEGIES:
-            return _STRATEGIES[word](reply)
+            if answer := _STRATEGIES[word](reply):
+                return answer
+            refusal = strategies.refusal_in(reply)
+            refusal.add_note("Each offer is smaller. To take less, use --pick largest or a row.")
+            raise refusal
         if _row_number(word) > len(answers):
             raise InvalidRequest(f"There is no offer {word}. Pick from 1 to {len(answers)}.")
         return answers[_row_number(word) - 1]

@@ -96,6 +96,7 @@ class Controller:
     conf: str | None
     # How many it has asked for, by which a reader knows that it is out of date.
     changes: int = 0
+    timeout: float = _COMMAND_SECONDS
 
     def reservations(self) -> list[Reservation]:
         lines = self._run("scontrol", "--oneliner", "show", "reservation").splitlines()
@@ -202,10 +203,10 @@ class Controller:
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                timeout=_COMMAND_SECONDS,
+                timeout=self.timeout,
             )
         except subprocess.TimeoutExpired:
-            raise BackendError(f"{program} gave no answer in {_COMMAND_SECONDS} s.") from None
+            raise BackendError(f"{program} gave no answer in {self.timeout:g} s.") from None
         except OSError as error:
             raise BackendError(
                 f"Cannot run {program}: {error}. Slurm's commands must be on the server's PATH, "

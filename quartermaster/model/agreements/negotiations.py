@@ -132,8 +132,14 @@ class Ticket:
 
 
 def best_ranked(reply: Reply) -> Proposal | None:
-    """Return the site's first choice among its offers, or None."""
-    return next(iter(on_offer(reply)), None)
+    """Return the site's first choice among the offers that are no smaller than asked, or None."""
+    return next(iter(no_smaller(reply)), None)
+
+
+def no_smaller(reply: Reply) -> list[Proposal]:
+    """Return the offers with the quantities that were asked for. Optional parts may be left out."""
+    less = {ChangeKind.SMALLER, ChangeKind.OTHER_SHAPE}
+    return [a for a in on_offer(reply) if less.isdisjoint(change.kind for change in a.changes)]
 
 
 def on_offer(reply: Reply) -> list[Proposal]:

@@ -2,11 +2,13 @@
 
 import math
 from dataclasses import dataclass, field, fields, replace
+from itertools import accumulate
 from typing import Literal
 
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.limits import check_label
+from quartermaster.model.units import conversion
 
 PMF_SUM_TOLERANCE = 1e-6
 
@@ -156,6 +158,38 @@ def scaled(quantity: Quantity, factor: float) -> Quantity:
         return replace(quantity, points=tuple((v * factor, p) for v, p in quantity.points))
     amounts = {f.name for f in fields(quantity)} - {"units", "kind"}
     return replace(quantity, **{name: getattr(quantity, name) * factor for name in amounts})
+
+
+def is_at_most(quantity: Quantity, limit: Quantity, pool_units: str | None) -> bool:
+    """Whether the quantity is never likelier than `limit` to pass an amount. False if unsure."""
+    if is_zero(quantity):
+        return True
+    if quantity.units != limit.units:
+        if pool_units is None:
+            return False
+        try:
+            factor = conversion(quantity.units, pool_units) / conversion(limit.units, pool_units)
+        except InvalidOffer:
+            return False
+        quantity = replace(scaled(quantity, float(factor)), units=limit.units)
+    if (points := _points(quantity)) and (bounds := _points(limit)):
+        # By how much the limit is likelier than the quantity to reach each value, highest first.
+        steps = sorted([*bounds, *((value, -prob) for value, prob in points)], reverse=True)
+        return all(lead >= -PMF_SUM_TOLERANCE for lead in accumulate(prob for _, prob in steps))
+    amounts = {f.name for f in fields(quantity)} - {"units", "kind"}
+    return type(quantity) is type(limit) and all(
+        getattr(quantity, name) <= getattr(limit, name) for name in amounts
+    )
+
+
+def _points(quantity: Quantity) -> tuple[tuple[float, float], ...]:
+    match quantity:
+        case Constant(value) | Range(_, value):
+            return ((value, 1),)
+        case Pmf(points):
+            return points
+        case _:
+            return ()
 
 
 def is_zero(quantity: Quantity) -> bool:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from quartermaster.market.pricing import Prices
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State, earliest
+from quartermaster.model.agreements.amendments import all_within
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import Shortfall
@@ -44,7 +45,14 @@ class Admission:
     ) -> PlanningContext:
         """Return a planning context that applies the rules and the budget of `asked`."""
 
+        def is_new(part: Part) -> bool:
+            return not all_within((current or {}).values(), [part], work.pools.values())
+
         def refusal(parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
+            if unknown := work.identities.refusal(
+                self.tenant, (p.placed_in for p in parts if is_new(p))
+            ):
+                return unknown
             over = self._prices.over(asked, parts) if asked and has_room else None
             found = self._rules.refusal(parts, has_room) or over
             return found or (self._bursts.refusal(parts, current or {}) if has_room else None)

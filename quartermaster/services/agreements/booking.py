@@ -43,7 +43,11 @@ def create_agreement(
     check_request(site, caller, offer, acceptance)
     if offer.bid and (acceptance or hold):
         raise InvalidOffer("A bid is decided at once. Send it with no callback and no negotiation.")
+    if hold is None:
+        site.check_identities(caller.name)
     if offer.bid:
+        if unknown := site.identities.refusal(caller.name, (p.pool or "" for p in offer.parts)):
+            raise unknown
         return place_bid(site, caller, offer, now)
     with site.transaction(now, caller.name if hold else None) as work:
         if hold is None:

@@ -37,17 +37,17 @@ def set_termination_time(
             )
         asked = now + requested if isinstance(requested, timedelta) else requested
         time = earliest(asked, agreement.last_moment)
+        action = "agreement.renew"
         if time is not None and time <= now:
-            end(work, agreement, State.DESTROYED, None)
+            action = _cancel(work, caller, agreement, State.DESTROYED, None) or action
         elif work.records.entries.renew(key, time) == len(local_parts(agreement)):
             work.records.agreements.set_termination_time(key, time)
-            payments.update_charge(work, replace(agreement, termination_time=time))
+            renewed = replace(agreement, termination_time=time)
+            payments.update_charge(work, renewed, by_site=caller.name != agreement.tenant)
         else:
             # A request with a later clock saw it expire, and may have sold its capacity.
             raise no_such_agreement()
-        work.audit(
-            caller.name, "agreement.renew", key, f"until {format_time(time) if time else 'never'}"
-        )
+        work.audit(caller.name, action, key, f"until {format_time(time) if time else 'never'}")
         record_reply(work.records, time)
         work.commit()
         return time
@@ -56,18 +56,37 @@ def set_termination_time(
 def terminate(site: Site, caller: Account, key: str, reason: str | None, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         if agreement.state.holds_capacity:
-            end(work, agreement, State.TERMINATED, reason)
-            work.audit(caller.name, "agreement.terminate", key, reason and reason[:_REASON_LENGTH])
+            reason = reason and reason[:_REASON_LENGTH]
+            action = _cancel(work, caller, agreement, State.TERMINATED, reason)
+            work.audit(caller.name, action or "agreement.terminate", key, reason)
             record_reply(work.records)
             work.commit()
 
 
 def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
-        end(work, agreement, State.DESTROYED, None)
-        work.audit(caller.name, "agreement.destroy", key)
+        action = _cancel(work, caller, agreement, State.DESTROYED, None)
+        work.audit(caller.name, action or "agreement.destroy", key)
         record_reply(work.records)
         work.commit()
+
+
+def _cancel(
+    work: UnitOfWork, caller: Account, agreement: Agreement, state: State, reason: str | None
+) -> str | None:
+    """End the agreement at the caller's request. For a pending one, return the action to audit.
+
+    By that row the export knows that there is nothing to bill.
+    """
+    by_site = caller.name != agreement.tenant
+    _end(work, agreement, state, reason, by_site=by_site)
+    if agreement.state is not State.PENDING:
+        return None
+    if not by_site:
+        return "agreement.withdraw"
+    acceptance = work.records.agreements.acceptance(agreement.key)
+    send_decision(work, replace(agreement, state=state, reason=reason), acceptance)
+    return "agreement.reject"
 
 
 def observe(work: UnitOfWork, agreement: Agreement) -> Agreement:
@@ -83,13 +102,24 @@ def observe(work: UnitOfWork, agreement: Agreement) -> Agreement:
 
 def end(work: UnitOfWork, agreement: Agreement, state: State, reason: str | None) -> None:
     """End the agreement, and free its capacity and what is held for changes to it."""
+    _end(work, agreement, state, reason)
+    if agreement.state is State.PENDING and state is not State.REJECTED:
+        work.audit("site", "agreement.withdraw", agreement.key)
+
+
+def _end(
+    work: UnitOfWork,
+    agreement: Agreement,
+    state: State,
+    reason: str | None,
+    *,
+    by_site: bool = False,
+) -> None:
     payments.release_holds(work, entries_in_slot(work, agreement.key))
     work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
-    if agreement.state is State.PENDING and state is not State.REJECTED:
-        work.audit(agreement.tenant, "agreement.withdraw", agreement.key)
     work.records.degradations.clear(agreement.key, work.now)
     ended = replace(agreement, state=state)
-    payments.update_charge(work, ended)
+    payments.update_charge(work, ended, by_site=by_site)
     notify(work.records, ended, Event.STATE_CHANGED, state, work.now)
 
 

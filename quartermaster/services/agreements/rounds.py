@@ -8,10 +8,18 @@ from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain
 
+# Python 3.11's own has one lock for all instances, so requests would wait for each other.
+from werkzeug.utils import cached_property
+
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, earliest, end_of
-from quartermaster.model.agreements.amendments import as_change, check_change
+from quartermaster.model.agreements.amendments import (
+    as_change,
+    check_change,
+    is_unchanged,
+    only_shrinks,
+)
 from quartermaster.model.agreements.negotiations import (
     Change,
     Negotiation,
@@ -59,6 +67,7 @@ def negotiate(
         raise InvalidOffer(
             f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
         )
+    site.check_identities(caller.name)
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, key, now)
         if negotiation.committed:
@@ -104,7 +113,7 @@ class Round:
             work.release(entry for entry in rivals if entry.owner == name)
             self._stored.end_holds(negotiation.key, work.now, only=rejection.counter_to)
         solicits = any(proposal.stance is not Stance.ADVISORY for proposal in asked)
-        room = self.room_for_holds() if solicits else 0
+        room = self.room_for_holds(asked) if solicits else 0
         with (
             work.setting_aside(rivals),
             as_assured(work, rivals) if self._agreement else nullcontext(),
@@ -142,10 +151,23 @@ class Round:
                     "TemplateId."
                 )
 
-    def room_for_holds(self) -> int:
+    def may_hold(self, terms: Offer) -> bool:
+        """Whether `idle_holding` allows a hold. One that only shrinks an agreement adds nothing."""
+        agreement = self._agreement
+        return not self._has_idled or bool(
+            agreement and only_shrinks(agreement, terms, self._pools)
+        )
+
+    @cached_property
+    def _has_idled(self) -> bool:
+        limit, now = self._allowance.idle_holding, self._work.now
+        return limit < _HOUR and self._stored.held_idly(self._tenant, now - _HOUR, now, limit)
+
+    def room_for_holds(self, asked: Sequence[Proposal]) -> int:
         allowance, now = self._allowance, self._work.now
-        limit = allowance.idle_holding
-        if limit < _HOUR and self._stored.held_idly(self._tenant, now - _HOUR, now, limit):
+        offers = [each.offer for each in asked if each.stance is not Stance.ADVISORY]
+        if self._has_idled and not all(self.may_hold(self._inheriting(each)) for each in offers):
+            limit = allowance.idle_holding
             raise LimitReached(
                 f"In the last hour you held capacity for {format_duration(limit)} "
                 "without committing, which is the limit. "
@@ -157,6 +179,11 @@ class Round:
                 "terminate a negotiation, or wait until one expires."
             )
         return room
+
+    def _inheriting(self, offer: Offer) -> Offer:
+        with suppress(InvalidOffer):
+            return as_change(offer, self._agreement, self._work.now) if self._agreement else offer
+        return offer
 
     def _answer(self, proposal: Proposal) -> Iterator[Proposal]:
         offer, now, agreement = proposal.offer, self._work.now, self._agreement
@@ -210,6 +237,10 @@ class Round:
         # If the search runs out of effort, those found so far are the answer.
         with suppress(LimitReached):
             for terms, changes in found:
+                if self._agreement and is_unchanged(self._agreement, terms, self._pools):
+                    continue
+                if to.stance is not Stance.ADVISORY and not self.may_hold(terms):
+                    continue
                 with suppress(InvalidOffer):
                     if all(terms != earlier.offer for earlier in counters):
                         counters.append(self._counter(to, self._permitted(terms), changes, refusal))
@@ -217,8 +248,7 @@ class Round:
 
     def _permitted(self, terms: Offer) -> Offer:
         if self._agreement:
-            guarded = [pool.name for pool in self._pools if pool.approval]
-            check_change(self._agreement, terms, guarded, self._work.now)
+            check_change(self._agreement, terms, self._pools, self._work.now)
         return terms
 
     def _counter(

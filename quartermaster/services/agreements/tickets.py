@@ -112,6 +112,7 @@ def redeem_ticket(
     site: Site, caller: Account, ticket: Ticket, agreement_id: str | None, now: datetime
 ) -> Agreement:
     """Book a ticket whose signature was verified. The holder and terms are as stored."""
+    site.check_identities(caller.name)
     with site.transaction(now, caller.name) as work:
         records = work.records
         stored = records.tickets.lock(ticket.id)
@@ -164,6 +165,8 @@ def _made_before(work: UnitOfWork, caller: Account, keeper: Negotiation, offer: 
 
 def _check_new_tenant(work: UnitOfWork, caller: Account, terms: Offer) -> None:
     """Admit the terms for the redeemer, since the hold was admitted as the negotiator's."""
+    if unknown := work.identities.refusal(caller.name, (part.placed_in for part in terms.parts)):
+        raise unknown
     Rules(work.records, caller.name, work.pools, work.now).check(terms.parts)
     if any(part.group for part in terms.parts):
         # Demand now moves with the redeemer's group of that name, which can take more room.
