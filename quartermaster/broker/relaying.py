@@ -4,10 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TypeVar
+from uuid import NAMESPACE_URL, uuid5
 
 from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.peers.client import PeerClient
 from quartermaster.broker.selection.plans import at_site
+from quartermaster.client.transport import MessageId
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample, check_days, check_samples
@@ -19,6 +21,7 @@ from quartermaster.model.errors import (
     did_you_mean,
 )
 from quartermaster.services.agreements.queries import local_parts
+from quartermaster.services.repeats import mark_forwarded, request_digest
 from quartermaster.services.usage.review import review_agreement
 from quartermaster.store.broker.sub_agreements import SubAgreement
 
@@ -48,10 +51,19 @@ def adjust(
     if (name := _named(agreement, part)) not in agreement.sites:
         return None
     subs = _subs_with(context, agreement, {name})
+    id = _forwarded_id(context)
     ((_, outcome),) = _answers(
-        context, subs, lambda sub, client: client.adjust(sub.key or "", operation, name, amount)
+        context, subs, lambda sub, client: client.adjust(sub.key or "", operation, name, amount, id)
     )
     return outcome
+
+
+def _forwarded_id(context: BrokerContext) -> MessageId | None:
+    """Give each copy of the tenant's request one MessageID at the peer, which counts it once."""
+    if (digest := request_digest()) is None:
+        return None
+    uri = uuid5(NAMESPACE_URL, digest + context.alias(digest)).urn
+    return MessageId(uri, is_repeat=mark_forwarded(context.site))
 
 
 def _named(agreement: Agreement, part: str | None) -> str:

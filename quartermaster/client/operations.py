@@ -10,7 +10,7 @@ from typing import Any
 from zeep import xsd
 
 from quartermaster.client.references import key_in
-from quartermaster.client.transport import Port, Transport
+from quartermaster.client.transport import MessageId, Port, Transport
 from quartermaster.model.agreements.agreement import Agreement, Offer, Summary, Version
 from quartermaster.model.agreements.negotiations import Proposal, Reply
 from quartermaster.model.billing.money import Balance, StatementLine
@@ -195,11 +195,19 @@ class Operations:
     def verdicts(self, key: str) -> list[Verdict]:
         return list(map(read_verdict, self._property(self._agreement(key), VERDICT)))
 
-    def adjust(self, key: str, operation: str, part: str | None, amount: float) -> Delivery:
+    def adjust(
+        self,
+        key: str,
+        operation: str,
+        part: str | None,
+        amount: float,
+        message_id: MessageId | None = None,
+    ) -> Delivery:
         if part is not None:
             check_label(part, "The part's name")
         message = write_adjustment(operation, part, amount)
-        return read_delivery(child(self._send(self._agreement(key), operation, message), DELIVERY))
+        reply = self._send(self._agreement(key), operation, message, message_id)
+        return read_delivery(child(reply, DELIVERY))
 
     def issue_ticket(self, negotiation: str, proposal_id: str, holder: str | None) -> bytes:
         message = tickets.write_issue(proposal_id, holder)

@@ -13,10 +13,15 @@ from quartermaster.model.errors import (
     RateLimited,
     Unavailable,
 )
+from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element
 from quartermaster.wire.faults import read_fault
 from quartermaster.wire.namespaces import SOAP11
+
+
+class RepeatRefused(Unavailable):
+    """The site does not know qmb:Repeat, so it has not acted on this copy."""
 
 
 def read_body(response: requests.Response, request: Element, signing: Signing | None) -> Element:
@@ -28,6 +33,9 @@ def read_body(response: requests.Response, request: Element, signing: Signing | 
         raise http_error(response)
     fault = None
     if body.tag == SOAP11("Fault"):
+        is_repeat = request.find(f"{SOAP11('Header')}/{REPEAT}") is not None
+        if is_repeat and body.findtext("faultcode", "").endswith("MustUnderstand"):
+            raise RepeatRefused("An earlier copy may have got through, and the site cannot tell.")
         fault = read_fault(body.find("detail"), body.findtext("faultstring", ""))
     if signing:
         signing.check(request, envelope, fault)

@@ -6,6 +6,7 @@ from functools import cache, cached_property, partial
 from time import monotonic, sleep
 from typing import Any
 from urllib.parse import urlsplit
+from uuid import uuid4
 
 import requests
 import zeep
@@ -13,14 +14,22 @@ from zeep.wsa import WsAddressingPlugin
 from zeep.wsdl import Document
 
 from quartermaster.client.credentials import Credentials
-from quartermaster.client.replies import http_error, network_error, not_a_site, read_body
+from quartermaster.client.replies import (
+    RepeatRefused,
+    http_error,
+    network_error,
+    not_a_site,
+    read_body,
+)
 from quartermaster.client.signing import Signing
 from quartermaster.model.errors import InvalidRequest, RateLimited, Unavailable
+from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.documents import WSDL
-from quartermaster.wire.elements import Element
-from quartermaster.wire.namespaces import PREFIXES, QMG, SERVICES
+from quartermaster.wire.elements import Element, add, child
+from quartermaster.wire.namespaces import PREFIXES, QMG, SERVICES, SOAP11, WSA
 
-# These only read, or the site knows a repeat by its AgreementId, OfferId or samples' times.
+# These only read, or any site knows a repeat by its AgreementId, OfferId or samples' times.
+# The others are safe to repeat only at a site that knows one by its MessageID.
 _IDEMPOTENT = frozenset(
     {
         "GetResourceProperty",
@@ -45,6 +54,15 @@ _FACTORY_PATH = "/services/AgreementFactory"
 class Port:
     binding: str
     address: str
+
+
+@dataclass(frozen=True)
+class MessageId:
+    """The wsa:MessageID that all copies of a request share."""
+
+    uri: str = field(default_factory=lambda: uuid4().urn)
+    # An earlier copy may have been acted on.
+    is_repeat: bool = False
 
 
 class Transport:
@@ -83,6 +101,7 @@ class Transport:
         operation: str,
         *values: object,
         content: Sequence[Element] = (),
+        message_id: MessageId | None = None,
         **fields: object,
     ) -> Element:
         """Call an operation and return the reply's body element.
@@ -90,9 +109,12 @@ class Transport:
         zeep writes `values` and `fields` into the request, and `content` follows them.
         """
 
-        def attempt(seconds: float) -> Element:
+        first = message_id or MessageId()
+
+        def attempt(seconds: float, is_repeat: bool) -> Element:
+            is_marked = (is_repeat or first.is_repeat) and operation not in _IDEMPOTENT
             # Written anew each time, since the site refuses a signed request that it has seen.
-            finish = _FinishRequest(content, self._signing)
+            finish = _FinishRequest(content, self._signing, MessageId(first.uri, is_marked))
             client: Any = zeep.Client(  # type: ignore[no-untyped-call]
                 self._wsdl,
                 transport=self._http(seconds),
@@ -106,9 +128,11 @@ class Transport:
                 raise network_error(self._base, error) from error
             return read_body(response, finish.request, self._signing)
 
-        return _with_retries(operation, attempt, self._timeout)
+        return _with_retries(attempt, self._timeout)
 
-    def send(self, port: Port, operation: str, message: Element) -> Element:
+    def send(
+        self, port: Port, operation: str, message: Element, message_id: MessageId | None = None
+    ) -> Element:
         """Like `call`, but with a request that is already an XML element."""
         offered = self._wsdl.bindings[SERVICES(port.binding)].all()
         if operation not in offered:
@@ -116,7 +140,7 @@ class Transport:
         body = offered[operation].input.body
         required = [name for name, element in body.type.elements if not element.is_optional]
         skipped: dict[str, Any] = dict.fromkeys(required, zeep.xsd.SkipValue)
-        return self.call(port, operation, content=list(message), **skipped)
+        return self.call(port, operation, content=list(message), message_id=message_id, **skipped)
 
     def close(self) -> None:
         self._session.close()
@@ -139,15 +163,19 @@ class Transport:
         return document
 
 
-def _with_retries(operation: str, attempt: Callable[[float], Element], timeout: float) -> Element:
-    """Call `attempt` with the seconds left, retrying where it is safe until the time-out."""
+def _with_retries(attempt: Callable[[float, bool], Element], timeout: float) -> Element:
+    """Retry `attempt` until the time-out. It gets the seconds left, and whether it is a repeat."""
     deadline, left = monotonic() + timeout, timeout
-    pauses = iter(_BACKOFF_SECONDS if operation in _IDEMPOTENT else ())
+    pauses = iter(_BACKOFF_SECONDS)
+    unanswered: Unavailable | None = None
     while True:
         try:
-            return attempt(left)
+            return attempt(left, unanswered is not None)
+        except RepeatRefused as refusal:
+            raise unanswered or refusal from None
         except Unavailable as error:
-            # A rate-limited request was not acted on, so any operation can be sent again.
+            # A rate-limited request was not acted on.
+            unanswered = unanswered if isinstance(error, RateLimited) else error
             asked = error.retry_after if isinstance(error, RateLimited) else None
             pause = asked or next(pauses, None)
             if pause is None or (left := deadline - monotonic() - pause) <= 0:
@@ -199,16 +227,20 @@ class _Http(zeep.Transport):
 class _FinishRequest(zeep.Plugin):
     content: Sequence[Element]
     signing: Signing | None
+    message_id: MessageId
     request: Element = field(init=False)
 
     def egress(
         self, envelope: Element, http_headers: object, *call: object
     ) -> tuple[Element, object]:
         envelope[-1][0].extend(self.content)
+        addressing: Any = WsAddressingPlugin()
+        addressing.egress(envelope, http_headers, *call)
+        child(envelope[0], WSA("MessageID")).text = self.message_id.uri
+        if self.message_id.is_repeat:
+            add(envelope[0], REPEAT).set(SOAP11("mustUnderstand"), "1")
         if self.signing:
             # Signed with the rest, To, Action and MessageID tie a request to its use and its reply.
-            addressing: Any = WsAddressingPlugin()
-            addressing.egress(envelope, http_headers, *call)
             self.signing.sign(envelope)
         self.request = envelope
         return envelope, http_headers

@@ -1,4 +1,4 @@
-"""WS-Addressing endpoint references."""
+"""WS-Addressing endpoint references, and the header that marks a repeated request."""
 
 from lxml import etree
 
@@ -7,7 +7,10 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.notifications import Endpoint
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, add, text_of
-from quartermaster.wire.namespaces import WSA
+from quartermaster.wire.namespaces import QMB, WSA
+
+# With mustUnderstand, it makes a site that would count the request again refuse it instead.
+REPEAT = QMB("Repeat")
 
 
 def add_reference(parent: Element, tag: str, endpoint: Endpoint) -> None:

@@ -1,12 +1,20 @@
+import re
+from collections import Counter
 from datetime import timedelta
+from io import BytesIO
 
 import pytest
+from sqlalchemy import select
 from werkzeug import Request, Response
 
 from quartermaster.client import Client, RateLimited, Unavailable, transport
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
+from quartermaster.server.soap import headers
+from quartermaster.store.accounts.audit import audit
+from quartermaster.wire.addressing import REPEAT
 from tests.support import PASSWORD
+from tests.support.samples import allow_calls
 from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
@@ -70,11 +78,45 @@ def test_a_read_is_tried_three_times(proxied, answer):
     assert not answers
 
 
-@pytest.mark.parametrize("method", ["renew", "terminate", "destroy"])
-def test_what_may_have_been_done_is_not_sent_again(proxied, method, pauses):
-    client, answers = proxied
-    booking = client.reserve("compute", 1, end="never")
-    answers.append(Response("", 502))
-    with pytest.raises(Unavailable):
-        getattr(booking, method)()
-    assert not pauses
+@pytest.fixture
+def lossy(site, clock):
+    """A client whose proxy loses the first reply to each request."""
+    application, seen = create_application(site, clock=clock), set()
+
+    @Request.application
+    def proxy(request):
+        body = request.get_data()
+        environ = request.environ | {"wsgi.input": BytesIO(body)}
+        reply = Response.from_app(application, environ, buffered=True)
+        if not body or (id := re.search(rb"MessageID>([^<]+)", body)[1]) in seen:
+            return reply
+        seen.add(id)
+        return Response("lost", 502)
+
+    with serving(proxy) as url, Client(url, "alice", PASSWORD) as client:
+        yield client
+
+
+def test_every_change_is_retried_and_counts_once(lossy, site):
+    booking = lossy.reserve("compute", {2: 0.5, 8: 0.5}, end="never")
+    assert booking.acquire(3).acquired == 3
+    assert booking.release(1).acquired == 2
+    allow_calls(site, booking.address)
+    subscription = booking.subscribe(booking.address)
+    subscription.renew(timedelta(hours=1))
+    subscription.unsubscribe()
+    with lossy.negotiate():
+        booking.renew(timedelta(hours=1))
+    booking.terminate()
+    booking.destroy()
+    with site.reading() as records:
+        actions = records.connection.scalars(select(audit.c.action).where(audit.c.actor == "alice"))
+        assert list(Counter(actions).values()) == [1] * 11
+
+
+def test_a_site_that_would_count_a_repeat_again_gets_only_harmless_ones(lossy, monkeypatch):
+    monkeypatch.setattr(headers, "_UNDERSTOOD", headers._UNDERSTOOD - {REPEAT})
+    booking = lossy.reserve("compute", {2: 0.5, 8: 0.5}, end="never")
+    with pytest.raises(Unavailable, match="HTTP 502"):
+        booking.acquire(3)
+    assert booking.deliveries()[0].acquired == 3

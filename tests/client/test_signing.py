@@ -138,6 +138,15 @@ def test_a_retry_is_signed_anew_and_books_once(through):
     assert not lost
 
 
+def test_a_signed_acquire_is_retried_and_counts_once(through):
+    lost = []
+    with through(lambda reply: lost.pop() if lost else reply) as client:
+        booking = client.reserve("compute", {1: 0.5, 9: 0.5}, duration="PT1H")
+        lost.append(Response("lost", 502))
+        assert booking.acquire(2).acquired == 2
+        assert (booking.deliveries()[0].acquired, lost) == (2, [])
+
+
 def test_old_receipts_verify_after_the_site_changes_its_key(through, site, keys, tmp_path):
     with through() as client:
         (old,) = client.reserve("compute", 1, agreement_id="job", **DAY).receipts()

@@ -2,6 +2,7 @@
 
 import re
 from itertools import count
+from uuid import uuid4
 
 from lxml import etree
 
@@ -66,7 +67,7 @@ class Negotiator:
 
     def send(self, body, to=None):
         check_officially(self._shared, etree.fromstring(envelope(body))[1][0])
-        reply = self._tenant.send(body, to, "<wsa:MessageID>urn:uuid:1</wsa:MessageID>")
+        reply = self._tenant.send(body, to, f"<wsa:MessageID>{uuid4().urn}</wsa:MessageID>")
         check_officially(self._shared, reply.body if reply.status == 200 else reply.detail)
         return reply
 

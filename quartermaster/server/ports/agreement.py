@@ -4,9 +4,11 @@ from datetime import datetime, timedelta
 from functools import cache, partial
 
 from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.time.text import parse_duration
 from quartermaster.server.ports.calls import Call, Operation, select
+from quartermaster.server.ports.changes import changing, empty_reply
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.accounts.signing_keys import site_signer
 from quartermaster.services.agreements import queries
@@ -64,9 +66,12 @@ def _receipts(call: Call, agreement: Agreement) -> list[Element]:
     return [write_receipt(sign_agreement(version, signer, call.now)) for version in versions]
 
 
-def _set_termination_time(call: Call) -> Element:
+def _set_termination_time(call: Call) -> datetime | None:
     requested = _read_requested_time(call.message[0])
-    granted = call.service.set_termination_time(call.caller, call.key, requested)
+    return call.service.set_termination_time(call.caller, call.key, requested)
+
+
+def _write_granted(call: Call, granted: datetime | None) -> Element:
     reply = new(WSRF_RL("SetTerminationTimeResponse"))
     reply.append(time_or_nil(WSRF_RL("NewTerminationTime"), granted))
     add(reply, WSRF_RL("CurrentTime"), call.now)
@@ -82,21 +87,18 @@ def _read_requested_time(field: Element) -> datetime | timedelta | None:
         raise InvalidRequest(str(error)) from None
 
 
-def _terminate(call: Call) -> Element:
+def _terminate(call: Call) -> None:
     reason = call.message.findtext(QM("Reason")) or None
     call.service.terminate(call.caller, call.key, reason)
-    return new(WSAG("TerminateResponse"))
 
 
-def _destroy(call: Call) -> Element:
+def _destroy(call: Call) -> None:
     call.service.destroy(call.caller, call.key)
-    return new(WSRF_RL("DestroyResponse"))
 
 
-def _report_usage(call: Call) -> Element:
+def _report_usage(call: Call) -> None:
     samples, units = usage.read_report(call.message)
     call.service.report_usage(call.caller, call.key, samples, units)
-    return new(QMB("ReportUsageResponse"))
 
 
 def _review_usage(call: Call) -> Element:
@@ -105,11 +107,13 @@ def _review_usage(call: Call) -> Element:
     return usage.write_reviews(reviews)
 
 
-def _adjust(call: Call) -> Element:
+def _adjust(call: Call) -> Delivery:
     part, amount = read_adjustment(call.message)
+    return call.service.adjust(call.caller, call.key, local_name(call.message), part, amount)
+
+
+def _write_adjusted(call: Call, delivery: Delivery) -> Element:
     reply = new(f"{tag_of(call.message)}Response")
-    operation = local_name(call.message)
-    delivery = call.service.adjust(call.caller, call.key, operation, part, amount)
     reply.append(write_delivery(delivery))
     return reply
 
@@ -117,12 +121,12 @@ def _adjust(call: Call) -> Element:
 OPERATIONS = (
     Operation(WSRF_RP("GetResourceProperty"), _read),
     Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
-    Operation(WSRF_RL("SetTerminationTime"), _set_termination_time),
-    Operation(WSAG("TerminateInput"), _terminate),
-    Operation(WSRF_RL("Destroy"), _destroy),
-    Operation(QMB("ReportUsage"), _report_usage),
+    changing(WSRF_RL("SetTerminationTime"), _set_termination_time, _write_granted),
+    changing(WSAG("TerminateInput"), _terminate, empty_reply(WSAG("TerminateResponse"))),
+    changing(WSRF_RL("Destroy"), _destroy, empty_reply(WSRF_RL("DestroyResponse"))),
+    changing(QMB("ReportUsage"), _report_usage, empty_reply(QMB("ReportUsageResponse"))),
     Operation(QMB("ReviewUsage"), _review_usage),
-    Operation(QMB("Acquire"), _adjust),
-    Operation(QMB("Release"), _adjust),
+    changing(QMB("Acquire"), _adjust, _write_adjusted),
+    changing(QMB("Release"), _adjust, _write_adjusted),
     SUBSCRIBE,
 )

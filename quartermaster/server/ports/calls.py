@@ -35,6 +35,9 @@ class Call:
     key: str
     # Set if the caller is a broker.
     route: Route | None = None
+    message_id: str | None = None
+    # The request is signed, and its signature covers no wsa:To.
+    lacks_signed_address: bool = False
 
     @cached_property
     def service(self) -> SiteService:

@@ -5,11 +5,13 @@ from functools import cache
 from quartermaster.formats.glue.publishing import publish
 from quartermaster.formats.glue.xml import DIRECTORY, write_xml
 from quartermaster.model.accounts import Role
+from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
 from quartermaster.server.ports import ticket
 from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation, key_in, select
+from quartermaster.server.ports.changes import changing
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
 from quartermaster.services.billing import bank, bids
@@ -42,16 +44,19 @@ from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RP
 _PENDING = WSAG("CreatePendingAgreementInput")
 
 
-def _create(call: Call) -> Element:
+def _create(call: Call) -> Agreement:
     offer, acceptance, commit = read_create(call.message)
     hold = None
     if commit:
         changed = commit.agreement_address and key_in(commit.agreement_address)
         hold = HoldReference(key_in(commit.negotiation_address), commit.proposal_id, changed)
     service = open_service(call.site, call.now, call.route, for_booking=True)
-    agreement = service.create_agreement(
+    return service.create_agreement(
         call.caller, offer, hold=hold, may_wait=call.message.tag == _PENDING, acceptance=acceptance
     )
+
+
+def _write_created(call: Call, agreement: Agreement) -> Element:
     reply = new(tag_of(call.message).removesuffix("Input") + "Response")
     add_reference(reply, WSAG("CreatedAgreementEPR"), Endpoint(call.address_of(agreement.key)))
     return reply
@@ -100,8 +105,8 @@ def _get_report(call: Call) -> Element:
 
 
 OPERATIONS = (
-    Operation(WSAG("CreateAgreementInput"), _create),
-    Operation(_PENDING, _create),
+    changing(WSAG("CreateAgreementInput"), _create, _write_created),
+    changing(_PENDING, _create, _write_created),
     Operation(WSRF_RP("GetResourceProperty"), _read),
     Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
     Operation(QMB("GetAvailability"), _get_availability),

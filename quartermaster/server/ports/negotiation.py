@@ -1,6 +1,6 @@
 """The operations of the negotiation factory and of a negotiation."""
 
-from quartermaster.model.agreements.negotiations import Stance
+from quartermaster.model.agreements.negotiations import Negotiation, Reply, Stance
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.ports import ticket
 from quartermaster.server.ports.calls import (
@@ -11,6 +11,7 @@ from quartermaster.server.ports.calls import (
     key_in,
     select,
 )
+from quartermaster.server.ports.changes import changing, empty_reply
 from quartermaster.services.accounts.signing_keys import site_signer
 from quartermaster.services.agreements import negotiations
 from quartermaster.wire.addressing import add_reference
@@ -28,21 +29,24 @@ from quartermaster.wire.negotiation.messages import (
 from quartermaster.wire.security.receipts import RECEIPT, sign_offer, write_receipt
 
 
-def _initiate(call: Call) -> Element:
+def _initiate(call: Call) -> Negotiation:
     address, expires_at = read_initiate(call.message)
     agreement = None if address is None else key_in(address)
-    negotiation = negotiations.initiate(
+    return negotiations.initiate(
         call.site, call.caller, call.now, agreement=agreement, expires_at=expires_at
     )
+
+
+def _write_initiated(call: Call, negotiation: Negotiation) -> Element:
     reply = new(WSAG_NEG("InitiateNegotiationOutput"))
     created = Endpoint(f"{call.base_url}{NEGOTIATION_PATH}{negotiation.key}")
     add_reference(reply, WSAG_NEG("CreatedNegotiationEPR"), created)
     return reply
 
 
-def _negotiate(call: Call) -> Element:
+def _negotiate(call: Call) -> Reply:
     proposals = read_negotiate(call.message)
-    return write_reply(call.service.negotiate(call.caller, call.key, proposals), call.now)
+    return call.service.negotiate(call.caller, call.key, proposals)
 
 
 def _read(call: Call) -> Element:
@@ -70,15 +74,16 @@ def _read(call: Call) -> Element:
     return select(properties, call.message)
 
 
-def _terminate(call: Call) -> Element:
+def _terminate(call: Call) -> None:
     call.service.terminate_negotiation(call.caller, call.key)
-    return new(WSAG_NEG("TerminateResponse"))
 
 
-FACTORY_OPERATIONS = (Operation(WSAG_NEG("InitiateNegotiationInput"), _initiate),)
+FACTORY_OPERATIONS = (changing(WSAG_NEG("InitiateNegotiationInput"), _initiate, _write_initiated),)
 OPERATIONS = (
-    Operation(WSAG_NEG("NegotiateInput"), _negotiate),
-    Operation(WSAG_NEG("TerminateInput"), _terminate),
+    changing(
+        WSAG_NEG("NegotiateInput"), _negotiate, lambda call, reply: write_reply(reply, call.now)
+    ),
+    changing(WSAG_NEG("TerminateInput"), _terminate, empty_reply(WSAG_NEG("TerminateResponse"))),
     *ticket.NEGOTIATION_OPERATIONS,
     Operation(WSRF_RP("GetResourceProperty"), _read),
     Operation(WSRF_RP("GetMultipleResourceProperties"), _read),

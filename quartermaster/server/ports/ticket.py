@@ -2,19 +2,21 @@
 
 from functools import partial
 
+from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference, Ticket
 from quartermaster.model.errors import BadSignature, OfferAltered
-from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation
+from quartermaster.server.ports.calls import FACTORY_PATH, Call
+from quartermaster.server.ports.changes import changing
 from quartermaster.services.accounts.signing_keys import site_certificates, site_signer
 from quartermaster.services.agreements.tickets import issue_ticket, not_from_here, redeem_ticket
 from quartermaster.wire.elements import Element
 from quartermaster.wire.negotiation import tickets
 
 
-def _issue(call: Call) -> Element:
+def _issue(call: Call) -> bytes:
     proposal_id, holder = tickets.read_issue(call.message)
     hold = HoldReference(call.key, proposal_id)
-    document = call.service.peer_ticket(call.caller, hold, holder) or issue_ticket(
+    return call.service.peer_ticket(call.caller, hold, holder) or issue_ticket(
         call.site,
         call.caller,
         hold,
@@ -23,13 +25,15 @@ def _issue(call: Call) -> Element:
         factory=call.base_url + FACTORY_PATH,
         sign=partial(tickets.sign_ticket, signer=site_signer(call.site, call.now), now=call.now),
     )
-    return tickets.write_issued(document)
 
 
-def _redeem(call: Call) -> Element:
+def _redeem(call: Call) -> Agreement:
     document, agreement_id = tickets.read_redeem(call.message)
     ticket = _verified(call, document)
-    agreement = redeem_ticket(call.site, call.caller, ticket, agreement_id, call.now)
+    return redeem_ticket(call.site, call.caller, ticket, agreement_id, call.now)
+
+
+def _write_redeemed(call: Call, agreement: Agreement) -> Element:
     return tickets.write_redeemed(call.address_of(agreement.key))
 
 
@@ -47,5 +51,7 @@ def _verified(call: Call, document: bytes) -> Ticket:
         ) from None
 
 
-FACTORY_OPERATIONS = (Operation(tickets.REDEEM, _redeem),)
-NEGOTIATION_OPERATIONS = (Operation(tickets.ISSUE, _issue),)
+FACTORY_OPERATIONS = (changing(tickets.REDEEM, _redeem, _write_redeemed),)
+NEGOTIATION_OPERATIONS = (
+    changing(tickets.ISSUE, _issue, lambda _, document: tickets.write_issued(document)),
+)

@@ -15,6 +15,7 @@ from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.wire.elements import Element
 from quartermaster.wire.namespaces import WSA, WSSE
 from quartermaster.wire.security.envelopes import SignedEnvelope, is_signed
+from quartermaster.wire.security.timestamps import check_times
 
 CHALLENGE = 'Basic realm="Quartermaster", charset="UTF-8"'
 HOW_TO_SIGN_IN = (
@@ -40,12 +41,10 @@ def sign_in(
     """Authenticate the caller by signature, or else password, or else TLS client certificate."""
     if is_signed(envelope):
         return _by_signature(authenticator, request, SignedEnvelope(envelope), now)
-    credentials = {
-        _read_token(token)
-        for header in headers
-        if header.tag == WSSE("Security")
-        for token in header.iterfind(WSSE("UsernameToken"))
-    }
+    credentials: set[tuple[str, str]] = set()
+    for security in (header for header in headers if header.tag == WSSE("Security")):
+        check_times(security, now)
+        credentials.update(map(_read_token, security.iterfind(WSSE("UsernameToken"))))
     if (basic := request.authorization) is not None and basic.type == "basic":
         credentials.add((basic.username or "", basic.password or ""))
     if len(credentials) > 1:

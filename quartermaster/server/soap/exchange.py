@@ -154,7 +154,17 @@ class Exchange:
         self._request.environ[OPERATION] = local_name(ctx.in_body_doc).removesuffix("Input")
         check_message(ctx.in_body_doc)
         route = read_route(self._request.headers.get(ROUTE_HEADER))
-        ctx.udc = Call(backend.site, caller.account, now, ctx.in_body_doc, base_url, key, route)
+        ctx.udc = Call(
+            backend.site,
+            caller.account,
+            now,
+            ctx.in_body_doc,
+            base_url,
+            key,
+            route,
+            message_id=self._addressing.message_id if self._addressing else None,
+            lacks_signed_address=caller.signed and all(h.tag != WSA("To") for h in caller.headers),
+        )
         self._dispatcher.run_operation(ctx)
 
     def _read_envelope(self) -> Element:

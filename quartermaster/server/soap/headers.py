@@ -7,6 +7,7 @@ from uuid import uuid4
 from lxml import etree
 
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, add, local_name, tag_of
 from quartermaster.wire.namespaces import DS, QMB, SOAP11, SOAP12, WSA, WSSE, WSU, Namespace
@@ -14,7 +15,7 @@ from quartermaster.wire.namespaces import DS, QMB, SOAP11, SOAP12, WSA, WSSE, WS
 FAULT_ACTION = "http://docs.oasis-open.org/wsrf/fault"
 _REPLY_TO, _FAULT_TO = WSA("ReplyTo"), WSA("FaultTo")
 _SINGLE = {*map(WSA, ("Action", "MessageID", "To", "From")), _REPLY_TO, _FAULT_TO}
-_UNDERSTOOD = _SINGLE | {WSA("RelatesTo"), WSSE("Security")}
+_UNDERSTOOD = _SINGLE | {WSA("RelatesTo"), WSSE("Security"), REPEAT}
 _ON_THIS_CONNECTION = (f"{WSA.uri}/anonymous", f"{WSA.uri}/none")
 # What we echo we may also sign, so it must not pass for a Body, a timestamp or a receipt of ours.
 _NEVER_ECHOED = {None, *(ns.uri for ns in (SOAP11, SOAP12, WSA, WSSE, WSU, DS, QMB))}

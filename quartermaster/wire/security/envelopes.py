@@ -14,6 +14,7 @@ from lxml import etree
 from quartermaster.model.certificates import Certificate, Signer
 from quartermaster.model.errors import BadSignature, InvalidRequest
 from quartermaster.model.time.text import format_time
+from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.elements import Element, add, read_optional_time, read_time, tag_of
 from quartermaster.wire.namespaces import DS, WSA, WSSE, WSU
 from quartermaster.wire.security import signatures
@@ -36,6 +37,7 @@ def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
     covered = [
         envelope[-1],
         *header.iterfind(WSA("*")),
+        *header.iterfind(REPEAT),
         *header.iterfind(f"*[@{WSA('IsReferenceParameter')}]"),
     ]
     if (security := header.find(WSSE("Security"))) is None:

@@ -1,6 +1,7 @@
 """Tickets as raw SOAP: what the signature protects, and the fault for each misuse."""
 
 from base64 import b64decode, b64encode
+from uuid import uuid4
 
 import pytest
 from lxml import etree
@@ -38,7 +39,7 @@ def ticket(deal):
 def redeem(tenant, document):
     content = f"<qmb:ticket>{b64encode(document).decode()}</qmb:ticket>"
     reply = f"<qmb:RedeemTicket>{content}</qmb:RedeemTicket>"
-    return tenant.send(reply, header="<wsa:MessageID>urn:uuid:1</wsa:MessageID>")
+    return tenant.send(reply, header=f"<wsa:MessageID>{uuid4().urn}</wsa:MessageID>")
 
 
 def test_a_resaved_ticket_is_good_once_even_after_a_new_key(ticket, alice, site, clock, shared):

@@ -1,7 +1,9 @@
 from dataclasses import replace
+from datetime import timedelta
 
 import pytest
 
+from quartermaster.wire.namespaces import WSU
 from tests.support import PASSWORD
 from tests.support.soap import DESTROY, TERMINATE, get, offer, renew
 
@@ -41,6 +43,33 @@ def test_an_empty_probe_gets_the_challenge(alice):
 def test_a_username_token_signs_in(tenant):
     address = replace(tenant, auth=None).send(offer(), header=token("alice", PASSWORD)).address
     assert tenant.send(get("qm:Admission"), address).text("qm:tenant") == "alice"
+
+
+@pytest.mark.parametrize(
+    ("times", "status"),
+    [
+        ({"created": -(10**7), "expires": 5 - 10**7}, 401),
+        ({"created": -8, "expires": -6}, 401),
+        ({"created": -11}, 401),
+        ({"created": 6}, 401),
+        ({"token_created": -(10**7)}, 401),
+        ({"created": 0, "expires": 5, "token_created": -11}, 401),
+        ({"created": -9, "expires": -4, "token_created": -9}, 200),
+        ({"created": 4, "expires": 9, "token_created": 4}, 200),
+        ({"created": -30, "expires": 30}, 200),
+    ],
+)
+def test_a_token_is_good_only_in_its_time_give_or_take_five_minutes(alice, clock, times, status):
+    def field(name, key):
+        time = clock.now + timedelta(minutes=times.get(key, 0))
+        return f'<{name} xmlns="{WSU.uri}">{time.isoformat()}</{name}>' if key in times else ""
+
+    fields, end = field("Created", "created") + field("Expires", "expires"), "</wsse:UsernameToken>"
+    stamp = fields and f'<Timestamp xmlns="{WSU.uri}">{fields}</Timestamp>'
+    header = token("alice", PASSWORD).replace(end, field("Created", "token_created") + end + stamp)
+    reply = replace(alice, auth=None).send(offer(), header=header)
+    assert reply.status == status
+    assert status == 200 or "Check your clock" in reply.description
 
 
 def test_a_digest_is_refused_with_the_reason(alice):

@@ -9,11 +9,13 @@ from quartermaster.model.certificates import fingerprint, read_certificates
 from quartermaster.model.errors import BadSignature
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
+from quartermaster.server.ports.calls import FACTORY_PATH
 from quartermaster.services.accounts.management import revoke_certificate, trust_certificate
 from quartermaster.services.accounts.signing_keys import rotate_key
 from quartermaster.services.agreements.queries import history
 from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
+from quartermaster.wire.namespaces import WSA
 from quartermaster.wire.security.envelopes import SignedEnvelope, sign_envelope
 from quartermaster.wire.security.receipts import read_receipt, verify_receipt
 from tests.support.negotiating import Negotiator, commit
@@ -44,7 +46,9 @@ def signed(anonymous, clock):
 def test_a_signed_request_is_its_certificates_account_and_gets_a_signed_reply(
     anonymous, signed, site, clock
 ):
-    for body, status in ((offer(), 200), (offer(), 500 if "xmlsoap" in anonymous.soap else 400)):
+    refused = 500 if "xmlsoap" in anonymous.soap else 400
+    # The second is a repeat that is signed anew, and the third finds no room.
+    for body, status in ((offer(), 200), (offer(), 200), (offer(interval(constant(7))), refused)):
         reply = anonymous.post(etree.tostring(signed(body, "<wsa:MessageID>urn:a</wsa:MessageID>")))
         verified = SignedEnvelope(reply.envelope).verify(signer("site").certificate, clock.now)
         assert (reply.status, verified.headers[-1].text) == (status, "urn:a")
@@ -130,6 +134,22 @@ def test_a_request_counts_only_at_the_address_that_it_signed(anonymous, signed, 
     request = etree.tostring(signed(TERMINATE, f"<wsa:To>{meant}</wsa:To>"))
     assert "another address" in anonymous.post(request, other).description
     assert anonymous.post(request, meant).status == 200
+
+
+def test_a_change_that_signed_no_address_acts_nowhere(anonymous, signed, alice, shared):
+    agreement, negotiation = alice.send(offer()).address, Negotiator(alice, shared).address
+    to = f"<wsnt:ConsumerReference><wsa:Address>{agreement}</wsa:Address></wsnt:ConsumerReference>"
+    for body, address in (
+        (TERMINATE, agreement),
+        ("<neg:TerminateInput/>", negotiation),
+        ("<wsnt:Unsubscribe/>", f"{alice.server}/services/Subscription/{'0' * 32}"),
+        (f"<wsnt:Subscribe>{to}</wsnt:Subscribe>", anonymous.server + FACTORY_PATH),
+    ):
+        root = signed(body)
+        etree.SubElement(root[0], WSA("To")).text = address
+        reply = anonymous.post(etree.tostring(root), address)
+        assert (reply.status, "Sign a wsa:To" in reply.description) == (401, True)
+    assert alice.send(get("wsag:AgreementState"), agreement).text("wsag:State") == "Observed"
 
 
 def test_a_certificate_must_be_registered_valid_and_not_revoked(anonymous, signed, site, clock):
