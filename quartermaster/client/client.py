@@ -3,6 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from functools import partial
 from typing import Self, Unpack
 
 from quartermaster.client.credentials import Keys, read_credentials
@@ -26,7 +27,7 @@ from quartermaster.model.agreements.negotiations import Reply, best_ranked
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.delivery.report import Report
-from quartermaster.model.errors import InvalidOffer, did_you_mean
+from quartermaster.model.errors import AgreementIdInUse, InvalidOffer, did_you_mean
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 
@@ -186,6 +187,10 @@ class Client:
         takes_less = any(each.min_quantity is not None for each in bounds)
         strategy = strategy or (largest if takes_less else best_ranked)
         offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
+        # With an id that is taken, this gets the first agreement, or is refused for other terms.
+        repeat = partial(self.reserve, offer, pending=pending, callback=callback)
+        if self.has_booked(agreement_id or getattr(what, "agreement_id", None)):
+            return repeat()
         with self.negotiate() as negotiation:
             reply = negotiation.offer(offer, leeway=leeway)
             # The site's limit on rounds ends a strategy that never settles.
@@ -203,7 +208,10 @@ class Client:
                 )
             if move is None:
                 raise refusal_in(reply)
-            return negotiation.commit(move, pending=pending, callback=callback)
+            try:
+                return negotiation.commit(move, pending=pending, callback=callback)
+            except AgreementIdInUse:
+                return repeat()
 
     def redeem(self, ticket: bytes, agreement_id: str | None = None) -> AgreementHandle:
         """Book the offer in a ticket that this site has issued."""
@@ -212,6 +220,12 @@ class Client:
 
     def agreements(self) -> list[Summary]:
         return self._operations.summaries()
+
+    def has_booked(self, agreement_id: str | None, /) -> bool:
+        """Whether one of your agreements has this AgreementId."""
+        if agreement_id is None:
+            return False
+        return any(each.agreement_id == agreement_id for each in self.agreements())
 
     def agreement(self, reference: str, /) -> AgreementHandle:
         """Find one of your agreements by its AgreementId, key or address."""

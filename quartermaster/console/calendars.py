@@ -85,7 +85,7 @@ def feed() -> ResponseReturnValue:
     if account is None:
         abort(404, "There is no feed at this address. Make a new one on the calendar's page.")
     request.environ["quartermaster.account"] = account.name
-    current_app.config["authenticator"].pace(account, g.now)
+    current_app.config["authenticator"].pace(account)
     start, end = g.now - timedelta(_FEED_DAYS_BACK), g.now + timedelta(_FEED_DAYS_AHEAD)
     events, is_whole = _events(account, start, end, _MOST_FED)
     description = _FEED_SPAN + ("" if is_whole else " There are more than that now.")

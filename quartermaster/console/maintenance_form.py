@@ -3,16 +3,18 @@
 import hashlib
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from functools import partial
 
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_label, as_pool
 from quartermaster.formats.parsing.quantities import parse_quantity
-from quartermaster.formats.parsing.times import parse_end, parse_moment
+from quartermaster.formats.parsing.times import parse_end, parse_opening
 from quartermaster.model.agreements.degradations import Effect, Maintenance
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.pools import Pool
+from quartermaster.model.time.starts import check_not_passed
 from quartermaster.model.units import conversion, format_amount
 from quartermaster.services.capacity import maintenance
 
@@ -31,11 +33,19 @@ class Preview:
         return hashlib.sha256("".join(touched).encode()).hexdigest()
 
 
+def _start(text: str) -> datetime:
+    context = page_context()
+    if isinstance(start := parse_opening(text, "The start", context.zone.key), str):
+        return context.now
+    check_not_passed(start, context.now)
+    return start
+
+
 def preview_or_plan(form: Form) -> Preview | None:
     """Return a preview, or plan what was previewed. Return None once planned or on a mistake."""
     context = page_context()
     pool = form.required("pool", partial(as_pool, context.service.own_pools))
-    start = form.optional("start", lambda text: parse_moment(text, "The start", context.zone.key))
+    start = form.optional("start", _start)
     end = form.required("end", lambda text: parse_end(text, "The end", context.zone.key))
     amount = form.optional("amount", partial(_amount, pool)) if pool else None
     reason = form.optional("reason", partial(as_label, "The reason"))

@@ -35,7 +35,7 @@ def _begin_visit() -> ResponseReturnValue | None:
     account = sessions.holder(g.site, g.secret, "session", g.now) if g.secret else None
     if account:
         request.environ["quartermaster.account"] = account.name
-        current_app.config["authenticator"].pace(account, g.now)
+        current_app.config["authenticator"].pace(account)
         g.visit = PageContext(g.site, account, g.now, g.zone)
     elif request.endpoint == "pools.overview":
         return sign_in()

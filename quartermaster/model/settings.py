@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from urllib.parse import unquote, urlsplit
 
+from quartermaster.model.accounts import Account, Role
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.guarantees import CreditRule
@@ -15,6 +16,10 @@ from quartermaster.model.sharing import Sharing
 
 # So that a slip such as "90m" for "90d" cannot erase history before anyone notices.
 _MIN_RETENTION = timedelta(days=7)
+# Requests a second. Twice what one client can book without a pause.
+DEFAULT_RATE = 300
+# A broker's account carries all of its tenants.
+_BROKER_RATE = 10 * DEFAULT_RATE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +69,7 @@ class Settings:
     # By tenant, in place of the one above.
     allowances: Mapping[str, Allowance] = field(default_factory=dict)
     require_signatures: bool = False
-    # Requests a second for each account, in each server process; None sets no limit.
+    # Requests a second for each account, at each server; None is the default for its role.
     rate_limit: float | None = None
     # By account, in place of the one above.
     rate_limits: Mapping[str, float] = field(default_factory=dict)
@@ -92,10 +97,11 @@ class Settings:
         if not all(
             rate is None or rate > 0 for rate in (self.rate_limit, *self.rate_limits.values())
         ):
-            raise InvalidSite("A rate limit must be above 0. Leave it out for no limit.")
+            raise InvalidSite("A rate limit must be above 0. Leave it out for the default.")
 
-    def rate_of(self, account: str) -> float | None:
-        return self.rate_limits.get(account, self.rate_limit)
+    def rate_of(self, account: Account) -> float:
+        default = _BROKER_RATE if account.role is Role.BROKER else DEFAULT_RATE
+        return self.rate_limits.get(account.name) or self.rate_limit or default
 
     def allowance_of(self, tenant: str) -> Allowance:
         return self.allowances.get(tenant, self.allowance)

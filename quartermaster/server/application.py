@@ -28,6 +28,7 @@ from quartermaster.server.ports.calls import (
 from quartermaster.server.soap.exchange import Exchange, SoapContext
 from quartermaster.server.soap.wsdl import wsdl_at
 from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.services.accounts.rate_limits import RateLimiter
 from quartermaster.services.accounts.signing_keys import site_certificates
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.site import Site
@@ -47,13 +48,14 @@ def create_application(
     public_url: str | None = None,
     metrics: Metrics | None = None,
     stopping: Event | None = None,
+    rates: RateLimiter | None = None,
 ) -> WSGIApplication:
     """Build the application. Addresses start with `public_url`, or else the request's host."""
     site.identities.knows = knows_identity
-    backend = SoapContext(site, Authenticator(site), clock)
+    backend = SoapContext(site, Authenticator(site, rates), clock)
     console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()
-    probes = Probes(site, clock, metrics, stopping or Event())
+    probes = Probes(site, backend.authenticator, clock, metrics, stopping or Event())
 
     def base_url(request: Request) -> str:
         return (public_url or request.root_url).rstrip("/")

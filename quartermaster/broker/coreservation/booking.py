@@ -213,4 +213,6 @@ class BookingRequest:
         conclude_agreement(
             work, agreement, offer, local_parts(agreement), self.acceptance, is_charged=False
         )
+        if hold:
+            holds.remember_request(work, hold, agreement)
         return agreement

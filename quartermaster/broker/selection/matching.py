@@ -55,6 +55,10 @@ class Matcher:
             return False
         if part.name in self.changed:
             return self._is_allowed_change(asked, part)
+        if Term.END in asked.from_now and asked.end and part.end != asked.end:
+            if abs(part.start - self.now) > 2 * SKEW:
+                return False
+            asked = asked.starting_at(part.start)
         start = asked.start
         if part.start > start and (asked.duration or part.start <= self.now + SKEW):
             start = part.start
@@ -74,8 +78,8 @@ class Matcher:
     def _is_allowed_change(self, asked: Part, part: Part) -> bool:
         # What the site settles differs anyway, so it cannot be told from a change.
         settled = {
-            Term.START: asked.duration or asked.start <= self.now + SKEW,
-            Term.END: asked.duration,
+            Term.START: asked.duration or asked.from_now or asked.start <= self.now + SKEW,
+            Term.END: asked.duration or Term.END in asked.from_now,
             Term.RESOURCE: asked.pool is None,
             Term.INTERVALS: asked.has_ranges or asked.group,
         }

@@ -2,14 +2,17 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from datetime import MAXYEAR, datetime, timedelta
 
 from quartermaster.broker.context import BrokerContext
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.choices import Choice, Option
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Term
 
 # Past this many, the parts for one pool stay together.
 _PIECES = 16
+# Within which a peer must start what is to start now.
+_SOON = timedelta(minutes=1)
 
 
 def pieces_of(offer: Offer) -> list[Option]:
@@ -37,15 +40,19 @@ def question(offer: Offer, pieces: Iterable[Option], takes: Callable[[Part], boo
 
 def terms_of(offer: Offer, parts: Sequence[Part], choices: tuple[Choice, ...] = ()) -> Offer:
     """Return an offer of these parts, with as much of the context as bears on them."""
-    names = {part.name for part in Option(tuple(parts), choices).every_part()}
+    tree = Option(tuple(parts), choices)
+    if len(offer.parts) > 1 or offer.choices:
+        # Each site has a now of its own. By the tenant's clock, the parts end together.
+        tree = tree.with_each(lambda part: replace(part, from_now=()) if part.from_now else part)
+    names = {part.name for part in tree.every_part()}
     rules = (
         replace(rule, parts=among)
         for rule in offer.zone_rules
         if len(among := tuple(name for name in rule.parts if name in names)) > 1
     )
     return Offer(
-        tuple(parts),
-        choices=choices,
+        tree.parts,
+        choices=tree.choices,
         zone_rules=tuple(rules),
         expiration_time=offer.expiration_time,
         preemptible=offer.preemptible,
@@ -64,6 +71,16 @@ def _pruned(option: Option, takes: Callable[[Part], bool]) -> Option | None:
     return replace(option, choices=tuple(choices))
 
 
+def _in_plain_terms(part: Part, now: datetime) -> Part:
+    """Spell a length from now as a narrow window, which a peer of any release books whole."""
+    if Term.END not in part.from_now or part.trend or part.skips or part.spikes or part.duration:
+        return replace(part, from_now=()) if part.from_now else part
+    exact = part.starting_at(now)
+    if exact.end is None or exact.end.year == MAXYEAR:
+        return exact
+    return replace(exact, end=exact.end + _SOON, duration=exact.end - now)
+
+
 def masking(context: BrokerContext, tenant: str) -> Callable[[Offer], Offer]:
     """Return a function that removes the tenant's own names from an offer.
 
@@ -75,7 +92,7 @@ def masking(context: BrokerContext, tenant: str) -> Callable[[Offer], Offer]:
     def masked(option: Option) -> Option:
         parts = (
             replace(part, term_names={}, group=part.group and context.alias(salt, part.group))
-            for part in option.parts
+            for part in (_in_plain_terms(part, context.now) for part in option.parts)
         )
         choices = (Choice(c.kind, tuple(map(masked, c.options))) for c in option.choices)
         return Option(tuple(parts), tuple(choices))

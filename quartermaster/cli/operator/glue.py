@@ -13,7 +13,7 @@ from quartermaster.cli.access import is_operator, one_of, open_site
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Data, Database, Json
 from quartermaster.cli.output import print_json, print_table, visible
-from quartermaster.cli.tenant.term_flags import with_term_flags
+from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.limits import check_label
 from quartermaster.model.units import format_amount
@@ -121,6 +121,7 @@ def find(
     from quartermaster.formats.glue.matching import may_match, untranslated
     from quartermaster.formats.glue.queries import query_for
 
+    check_starts(offer)
     listings = read_directory(directory)
     findings: list[dict[str, Any]] = [
         {

@@ -40,10 +40,12 @@ def plan(
 ) -> None:
     """Take capacity out of use for a while, and show whom that touches."""
     from quartermaster.model.time.instants import LAST_INSTANT, to_time
+    from quartermaster.model.time.starts import check_not_passed
     from quartermaster.services.capacity import maintenance
 
     now = datetime.now(UTC)
     opens = parse_moment(start, "--start", time_zone) if start else now
+    check_not_passed(opens, now)
     if end and not duration:
         closes = parse_end(end, "--end", time_zone)
     elif duration and not end:

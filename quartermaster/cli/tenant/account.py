@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import asdict
+from datetime import UTC, datetime
 from typing import Annotated
 
 import typer
@@ -11,7 +12,7 @@ from quartermaster.cli.login import Login
 from quartermaster.cli.operator.billing import print_statement, statement_span
 from quartermaster.cli.options import From, Json, Month, TimeZone, To, Zone
 from quartermaster.cli.output import print_fields, print_json, print_table, visible
-from quartermaster.formats.parsing.times import parse_length, parse_moment
+from quartermaster.formats.parsing.times import parse_length, parse_moment, parse_opening
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import describe_length
@@ -32,11 +33,14 @@ def bid(
 ) -> None:
     """Pay by the hour for a share of a pool's auction, in proportion to all bids."""
     from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.model.time.starts import check_not_passed
 
-    since = None if start is None else parse_moment(start, "--start", time_zone)
+    since = None if start is None else parse_opening(start, "--start", time_zone)
     until = None if end is None else parse_moment(end, "--end", time_zone)
     length = None if duration is None else parse_length(duration, "--duration")
     with login.connect() as client:
+        if isinstance(since, datetime):
+            check_not_passed(since, datetime.now(UTC), lambda: client.has_booked(agreement_id))
         handle = client.bid(
             pool, amount, start=since, end=until, duration=length, agreement_id=agreement_id
         )

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Json, TimeZone
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text
-from quartermaster.cli.tenant.term_flags import with_term_flags
+from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest
@@ -27,6 +27,7 @@ def quote(offer: "Offer", *, login: Login, as_json: Json = False) -> None:
     """Ask when you could have this. Nothing is held."""
     from quartermaster.cli.tenant import picking
 
+    check_starts(offer)
     with login.connect() as client:
         answers = picking.answers_in(client.quote(offer))
     picking.note_ignored_preference(offer.preference, answers[0].sites)

@@ -1,6 +1,7 @@
 """The file or flags that say what is wanted, for each command that makes an offer."""
 
 from collections.abc import Callable
+from datetime import UTC, datetime
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -34,9 +35,11 @@ def _flags(
     each: Annotated[
         list[str] | None, _term("SHARE", "What each unit also takes: memory=4GiB. Repeatable.")
     ] = None,
-    start: Annotated[str | None, _term("TIME", "Like 2040-01-02T09:00Z; else now.")] = None,
+    start: Annotated[str | None, _term("TIME", "Like 2040-01-02T09:00Z, or now.")] = None,
     end: Annotated[str | None, _term("TIME", "A time, or 'never'.")] = None,
-    duration: Annotated[str | None, _term("LENGTH", "In place of an end: 90m, 8h, 2d.")] = None,
+    duration: Annotated[
+        str | None, _term("LENGTH", "In place of an end: 90m, 2d, 01:30:00.")
+    ] = None,
     between: Annotated[
         tuple[str, str] | None, _term("TIME TIME", "Any --duration in this window will do.")
     ] = None,
@@ -91,6 +94,14 @@ def _flags(
 def with_term_flags(command: Callable[..., None]) -> Callable[..., None]:
     """Replace the command's parameter `offer` with the flags. It then gets their offer."""
     return with_flags(command, "offer", signature(_flags).parameters, _offer)
+
+
+def check_starts(offer: "Offer", is_repeat: Callable[[], bool] = lambda: False) -> None:
+    """Refuse a start that has passed, which the site would take for now."""
+    from quartermaster.model.time.starts import check_start
+
+    for part in offer.tree.every_part():
+        check_start(part, datetime.now(UTC), is_repeat)
 
 
 def _offer(file: Path | None, budget: str | None, **flags: Any) -> "Offer":

@@ -14,7 +14,7 @@ from typer import Argument, Option
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Json, Negotiate, Preemptible, pem_option
 from quartermaster.cli.output import print_fields, print_json, visible
-from quartermaster.cli.tenant.term_flags import with_term_flags
+from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ def get(
 
     if bearer and holder is not None:
         raise InvalidRequest("Give only one of --holder or --bearer.")
+    check_starts(offer)
     choose = picker(pick, as_json=as_json) if negotiate or pick is not None else _as_asked
     offer = replace(offer, preemptible=preemptible or offer.preemptible)
     with login.connect() as client, _new_file(out) as save, client.negotiate() as negotiation:

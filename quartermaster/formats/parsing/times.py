@@ -59,7 +59,7 @@ def parse_end(text: str, field: str, time_zone: str | None) -> datetime | str:
 
 
 def parse_length(text: str, field: str) -> timedelta:
-    """Parse a duration like `90m`, `1h30m`, `2 days` or Slurm's `2-01:30:00`, or one in ISO 8601."""
+    """Parse a duration like `90m`, `1h30m`, `2 days`, Slurm's `2-01:30:00` or ISO 8601's."""
     text = _UNIT_WORD.sub(lambda word: word[1][0].lower(), "".join(text.split()))
     if text == "0":
         return timedelta(0)

@@ -32,6 +32,8 @@ def as_change(offer: Offer, agreement: Agreement, now: datetime) -> Offer:
         if in_same_pool.term(Term.RESOURCE) == earlier.term(Term.RESOURCE):
             part = replace(part, pool=earlier.pool)
         part = replace(part, fixed=part.fixed + earlier.fixed)
+        if part.start == earlier.start:
+            part = replace(part, partial_first=part.partial_first or earlier.partial_first)
         same = replace(part, optional=earlier.optional, term_names=earlier.term_names) == earlier
         return earlier if same else part
 

@@ -11,17 +11,16 @@ from quartermaster.model.time.text import format_time
 _GRACE = timedelta(minutes=5)
 
 
-def check_not_passed(start: datetime, now: datetime) -> None:
-    if start < now - _GRACE:
+def check_not_passed(
+    start: datetime, now: datetime, is_repeat: Callable[[], bool] = lambda: False
+) -> None:
+    """Refuse a start that has passed, unless the request was booked before and comes again."""
+    if start < now - _GRACE and not is_repeat():
         raise InvalidOffer(f"The start has passed: {format_time(start)}. Give a later one, or now.")
 
 
-def check_start(part: Part, now: datetime, is_repeat: Callable[[], bool] = lambda: False) -> None:
-    """Refuse a part whose times count from a start that has passed, unless it is booked already.
-
-    A window, or a series that follows the calendar, is the same from now on whenever it began.
-    """
+def check_start(part: Part, now: datetime, is_repeat: Callable[[], bool]) -> None:
+    """Check a part whose times count from its start. A window or a calendar may have begun."""
     counts_from_start = part.recurrence in (Recurrence.NONE, Recurrence.PERIODIC)
-    is_typed = counts_from_start and not (part.from_now or part.duration)
-    if is_typed and part.start < now - _GRACE and not is_repeat():
-        check_not_passed(part.start, now)
+    if counts_from_start and not (part.from_now or part.duration):
+        check_not_passed(part.start, now, is_repeat)

@@ -27,6 +27,7 @@ from quartermaster.server.monitoring.logs import configure_logs
 from quartermaster.server.monitoring.metrics import Metrics, shared_by_workers
 from quartermaster.server.tasks.outbox_sender import start_outbox_sender
 from quartermaster.server.tasks.periodic import TaskRunner, site_tasks
+from quartermaster.services.accounts.rate_limits import RateLimiter, shared_rate_limiter
 from quartermaster.services.capacity.pools import list_pools, read_settings
 from quartermaster.services.site import Site
 
@@ -92,8 +93,8 @@ def serve(
         "on_exit": lambda _: log.info(LogEvent("server_stopped")),
     }
     _limit_arenas()
-    with shared_by_workers() as metrics:
-        lifespan = partial(_worker_lifespan, site, public_url, proxies, metrics)
+    with shared_by_workers() as metrics, shared_rate_limiter() as rates:
+        lifespan = partial(_worker_lifespan, site, public_url, proxies, metrics, rates)
         _Gunicorn(lifespan, settings | tls_settings).run()
 
 
@@ -103,6 +104,7 @@ def _worker_lifespan(
     public_url: str | None,
     proxies: TrustedProxies,
     metrics: Metrics,
+    rates: RateLimiter,
     stopping: Event,
 ) -> Iterator[WSGIApplication]:
     threads = [
@@ -110,7 +112,7 @@ def _worker_lifespan(
         TaskRunner(site, system_clock, metrics).start(site_tasks, stopping),
     ]
     application = create_application(
-        site, public_url=public_url, metrics=metrics, stopping=stopping
+        site, public_url=public_url, metrics=metrics, stopping=stopping, rates=rates
     )
     # What is loaded by now stays, so no collection need pause a request to look at it.
     gc.freeze()

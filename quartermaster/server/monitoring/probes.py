@@ -1,10 +1,11 @@
-"""The health, readiness and metrics routes. None needs sign-in."""
+"""The health, readiness and metrics routes. Only the site's metrics need sign-in."""
 
 import logging
 import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from threading import Event, Lock, Thread
 from typing import Generic, TypeVar
@@ -13,9 +14,12 @@ from prometheus_client import Metric, generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from werkzeug import Request, Response
 
-from quartermaster.model.errors import Unavailable
+from quartermaster.model.accounts import Role
+from quartermaster.model.errors import NotAllowed, NotAuthenticated, RateLimited, Unavailable
 from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.metrics import Metrics, load_gauges, site_gauges
+from quartermaster.server.soap.credentials import CHALLENGE
+from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.site import Site
 
 log = logging.getLogger(__name__)
@@ -26,14 +30,21 @@ PROBE_PATHS = ("/healthz", "/livez", "/readyz", "/metrics")
 TIMEOUT_SECONDS = 3
 # Anyone may scrape, so how often the gauges are read must not be up to them.
 _GAUGES_TTL = timedelta(seconds=5)
+_OF_POOLS = "quartermaster_pool_"
 _NO_ANSWER = "The database does not answer."
 
 
 class Probes:
     def __init__(
-        self, site: Site, clock: Callable[[], datetime], metrics: Metrics, stopping: Event
+        self,
+        site: Site,
+        authenticator: Authenticator,
+        clock: Callable[[], datetime],
+        metrics: Metrics,
+        stopping: Event,
     ) -> None:
         self._site = site
+        self._authenticator, self._clock = authenticator, clock
         self._metrics = metrics
         self._stopping = stopping
         self._check = _CachedQuery(lambda _: site.check(), clock, timedelta(0))
@@ -61,21 +72,68 @@ class Probes:
             return Response(f"{error}\n", 503)
         return Response("ok\n")
 
-    def metrics(self, _: Request) -> Response:
-        return Response(generate_latest(self), content_type="text/plain; version=0.0.4")
+    def metrics(self, request: Request) -> Response:
+        """Give anyone the server's metrics, and an operator those of the site too."""
+        try:
+            found = self._with_site(request) if request.authorization else self._of_server()
+        except NotAuthenticated as error:
+            return Response(f"{error}\n", 401, {"WWW-Authenticate": CHALLENGE})
+        except NotAllowed as error:
+            return Response(f"{error}\n", 403)
+        except RateLimited as error:
+            return Response(f"{error}\n", 429, {"Retry-After": str(error.retry_after)})
+        except Unavailable:
+            # No password can be checked now, but the outage is what the scraper must learn.
+            found = self._public(is_up=False)
+        return Response(generate_latest(_Scrape(found)), content_type="text/plain; version=0.0.4")
 
-    def collect(self) -> Iterable[Metric]:
-        gauges: list[Metric] = []
+    def _of_server(self) -> list[Metric]:
+        self._gauges.get()
+        return self._public(is_up=True)
+
+    def _public(self, is_up: bool) -> list[Metric]:
+        counts = (m for m in self._metrics.collect() if not m.name.startswith(_OF_POOLS))
+        return [_database_up(is_up), *counts]
+
+    def _with_site(self, request: Request) -> list[Metric]:
+        # First, and with a time-out: signing in would wait for a database that hangs.
+        self._check.get()
+        self._check_operator(request)
+        gauges = [*self._gauges.get()]
         with suppress(Unavailable):
-            gauges += self._gauges.get()
             gauges += self._loads.get()
-        meaning = "Whether the database answers in time, with this release's schema."
-        up = GaugeMetricFamily("quartermaster_database_up", meaning, bool(gauges))
-        return [up, *gauges, *self._metrics.collect()]
+        return [_database_up(True), *gauges, *self._metrics.collect()]
+
+    def _check_operator(self, request: Request) -> None:
+        basic = request.authorization
+        if basic is None or basic.type != "basic":
+            raise NotAuthenticated("Send an operator's name and password, by HTTP Basic.")
+        account = self._authenticator.by_password(
+            basic.username or "",
+            basic.password or "",
+            request.remote_addr or "unknown",
+            self._clock(),
+            can_sign=False,
+        )
+        if account.role is not Role.OPERATOR:
+            raise NotAllowed("Only an operator may read the site's metrics.")
 
     def _read_gauges(self, now: datetime) -> list[Metric]:
         self._site.check()
         return site_gauges(self._site, now)
+
+
+def _database_up(is_up: bool) -> Metric:
+    meaning = "Whether the database answers in time, with this release's schema."
+    return GaugeMetricFamily("quartermaster_database_up", meaning, is_up)
+
+
+@dataclass(frozen=True)
+class _Scrape:
+    metrics: list[Metric]
+
+    def collect(self) -> Iterable[Metric]:
+        return self.metrics
 
 
 class _CachedQuery(Generic[_Result]):

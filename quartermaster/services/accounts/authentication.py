@@ -1,4 +1,4 @@
-"""Authentication by password or certificate, with rate limits that each process counts itself."""
+"""Authentication by password or certificate, which also counts a request against its rate limit."""
 
 import hmac
 import math
@@ -16,13 +16,12 @@ from quartermaster.model.certificates import Certificate, why_invalid
 from quartermaster.model.errors import BadSignature, NotAuthenticated, RateLimited
 from quartermaster.model.settings import Settings
 from quartermaster.services.accounts.management import HASHER
+from quartermaster.services.accounts.rate_limits import RateLimiter
 from quartermaster.services.site import Site
 
 _CALLERS = 100_000
 _LONGEST_WAIT_SECONDS = 60
 _FORGIVEN_AFTER_SECONDS = 900
-# How many seconds' worth of requests may come at once.
-_BURST_SECONDS = 2
 # Each check of a hash takes 64 MiB, so a crowd of sign-ins must queue.
 _HASHES_AT_ONCE = 2
 _FREE_FOR_A_NAME, _FREE_FOR_AN_ADDRESS = 10, 50
@@ -52,42 +51,29 @@ class LoginThrottle:
             self._failures[who] = count * recent + 1, now.timestamp()
 
 
-class RateLimiter:
-    """A token bucket for each account."""
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._free_at: dict[str, float] = {}
-
-    def take(self, account: str, per_second: float, now: datetime) -> None:
-        with self._lock:
-            free_at = max(self._free_at.get(account, 0.0), now.timestamp())
-            if (wait := free_at - now.timestamp() - _BURST_SECONDS) >= 0:
-                raise RateLimited(
-                    f"Your limit is {per_second:g} requests a second.", math.floor(wait) + 1
-                )
-            self._free_at[account] = free_at + 1 / per_second
-
-
 class Authenticator:
     """Identifies callers. It hashes each password once, yet sees account changes at once."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, rates: RateLimiter | None = None) -> None:
         self._site = site
         self._key = secrets.token_bytes(32)
         self._results: LRUCache[bytes, bool] = LRUCache(_CALLERS)
         self._lock, self._hashing = threading.Lock(), threading.Semaphore(_HASHES_AT_ONCE)
         self._names = LoginThrottle(_FREE_FOR_A_NAME)
         self._addresses = LoginThrottle(_FREE_FOR_AN_ADDRESS)
-        self._rates = RateLimiter()
+        self._rates = rates or RateLimiter()
 
-    def by_password(self, name: str, password: str, address: str, now: datetime) -> Account:
+    def by_password(
+        self, name: str, password: str, address: str, now: datetime, *, can_sign: bool = True
+    ) -> Account:
+        """Authenticate a password. A site may demand a signature, if the caller `can_sign`."""
         # Also for the right password: a quick yes among slow noes would not slow guessing.
         self._names.check((name[:80], address), now)
         with self._site.reading() as records:
             login = records.accounts.login(name, now) if name.isprintable() else None
             settings = records.settings.get()
-        _check_unsigned_allowed(settings)
+        if can_sign:
+            _check_unsigned_allowed(settings)
         hashes = login.hashes if login else ()
         attempt = hmac.digest(self._key, repr((name, hashes, password)).encode(), "sha256")
         # A wrong password that comes again, as from a client with an old one, is no new guess.
@@ -102,7 +88,7 @@ class Authenticator:
                 self._record(name if login else "unknown", "sign-in.failed", address, now)
         if not (right and login):
             raise NotAuthenticated("The user name or the password is wrong.")
-        return self._admit(login.account, settings, now)
+        return self._admit(login.account, settings)
 
     def by_tls(self, certificate: Certificate, now: datetime) -> Account:
         """Authenticate a client certificate whose key the TLS handshake has proven."""
@@ -110,7 +96,7 @@ class Authenticator:
             certificate.serial_number, certificate.__eq__, now
         )
         _check_unsigned_allowed(settings)
-        return self._admit(account, settings, now)
+        return self._admit(account, settings)
 
     def by_signature(
         self,
@@ -130,12 +116,12 @@ class Authenticator:
             if not records.keys.is_first_sight(request, until, now - _CLOCK_SKEW):
                 raise BadSignature("This signed request is a replay. Sign each request anew.")
             records.commit()
-        return self._admit(account, settings, now)
+        return self._admit(account, settings)
 
-    def pace(self, account: Account, now: datetime) -> None:
+    def pace(self, account: Account) -> None:
         """Count a request of an account that is signed in already against its rate limit."""
         with self._site.reading() as records:
-            self._admit(account, records.settings.get(), now)
+            self._admit(account, records.settings.get())
 
     def _certificate_owner(
         self, serial: int, matches: Callable[[Certificate], bool], now: datetime
@@ -168,11 +154,10 @@ class Authenticator:
             self._addresses.failed(who[1], now)
             return False
 
-    def _admit(self, account: Account, settings: Settings, now: datetime) -> Account:
+    def _admit(self, account: Account, settings: Settings) -> Account:
         if account.disabled:
             raise NotAuthenticated("This account is disabled. Ask the site's operator.")
-        if per_second := settings.rate_of(account.name):
-            self._rates.take(account.name, per_second, now)
+        self._rates.take(account.name, settings.rate_of(account))
         return account
 
     def _record(self, actor: str, action: str, address: str, now: datetime) -> None:

@@ -69,6 +69,8 @@ def create_agreement(
         agreement = book_terms(
             admission, caller, offer, terms, price, may_wait, acceptance, displaced
         )
+        if hold:
+            holds.remember_request(work, hold, agreement)
         work.commit()
         return agreement
 

@@ -112,6 +112,14 @@ def redeem(
     return proposal
 
 
+def remember_request(work: UnitOfWork, hold: HoldReference, agreement: Agreement) -> None:
+    """Let a repeat of the tenant's first offer with this id get what was negotiated from it."""
+    for proposal in work.records.negotiations.tree(hold.negotiation):
+        if not proposal.by_site and proposal.offer.agreement_id == agreement.agreement_id:
+            work.records.agreements.also_answers(agreement.key, proposal.offer)
+            return
+
+
 def check_id_is_free(work: UnitOfWork, tenant: str, offer: Offer) -> None:
     if work.records.agreements.retry_of(tenant, offer, work.now):
         raise AgreementIdInUse(f'The AgreementId "{offer.agreement_id}" is taken. Use a new one.')

@@ -52,12 +52,17 @@ class AgreementRepository(Repository):
             # Two different offers raced with one id, under the locks of different pools.
             raise _in_use(agreement.agreement_id, "another offer") from None
 
+    def also_answers(self, key: str, offer: Offer) -> None:
+        """Count this offer, too, as a retry of the one that made the agreement."""
+        digests = agreements.c.offer_digest + f" {digest(offer)}"
+        self._connection.execute(_UPDATE.values(offer_digest=digests), {"of": key})
+
     def retry_of(self, tenant: str, offer: Offer, now: datetime) -> Agreement | None:
         """Return the live agreement that this very offer made before, if any."""
         row = self._connection.execute(_BY_ID, {"tenant": tenant, "id": offer.agreement_id}).first()
         if row is None:
             return None
-        if row.offer_digest != digest(offer):
+        if digest(offer) not in row.offer_digest.split():
             raise _in_use(row.agreement_id, "an agreement with other terms")
         if not (state := _state(row, now)).holds_capacity:
             raise _in_use(row.agreement_id, f"an agreement that has ended ({state})")
