@@ -1,6 +1,6 @@
 """How usage files are read. A command gets these flags by a parameter named `reader`."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -16,7 +16,7 @@ UsageFiles = Annotated[
     list[Path],
     Argument(
         metavar="USAGE...",
-        help="CSV, Bitbrains files, sacct output or Prometheus JSON, or a folder of them.",
+        help="CSV, Bitbrains files, sacct output, SWF or Prometheus JSON, or a folder of them.",
     ),
 ]
 
@@ -40,8 +40,16 @@ class UsageReader:
     ] = None
     by_user: Annotated[bool, _flag("--by-user", "sacct: add up by user, not account.")] = False
     nodes: Annotated[bool, _flag("--nodes", "sacct: count nodes, not CPUs.")] = False
+    column: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME",
+            help="Use only this column. Can be repeated.",
+            rich_help_panel="Reading usage files",
+        ),
+    ] = None
 
-    def read(self, paths: list[Path]) -> "History":
+    def read(self, paths: list[Path], *, added_up: bool = True) -> "History":
         """Read the files. Progress and notes go to standard error, to keep the output clean."""
         from rich.console import Console
         from rich.progress import Progress
@@ -54,7 +62,13 @@ class UsageReader:
             task = bar.add_task("Reading usage", total=1)
             history = read_usage(
                 paths,
-                **asdict(self),
+                time_zone=self.time_zone,
+                day_first=self.day_first,
+                decimal_comma=self.decimal_comma,
+                by_user=self.by_user,
+                nodes=self.nodes,
+                columns=self.column or (),
+                added_up=added_up,
                 notify=notices.append,
                 progress=lambda share: bar.update(task, completed=share),
             )

@@ -24,6 +24,8 @@ class History:
     # there do they surely list every job, since an export has the jobs that touch its limits whole.
     span: Span | None = None
     complete: Span = (0, 0)
+    # The times within `span` that lie between two exports.
+    gaps: tuple[Span, ...] = ()
 
     def between(self, start: int, end: int) -> "History":
         first, last = self.instants.searchsorted([start, end])

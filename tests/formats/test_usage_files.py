@@ -210,7 +210,7 @@ def test_what_would_lower_the_totals_unseen_is_noted(read):
     assert read("time,a,b,c\n" + "".join(rows), notify=notices.append).names == ("a", "b")
     assert notices == [
         "Left out for having no samples: 'c'.",
-        "Sampled less often than every 60 s, and so missing from some totals: 'b'.",
+        "Sampled less often than the rest, so each sample counts until the next is due: 'b'.",
     ]
 
 

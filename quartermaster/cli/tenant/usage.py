@@ -25,8 +25,8 @@ def report(
         list[str],
         Argument(
             metavar="[AGREEMENT] USAGE...",
-            help="The agreement, unless --pool is given. Then CSV, Bitbrains files, sacct output "
-            "or Prometheus JSON, or a folder of them.",
+            help="The agreement, unless --pool is given. Then CSV, Bitbrains files, sacct output, "
+            "SWF or Prometheus JSON, or a folder of them.",
         ),
     ],
     pool: Annotated[
@@ -57,7 +57,7 @@ def report(
         from quartermaster.services.usage.operator_reports import report_pool_usage
 
         with open_site(data, database) as site:
-            history = reader.read([Path(name) for name in names])
+            history = reader.read([Path(name) for name in names], added_up=False)
             outcome = report_pool_usage(site, pool, history, units, datetime.now(UTC))
         print_pool_report(outcome, as_json=as_json)
         return
@@ -65,7 +65,7 @@ def report(
     if not files:
         raise BadParameter("Name an agreement and its usage files, or give --pool.")
     operator = is_operator(data, database, login.url)
-    history = reader.read([Path(name) for name in files])
+    history = reader.read([Path(name) for name in files], added_up=part is not None)
     samples, units = _samples(history, part), units or history.units
     if operator:
         from quartermaster.services.usage.operator_reports import report_agreement_usage

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Option
 
-from quartermaster.cli.output import check_results, print_note, write_result
+from quartermaster.cli.output import check_results, write_result
 from quartermaster.cli.usage_files import UsageFiles, UsageReader
 from quartermaster.formats.parsing.times import parse_end, parse_moment
 from quartermaster.model import limits
-from quartermaster.model.errors import InvalidRequest, did_you_mean
+from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from quartermaster.forecast.history import History
@@ -35,9 +35,6 @@ class Pattern(StrEnum):
 def profile(
     usage: UsageFiles,
     pool: Annotated[str, Option(help="The pool to book in.")],
-    column: Annotated[
-        list[str] | None, Option(metavar="NAME", help="Use only this column. Can be repeated.")
-    ] = None,
     each: Annotated[
         bool, Option("--each", help="A part for each column, not one for their total.")
     ] = False,
@@ -78,7 +75,7 @@ def profile(
             ),
             name=name,
         )
-        for name, own in _by_part(history, column or history.names, each).items()
+        for name, own in _by_part(history, reader.column or (), each).items()
     ]
     _check_size(parts)
     text = "\n".join(map(part_text, parts))
@@ -90,20 +87,9 @@ def profile(
 
 
 def _by_part(history: "History", columns: Sequence[str], each: bool) -> dict[str, "History"]:
-    import numpy as np
-
     places = {name: place for place, name in enumerate(history.names)}
-    sampled = []
-    for name in dict.fromkeys(columns):
-        if name not in places:
-            hint = did_you_mean(name, places) or f" The first is {history.names[0]!r}."
-            raise InvalidRequest(f"The usage has no column {name!r}.{hint}")
-        if np.isnan(history.usage[:, places[name]]).all():
-            print_note(f"the column {name!r} has no sample, and is left out.")
-        else:
-            sampled.append(name)
-    if not sampled:
-        raise InvalidRequest("None of these columns has a sample. Choose others with --column.")
+    # Parts come in the order in which they were chosen.
+    sampled = [name for name in dict.fromkeys([*columns, *places]) if name in places]
     if each and len(sampled) > limits.PARTS:
         raise InvalidRequest(
             f"That makes {len(sampled)} parts, and an offer's limit is {limits.PARTS}. {_FEWER}"

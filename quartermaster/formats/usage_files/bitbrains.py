@@ -1,9 +1,8 @@
 """Read the Bitbrains traces (GWA-T-12), which have a file for each machine."""
 
-from pathlib import Path
-
 from quartermaster.formats.usage_files.grid import FileSeries
 from quartermaster.formats.usage_files.samples import read_columns, time_columns
+from quartermaster.formats.usage_files.sources import stem_of
 from quartermaster.formats.usage_files.tables import Table
 
 _HEADINGS = ("cpucores", "cpuusage[%]")
@@ -21,6 +20,7 @@ def recognises(table: Table) -> bool:
 def read(table: Table) -> list[FileSeries]:
     lines, instants, values = read_columns(table, time_columns(table), _columns(table))
     path = table.source.path
-    name = Path(path.name.removesuffix(".gz")).stem
     used = values.prod(axis=1) / 100
-    return [FileSeries(name, path, instants, used, lines, "cores", drifts=True)]
+    return [
+        FileSeries(stem_of(path), path, instants, used, lines, "cores", drifts=True, anonymous=True)
+    ]

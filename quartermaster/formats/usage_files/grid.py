@@ -30,6 +30,10 @@ class FileSeries:
     units: str | None = None
     # Whether its times are known to stray from their step.
     drifts: bool = False
+    # Whether its name may say only what was measured, so that another machine's file has it too.
+    anonymous: bool = False
+    # The heading above its amounts, if that is not its name.
+    heading: str | None = None
 
 
 def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
@@ -43,18 +47,12 @@ def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
     if not sampled:
         raise InvalidRequest(f"There are no samples in {series[0].path}: every value is empty.")
     if silent := [name for name in joined if name not in sampled]:
-        reading.note(f"Left out for having no samples: {_some(silent)}.")
+        reading.note(f"Left out for having no samples: {some_names(silent)}.")
     times = [instants for instants, _ in sampled.values()]
     instants, step = _union(times), _usual_step(times)
     if step and (any(one.drifts for one in series) or _out_of_step(instants, times, step)):
         times = [(one + int(step * _EARLY)) // step * step for one in times]
         instants = _union(times)
-    sparse = [n for n, one in zip(sampled, times, strict=True) if _usual_step([one]) > 1.5 * step]
-    if step and sparse:
-        reading.note(
-            f"Sampled less often than every {step / SECOND:g} s, and so missing from some totals: "
-            f"{_some(sparse)}."
-        )
     sources.check_cells(
         len(instants) * len(times), f"{len(instants):,} times for {len(times):,} names make"
     )
@@ -63,7 +61,34 @@ def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
         # Of two samples in one step, the higher is the safe one to plan for.
         rows, starts = np.unique(instants.searchsorted(own), return_index=True)
         usage[rows, column] = np.maximum.reduceat(values, starts)
+    if held := _hold_slower(usage, instants, times):
+        reading.note(
+            "Sampled less often than the rest, so each sample counts until the next is due: "
+            f"{some_names([name for column, name in enumerate(sampled) if column in held])}."
+        )
     return History(instants, tuple(sampled), usage, _units(series))
+
+
+def _hold_slower(usage: Floats, instants: Ints, times: list[Ints]) -> set[int]:
+    """Fill the rows between the samples of names with a longer step. Return their columns."""
+    steps = {column: step for column, own in enumerate(times) if (step := _regular_step(own))}
+    shortest = min(steps.values(), default=0)
+    slower = {column for column, step in steps.items() if step > 1.2 * shortest}
+    for column in slower:
+        known = ~np.isnan(usage[:, column])
+        latest = np.maximum.accumulate(np.where(known, np.arange(len(known)), 0))
+        due = instants - instants[latest] < steps[column] * (1 - _EARLY)
+        usage[due, column] = usage[latest[due], column]
+    return slower
+
+
+def _regular_step(times: Ints) -> int:
+    """Return the time between most of the samples, or 0 if they keep to no step."""
+    gaps = np.diff(times)
+    if len(gaps := gaps[gaps > 0]) < 2:
+        return 0
+    step = int(np.quantile(gaps, 0.5, method="lower"))
+    return step if (abs(gaps - step) <= step / 10).mean() > 0.5 else 0
 
 
 def _joined(pieces: list[FileSeries]) -> tuple[Ints, Floats]:
@@ -78,8 +103,8 @@ def _joined(pieces: list[FileSeries]) -> tuple[Ints, Floats]:
         raise InvalidRequest(
             f"{pieces[0].name!r:.80} has two values at {format_time(to_time(instants[at]))}: "
             f"{values[at]:.15g} ({_place(pieces, order[at])}) and {values[at + 1]:.15g} "
-            f"({_place(pieces, order[at + 1])}). Remove one, or give --time-zone if the clocks "
-            "went back then."
+            f"({_place(pieces, order[at + 1])}). Remove one, or rename it if it is of another "
+            "machine, or give --time-zone if the clocks went back then."
         )
     again = np.flatnonzero(repeated)
     return np.delete(instants, again), np.delete(values, again)
@@ -123,6 +148,6 @@ def _units(series: list[FileSeries]) -> str | None:
     return next(iter(stated), None)
 
 
-def _some(names: list[str]) -> str:
+def some_names(names: list[str]) -> str:
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
     return ", ".join(f"{name!r:.80}" for name in names[:3]) + more

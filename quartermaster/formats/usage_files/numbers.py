@@ -14,12 +14,18 @@ from quartermaster.model.errors import InvalidRequest
 
 Floats = NDArray[np.float64]
 
-NO_SAMPLE = {"", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+NO_SAMPLE = {
+    *("", "-", "--", "\u2013", "\u2014", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"),
+    *("undefined", "no data", "<nil>"),
+}
+# Grafana's short form of large numbers. M and m can each mean several things.
+_SCALED = re.compile(r"(?i)(.*\d)\s?(k|mil|bil)")
+_SCALES = {"k": 1e3, "mil": 1e6, "bil": 1e9}
 _EITHER_WAY = re.compile(r"\+?[1-9]\d{0,2}[.,]\d{3}")
 # By whether the decimal mark is a comma.
 _SPELLINGS = {
     comma: re.compile(
-        rf"[+-]?(?P<whole>\d*|[1-9]\d{{0,2}}([{group} '\u2019\xa0\u202f]\d{{3}})+)"
+        rf"[+-]?(?P<whole>\d*|[1-9]\d{{0,2}}([{group} '\u2019\xa0\u2009\u202f]\d{{3}})+)"
         rf"([{mark}](?P<fraction>\d*))?(?P<power>[eE][+-]?\d+)?"
     )
     for comma, mark, group in ((False, ".", ","), (True, ",", "."))
@@ -33,6 +39,11 @@ def check_amounts(values: Floats, fault: Callable[[int, str], InvalidRequest]) -
             f"{values[index]:g} cannot be usage, which is finite and 0 or more. "
             "Correct it, or leave the sample out.",
         )
+
+
+def _unscaled(text: str) -> tuple[str, float]:
+    scaled = _SCALED.fullmatch(text)
+    return (scaled[1], _SCALES[scaled[2].lower()]) if scaled else (text, 1)
 
 
 def _amount(text: str, comma: bool) -> float | None:
@@ -87,6 +98,7 @@ class Numbers:
     def _one(self, text: str) -> float:
         if text.lower() in NO_SAMPLE:
             return nan
+        text, scale = _unscaled(text)
         marked = "." in text or "," in text
         comma = marked and self._comma
         if comma is None and _EITHER_WAY.fullmatch(text):
@@ -95,7 +107,7 @@ class Numbers:
                 "Say which with --decimal-comma or --decimal-point."
             )
         if (value := _amount(text, bool(comma))) is not None:
-            return value
+            return value if scale == 1 else round(value * scale, 6)
         if _amount(text, not comma) is not None:
             raise ValueError(
                 f"{text!r:.80} does not fit the decimal {'comma' if comma else 'point'} that the "
@@ -115,7 +127,8 @@ class Numbers:
         in_doubt = self._table.separator == ";"
         for cell in self._table.cells_in(self._columns):
             if "." in cell or "," in cell:
-                ways = [way for way in _SPELLINGS if _amount(cell.strip(), way) is not None]
+                text = _unscaled(cell.strip())[0]
+                ways = [way for way in _SPELLINGS if _amount(text, way) is not None]
                 if len(ways) == 1:
                     return ways[0]
                 in_doubt |= "," in cell

@@ -82,7 +82,16 @@ def _packed(item: dict[str, Any], source: Source) -> object:
             f"{place} at {format_time(to_time(instants[index]))}: {problem}"
         ),
     )
-    return FileSeries(_name(labels) or source.path.stem, source.path, instants, values)
+    rises = np.diff(values)
+    # A counter falls only when its process restarts.
+    counts = len(rises) > 1 and (rises > 0).any() and (rises < 0).mean() < 0.05
+    if counts and str(labels.get("__name__")).endswith("_total"):
+        raise InvalidRequest(
+            f"{place} is a counter, which adds up all use so far. Query its rate, as in "
+            "rate(NAME[5m])."
+        )
+    name, anonymous = _name(labels) or source.path.stem, labels.keys() <= {"__name__"}
+    return FileSeries(name, source.path, instants, values, anonymous=anonymous)
 
 
 def _name(labels: dict[str, str]) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from quartermaster.formats.usage_files import sources
 from quartermaster.formats.usage_files.grid import FileSeries
+from quartermaster.formats.usage_files.measures import is_measure
 from quartermaster.formats.usage_files.numbers import NO_SAMPLE, Floats, Numbers
 from quartermaster.formats.usage_files.sources import natural_order
 from quartermaster.formats.usage_files.tables import Table, is_time_heading, key_of
@@ -23,8 +24,16 @@ _VALUE_HEADING = re.compile(
     r"(used)?(cpus?|vcpus?|cores|cpucores|nodes)(usage|used)?"
 )
 _TOTALS = ("total", "totals", "sum", "grandtotal")
-_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
+_REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments", "unit", "units")
 _KEPT_SPELLINGS = 200_000
+# A number in any spelling, perhaps with a unit, whether or not it can be read.
+_AMOUNT = re.compile(
+    r"(?i)[-+\u2212~<>$\u20ac\xa3'=(\s]*([.,]?\d[\d.,'\u2019_\s]*(e[-+]?\d+)?|inf)"
+    r"(\s[^\W\d][\w/]*|[%\u20ac)]|[kmgtn]i?b?|(milli)?cores?|v?cpus?|[mg]hz)?"
+)
+_ADDRESS = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
+_ROWS_TO_JUDGE = 100_000
+_MOST_LABELS = 50
 
 
 def read(table: Table) -> list[FileSeries]:
@@ -37,7 +46,7 @@ def read(table: Table) -> list[FileSeries]:
     ]
     if not others:
         raise table.source.fault(table.header_line, "only times have a heading. Add the usage.")
-    if long := _name_and_value(table, others):
+    if long := _name_and_value(table, times, others):
         return _read_long(table, times, *long)
     return _read_wide(table, times, others)
 
@@ -52,40 +61,93 @@ def time_columns(table: Table) -> list[int]:
     return [*named.values(), 0][:1]
 
 
-def _name_and_value(table: Table, others: list[int]) -> tuple[int, int] | None:
-    keys, first = table.keys, next(table.rows(), (0, table.headings))[1]
+def _name_and_value(table: Table, times: list[int], others: list[int]) -> tuple[int, int] | None:
+    """Return the columns of names and of amounts if the table is long, and None if it is wide."""
+    keys, chosen = table.keys, _chosen(table, others)
+    others = [column for column in others if keys[column] not in _REMARKS or column in chosen]
+    first = next(table.rows(), (0, table.headings))[1]
     worded = [column for column in others if _is_word(first[column])]
-    names = [column for column in others if _NAME_HEADING.fullmatch(keys[column])]
-    values = [column for column in others if _VALUE_HEADING.fullmatch(keys[column])]
-    if len(others) == 2 and len(worded) == 1 and (names or values or _holds_words(table, worded)):
-        names, values = worded, [column for column in others if column not in worded]
-    if not (names and values):
+    worded = [column for column in worded[:_MOST_LABELS] if _holds_words(table, column)]
+    rest = [column for column in others if column not in worded]
+    names = [c for c in others if _NAME_HEADING.fullmatch(keys[c]) and c not in chosen]
+    values = [c for c in rest if c in chosen] or [
+        column for column in others if _VALUE_HEADING.fullmatch(keys[column])
+    ]
+    if len(worded) == 1 and (len(others) == 2 or not names):
+        names, values = worded, [column for column in rest if column in chosen] or rest
+    elif not values and set(names) & set(worded):
+        values = [column for column in rest if column not in names]
+    if not values:
+        return None
+    if set(names) & set(worded):
+        names = [c for c in names if c in worded or keys[c] == "name"]
+    elif not (names := [c for c in names if _numbers_are_names(table, times, c, bool(chosen))]):
+        return None
+    if not (values := [column for column in values if column not in names]):
         return None
     for columns, role in ((names, "name"), (values, "value")):
         columns[:] = [column for column in columns if keys[column] == role] or columns
         if len(columns) > 1:
-            one, other = (table.headings[column] for column in columns[:2])
+            listed = " and ".join(f"{table.headings[column]!r:.80}" for column in columns[:6])
+            option = ", or choose it with --column" if role == "value" else ""
             raise table.source.fault(
                 table.header_line,
-                f'{one!r} and {other!r} can both be the {role}. Call the right one "{role}".',
+                f"{listed} can {'both' if len(columns) == 2 else 'all'} be the {role}. "
+                f'Call the right one "{role}"{option}.',
             )
     return names[0], values[0]
 
 
+def _chosen(table: Table, columns: list[int]) -> list[int]:
+    wanted = set(table.source.reading.columns)
+    return [column for column in columns if table.headings[column] in wanted]
+
+
+def _numbers_are_names(table: Table, times: list[int], column: int, chosen: bool) -> bool:
+    """Whether a column with a heading like "user", which starts with a number, holds names."""
+    if table.keys[column].endswith(("name", "id")):
+        return True
+    first_at: dict[tuple[str, ...], str] = {}
+    rows = shared = 0
+    whole = True
+    for _, cells in islice(table.rows(), _ROWS_TO_JUDGE):
+        cell = cells[column].strip()
+        whole &= cell.isdigit() or _is_word(cell) or cell.lower() in NO_SAMPLE
+        shared += first_at.setdefault(tuple(cells[time] for time in times), cell) != cell
+        rows += 1
+    # Only a long table has several rows for one time.
+    if 4 * shared > rows:
+        return True
+    if whole and rows and not chosen:
+        raise table.source.fault(
+            table.header_line,
+            f"the numbers under {table.headings[column]!r:.80} can be names or amounts. If they "
+            'are names, head the column "name". If not, choose the amounts with --column.',
+        )
+    return False
+
+
 def _is_word(cell: str) -> bool:
     text = cell.strip().lower()
-    return text not in NO_SAMPLE and not re.fullmatch(r"[-+]?([\d.,' ]+(e[-+]?\d+)?|inf)", text)
+    return text not in NO_SAMPLE and bool(_ADDRESS.fullmatch(text) or not _AMOUNT.fullmatch(text))
 
 
-def _holds_words(table: Table, columns: list[int]) -> bool:
+def _holds_words(table: Table, column: int) -> bool:
     """Whether words fill the column, or the first was a slip in a column of numbers."""
-    return all(map(_is_word, islice(table.cells_in(columns), 5)))
+    cells = list(islice(table.cells_in([column]), 1000))
+    if _NAME_HEADING.fullmatch(table.keys[column]):
+        return 2 * sum(map(_is_word, cells)) >= len(cells)
+    return all(_is_word(cell) or cell.strip().lower() in NO_SAMPLE for cell in cells)
 
 
 def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[FileSeries]:
     headings, seen = table.headings, set()
+    chosen = _chosen(table, columns)
     aside = [column for column in columns if table.keys[column] in _TOTALS + _REMARKS]
-    if len(aside) < len(columns):
+    alone = sum(bool(headings[column]) for column in columns) - len(aside) <= 1
+    if chosen:
+        columns = chosen
+    elif len(aside) < len(columns):
         for column in aside:
             columns.remove(column)
             table.source.reading.note(f"The column {headings[column]!r:.80} was left out.")
@@ -103,7 +165,14 @@ def _read_wide(table: Table, times: list[int], columns: list[int]) -> list[FileS
     names = [table.source.name(headings[column], table.header_line) for column in columns]
     lines, instants, values = read_columns(table, times, columns)
     return [
-        FileSeries(name, table.source.path, instants, values[:, position], lines)
+        FileSeries(
+            name,
+            table.source.path,
+            instants,
+            values[:, position],
+            lines,
+            anonymous=alone or is_measure(name),
+        )
         for position, name in enumerate(names)
     ]
 
@@ -143,6 +212,8 @@ def _read_long(table: Table, times: list[int], name: int, value: int) -> list[Fi
             values[rows_of[code], 0],
             lines[rows_of[code]],
             "cores" if "cores" in heading and "milli" not in heading else None,
+            anonymous=is_measure(spelling),
+            heading=table.headings[value],
         )
         for code, spelling in sorted(known.values(), key=lambda one: natural_order(one[1]))
     ]

@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import os
 import re
 import unicodedata
 import zlib
@@ -34,6 +35,8 @@ class ReadContext:
     decimal_comma: bool | None
     progress: Callable[[float], None]
     notices: list[str] = field(default_factory=list)
+    # The headings and names to read. Empty means all.
+    columns: Sequence[str] = ()
 
     def note(self, notice: str) -> None:
         if notice not in self.notices:
@@ -43,6 +46,10 @@ class ReadContext:
 def natural_order(name: str) -> list[str]:
     """Return a sort key that puts vm2 before vm10."""
     return [piece.zfill(20) if piece.isdigit() else piece for piece in re.split(r"(\d+)", name)]
+
+
+def stem_of(path: Path) -> str:
+    return Path(path.name.removesuffix(".gz")).stem
 
 
 def files_in(paths: Sequence[Path]) -> list[Path]:
@@ -56,7 +63,8 @@ def files_in(paths: Sequence[Path]) -> list[Path]:
         if not found:
             raise InvalidRequest(f"The folder {path} holds no usage files. Name one that does.")
         files += sorted(found, key=lambda one: natural_order(one.name))
-    return files
+    # A file that is named twice, or also by its folder, is one file.
+    return list({os.path.realpath(file): file for file in files}.values())
 
 
 def _may_hold_usage(path: Path) -> bool:

@@ -78,6 +78,8 @@ def report_pool_usage(
     if history.span:
         with site.reading() as records:
             usage = dict(_from_jobs(records, parts, usage, history.span, history.complete))
+        covered = without([history.span], joined(history.gaps))
+        usage = {key: steps.during(covered) for key, steps in usage.items()}
     totals = _store(site, pool, usage, now)
     return PoolUsageReport(
         pool=name,

@@ -39,6 +39,18 @@ def test_the_series_has_each_sample_after_the_history_and_agrees_with_the_json(r
     assert result["promised"] == 0.6 < result["kept"] == met / len(rows) < 1
 
 
+@pytest.mark.parametrize(
+    "command", ["profile --pool compute", "backtest", "size", "sharing infer --capacity 99"]
+)
+def test_unlike_columns_are_not_added_and_one_can_be_chosen(run, command):
+    save(replace(hourly(2), names=("cpu", "memory")))
+    assert "'cpu', 'memory'" in run(f"{command} usage.csv", status=2)
+    chosen = run(f"{command} usage.csv --column cpu")
+    both = hourly(2)
+    save(replace(both, names=("cpu",), usage=both.usage[:, :1]))
+    assert chosen == run(f"{command} usage.csv")
+
+
 def test_a_broken_promise_is_said_in_words(run):
     save(hourly(30, shared_noise=0.4))
     assert "The promise was broken." in run("backtest usage.csv --assurance 99% --correlation 0")

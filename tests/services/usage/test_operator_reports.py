@@ -100,6 +100,18 @@ def test_job_records_are_exact_and_a_tenant_with_no_job_is_idle(book, sacct, his
     assert (history(0, 10).kept, history(0, 10).coverage) == (1, 1)
 
 
+def test_time_between_two_exports_keeps_what_was_reported(book, sacct, history, site, tmp_path):
+    book(BURSTY)
+    sacct(("alice", 20, 30, 2))
+    for hour in (0, 60):
+        start, end = ((MONDAY + each * HOUR).isoformat() for each in (hour, hour + 1))
+        text = f"JobID|Account|Start|End|NNodes\n{hour}|alice|{start}|{end}|1"
+        (tmp_path / f"at{hour}").write_text(text)
+    both = read_usage([tmp_path / "at0", tmp_path / "at60"], nodes=True)
+    report_pool_usage(site, "compute", both, None, MONDAY + 5 * DAY)
+    assert used(history) == [22]
+
+
 def test_a_long_job_in_a_later_export_does_not_erase_earlier_jobs(book, sacct, history):
     book(BURSTY), book(BURSTY, by=BOB)
     sacct(("alice", 0, 24, 1), ("alice", 2, 3, 4), ("bob", 5, 6, 2))
