@@ -14,6 +14,7 @@ from quartermaster.console import counter_offers
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, as_pool
 from quartermaster.formats.offers import build_part
+from quartermaster.formats.parsing.day_rules import parse_day_rule
 from quartermaster.formats.parsing.quantities import parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_opening
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
@@ -134,7 +135,9 @@ def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
         form.mistakes["length"] = "Give a length above 0."
     if (end is None) == (length is None) and not {"end", "length"} & form.mistakes.keys():
         form.mistakes["end"] = "Give either an end or a length" + (", not both." if end else ".")
-    weekly = quantity and form.optional("during", partial(parse_weekly_hours, quantity=quantity))
+    rule, weekly = form.optional("during", parse_day_rule), None
+    if quantity and not (rule or "during" in form.mistakes):
+        weekly = form.optional("during", partial(parse_weekly_hours, quantity=quantity))
     if pool is None or form.mistakes:
         return None
     recurrence, levels = weekly or (None, None)
@@ -147,11 +150,13 @@ def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
             duration=length,
             recurrence=recurrence,
             intervals=levels,
-            time_zone=zone if weekly else None,
+            time_zone=zone if weekly or rule else None,
         )
         part = replace(part, partial_first=bool(weekly))
         if not isinstance(typed, datetime):
             part = replace(part, from_now=(Term.START,) if end else (Term.START, Term.END))
+        with form.blaming("during"):
+            part = rule.series(part, now) if rule else part
         with form.blaming("start"):
             # A form that is sent again leads to its agreement.
             check_start(part, now, lambda: bool(_booked_with(form.typed["agreement_id"])))

@@ -15,13 +15,13 @@ from quartermaster.formats.changes import (
     share_their_end,
     with_alternatives,
 )
-from quartermaster.formats.parsing.occurrences import parse_move, parse_start
+from quartermaster.formats.parsing.occurrences import parse_move, parse_skipped, parse_start
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.occurrences import skipping
 
-CHANGES = ("part", "quantity", "end", "occurrence", "move")
+CHANGES = ("part", "quantity", "end", "occurrence", "move", "unskip")
 
 
 def changed_offer(form: Form, agreement: Agreement) -> Offer | None:
@@ -64,6 +64,8 @@ def _steps(form: Form, part: Part) -> Iterator[tuple[str, Changes]]:
         yield "quantity", {"quantity": quantity}
     if end := form.optional("end", partial(end_after, part.start)):
         yield "end", {"end": end}
+    if again := form.optional("unskip", lambda text: parse_skipped(text, "The day", part, zone)):
+        yield "unskip", {"unskip": again}
     moves = form.typed.get("move", "").strip()
     read = form.required if moves else form.optional
     if start := read("occurrence", lambda text: parse_start(text, "The occurrence", part, zone)):

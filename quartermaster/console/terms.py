@@ -10,6 +10,7 @@ from quartermaster.console.times import when
 from quartermaster.formats.parsing.quantities import format_quantity
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Quantity, is_zero
+from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.model.units import format_amount
 
 _DAY = timedelta(days=1)
@@ -28,7 +29,10 @@ def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
         "Start": when(part.start),
         "End": when(part.end),
         "Repeats": _repeats(part, with_quantities=len(levels) > 1),
-        "Skips": "; ".join(when(skip.start) for skip in part.skips),
+        "Skips": "; ".join(
+            f"{when(skip.start)} {'on' if skip.end == FOR_GOOD else f'to {when(skip.end)}'}"
+            for skip in part.skips
+        ),
         "Adds": "; ".join(
             f"{quantity_in(spike.quantity, part.pool)}, {when(spike.start)} to {when(spike.end)}"
             for spike in part.spikes

@@ -23,9 +23,10 @@ from quartermaster.model.agreements.degradations import Alternative
 from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Quantity, is_zero
 from quartermaster.model.errors import InvalidOffer, did_you_mean
-from quartermaster.model.time.deviations import Trend
+from quartermaster.model.time.deviations import FOR_GOOD, Trend
 from quartermaster.model.time.moves import with_moves_of
-from quartermaster.model.time.occurrences import moving, skipping
+from quartermaster.model.time.occurrences import moving, skipping, unskipping
+from quartermaster.model.time.text import format_time
 
 
 class Changes(TypedDict, total=False):
@@ -36,6 +37,7 @@ class Changes(TypedDict, total=False):
     trend: float | Trend | None
     spikes: Sequence[tuple[Time, Time, Amount]]
     skip: Time | Sequence[Time]
+    unskip: Time | Sequence[Time]
     move: tuple[Time, Time] | None
 
 
@@ -103,6 +105,9 @@ def _changed(part: Part, changes: Changes, now: datetime) -> Part:
         part = replace(part, trend=to_trend(trend))
     if (part.intervals, part.trend) != (old.intervals, old.trend):
         part = with_moves_of(old, part, now)
+    unskip = changes.get("unskip") or ()
+    for start in [unskip] if isinstance(unskip, Time) else unskip:
+        part = unskipping(part, to_time(start, "unskip"))
     skip = changes.get("skip") or ()
     for start in [skip] if isinstance(skip, Time) else skip:
         part = skipping(part, to_time(start, "skip"))
@@ -127,6 +132,12 @@ def _resized(part: Part, quantity: Quantity) -> Part:
 
 
 def _ending(part: Part, end: datetime | None) -> Part:
+    last = next((skip.start for skip in part.skips if skip.end == FOR_GOOD), None)
+    if last and part.end and (end is None or end > max(part.end, last)):
+        raise InvalidOffer(
+            f'Part "{part.name}" was booked day by day and has none after {format_time(last)}, '
+            "so a later end adds nothing. Book the further days as a new agreement."
+        )
     if end is None:
         return replace(part, end=None)
     spikes = (replace(spike, end=min(spike.end, end)) for spike in part.spikes if spike.start < end)

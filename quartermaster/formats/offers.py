@@ -213,6 +213,7 @@ def _term(word: str) -> Term:
 def _recurrence(word: str) -> Recurrence:
     if word.upper() not in Recurrence.__members__:
         raise InvalidOffer(
-            f"The recurrence {word!r} is unknown. Use one of {', '.join(Recurrence)}."
+            f"The recurrence {word!r} is unknown. Use one of {', '.join(Recurrence)}. "
+            'An RRULE, or days like "first monday", go in "during".'
         )
     return Recurrence(word.upper())

@@ -38,29 +38,39 @@ def _next_boundary(part, boundary):
             return boundary + FIXED_PERIODS[part.recurrence]
 
 
-def _wall_clock_settings(part, first_boundary, last_wall):
+def _wall_clock_settings(part, first_boundary, last_wall, offered):
     """In wall-clock order. An offset of zero comes after an offset of one whole period."""
     intervals = sorted(part.intervals, key=lambda interval: interval.offset)
     boundary = first_boundary
     while boundary <= last_wall:
         following = _next_boundary(part, boundary)
         for interval in intervals:
-            if interval.offset <= following - boundary:
+            runs_on = offered and part.recurrence in FIXED_PERIODS
+            if interval.offset <= following - boundary or runs_on:
                 yield boundary + interval.offset, interval
+            elif offered and interval.quantity.value == 0:
+                yield following, interval
         boundary = following
 
 
 @lru_cache(maxsize=256)
-def settings(part, until):
-    """Each (instant, interval) that takes effect before `until` and the part's end, in order."""
+def settings(part, until, offered=False):
+    """Each (instant, interval) that takes effect before `until` and the part's end, in order.
+
+    A booked part skips an offset that its period lacks. In an `offered` one, of constants, it runs
+    on into the next hour, day or week, and a release comes at the end of a short month or year.
+    """
     zone = ZoneInfo(part.time_zone)
     until = min(until, part.end or until)
     start_wall = part.start.astimezone(zone).replace(tzinfo=None, fold=0)
     from_start = part.recurrence in ("NONE", "PERIODIC")
     first = start_wall if from_start else boundary_before(part.recurrence, start_wall - MARGIN)
+    if offered:
+        first = boundary_before(part.recurrence, first - timedelta(microseconds=1))
 
     found = []
-    for wall, interval in _wall_clock_settings(part, first, until.replace(tzinfo=None) + MARGIN):
+    last = until.replace(tzinfo=None) + MARGIN
+    for wall, interval in _wall_clock_settings(part, first, last, offered):
         # With fold=0, a skipped time moves forward by the gap and a repeated one is its first pass.
         instant = wall.replace(tzinfo=zone).astimezone(UTC)
         if from_start:

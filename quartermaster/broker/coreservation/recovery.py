@@ -31,6 +31,7 @@ from quartermaster.model.agreements.requirements import ZONE
 from quartermaster.model.billing.prices import Price, Tariff
 from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
 from quartermaster.model.log_events import LogEvent
+from quartermaster.model.time.offsets import is_spelt_out
 from quartermaster.services.agreements import holds
 from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.agreements.lifetime import end
@@ -127,6 +128,9 @@ def _release(context: BrokerContext, sub: SubAgreement) -> None:
 
 def _can_start_anew(part: Part, now: datetime) -> bool:
     """Whether the part can be rebooked. A late start shifts a profile that counts from it."""
+    if not is_spelt_out(part, now):
+        # As a new offer it would mean something other than what was sold.
+        return False
     first = part.intervals[0]
     is_flat = len(part.intervals) == 1 and not first.offset
     by_calendar = part.recurrence not in (Recurrence.NONE, Recurrence.PERIODIC)

@@ -1,6 +1,7 @@
 """Checking a site's terms against what was asked, before they reach the tenant."""
 
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
@@ -16,6 +17,7 @@ from quartermaster.model.billing.money import LARGEST
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.sharing import PolicyRefused
+from quartermaster.model.time.offsets import spelt_out
 from quartermaster.wire.faults import error_of
 
 # By which the clocks of two sites may differ.
@@ -50,7 +52,18 @@ class Matcher:
         return found if found and parts and len(found.parts) == len(parts) else None
 
     def asked_as(self, asked: Part, part: Part) -> bool:
-        """Whether the part is as asked, but for its pool, ranges, window or a past start."""
+        """Whether the part is as asked, but for its pool, ranges, window, offsets or past start."""
+        if self._is_literally(asked, part):
+            return True
+        with suppress(InvalidOffer):
+            running = replace(asked, start=max(asked.start, part.start), duration=None, spikes=())
+            plain = spelt_out(running, self.now)
+            return self._is_literally(
+                replace(asked, intervals=plain.intervals, skips=plain.skips), part
+            )
+        return False
+
+    def _is_literally(self, asked: Part, part: Part) -> bool:
         if part.pool is None or part.duration or part.has_ranges:
             return False
         if part.name in self.changed:

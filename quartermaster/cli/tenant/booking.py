@@ -155,6 +155,9 @@ def change(
     skip: Annotated[
         list[str] | None, Option(metavar="TIME", help="Drop the occurrence of that time or day.")
     ] = None,
+    unskip: Annotated[
+        list[str] | None, Option(metavar="TIME", help="Book a skipped occurrence again.")
+    ] = None,
     move: Annotated[
         tuple[str, str] | None,
         Option(metavar="TIME TIME", help="Move an occurrence, from a time or day to another."),
@@ -182,6 +185,7 @@ def change(
     from quartermaster.formats.changes import Changes, part_named
     from quartermaster.formats.parsing.occurrences import (
         parse_move,
+        parse_skipped,
         parse_start,
         parse_trend,
         split_spike,
@@ -198,14 +202,17 @@ def change(
         spikes=[SpikeSection(**split_spike(text)).spike(time_zone) for text in spike or ()],
     )
     if alternative and any(
-        value not in (None, []) for value in (part, skip, move, currency, *changes.values())
+        value not in (None, []) for value in (part, skip, unskip, move, currency, *changes.values())
     ):
         raise InvalidRequest("An alternative is taken as it is. Give --alternative by itself.")
     with login.connect() as client:
         handle = client.agreement(reference)
-        if skip or move:
+        if skip or unskip or move:
             series = part_named(handle.read(), part)
             changes["skip"] = [parse_start(day, "--skip", series, time_zone) for day in skip or ()]
+            changes["unskip"] = [
+                parse_skipped(day, "--unskip", series, time_zone) for day in unskip or ()
+            ]
             changes["move"] = move and parse_move(*move, "--move", series, time_zone)
         if alternative:
             picked = pick_alternatives(handle.read(), alternative)

@@ -17,6 +17,7 @@ from quartermaster.model.agreements.quantities import is_zero
 from quartermaster.model.billing.prices import BidShare
 from quartermaster.model.delivery.guarantees import Verdict
 from quartermaster.model.delivery.status import Delivery
+from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.model.time.text import describe_span, format_duration
 from quartermaster.model.units import format_amount
@@ -149,7 +150,8 @@ def part_cells(part: Part) -> list[str]:
 
 
 def _deviations(part: Part) -> str:
-    words = [f"skips {describe_span(skip.start, skip.end)}" for skip in part.skips]
+    spans = ((skip.start, None if skip.end == FOR_GOOD else skip.end) for skip in part.skips)
+    words = [f"skips {describe_span(*span)}" for span in spans]
     words += [
         f"{format_quantity(spike.quantity)} more {describe_span(spike.start, spike.end)}"
         for spike in part.spikes

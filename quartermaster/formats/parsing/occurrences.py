@@ -1,6 +1,7 @@
 """Parse occurrences (named by their start or their day), trends and spikes."""
 
 import re
+from dataclasses import replace
 from datetime import date, datetime, timedelta
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
@@ -36,6 +37,11 @@ def parse_start(text: str, field: str, part: Part, time_zone: str | None) -> dat
         f'Several occurrences of part "{part.name}" start on {day}. Give {field} the start of '
         f"one, like {starts[0].astimezone(clock).isoformat()}."
     )
+
+
+def parse_skipped(text: str, field: str, part: Part, time_zone: str | None) -> datetime:
+    """Parse the start or the day of an occurrence that may have been skipped."""
+    return parse_start(text, field, replace(part, skips=(), spikes=()), time_zone)
 
 
 def parse_move(

@@ -2,12 +2,13 @@
 
 from collections.abc import Collection
 from dataclasses import replace
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from pydantic import Field
 
 from quartermaster.formats.offers import build_part, with_guarantees
+from quartermaster.formats.parsing.day_rules import parse_day_rule
 from quartermaster.formats.parsing.occurrences import parse_trend
 from quartermaster.formats.parsing.quantities import parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment, parse_opening
@@ -21,6 +22,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Constant, Quantity
 from quartermaster.model.agreements.requirements import ZoneRule
 from quartermaster.model.errors import InvalidOffer, did_you_mean
+from quartermaster.model.time.deviations import Skip
 
 
 class SpikeSection(Section):
@@ -31,6 +33,14 @@ class SpikeSection(Section):
     def spike(self, time_zone: str | None) -> tuple[Time, Time, Quantity]:
         start, end = (parse_moment(time, "spike", time_zone) for time in (self.start, self.end))
         return start, end, parse_quantity(self.quantity)
+
+
+class SkipSection(Section):
+    start: Typed
+    end: Typed
+
+    def skip(self, time_zone: str | None) -> Skip:
+        return Skip(*(parse_moment(time, "skip", time_zone) for time in (self.start, self.end)))
 
 
 class IntervalSection(Section):
@@ -54,6 +64,7 @@ class PartSection(Section):
     requires: Words = Field(default=[])
     each: dict[str, Typed] = Field(default={})
     trend: Typed | None = None
+    skips: list[SkipSection] = Field(default=[])
     spikes: list[SpikeSection] = Field(default=[])
     fixed: Words = Field(default=[])
     optional: bool = False
@@ -64,6 +75,12 @@ class PartSection(Section):
         if self.during is not None:
             if quantity is None or recurrence or intervals is not None:
                 raise InvalidOffer('"during" takes a quantity, and no recurrence or intervals.')
+            if rule := parse_day_rule(self.during):
+                ends = rule.has_end and self.end is None and self.duration is None
+                span = self.model_copy(
+                    update={"during": None, "end": "never" if ends else self.end}
+                )
+                return rule.series(span.part(), datetime.now(UTC))
             recurrence, intervals = parse_weekly_hours(self.during, quantity)
             quantity = None
         zone = self.time_zone
@@ -86,6 +103,7 @@ class PartSection(Section):
             fixed=self.fixed,
             optional=self.optional,
         )
+        part = replace(part, skips=tuple(section.skip(zone) for section in self.skips))
         return part if self.during is None else replace(part, partial_first=True)
 
     def _window(self) -> tuple[Time, Time] | None:

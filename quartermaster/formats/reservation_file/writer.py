@@ -1,4 +1,4 @@
-"""Parts as the text of a reservation file, which has no key for skips."""
+"""Parts as the text of a reservation file."""
 
 import json
 from datetime import timedelta
@@ -37,6 +37,7 @@ def part_text(part: Part) -> str:
         "quantity": steady and format_quantity(first.quantity),
         "recurrence": recurs and part.recurrence.lower(),
         "intervals": not steady and intervals,
+        "skips": [{"start": format_time(s.start), "end": format_time(s.end)} for s in part.skips],
         "spikes": spikes,
     }
     lines = (f"{key} = {_toml(value)}\n" for key, value in keys.items() if value)

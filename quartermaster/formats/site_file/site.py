@@ -50,6 +50,7 @@ class ConstraintsSection(Section):
     max_quantity: float | None = None
     min_notice: Length | None = None
     max_notice: Length | None = None
+    max_occurrence: Length | None = None
 
 
 class PoolSection(DimensionSection):

@@ -20,8 +20,12 @@ class Constraints:
     # How long before its start a part must, and may, be booked.
     min_notice: timedelta | None = None
     max_notice: timedelta | None = None
+    # The longest unbroken stretch above zero. The lengths above measure a whole series.
+    max_occurrence: timedelta | None = None
 
     def are_possible(self) -> bool:
+        if self.max_occurrence is not None and self.max_occurrence <= timedelta(0):
+            return False
         lengths = (self.min_length, self.max_length), (self.min_notice, self.max_notice)
         return _ordered(self.min_quantity, self.max_quantity) and all(
             _ordered(*(None if time is None else time.total_seconds() for time in pair))

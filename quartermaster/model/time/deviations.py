@@ -1,11 +1,14 @@
 """Skips, spikes and trends: how a part departs from its plain calendar."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 
 from quartermaster.model.agreements.quantities import Quantity, Range
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.text import format_time, in_utc
+
+# The end of the skip that follows the last occurrence of a rule.
+FOR_GOOD = datetime(9999, 1, 1, tzinfo=UTC)
 
 
 @dataclass(frozen=True)

@@ -7,15 +7,30 @@ from datetime import datetime, timedelta
 from itertools import count, pairwise, takewhile
 from zoneinfo import ZoneInfo
 
+import numpy as np
 from isodate import Duration
+from numpy.typing import NDArray
 
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Quantity, is_zero, scaled
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.time.calendars import Calendar, calendar_of
+from quartermaster.model.time.calendars import ONCE, Calendar, calendar_of
 from quartermaster.model.time.deviations import Skip, Spike
-from quartermaster.model.time.instants import LAST_INSTANT, NEVER, to_end, to_instant, to_time
+from quartermaster.model.time.instants import (
+    LAST_INSTANT,
+    MICROSECOND,
+    NEVER,
+    Span,
+    joined,
+    to_end,
+    to_instant,
+    to_time,
+)
 from quartermaster.model.time.text import format_time
+from quartermaster.model.time.zones import zone_named
+
+# So many cycles show all that a calendar does, leap years included. A fixed period needs four.
+_TELLING_CYCLES: dict[object, int] = {"M": 56, "Y": 18}
 
 
 @dataclass(frozen=True)
@@ -91,6 +106,52 @@ def _occurrences_in(part: Part, calendar: Calendar, growth: float) -> Iterator[O
         position = until
     if current:
         yield Occurrence(to_time(opened), to_end(calendar.end), current)
+
+
+def longest_stretch(part: Part) -> timedelta:
+    """Return the longest time above zero without a break. A clock change makes none longer."""
+    busy = np.array([not is_zero(interval.quantity) for interval in part.intervals] + [False])
+    spikes = [
+        (to_instant(s.start), to_instant(s.end)) for s in part.spikes if not is_zero(s.quantity)
+    ]
+    spans = list(spikes)
+    for calendar, _ in segments(part):
+        if calendar.cycle == ONCE or busy[calendar.levels].all():
+            spans += _busy_spans(calendar, busy, calendar.start, calendar.end)
+            continue
+        reach = _TELLING_CYCLES.get(calendar.cycle.period, 4) * calendar.cycle.length
+        edges = {calendar.start, calendar.end, *(edge for spike in spikes for edge in spike)}
+        for near in joined((edge - reach, edge + reach) for edge in edges if edge < NEVER):
+            spans += _busy_spans(calendar, busy, *near)
+    stretches, wall = joined(spans), zone_named(part.time_zone).to_wall
+    if stretches and stretches[-1][1] >= NEVER:
+        return timedelta.max
+    lengths = (min(end - start, wall(end) - wall(start)) for start, end in stretches)
+    return max(lengths, default=0) * MICROSECOND
+
+
+def _busy_spans(calendar: Calendar, busy: NDArray[np.bool_], start: int, end: int) -> list[Span]:
+    if busy[calendar.levels].all():
+        return [(start, end)]
+    instants, levels = calendar.steps(start, end)
+    turns = np.flatnonzero(np.diff(busy[levels], prepend=False, append=False))
+    edges = np.append(instants, min(end, calendar.end))[turns].tolist()
+    return list(zip(edges[::2], edges[1::2], strict=True))
+
+
+def unskipping(part: Part, start: datetime) -> Part:
+    """Return the part with the skipped occurrence that starts at this time restored."""
+    nearby = occurrences(replace(part, skips=(), spikes=()), start - MICROSECOND)
+    found = next((occurrence for occurrence in nearby if occurrence.start >= start), None)
+    # A skip can also begin in the middle of an occurrence.
+    ends = [skip.end for skip in part.skips if skip.start == start]
+    end = found.end if found and found.start == start else max(ends, default=None)
+    undone = [skip for skip in part.skips if end and skip.start < end and start < skip.end]
+    if end is None or not undone:
+        raise InvalidOffer(f'Part "{part.name}" skips nothing that starts at {format_time(start)}.')
+    before = (Skip(skip.start, start) for skip in undone if skip.start < start)
+    after = (Skip(end, skip.end) for skip in undone if end < skip.end)
+    return replace(part, skips=(*(s for s in part.skips if s not in undone), *before, *after))
 
 
 def skipping(part: Part, start: datetime) -> Part:

@@ -16,6 +16,7 @@ from quartermaster.model.agreements.requirements import ZONE
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
+from quartermaster.model.time.offsets import as_meant
 from quartermaster.model.time.text import check_ahead
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import pools_for, within_constraints
@@ -167,7 +168,7 @@ class _Search:
         context = self._context
         zones = {p.name: context.pool_of(p).attributes.get(ZONE) for p in picks.parts}
         try:
-            part = self._from_now(part)
+            part = as_meant(self._from_now(part), context.current.get(part.name), context.now)
             pools = pools_for(part, context.pools)
         except InvalidOffer as error:
             self._failures.append(error)

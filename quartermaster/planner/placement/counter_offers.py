@@ -7,6 +7,7 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
 
+from quartermaster.model import limits
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Change, ChangeKind
@@ -15,6 +16,8 @@ from quartermaster.model.agreements.quantities import Constant, Quantity, Range,
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.sharing import PolicyRefused
+from quartermaster.model.time.deviations import Skip
+from quartermaster.model.time.instants import MICROSECOND
 from quartermaster.model.time.occurrences import occurrences
 from quartermaster.model.time.text import describe_span, format_duration
 from quartermaster.model.units import format_amount
@@ -28,6 +31,8 @@ from quartermaster.planner.probability.points import cap_step, capped_at, points
 _CYCLES = {Recurrence.DAILY: timedelta(days=1), Recurrence.WEEKLY: timedelta(days=7)}
 _HALF_A_DAY = timedelta(hours=12)
 _STEPS = 8
+# The most clashes of a series that are skipped, and how many of them a description names.
+_CLASHES, _CLASHES_NAMED = 16, 3
 
 
 CounterOffer = tuple[Offer, tuple[Change, ...]]
@@ -36,7 +41,7 @@ CounterOffer = tuple[Offer, tuple[Change, ...]]
 def counter_offers(
     context: PlanningContext, offer: Offer, leeway: Sequence[Leeway], *, at_other_times: bool = True
 ) -> Iterator[CounterOffer]:
-    """Yield at most one counter-offer of each kind, best first. Each changes one thing."""
+    """Yield at most one counter-offer for each way to fit, best first. Each changes one thing."""
     search = _Alternatives(context, first_preference(context, offer), leeway)
     seen = []
     for kind, parts in search.each_kind(at_other_times):
@@ -83,6 +88,8 @@ class _Alternatives:
     ) -> Iterator[tuple[ChangeKind, tuple[Part, ...] | None]]:
         yield ChangeKind.OTHER_POOL, self._repaired(self._in_other_pool)
         yield ChangeKind.LATER_START, self._later() if at_other_times else None
+        # It takes less, and a kind of its own would be unknown to clients of the first release.
+        yield ChangeKind.SMALLER, self._repaired(self._without_clashes)
         yield ChangeKind.SMALLER, self._permitted(self._repaired(self._smaller))
         yield ChangeKind.OTHER_TIME_OF_DAY, self._at_other_time_of_day() if at_other_times else None
         yield ChangeKind.OTHER_SHAPE, self._repaired(self._reshaped)
@@ -201,6 +208,23 @@ class _Alternatives:
             return None
         return parts and tuple(capped.get(part.name, part) for part in parts)
 
+    def _without_clashes(self, part: Part) -> Part | None:
+        """Skip the occurrences of a series that do not fit, if they are few and others remain."""
+        if part.recurrence is Recurrence.NONE or Term.INTERVALS in part.fixed:
+            return None
+        now, room = self._context.now, limits.DEVIATIONS - len(part.skips) - len(part.spikes)
+        for left in range(min(_CLASHES, room), -1, -1):
+            if (shortfall := self._context.shortfall(part)) is None:
+                return part if next(occurrences(part, now), None) else None
+            if not left or shortfall.end is None or not shortfall.exact:
+                break
+            opens = stretch_at(part, shortfall.start)[0]
+            closes = stretch_at(part, shortfall.end - MICROSECOND)[1]
+            if closes is None or (skip := Skip(max(opens, now), closes)) in part.skips:
+                break
+            part = replace(part, skips=(*part.skips, skip))
+        return None
+
     def _smaller(self, part: Part) -> Part | None:
         if Term.INTERVALS in part.fixed:
             return None
@@ -274,11 +298,14 @@ def _describe_change(kind: ChangeKind, asked: Part, offered: Part, context: Plan
         return f"Starts {format_duration(offered.start - asked.start)} later: {span}."
     if kind is ChangeKind.OTHER_TIME_OF_DAY:
         return _describe_time_of_day(asked, offered)
-    old, new = next(
-        (a.quantity, b.quantity)
-        for a, b in zip(asked.intervals, offered.intervals, strict=True)
-        if points_of(a.quantity)[-1][0] > points_of(b.quantity)[-1][0]
-    )
+    granted = {interval.offset: interval.quantity for interval in offered.intervals}
+    pairs = ((interval.quantity, granted[interval.offset]) for interval in asked.intervals)
+    lowered = [(a, b) for a, b in pairs if points_of(a)[-1][0] > points_of(b)[-1][0]]
+    skips = [describe_span(s.start, s.end) for s in offered.skips if s not in asked.skips]
+    if skips and (asked.has_ranges or not lowered):
+        more = f"; and {len(skips) - _CLASHES_NAMED} more" if skips[_CLASHES_NAMED:] else ""
+        return f"Skips what clashes: {'; '.join(skips[:_CLASHES_NAMED])}{more}."
+    old, new = lowered[0]
     was, most = (format_amount(points_of(quantity)[-1][0]) for quantity in (old, new))
     units = new.units or context.pool_of(offered).units
     if kind is ChangeKind.OTHER_SHAPE:

@@ -6,14 +6,19 @@ from datetime import datetime, timedelta
 
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.constraints import Constraints
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Range
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.occurrences import occurrences, segments
+from quartermaster.model.time.occurrences import longest_stretch, occurrences, segments
 from quartermaster.model.time.text import format_duration
 from quartermaster.model.units import conversion, format_amount
 from quartermaster.planner.probability.points import points_of
+
+_WHOLE_SERIES = (
+    ", and the whole series is measured, from its start to its end. Book each occurrence by "
+    "itself, or ask the operator to limit one occurrence instead (max_occurrence)"
+)
 
 
 def mismatch(part: Part, pool: Pool) -> str | None:
@@ -105,7 +110,11 @@ def within_constraints(part: Part, pool: Pool, now: datetime | None) -> Part:
         if least is not None and span < least:
             raise _breach(part, pool, f"a {name} of at least {format_duration(least)}")
         if most is not None and span > most:
-            raise _breach(part, pool, f"a {name} of at most {format_duration(most)}")
+            series = name == "length" and part.recurrence is not Recurrence.NONE
+            rule = f"a {name} of at most {format_duration(most)}"
+            raise _breach(part, pool, rule + _WHOLE_SERIES if series else rule)
+    if (most := allowed.max_occurrence) and longest_stretch(part) > most:
+        raise _breach(part, pool, f"occurrences of at most {format_duration(most)} without a break")
     if allowed.min_quantity is None and allowed.max_quantity is None:
         return part
     return _within_sizes(part, pool)

@@ -170,4 +170,5 @@ def _check_new_tenant(work: UnitOfWork, caller: Account, terms: Offer) -> None:
     Rules(work.records, caller.name, work.pools, work.now).check(terms.parts)
     if any(part.group for part in terms.parts):
         # Demand now moves with the redeemer's group of that name, which can take more room.
-        arrange(PlanningContext(work.ledgers, caller.name, work.now), terms)
+        sold = {part.name: part for part in terms.parts}
+        arrange(PlanningContext(work.ledgers, caller.name, work.now, sold), terms)

@@ -21,6 +21,8 @@ _TEMPLATE, _GRACE = WSAG("Template"), QMG("Grace")
 _HOUR = timedelta(hours=1)
 # Each field of Constraints, and its element: min_length is qm:minLength.
 _LIMITS = {field: field[:3] + field[4:].title() for field in asdict(Constraints())}
+# Beside qm:PartLimits, whose type cannot be extended.
+_OCCURRENCE = QM(_LIMITS.pop("max_occurrence"))
 
 
 def write_template(pool: Pool, now: datetime, tag: str = _TEMPLATE) -> Element:
@@ -56,6 +58,7 @@ def _example_part(pool: Pool, now: datetime) -> Part:
     """Return one unit for the next hour, or the nearest that the constraints allow."""
     allowed = pool.constraints
     length = min(max(_HOUR, allowed.min_length or _HOUR), allowed.max_length or timedelta.max)
+    length = min(length, allowed.max_occurrence or length)
     amount = min(max(1, allowed.min_quantity or 0), pool.capacity)
     if allowed.max_quantity is not None:
         amount = min(amount, allowed.max_quantity)
@@ -82,6 +85,8 @@ def _add_constraints(section: Element, pool: Pool) -> None:
             if (value := getattr(allowed, field)) is not None:
                 is_time = isinstance(value, timedelta)
                 add(element, QM(name), format_duration(value) if is_time else value)
+    if allowed.max_occurrence:
+        add(add(section, WSAG("Constraint")), _OCCURRENCE, format_duration(allowed.max_occurrence))
 
 
 def _add_item(section: Element, name: str, path: str, base: str, facets: dict[str, str]) -> None:
@@ -123,4 +128,6 @@ def _read_constraints(template: Element) -> Constraints:
     for field, name in _LIMITS.items():
         if text := template.findtext(f".//{QM('PartLimits')}/{QM(name)}"):
             fields[field] = float(text) if "quantity" in field else parse_duration(text, name)
+    if text := template.findtext(f".//{_OCCURRENCE}"):
+        fields["max_occurrence"] = parse_duration(text, "maxOccurrence")
     return Constraints(**fields)
