@@ -12,6 +12,7 @@ from quartermaster.console.maintenance_form import Preview, preview_or_plan
 from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.delivery.usage import REVIEW_DAYS
+from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.units import format_amount
 from quartermaster.services.accounts.management import audit_log, list_accounts
 from quartermaster.services.agreements import approvals
@@ -96,10 +97,12 @@ def shares() -> ResponseReturnValue:
 def balances() -> ResponseReturnValue:
     site, now = page_context().site, page_context().now
     page = page_of(list_accounts(site))
-    found = [balance for each in page.rows if (balance := bank.balance(site, each.name, now))]
-    return render_template(
-        "operating_balances.html", page=page, balances=found, books=bank.books(site)
-    )
+    try:
+        found, books = bank.overview(site, now, [each.name for each in page.rows])
+    except InvalidRequest:
+        # The page says that there is no bank.
+        found, books = [], {}
+    return render_template("operating_balances.html", page=page, balances=found, books=books)
 
 
 @pages.get("/audit")

@@ -1,5 +1,6 @@
 """Transfers on one tenant's bank account, within the transaction that causes them."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
@@ -47,19 +48,23 @@ class AccountTransaction:
     """A locked bank account. Opening it credits due funding and releases expired holds."""
 
     def __init__(self, records: Repositories, tenant: str, now: datetime) -> None:
-        self.repository, self.tenant, self.now = records.bank, tenant, now
-        tariff = records.settings.get().tariff
+        self.records, self.repository, self.tenant, self.now = records, records.bank, tenant, now
+        settings = records.settings.get()
+        tariff, self.allowance = settings.tariff, settings.allowance_of(tenant)
+        # What this transaction has added to each book.
+        self.moved: dict[str, Decimal] = defaultdict(Decimal)
         self.bank, self._currency = tariff.bank or Bank(), tariff.currency or ""
         self.has_bank = tariff.bank is not None
         self._funding = self.bank.funding_of(tenant)
         self.bank_account = self.repository.lock(tenant)
         before = self.bank_account.available
-        funded, recharged = self.bank_account.catch_up(self._funding, now)
+        confirmed = records.clock.confirmed(now)
+        funded, recharged = self.bank_account.catch_up(self._funding, confirmed)
         # catch_up has added these already. Undo that, and record them as transfers.
         self.bank_account.available = before
         self.move("recharge", recharged, "")
         self.move("funding" if funded > 0 else "withdrawal", abs(funded), "")
-        for _, subject in self.repository.due(now, tenant):
+        for _, subject in self.repository.due(confirmed, tenant):
             self.hold(subject, {})
 
     def balance(self) -> Balance:
@@ -80,6 +85,8 @@ class AccountTransaction:
             raise self.insufficient_funds(amount)
         account.available += amount * ((credit == "available") - (debit == "available"))
         account.escrowed += amount * ((credit == "escrow") - (debit == "escrow"))
+        self.moved[debit] -= amount
+        self.moved[credit] += amount
         if kind == "payment":
             account.spent(amount, subject, self._funding, self.now)
         self.repository.record(
@@ -94,11 +101,15 @@ class AccountTransaction:
             f"{has.available:f}{escrow}. Ask for less, or wait for funding."
         )
 
-    def refund(self, amount: Decimal, fee: Decimal, agreement: str) -> None:
-        """Refund the amount less the fee, which is a transfer of its own on statements."""
+    def refund(self, amount: Decimal, fee: Decimal, agreement: str) -> Decimal:
+        """Refund the amount less the fee, which is a transfer of its own on statements.
+
+        Return what the tenant gains, which leaves out what its budget has recharged already.
+        """
         rest = self.bank_account.refundable(amount - fee, agreement, self._funding)
         self.move("refund", rest + fee, agreement)
         self.move("fee", fee, agreement)
+        return rest
 
     def available_for(self, negotiation: str) -> Decimal:
         """Return the most that this negotiation's holds may cost."""

@@ -1,17 +1,28 @@
 """How much of an agreement's price falls in a span of time, matching what the bank keeps."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
+from itertools import pairwise
 from typing import NamedTuple
 
-from quartermaster.market.pricing import PERIOD, cost, period_after
+from quartermaster.market.pricing import PERIOD, cost, cost_in_cut, period_after
 from quartermaster.model.agreements.agreement import Agreement, earliest
+from quartermaster.model.agreements.degradations import Cut
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.billing.prices import HOURLY, Basis, Price, Rate
-from quartermaster.model.time.instants import to_instant
+from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.instants import LAST_INSTANT, to_instant, to_time
+from quartermaster.model.units import conversion
+from quartermaster.planner.probability.points import points_of
 from quartermaster.store.billing.export import BilledPeriod
+from quartermaster.store.database import Repositories
+
+_LAST = to_time(LAST_INSTANT)
+# Each with the name of its part.
+Cuts = Sequence[tuple[str, Cut]]
 
 
 class Accrued(NamedTuple):
@@ -20,8 +31,40 @@ class Accrued(NamedTuple):
     currency: str
 
 
+def cuts_of(records: Repositories, agreement: Agreement) -> Cuts:
+    """Return all that the site has taken from an agreement, or will as things stand."""
+    if agreement.bid:
+        return _cuts_of_bid(records, *agreement.parts)
+    return records.degradations.shortened(agreement.key, agreement.created_at, _LAST)
+
+
+def _cuts_of_bid(records: Repositories, part: Part) -> Cuts:
+    """Return what maintenance leaves of the auction, whose size is the part's quantity."""
+    last, size = part.end or _LAST, points_of(part.intervals[0].quantity)[0][0]
+    windows = records.maintenance.between(part.placed_in, part.start, last)
+    edges = sorted({edge for window in windows for edge in (window.start, window.end or last)})
+    cuts = []
+    for start, end in pairwise(edges):
+        if out := [w.amount or size for w in windows if w.start <= start < (w.end or last)]:
+            cuts.append((part.name, Cut(start, end, max(size - sum(out), 0))))
+    return cuts
+
+
+def price_of_cuts(agreement: Agreement, cuts: Cuts, start: datetime, end: datetime) -> Decimal:
+    """Return how much less a span costs because of the cuts, at the agreed rates."""
+    if not (cuts and (price := agreement.price) and (basis := price.basis)):
+        return Decimal(0)
+    taken = (_taken(part, agreement, price, basis, cuts, start, end) for part in agreement.parts)
+    return sum(taken, Decimal(0))
+
+
 def accrued(
-    versions: Sequence[Agreement], billed: BilledPeriod, start: datetime, end: datetime
+    versions: Sequence[Agreement],
+    billed: BilledPeriod,
+    start: datetime,
+    end: datetime,
+    cuts: Cuts,
+    pools: Mapping[str, Pool],
 ) -> Iterator[Accrued]:
     """Yield the amount for each part of each priced version that was in force in the span."""
     bases: list[Basis | None] = []
@@ -30,7 +73,7 @@ def accrued(
     for before, version in zip([None, *versions], versions, strict=False):
         since = max(version.changed_at or billed.start, billed.start)
         is_moved = before is not None and _is_only_moved(before, version)
-        bases.append(basis := bases[-1] if is_moved else _basis(version, since))
+        bases.append(basis := bases[-1] if is_moved else _basis(version, since, pools))
         # A held offer is priced from when it was made, but a wait for approval is free.
         was_held = not is_moved and (before is not None or billed.start == version.created_at)
         turns.append((since, min(since, basis.start) if basis and was_held else since))
@@ -41,9 +84,24 @@ def accrued(
         if basis and (price := version.price) and since < end and start <= until:
             opens = counts_from if start <= since else counts_until if start == until else start
             closes = counts_until if until <= end else end
+            # Cuts are priced from where the bank begins, so that both round alike.
+            first = basis.start if billed.start == version.created_at else billed.start
             for part in version.parts:
                 amount = _between(part, version, price, basis, opens, closes)
+                amount += _taken(part, version, price, basis, cuts, first, opens)
+                amount -= _taken(part, version, price, basis, cuts, first, closes)
                 yield Accrued(part, amount, price.currency)
+
+
+def as_booked(pools: Mapping[str, Pool], part: Part) -> Pool:
+    """Return the part's pool, allowing for one that has since gone or changed its kind of units."""
+    pool = pools.get(part.placed_in) or Pool(part.placed_in, 0, "units")
+    for level in part.levels:
+        try:
+            conversion(level.quantity.units, pool.units)
+        except InvalidOffer:
+            return replace(pool, units=level.quantity.units or pool.units)
+    return pool
 
 
 def _is_only_moved(old: Agreement, new: Agreement) -> bool:
@@ -55,7 +113,7 @@ def _is_only_moved(old: Agreement, new: Agreement) -> bool:
     return was == stays
 
 
-def _basis(version: Agreement, since: datetime) -> Basis | None:
+def _basis(version: Agreement, since: datetime, pools: Mapping[str, Pool]) -> Basis | None:
     """Return the rates behind a version's price, or None if they cannot be known.
 
     A broker knows no rates, so its price is spread evenly over the time of the parts.
@@ -73,7 +131,41 @@ def _basis(version: Agreement, since: datetime) -> Basis | None:
     spans = ((max(part.start, start), earliest(part.end, end)) for part in version.parts)
     length = sum(max(to_instant(closes) - to_instant(opens), 0) for opens, closes in spans)
     hourly = price.amount * (HOURLY // HOURLY.resolution) / length if length else Decimal(0)
-    return Basis({part.name: Rate(hourly, flat=True) for part in version.parts}, start, end)
+    rates = {
+        p.name: Rate(hourly, flat=True, units=as_booked(pools, p).units) for p in version.parts
+    }
+    return Basis(rates, start, end)
+
+
+def _taken(
+    part: Part,
+    version: Agreement,
+    price: Price,
+    basis: Basis,
+    cuts: Cuts,
+    start: datetime,
+    end: datetime,
+) -> Decimal:
+    """Return the price of what the cuts take from a part in a span."""
+    total = Decimal(0)
+    for cut in _without_overlap([cut for name, cut in cuts if name == part.name]):
+        opens, closes = max(cut.start, start, basis.start), min(cut.end or end, end)
+        if opens < closes:
+            periods = _periods(version, basis, opens, closes) if price.per else [basis]
+            kept = sum(cost_in_cut(part, period, cut, opens, closes) for period in periods)
+            total += max(_between(part, version, price, basis, opens, closes) - kept, Decimal(0))
+    return total
+
+
+def _without_overlap(cuts: Sequence[Cut]) -> list[Cut]:
+    """Return the cuts in order, the deepest counting, and with equal neighbours joined."""
+    found: list[Cut] = []
+    edges = sorted({edge for cut in cuts for edge in (cut.start, cut.end) if edge})
+    for opens, closes in pairwise(edges):
+        if lefts := [cut.left for cut in cuts if cut.start <= opens < (cut.end or closes)]:
+            goes_on = found and (found[-1].end, found[-1].left) == (opens, min(lefts))
+            found.append(Cut(found.pop().start if goes_on else opens, closes, min(lefts)))
+    return found
 
 
 def _between(

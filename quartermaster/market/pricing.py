@@ -4,11 +4,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from math import inf
 
 import numpy as np
 
 from quartermaster.market.auction import lease_price, mean_price
 from quartermaster.model.agreements.agreement import Offer, earliest, end_of
+from quartermaster.model.agreements.degradations import Cut
 from quartermaster.model.agreements.parts import Part, constant_part
 from quartermaster.model.agreements.quantities import Constant, Quantity
 from quartermaster.model.billing.money import OverBudget, rounded
@@ -16,9 +18,10 @@ from quartermaster.model.billing.prices import HOURLY, Basis, OffPeak, Price, Ra
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import LAST_INSTANT, to_instant, to_time
 from quartermaster.model.time.occurrences import Occurrence, occurrences
+from quartermaster.model.units import conversion
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.probability.points import points_of
-from quartermaster.policy.use import use_in
+from quartermaster.policy.use import Use, use_in
 from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken
 
@@ -123,16 +126,39 @@ def cost(parts: Sequence[Part], basis: Basis, start: datetime, end: datetime) ->
     return total
 
 
-def _cost(part: Part, rate: Rate, start: datetime, end: datetime) -> Decimal:
-    if rate.flat:
-        return rate.amount * _exact((end - start) / HOURLY)
+def cost_in_cut(part: Part, basis: Basis, cut: Cut, start: datetime, end: datetime) -> Decimal:
+    """Return what the part costs in a span of a cut, in which it has no more than is left."""
+    opens, closes = max(start, basis.start, part.start), min(end, basis.end, part.end or end)
+    if opens >= closes or not cut.left or not (rate := basis.rates.get(part.name)):
+        return Decimal(0)
+    if not rate.flat:
+        return rounded(_cost(part, rate, opens, closes, cut.left))
+    # A flat rate falls by the share of the unit-hours that the whole cut takes.
+    span = max(cut.start, basis.start), earliest(cut.end, basis.end) or end
+    # A bid's rate names no units. Its part is in those of the pool.
+    if rate.units == Rate.units:
+        rate = replace(rate, units=part.intervals[0].quantity.units or rate.units)
+    kept, whole = (_billed_use(part, rate, *span, n).unit_hours(*span) for n in (cut.left, inf))
+    return rounded(_cost(part, rate, opens, closes) * _exact(kept / whole if whole else 1))
+
+
+def _billed_use(part: Part, rate: Rate, start: datetime, end: datetime, most: float) -> Use:
     pool = Pool("priced", 0, rate.units, rate.assurance)
     billed = replace(
         part,
-        intervals=tuple(replace(i, quantity=_billed(i.quantity, pool)) for i in part.intervals),
-        spikes=tuple(replace(s, quantity=_billed(s.quantity, pool)) for s in part.spikes),
+        intervals=tuple(
+            replace(i, quantity=_billed(i.quantity, pool, most)) for i in part.intervals
+        ),
+        spikes=tuple(replace(s, quantity=_billed(s.quantity, pool, most)) for s in part.spikes),
     )
     use = use_in([Taken("", "", "", billed, None, None)], pool, to_instant(start), to_instant(end))
+    return replace(use, levels=np.minimum(use.levels, most))
+
+
+def _cost(part: Part, rate: Rate, start: datetime, end: datetime, most: float = inf) -> Decimal:
+    if rate.flat:
+        return rate.amount * _exact((end - start) / HOURLY)
+    use = _billed_use(part, rate, start, end, most)
     amount = rate.amount * _exact(use.unit_hours(start, end))
     if off_peak := rate.off_peak:
         spans = _off_peak_spans(off_peak, start, end)
@@ -157,8 +183,11 @@ def _exact(hours: float) -> Decimal:
     return Decimal(f"{hours:.12g}")
 
 
-def _billed(quantity: Quantity, pool: Pool) -> Constant:
+def _billed(quantity: Quantity, pool: Pool, most: float) -> Constant:
     values, probs = np.array(points_of(quantity)).T
+    # A certain amount is capped later, once its trend has been applied.
+    if most < inf and len(values) > 1:
+        values = np.minimum(values, most / float(conversion(quantity.units, pool.units)))
     return Constant(billed_amount(values, probs, pool.assurance), units=quantity.units)
 
 

@@ -92,7 +92,7 @@ def balances(data: Data = None, database: Database = None, as_json: Json = False
     from quartermaster.services.billing import bank
 
     with open_site(data, database) as site:
-        found, books = bank.balances(site, datetime.now(UTC)), bank.books(site)
+        found, books = bank.overview(site, datetime.now(UTC))
     if as_json:
         print_json({"balances": found, "books": books})
         return

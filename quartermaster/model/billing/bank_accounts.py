@@ -80,8 +80,24 @@ class Charge:
     is_periodic: bool
     escrowed: Decimal
     pending: bool = False
-    # When its tenant set a termination time short of its end.
+    # How much of the amount is neither paid nor in escrow: the price of what the site has cut,
+    # and what stays owed after a cut was lifted.
+    waived: Decimal = _NOTHING
+    # The latest termination time at which it is still a short hold.
+    free_until: datetime | None = None
+    # Whether it has ever been more than a short hold.
+    is_binding: bool = False
+    # Only an earlier release sets this: when an early termination time was taken as notice.
     shortened_at: datetime | None = None
+
+    @property
+    def collected(self) -> Decimal:
+        """What is paid or in escrow."""
+        return self.amount - self.waived
+
+    @property
+    def is_paid(self) -> bool:
+        return self.collected > self.escrowed
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,9 @@
 """Balances, deposits and statements, and money that falls due by the clock."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from typing import NamedTuple
 
 from quartermaster.market import charges
 from quartermaster.market.account_transaction import account_transaction, has_bank
@@ -16,12 +17,20 @@ from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
 
+class Overview(NamedTuple):
+    balances: list[Balance]
+    # The total in each book. They sum to zero.
+    books: dict[str, Decimal]
+
+
 def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
     """Refund what has lapsed, and bill the next period of what goes on."""
     with site.reading() as records:
         due = records.bank.due(now, tenant)
     for owner, subject in due:
         with site.transaction(now, owner) as work:
+            if work.records.clock.jump:
+                return
             # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
             work.lock({place.pool for place in entries_in_slot(work, subject)})
             agreement = work.records.agreements.get(subject, now)
@@ -35,7 +44,7 @@ def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
 
 
 def balance(site: Site, tenant: str, now: datetime) -> Balance | None:
-    """Return the tenant's balance, or None at a site without a bank."""
+    """Return a tenant's own balance, or None at a site without a bank. This uses its account."""
     with site.reading() as records:
         if not has_bank(records):
             return None
@@ -48,15 +57,37 @@ def balance(site: Site, tenant: str, now: datetime) -> Balance | None:
         return found
 
 
-def balances(site: Site, now: datetime) -> list[Balance]:
+def overview(site: Site, now: datetime, tenants: Iterable[str] | None = None) -> Overview:
+    """Return the balances and the books as they are once all that is due has moved.
+
+    Nothing is stored, and an account that was never used has nothing.
+    """
     with site.reading() as records:
         _check_bank(records)
-        names = [account.name for account in records.accounts.all()]
-    return [found for name in names if (found := balance(site, name, now))]
+        names = [a.name for a in records.accounts.all()] if tenants is None else list(tenants)
+        used = set(filter(records.bank.is_open, names))
+        currency, books = records.settings.get().tariff.currency or "", records.bank.totals()
+    found, zero = [], rounded(Decimal(0))
+    for name in names:
+        if name not in used:
+            found.append(
+                Balance(
+                    tenant=name, currency=currency, available=zero, escrowed=zero, recharging=zero
+                )
+            )
+            continue
+        # Never committed.
+        with site.writing() as records, account_transaction(records, name, now) as txn:
+            for _, subject in records.bank.due(now, name):
+                if agreement := records.agreements.get(subject, now):
+                    charges.update_charge(txn, agreement)
+            found.append(txn.balance())
+        books |= {book: rounded(books.get(book, zero) + by) for book, by in txn.moved.items()}
+    return Overview(found, books)
 
 
 def books(site: Site) -> dict[str, Decimal]:
-    """Return the total in each book. They sum to zero."""
+    """Return the total of the stored transfers in each book."""
     with site.reading() as records:
         return records.bank.totals()
 
@@ -87,6 +118,11 @@ def statement(
     """Return the tenant's transfers, oldest first. Errors are raised at once; lines are lazy."""
     if end <= start:
         raise InvalidRequest("The end must come after the start.")
+    with site.reading() as records:
+        _check_bank(records)
+        check_tenant(records, tenant, now)
+        if not records.bank.is_open(tenant):
+            return iter(())
     if (found := balance(site, tenant, now)) is None:
         raise _no_bank()
 

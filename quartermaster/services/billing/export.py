@@ -10,15 +10,14 @@ from decimal import Decimal
 
 import numpy as np
 
-from quartermaster.market.accrual import accrued
+from quartermaster.market.accrual import accrued, as_booked, cuts_of
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.billing.money import rounded
 from quartermaster.model.delivery.bursts import BestEffortUse
-from quartermaster.model.errors import InvalidOffer, InvalidRequest
+from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import HOUR, to_instant, to_time
-from quartermaster.model.units import conversion
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.unit_hours import unit_hours
 from quartermaster.services.agreements.queries import no_such_agreement
@@ -100,19 +99,19 @@ def _parts(
     now: datetime,
 ) -> Iterator[ExportLine]:
     def place(part: Part) -> tuple[str, str, str]:
-        return part.name, part.placed_in, _as_booked(pools, part).units
+        return part.name, part.placed_in, as_booked(pools, part).units
 
     versions, (start, end) = records.agreements.all_versions(agreement), span
     first, last = max(start, billed.start), min(end, billed.end or end)
-    cuts = records.degradations.shortened(agreement.key, first, last)
+    cuts = cuts_of(records, agreement)
     reserved: dict[tuple[str, str, str], Floats] = defaultdict(lambda: np.zeros(3))
     for version, until in zip(versions, [*(v.changed_at for v in versions[1:]), last], strict=True):
         opens, closes = max(first, version.changed_at or first), min(last, until or last)
         for part in version.parts if opens < closes else ():
             own = [cut for name, cut in cuts if name == part.name]
-            reserved[place(part)] += unit_hours(part, _as_booked(pools, part), opens, closes, own)
+            reserved[place(part)] += unit_hours(part, as_booked(pools, part), opens, closes, own)
     prices: dict[tuple[str, str, str], dict[str, Decimal]] = defaultdict(dict)
-    for part, amount, currency in accrued(versions, billed, start, end):
+    for part, amount, currency in accrued(versions, billed, start, end, cuts, pools):
         sums = prices[place(part)]
         sums[currency] = rounded(sums.get(currency, 0) + amount)
     extra: dict[tuple[str, str, str], list[BestEffortUse]] = defaultdict(list)
@@ -177,17 +176,6 @@ def _hours_short(
         length = to_instant(lapse.end or end) - to_instant(lapse.start)
         hours[lapse.part, next(pools, "")] += (lapse.owed - lapse.delivered) * length / HOUR
     return hours
-
-
-def _as_booked(pools: Mapping[str, Pool], part: Part) -> Pool:
-    """Return the part's pool, allowing for one that has since gone or changed its kind of units."""
-    pool = pools.get(part.placed_in) or Pool(part.placed_in, 0, "units")
-    for level in part.levels:
-        try:
-            conversion(level.quantity.units, pool.units)
-        except InvalidOffer:
-            return replace(pool, units=level.quantity.units or pool.units)
-    return pool
 
 
 def hours_used(

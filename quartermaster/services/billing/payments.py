@@ -31,7 +31,7 @@ def escrow(
         txn.hold(negotiation.key, {}, rejected)
         paid = Decimal(0)
         if changed and (earlier := txn.repository.charge(changed.key)):
-            paid = charges.unused_amount(changed, earlier, work.now)
+            paid = charges.unused_amount(txn, changed, earlier)
         needs = {
             answer.id: (max(answer.price.amount - paid, Decimal(0)), answer.expires_at)
             for answer in answers
@@ -71,8 +71,17 @@ def charge(work: UnitOfWork, agreement: Agreement, replaced: Agreement | None = 
                 charges.open_charge(txn, agreement)
 
 
-def update_charge(work: UnitOfWork, agreement: Agreement) -> None:
+def update_charge(work: UnitOfWork, agreement: Agreement, *, by_site: bool = False) -> None:
     """Settle the charge of an agreement, given as it is after its renewal, approval or end."""
     if work.records.bank.payer(agreement.key):
         with account_transaction(work.records, agreement.tenant, work.now) as txn:
-            charges.update_charge(txn, agreement)
+            charges.update_charge(txn, agreement, by_site=by_site)
+
+
+def update_for_cuts(work: UnitOfWork, keys: Iterable[str]) -> None:
+    """Refund what the site has just taken from these agreements, and charge what it gave back."""
+    charged = [(payer, key) for key in set(keys) if (payer := work.records.bank.payer(key))]
+    # In order of tenant, which is the order of the locks.
+    for _, key in sorted(charged):
+        if agreement := work.records.agreements.get(key, work.now):
+            update_charge(work, agreement)

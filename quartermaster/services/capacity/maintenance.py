@@ -14,6 +14,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
 from quartermaster.planner.overload.alternatives import may_substitute
+from quartermaster.services.billing import payments
 from quartermaster.services.capacity.free_capacity import auction_size, even_share
 from quartermaster.services.capacity.overload import resolve_overload
 from quartermaster.services.site import Site
@@ -59,6 +60,7 @@ def plan(
         enter_window(work, window)
         enter_auction(work, pool)
         effects = resolve_overload(work, pool, f'The pool "{pool}" has maintenance.')
+        payments.update_for_cuts(work, work.records.bids.live(pool, now))
         if not dry_run:
             if effects and not displace:
                 raise displacing(f'The maintenance of "{pool}" takes what is promised.', effects)
@@ -78,10 +80,11 @@ def cancel(site: Site, key: str, now: datetime) -> list[Effect]:
                 f'There is no maintenance "{key[:80]}", or it has ended. `maintenance list` '
                 "shows the keys."
             )
-        work.records.maintenance.remove(key)
+        work.records.maintenance.cancel(window, now)
         release_window(work, window)
         enter_auction(work, window.pool)
         effects = resolve_overload(work, window.pool)
+        payments.update_for_cuts(work, work.records.bids.live(window.pool, now))
         work.audit(site.operator, "maintenance.cancel", key)
         work.commit()
         return effects
@@ -93,6 +96,8 @@ def changing_capacity(
 ) -> Iterator[UnitOfWork]:
     """Open a transaction that locks these pools, their substitutes and tenants that may move."""
     with site.transaction(now) as work:
+        if names:
+            work.records.clock.check()
         pools = [*work.records.pools.all(), *coming]
         changing = [pool for pool in pools if pool.name in names]
         others = {p.name for p in pools if any(may_substitute(p, each) for each in changing)}

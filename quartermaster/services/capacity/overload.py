@@ -24,6 +24,7 @@ from quartermaster.planner.step_budget import StepBudget
 from quartermaster.planner.timeline.demands import Rival
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.queries import is_key
+from quartermaster.services.billing import payments
 from quartermaster.services.capacity.degradation import (
     Outcome,
     agreement_of,
@@ -84,6 +85,7 @@ def resolve_overload(
     Only the agreements of locked tenants move, and only to locked pools. A cause that takes
     nothing from anyone has no effects, whatever else was due.
     """
+    work.records.clock.check()
     for ledger in work.ledgers.values():
         ledger.limit(StepBudget())
     effects = _OverloadResolution(work, pool, cause).run(displaced)
@@ -132,10 +134,15 @@ class _OverloadResolution:
             queue = self._take_out(displaced)
             outcomes = [(claimant, self._put_back(claimant)) for claimant in queue]
             outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
-        for key, part in self._before.keys() - {(c.owner, c.part.name) for c in queue}:
+        found = (apply_outcome(self._work, c, self._earlier(c), new) for c, new in outcomes)
+        effects = [effect for effect in found if effect]
+        lapsed = self._before.keys() - {(c.owner, c.part.name) for c in queue}
+        keys = [effect.agreement for effect in effects if effect.agreement]
+        # What has lapsed is settled while its cuts still spare it the cancellation fee.
+        payments.update_for_cuts(self._work, [*keys, *(key for key, _ in lapsed)])
+        for key, part in lapsed:
             self._records.degradations.put(key, part, None, self._work.now)
-        effects = (apply_outcome(self._work, c, self._earlier(c), new) for c, new in outcomes)
-        return [effect for effect in effects if effect]
+        return effects
 
     def _take_out(self, displaced: Iterable[RankedEntry] | None) -> list[Claimant]:
         """Remove the entries to re-plan from the ledger, and return them, highest rank first."""

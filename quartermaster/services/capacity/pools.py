@@ -97,7 +97,7 @@ def _auction_sizes(settings: Settings) -> dict[str, float]:
 
 
 def _check_live_bids(work: UnitOfWork, name: str, size: float | None) -> None:
-    if size is None and work.records.bids.any_live(name, work.now):
+    if size is None and work.records.bids.live(name, work.now):
         raise InvalidSite(
             f'Pool "{name}" has live bids, so its auction cannot be removed. Keep it until they '
             "end, or terminate them."
@@ -119,7 +119,7 @@ def _apply_change(work: UnitOfWork, name: str, before: Pool | None, after: Pool 
         )
     if after is None:
         for window in windows:
-            records.maintenance.remove(window.key)
+            records.maintenance.cancel(window, work.now)
         records.pools.remove(name)
         del work.ledgers[name]
     elif before is None:

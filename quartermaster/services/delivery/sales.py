@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from quartermaster.market.accrual import Accrued, accrued
+from quartermaster.market.accrual import Accrued, Cuts, accrued, cuts_of
 from quartermaster.market.pricing import cost
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.delivery.bursts import PartKey
@@ -18,7 +18,7 @@ from quartermaster.model.time.instants import HOUR, to_instant
 from quartermaster.policy.use import Use, use_in
 from quartermaster.services.delivery.shortfalls import parts_in_force
 from quartermaster.store.database import Repositories
-from quartermaster.store.delivery.report import BookedAgreement
+from quartermaster.store.delivery.report import BookedAgreement, agreements_with_cuts
 from quartermaster.store.usage.consumption import Taken
 
 # The changes of level that one report reads, over all calendars. It bounds time and memory.
@@ -49,6 +49,7 @@ def sales_by_pool(
 ) -> dict[str, dict[PartKey, Sale]]:
     sales: dict[str, dict[PartKey, Sale]] = defaultdict(lambda: defaultdict(Sale))
     known, steps = _KnownShapes(pools), 0
+    with_cuts = agreements_with_cuts(records.connection, start)
     for booked in agreements:
         key = booked.life.key
         for version, part, opens, closes in parts_in_force(booked, start, end):
@@ -63,7 +64,8 @@ def sales_by_pool(
                 "limit. Ask for a shorter one."
             )
         at_peers = {name for version in booked.versions for name in version.sites}
-        for part, amount, currency in known.prices(booked, start, end):
+        cuts = cuts_of(records, booked.versions[-1]) if key in with_cuts else ()
+        for part, amount, currency in known.prices(booked, start, end, cuts):
             if amount and part.name not in at_peers:
                 sales[part.placed_in][PartKey(key, part.name)].price[currency] += amount
     keys = {booked.life.key for booked in agreements}
@@ -96,12 +98,14 @@ class _KnownShapes:
                 self._uses[shape] = None
         return self._uses[shape]
 
-    def prices(self, booked: BookedAgreement, start: datetime, end: datetime) -> Iterator[Accrued]:
+    def prices(
+        self, booked: BookedAgreement, start: datetime, end: datetime, cuts: Cuts
+    ) -> Iterator[Accrued]:
         price = booked.versions[-1].price
         basis = price.basis if price and not price.per and len(booked.versions) == 1 else None
-        if not (price and basis) or start <= booked.life.start > basis.start:
-            # It was changed, is billed by period, or was priced from before it was agreed.
-            yield from accrued(booked.versions, booked.life, start, end)
+        if cuts or not (price and basis) or start <= booked.life.start > basis.start:
+            # It was cut or changed, is billed by period, or was priced from before it was agreed.
+            yield from accrued(booked.versions, booked.life, start, end, cuts, self._pools)
             return
         for _, part, opens, closes in parts_in_force(booked, start, end):
             span = max(opens, basis.start), min(closes, basis.end)

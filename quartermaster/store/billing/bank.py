@@ -90,6 +90,11 @@ class BankRepository(Repository):
         )
         return _ACCOUNT.read(document) if document else BankAccount()
 
+    def is_open(self, tenant: str) -> bool:
+        """Return whether the tenant has ever used its account."""
+        query = select(balances.c.tenant).where(balances.c.tenant == tenant)
+        return self._connection.scalar(query) is not None
+
     def put(self, tenant: str, account: BankAccount) -> None:
         self._connection.execute(
             balances.update().where(balances.c.tenant == tenant), _row(account)

@@ -58,9 +58,9 @@ class BidRepository(Repository):
         """Return the sum of the running bids, for one hour."""
         return sum(self.counting(pool, now).values(), Decimal(0))
 
-    def any_live(self, pool: str, now: datetime) -> bool:
-        """Return whether any bid is running or has yet to start."""
-        return bool(self._connection.scalar(_LIVE.limit(1), {"in_pool": pool, "now": now}))
+    def live(self, pool: str, now: datetime) -> list[str]:
+        """Return the keys of the bids that are running or have yet to start."""
+        return list(self._connection.scalars(_LIVE, {"in_pool": pool, "now": now}))
 
     def allotted(self, pool: str) -> set[str]:
         """Return the keys of the bids that have an allotment, even if they have ended."""

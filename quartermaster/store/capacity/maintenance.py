@@ -1,4 +1,4 @@
-"""Stored maintenance windows. Writers hold the lock of the window's pool."""
+"""Stored maintenance windows. Past ones stay, since bids do not pay for them."""
 
 from datetime import datetime
 
@@ -21,11 +21,24 @@ windows = sa.Table(
 
 
 class MaintenanceRepository(Repository):
+    """Writers hold the lock of the window's pool."""
+
     def add(self, window: Maintenance) -> None:
         self._connection.execute(windows.insert(), vars(window))
 
-    def remove(self, key: str) -> None:
-        self._connection.execute(windows.delete().where(windows.c.key == key))
+    def cancel(self, window: Maintenance, now: datetime) -> None:
+        """End a window now, or remove it if it has not begun."""
+        change = windows.update().values(end=now) if window.start < now else windows.delete()
+        self._connection.execute(change.where(windows.c.key == window.key))
+
+    def between(self, pool: str, start: datetime, end: datetime) -> list[Maintenance]:
+        """Return a pool's windows that overlap a span, past ones too."""
+        query = select(windows).where(
+            windows.c.pool == pool,
+            windows.c.start < end,
+            or_(windows.c.end.is_(None), windows.c.end > start),
+        )
+        return [Maintenance(**row._asdict()) for row in self._connection.execute(query)]
 
     def current(self, now: datetime) -> list[Maintenance]:
         """Return the windows that have not ended, in order of start."""

@@ -47,6 +47,12 @@ def test_deposits_show_on_a_statement_in_which_notes_stay_text(run, bank):
         assert "12.50" in run(f"bank deposit alice {amount}", status=2)
 
 
+def test_listing_balances_funds_no_account(run, bank):
+    listed = run("bank balances --json")
+    assert ([each["available"] for each in listed["balances"]], listed["books"]) == (["0.00"], {})
+    assert run("bank statement alice --json") == []
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

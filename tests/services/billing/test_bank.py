@@ -8,6 +8,7 @@ from itertools import pairwise
 
 import pytest
 
+from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.negotiations import Stance
 from quartermaster.model.agreements.parts import Interval, Recurrence
@@ -26,8 +27,10 @@ from quartermaster.services.agreements.queries import history, read_any_agreemen
 from quartermaster.services.billing import bank as banking
 from quartermaster.services.billing.export import exporting
 from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.capacity.pools import apply_pools, read_settings
 from quartermaster.services.delivery.guarantees import grant
+from quartermaster.services.delivery.report import delivery_report
 from quartermaster.services.site import Site
 from tests.support import POOLS
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, daily, once
@@ -73,7 +76,7 @@ def has(site, clock):
 def check_the_books(site, now):
     """From the statements alone, and then against the balances and the site's books."""
     totals = {"available": 0, "escrow": 0}
-    for balance in banking.balances(site, now):
+    for balance in banking.overview(site, now).balances:
         available = escrowed = 0
         for line in banking.statement(site, balance.tenant, *EVER, now):
             available, escrowed = available + line.amount, escrowed + line.escrow
@@ -168,13 +171,183 @@ def test_a_cancellation_refunds_what_is_to_come_less_the_fee_on_short_notice(
     assert bills(site, clock.now, 0, 24) == [40 - refund]
 
 
-def test_a_shortened_life_counts_as_notice_from_when_it_was_set(open_bank, book, has, site, clock):
+def test_a_shortened_life_is_no_notice_while_it_can_be_renewed(open_bank, book, has, site, clock):
     open_bank(notice=4 * HOUR, cancellation_fee=Decimal(1))
     early, late = book(once(1)), book(once(1), by=BOB)
     set_termination_time(site, ALICE, early.key, MONDAY + 12 * HOUR, clock.now)
     set_termination_time(site, BOB, late.key, MONDAY + 12 * HOUR, MONDAY + 11 * HOUR)
     clock.now = MONDAY + DAY
-    assert (has(), has("bob")) == ((97, 0), (94, 0))
+    assert (has(), has("bob")) == ((93, 0), (93, 0))
+
+
+@pytest.fixture
+def with_fee(open_bank, clock):
+    """Giving back all of `once(5)` costs 20."""
+    clock.now = MONDAY
+    open_bank(notice=DAY, cancellation_fee=Decimal("0.5"))
+
+
+@pytest.mark.parametrize("lapses", [False, True])
+@pytest.mark.parametrize(("minutes", "fee"), [(30, 0), (31, 20), (9 * 60, 20)])
+def test_only_a_short_hold_is_free(with_fee, book, has, site, clock, minutes, fee, lapses):
+    key = book(once(5), initial_termination=minutes * MINUTE).key
+    assert has() == (60, 40)
+    if not lapses:
+        terminate(site, ALICE, key, None, clock.now)
+    clock.advance(DAY)
+    assert has() == (100 - fee, 0)
+
+
+def test_renewals_do_not_keep_a_hold_short(with_fee, book, has, site, clock):
+    key = book(once(5), initial_termination=20 * MINUTE).key
+    clock.advance(15 * MINUTE)
+    for length in (20 * MINUTE, MINUTE):
+        set_termination_time(site, ALICE, key, length, clock.now)
+    terminate(site, ALICE, key, None, clock.now)
+    assert has() == (80, 0)
+
+
+@pytest.mark.parametrize("life", [MINUTE, 17 * HOUR - MINUTE / 30])
+def test_a_change_does_not_make_a_booking_a_hold(with_fee, book, talks, has, site, clock, life):
+    key = book(once(5)).key
+    set_termination_time(site, ALICE, key, life, clock.now)
+    change = talks(agreement=key)
+    change.commit(change.ask(once(5, 9, 18))[0])
+    terminate(site, ALICE, key, None, clock.now)
+    assert has() == (Decimal("77.5"), 0)
+
+
+def test_shrinking_a_long_hold_costs_the_fee(with_fee, book, talks, has):
+    change = talks(agreement=book(once(5), initial_termination=16 * HOUR).key)
+    change.commit(change.ask(once(1))[0])
+    assert has() == (100 - 16 - 8, 8)
+
+
+def test_an_earlier_expiration_costs_the_fee(with_fee, book, talks, has):
+    change = talks(agreement=book(once(5)).key)
+    change.commit(change.ask(once(5), expiration_time=MONDAY + 11 * HOUR)[0])
+    assert has() == (100 - 10 - 15, 0)
+
+
+def test_an_operators_cancellation_costs_the_tenant_no_fee(with_fee, book, has, site, clock):
+    terminate(site, Account("admin", role=Role.OPERATOR), book(once(5)).key, None, clock.now)
+    assert has() == (100, 0)
+
+
+def close(site, clock, start, end, amount=None):
+    span = MONDAY + start * HOUR, end and MONDAY + end * HOUR
+    return maintenance.plan(site, "compute", *span, clock.now, amount=amount, displace=True)[0].key
+
+
+def reported(site, now):
+    pools = delivery_report(site, MONDAY, now, None, now).pools
+    return sum(each.total for pool in pools for each in pool.overbooking.revenue)
+
+
+@pytest.mark.parametrize(
+    ("quantity", "window", "price"),
+    [
+        (5, (0, 24), 0),
+        (5, (11, 13), 30),
+        (5, (11, 13, 8), 34),
+        # Halfway from the mean to the peak: 3.5 nodes, and 2.25 when at most 3 are left.
+        (Pmf(((1, 0.75), (5, 0.25))), (11, 13, 7), Decimal("25.5")),
+    ],
+)
+def test_nobody_pays_for_what_is_cut(open_bank, book, has, site, clock, quantity, window, price):
+    open_bank()
+    book(once(quantity))
+    close(site, clock, *window)
+    assert has() == (100 - price, 0)
+    clock.now = MONDAY + DAY
+    assert has() == (100 - price, 0)
+    assert sum(bills(site, clock.now, 0, 100 / 9, 12, 24)) == reported(site, clock.now) == price
+
+
+def test_a_smaller_pool_refunds_at_the_rate_of_each_hour(open_bank, book, has, site, clock):
+    open_bank(off_peak=NIGHTS)
+    book(once(4, 20, 24))
+    apply_pools(site, [replace(POOLS[0], capacity=1)], clock.now, displace=True)
+    assert (has(), bills(site, clock.now, 0, 22, 24)) == ((97.5, 0), [2, 0.5])
+
+
+def test_a_cut_that_is_lifted_is_paid_for_from_then_on(with_fee, book, has, site, clock):
+    key = book(once(5)).key
+    window = close(site, clock, 0, 24)
+    clock.now = MONDAY + 11 * HOUR
+    maintenance.cancel(site, window, clock.now)
+    assert (has(), bills(site, clock.now, 0, 11, 24)) == ((70, 0), [0, 30])
+    terminate(site, ALICE, key, None, MONDAY + 15 * HOUR)
+    assert has() == (75, 0)
+
+
+@pytest.mark.parametrize("life", [None, 10 * HOUR])
+def test_a_cut_is_refunded_once_when_its_agreement_ends(with_fee, book, has, site, clock, life):
+    key = book(once(5), initial_termination=life).key
+    close(site, clock, 11, 13)
+    clock.now = MONDAY + 10 * HOUR
+    if life is None:
+        terminate(site, ALICE, key, None, clock.now)
+    restore_degraded(site, clock.now)
+    assert (has(), bills(site, clock.now, 0, 24)) == ((95, 0), [5])
+
+
+@pytest.mark.parametrize("hour", [1, 48])
+def test_a_refund_that_was_spent_is_owed_when_the_cut_is_lifted(
+    with_fee, book, has, site, clock, hour
+):
+    book(once(5))
+    window = close(site, clock, 0, 24)
+    banking.deposit(site, "alice", Decimal(-90), "", clock.now)
+    maintenance.cancel(site, window, clock.now)
+    clock.now = MONDAY + hour * HOUR
+    assert has() == (0, 0)
+    banking.deposit(site, "alice", Decimal(50), "", clock.now)
+    clock.advance(HOUR)
+    assert (has(), bills(site, clock.now, 0, 24)) == ((20, 0), [40])
+
+
+@pytest.mark.parametrize("is_lifted", [False, True])
+def test_a_pending_request_pays_only_for_what_is_left(open_bank, site, has, clock, is_lifted):
+    apply_pools(site, [replace(POOLS[0], approval=True)], clock.now)
+    open_bank()
+    key = create_agreement(site, ALICE, Offer((once(2),)), clock.now, may_wait=True).key
+    window = close(site, clock, 0, 24)
+    if is_lifted:
+        maintenance.cancel(site, window, clock.now)
+    assert has() == (100 - 16 * is_lifted, 16 * is_lifted)
+    approve(site, key, clock.now)
+    assert has() == (100 - 16 * is_lifted, 0)
+    assert bills(site, clock.now, 0, 24) == [16 * is_lifted]
+
+
+def test_no_period_is_billed_for_its_cuts(open_bank, book, has, site, clock):
+    open_bank(deposit=35)
+    book(daily(1, 9, 10))
+    window = close(site, clock, 20 * 24, None)
+    assert has() == (15, 0)
+    for day in (29, 59):
+        clock.now = MONDAY + day * DAY
+        assert has() == (15, 0)
+    clock.now = MONDAY + 80 * DAY
+    maintenance.cancel(site, window, clock.now)
+    assert (has(), bills(site, clock.now, 0, 25 * 24, 80 * 24, 90 * 24)) == ((5, 0), [20, 0, 10])
+
+
+def test_listing_balances_changes_nothing(open_bank, book, has, site, clock):
+    funding = Funding(amount=Decimal(10), every=DAY)
+    tariff = Tariff(currency="EUR", rates={"compute": Decimal(1)}, bank=Bank(funding=funding))
+    apply_settings(site, Settings(tariff=tariff))
+    book(once(1), initial_termination=MINUTE)
+    stored = banking.books(site)
+    clock.advance(DAY)
+    balances, books = banking.overview(site, clock.now, ["alice", "bob"])
+    assert [(each.available, each.escrowed) for each in balances] == [(20, 0), (0, 0)]
+    assert list(banking.statement(site, "bob", *EVER, clock.now)) == []
+    assert banking.books(site) == stored
+    assert (has(), banking.books(site)) == ((20, 0), books)
+    clock.advance(9 * DAY)
+    assert has("bob") == (10, 0)
 
 
 def test_a_change_pays_the_difference_at_todays_rate(open_bank, book, talks, has, clock):
@@ -396,6 +569,42 @@ def test_money_is_conserved_and_the_site_earns_just_what_was_used(
         used = sum((line.expected_unit_hours + line.peak_unit_hours) / 2 for line in lines)
     assert float(books["revenue"]) == pytest.approx(used)
     assert sum(bills(site, clock.now, 0, 5, 12, 999)) == books["revenue"]
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_bank_the_export_and_the_report_agree_through_cuts_and_fees(
+    open_bank, site, clock, talks, seed
+):
+    draw, keys, windows = random.Random(seed), {ALICE: [], BOB: []}, []
+    clock.now = MONDAY
+    open_bank(deposit=60, rate="0.7", notice=2 * HOUR, cancellation_fee=Decimal("0.5"))
+    for _ in range(50):
+        by, move = draw.choice([ALICE, BOB]), draw.random()
+        start = (clock.now - MONDAY) / HOUR + draw.randrange(4)
+        with suppress(QuartermasterError):
+            if move < 0.2:
+                end, amount = start + draw.randint(1, 5), draw.choice([None, 7, 9])
+                windows.append(close(site, clock, start, end, amount))
+            elif move < 0.35 and windows:
+                maintenance.cancel(site, windows.pop(), clock.now)
+            else:
+                act(draw, site, clock, talks, by, keys[by])
+        restore_degraded(site, clock.now)
+        clock.advance(draw.choice([0, 0, 3]) * HOUR / 7)
+    # So that all that is owed can be paid.
+    open_bank(deposit=99, rate="0.7", notice=2 * HOUR, cancellation_fee=Decimal("0.5"))
+    clock.advance(9 * DAY)
+    books = check_the_books(site, clock.now)
+    assert (books["escrow"], books["available"] + books["revenue"]) == (0, 318)
+    assert sum(bills(site, clock.now, 0, 5, 100 / 9, 999)) == books["revenue"]
+    with exporting(site, *EVER, None, clock.now) as lines:
+        parts = [line for line in lines if line.part]
+    earned = float(sum(line.price for line in parts))
+    with site.reading() as records:
+        assert any(records.degradations.shortened(line.key, *EVER) for line in parts)
+    left = sum((line.expected_unit_hours + line.peak_unit_hours) / 2 for line in parts)
+    assert earned == pytest.approx(0.7 * left, abs=1e-4)
+    assert earned == pytest.approx(float(reported(site, clock.now)), abs=1e-4)
 
 
 def test_racing_servers_never_spend_the_same_money_twice(open_bank, site, site_url, clock):

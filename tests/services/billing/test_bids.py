@@ -197,6 +197,17 @@ def test_maintenance_shrinks_the_auction_before_it_degrades_a_lease(site, place,
     assert read_any_agreement(site, bid.key, MONDAY).degradations == ()
 
 
+def test_a_bid_does_not_pay_for_what_maintenance_takes_of_the_auction(site, place):
+    place(bid_of(6))
+    window, _ = maintenance.plan(site, "compute", hour(2), hour(8), MONDAY, amount=4)
+    place(bid_of(3), BOB)
+    assert (money(site), money(site, tenant="bob")) == ((FUNDS - 36, 0), (FUNDS - 18, 0))
+    maintenance.cancel(site, window.key, hour(3))
+    assert (money(site, 3), money(site, 11)) == ((FUNDS - 56, 0),) * 2
+    with exporting(site, MONDAY, hour(11), None, hour(11)) as lines:
+        assert [line.price for line in lines] == [56, 28]
+
+
 @on_sqlite
 def test_a_pool_can_come_and_go_with_its_auction(site, free):
     split(site, MONDAY, None, POOLS[1:])
