@@ -10,6 +10,7 @@ from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.errors import TerminationTimeRejected
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.text import format_time
+from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.agreements.holds import entries_in_slot
 from quartermaster.services.agreements.queries import (
     local_parts,
