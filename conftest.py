@@ -57,6 +57,15 @@ def _quick_hashes():
         yield
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_key_file(tmp_path_factory):
+    """Sites on PostgreSQL would keep theirs in the home folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        patch.delenv("QUARTERMASTER_KEY_FILE", raising=False)
+        yield
+
+
 @pytest.fixture(scope="session")
 def shared():
     folder = Path(os.environ.get("QUARTERMASTER_SHARED", Path(__file__).parents[1] / "shared"))

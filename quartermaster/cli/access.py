@@ -50,9 +50,11 @@ def site_exists(data: Path | None, database: str | None) -> bool:
     return holds_site(database_url(data, database))
 
 
-def open_site(data: Path | None, database: str | None, *, create: bool = False) -> "Site":
-    from quartermaster.services.site import Site
-    from quartermaster.store.database import without_password
+def open_site(
+    data: Path | None, database: str | None, *, create: bool = False, migrate: bool = True
+) -> "Site":
+    from quartermaster.services.admin.clock import GuardedSite
+    from quartermaster.store.database import Database, without_password
 
     if not create and not site_exists(data, database):
         flag, value = one_of(data=data, database=database)
@@ -61,7 +63,7 @@ def open_site(data: Path | None, database: str | None, *, create: bool = False) 
             f"There is no site at {place}. "
             f"Check the {what}, or make one with `quartermaster apply`."
         )
-    site = Site.open(database_url(data, database))
+    site = GuardedSite(Database(database_url(data, database), migrate=migrate))
     site.operator = f"local:{_login_name()}"
     return site
 

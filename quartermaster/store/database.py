@@ -13,7 +13,8 @@ from quartermaster.store import schema
 from quartermaster.store.accounts.accounts import AccountRepository
 from quartermaster.store.accounts.audit import AuditRepository
 from quartermaster.store.accounts.sessions import SessionRepository
-from quartermaster.store.accounts.signing_keys import SigningKeyRepository
+from quartermaster.store.accounts.signing_keys import SigningKeyRepository, site_keys
+from quartermaster.store.admin.clock import ClockRepository
 from quartermaster.store.admin.retention import RetentionRepository
 from quartermaster.store.admin.settings import SettingsRepository
 from quartermaster.store.admin.statistics import StatisticsRepository
@@ -32,12 +33,15 @@ from quartermaster.store.delivery.allotments import AllotmentRepository
 from quartermaster.store.delivery.bursts import BurstRepository
 from quartermaster.store.delivery.verdicts import VerdictRepository
 from quartermaster.store.engines.dialect import Dialect
+from quartermaster.store.engines.fence import fence_off
 from quartermaster.store.engines.sqlite import Sqlite
+from quartermaster.store.key_file import KeyFile
 from quartermaster.store.notifications.outbox import OutboxRepository
 from quartermaster.store.notifications.subscriptions import SubscriptionRepository
 from quartermaster.store.replies import ReplyRepository
 from quartermaster.store.usage.consumption import ConsumptionRepository
 from quartermaster.store.usage.samples import SampleRepository
+from quartermaster.store.write_probe import WriteProbe
 
 log = logging.getLogger(__name__)
 
@@ -56,13 +60,13 @@ def sqlite_url(data_dir: Path) -> str:
 class Repositories:
     """The repositories of one transaction, which rolls back unless it is told to commit."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, key_file: KeyFile) -> None:
         # For the modules of store/ only: SQL ends there.
         self.connection = connection
         self.accounts = AccountRepository(connection)
         self.agreements = AgreementRepository(connection)
         self.audit = AuditRepository(connection)
-        self.keys = SigningKeyRepository(connection)
+        self.keys = SigningKeyRepository(connection, key_file)
         self.entries = EntryRepository(connection)
         self.negotiations = NegotiationRepository(connection)
         self.outbox = OutboxRepository(connection)
@@ -86,14 +90,21 @@ class Repositories:
         self.best_effort = BestEffortRepository(connection)
         self.sessions = SessionRepository(connection)
         self.replies = ReplyRepository(connection)
+        self.clock = ClockRepository(connection)
         self.commit = connection.commit
 
 
 class Database:
-    def __init__(self, url: str, wait_seconds: float = _WAIT_SECONDS) -> None:
+    def __init__(
+        self, url: str, wait_seconds: float = _WAIT_SECONDS, *, migrate: bool = True
+    ) -> None:
+        """Open the database. Without `migrate` an older one stays as it is, for a backup."""
         self._dialect = _dialect_of(url, wait_seconds)
+        self._probe = WriteProbe(self._dialect)
+        self._key_file = KeyFile.of(self._dialect.engine.url)
         try:
-            self._migrate()
+            if migrate:
+                self._migrate()
         except (InvalidSite, Unavailable):
             self.close()
             raise
@@ -103,24 +114,31 @@ class Database:
         self._dialect.close()
 
     def check(self) -> None:
-        """Raise Unavailable unless the database answers and still has this release's schema."""
+        """Raise Unavailable unless the database answers, takes writes and has our schema."""
         with self.reading() as records:
-            try:
-                current = schema.is_current(records.connection)
-            except InvalidSite as newer:
-                raise Unavailable(str(newer)) from None
-        if not current:
-            raise Unavailable("The database was emptied or replaced. Start this server again.")
+            if not schema.exists(records.connection):
+                raise Unavailable(schema.REPLACED)
+            schema.require_current(records.connection)
+        with _retryable():
+            self._probe.check()
 
     def reading(self) -> AbstractContextManager[Repositories]:
-        return _records(self._dialect.engine.connect)
+        return self._records(self._dialect.engine.connect)
 
-    def writing(self) -> AbstractContextManager[Repositories]:
-        return _records(self._dialect.writing)
+    @contextmanager
+    def writing(self) -> Iterator[Repositories]:
+        """Open a write transaction, unless a newer release has migrated the database."""
+        with self._records(self._dialect.writing) as records:
+            schema.require_current(records.connection)
+            try:
+                yield records
+            except exc.DBAPIError as error:
+                self._probe.note_failure(error)
+                raise
 
     def snapshot(self) -> AbstractContextManager[Repositories]:
         """Open a read-only view of the database as it is now, which sees no later commit."""
-        return _records(self._dialect.snapshot)
+        return self._records(self._dialect.snapshot)
 
     def leading(self, task: str) -> AbstractContextManager[Callable[[], bool]]:
         """Elect one leader for a task. Yield a function that says whether this block leads now.
@@ -131,15 +149,28 @@ class Database:
         """
         return self._dialect.leading(task)
 
+    @contextmanager
+    def _records(
+        self, connect: Callable[[], AbstractContextManager[Connection]]
+    ) -> Iterator[Repositories]:
+        with _retryable(), connect() as connection:
+            yield Repositories(connection, self._key_file)
+
     def _migrate(self) -> None:
         with self.reading() as records:
-            if schema.is_current(records.connection):
+            if schema.is_current(records.connection) and not records.keys.plain_keys():
                 return
-        with _records(self._dialect.migrating) as records:
+        with self._records(self._dialect.migrating) as records:
             # Another process may have had its turn first.
             if not schema.is_current(records.connection):
+                former = schema.revision_of(records.connection)
                 schema.migrate(records.connection)
-                records.commit()
+                fence_off(records.connection, former)
+            had_plain_key = records.keys.encrypt_plain_keys()
+            records.commit()
+        if had_plain_key:
+            with _retryable():
+                self._dialect.erase_deleted(site_keys.name)
 
 
 def without_password(url: str) -> str:
@@ -151,12 +182,6 @@ def holds_site(url: str) -> bool:
     """Return whether the database has a site's tables, without creating or changing anything."""
     with closing(_dialect_of(url, _WAIT_SECONDS)) as dialect, _retryable():
         return dialect.holds_site()
-
-
-@contextmanager
-def _records(connect: Callable[[], AbstractContextManager[Connection]]) -> Iterator[Repositories]:
-    with _retryable(), connect() as connection:
-        yield Repositories(connection)
 
 
 @contextmanager

@@ -4,29 +4,52 @@ from pathlib import Path
 
 from sqlalchemy import Connection, exc, inspect, text
 
-from quartermaster.model.errors import InvalidSite
+from quartermaster.model.errors import InvalidSite, Unavailable
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _REVISIONS = sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
+_REVISION = text("SELECT version_num FROM alembic_version")
+REPLACED = "The database was emptied or replaced. Start this server again."
 
 
 def exists(connection: Connection) -> bool:
     return inspect(connection).has_table("alembic_version")
 
 
+def revision_of(connection: Connection) -> str | None:
+    """Return the schema's revision, or None without tables. Refuse that of a newer release."""
+    return _known(connection.scalar(_REVISION)) if exists(connection) else None
+
+
 def is_current(connection: Connection) -> bool:
-    if not exists(connection):
-        return False
-    revision = connection.scalar(text("SELECT version_num FROM alembic_version"))
+    return revision_of(connection) == _REVISIONS[-1]
+
+
+def require_current(connection: Connection) -> None:
+    """Raise Unavailable if the schema has changed since the database was opened.
+
+    In a write transaction, this also keeps any migration waiting until the transaction ends.
+    """
+    try:
+        revision = _known(connection.scalar(_REVISION))
+    except InvalidSite as newer:
+        raise Unavailable(str(newer)) from None
+    except exc.ProgrammingError:
+        revision = None
+    if revision != _REVISIONS[-1]:
+        raise Unavailable(REPLACED)
+
+
+def _known(revision: object) -> str:
     if revision not in _REVISIONS:
         raise InvalidSite(
             f"The database has schema {revision}, and this release knows up to {_REVISIONS[-1]}. "
             "Use the newer release that wrote it."
         )
-    return bool(revision == _REVISIONS[-1])
+    return str(revision)
 
 
-def migrate(connection: Connection) -> None:
+def migrate(connection: Connection, revision: str = "head") -> None:
     # Imported here: Alembic is slow to load, and is needed once for each release.
     from alembic import command
     from alembic.config import Config
@@ -34,7 +57,7 @@ def migrate(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
     try:
-        command.upgrade(config, "head")
+        command.upgrade(config, revision)
     except exc.ProgrammingError as error:
         raise InvalidSite(
             f"Cannot make the site's tables: {str(error.orig).splitlines()[0]}. "

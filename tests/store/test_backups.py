@@ -48,7 +48,7 @@ def contents(site):
         }
     found["pools"] = [(row.name, row.definition, row.removed) for row in found["pools"]]
     found["audit_events"] = [e for e in found["audit_events"] if e.action != "site.restore"]
-    del found["ledger_changes"], found["ledger_snapshots"]
+    del found["ledger_changes"], found["ledger_snapshots"], found["site_clock"]
     return found
 
 
@@ -100,8 +100,8 @@ def test_every_row_comes_back_and_new_ones_can_follow(site, file, empty_url, clo
 def test_bookings_go_on_during_a_backup_and_stay_out_of_it(site, file, empty_url, monkeypatch):
     before = book(site), contents(site)
 
-    def with_bookings(source):
-        for nth, batch in enumerate(batches(source)):
+    def with_bookings(*source):
+        for nth, batch in enumerate(batches(*source)):
             if nth < 4:
                 book(site)
             yield batch
@@ -140,6 +140,7 @@ def test_a_file_is_replaced_only_on_request(site, file):
     [
         ("site/quartermaster.db", "own database"),
         ("site/quartermaster.db-wal", "own database"),
+        ("site/quartermaster.key", "key file"),
         ("site", "not a file"),
         ("missing/backup.db", "No such file"),
     ],
@@ -152,9 +153,9 @@ def test_a_backup_goes_nowhere_that_it_would_harm(site, tmp_path, name, cause):
 def test_a_full_disk_is_named_and_the_last_backup_stays(site, saved, monkeypatch):
     before = saved.read_bytes()
 
-    def without_room(target, rows):
+    def without_room(target, *rows):
         target.exec_driver_sql("PRAGMA max_page_count=1")
-        return fill(target, rows)
+        return fill(target, *rows)
 
     monkeypatch.setattr(backups, "fill", without_room)
     with site.writing() as records:

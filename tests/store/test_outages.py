@@ -156,6 +156,8 @@ def test_a_full_postgresql_takes_nothing_and_can_still_be_read(own):
         assert "could not extend file" in str(failure.value.__cause__)
         with pytest.raises(Unavailable):
             book(site, 5)
+        with pytest.raises(Unavailable, match="cannot be written"):
+            site.check()
         assert free(site) == 6
     finally:
         postgres.stop("fast")

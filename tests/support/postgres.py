@@ -12,6 +12,8 @@ from tempfile import TemporaryDirectory
 import psycopg
 import pytest
 
+from tests.support.processes import eventually
+
 # PostgreSQL refuses to run as root.
 _USER = "nobody" if os.geteuid() == 0 else None
 
@@ -111,6 +113,28 @@ def new_postgres(*initdb_flags, **settings):
             yield postgres
         finally:
             postgres.stop()
+
+
+@contextmanager
+def pgbouncer(postgres, url):
+    """Yields the URL of the same database, through a PgBouncer in session mode."""
+    program = shutil.which("pgbouncer") or shutil.which("/usr/sbin/pgbouncer")
+    if not program:
+        pytest.skip("PgBouncer is not installed")
+    with TemporaryDirectory(prefix="qm-pgbouncer-") as folder:
+        if _USER:
+            shutil.chown(folder, _USER)
+        Path(folder, "ini").write_text(
+            f"[databases]\n* = host={postgres.folder} user=quartermaster\n"
+            f"[pgbouncer]\nunix_socket_dir = {folder}\nlisten_port = 5432\n"
+            "auth_type = any\npool_mode = session\n"
+        )
+        with subprocess.Popen([program, "--quiet", "ini"], user=_USER, cwd=folder) as process:
+            try:
+                eventually(Path(folder, ".s.PGSQL.5432").exists)
+                yield url.replace(str(postgres.folder), folder)
+            finally:
+                process.kill()
 
 
 @contextmanager

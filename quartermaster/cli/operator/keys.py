@@ -22,10 +22,12 @@ def show(
     """List every certificate that the site has signed with, newest first."""
     from quartermaster.cli.views.site import certificate_view
     from quartermaster.model.certificates import as_pem
-    from quartermaster.services.accounts.signing_keys import site_certificates
+    from quartermaster.services.accounts.signing_keys import key_file_problem, site_certificates
 
     with open_site(data, database) as site:
         certificates = site_certificates(site, datetime.now(UTC))
+        if problem := key_file_problem(site):
+            typer.echo(problem, err=True)
     if as_json:
         print_json([vars(certificate_view(each)) | {"pem": as_pem(each)} for each in certificates])
     elif pem:
@@ -43,6 +45,7 @@ def rotate(
         Path | None, pem_option("Your own; else a self-signed one is made.")
     ] = None,
     key: Annotated[Path | None, pem_option("Its private key, if in another file.")] = None,
+    force: Annotated[bool, Option("--force", help="Go on although the key file is lost.")] = False,
     data: Data = None,
     database: Database = None,
     as_json: Json = False,
@@ -50,16 +53,18 @@ def rotate(
     """Sign with another key from now on. What the old ones signed can still be checked."""
     from quartermaster.cli.views.site import certificate_view
     from quartermaster.client.credentials import load_signer
-    from quartermaster.services.accounts.signing_keys import rotate_key
+    from quartermaster.services.accounts.signing_keys import key_file_path, rotate_key
 
     if key and not certificate:
         raise InvalidRequest("--key needs its --certificate. Give both, or neither for a new key.")
     signer = load_signer(certificate, key, read_passphrase()) if certificate else None
     with open_site(data, database) as site:
-        view = certificate_view(rotate_key(site, datetime.now(UTC), signer))
+        view = certificate_view(rotate_key(site, datetime.now(UTC), signer, force=force))
+        key_file = key_file_path(site)
     print_result(
         view,
         f"The site now signs with {view.fingerprint}.\n"
-        "Tenants that sign must trust it: give them the output of `key show --pem`.",
+        "Tenants that sign must trust it: give them the output of `key show --pem`.\n"
+        f"The key is encrypted under {key_file}, which every server needs.",
         as_json,
     )

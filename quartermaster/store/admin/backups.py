@@ -9,6 +9,7 @@ import sqlite3
 import zlib
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -16,6 +17,7 @@ from typing import Any
 from sqlalchemy import (
     Connection,
     ExceptionContext,
+    MetaData,
     Table,
     create_engine,
     event,
@@ -28,15 +30,19 @@ from sqlalchemy.pool import NullPool
 
 from quartermaster.model.errors import InvalidRequest, InvalidSite
 from quartermaster.store import schema
+from quartermaster.store.accounts.signing_keys import encrypted, site_keys
+from quartermaster.store.admin.clock import site_clock
 from quartermaster.store.capacity.entries import changes, snapshots
 from quartermaster.store.capacity.pools import pools
+from quartermaster.store.engines.fence import mark_sqlite
+from quartermaster.store.key_file import KeyFile, sync_folder
 from quartermaster.store.tables import metadata
 
 Batch = tuple[Table, list[dict[str, Any]]]
 
 _ROWS_AT_ONCE = 200
-# These only spare a server the reading of a whole ledger.
-_CACHES = (changes, snapshots)
+# The first two only spare a server the reading of a whole ledger. The clock is the machines'.
+_LEFT_OUT = (changes.name, snapshots.name, site_clock.name)
 # Offsets in SQLite's header.
 _HEADER_BYTES, _MAGIC = 100, b"SQLite format 3\0"
 _WRITE_VERSION, _USER_VERSION, _APPLICATION_ID = 18, slice(60, 64), slice(68, 72)
@@ -45,29 +51,50 @@ _BACKUP_ID = b"QMbk"
 _IN_EVERY_SCHEMA = {"alembic_version", "agreements", "ledger_entries"}
 
 
-def batches(source: Connection) -> Iterator[Batch]:
+@dataclass(frozen=True)
+class Backup:
+    # The schema in which the file was written. The rows are in today's.
+    revision: str | None
+    rows: Iterator[Batch]
+
+
+def batches(source: Connection, tables: MetaData = metadata) -> Iterator[Batch]:
     """Yield every row but the caches, each after the rows that it refers to."""
-    for table in metadata.sorted_tables:
-        if table not in _CACHES:
+    for table in tables.sorted_tables:
+        if table.name not in _LEFT_OUT:
             query = select(table).execution_options(yield_per=_ROWS_AT_ONCE)
             with source.execute(query) as result:
                 for rows in result.partitions():
                     yield table, [row._asdict() for row in rows]
 
 
-def fill(target: Connection, rows: Iterable[Batch]) -> dict[str, int]:
+def with_key_encrypted(
+    rows: Iterable[Batch], key_file: KeyFile, former: KeyFile | None = None
+) -> Iterator[Batch]:
+    """Encrypt the signing key on its way, so that the target never holds it plain."""
+    for table, batch in rows:
+        if table.name == site_keys.name:
+            for row in batch:
+                key = row["private_key"]
+                row["private_key"] = key and encrypted(key, key_file, former)
+        yield table, batch
+
+
+def fill(target: Connection, rows: Iterable[Batch], tables: MetaData = metadata) -> dict[str, int]:
     """Insert rows into an empty database, without committing. Return each table's row count."""
     is_postgres = target.dialect.name == "postgresql"
     if is_postgres:
-        names = map(target.dialect.identifier_preparer.format_table, metadata.sorted_tables)
+        names = map(target.dialect.identifier_preparer.format_table, tables.sorted_tables)
         target.exec_driver_sql(f"LOCK TABLE {', '.join(names)} IN EXCLUSIVE MODE")
-    for table in metadata.sorted_tables:
-        if target.scalar(select(literal(1)).select_from(table).limit(1)):
+    for table in tables.sorted_tables:
+        if table is not site_clock and target.scalar(
+            select(literal(1)).select_from(table).limit(1)
+        ):
             raise InvalidSite(
                 f"The site is not empty: it has {table.name.replace('_', ' ')}. "
                 "Restore into a new folder or a new database."
             )
-    counts = dict.fromkeys(sorted(t.name for t in metadata.sorted_tables if t not in _CACHES), 0)
+    counts = dict.fromkeys(sorted(name for name in tables.tables if name not in _LEFT_OUT), 0)
     for table, batch in rows:
         target.execute(table.insert(), batch)
         counts[table.name] += len(batch)
@@ -87,10 +114,13 @@ def _advance_sequences(target: Connection) -> None:
             target.execute(select(func.setval(sequence, func.max(column))))
 
 
-def write_backup(source: Connection, path: Path, *, replace: bool) -> dict[str, int]:
-    """Write a backup that appears whole or not at all. Return each table's row count."""
+def write_backup(
+    source: Connection, path: Path, key_file: KeyFile, *, replace: bool
+) -> dict[str, int]:
+    """Write a backup in the source's schema, whole or not at all. Return the tables' row counts."""
+    revision = schema.revision_of(source)
     try:
-        _check_destination(source, path, replace)
+        _check_destination(source, path, key_file, replace)
         with TemporaryDirectory(prefix=".backup-", dir=path.parent) as folder:
             draft = Path(folder, "draft")
             draft.touch(0o600)
@@ -98,23 +128,30 @@ def write_backup(source: Connection, path: Path, *, replace: bool) -> dict[str, 
                 # A draft that fails is thrown away, so it needs no journal.
                 target.exec_driver_sql("PRAGMA journal_mode=OFF")
                 target.exec_driver_sql("BEGIN")
-                schema.migrate(target)
-                counts = fill(target, batches(source))
+                schema.migrate(target, revision or "head")
+                tables = metadata if schema.is_current(target) else _tables_of(target)
+                counts = fill(target, with_key_encrypted(batches(source, tables), key_file), tables)
                 target.commit()
             _seal(draft)
             if not replace:
                 # Claims the name, in case another backup took it meanwhile.
                 path.touch(0o600, exist_ok=False)
             draft.replace(path)
-        _sync_folder(path.parent)
+        sync_folder(path.parent)
     except (OSError, _FileError) as error:
         why = error.strerror if isinstance(error, OSError) else error
         raise InvalidRequest(f"Cannot write {path}: {why}. Choose another place.") from None
     return counts
 
 
+def _tables_of(connection: Connection) -> MetaData:
+    tables = MetaData()
+    tables.reflect(connection, only=lambda name, _: name != "alembic_version")
+    return tables
+
+
 @contextmanager
-def reading_backup(path: Path) -> Iterator[Iterator[Batch]]:
+def reading_backup(path: Path) -> Iterator[Backup]:
     """Yield the rows of a backup or a site's own file in today's schema, leaving it unchanged."""
     with ExitStack() as stack:
         with _reporting_file_errors(path):
@@ -125,7 +162,7 @@ def reading_backup(path: Path) -> Iterator[Iterator[Batch]]:
             source = stack.enter_context(_connected(path, "mode=ro" if has_log else "immutable=1"))
             source.exec_driver_sql("BEGIN")
             _check_contents(source, path)
-            is_current = schema.is_current(source)
+            revision, is_current = schema.revision_of(source), schema.is_current(source)
         if not is_current:
             source = stack.enter_context(_migrated(source, path))
 
@@ -133,7 +170,7 @@ def reading_backup(path: Path) -> Iterator[Iterator[Batch]]:
             with _reporting_file_errors(path):
                 yield from batches(source)
 
-        yield stack.enter_context(closing(rows()))
+        yield Backup(revision, stack.enter_context(closing(rows())))
 
 
 class _FileError(Exception):
@@ -145,7 +182,7 @@ def _connected(path: Path, options: str = "mode=rwc") -> Iterator[Connection]:
     address = f"{path.resolve().as_uri()}?{options}"
     engine = create_engine(
         "sqlite://",
-        creator=lambda: sqlite3.connect(address, uri=True, isolation_level=None),
+        creator=lambda: mark_sqlite(sqlite3.connect(address, uri=True, isolation_level=None)),
         poolclass=NullPool,
     )
 
@@ -175,7 +212,9 @@ def _migrated(source: Connection, path: Path) -> Iterator[Connection]:
         yield copy
 
 
-def _check_destination(source: Connection, path: Path, replace: bool) -> None:
+def _check_destination(source: Connection, path: Path, key_file: KeyFile, replace: bool) -> None:
+    if path.resolve() == key_file.path.resolve():
+        raise InvalidRequest(f"{path} is the site's key file. Choose another name.")
     if source.dialect.name == "sqlite":
         own = Path(source.engine.url.database or "").resolve()
         if str(path.resolve()) in (f"{own}{ending}" for ending in ("", "-wal", "-shm")):
@@ -203,14 +242,6 @@ def _seal(path: Path) -> None:
         for place, value in ((_USER_VERSION, _checksum(path)), (_APPLICATION_ID, _BACKUP_ID)):
             os.pwrite(file.fileno(), value, place.start)
         os.fsync(file)
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _check_bytes(path: Path) -> None:

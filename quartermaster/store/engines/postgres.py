@@ -1,6 +1,7 @@
 """A site in PostgreSQL, for any number of servers."""
 
 import logging
+import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -24,6 +25,7 @@ from sqlalchemy import (
 from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.engines.dialect import POOLING
+from quartermaster.store.engines.fence import POSTGRES_MARK
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +51,11 @@ _SERVER_SETTINGS = {
     "tcp_keepalives_idle": 10,
     "tcp_keepalives_interval": 5,
     "tcp_keepalives_count": 3,
+    POSTGRES_MARK: "on",
 }
+# One setting in a URL's `options`, where a backslash escapes a space.
+_OPTION = re.compile(r"(?<!\S)(?:-c\s*|--)([\w.-]+)=((?:\\.|\S)*)")
+_SET_ALL = "SELECT set_config(n, v, false) FROM unnest(%s::text[], %s::text[]) AS given(n, v)"
 
 # Sites in different schemas of one database have tasks of their own.
 _KEY = "hashtextextended(concat(current_schema(), '/', CAST(:task AS text)), 0)"
@@ -138,19 +144,27 @@ class _TimedConnection(psycopg.Connection[Any]):
 
 
 class Postgres:
+    probe_bytes = 4096
+
     def __init__(self, url: URL, wait_seconds: float) -> None:
         self._wait_seconds = wait_seconds
-        settings = _SERVER_SETTINGS | {
+        options = " ".join(url.normalized_query.get("options", ()))
+        # Set after connecting, since a pooler refuses or drops settings in the start-up packet.
+        self._settings = {
+            **_SERVER_SETTINGS,
             "lock_timeout": round(wait_seconds * 1000),
             "idle_in_transaction_session_timeout": round(_IDLE_TIMEOUT * wait_seconds * 1000),
+            **{
+                name.replace("-", "_"): re.sub(r"\\(.)", r"\1", value)
+                for name, value in _OPTION.findall(options)
+            },
         }
-        options = " ".join(f"-c {name}={value}" for name, value in settings.items())
         arguments = {
             name: value for name, value in _CLIENT_SETTINGS.items() if name not in url.query
         }
         self.engine = create_engine(
             url.set(drivername="postgresql+psycopg"),
-            connect_args=arguments | {"options": f"{options} {url.query.get('options', '')}"},
+            connect_args=arguments | {"options": _OPTION.sub("", options).strip()},
             isolation_level="READ COMMITTED",
             pool_pre_ping=True,
             pool_timeout=wait_seconds,
@@ -170,10 +184,26 @@ class Postgres:
     def writing(self) -> AbstractContextManager[Connection]:
         return self.engine.connect()
 
+    def writing_if_free(self) -> AbstractContextManager[Connection | None]:
+        return self.writing()
+
+    def is_disk_error(self, error: BaseException | None) -> bool:
+        # A limit on a file's size has no code of its own.
+        return isinstance(error, psycopg.errors.DiskFull | psycopg.errors.IoError) or (
+            isinstance(error, psycopg.Error) and error.diag.source_function == "mdextend"
+        )
+
+    def erase_deleted(self, table: str) -> None:
+        with self.engine.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            connection.exec_driver_sql(f"VACUUM FULL {table}")
+
     @contextmanager
     def migrating(self) -> Iterator[Connection]:
         with self._long_work() as connection:
             connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
+            if schema.exists(connection):
+                # Every write transaction reads this first, so none overlaps the migration.
+                connection.exec_driver_sql("LOCK TABLE alembic_version")
             yield connection
 
     def snapshot(self) -> AbstractContextManager[Connection]:
@@ -200,4 +230,11 @@ class Postgres:
     ) -> _TimedConnection:
         connection = _TimedConnection.connect(*args, **keywords)
         connection.timeout_seconds = _REPLY_TIMEOUT * self._wait_seconds
+        values = [str(value) for value in self._settings.values()]
+        try:
+            connection.execute(_SET_ALL, [list(self._settings), values])
+            connection.commit()
+        except psycopg.Error as error:
+            connection.close()
+            raise psycopg.OperationalError(str(error)) from error
         return connection

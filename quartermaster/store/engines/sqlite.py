@@ -15,11 +15,14 @@ from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc
 from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.engines.dialect import POOLING
+from quartermaster.store.engines.fence import mark_sqlite
 
 log = logging.getLogger(__name__)
 
 
 class Sqlite:
+    probe_bytes = 64 * 1024
+
     def __init__(self, url: URL, wait_seconds: float) -> None:
         self._file = Path(url.database or "").resolve()
         self._wait_seconds = wait_seconds
@@ -27,7 +30,7 @@ class Sqlite:
         self.engine = create_engine(
             url, connect_args=self._arguments, pool_timeout=wait_seconds, **POOLING
         )
-        event.listen(self.engine, "connect", self._make_durable)
+        event.listen(self.engine, "connect", self._set_up)
         # SQLite has one writer, and waits for it by polling; threads queue here instead.
         self._write_lock = threading.Lock()
 
@@ -52,6 +55,29 @@ class Sqlite:
                 yield connection
         finally:
             self._write_lock.release()
+
+    @contextmanager
+    def writing_if_free(self) -> Iterator[Connection | None]:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("PRAGMA busy_timeout=0")
+            try:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                is_free = True
+            except exc.OperationalError as error:
+                if _code(error.orig) != sqlite3.SQLITE_BUSY:
+                    raise
+                is_free = False
+            finally:
+                connection.exec_driver_sql(f"PRAGMA busy_timeout={self._wait_seconds * 1000:.0f}")
+            yield connection if is_free else None
+
+    def is_disk_error(self, error: BaseException | None) -> bool:
+        return _code(error) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR)
+
+    def erase_deleted(self, table: str) -> None:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").all()
 
     def migrating(self) -> AbstractContextManager[Connection]:
         return self.writing()
@@ -81,7 +107,7 @@ class Sqlite:
         with ExitStack() as stack:
             yield leads
 
-    def _make_durable(self, connection: sqlite3.Connection, _record: object) -> None:
+    def _set_up(self, connection: sqlite3.Connection, _record: object) -> None:
         deadline = time.monotonic() + self._wait_seconds
         while True:
             try:
@@ -94,6 +120,12 @@ class Sqlite:
             time.sleep(0.02)
         for setting in ("synchronous=FULL", "foreign_keys=ON", "secure_delete=FAST"):
             connection.execute(f"PRAGMA {setting}")
+        mark_sqlite(connection)
+
+
+def _code(error: BaseException | None) -> int:
+    """Return SQLite's primary result code, without its extension."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def _lock(path: Path, until_closed: ExitStack) -> bool:
