@@ -1,4 +1,5 @@
-# Example Prometheus rules for one site whose servers are scraped as the job "quartermaster".
+# Example Prometheus rules for one site whose servers are scraped as the job "quartermaster",
+# with an operator's account, as in prometheus.yml.
 groups:
   - name: quartermaster
     rules:

@@ -11,7 +11,7 @@ from typer import Option
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Json, Negotiate, PartName, Preemptible, Reference, TimeZone
 from quartermaster.cli.output import print_result, utc_text
-from quartermaster.cli.tenant.term_flags import with_term_flags
+from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import AgreementIdInUse, ApprovalRequired, InvalidRequest
@@ -63,6 +63,7 @@ def reserve(
     if hold is not None:
         offer = replace(offer, initial_termination=parse_length(hold, "--hold"))
     with login.connect() as client:
+        check_starts(offer, lambda: client.has_booked(agreement_id or offer.agreement_id))
         book = partial(client.bargain, strategy=strategy) if strategy else client.reserve
         try:
             handle = book(
