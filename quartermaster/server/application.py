@@ -1,7 +1,7 @@
 """The WSGI application, which routes to SOAP ports, the console and the probes."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from threading import Event
 from wsgiref.types import WSGIApplication
@@ -30,15 +30,12 @@ from quartermaster.server.soap.wsdl import wsdl_at
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.accounts.rate_limits import RateLimiter
 from quartermaster.services.accounts.signing_keys import site_certificates
+from quartermaster.services.admin.clock import system_clock
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.site import Site
 from quartermaster.wire.documents import SCHEMAS
 
 _XML = "text/xml"
-
-
-def system_clock() -> datetime:
-    return datetime.now(UTC)
 
 
 def create_application(

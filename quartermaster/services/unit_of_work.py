@@ -56,7 +56,7 @@ class UnitOfWork:
             self._stack.enter_context(cached.lock)
             ledger = self.ledgers[pool.name] = cached.catch_up(pool, version, self.records)
             ledger.limit(effort)
-            expired = self.records.entries.expire(pool.name, self.now)
+            expired = self.records.entries.expire(pool.name, self.records.clock.confirmed(self.now))
             trial = self._stack.enter_context(ledger.trial())
             self._open[pool.name] = _OpenLedger(cached, trial, expired)
             for id in expired:

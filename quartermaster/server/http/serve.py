@@ -7,7 +7,7 @@ import logging
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
 from threading import Event
@@ -19,17 +19,18 @@ from gunicorn.app.base import BaseApplication
 
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.log_events import LogEvent
-from quartermaster.server.application import create_application, system_clock
+from quartermaster.server.application import create_application
 from quartermaster.server.http.proxies import TrustedProxies
 from quartermaster.server.http.tls import Tls, server_context
 from quartermaster.server.http.worker import CONNECTIONS, THREADS, Worker
 from quartermaster.server.monitoring.logs import configure_logs
 from quartermaster.server.monitoring.metrics import Metrics, shared_by_workers
 from quartermaster.server.tasks.outbox_sender import start_outbox_sender
-from quartermaster.server.tasks.periodic import TaskRunner, site_tasks
+from quartermaster.server.tasks.periodic import PeriodicTask, TaskRunner, site_tasks
+from quartermaster.server.tasks.timekeeper import start_timekeeper
 from quartermaster.services.accounts.rate_limits import RateLimiter, shared_rate_limiter
+from quartermaster.services.admin.clock import GuardedSite
 from quartermaster.services.capacity.pools import list_pools, read_settings
-from quartermaster.services.site import Site
 
 log = logging.getLogger(__name__)
 
@@ -63,7 +64,7 @@ def serve(
     proxies = TrustedProxies(trusted_proxies)
     tls_settings = _tls_settings(tls) if tls else {}
     # Migrate once, and let a bad database be an error here instead of a crash in each worker.
-    site = Site.open(database_url)
+    site = GuardedSite.open(database_url)
     is_empty = not (list_pools(site) or read_settings(site).brokering.peers)
     # No connection may cross a fork. A worker makes its own, and so can start during an outage.
     site.close()
@@ -100,16 +101,21 @@ def serve(
 
 @contextmanager
 def _worker_lifespan(
-    site: Site,
+    site: GuardedSite,
     public_url: str | None,
     proxies: TrustedProxies,
     metrics: Metrics,
     rates: RateLimiter,
     stopping: Event,
 ) -> Iterator[WSGIApplication]:
+    def roster(_: object) -> Iterable[PeriodicTask]:
+        # A process whose clock has jumped runs no task, and keeps no other process from one.
+        return () if site.guard.jump() else site_tasks(site)
+
     threads = [
-        start_outbox_sender(site, system_clock, stopping),
-        TaskRunner(site, system_clock, metrics).start(site_tasks, stopping),
+        start_timekeeper(site, stopping),
+        start_outbox_sender(site, site.confirmed_time, stopping),
+        TaskRunner(site, site.confirmed_time, metrics).start(roster, stopping),
     ]
     application = create_application(
         site, public_url=public_url, metrics=metrics, stopping=stopping, rates=rates

@@ -113,7 +113,8 @@ class Authenticator:
         digest, until = verify(certificate)
         with self._site.writing() as records:
             request = f"{account.name} {digest}"
-            if not records.keys.is_first_sight(request, until, now - _CLOCK_SKEW):
+            forget_before = records.clock.confirmed(now) - _CLOCK_SKEW
+            if not records.keys.is_first_sight(request, until, forget_before):
                 raise BadSignature("This signed request is a replay. Sign each request anew.")
             records.commit()
         return self._admit(account, settings)

@@ -5,6 +5,7 @@ import secrets
 from datetime import datetime, timedelta
 
 from quartermaster.model.accounts import Account
+from quartermaster.model.time.clocks import TOLERANCE
 from quartermaster.services.site import Site
 from quartermaster.store.accounts.accounts import StoredLogin
 from quartermaster.store.accounts.sessions import Purpose, Session
@@ -24,7 +25,7 @@ def issue(site: Site, account: Account, purpose: Purpose, now: datetime) -> str:
             records.sessions.remove_all(account.name, purpose)
         mark = _password_mark(records.accounts.login(account.name, now))
         session = Session(_digest(secret), purpose, account.name, mark, now + _LIFETIME[purpose])
-        records.sessions.add(session, now)
+        records.sessions.add(session, records.clock.confirmed(now))
         records.audit.add(account.name, f"console.{purpose}", account.name, at=now)
         records.commit()
     return secret
@@ -37,6 +38,9 @@ def holder(site: Site, secret: str, purpose: Purpose, now: datetime) -> Account 
         if session is None or records.settings.get().require_signatures:
             return None
         login = records.accounts.login(session.account, now)
+    if session.expires_at > now + _LIFETIME[purpose] + TOLERANCE:
+        # Issued by a clock that was ahead.
+        return None
     is_good = (
         login and not login.account.disabled and _password_mark(login) == session.password_mark
     )

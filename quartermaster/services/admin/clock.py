@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -47,6 +47,12 @@ class GuardedSite(Site):
         super().check()
         self._jump_ahead()
 
+    def reading(self) -> AbstractContextManager[Repositories]:
+        # A server that may not write would also call live agreements ended, or ended ones live.
+        if (jump := self.guard.last_jump) and not jump.may_book:
+            self._jump_ahead()
+        return super().reading()
+
     @contextmanager
     def writing(self) -> Iterator[Repositories]:
         jump = self._jump_ahead()
@@ -82,6 +88,10 @@ class ClockGuard:
         self._site, self._clock = site, clock
         self._known: _Result | None = None
 
+    @property
+    def last_jump(self) -> ClockJump | None:
+        return self._known.jump if self._known else None
+
     def jump(self, max_age: float = _AGREED_SECONDS) -> ClockJump | None:
         """Return how the clock disagrees, if it does. Call it outside any write transaction."""
         known, now, monotonic = self._known, self._clock(), time.monotonic()
@@ -92,7 +102,7 @@ class ClockGuard:
             if is_steady and 0 <= age < (_JUMPED_SECONDS if known.jump else max_age):
                 return known.jump
         jump = self._compare(has_agreed=known is not None and known.jump is None)
-        if jump and not (known and known.jump):
+        if jump and not self.last_jump:
             log.warning(LogEvent("clock_jumped", shown=jump.shown, site_time=jump.site_time))
         self._known = _Result(jump, now, monotonic)
         return jump

@@ -44,6 +44,7 @@ def _delete_all(site: Site, old: OldRows) -> int:
 
 def _delete_some(site: Site, old: OldRows, keys: list[Key]) -> int | None:
     with site.writing() as records:
+        records.clock.check()
         began = time.monotonic()
         count = records.retention.delete(old, keys)
         records.commit()

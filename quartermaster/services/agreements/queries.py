@@ -7,6 +7,7 @@ from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Agreement, State, Summary, Version
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import ResourceUnknown
+from quartermaster.model.time.clocks import TOLERANCE
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
@@ -20,6 +21,9 @@ def own_agreement(records: Repositories, caller: Account, key: str, now: datetim
     """Return the caller's agreement. Someone else's looks like one that does not exist."""
     agreement = _stored(records, key, now)
     reachable = agreement.tenant == caller.name or caller.role is Role.OPERATOR
+    if reachable and agreement.created_at <= records.clock.confirmed(now) + TOLERANCE:
+        # After a jump, what was agreed before it would be changed and settled at the wrong time.
+        records.clock.check()
     lapsed = agreement.termination_time is not None and agreement.termination_time <= now
     if not reachable or agreement.state is State.DESTROYED or lapsed:
         raise no_such_agreement()

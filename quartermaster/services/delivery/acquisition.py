@@ -56,6 +56,8 @@ def _adjust(
 ) -> Delivery:
     with site.transaction(now, tenant_to_lock(site, caller, key, now)) as work:
         records = work.records
+        # The step spends every allowance in the pool up to now.
+        records.clock.check()
         records.pools.lock(own_agreement(records, caller, key, now).pools)
         check_unanswered(records)
         # Read again, since it may have been degraded before the pools were locked.

@@ -47,6 +47,7 @@ def pool_turn(site: Site, pool: str) -> Iterator[Repositories]:
     """Run one of many transactions under a pool's lock, commit it, and let others have a turn."""
     with site.writing() as records:
         began = time.monotonic()
+        records.clock.check()
         records.pools.lock([pool])
         yield records
         records.commit()

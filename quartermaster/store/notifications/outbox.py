@@ -2,7 +2,7 @@
 
 import secrets
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 import sqlalchemy as sa
@@ -38,10 +38,13 @@ notices = sa.Table(
     sqlite_autoincrement=True,
 )
 
-_DECISIONS = select(outbox).where(outbox.c.due_at <= bindparam("now"))
+# Further off than any retry, so set by a clock that was ahead.
+_TOO_FAR = timedelta(hours=2)
+_NOW, _FAR = bindparam("now"), bindparam("far")
+_DECISIONS = select(outbox).where((outbox.c.due_at <= _NOW) | (outbox.c.due_at > _FAR))
 _OLDEST = select(func.min(notices.c.id)).where(notices.c.subscription == subscriptions.c.key)
 _HEADS = select(_OLDEST.correlate(subscriptions).scalar_subquery()).select_from(subscriptions)
-_DUE_NOTICES = select(notices).where(notices.c.due_at <= bindparam("now"))
+_DUE_NOTICES = select(notices).where((notices.c.due_at <= _NOW) | (notices.c.due_at > _FAR))
 _NOTICES = _DUE_NOTICES.where(notices.c.id.in_(_HEADS))
 _NEXT_NOTICE = _DUE_NOTICES.where(
     notices.c.id.in_(_HEADS.where(subscriptions.c.key == bindparam("of")))
@@ -73,12 +76,12 @@ class OutboxRepository(Repository):
         rows = [
             row
             for query in (_DECISIONS, _NOTICES)
-            for row in self._connection.execute(query, {"now": now})
+            for row in self._connection.execute(query, _times(now))
         ]
         return list(map(_queued, sorted(rows, key=lambda row: row.due_at)))
 
     def due_for(self, subscription: str, now: datetime) -> OutboxMessage | None:
-        row = self._connection.execute(_NEXT_NOTICE, {"of": subscription, "now": now}).first()
+        row = self._connection.execute(_NEXT_NOTICE, {"of": subscription, **_times(now)}).first()
         return _queued(row) if row else None
 
     def owes(self, subscription: str) -> bool:
@@ -100,6 +103,10 @@ class OutboxRepository(Repository):
 
     def remove_all_for(self, subscription: str) -> None:
         self._connection.execute(notices.delete().where(notices.c.subscription == subscription))
+
+
+def _times(now: datetime) -> dict[str, datetime]:
+    return {"now": now, "far": now + _TOO_FAR}
 
 
 def _table(message: Decision | AddressedNotice) -> sa.Table:
