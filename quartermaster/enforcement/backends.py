@@ -9,6 +9,9 @@ from quartermaster.model.delivery.enforcement import (
 )
 from quartermaster.model.pools import Pool
 
+# A tenant's request waits for the answer, and a broker has a deadline.
+_LOOKUP_SECONDS = 2
+
 
 def open_backend(pool: Pool, setup: Setup) -> Backend:
     """Make the pool's back end, with no I/O. Raises InvalidSite if it cannot enforce the pool."""
@@ -29,11 +32,17 @@ def open_backend(pool: Pool, setup: Setup) -> Backend:
 
 def knows_identity(setup: Setup, identity: str) -> bool | None:
     """Whether the back end can provide for this identity. None if it cannot tell."""
-    if not isinstance(setup, SlurmSetup):
-        return None
-    from quartermaster.enforcement.slurm.backend import knows_user
+    match setup:
+        case SlurmSetup():
+            from quartermaster.enforcement.slurm.backend import knows_user
 
-    return knows_user(setup, identity)
+            return knows_user(setup, identity, _LOOKUP_SECONDS)
+        case KubernetesSetup():
+            from quartermaster.enforcement.kubernetes.backend import knows_namespace
+
+            return knows_namespace(setup, identity, _LOOKUP_SECONDS)
+        case WebhookSetup():
+            return None
 
 
 def address_of(setup: Setup) -> tuple[str, str | None]:

@@ -23,8 +23,8 @@ class Forbidden(BackendError):
 
 
 class Api:
-    def __init__(self, setup: KubernetesSetup) -> None:
-        self.setup = setup
+    def __init__(self, setup: KubernetesSetup, timeout: float = _CALL_SECONDS) -> None:
+        self.setup, self._timeout = setup, timeout
         # The calls of a pass share one connection.
         self._session = requests.Session()
         # Or a .netrc file would replace the token.
@@ -42,7 +42,7 @@ class Api:
                 json=body,
                 headers={"Authorization": f"Bearer {self._token()}"},
                 verify=self.setup.ca_file or True,
-                timeout=_CALL_SECONDS,
+                timeout=self._timeout,
                 allow_redirects=False,
             )
             answer = reply.json()

@@ -13,7 +13,7 @@ from functools import partial
 from cachetools.func import ttl_cache
 
 from quartermaster.enforcement.backend import ActualState, BackendError
-from quartermaster.enforcement.kubernetes.api import Api, Outdated
+from quartermaster.enforcement.kubernetes.api import Api, Forbidden, Outdated
 from quartermaster.enforcement.kubernetes.demand import measure, readings
 from quartermaster.enforcement.kubernetes.pods import evict
 from quartermaster.enforcement.kubernetes.quotas import (
@@ -41,6 +41,21 @@ _ATTEMPTS = 8
 _LIMITS_SECONDS = 5
 
 log = logging.getLogger(__name__)
+
+
+def knows_namespace(setup: KubernetesSetup, namespace: str, timeout: float) -> bool | None:
+    """Whether the server may write quotas in this namespace. None if Kubernetes does not say."""
+    if not _NAMESPACE.fullmatch(namespace):
+        return False
+    # Kubernetes checks the right before it finds that there is no such quota.
+    path = f"namespaces/{namespace}/resourcequotas/qm-check?dryRun=All"
+    try:
+        Api(setup, timeout).call("PUT", path, {"metadata": {"name": "qm-check"}})
+    except Forbidden:
+        return False
+    except BackendError as error:
+        return True if isinstance(error, Outdated) else None
+    return True
 
 
 class Kubernetes:

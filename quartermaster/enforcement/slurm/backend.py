@@ -23,8 +23,6 @@ _SIZERS: dict[str, type[Sizer]] = {"node": Nodes, "core": Cores}
 _PLAIN_NAME = re.compile(r"\w[\w.@-]*", re.ASCII)
 # Slurm has no open end. Such a reservation gets this long, and more when half is gone.
 _OPEN_END_SECONDS = 365 * 86400
-# A tenant's request waits for the answer, and a broker has a deadline.
-_LOOKUP_SECONDS = 2
 
 
 class Slurm:
@@ -216,7 +214,7 @@ class Slurm:
         return True
 
 
-def knows_user(setup: SlurmSetup, user: str) -> bool | None:
+def knows_user(setup: SlurmSetup, user: str, timeout: float) -> bool | None:
     """Whether Slurm would make a reservation for this user. None if it does not say."""
     if not _PLAIN_NAME.fullmatch(user):
         return False
@@ -224,7 +222,7 @@ def knows_user(setup: SlurmSetup, user: str) -> bool | None:
     # a node that does not exist gets the answer and makes nothing.
     fields = {"Users": user, "Nodes": "qm-no-such-node", "StartTime": "now", "Duration": 1}
     try:
-        Controller(setup.conf, timeout=_LOOKUP_SECONDS).create("qm-user-check", **fields)
+        Controller(setup.conf, timeout=timeout).create("qm-user-check", **fields)
     except BackendError as error:
         if "Invalid user id" in str(error):
             return False

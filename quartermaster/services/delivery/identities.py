@@ -6,7 +6,7 @@ from time import monotonic
 from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.sharing import PolicyRefused
 
-# For how many seconds each answer is kept. A user who has just been added need not wait long.
+# For how many seconds each answer is kept. One that has just been added need not wait long.
 _KEPT_SECONDS = {True: 60, None: 60, False: 2}
 
 
@@ -32,8 +32,8 @@ class Identities:
         if not unknown or not (pool := next((pool for pool in pools if pool in unknown), None)):
             return None
         return PolicyRefused(
-            f'The pool "{pool}" cannot deliver to the account "{tenant}": its cluster has no user '
-            f'"{unknown[pool]}". Ask the site\'s operator to add that user, or to name another '
+            f'The pool "{pool}" cannot deliver to the account "{tenant}": its cluster does not '
+            f'know "{unknown[pool]}". Ask the site\'s operator to set that up, or to name another '
             "under the pool's identities."
         )
 

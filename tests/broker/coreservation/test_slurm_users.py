@@ -25,7 +25,7 @@ def test_an_unknown_user_is_refused_with_the_reason_and_pays_nothing(grid):
         alice, bob = broker.client(), north.client("bob")
 
         for book in (alice.reserve, alice.bargain, bob.reserve, bob.bargain):
-            with pytest.raises(PolicyRefused, match='has no user "no-such-user"'):
+            with pytest.raises(PolicyRefused, match='does not know "no-such-user"'):
                 book([once(1)])
         assert (north.live(), north.client("broker").balance().available) == ([], 100)
 

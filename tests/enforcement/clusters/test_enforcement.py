@@ -6,16 +6,18 @@ from dataclasses import replace
 import pytest
 
 from quartermaster.client import Client
+from quartermaster.enforcement.backends import knows_identity
 from quartermaster.enforcement.reconciler import reconcile
 from quartermaster.enforcement.slurm.commands import expand_hosts
 from quartermaster.formats.site_file.site import read_site
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.sharing import PolicyRefused
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.capacity.pools import apply_pools, read_settings
 from quartermaster.services.delivery.status import deliveries, pool_health
 from tests.enforcement.clusters.allotments import SECOND, now
 from tests.support import PASSWORD
-from tests.support.parts import ALICE, HOUR, once
+from tests.support.parts import ALICE, BOB, HOUR, once
 from tests.support.processes import eventually, launched
 from tests.support.slurm import JOB_USER
 
@@ -116,6 +118,16 @@ def test_a_server_keeps_slurm_to_a_booking_from_start_to_end(slurm, apply, site_
         hers.terminate()
         eventually(lambda: slurm.reservations().keys() == {others})
         assert slurm.jobs() == {}
+
+
+def test_nothing_is_sold_for_a_namespace_that_is_not_set_up(kubernetes, apply, site, clock):
+    own, unbound = kubernetes.new_namespace(), kubernetes.new_namespace(bound=False)
+    site.identities.knows = knows_identity
+    for namespace in (unbound, "no-such-namespace"):
+        apply(KUBERNETES_SITE, cluster=kubernetes, alice=own, bob=namespace)
+        with pytest.raises(PolicyRefused, match=f'does not know "{namespace}"'):
+            create_agreement(site, BOB, Offer((once(1),)), clock.now)
+    assert knows_identity(read_settings(site).enforcement["compute"], own) is True
 
 
 def test_a_server_keeps_kubernetes_to_a_booking_from_start_to_end(kubernetes, apply, site_url):
