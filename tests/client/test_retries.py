@@ -11,6 +11,7 @@ from quartermaster.client import Client, RateLimited, Unavailable, transport
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
 from quartermaster.server.soap import headers
+from quartermaster.services.accounts import rate_limits
 from quartermaster.store.accounts.audit import audit
 from quartermaster.wire.addressing import REPEAT
 from tests.support import PASSWORD
@@ -22,6 +23,7 @@ from tests.support.threads import serving
 @pytest.fixture(autouse=True)
 def pauses(monkeypatch, clock):
     """A pause moves the clock of both sides, and takes no time."""
+    monkeypatch.setattr(rate_limits, "monotonic", lambda: clock.now.timestamp())
     pauses = []
     monkeypatch.setattr(transport, "monotonic", lambda: clock.now.timestamp())
     monkeypatch.setattr(

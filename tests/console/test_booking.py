@@ -178,7 +178,8 @@ def test_a_mistake_is_explained_on_the_viewers_clock(site, visitor):
         ("end", {"end": "2026-12-31"}, "has passed; it is 2027-01-01 01:00 here"),
         ("end", {"length": "2h"}, "not both"),
         ("start", {"start": "Monday"}, "Write it like 2040-01-02 10:00."),
-        ("start", {"start": "2026-01-04", "end": "", "length": "2h"}, "over already"),
+        ("start", {"start": "2026-01-04", "end": "", "length": "2h"}, "start has passed"),
+        ("start", {"start": "2026-01-04 09:00"}, "The start has passed"),
         ("budget", {"budget": "50 USD"}, "This site knows EUR"),
     ]:
         page = alice.post(BOOK, 422, **DAY | {"quantity": "4", **typed})

@@ -3,9 +3,10 @@ from datetime import timedelta
 import pytest
 import requests
 
+from quartermaster.model.accounts import Account
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
-from quartermaster.services.accounts import management
+from quartermaster.services.accounts import management, sessions
 from tests.support import PASSWORD
 from tests.support.settings import apply_settings
 from tests.support.threads import serving
@@ -67,6 +68,16 @@ def test_a_session_ends(visitor, site, clock, ending):
     assert is_signed_in(alice)
     ending(site, clock)
     assert not is_signed_in(alice)
+
+
+def test_sessions_and_feeds_stay_ended_when_an_account_is_enabled_again(visitor, site, clock):
+    alice, bob = visitor("alice"), visitor("bob")
+    feed = sessions.issue(site, Account("alice"), "feed", clock.now)
+    management.set_disabled(site, "alice", True)
+    for name in ("alice", "bob"):
+        management.set_disabled(site, name, False)
+    assert (is_signed_in(alice), is_signed_in(bob)) == (False, True)
+    assert sessions.holder(site, feed, "feed", clock.now) is None
 
 
 def test_behind_https_the_cookie_is_secure_and_links_keep_the_prefix(site, clock):

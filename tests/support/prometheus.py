@@ -16,10 +16,12 @@ needs_prometheus = pytest.mark.skipif(
 
 
 @contextmanager
-def prometheus(folder, target, job, every):
+def prometheus(folder, target, job, every, auth=None):
     """Yields its address. It scrapes the target's /metrics."""
     (port,), targets = free_ports(1), [{"targets": [target.removeprefix("http://")]}]
     scraping = {"job_name": job, "scrape_interval": every, "static_configs": targets}
+    if auth:
+        scraping["basic_auth"] = {"username": auth[0], "password": auth[1]}
     (folder / "prometheus.yml").write_text(json.dumps({"scrape_configs": [scraping]}))
     url = f"http://127.0.0.1:{port}"
     command = [

@@ -17,7 +17,7 @@ import pytest
 from quartermaster.services.accounts.management import add_account
 from quartermaster.services.site import Site
 from tests.support import PASSWORD
-from tests.support.monitoring import fetch, scrape
+from tests.support.monitoring import SCRAPER, fetch, scrape
 from tests.support.postgres import new_postgres
 from tests.support.processes import eventually, launched
 from tests.support.soap import Tenant, envelope, offer
@@ -143,7 +143,7 @@ def test_probes_answer_while_the_database_is_frozen_or_down():
             with ThreadPoolExecutor(12) as tenants, postgres.frozen():
                 # More than the worker runs at once.
                 waiting = [tenants.submit(Tenant(server.url).send, offer()) for _ in range(12)]
-                assert scrape(server.url)["database_up",] == 0
+                assert scrape(server.url, SCRAPER)["database_up",] == 0
                 assert statuses("livez", "readyz") == [200, 503]
                 assert not any(request.done() for request in waiting)
 

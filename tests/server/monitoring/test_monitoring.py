@@ -21,7 +21,7 @@ from quartermaster.server.ports.calls import AGREEMENT_PATH, key_in
 from quartermaster.services.capacity.maintenance import plan
 from quartermaster.services.notifications.subscriptions import subscribe
 from quartermaster.services.site import Site
-from tests.support.monitoring import fetch, scrape
+from tests.support.monitoring import SCRAPER, add_scraper, fetch, scrape
 from tests.support.negotiating import Negotiator
 from tests.support.notices import deliver_next
 from tests.support.soap import TERMINATE, Tenant, constant, interval, offer
@@ -29,6 +29,11 @@ from tests.support.threads import serving
 
 ALERTS = Path(__file__).parents[3] / "deploy" / "alerts.yml"
 COUNT = "request_duration_seconds_count"
+
+
+@pytest.fixture(autouse=True)
+def _scraper(site):
+    add_scraper(site)
 
 
 def counted(server):
@@ -70,11 +75,11 @@ def test_the_gauges_follow_the_site_and_name_no_tenant(any_site, server, alice, 
         ("holds", "storage"): 1,
         ("outbox_messages",): 0,
     }
-    found = scrape(server)
+    found = scrape(server, SCRAPER)
     assert {key: found[key] for key in expected} == expected
-    assert "alice" not in fetch(f"{server}/metrics").text
+    assert "alice" not in fetch(f"{server}/metrics", SCRAPER).text
     clock.now = start + timedelta(days=2)
-    found = scrape(server)
+    found = scrape(server, SCRAPER)
     assert found["agreements", "Observed"] == found["holds", "storage"] == 0
 
 
@@ -91,16 +96,16 @@ def test_the_outbox_counts_decisions_and_notices(any_site, server, alice, clock)
         records.outbox.add(decision, clock.now)
         records.commit()
     assert deliver_next(any_site, lambda _: False, clock.now)
-    found = scrape(server)
+    found = scrape(server, SCRAPER)
     assert [found[f"outbox_{n}",] for n in ("messages", "attempts", "age_seconds")] == [2, 1, 40]
 
 
 def test_scrapes_within_seconds_of_each_other_share_one_reading(server, alice, clock):
-    scrape(server)
+    scrape(server, SCRAPER)
     assert alice.send(offer()).address
-    assert scrape(server)["agreements", "Observed"] == 0
+    assert scrape(server, SCRAPER)["agreements", "Observed"] == 0
     clock.advance(timedelta(seconds=5))
-    assert scrape(server)["agreements", "Observed"] == 1
+    assert scrape(server, SCRAPER)["agreements", "Observed"] == 1
 
 
 def test_a_server_is_not_ready_once_a_newer_release_has_migrated(site, server):
@@ -110,7 +115,7 @@ def test_a_server_is_not_ready_once_a_newer_release_has_migrated(site, server):
         records.commit()
     ready = fetch(f"{server}/readyz")
     assert (ready.status_code, "schema 9999" in ready.text) == (503, True)
-    assert scrape(server)["database_up",] == 0
+    assert scrape(server, SCRAPER)["database_up",] == 0
     assert fetch(f"{server}/healthz").text == "ok\n"
 
 
@@ -148,7 +153,7 @@ def test_every_alert_rule_reads_a_metric_that_exists(site, clock):
     metrics = Metrics()
     metrics.request_answered("Terminate", "ok", 1)
     with serving(create_application(site, clock=clock, metrics=metrics)) as server:
-        served = set(re.findall(r"quartermaster_\w+", fetch(f"{server}/metrics").text))
+        served = set(re.findall(r"quartermaster_\w+", fetch(f"{server}/metrics", SCRAPER).text))
     used = set(re.findall(r"quartermaster_\w+", ALERTS.read_text()))
     assert used
     assert used <= served

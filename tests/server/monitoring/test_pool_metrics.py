@@ -19,7 +19,7 @@ from quartermaster.services.capacity.maintenance import plan
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.delivery.acquisition import acquire
 from quartermaster.services.delivery.bursts import update_bursts
-from tests.support.monitoring import fetch, scrape
+from tests.support.monitoring import SCRAPER, add_scraper, fetch, scrape
 from tests.support.parts import ALICE, BOB, DAY, MONDAY, once
 from tests.support.processes import eventually
 from tests.support.prometheus import needs_prometheus, prometheus, values
@@ -30,8 +30,13 @@ DEPLOY = Path(__file__).parents[3] / "deploy"
 GAUGES = "usable", "booked", "needed", "used", "short", "best_effort", "measured"
 
 
+@pytest.fixture(autouse=True)
+def _scraper(site):
+    add_scraper(site)
+
+
 def load(server):
-    found = scrape(server)
+    found = scrape(server, SCRAPER)
     return [found.get((f"pool_{name}", "compute")) for name in GAUGES]
 
 
@@ -54,9 +59,13 @@ def test_the_load_follows_bookings_maintenance_and_a_shortfall(site, server, clo
 
 def test_refused_bookings_and_acquires_are_counted_by_pool(site, server, alice, clock):
     def refused():
-        return {k[1:]: n for k, n in scrape(server).items() if k[0] == "pool_refused_total" and n}
+        return {
+            k[1:]: n
+            for k, n in scrape(server, SCRAPER).items()
+            if k[0] == "pool_refused_total" and n
+        }
 
-    assert scrape(server)["pool_refused_total", "compute", "book"] == 0
+    assert scrape(server, SCRAPER)["pool_refused_total", "compute", "book"] == 0
     assert [alice.send(offer()).code for _ in range(3)] == [None, "NoCapacity", "NoCapacity"]
     key, other, clock.now = book(site, ALICE), book(site, BOB), MONDAY
     acquire(site, BOB, other, None, 6, MONDAY)
@@ -78,10 +87,10 @@ def test_prometheus_accepts_the_dashboard_and_finds_the_pools_in_it(site, server
     meters = {"compute": PrometheusMeter(url=server, query="up")}
     apply_settings(site, replace(read_settings(site), meters=meters))
     text = (DEPLOY / "dashboard.json").read_text()
-    served = re.findall(r"^# TYPE (\w+)", fetch(f"{server}/metrics").text, re.MULTILINE)
+    served = re.findall(r"^# TYPE (\w+)", fetch(f"{server}/metrics", SCRAPER).text, re.MULTILINE)
     assert set(re.findall(r"quartermaster_\w+", text)) <= set(served)
     targets = [target for panel in json.loads(text)["panels"] for target in panel["targets"]]
-    with prometheus(tmp_path, server, "quartermaster", "1s") as url:
+    with prometheus(tmp_path, server, "quartermaster", "1s", SCRAPER) as url:
         eventually(lambda: values(url, "rate(quartermaster_pool_booked[1m])"))
         empty = [
             target["legendFormat"]

@@ -11,7 +11,7 @@ from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.server.tasks import periodic
 from quartermaster.server.tasks.periodic import PeriodicTask, TaskRunner, site_tasks
 from tests.support.enforcing import enforced
-from tests.support.monitoring import scrape
+from tests.support.monitoring import SCRAPER, add_scraper, scrape
 from tests.support.processes import eventually
 
 
@@ -107,14 +107,15 @@ def test_a_stuck_pool_delays_no_other_and_a_removed_one_is_given_up(site, runnin
 def test_an_enforced_pool_is_reconciled_and_its_health_shown(
     site, running, server, clock, tmp_path
 ):
+    add_scraper(site)
     assert not any(task.pool for task in site_tasks(site))
     with enforced(site, tmp_path) as yard:
         clock.now = yard.now + timedelta(hours=1)
-        assert scrape(server)["enforcement_problem", "compute"] == 1
+        assert scrape(server, SCRAPER)["enforcement_problem", "compute"] == 1
         clock.advance(timedelta(seconds=5))
         with running(lambda: site_tasks(site)):
             eventually(lambda: yard.health().checked_at == clock.now)
-    found = scrape(server)
+    found = scrape(server, SCRAPER)
     assert found["enforcement_problem", "compute"] == 0
     assert found["enforcement_checked_timestamp_seconds", "compute"] == clock.now.timestamp()
 

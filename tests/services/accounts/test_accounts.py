@@ -4,6 +4,7 @@ import pytest
 
 from quartermaster.model.errors import NotAuthenticated, RateLimited
 from quartermaster.model.settings import Settings
+from quartermaster.services.accounts import rate_limits
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.accounts.management import audit_log, set_disabled, set_password
 from tests.support import PASSWORD
@@ -73,7 +74,8 @@ def test_guessing_is_slowed_for_that_name_and_address_alone(sign_in, clock):
     assert sign_in("alice", PASSWORD) == ALICE
 
 
-def test_a_rate_limit_allows_a_burst_and_then_its_rate(site, sign_in, clock):
+def test_a_rate_limit_allows_a_burst_and_then_its_rate(site, sign_in, clock, monkeypatch):
+    monkeypatch.setattr(rate_limits, "monotonic", lambda: clock.now.timestamp())
     apply_settings(site, Settings(rate_limits={"alice": 2}))
     assert [sign_in("alice", PASSWORD) for _ in range(4)] == [ALICE] * 4
     with pytest.raises(RateLimited, match="2 requests a second"):
