@@ -65,7 +65,8 @@ def new() -> ResponseReturnValue:
                     return _show(earlier, "before")
                 raise
             if isinstance(outcome, Agreement):
-                return _show(outcome.key, "booked")
+                is_new = outcome.created_at >= page_context().now
+                return _show(outcome.key, "booked" if is_new else "before")
             return redirect(here(offers=outcome), 303)
     status, offers = form.status, counter_offers.shown(form)
     currency = page_context().service.settings.tariff.currency
