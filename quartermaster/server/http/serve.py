@@ -29,6 +29,7 @@ from quartermaster.server.tasks.outbox_sender import start_outbox_sender
 from quartermaster.server.tasks.periodic import PeriodicTask, TaskRunner, site_tasks
 from quartermaster.server.tasks.timekeeper import start_timekeeper
 from quartermaster.services.accounts.rate_limits import RateLimiter, shared_rate_limiter
+from quartermaster.services.accounts.signing_keys import key_file_problem
 from quartermaster.services.admin.clock import GuardedSite
 from quartermaster.services.capacity.pools import list_pools, read_settings
 
@@ -66,6 +67,7 @@ def serve(
     # Migrate once, and let a bad database be an error here instead of a crash in each worker.
     site = GuardedSite.open(database_url)
     is_empty = not (list_pools(site) or read_settings(site).brokering.peers)
+    key_problem = key_file_problem(site)
     # No connection may cross a fork. A worker makes its own, and so can start during an outage.
     site.close()
     listener = _listen(host, port)
@@ -77,6 +79,8 @@ def serve(
         log.info(LogEvent("server_started", url=url, workers=workers))
         if is_empty:
             log.warning(LogEvent("site_empty", reason=_EMPTY))
+        if key_problem:
+            log.error(LogEvent("key_file_unusable", message=key_problem))
         print(f"Quartermaster listens on {url}", flush=True)
 
     settings = {

@@ -124,7 +124,7 @@ class Probes:
 
 
 def _database_up(is_up: bool) -> Metric:
-    meaning = "Whether the database answers in time, with this release's schema."
+    meaning = "Whether the database answers in time and takes writes, with our schema."
     return GaugeMetricFamily("quartermaster_database_up", meaning, is_up)
 
 
