@@ -43,7 +43,9 @@ def _flags(
     between: Annotated[
         tuple[str, str] | None, _term("TIME TIME", "Any --duration in this window will do.")
     ] = None,
-    during: Annotated[str | None, _term("HOURS", "Only then, like 'weekdays 9-17'.")] = None,
+    during: Annotated[
+        str | None, _term("HOURS", "Only then: 'weekdays 9-17', 'last thu', or an RRULE.")
+    ] = None,
     time_zone: Annotated[
         str | None, _term("ZONE", "Like Europe/Berlin: for --during and times with no offset.")
     ] = None,
