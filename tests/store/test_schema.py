@@ -1,5 +1,5 @@
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from subprocess import PIPE, Popen
 
 import pytest
@@ -39,6 +39,11 @@ def test_a_file_that_is_no_database_is_left_as_it_is(tmp_path):
     with pytest.raises(Unavailable):
         Database(sqlite_url(tmp_path))
     assert (tmp_path / "quartermaster.db").read_text() == "not a database" * 99
+
+
+def test_only_its_owner_can_read_a_new_database(tmp_path):
+    with closing(Database(sqlite_url(tmp_path))):
+        assert {file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == {0o600}
 
 
 def test_a_running_site_notices_that_a_newer_release_has_migrated(site):

@@ -4,10 +4,13 @@ import pytest
 from sqlalchemy import select
 
 from quartermaster.model.errors import Unavailable
+from quartermaster.server.application import create_application
 from quartermaster.services.site import Site
 from quartermaster.store import write_probe
 from quartermaster.store.admin.settings import settings
+from tests.support.monitoring import fetch
 from tests.support.postgres import connect
+from tests.support.threads import serving
 
 
 @pytest.fixture(autouse=True)
@@ -37,12 +40,14 @@ def test_sqlite_fails_the_check_while_it_takes_no_writes(site, trouble, cure):
 
 
 @pytest.mark.parametrize("dialect", ["postgres"])
-def test_a_read_only_postgresql_fails_the_check(site_url):
+def test_a_server_of_a_read_only_postgresql_is_not_ready(site_url):
     with connect(site_url) as connection:
         name = connection.info.dbname
         connection.execute(f"ALTER DATABASE {name} SET default_transaction_read_only = on")
-    with Site.open(site_url) as site, pytest.raises(Unavailable, match="cannot be written"):
-        site.check()
+    with Site.open(site_url) as site, serving(create_application(site)) as server:
+        ready = fetch(f"{server}/readyz")
+        assert (ready.status_code, "cannot be written" in ready.text) == (503, True)
+        assert "quartermaster_database_up 0" in fetch(f"{server}/metrics").text
 
 
 def test_the_check_leaves_no_row_and_waits_for_no_writer(site):

@@ -7,7 +7,7 @@ import sqlite3
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc
@@ -30,6 +30,8 @@ class Sqlite:
         self.engine = create_engine(
             url, connect_args=self._arguments, pool_timeout=wait_seconds, **POOLING
         )
+        if "uri" not in url.query:
+            event.listen(self.engine, "do_connect", self._create_private)
         event.listen(self.engine, "connect", self._set_up)
         # SQLite has one writer, and waits for it by polling; threads queue here instead.
         self._write_lock = threading.Lock()
@@ -106,6 +108,11 @@ class Sqlite:
 
         with ExitStack() as stack:
             yield leads
+
+    def _create_private(self, *_: object) -> None:
+        """SQLite would let anyone read the password hashes, where the folder allows it."""
+        with suppress(OSError):
+            self._file.touch(0o600, exist_ok=False)
 
     def _set_up(self, connection: sqlite3.Connection, _record: object) -> None:
         deadline = time.monotonic() + self._wait_seconds

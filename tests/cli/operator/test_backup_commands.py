@@ -29,6 +29,16 @@ def connected(url):
     return create_engine(url, poolclass=NullPool).begin()
 
 
+def rows_of(file, tables):
+    with connected(f"sqlite:///{file}") as connection:
+        return sorted(
+            # A copy's pools get new versions.
+            repr(row | {"version": None} if table.name == "pools" else row)
+            for table, batch in batches(connection, tables)
+            for row in batch
+        )
+
+
 def test_a_backup_leaves_an_earlier_format_as_it_is(run, empty_url):
     with closing(sqlite3.connect("earlier.db")) as file:
         file.executescript(FORMAT_0010.read_text())
@@ -40,7 +50,7 @@ def test_a_backup_leaves_an_earlier_format_as_it_is(run, empty_url):
     for url in (empty_url, "sqlite:///saved.db"):
         with connected(url) as connection:
             assert schema.revision_of(connection) == "0010"
-    run("restore saved.db --data new")
-    run("restore earlier.db --data direct")
-    for command in ("export --month 2027-03", "bank balances", "user list"):
-        assert run(f"{command} --data new --json") == run(f"{command} --data direct --json") != []
+    assert rows_of("saved.db", tables) == rows_of("earlier.db", tables)
+    assert (
+        run("restore saved.db --data new --json")["rows"]["agreements"] == counts["agreements"] > 0
+    )
