@@ -6,12 +6,13 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from quartermaster.model.agreements.agreement import earliest
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import Entitlement, Policy, PolicyRefused, Quota, Sla
 from quartermaster.model.time.instants import (
     DAY,
+    HOUR,
     LAST_INSTANT,
     MICROSECOND,
     Span,
@@ -25,6 +26,17 @@ from quartermaster.store.usage.consumption import Taken, Unmet
 
 # Use rises only where something starts or grows, and calendars repeat within this after that.
 _REPEATS_WITHIN = 400 * DAY
+# Every date falls on every weekday within this, even across a century that has no leap day.
+_MEETS_WITHIN = 41 * 366 * DAY
+# The changes of level that are read to reach that far.
+_FAR_STEPS = 200_000
+_CYCLES = {
+    Recurrence.HOURLY: HOUR,
+    Recurrence.DAILY: DAY,
+    Recurrence.WEEKLY: 7 * DAY,
+    Recurrence.MONTHLY: 28 * DAY,
+    Recurrence.YEARLY: 365 * DAY,
+}
 # How long a refusal for lack of room counts as someone being short.
 _SHORT_FOR = timedelta(days=1)
 
@@ -162,7 +174,20 @@ class Rules:
         if last - first <= _REPEATS_WITHIN:
             return joined([(first, last)])
         rises = (max(to_instant(time), first) for p in (*parts, *others) for time in _rises(p))
-        return joined((rise, min(rise + _REPEATS_WITHIN, last)) for rise in rises)
+        horizon = _horizon([p for p in (*parts, *others) if to_instant(p.end) > first])
+        return joined((rise, min(rise + horizon, last)) for rise in rises)
+
+
+def _horizon(parts: Sequence[Part]) -> int:
+    """Return how long after a rise the series may first coincide, as far as can be afforded."""
+    series = [part for part in parts if part.recurrence is not Recurrence.NONE]
+    if all(_CYCLES.get(part.recurrence, _MEETS_WITHIN) <= 7 * DAY for part in series):
+        return _REPEATS_WITHIN
+    pace = sum(
+        len(p.intervals) / (_CYCLES.get(p.recurrence) or p.intervals[-1].offset // MICROSECOND)
+        for p in series
+    )
+    return min(max(int(_FAR_STEPS / pace), _REPEATS_WITHIN), _MEETS_WITHIN)
 
 
 def _rises(part: Part) -> Iterator[datetime]:

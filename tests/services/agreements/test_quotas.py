@@ -138,6 +138,15 @@ def test_field_case_17_a_quota_counts_every_occurrence(impose, book, days):
         book(once(3, 24 * 20, 24 * 20 + 1))
 
 
+def test_two_series_that_first_meet_years_later_keep_a_quota(impose, book):
+    impose(PEAK)
+    book(replace(daily(3, 9, 10), recurrence="YEARLY"))
+    book(replace(daily(3, 58, 59), recurrence="WEEKLY"))
+    # New Year's Day first falls on this weekday in 2031.
+    with pytest.raises(PolicyRefused, match="2031-01-01"):
+        book(replace(daily(3, 57, 58), recurrence="WEEKLY"))
+
+
 def test_an_endless_series_meets_a_booking_that_is_years_away(impose, book):
     impose(WEEKLY)
     book(once(10, 24 * 3000, 24 * 3000 + 5))
