@@ -38,7 +38,7 @@ def open_charge(
         escrowed=escrowed,
         pending=agreement.state is State.PENDING,
         waived=waived,
-        free_until=earlier and earlier.free_until,
+        free_until=earlier.free_until if earlier else None,
         is_binding=earlier is not None and (earlier.is_binding or earlier.is_paid),
     )
     _save(txn, agreement, _with_lifetime(txn, agreement, charge))

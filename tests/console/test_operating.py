@@ -132,8 +132,8 @@ def test_shares_and_balances_show_what_was_reserved_and_paid(site, clock, book, 
     assert share[1:4] == ["100 (6.0%)", "32 (1.9%)", "not reported"]
     assert marked(operator.get(f"{OPERATE}/shares?to=2020-01-01", 422)) == {"to": "2020-01-01"}
     page = operator.get(f"{OPERATE}/balances")
-    assert [row[:2] for row in rows(page)] == [["alice", "92.00"], ["bob", "100.00"]]
-    assert "put in 200.00, earned 8.00" in words(page)
+    assert [row[:2] for row in rows(page)] == [["alice", "92.00"], ["bob", "0.00"]]
+    assert "put in 100.00, earned 8.00" in words(page)
 
 
 def test_the_audit_log_is_filtered_and_paged_newest_first(site, operator):

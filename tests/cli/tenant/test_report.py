@@ -45,7 +45,7 @@ def bob(server):
 
 
 def book(run, quantity="2:0.95,8:0.05", more="--duration 28d"):
-    run(f"reserve --id job --pool compute --quantity {quantity} --start 2024-03-01T00:00Z {more}")
+    run(f"reserve --id job --pool compute --quantity {quantity} --start now {more}")
 
 
 def compute(report):
