@@ -14,7 +14,7 @@ from quartermaster.cli.output import print_result, utc_text
 from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.model.agreements.shortfalls import NoCapacity
-from quartermaster.model.errors import AgreementIdInUse, ApprovalRequired, InvalidRequest
+from quartermaster.model.errors import ApprovalRequired, InvalidRequest
 from quartermaster.model.sharing import PolicyRefused
 
 if TYPE_CHECKING:
@@ -72,12 +72,6 @@ def reserve(
         except (NoCapacity, PolicyRefused) as refusal:
             if strategy is None:
                 refusal.add_note("Add --negotiate to pick from what the site can offer instead.")
-            raise
-        except AgreementIdInUse as refusal:
-            refusal.add_note(
-                "If this repeats a command that got no answer, that one was booked, and a new id "
-                "would book twice. Look first with `quartermaster show`."
-            )
             raise
         except ApprovalRequired as refusal:
             refusal.add_note("Add --pending to ask for that.")

@@ -53,8 +53,8 @@ def test_a_quote_shows_a_cheaper_time_after_what_was_asked(run, site, server):
     assert best_ranked(reply) == largest(reply) == cheapest(reply) == reply.proposals[0]
 
 
-def test_a_bid_shows_its_share_and_pools_the_prices(run, trading, clock):
-    span = f"--start {clock.now.isoformat()} --duration 2h"
+def test_a_bid_shows_its_share_and_pools_the_prices(run, trading):
+    span = "--start now --duration 2h"
     assert re.search(r"Share +100.0% of the auction: 4 nodes", run(f"bid compute 1 {span} --id a"))
     assert run(f"bid compute '3 EUR' {span} --json")["share"]["amount"] == 3
     assert re.search(r"Bid +1(.00)? EUR an hour\nShare +25.0%", run("show a"))

@@ -242,8 +242,7 @@ def test_a_password_need_not_be_ascii(run, site, monkeypatch):
     assert run("list --json") == []
 
 
-def test_a_repeated_negotiation_warns_against_booking_under_a_new_id(run, alice):
+def test_a_repeated_negotiation_gets_the_first_agreement(run, alice):
     line = "reserve --id job --pool compute --quantity 2 --start 2040-01-02T09:00Z --duration 1h"
-    run(f"{line} --pick 1")
-    assert "a new id would book twice" in run(f"{line} --pick 1", status=2)
+    assert run(f"{line} --pick 1") == run(f"{line} --pick 1")
     assert len(run("list --json")) == 1

@@ -117,7 +117,7 @@ def test_entitlements_show_what_is_used_and_left(run, site, clock):
         for pool, policy in (("compute", Policy.EXTENSIBLE), ("storage", Policy.NO_LIMIT))
     )
     apply_settings(site, replace(PRICED, sharing=Sharing(quotas=PRICED.sharing.quotas, slas=slas)))
-    run(f"reserve {TERMS} --start {clock.now.isoformat()}")
+    run(f"reserve {TERMS} --start now")
     clock.advance(timedelta(hours=2))
     rows = [line.split()[-3:] for line in run("entitlements").splitlines() if '"alice"' in line]
     assert rows == [["6", "4", "2"], ["100", "8", "92"], ["2", "4", "0"], ["-", "0", "-"]]
