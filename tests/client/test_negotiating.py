@@ -87,7 +87,7 @@ def test_an_expired_answer_cannot_be_committed(client, clock):
         ({"strategy": earliest}, (5, 7, 9)),
         ({"strategy": largest}, (5, 17, 19)),
         ({"strategy": largest, "fixed": "start"}, (4, 16, 18)),
-        ({"leeway": Leeway(latest_start=at(16))}, (4, 16, 18)),
+        ({"leeway": Leeway(latest_start=at(16))}, (5, 7, 9)),
     ],
 )
 def test_a_strategy_picks_within_the_leeway(client, options, booked):

@@ -123,10 +123,11 @@ def test_cheapest_gives_up_no_more_than_it_must():
         answer("dear", euros(9)),
         answer("unpriced", None),
         answer("later", euros(5), ChangeKind.LATER_START),
-        answer("smaller", euros(1), ChangeKind.SMALLER),
     ]
+    smaller = answer("smaller", euros(1), ChangeKind.SMALLER)
     for nth, expected in enumerate(by_merit):
-        assert cheapest(Reply(tuple(reversed(by_merit[nth:])))) == expected
+        assert cheapest(Reply((smaller, *reversed(by_merit[nth:])))) == expected
+    assert cheapest(Reply((smaller,))) is None
 
 
 def test_cheapest_never_compares_two_currencies():

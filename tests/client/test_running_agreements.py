@@ -17,6 +17,7 @@ from quartermaster.client import (
     NoCapacity,
     Penalty,
     StartDelay,
+    largest,
     verify_receipt,
 )
 from quartermaster.formats.offers import build_part
@@ -44,7 +45,8 @@ def test_every_way_to_book_takes_the_preemptible_flag(client):
     assert not client.reserve(parts).read().preemptible
     for book in (client.reserve, client.hold, client.bargain):
         assert book(parts, preemptible=True).read().preemptible
-    assert client.bargain("compute", 11, **DAY, preemptible=True).read().preemptible
+    smaller = client.bargain("compute", 11, **DAY, strategy=largest, preemptible=True)
+    assert smaller.read().preemptible
 
 
 def test_a_strategys_own_counter_keeps_the_flag_and_the_guarantees(client):

@@ -53,7 +53,7 @@ def test_a_refusal_leaves_no_file_and_no_file_is_replaced(run):
     assert "Add --negotiate" in run(f"{GET} 11", status=1)
     assert "Only a broker" in run(f"{GET} 1 --bearer", status=1)
     assert not Path("ticket.xml").exists()
-    picked = run(f"{GET} 11 --pick best --json")
+    picked = run(f"{GET} 11 --pick largest --json")
     assert "ticket.xml cannot be written: File exists" in run(f"{GET} 1", status=2)
     shown = run("ticket show ticket.xml --json")
     assert (shown["id"], shown["verified"]) == (picked["id"], False)
