@@ -40,7 +40,7 @@ notices = sa.Table(
 
 # Further off than any retry, so set by a clock that was ahead.
 _TOO_FAR = timedelta(hours=2)
-_NOW, _FAR = bindparam("now"), bindparam("far")
+_NOW, _FAR = bindparam("now", type_=UtcTime()), bindparam("far", type_=UtcTime())
 _DECISIONS = select(outbox).where((outbox.c.due_at <= _NOW) | (outbox.c.due_at > _FAR))
 _OLDEST = select(func.min(notices.c.id)).where(notices.c.subscription == subscriptions.c.key)
 _HEADS = select(_OLDEST.correlate(subscriptions).scalar_subquery()).select_from(subscriptions)
