@@ -158,7 +158,7 @@ class BrokeredRound:
         if own and agreement and (parts := local_parts(agreement)):
             # Its own parts join the slot, so that a change holds only what it adds.
             work.release(work.records.entries.owned_by(agreement.key))
-            work.book(tenant, {agreement.key: parts}, agreement.termination_time, negotiation.slot)
+            work.book_agreement(agreement, parts, negotiation.slot)
         for plan in [p for p in fitting if local_round.may_hold(p.proposal.offer)][: self._room]:
             id = plan.proposal.id
             until = earliest(plan.proposal.expires_at, local_round.expiry_of(plan.proposal.offer))

@@ -3,12 +3,15 @@
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.agreements.degradations import Cut
+from quartermaster.model.agreements.parts import Part, constant_part
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger, LedgerTrial
+from quartermaster.planner.overload.victim_selection import outside
 from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
 from quartermaster.services.delivery.identities import Identities
 from quartermaster.services.ledger_cache import CachedLedger, enter
@@ -94,6 +97,18 @@ class UnitOfWork:
             enter(self.ledgers[entry.part.placed_in], entry)
             self._open[entry.part.placed_in].changed.append(entry.id)
         self.records.entries.add(entries, until)
+
+    def book_agreement(
+        self, agreement: Agreement, parts: Sequence[Part], slot: str | None = None
+    ) -> None:
+        """Take capacity for an agreement's parts up to its expiration, where its price ends too."""
+        if expiration := agreement.expiration_time:
+            parts = [
+                outside(part, [Cut(expiration, None, 0)])
+                or replace(constant_part(part.placed_in, 0, part.start, part.end), name=part.name)
+                for part in parts
+            ]
+        self.book(agreement.tenant, {agreement.key: parts}, agreement.termination_time, slot)
 
     def release(self, places: Iterable[EntryRef]) -> None:
         by_id = {place.id: place for place in places}

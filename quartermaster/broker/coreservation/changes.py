@@ -203,4 +203,4 @@ def _change_locally(work: UnitOfWork, old: Agreement, change: Amendment) -> None
     local_site.arranged(terms)
     work.release(holds.entries_in_slot(work, old.key))
     new = amended(work, old, {part.name for part in local_parts(old)}, change)
-    work.book(old.tenant, {new.key: local_parts(new)}, new.termination_time)
+    work.book_agreement(new, local_parts(new))

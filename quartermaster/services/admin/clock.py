@@ -162,7 +162,7 @@ def _restore_expired(work: UnitOfWork, until: datetime) -> None:
         agreement = records.agreements.get(summary.key, work.now)
         parts = [part for part in local_parts(agreement) if part.pool in work.ledgers]
         if agreement and agreement.state.holds_capacity and not agreement.bid and parts:
-            work.book(agreement.tenant, {agreement.key: parts}, end)
+            work.book_agreement(agreement, parts)
             restored.update(part.placed_in for part in parts)
     for pool in sorted(restored):
         resolve_overload(work, pool, "The site sold this capacity twice while its clock was wrong.")

@@ -50,7 +50,7 @@ def amend(
     short_life = old.termination_time if old.termination_time != old.last_moment else None
     new = replace(new, termination_time=earliest(short_life, new.last_moment))
     work.records.agreements.supersede(old, new)
-    work.book(caller.name, {key: new.parts}, new.termination_time)
+    work.book_agreement(new, new.parts)
     payments.charge(work, new, old)
     work.records.degradations.clear(key, work.now)
     notify(work.records, new, Event.TERMS_CHANGED, f"Version {new.version}.", work.now)

@@ -26,7 +26,7 @@ def conclude_agreement(
     """Store a new agreement and book the parts in `booked`, which must fit the locked pools."""
     work.records.agreements.add(agreement, offer, acceptance)
     if booked:
-        work.book(agreement.tenant, {agreement.key: booked}, agreement.termination_time)
+        work.book_agreement(agreement, booked)
     displace(work, displaced)
     if is_charged:
         payments.charge(work, agreement)

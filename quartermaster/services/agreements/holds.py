@@ -130,6 +130,8 @@ def difference(sent: Offer, held: Offer) -> str | None:
     if sent.choices or sent_parts.keys() != {part.name for part in held.parts}:
         return "its list of parts"
     for part in held.parts:
+        # A client that does not know the attribute leaves it out. What was held is booked anyway.
+        sent_parts[part.name] = replace(sent_parts[part.name], partial_first=part.partial_first)
         for term in Term:
             if part.term(term) != sent_parts[part.name].term(term):
                 return f'the {term} term of part "{part.name}"'

@@ -285,8 +285,7 @@ class Round:
             if len(own) != len(agreement.parts):
                 raise no_such_agreement()
             work.release(own)
-            parts = {agreement.key: agreement.parts}
-            work.book(self._tenant, parts, agreement.termination_time, negotiation.slot)
+            work.book_agreement(agreement, agreement.parts, negotiation.slot)
         for until in {offer.expires_at for offer in offers}:
             held = {
                 hold_name(negotiation, offer.id): offer.offer.parts

@@ -79,7 +79,7 @@ def _move(work: UnitOfWork, old: Agreement, place: EntryRef, part: Part) -> Agre
     parts = tuple(part if each.name == part.name else each for each in old.parts)
     new = replace(old, parts=parts, version=old.version + 1, changed_at=work.now)
     work.release([place])
-    work.book(old.tenant, {old.key: [part]}, old.termination_time)
+    work.book_agreement(old, [part])
     work.records.agreements.supersede(old, new)
     return new
 

@@ -39,6 +39,15 @@ def test_a_renewal_stops_at_the_end_or_the_expiration_time(book, site, clock, as
     assert granted == (expiration or MONDAY + 17 * HOUR)
 
 
+@pytest.mark.parametrize(("hour", "left"), [(5, [10]), (11, [10, 4, 10])])
+def test_nothing_is_held_past_the_expiration_time(book, talks, free, hour, left):
+    key = book(once(6), expiration_time=MONDAY + hour * HOUR).key
+    assert free() == left
+    book(once(10, 11, 17), by=BOB)
+    longer = talks(agreement=key).ask(once(6), expiration_time=MONDAY + DAY)
+    assert all(answer.refusal.code == "NoCapacity" for answer in longer)
+
+
 def test_a_slow_clock_cannot_renew_capacity_that_was_sold_again(book, site, clock):
     held, slow = book(once(10), initial_termination=MINUTE), clock.now
     clock.advance(MINUTE)
