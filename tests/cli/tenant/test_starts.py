@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from quartermaster.client import AgreementIdInUse, Client
+from quartermaster.client import AgreementIdInUse, Client, operations
 from quartermaster.formats import offers
 from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.services.capacity.pools import apply_pools
@@ -51,6 +51,22 @@ def test_hours_that_are_under_way_count_from_the_start(run, client, clock):
     run("change now --quantity 5")
     found = client.availability("compute", eleven, eleven + 8 * HOUR)
     assert [(each.start.hour, each.free) for each in found] == [(11, 5), (13, 1), (17, 10)]
+
+
+def test_a_client_that_drops_partial_first_can_change_such_a_series(
+    run, client, clock, monkeypatch
+):
+    clock.now = eleven = datetime(2040, 1, 2, 11, tzinfo=UTC)
+    run(f"reserve {FOUR} --during 'weekdays 9-17' --duration 2d --id job")
+    write_create = operations.write_create
+
+    def without_it(offer, **more):
+        parts = tuple(replace(part, partial_first=False) for part in offer.parts)
+        return write_create(replace(offer, parts=parts), **more)
+
+    monkeypatch.setattr(operations, "write_create", without_it)
+    run("change job --quantity 5")
+    assert [each.free for each in client.availability("compute", eleven, eleven + HOUR)] == [5]
 
 
 @pytest.mark.parametrize("start", ["", "--start now", "--negotiate"])
