@@ -9,6 +9,9 @@ from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.limits import check_identifier
 
+# Just above the highest that the Bitbrains traces show (docs/benchmarks.md).
+_DEFAULT_CORRELATION = 0.5
+
 
 @dataclass(frozen=True)
 class Dimension:
@@ -25,8 +28,8 @@ class Pool:
     units: str
     assurance: float = 0.99
     # The probability that all demands sit at the same quantile; otherwise they are independent.
-    # The default is just above the highest that the Bitbrains traces show (docs/benchmarks.md).
-    correlation: float = 0.5
+    # With None, the pool calibrates: it plans its measured parts by what they used together.
+    correlation: float | None = None
     description: str = ""
     # Such as "server", "storage", "vlan", "firewall" or "load-balancer".
     kind: str = ""
@@ -51,13 +54,22 @@ class Pool:
             "kind, attributes and dimensions must be short lines of text": is_text,
             "no constraint may be negative, nor a min above a max": self.constraints.are_possible(),
             "assurance must be above 0 and at most 1 (write 99% as 0.99)": 0 < self.assurance <= 1,
-            "correlation must be from 0 to 1": 0 <= self.correlation <= 1,
+            "correlation must be from 0 to 1": 0 <= self.declared_correlation <= 1,
             "grace must be from 0s to 12h": timedelta(0) <= self.grace <= timedelta(hours=12),
             "description must be plain text": "".join(self.description.split()).isprintable(),
         }
         for rule, holds in rules.items():
             if not holds:
                 raise InvalidSite(f'Pool "{self.name}": {rule}.')
+
+    @property
+    def calibrates(self) -> bool:
+        return self.correlation is None
+
+    @property
+    def declared_correlation(self) -> float:
+        """The correlation of the parts that count as declared, which other programs are told."""
+        return _DEFAULT_CORRELATION if self.correlation is None else self.correlation
 
 
 def _is_label(text: str) -> bool:

@@ -78,14 +78,14 @@ def same_quantile_sum(demands):
 
 def total(pool, levels):
     """The sum of `levels`, each a (tenant, group, quantity)."""
-    if 0 < (share := exact(pool.correlation)) < 1:
+    if 0 < (share := exact(pool.declared_correlation)) < 1:
         cases = ((1 - share, 0), (share, 1))
         totals = ((weight, total(replace(pool, correlation=c), levels)) for weight, c in cases)
         return _collected((v, weight * p) for weight, points in totals for v, p in points)
     together = defaultdict(list)
     for index, (tenant, group, quantity) in enumerate(levels):
         key = index if group is None else (tenant, group)
-        together["all" if pool.correlation == 1 else key].append(quantity)
+        together["all" if pool.declared_correlation == 1 else key].append(quantity)
     return _independent_total(pool, tuple(sorted(map(tuple, together.values()), key=len)))
 
 

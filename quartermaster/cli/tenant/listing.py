@@ -38,7 +38,7 @@ def pools(
             pool.name,
             f"{format_amount(pool.capacity)} {pool.units}",
             format_amount(pool.assurance),
-            format_amount(pool.correlation),
+            "calibrates" if pool.calibrates else format_amount(pool.declared_correlation),
             pool.description,
             pool_details(pool),
             *([auction_text(auctions.get(pool.name))] if auctions else []),

@@ -46,7 +46,7 @@ def fact(field: str, value: object) -> str:
 def _service(pool: Pool, service: str, domain: str, address: str | None) -> Iterator[Entity]:
     fields = POOL_FACTS.dump_python(pool, mode="json", exclude_defaults=True)
     # Defaults may differ between releases, and these two are the promise.
-    fields |= {"assurance": pool.assurance, "correlation": pool.correlation}
+    fields |= {"assurance": pool.assurance, "correlation": pool.declared_correlation}
     facts = [fact(field, value) for field, value in fields.items()]
     gigabytes = ratio(pool.units, "GB")
     endpoint = address and f"{service}:endpoint"

@@ -55,7 +55,7 @@ class ConstraintsSection(Section):
 
 class PoolSection(DimensionSection):
     assurance: float = Pool.assurance
-    correlation: float = Pool.correlation
+    correlation: float | None = Pool.correlation
     description: str = Pool.description
     kind: str = Pool.kind
     attributes: dict[str, Attribute] = Field(default={})

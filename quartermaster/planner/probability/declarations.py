@@ -38,7 +38,7 @@ def declared_in(versions: Sequence[Version], name: str, pool: Pool, instants: In
 
 def declared_by(part: Part, pool: Pool, instants: Ints) -> Declared:
     """Return what the part declared for each of the ascending instants."""
-    risk = Scale(pool.capacity, pool.assurance, pool.correlation).risk
+    risk = Scale(pool.capacity, pool.assurance, pool.declared_correlation).risk
     marks = np.zeros((len(instants), 3))
     # One more row, for the idle level.
     table = np.zeros((len(part.intervals) + 1, 3))

@@ -34,7 +34,7 @@ class Register:
         self._pool, self._dimension = pool, dimension
         size = pool.dimensions[dimension] if dimension else Dimension(pool.capacity, pool.units)
         self.units = size.units
-        self.scale = Scale(size.capacity, pool.assurance, pool.correlation)
+        self.scale = Scale(size.capacity, pool.assurance, pool.declared_correlation)
         self.cache = SumCache(self.scale, salt, fetch)
         self._lanes: dict[LaneKey, Node] = {}
         self._serials = count()

@@ -169,7 +169,7 @@ def _is_tighter(before: Pool, after: Pool) -> bool:
     return (
         any(new < old for old, new in sizes)
         or after.assurance > before.assurance
-        or after.correlation != before.correlation
+        or after.declared_correlation != before.declared_correlation
     )
 
 

@@ -41,8 +41,9 @@ def write_template(pool: Pool, now: datetime, tag: str = _TEMPLATE) -> Element:
 
 
 def _add_facts(facts: Element, pool: Pool) -> None:
-    for field in ("name", "capacity", "units", "assurance", "correlation"):
+    for field in ("name", "capacity", "units", "assurance"):
         add(facts, QM(field), getattr(pool, field))
+    add(facts, QM("correlation"), pool.declared_correlation)
     add(facts, QM("description"), " ".join(pool.description.split()))
     if pool.kind:
         add(facts, QM("kind"), pool.kind)
