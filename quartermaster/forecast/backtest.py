@@ -1,4 +1,4 @@
-"""Replay a history through the planner, planning each day from earlier days only."""
+"""Replay a history, planning each day from earlier days as a live pool would."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from quartermaster.forecast.dependence import Fit, fit
-from quartermaster.forecast.fleets import fleet_of, with_samples
-from quartermaster.forecast.history import History
-from quartermaster.forecast.sizing import capacity_needed
+from quartermaster.forecast.calibration import MEMORY, days_needed, forecast_need, need_at
+from quartermaster.forecast.declared import declared_need, pool_with
+from quartermaster.forecast.history import History, best_constant, measured_days
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.instants import DAY, Ints
 from quartermaster.planner.probability.distributions import Floats
@@ -28,7 +27,17 @@ class Backtest:
     planned: Floats
     baseline: Floats
     peak_booking: Floats
-    correlation: Floats
+    # The correlation of profiles, on the days that were planned from them.
+    correlation: float
+    days: int
+    calibrated_days: int
+    # Days with less measured history before them than the assurance takes.
+    unsupported_days: int
+
+    @property
+    def hindsight(self) -> Floats:
+        """The least constant capacity that would have kept the promise, for each sample."""
+        return np.full(len(self.demand), best_constant(self.demand, self.promised))
 
     def met_by(self, capacity: Floats) -> NDArray[np.bool_]:
         # Equality is enough, whatever the order in which the floats were added.
@@ -42,36 +51,74 @@ class Backtest:
         peak = self.peak_booking.mean()
         return float(capacity.mean() / peak) if peak else None
 
+    def times_hindsight(self, capacity: Floats) -> float | None:
+        """Return mean capacity over the best constant capacity, or None if that is 0."""
+        best = self.hindsight[0]
+        return float(capacity.mean() / best) if best else None
+
 
 def run_backtest(
     history: History,
     assurance: float,
     history_days: int,
     *,
+    lead_days: int = 0,
     correlation: float | None = None,
     time_zone: str = "UTC",
     track: Callable[[Sequence[int]], Iterable[int]] = iter,
 ) -> Backtest:
-    """Run a backtest. `correlation` replaces the fitted one; `track` wraps the days' loop."""
-    sampled = with_samples(history)
-    length, first, last = history_days * DAY, int(sampled.instants[0]), int(sampled.instants[-1])
-    if last - first < length:
-        raise InvalidRequest(
-            f"The usage covers {(last - first) / DAY:.4g} days, so none is left to test after "
-            f"{history_days} days of history. Give more usage, or a smaller --history-days."
-        )
-    tested = history.between(first + length, int(history.instants[-1]) + 1)
-    starts = np.unique(tested.instants - (tested.instants - first) % DAY).tolist()
-    days = []
+    """Plan each day from the samples that ended `lead_days` before it.
+
+    Days count from the first sample. Calibration sees what a live pool remembers; profiles, the
+    baseline and peak booking see `history_days`. A `correlation` turns calibration off, as it
+    does in the site file. `track` wraps the days' loop.
+    """
+    history = history.sampled()
+    instants, totals = history.instants, history.totals()
+    length, lead = history_days * DAY, lead_days * DAY
+    first, last = int(instants[0]), int(instants[-1])
+    if last - first < length + lead:
+        raise _nothing_to_test((last - first) / DAY, history_days, lead_days)
+    pool = pool_with(assurance, correlation)
+    tested = slice(instants.searchsorted(first + length + lead), None)
+    starts = np.unique(instants[tested] - (instants[tested] - first) % DAY).tolist()
+    plans = []
+    calibrated = unsupported = 0
     for start in track(starts):
-        instants = tested.between(start, start + DAY).instants
-        past = _history_before(sampled, start, length)
-        fleet = fleet_of(past, DAY, time_zone)
-        fitted = fit(fleet, assurance) if correlation is None else Fit(correlation)
-        planned = capacity_needed(fleet, assurance, fitted, instants)
+        day, as_of = history.between(start, start + DAY).instants, start - lead
+        known = slice(*instants.searchsorted([as_of - MEMORY, as_of]))
+        past = _history_before(history, as_of, length)
+        if pool.calibrates and (
+            forecast := forecast_need(instants[known], totals[known], assurance, as_of, time_zone)
+        ):
+            planned, seen = need_at(forecast, day), instants[: known.stop]
+            calibrated += 1
+        else:
+            planned, seen = declared_need(past, pool, day, time_zone), past.instants
+        unsupported += measured_days(seen) < days_needed(assurance)
         baseline = BASELINE_MARGIN * np.quantile(past.totals(), assurance)
-        days.append(np.broadcast_arrays(planned, baseline, fleet.peak_booking, fitted.correlation))
-    return Backtest(assurance, tested.instants, tested.totals(), *np.concatenate(days, axis=1))
+        plans.append(np.broadcast_arrays(planned, baseline, past.peak_booking()))
+    planned, baselines, peak_booking = np.concatenate(plans, axis=1)
+    return Backtest(
+        promised=assurance,
+        instants=instants[tested],
+        demand=totals[tested],
+        planned=planned,
+        baseline=baselines,
+        peak_booking=peak_booking,
+        correlation=pool.declared_correlation,
+        days=len(starts),
+        calibrated_days=calibrated,
+        unsupported_days=unsupported,
+    )
+
+
+def _nothing_to_test(days: float, history_days: int, lead_days: int) -> InvalidRequest:
+    lead, option = (f" and {lead_days} of lead", " or --lead-days") if lead_days else ("", "")
+    return InvalidRequest(
+        f"The usage covers {days:.4g} days, so none is left to test after {history_days} days "
+        f"of history{lead}. Give more usage, or a smaller --history-days{option}."
+    )
 
 
 def _history_before(history: History, start: int, length: int) -> History:

@@ -11,6 +11,7 @@ from quartermaster.model.time.instants import DAY, to_time
 from quartermaster.planner.probability.distributions import Floats
 
 _SHORT = "#c0272d"
+_ENTRY_WIDTH = 145
 
 
 def chart_of(backtest: Backtest, title: str, units: str | None) -> str:
@@ -20,6 +21,7 @@ def chart_of(backtest: Backtest, title: str, units: str | None) -> str:
         "Demand (highest)": (backtest.demand, "#8fb4d9"),
         "Peak booking": (backtest.peak_booking, "#666666"),
         "Plain baseline": (backtest.baseline, "#e69f00"),
+        "Best constant": (backtest.hindsight, "#cc79a7"),
         "Planned": (backtest.planned, "#00684a"),
     }
     axis = ValueAxis.spanning(0, max(float(values.max()) for values, _ in lines.values()))
@@ -39,8 +41,8 @@ def chart_of(backtest: Backtest, title: str, units: str | None) -> str:
         shapes += drawing.tick(x_of(day), str(to_time(day).date()))
     for nth, (label, (values, colour)) in enumerate(lines.items()):
         shapes.append(drawing.line(((x, axis.y_of(y)) for x, y in points(values)), colour))
-        shapes += drawing.legend_entry(LEFT + 160 * nth, 50, label, colour)
-    last_entry = LEFT + 160 * len(lines)
+        shapes += drawing.legend_entry(LEFT + _ENTRY_WIDTH * nth, 50, label, colour)
+    last_entry = LEFT + _ENTRY_WIDTH * len(lines)
     short = points(np.where(backtest.met_by(backtest.planned), 0, backtest.demand))
     dots = [(last_entry + 10, 50.0), *((x, axis.y_of(value)) for x, value in short if value)]
     shapes += [drawing.dot(x, y, _SHORT) for x, y in dots]

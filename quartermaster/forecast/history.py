@@ -6,7 +6,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from quartermaster.model.time.instants import Ints, Span
+from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.time.instants import HOUR, Ints, Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +35,26 @@ class History:
     def totals(self) -> NDArray[np.float64]:
         totals: NDArray[np.float64] = np.nansum(self.usage, axis=1)
         return totals
+
+    def sampled(self) -> "History":
+        """Drop the rows in which no machine has a sample."""
+        rows = ~np.isnan(self.usage).all(axis=1)
+        if not rows.any():
+            raise InvalidRequest("The usage holds no sample. Give a file with numbers in it.")
+        if rows.all():
+            return self
+        return replace(self, instants=self.instants[rows], usage=self.usage[rows])
+
+    def peak_booking(self) -> float:
+        """Return the sum of each machine's highest sample."""
+        return float(np.nansum(np.fmax.reduce(self.usage, axis=0)))
+
+
+def best_constant(totals: NDArray[np.float64], assurance: float) -> float:
+    """Return the least capacity that covers the assured share of the totals."""
+    return float(np.quantile(totals, assurance, method="inverted_cdf"))
+
+
+def measured_days(instants: Ints) -> float:
+    """Count the hours that have a sample, in days."""
+    return len(np.unique(instants // HOUR)) / 24

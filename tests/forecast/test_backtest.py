@@ -5,32 +5,69 @@ import pytest
 
 from benchmarks.made_up_usage import made_up
 from quartermaster.forecast.backtest import run_backtest
-from quartermaster.forecast.dependence import fit
-from quartermaster.forecast.fleets import fleet_of
-from quartermaster.forecast.patterns import MONTH
+from quartermaster.forecast.calibration import MEMORY, days_needed, forecast_need, need_at
 from quartermaster.forecast.sizing import size_pool
 from quartermaster.formats.usage_files import read_usage
 from quartermaster.model.time.instants import DAY, HOUR
 
 
-def test_changing_later_samples_changes_no_earlier_plan():
-    history = made_up(8, 12, office_hours=2, shared_noise=0.2)
-    history.usage[: 9 * 288, 0] = np.nan
+@pytest.mark.parametrize("correlation", [None, 0.5])
+@pytest.mark.parametrize("lead", [0, 2])
+def test_a_day_is_planned_from_samples_that_ended_the_lead_before_it(lead, correlation):
+    history = made_up(4, 13 + lead, office_hours=2, shared_noise=0.2, samples_a_day=24)
+    history.usage[: 10 * 24, 0] = np.nan
     changed = replace(history, usage=history.usage.copy())
-    changed.usage[9 * 288 :] *= 5
-    before, after = (run_backtest(each, 0.99, 7).planned for each in (history, changed))
-    # The plan for the first changed day was made before it began.
-    assert np.array_equal(before[: 3 * 288], after[: 3 * 288])
-    assert (after[3 * 288 :] > before[3 * 288 :]).all()
+    changed.usage[10 * 24 :] *= 5
+    before, after = (
+        run_backtest(each, 0.99, 8, lead_days=lead, correlation=correlation)
+        for each in (history, changed)
+    )
+    assert np.array_equal(before.instants, history.instants[(8 + lead) * 24 :])
+    assert np.array_equal(before.planned[: 3 * 24], after.planned[: 3 * 24])
+    assert np.array_equal(before.baseline[: 3 * 24], after.baseline[: 3 * 24])
+    assert after.planned[3 * 24 : 4 * 24].mean() > 2 * before.planned[3 * 24 : 4 * 24].mean()
 
 
-def test_samples_older_than_the_history_days_change_no_plan():
+def test_the_plan_is_the_forecast_of_a_live_pool_whatever_the_history_days():
+    history = made_up(3, 24, office_hours=2, samples_a_day=24)
+    as_of, zone = int(history.instants[20 * 24]), "Asia/Tokyo"
+    known = history.between(as_of - MEMORY, as_of)
+    forecast = forecast_need(known.instants, known.totals(), 0.95, as_of, zone)
+    result = run_backtest(history, 0.95, 14, lead_days=3, time_zone=zone)
+    assert np.array_equal(result.planned[-24:], need_at(forecast, history.instants[-24:]))
+
+
+def test_until_it_can_calibrate_a_pool_plans_as_at_the_default_correlation():
+    history = made_up(8, 16, samples_a_day=24)
+    live, fixed = (run_backtest(history, 0.99, 2, correlation=c) for c in (None, 0.5))
+    declared = (live.days - live.calibrated_days) * 24
+    assert fixed.calibrated_days == 0 < live.calibrated_days < live.days == 14
+    assert np.array_equal(live.planned[:declared], fixed.planned[:declared])
+    assert live.planned[declared] != fixed.planned[declared]
+
+
+def test_samples_older_than_the_history_days_change_no_profile():
     history = made_up(8, 10)
     changed = replace(history, usage=history.usage.copy())
     changed.usage[:288] *= 5
-    before, after = (run_backtest(each, 0.99, 7).planned for each in (history, changed))
+    before, after = (run_backtest(h, 0.99, 7, correlation=0.5).planned for h in (history, changed))
     assert before[0] < after[0]
     assert np.array_equal(before[288:], after[288:])
+
+
+def test_the_best_constant_is_the_least_that_keeps_the_promise_on_the_tested_days():
+    history = made_up(1, 3, samples_a_day=100)
+    history.usage[:, 0] = np.arange(300, 0, -1)
+    result = run_backtest(history, 0.95, 2)
+    assert set(result.hindsight) == {95}
+    assert result.kept_by(result.hindsight) == 0.95
+    assert result.times_hindsight(result.peak_booking) == 300 / 95
+
+
+def test_days_with_too_little_history_before_them_are_counted():
+    needed = days_needed(0.99)
+    result = run_backtest(made_up(2, needed + 2, samples_a_day=24), 0.99, needed - 3)
+    assert (result.unsupported_days, result.days) == (3, 5)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +99,7 @@ def test_a_fixed_correlation_of_one_plans_the_sum_of_the_quantiles():
     assert [set(plan) for plan in plans] == [{6}, {24}]
 
 
-def test_newcomers_count_in_full_from_their_second_day():
+def test_newcomers_count_from_their_second_day():
     history = made_up(20, 17)
     history.usage[: 14 * 288, 10:] = np.nan
     result = run_backtest(history, 0.99, 14)
@@ -84,13 +121,17 @@ def test_an_idle_pool_needs_nothing():
     history = made_up(2, 3)
     result = run_backtest(replace(history, usage=history.usage * 0), 0.99, 2)
     assert (result.planned.max(), result.kept_by(result.planned)) == (0, 1)
-    assert result.share_of_peak(result.planned) is None
+    assert result.share_of_peak(result.planned) is result.times_hindsight(result.planned) is None
 
 
-def test_machines_that_move_together_get_a_higher_correlation():
-    fleets = (fleet_of(made_up(50, shared_noise=noise), MONTH, "UTC") for noise in (0, 0.4))
-    apart, together = (fit(fleet, 0.99).correlation for fleet in fleets)
-    assert apart < 0.15 < 0.4 < together
+@pytest.mark.parametrize("days", [3, 28, 120])
+def test_a_size_keeps_its_promise_on_a_history_whose_demand_fell(days):
+    history = made_up(5, days, samples_a_day=24)
+    history.usage[days * 8 :] /= 10
+    sizing = size_pool(history, 0.99)
+    for size in (sizing.asked, sizing.one_more_nine):
+        assert np.mean(history.totals() <= size.capacity) >= size.assurance
+        assert size.calibrated == (days > 3)
 
 
 @pytest.mark.parametrize("shape", [{"machines": 1}, {"machines": 30, "growth": 0.3}])
@@ -119,11 +160,5 @@ def test_machines_patterns_that_cancel_in_the_total_do_not_shape_the_plan():
     by_day = history.instants // HOUR % 24 < 12
     noise = history.usage[:, 0]
     usage = np.column_stack([np.where(by_day, 9, 0), np.where(by_day, 0, 9) + noise])
-    assert np.ptp(run_backtest(replace(history, usage=usage), 0.99, 14).planned[:288]) == 0
-
-
-def test_a_history_too_short_for_the_assurance_gets_the_larger_margin():
-    history = made_up(1, 15)
-    steady = replace(history, usage=np.full_like(history.usage, 100))
-    plans = [run_backtest(steady, assurance, 14).planned[0] for assurance in (0.99, 0.999)]
-    assert plans == pytest.approx([102, 105])
+    result = run_backtest(replace(history, usage=usage), 0.99, 14, correlation=0.5)
+    assert np.ptp(result.planned[:288]) == 0

@@ -28,10 +28,14 @@ def backtest(
     usage: UsageFiles,
     assurance: Assurance = "0.99",
     history_days: Annotated[
-        int, Option(min=1, max=3660, help="Plan each day from this many days before it.")
+        int, Option(min=1, max=3660, help="Test only after this many days of history.")
     ] = 14,
+    lead_days: Annotated[
+        int,
+        Option(min=0, max=3660, help="Plan each day from data that ended this many days before."),
+    ] = 0,
     correlation: Annotated[
-        float | None, Option(help="Try this value, from 0 to 1, in place of a daily fit.")
+        float | None, Option(help="Fix it, from 0 to 1, in place of calibration.")
     ] = None,
     series: Annotated[
         Path | None, Option(metavar="OUT.csv", help="Write time,planned,demand for each sample.")
@@ -56,6 +60,7 @@ def backtest(
         history,
         promised,
         history_days,
+        lead_days=lead_days,
         correlation=correlation,
         time_zone=reader.time_zone or "UTC",
         track=_with_progress,
@@ -67,34 +72,45 @@ def backtest(
     if chart:
         write_result(chart, chart_of(result, f"{verdict}: {usage[0].name}", history.units))
     if as_json:
-        print_json(figures | {"history_days": history_days, "units": history.units})
+        asked = {"history_days": history_days, "lead_days": lead_days}
+        print_json(figures | asked | {"units": history.units})
         return
     broken = "" if figures["kept"] >= promised else " The promise was broken."
     typer.echo(f"{verdict} of {figures['samples']:,} samples.{broken}\n")
     rows = {
         "Planner": figures,
+        "Best constant": figures["hindsight"],
         "Plain baseline": figures["baseline"],
         "Peak booking": figures["peak_booking"],
     }
     print_table(
-        ["Method", "Kept", "Mean capacity", "Of peak booking"],
+        ["Method", "Kept", "Mean capacity", "Of best constant", "Of peak booking"],
         (
             [
                 name,
                 _percent(row["kept"]),
                 _amount(row["capacity"], history.units),
+                _share(row["times_hindsight"]),
                 _share(row["share_of_peak"]),
             ]
             for name, row in rows.items()
         ),
     )
     typer.echo(
-        f"\nThe plain baseline is the {100 * promised:.12g}% quantile of the past total, "
+        "\nThe best constant is the least capacity that kept the promise, in hindsight.\n"
+        f"The plain baseline is the {100 * promised:.12g}% quantile of the past total, "
         f"plus {BASELINE_MARGIN - 1:.0%}."
     )
-    if correlation is None:
+    if correlation is None and (declared := result.days - result.calibrated_days):
         typer.echo(
-            "The fitted correlation ran from {min:g} to {max:g}.".format(**figures["correlation"])
+            f"Too little was measured to calibrate on {_of_days(declared, result.days)}, "
+            f"so the plan there rests on the profiles at a correlation of {result.correlation:g}."
+        )
+    if result.unsupported_days:
+        typer.echo(
+            f"The history is too short to support {100 * promised:.12g}% on "
+            f"{_of_days(result.unsupported_days, result.days)}: that takes "
+            f"{figures['days_needed']:,} days with a sample in each hour."
         )
 
 
@@ -115,40 +131,44 @@ def size(
     peak, units = sizing.peak_booking, history.units
     extra = better.capacity - asked.capacity
     if as_json:
-        nine = asdict(better) | {"extra_capacity": extra}
+        # The margin is inside the capacity, so none of it must be left unbooked.
+        own, nine = (asdict(each) | {"spare": 0.0} for each in (asked, better))
         print_json(
-            asdict(asked)
-            | {"one_more_nine": nine, "peak_booking": peak, "days": sizing.days, "units": units}
+            own
+            | {"one_more_nine": nine | {"extra_capacity": extra}, "peak_booking": peak}
+            | {"days": sizing.days, "measured_days": sizing.measured_days, "units": units}
         )
         return
     print_table(
-        ["Assurance", "Capacity", "Of peak booking", "Correlation"],
+        ["Assurance", "Capacity", "Best constant", "Of peak booking"],
         (
             [
                 f"{100 * s.assurance:.12g}%",
                 _amount(s.capacity, units),
+                _amount(s.hindsight, units),
                 _share(s.capacity / peak if peak else None),
-                f"{s.correlation:g}",
             ]
             for s in (asked, better)
         ),
     )
     typer.echo(
         f"\nOne more nine costs {_amount(extra, units)}. Peak booking needs {_amount(peak, units)}."
+        "\nThe best constant is the least capacity that was enough in the history, in hindsight."
     )
+    if not asked.calibrated:
+        typer.echo(
+            "Too little was measured to calibrate, so the capacity rests on the profiles at a "
+            f"correlation of {asked.correlation:g}."
+        )
     if thin := next((s for s in (asked, better) if not s.supported), None):
         typer.echo(
             f"The history is too short to support {100 * thin.assurance:.12g}%: that takes "
-            f"{thin.days_needed:,} days of samples, and it spans {sizing.days:.3g}."
-        )
-    if asked.spare:
-        typer.echo(
-            f"Keep {_amount(asked.spare, units)} of the capacity unbooked: "
-            "no correlation alone leaves enough margin."
+            f"{thin.days_needed:,} days with a sample in each hour, and it has "
+            f"{math.floor(sizing.measured_days * 10) / 10:g}."
         )
     typer.echo(
-        f"\nFor the site file:\ncapacity = {_amount(asked.capacity, None)}\n"
-        f"assurance = {promised}\ncorrelation = {asked.correlation:g}"
+        "\nLeave out the pool's correlation, so that it calibrates. For the site file:\n"
+        f"capacity = {_amount(asked.capacity, None)}\nassurance = {promised}"
     )
 
 
@@ -176,21 +196,29 @@ def _with_progress(days: Sequence[int]) -> Iterable[int]:
 
 
 def _figures(result: "Backtest") -> dict[str, Any]:
-    planner, baseline, peak_booking = (
+    from quartermaster.forecast.calibration import days_needed
+
+    planner, hindsight, baseline, peak_booking = (
         {
             "kept": result.kept_by(capacity),
             "capacity": float(capacity.mean()),
             "share_of_peak": result.share_of_peak(capacity),
+            "times_hindsight": result.times_hindsight(capacity),
         }
-        for capacity in (result.planned, result.baseline, result.peak_booking)
+        for capacity in (result.planned, result.hindsight, result.baseline, result.peak_booking)
     )
     return {
         "promised": result.promised,
         **planner,
+        "hindsight": hindsight,
         "baseline": baseline,
         "peak_booking": peak_booking,
-        "correlation": {"min": result.correlation.min(), "max": result.correlation.max()},
+        "correlation": {"min": result.correlation, "max": result.correlation},
         "samples": len(result.instants),
+        "days": result.days,
+        "calibrated_days": result.calibrated_days,
+        "days_needed": days_needed(result.promised),
+        "supported": not result.unsupported_days,
     }
 
 
@@ -200,6 +228,10 @@ def _series_text(result: "Backtest") -> str:
     rows = zip(result.instants, result.planned, result.demand, strict=True)
     lines = (f"{format_time(to_time(t))},{planned:.12g},{used:.12g}\n" for t, planned, used in rows)
     return "time,planned,demand\n" + "".join(lines)
+
+
+def _of_days(some: int, days: int) -> str:
+    return "any tested day" if some == days else f"{some:,} of the {days:,} tested days"
 
 
 def _percent(share: float) -> str:

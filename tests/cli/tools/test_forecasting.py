@@ -10,6 +10,7 @@ from lxml import etree
 
 from benchmarks import promise
 from benchmarks.made_up_usage import made_up
+from quartermaster.forecast.calibration import days_needed
 from quartermaster.forecast.profiles import profile_of
 from quartermaster.formats.reservation_file.reader import read_offer
 from quartermaster.model.time.instants import to_time
@@ -51,6 +52,28 @@ def test_unlike_columns_are_not_added_and_one_can_be_chosen(run, command):
     assert chosen == run(f"{command} usage.csv")
 
 
+def test_a_lead_is_tested_later_and_the_best_constant_stands_beside_the_plan(run):
+    history = save(hourly(5, 20))
+    result = run("backtest usage.csv --lead-days 3 --json")
+    assert (result["lead_days"], result["days"], result["samples"]) == (3, 3, 72)
+    best = history.totals()[-72:].max()
+    assert result["hindsight"]["capacity"] == pytest.approx(best)
+    assert result["times_hindsight"] == pytest.approx(result["capacity"] / best)
+    assert re.search(r"Best constant +100% +[\d.]+ +1\.000", run("backtest usage.csv"))
+
+
+def test_a_history_too_short_to_calibrate_or_for_the_assurance_is_said_in_words(run):
+    save(hourly(2))
+    assert not re.search("too short|Too little", run("backtest usage.csv --assurance 0.9"))
+    assert "too short to support 99.9% on any tested day" in run(
+        "backtest usage.csv --assurance 0.999"
+    )
+    save(hourly(2, 3))
+    for command in ("backtest --history-days 2", "size"):
+        assert "Too little was measured to calibrate" in run(f"{command} usage.csv")
+        assert run(f"{command} usage.csv --json")["supported"] is False
+
+
 def test_a_broken_promise_is_said_in_words(run):
     save(hourly(30, shared_noise=0.4))
     assert "The promise was broken." in run("backtest usage.csv --assurance 99% --correlation 0")
@@ -61,13 +84,14 @@ def test_a_files_name_stays_text_in_the_chart(run):
     run("backtest '<b>&.csv' --chart out.svg")
     chart = etree.parse("out.svg")
     assert chart.findtext("{*}title").endswith(": <b>&.csv")
-    assert len(chart.findall("{*}polyline")) == 4
+    assert len(chart.findall("{*}polyline")) == 5
 
 
 @pytest.mark.parametrize(
     ("line", "message"),
     [
         ("backtest usage.csv --history-days 16", "smaller --history-days"),
+        ("backtest usage.csv --lead-days 2", "smaller --history-days or --lead-days"),
         ("backtest usage.csv --assurance 99", "like 0.99 or 99%"),
         ("size usage.csv --assurance nan", "like 0.99 or 99%"),
         ("backtest usage.csv --correlation nan", "from 0 to 1"),
@@ -93,9 +117,10 @@ def test_size_gives_site_file_lines_and_says_which_nine_the_history_cannot_suppo
     text, sizing = run("size usage.csv"), run("size usage.csv --json")
     site = tomllib.loads(text.split("For the site file:")[1])
     assert sizing["capacity"] <= site["capacity"] < 1.001 * sizing["capacity"]
-    assert (site["assurance"], site["correlation"]) == (0.99, sizing["correlation"])
-    assert sizing["capacity"] < sizing["one_more_nine"]["capacity"] < sizing["peak_booking"]
-    assert "too short to support 99.9%: that takes 42 days" in text
+    assert site == {"capacity": site["capacity"], "assurance": 0.99}
+    assert sizing["hindsight"] < sizing["capacity"] < sizing["one_more_nine"]["capacity"]
+    assert sizing["capacity"] < sizing["peak_booking"]
+    assert f"too short to support 99.9%: that takes {days_needed(0.999)} days" in text
 
 
 @pytest.mark.parametrize("shape", [{}, {"office_hours": 3, "weekend": 0.3, "growth": 0.2}])
