@@ -38,12 +38,12 @@ SAMPLES_KEPT = 50_000
 USAGE_DAYS = 366
 
 
-_IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
+IDENTIFIER = re.compile(r"[A-Za-z0-9][A-Za-z0-9._@-]{0,63}")
 
 
 def check_identifier(name: str, field: str) -> None:
     """Refuse a name that is not plain enough for a URI or for Basic credentials."""
-    if not _IDENTIFIER.fullmatch(name):
+    if not IDENTIFIER.fullmatch(name):
         raise InvalidSite(
             f"{field} {name[:80]!r} is not allowed. Use up to 64 letters, digits and . _ @ -, "
             "starting with a letter or a digit."

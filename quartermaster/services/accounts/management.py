@@ -19,7 +19,10 @@ _LEAST_FINGERPRINT = 8
 
 def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
     """Add an account. Without a password, it can sign in only with a certificate."""
-    account, password_hash = Account(name, role), None if password is None else _hash(password)
+    account, password_hash = (
+        Account(name, role),
+        None if password is None else hash_password(password),
+    )
     with site.writing() as records:
         records.accounts.add(account, password_hash)
         records.audit.add(site.operator, "user.add", name, role)
@@ -28,7 +31,7 @@ def add_account(site: Site, name: str, password: str | None, role: Role = Role.T
 
 def set_password(site: Site, name: str, password: str, old_until: datetime | None = None) -> None:
     """Change a password. The old one works until `old_until`, so that clients can change over."""
-    password_hash = _hash(password)
+    password_hash = hash_password(password)
     with _changing(site, name, "user.password") as (records, _):
         records.accounts.set_password_hash(name, password_hash, old_until)
 
@@ -102,7 +105,7 @@ def _changing(
         records.commit()
 
 
-def _hash(password: str) -> str:
+def hash_password(password: str) -> str:
     if not password:
         raise InvalidSite("The password is empty. Give one; there is no default.")
     return HASHER.hash(password)

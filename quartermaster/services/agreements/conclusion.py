@@ -22,6 +22,7 @@ def conclude_agreement(
     *,
     displaced: Sequence[RankedEntry] = (),
     is_charged: bool = True,
+    actor: str | None = None,
 ) -> None:
     """Store a new agreement and book the parts in `booked`, which must fit the locked pools."""
     work.records.agreements.add(agreement, offer, acceptance)
@@ -36,7 +37,7 @@ def conclude_agreement(
     detail = agreement.agreement_id
     detail += f" for {offer.on_behalf_of}" if offer.on_behalf_of else ""
     detail += f", a bid of {agreement.bid}" if agreement.bid else ""
-    work.audit(agreement.tenant, "agreement.create", agreement.key, detail)
+    work.audit(actor or agreement.tenant, "agreement.create", agreement.key, detail)
     record_reply(work.records, agreement)
 
 

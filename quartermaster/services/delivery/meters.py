@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from datetime import datetime, timedelta
 
 from quartermaster.market.auction import whole_units
+from quartermaster.model.accounts import account_name
 from quartermaster.model.delivery.bursts import BurstState, PartKey, Reading, split_reading
 from quartermaster.model.delivery.meters import (
     MeterAnswer,
@@ -78,6 +79,10 @@ def _demands(
     labels, values = meter.labels, defaultdict[_Owner, list[float]](list)
     for series in answer.series:
         values[tuple(series.labels.get(label, "") for label in labels)].append(series.value)
+    if not meter.agreement_label:
+        # A value that is no valid user name also stands for the account that was named after it.
+        renamed = {(account_name(value),): found for (value,), found in values.items() if value}
+        values.update({owner: found for owner, found in renamed.items() if owner not in values})
     cure = f"Write the query like sum by ({', '.join(labels)}) (...)."
     if values and not any(map(all, values)):
         raise MeterError(f"No series has a value for {' and '.join(labels)}. {cure}")
