@@ -10,9 +10,10 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +32,20 @@ def _comparison(kept: float, share: float, plain_kept: float, plain_share: float
     return f"{kept:.2%} on {share:.3f}; baseline {plain_kept:.2%} on {plain_share:.3f}"
 
 
-def whole_command(trace: Path, assurance: float) -> str:
+@dataclass(frozen=True)
+class Run:
+    """What `backtest --json` printed, and what it took."""
+
+    result: dict[str, Any]
+    seconds: float
+    cpu_seconds: float
+    mebibytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.mebibytes:.0f} MiB"
+
+
+def run_command(trace: Path, assurance: float) -> Run:
     command = [sys.executable, "-c", "from quartermaster.cli import main; main()", "backtest"]
     command += [str(trace), "--assurance", str(assurance), "--json"]
     began = time.perf_counter()
@@ -41,14 +55,15 @@ def whole_command(trace: Path, assurance: float) -> str:
     seconds = time.perf_counter() - began
     if status:
         sys.exit(f"The backtest of {trace} failed.")
-    result = json.loads(printed)
-    figures = (
-        row[key] for row in (result, result["baseline"]) for key in ("kept", "share_of_peak")
-    )
-    return (
-        f"{_comparison(*figures)}; {seconds:.1f} s ({used.ru_utime + used.ru_stime:.1f} s of CPU), "
-        f"{used.ru_maxrss / _RSS_IN_A_MIB:.0f} MiB"
-    )
+    cpu_seconds = used.ru_utime + used.ru_stime
+    return Run(json.loads(printed), seconds, cpu_seconds, used.ru_maxrss / _RSS_IN_A_MIB)
+
+
+def whole_command(trace: Path, assurance: float) -> str:
+    run = run_command(trace, assurance)
+    rows = (run.result, run.result["baseline"])
+    figures = (row[key] for row in rows for key in ("kept", "share_of_peak"))
+    return f"{_comparison(*figures)}; {run}"
 
 
 def other_histories(traces: list[Path]) -> Iterator[tuple[str, History, int]]:

@@ -16,6 +16,7 @@ from quartermaster.model.time.text import format_time
 
 # A sample that is early by less than this share of a step still belongs to that step.
 _EARLY = 0.02
+_MERGED_AT_ONCE = 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +43,12 @@ def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
     for one in series:
         pieces[one.name].append(one)
     sources.check_names(len(pieces), "The files have")
-    joined = {name: _joined(same) for name, same in pieces.items()}
-    sampled = {name: pair for name, pair in joined.items() if len(pair[0])}
+    sampled = _sampled_times(pieces)
     if not sampled:
         raise InvalidRequest(f"There are no samples in {series[0].path}: every value is empty.")
-    if silent := [name for name in joined if name not in sampled]:
+    if silent := [name for name in pieces if name not in sampled]:
         reading.note(f"Left out for having no samples: {some_names(silent)}.")
-    times = [instants for instants, _ in sampled.values()]
+    times = list(sampled.values())
     instants, step = _union(times), _usual_step(times)
     if step and (any(one.drifts for one in series) or _out_of_step(instants, times, step)):
         times = [(one + int(step * _EARLY)) // step * step for one in times]
@@ -57,7 +57,9 @@ def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
         len(instants) * len(times), f"{len(instants):,} times for {len(times):,} names make"
     )
     usage = np.full((len(instants), len(times)), np.nan)
-    for column, (own, (_, values)) in enumerate(zip(times, sampled.values(), strict=True)):
+    for column, (own, name) in enumerate(zip(times, sampled, strict=True)):
+        # Joining again is cheap, and keeping the values would hold every cell once more.
+        _, values = _joined(pieces[name])
         # Of two samples in one step, the higher is the safe one to plan for.
         rows, starts = np.unique(instants.searchsorted(own), return_index=True)
         usage[rows, column] = np.maximum.reduceat(values, starts)
@@ -67,6 +69,17 @@ def on_one_grid(series: list[FileSeries], reading: ReadContext) -> History:
             f"{some_names([name for column, name in enumerate(sampled) if column in held])}."
         )
     return History(instants, tuple(sampled), usage, _units(series))
+
+
+def _sampled_times(pieces: dict[str, list[FileSeries]]) -> dict[str, Ints]:
+    """Return the times of each name that has samples. Neighbours with equal times share them."""
+    sampled = {}
+    previous: Ints = np.empty(0, np.int64)
+    for name, same in pieces.items():
+        own, _ = _joined(same)
+        if len(own):
+            sampled[name] = previous = previous if np.array_equal(own, previous) else own
+    return sampled
 
 
 def _hold_slower(usage: Floats, instants: Ints, times: list[Ints]) -> set[int]:
@@ -118,15 +131,21 @@ def _place(pieces: list[FileSeries], index: int) -> str:
 
 
 def _union(times: list[Ints]) -> Ints:
-    instants = np.sort(np.concatenate(times))
+    # By halves, so that times which most names share are never all copied at once.
+    if len(times) > _MERGED_AT_ONCE:
+        times = [_union(times[: len(times) // 2]), _union(times[len(times) // 2 :])]
+    instants = np.sort(np.concatenate(times), kind="stable")
     return np.delete(instants, np.flatnonzero(instants[1:] == instants[:-1]))
 
 
 def _usual_step(times: list[Ints]) -> int:
     """Return the median time between a name's samples, in whole seconds if it is that long."""
-    gaps = np.concatenate([np.diff(one) for one in times])
-    if not len(gaps):
+    ends = np.cumsum([len(one) - 1 for one in times])
+    if not ends[-1]:
         return 0
+    gaps = np.empty(ends[-1], np.int64)
+    for one, own in zip(times, np.split(gaps, ends[:-1]), strict=True):
+        own[:] = np.diff(one)
     step = int(np.quantile(gaps, 0.5, method="lower", overwrite_input=True))
     return round(step / SECOND) * SECOND or step
 

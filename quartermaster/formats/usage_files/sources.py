@@ -14,7 +14,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.limits import check_label
 
 # Times by names. The history takes 8 bytes for each.
-CELLS = 20_000_000
+CELLS = 25_000_000
 NAMES = 50_000
 JOBS = 2_000_000
 # Of one file, unpacked.

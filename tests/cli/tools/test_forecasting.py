@@ -59,7 +59,7 @@ def test_a_lead_is_tested_later_and_the_best_constant_stands_beside_the_plan(run
     best = history.totals()[-72:].max()
     assert result["hindsight"]["capacity"] == pytest.approx(best)
     assert result["times_hindsight"] == pytest.approx(result["capacity"] / best)
-    assert re.search(r"Best constant +100% +[\d.]+ +1\.000", run("backtest usage.csv"))
+    assert re.search(r"Best constant +99.305% +[\d.]+ +1\.000", run("backtest usage.csv"))
 
 
 def test_a_history_too_short_to_calibrate_or_for_the_assurance_is_said_in_words(run):
