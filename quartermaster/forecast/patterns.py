@@ -21,6 +21,8 @@ _WORTHWHILE = 0.85
 _SIGNIFICANT = 4
 _FEWEST_DAYS_OF_GROWTH = 6
 _LEAST_GROWTH = 0.01
+# The standard deviation of lasting growth in a month, before anything is known of a tenant.
+_USUAL_GROWTH = 0.2
 
 
 def wall_hours(instants: Ints, time_zone: str) -> Ints:
@@ -67,12 +69,12 @@ def monthly_growth(instants: Ints, usage: Floats) -> float:
     # Quiet weekends hide growth unless each day is compared with the same weekday.
     slope_within = partial(_significant_slope, -days, np.log(means))
     slope = slope_within(days % 7) or slope_within(np.zeros_like(days))
-    growth = round(100 * math.expm1(min(slope * MONTH / DAY, math.log(2))), 1) / 100
+    growth = round(math.expm1(min(slope * MONTH / DAY, math.log(2))), 3)
     return growth if growth >= _LEAST_GROWTH else 0.0
 
 
 def _significant_slope(days: Ints, levels: Floats, groups: Ints) -> float:
-    """Return the least-squares slope within groups if it is significantly positive, else 0."""
+    """Return the least-squares slope within groups, shrunk by its doubt; 0 unless significant."""
     sizes = np.bincount(groups)
     freedom = len(days) - np.count_nonzero(sizes) - 1
     if freedom < _FEWEST_DAYS_OF_GROWTH - 2:
@@ -83,7 +85,16 @@ def _significant_slope(days: Ints, levels: Floats, groups: Ints) -> float:
     # Autocorrelated days are less evidence than their number.
     lag_one = min(max(float(rest[1:] @ rest[:-1] / (rest @ rest + 1e-30)), 0), 0.9)
     error = math.sqrt(rest @ rest / freedom / (x @ x) * (1 + lag_one) / (1 - lag_one))
-    return float(slope) if slope > _SIGNIFICANT * error else 0.0
+    if slope <= _SIGNIFICANT * error:
+        return 0.0
+    # Demand that wanders looks like growth for a while, so allow for a random walk's drift.
+    # Steps over several days hold the walk, and little of each day's own noise.
+    lag = len(rest) // 3
+    step_variance = float(np.mean((rest[lag:] - rest[:-lag]) ** 2)) / lag
+    drift_variance = step_variance / len(rest) * (MONTH / DAY) ** 2
+    lasting = _USUAL_GROWTH**2 / (_USUAL_GROWTH**2 + drift_variance)
+    # The non-negative garrote: it rises from 0 at the threshold, with no jump.
+    return float(slope * (1 - (_SIGNIFICANT * error / slope) ** 2) * lasting)
 
 
 def grown(instants: Ints, usage: Floats, growth: float, ahead: int) -> Floats:

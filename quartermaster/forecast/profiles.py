@@ -17,7 +17,9 @@ from quartermaster.model.time.occurrences import months_later
 from quartermaster.model.time.zones import check_zone
 from quartermaster.planner.probability.distributions import Floats
 
-_POINTS = 12
+# A PMF gets more than the usual points only while rounding up adds over this share to its mean.
+_USUAL_POINTS, _MOST_POINTS, _MEAN_ERROR = 12, 24, 0.03
+_TAIL_WEIGHT = 0.5
 # Hours of like demand share a PMF, since one hour alone has too few samples to show its tail.
 _KINDS_OF_HOUR = 5
 _PROBABILITY_STEPS = 1_000_000
@@ -68,8 +70,10 @@ def profile_of(
 
 def _levels(hours: Ints, usage: Floats, cycle: int, units: str | None) -> list[Quantity]:
     """Fit one quantity for each hour of the cycle."""
-    # Three figures of the peak keep the file legible and the planner's totals narrow.
-    digits = 2 - math.floor(math.log10(max(usage.max(), 1e-9)))
+    # Few figures keep the file legible and the planner's totals narrow: three of the peak, or up
+    # to five where the mean is far below it.
+    size = float(np.clip(3 * usage.mean(), usage.max() / 100, usage.max()))
+    digits = 2 - math.floor(math.log10(max(size, 1e-9)))
     steps = np.ceil(usage * 10.0**digits * (1 - 1e-12))
     overall = _quantity(steps, digits, units)
     if cycle == 1:
@@ -93,13 +97,31 @@ def _levels(hours: Ints, usage: Floats, cycle: int, units: str | None) -> list[Q
 
 
 def _quantity(steps: Floats, digits: int, units: str | None) -> Quantity:
-    """Bin the samples into a PMF of equal bands, each valued at its highest sample."""
-    ordered = np.sort(steps)
-    tops = np.linspace(ordered[0], ordered[-1], _POINTS + 1)[1:]
-    ranks = np.unique(ordered.searchsorted(tops, "right"))
-    values = [round(step / 10.0**digits, digits) for step in ordered[ranks - 1].tolist()]
+    """Fit a PMF to the samples, each of which is rounded up to one of its points."""
+    amounts, counts = np.unique(steps, return_counts=True)
+    ranks = counts.cumsum()
+    chosen = _points_among(amounts, ranks / len(steps))
+    values = [round(step / 10.0**digits, digits) for step in amounts[chosen].tolist()]
     if len(values) == 1:
         return Constant(values[0], units=units)
     # Rounding the running sum down moves probability only to higher values.
-    shares = np.diff(ranks * _PROBABILITY_STEPS // len(ordered), prepend=0) / _PROBABILITY_STEPS
-    return Pmf(tuple(zip(values, shares.tolist(), strict=True)), units=units)
+    shares = np.diff(ranks[chosen] * _PROBABILITY_STEPS // len(steps), prepend=0)
+    points = zip(values, (shares / _PROBABILITY_STEPS).tolist(), strict=True)
+    return Pmf(tuple(points), units=units)
+
+
+def _points_among(amounts: Floats, cumulative: Floats) -> Ints:
+    """Choose the lowest and highest amount, then greedily those that save most rounding up."""
+    shares = np.diff(cumulative, prepend=0)
+    # The square root weights the tail, on which capacity depends, above its share of the mean.
+    weights = cumulative - _TAIL_WEIGHT * np.sqrt(1 - cumulative)
+    places = np.arange(len(amounts))
+    chosen = np.unique(places[[0, -1]])
+    while len(chosen) < min(_MOST_POINTS, len(amounts)):
+        above = chosen.searchsorted(places)
+        rounding = amounts[chosen[above]] - amounts
+        if len(chosen) >= _USUAL_POINTS and shares @ rounding <= _MEAN_ERROR * (shares @ amounts):
+            break
+        saved = rounding * (weights - weights[chosen[above - 1]])
+        chosen = np.union1d(chosen, [saved.argmax()])
+    return chosen

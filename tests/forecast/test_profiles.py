@@ -59,8 +59,26 @@ def test_a_pmf_never_understates_a_quantile_and_overstates_little(scale):
     for amount in np.quantile(history.usage, np.linspace(0, 1, 101), method="lower"):
         declared = sum(prob for value, prob in points if value >= amount * (1 - 1e-9))
         assert declared >= np.mean(history.usage >= amount) - 1e-9
-    assert len(points) <= 12
-    assert mean(interval) < 1.2 * history.usage.mean()
+    assert len(points) <= 24
+    assert mean(interval) < 1.05 * history.usage.mean()
+
+
+def test_idle_time_is_declared_and_the_mean_is_true():
+    history, rng = made_up(1), np.random.default_rng(1)
+    jobs = np.ceil(rng.lognormal(1, 1, history.usage.shape))
+    usage = np.where(rng.random(jobs.shape) < 0.63, 0, jobs)
+    (interval,) = profile(replace(history, usage=usage)).intervals
+    assert interval.quantity.points[0] == (0, pytest.approx(np.mean(usage == 0), abs=1e-6))
+    assert usage.mean() <= mean(interval) <= 1.03 * usage.mean()
+
+
+def test_demand_that_wanders_upwards_is_not_taken_for_fast_growth():
+    history, rng = made_up(1, 14), np.random.default_rng(2)
+    walks = np.exp(rng.normal(0.03, 0.1, (50, 14)).cumsum(axis=1)).repeat(288, axis=1)
+    trends = [profile(replace(history, usage=walk[:, None])).trend for walk in walks]
+    rates = [trend.per_month for trend in trends if trend]
+    assert rates
+    assert np.median(rates) < 0.2
 
 
 @pytest.mark.parametrize("value", [0, 0.07, 4])
