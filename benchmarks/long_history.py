@@ -4,19 +4,53 @@ python -m benchmarks.long_history [--quick]
 """
 
 import csv
+import json
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
 from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import numpy as np
 
 from benchmarks.made_up_usage import made_up
-from benchmarks.promise import run_command
 from benchmarks.reporting import is_quick_run, report
 from quartermaster.model.time.instants import to_time
 from quartermaster.model.time.text import format_time
+
+# getrusage counts in bytes on macOS and in KiB elsewhere.
+_RSS_IN_A_MIB = 2**20 if sys.platform == "darwin" else 2**10
+
+
+@dataclass(frozen=True)
+class Run:
+    """What `backtest --json` printed, and what it took."""
+
+    result: dict[str, Any]
+    seconds: float
+    cpu_seconds: float
+    mebibytes: float
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.1f} s ({self.cpu_seconds:.1f} s of CPU), {self.mebibytes:.0f} MiB"
+
+
+def run_command(path: Path) -> Run:
+    command = [sys.executable, "-c", "from quartermaster.cli import main; main()", "backtest"]
+    began = time.perf_counter()
+    with subprocess.Popen([*command, str(path), "--json"], stdout=subprocess.PIPE) as process:
+        printed = process.stdout.read()
+        _, status, used = os.wait4(process.pid, 0)
+    seconds = time.perf_counter() - began
+    if status:
+        sys.exit("The backtest failed.")
+    cpu_seconds = used.ru_utime + used.ru_stime
+    return Run(json.loads(printed), seconds, cpu_seconds, used.ru_maxrss / _RSS_IN_A_MIB)
 
 
 def write_history(path: Path, tenants: int, days: int) -> None:
@@ -46,7 +80,7 @@ def measure(tenants: int, days: int) -> dict[str, str]:
         # A command's peak memory starts from its parent's, so this process must stay small.
         with ProcessPoolExecutor(1, get_context("spawn")) as writer:
             writer.submit(write_history, path, tenants, days).result()
-        run = run_command(path, 0.99)
+        run = run_command(path)
         size, splitting = path.stat().st_size / 2**20, seconds_to_split(path)
     result = run.result
     return {

@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 from lxml import etree
 
-from benchmarks import promise
 from benchmarks.made_up_usage import made_up
 from quartermaster.forecast.calibration import days_needed
 from quartermaster.forecast.profiles import profile_of
@@ -150,9 +149,3 @@ def test_a_profile_is_booked_as_it_is_and_names_stay_text(run):
 def test_more_than_one_offer_can_hold_is_refused(run, machines, flags):
     save(made_up(machines, 2))
     assert "--column" in run(f"profile usage.csv --pool compute --each {flags}", status=2)
-
-
-def test_the_benchmark_measures_the_whole_command():
-    save(hourly(3))
-    line = promise.whole_command(Path("usage.csv"), 0.9)
-    assert re.fullmatch(r"[\d.]+% on 0\.\d+; baseline .* s of CPU\), [1-9]\d+ MiB", line)
