@@ -18,6 +18,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, HOUR, Span, joined, to_instant, to_time
 from quartermaster.model.units import conversion
 from quartermaster.services.site import Site
+from quartermaster.services.usage.early_usage import earliest_parts, parts_before_start
 from quartermaster.services.usage.past_parts import PastPart, past_parts
 from quartermaster.services.usage.replay_results import ReplayTotals, replay_days
 from quartermaster.services.usage.roll_up import pool_turn
@@ -37,6 +38,8 @@ class PoolUsageReport:
     end: datetime
     parts: int
     used_unit_hours: float
+    # Use from before a part's start. It calibrates the pool, and is neither judged nor billed.
+    before_start_unit_hours: float
     # Names that are no tenant and no agreement with a part in the pool at the time.
     unmatched: list[str]
     # By name, what was used while it had no part running.
@@ -61,21 +64,31 @@ def report_pool_usage(
         end = max((int(s.ends[-1]) for s in columns.values() if len(s)), default=start)
         parts = past_parts(records, pool, start, end)
         owners = _owners(records, pool, list(columns), parts)
-    if not owners:
+        waiting = _owners(
+            records, pool, list(columns), parts_before_start(records, pool, start, now)
+        )
+    if not (owners or waiting):
         raise InvalidRequest(
             f"No name in the file ({', '.join(history.names[:5])}) is a tenant, an identity or an "
             f'agreement with a part in pool "{name}" at that time. Check the names and '
             "--time-zone; for sacct output, try --by-user."
         )
     usage: dict[SeriesKey, UsageSteps] = {}
-    unbooked = {}
-    for label, own in owners.items():
-        shares = dict(_split(columns[label], own))
-        usage |= shares
-        if (rest := round(_hours(columns[label]) - sum(map(_hours, shares.values())), 6)) > 0:
+    unbooked, used, early_hours = {}, 0.0, 0.0
+    for label in owners | waiting:
+        own, column = owners.get(label, []), columns[label]
+        shares = dict(_split(column, own))
+        first = earliest_parts(waiting.get(label, []), own)
+        early = dict(_before_start(column, first, own, history.span))
+        during, before = (sum(map(_hours, each.values())) for each in (shares, early))
+        used, early_hours = used + during, early_hours + before
+        for key, steps in (*shares.items(), *early.items()):
+            usage[key] = usage.get(key, NO_STEPS).over(steps)
+        if (rest := round(_hours(column) - during - before, 6)) > 0:
             unbooked[label] = rest
-    used = round(sum(map(_hours, usage.values())), 6)
-    if history.span:
+        listed = {part.series for part in parts}
+        parts += [part for part in first if part.series in early.keys() - listed]
+    if history.span and parts:
         with site.reading() as records:
             usage = dict(_from_jobs(records, parts, usage, history.span, history.complete))
         covered = without([history.span], joined(history.gaps))
@@ -87,8 +100,9 @@ def report_pool_usage(
         start=to_time(start),
         end=to_time(end),
         parts=sum(bool(len(steps)) for steps in usage.values()),
-        used_unit_hours=used,
-        unmatched=[label for label in columns if label not in owners],
+        used_unit_hours=round(used, 6),
+        before_start_unit_hours=round(early_hours, 6),
+        unmatched=[label for label in columns if label not in owners | waiting],
         unbooked_unit_hours=unbooked,
         shortfalls=totals.shortfalls,
         best_effort_unit_hours=round(totals.best_effort_unit_hours, 6),
@@ -109,6 +123,21 @@ def report_agreement_usage(
         by_pool[series.pool][series] = sampled_steps(instants, used, UsageSource.OPERATOR)
     for name, usage in by_pool.items():
         _store(site, pools[name], usage, now)
+
+
+def _before_start(
+    column: UsageSteps, first: Sequence[PastPart], own: Sequence[PastPart], jobs: Span | None
+) -> Iterator[tuple[SeriesKey, UsageSteps]]:
+    """Share what a name used while none of its parts ran among those that were yet to start."""
+    if not first:
+        return
+    if jobs:
+        starts, ends = np.array([jobs]).T
+        column = column.over(UsageSteps.of(starts, ends, np.zeros(1), UsageSource.OPERATOR))
+    running = joined(span for part in own for span in part.running)
+    spans = without([(0, max(int(part.ends[-1]) for part in first))], running)
+    if len(early := column.during(spans)):
+        yield from _split(early, first)
 
 
 def _from_jobs(

@@ -76,6 +76,17 @@ class UsageDayRepository(Repository):
                     rows.append(_row(ids[key], day, source, of_day))
         self._replace(rows)
 
+    def stamp(self, pool: str, source: UsageSource, since: int) -> tuple[int, ...]:
+        """Return figures that change when a source's days in a pool do, without unpacking any."""
+        sums = (
+            sa.func.count(),
+            sa.func.sum(sa.func.length(days.c.steps)),
+            sa.func.max(days.c.latest),
+        )
+        query = select(*sums).select_from(days.join(series))
+        chosen = series.c.pool == pool, days.c.source == int(source), days.c.day >= since
+        return tuple(each or 0 for each in self._connection.execute(query.where(*chosen)).one())
+
     def average_some(self, pool: str, before: int, count: int) -> int:
         """Turn days that began before an instant into hourly means. Returns how many."""
         old = series.c.pool == pool, days.c.is_final == sa.false(), days.c.day < before
