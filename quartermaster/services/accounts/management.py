@@ -19,10 +19,8 @@ _LEAST_FINGERPRINT = 8
 
 def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
     """Add an account. Without a password, it can sign in only with a certificate."""
-    account, password_hash = (
-        Account(name, role),
-        None if password is None else hash_password(password),
-    )
+    account = Account(name, role)
+    password_hash = None if password is None else hash_password(password)
     with site.writing() as records:
         records.accounts.add(account, password_hash)
         records.audit.add(site.operator, "user.add", name, role)

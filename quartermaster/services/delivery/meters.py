@@ -81,8 +81,9 @@ def _demands(
         values[tuple(series.labels.get(label, "") for label in labels)].append(series.value)
     if not meter.agreement_label:
         # A value that is no valid user name also stands for the account that was named after it.
-        renamed = {(account_name(value),): found for (value,), found in values.items() if value}
-        values.update({owner: found for owner, found in renamed.items() if owner not in values})
+        for (value,) in sorted(values.keys() - owners):
+            if value:
+                values.setdefault((account_name(value),), values[value,])
     cure = f"Write the query like sum by ({', '.join(labels)}) (...)."
     if values and not any(map(all, values)):
         raise MeterError(f"No series has a value for {' and '.join(labels)}. {cure}")

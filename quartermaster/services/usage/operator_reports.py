@@ -9,6 +9,7 @@ import numpy as np
 
 from quartermaster.forecast.history import History
 from quartermaster.model import limits
+from quartermaster.model.accounts import account_name
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.bursts import Reading, split_reading
 from quartermaster.model.delivery.usage import Sample, check_samples, check_time
@@ -59,7 +60,7 @@ def report_pool_usage(
         pools = {pool.name: pool for pool in records.pools.all()}
         if (pool := pools.get(name)) is None:
             raise unknown_pool(name, pools)
-        columns = dict(_columns(history, _factor(units, history, pool), to_instant(now)))
+        columns = usage_by_name(history, pool, units, now)
         start = min((int(s.starts[0]) for s in columns.values() if len(s)), default=to_instant(now))
         end = max((int(s.ends[-1]) for s in columns.values() if len(s)), default=start)
         parts = past_parts(records, pool, start, end)
@@ -138,6 +139,13 @@ def _before_start(
     spans = without([(0, max(int(part.ends[-1]) for part in first))], running)
     if len(early := column.during(spans)):
         yield from _split(early, first)
+
+
+def usage_by_name(
+    history: History, pool: Pool, units: str | None, now: datetime
+) -> dict[str, UsageSteps]:
+    """Return what each name in the operator's file used up to now, in the pool's units."""
+    return dict(_columns(history, _factor(units, history, pool), to_instant(now)))
 
 
 def _from_jobs(
@@ -227,8 +235,11 @@ def _owners(
                 rank[label].append(part)
     matches: list[tuple[int, str, list[PastPart]]] = []
     for name in names:
-        nth = next((n for n, rank in enumerate(ranks) if name.casefold() in rank), None)
-        if nth is not None and (found := ranks[nth][name.casefold()]):
+        label = name.casefold()
+        if not any(label in rank for rank in ranks) and account_name(name) in ranks[1]:
+            label = account_name(name)
+        nth = next((n for n, rank in enumerate(ranks) if label in rank), None)
+        if nth is not None and (found := ranks[nth][label]):
             if nth > 1 and len({part.agreement.key for part in found}) > 1:
                 raise InvalidRequest(
                     f"Several agreements are called {name!r:.80}. Write TENANT/AGREEMENT."
