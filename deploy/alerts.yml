@@ -62,6 +62,16 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations: {summary: "{{ $labels.pool }} needs {{ $value }} more than it has to keep its assurance."}
+      - alert: QuartermasterPoolOversold
+        expr: max by (pool) (quartermaster_pool_missing) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "By its measured demand, {{ $labels.pool }} lacks up to {{ $value }}; `quartermaster pools` says from when."}
+      - alert: QuartermasterCalibrationLapsed
+        expr: max by (pool) (quartermaster_pool_calibration_lapsed) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations: {summary: "{{ $labels.pool }} is no longer measured, so it sells less. Check its meter or usage reports."}
       - alert: QuartermasterQuarantine
         expr: max by (pool) (quartermaster_enforcement_quarantined) > 0
         for: 5m

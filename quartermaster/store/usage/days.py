@@ -77,7 +77,7 @@ class UsageDayRepository(Repository):
         self._replace(rows)
 
     def stamp(self, pool: str, source: UsageSource, since: int) -> tuple[int, ...]:
-        """Return figures that change when a source's days in a pool do, without unpacking any."""
+        """Return figures that change with a source's days in a pool, without unpacking any."""
         sums = (
             sa.func.count(),
             sa.func.sum(sa.func.length(days.c.steps)),
