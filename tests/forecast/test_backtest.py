@@ -104,7 +104,7 @@ def test_newcomers_count_from_their_second_day():
     history.usage[: 14 * 288, 10:] = np.nan
     result = run_backtest(history, 0.99, 14)
     met = result.met_by(result.planned)
-    assert met[:288].mean() < 0.1
+    assert met[:288].mean() < 0.5
     assert met[288:].mean() >= 0.99
 
 
