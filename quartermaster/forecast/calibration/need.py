@@ -64,9 +64,7 @@ def _weekly_need(hours: Ints, demand: Floats, risk: float, tuning: Tuning) -> tu
         return np.full(HOURS_A_WEEK, flat), missed
     ratio, missed = steered_level(hours, cycle.ratios, risk, tuning)
     # A burst in a quiet hour must not multiply the busy ones, but a whole day's rise does.
-    usual = cycle.ratios.mean()
-    rise = max(1, np.median(cycle.ratios[-24:]) / usual)
-    return np.minimum(ratio * cycle.hourly, flat * rise), missed
+    return np.minimum(ratio * cycle.hourly, flat * max(1, cycle.last_day)), missed
 
 
 def _margin(days: float, growth: float, tuning: Tuning) -> float:
