@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from quartermaster.forecast.calibration import MEMORY, days_needed, forecast_need, need_at
 from quartermaster.forecast.declared import declared_need, pool_with
-from quartermaster.forecast.history import History, best_constant, measured_days
+from quartermaster.forecast.history import History, at_least_hourly, best_constant, measured_days
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.instants import DAY, Ints
 from quartermaster.planner.probability.distributions import Floats
@@ -82,16 +82,17 @@ def run_backtest(
     pool = pool_with(assurance, correlation)
     tested = slice(instants.searchsorted(first + length + lead), None)
     starts = np.unique(instants[tested] - (instants[tested] - first) % DAY).tolist()
+    times, demand = at_least_hourly(instants, totals)
     plans = []
     calibrated = unsupported = 0
     for start in track(starts):
         day, as_of = history.between(start, start + DAY).instants, start - lead
-        known = slice(*instants.searchsorted([as_of - MEMORY, as_of]))
+        known = slice(*times.searchsorted([as_of - MEMORY, as_of]))
         past = _history_before(history, as_of, length)
         if pool.calibrates and (
-            forecast := forecast_need(instants[known], totals[known], assurance, as_of, time_zone)
+            forecast := forecast_need(times[known], demand[known], assurance, as_of, time_zone)
         ):
-            planned, seen = need_at(forecast, day), instants[: known.stop]
+            planned, seen = need_at(forecast, day), instants[instants < as_of]
             calibrated += 1
         else:
             planned, seen = declared_need(past, pool, day, time_zone), past.instants

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.time.instants import HOUR, Ints, Span
+from quartermaster.model.time.instants import DAY, HOUR, Ints, Span
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +53,19 @@ class History:
 def best_constant(totals: NDArray[np.float64], assurance: float) -> float:
     """Return the least capacity that covers the assured share of the totals."""
     return float(np.quantile(totals, assurance, method="inverted_cdf"))
+
+
+def at_least_hourly(
+    instants: Ints, totals: NDArray[np.float64]
+) -> tuple[Ints, NDArray[np.float64]]:
+    """Repeat sparse samples each hour until the next is due, for up to a day."""
+    if len(instants) < 2:
+        return instants, totals
+    gaps = np.diff(instants)
+    step = min(int(np.median(gaps)), DAY)
+    offsets = np.arange(0, step, HOUR)
+    held = offsets < np.append(gaps, step)[:, None]
+    return (instants[:, None] + offsets)[held], np.repeat(totals, held.sum(axis=1))
 
 
 def measured_days(instants: Ints) -> float:

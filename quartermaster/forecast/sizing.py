@@ -7,7 +7,7 @@ import numpy as np
 
 from quartermaster.forecast.calibration import days_needed, forecast_need, need_at
 from quartermaster.forecast.declared import declared_need, pool_with
-from quartermaster.forecast.history import History, best_constant, measured_days
+from quartermaster.forecast.history import History, at_least_hourly, best_constant, measured_days
 from quartermaster.forecast.patterns import MONTH
 from quartermaster.model.time.instants import DAY, HOUR
 
@@ -39,13 +39,14 @@ def size_pool(history: History, assurance: float, time_zone: str = "UTC") -> Poo
     """Find the capacity that keeps an assurance below 1, in the history and the month after."""
     history = history.sampled()
     instants, totals = history.instants, history.totals()
-    as_of = int(instants[-1]) + 1
+    times, demand = at_least_hourly(instants, totals)
+    as_of = int(times[-1]) + 1
     month = as_of + np.arange(0, MONTH, HOUR)
     measured = measured_days(instants)
 
     def size(assurance: float, at_least: float) -> Size:
         pool = pool_with(assurance)
-        if forecast := forecast_need(instants, totals, assurance, as_of, time_zone):
+        if forecast := forecast_need(times, demand, assurance, as_of, time_zone):
             need = need_at(forecast, month)
         else:
             need = declared_need(history, pool, month, time_zone)

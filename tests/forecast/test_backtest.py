@@ -46,6 +46,17 @@ def test_until_it_can_calibrate_a_pool_plans_as_at_the_default_correlation():
     assert live.planned[declared] != fixed.planned[declared]
 
 
+@pytest.mark.parametrize("hours", [2, 24])
+def test_a_sparse_sample_counts_until_the_next_is_due(hours):
+    sparse = made_up(3, 16, samples_a_day=24 // hours)
+    instants = sparse.instants[0] + np.arange(16 * 24) * HOUR
+    held = replace(sparse, instants=instants, usage=sparse.usage.repeat(hours, axis=0))
+    plan, hourly_plan = (run_backtest(each, 0.99, 14).planned for each in (sparse, held))
+    assert np.array_equal(plan, hourly_plan[::hours])
+    size = size_pool(sparse, 0.99).asked
+    assert (size.calibrated, size.supported) == (True, False)
+
+
 def test_samples_older_than_the_history_days_change_no_profile():
     history = made_up(8, 10)
     changed = replace(history, usage=history.usage.copy())
