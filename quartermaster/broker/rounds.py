@@ -19,6 +19,7 @@ from quartermaster.model.agreements.negotiations import Negotiation, Proposal, R
 from quartermaster.model.errors import InvalidOffer, OfferUnknown, QuartermasterError, Unavailable
 from quartermaster.model.pools import Pool
 from quartermaster.services.agreements import holds, rounds
+from quartermaster.services.agreements.filters import refuse_following
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.repeats import record_reply
@@ -50,6 +51,8 @@ def negotiate(
     else:
         is_brokered = bool(agreement.sites and asked)
     if is_brokered:
+        for each in asked:
+            refuse_following(each.offer)
         earlier = negotiations_in(forwarded.values())
         with PeerNegotiations(context, caller.name, negotiation, earlier) as negotiations:
             reply = BrokeredRound(negotiations, caller, negotiation, agreement, proposals).reply()

@@ -19,7 +19,7 @@ from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.policy.rules import entitlements_of
-from quartermaster.services.agreements.filters import refuse_new_filter
+from quartermaster.services.agreements.filters import refuse_following, refuse_new_filter
 from quartermaster.services.agreements.queries import read_agreement
 from quartermaster.services.site_service import SiteService
 
@@ -54,6 +54,7 @@ class BrokerService(BrokerContext, SiteService):
     ) -> Agreement:
         request, agreement = BookingRequest(self, caller, offer, may_wait, acceptance), None
         if hold is None and self.needs_peers(offer):
+            refuse_following(offer)
             return request.book()
         if hold and self.settings.brokering.peers:
             refuse_new_filter(self.site, caller, offer, hold)

@@ -11,7 +11,7 @@ from quartermaster.model.agreements.choices import Choice, Option
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.degradations import Alternative, Cut, Degradation
 from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance, best_ranked
-from quartermaster.model.agreements.parts import Interval, Part, Recurrence, Term
+from quartermaster.model.agreements.parts import Follow, Interval, Part, Recurrence, Term
 from quartermaster.model.agreements.quantities import (
     Constant,
     LogNormal,
@@ -84,6 +84,7 @@ __all__ = [
     "Delivery",
     "Entitlement",
     "Event",
+    "Follow",
     "Guarantee",
     "Hold",
     "InsufficientFunds",

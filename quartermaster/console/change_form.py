@@ -16,12 +16,13 @@ from quartermaster.formats.changes import (
     with_alternatives,
 )
 from quartermaster.formats.parsing.occurrences import parse_move, parse_skipped, parse_start
+from quartermaster.formats.parsing.quantities import parse_ceiling
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.occurrences import skipping
 
-CHANGES = ("part", "quantity", "end", "occurrence", "move", "unskip")
+CHANGES = ("part", "quantity", "end", "occurrence", "move", "unskip", "follow")
 
 
 def changed_offer(form: Form, agreement: Agreement) -> Offer | None:
@@ -64,6 +65,8 @@ def _steps(form: Form, part: Part) -> Iterator[tuple[str, Changes]]:
         yield "quantity", {"quantity": quantity}
     if end := form.optional("end", partial(end_after, part.start)):
         yield "end", {"end": end}
+    if ceiling := form.optional("follow", parse_ceiling):
+        yield "follow", {"follow": ceiling}
     if again := form.optional("unskip", lambda text: parse_skipped(text, "The day", part, zone)):
         yield "unskip", {"unskip": again}
     moves = form.typed.get("move", "").strip()

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from quartermaster.console.context import page_context
 from quartermaster.console.times import when
-from quartermaster.formats.parsing.quantities import format_quantity
+from quartermaster.formats.parsing.quantities import format_follow, format_quantity
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Quantity, is_zero
 from quartermaster.model.time.deviations import FOR_GOOD
@@ -38,6 +38,7 @@ def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
             for spike in part.spikes
         ),
         "Trend": part.trend and f"{format_amount(part.trend.per_month * 100)}% a month",
+        "Follows": part.follow and format_follow(part.follow),
         "Group": part.group,
         "Requires": ", ".join(map(str, part.requires)),
         "Each": ", ".join(f"{name} {format_quantity(share)}" for name, share in part.each.items()),

@@ -8,8 +8,10 @@ from typing import TypedDict
 from quartermaster.formats.offers import check_keywords, later
 from quartermaster.formats.values import (
     Amount,
+    Ceiling,
     Length,
     Time,
+    following,
     to_end,
     to_intervals,
     to_length,
@@ -39,6 +41,7 @@ class Changes(TypedDict, total=False):
     skip: Time | Sequence[Time]
     unskip: Time | Sequence[Time]
     move: tuple[Time, Time] | None
+    follow: Ceiling | None
 
 
 def changed_parts(
@@ -51,7 +54,8 @@ def changed_parts(
     for exclusive in ({"end", "extend"}, {"quantity", "intervals"}):
         if exclusive <= asked:
             raise InvalidOffer(f"Give only one of {' or '.join(sorted(exclusive))}.")
-    if name is None and share_their_end(agreement) and asked <= {"end", "extend"}:
+    of_all_parts = {"follow", "end", "extend"} if share_their_end(agreement) else {"follow"}
+    if name is None and asked <= of_all_parts:
         return tuple(_changed(part, changes, now) for part in agreement.parts)
     chosen = part_named(agreement, name)
     return tuple(
@@ -105,6 +109,8 @@ def _changed(part: Part, changes: Changes, now: datetime) -> Part:
         part = replace(part, trend=to_trend(trend))
     if (part.intervals, part.trend) != (old.intervals, old.trend):
         part = with_moves_of(old, part, now)
+    if (ceiling := changes.get("follow")) is not None:
+        part = following(part, ceiling)
     unskip = changes.get("unskip") or ()
     for start in [unskip] if isinstance(unskip, Time) else unskip:
         part = unskipping(part, to_time(start, "unskip"))

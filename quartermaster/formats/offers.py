@@ -10,10 +10,12 @@ from typing import Literal, TypedDict, Unpack, cast
 from quartermaster.formats.parsing.times import NOW
 from quartermaster.formats.values import (
     Amount,
+    Ceiling,
     Length,
     Money,
     PreferenceTerms,
     Time,
+    following,
     to_end,
     to_intervals,
     to_length,
@@ -64,6 +66,7 @@ class PartTerms(TypedDict, total=False):
     spikes: Sequence[tuple[Time, Time, Amount]]
     fixed: str | Sequence[str]
     optional: bool
+    follow: Ceiling | None
 
 
 class OfferTerms(PartTerms, PreferenceTerms, total=False):
@@ -123,7 +126,7 @@ def build_part(pool: str | None, quantity: Amount | None, **terms: Unpack[PartTe
     elif intervals is None or quantity is not None:
         raise InvalidOffer("Give either a quantity or intervals.")
     start, end, duration = _window(terms) or (*_span(terms), None)
-    return Part(
+    part = Part(
         pool=pool,
         start=start,
         end=end,
@@ -144,6 +147,8 @@ def build_part(pool: str | None, quantity: Amount | None, **terms: Unpack[PartTe
         optional=tuple(Term) if terms.get("optional") else (),
         from_now=_from_now(terms),
     )
+    ceiling = terms.get("follow")
+    return part if ceiling is None else following(part, ceiling)
 
 
 def _from_now(terms: PartTerms) -> tuple[Term, ...]:

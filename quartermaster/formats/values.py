@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
-from typing import SupportsFloat, TypedDict
+from typing import Literal, SupportsFloat, TypedDict
 
 from quartermaster.model.agreements.agreement import Offer
-from quartermaster.model.agreements.parts import Interval
+from quartermaster.model.agreements.parts import Follow, Interval, Part
 from quartermaster.model.agreements.quantities import Constant, Pmf, Quantity
 from quartermaster.model.billing.money import check_amount
 from quartermaster.model.billing.prices import HOURLY, Price
@@ -25,6 +25,8 @@ Time = datetime | str
 Length = timedelta | str
 # Text is like "50 EUR".
 Money = Price | str
+# The most up to which a part follows its usage.
+Ceiling = float | Constant | Literal["off"]
 
 # Matches a sign, nan and inf too, so that the error can name them.
 _NUMBER = r"(?P<amount>[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+|nan\b|inf(?:inity)?\b))"
@@ -69,13 +71,30 @@ def to_trend(trend: float | Trend | None) -> Trend | None:
     return Trend(trend) if trend else None
 
 
+def following(part: Part, ceiling: Ceiling) -> Part:
+    """Return the part following its usage up to the ceiling, within the budget that it had."""
+    if ceiling == "off":
+        return replace(part, follow=None)
+    if not isinstance(amount := to_quantity(ceiling), Constant):
+        raise InvalidOffer("The ceiling to follow usage up to must be one amount, like 16.")
+    follow = replace(part.follow, ceiling=amount) if part.follow else Follow(amount)
+    return replace(part, follow=follow)
+
+
 def with_budget(offer: Offer, budget: Money | None) -> Offer:
+    """Set the offer's budget. Parts that follow their usage keep it for the site's changes."""
     if budget is None:
         return offer
     amount, currency = _split_money(budget, "The budget")
     if currency is None:
         raise InvalidOffer(f'The budget needs a currency. Write it like "{amount:f} EUR".')
-    return replace(offer, budget=Price(amount, currency))
+
+    def within_budget(part: Part) -> Part:
+        follow = part.follow and replace(part.follow, budget=amount, currency=currency)
+        return replace(part, follow=follow) if follow else part
+
+    tree = offer.tree.with_each(within_budget)
+    return replace(offer, parts=tree.parts, choices=tree.choices, budget=Price(amount, currency))
 
 
 def split_bid(bid: Money | Decimal | float) -> tuple[Decimal, str | None]:

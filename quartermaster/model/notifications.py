@@ -42,6 +42,7 @@ class Event(StrEnum):
     ALLOWANCE_LOW = "AllowanceLow"
     RECLAIM = "Reclaim"
     SHORTFALL = "Shortfall"
+    NOT_FOLLOWED = "NotFollowed"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,6 +38,7 @@ def change(site, clock):
             work.release(work.records.entries.owned_by(agreement.key))
             amend(work, ALICE, agreement.key, Offer((part,)), None)
             work.commit()
+            work.commit()
 
     return change
 

@@ -157,6 +157,10 @@ def change(
         tuple[str, str] | None,
         Option(metavar="TIME TIME", help="Move an occurrence, from a time or day to another."),
     ] = None,
+    follow: Annotated[
+        str | None,
+        Option(metavar="CEILING", help="Let the site refit it to its usage up to this, or 'off'."),
+    ] = None,
     alternative: Annotated[
         list[int] | None,
         Option(metavar="N", min=1, help="Take this one of the alternatives that `show` lists."),
@@ -185,7 +189,7 @@ def change(
         parse_trend,
         split_spike,
     )
-    from quartermaster.formats.parsing.quantities import parse_quantity
+    from quartermaster.formats.parsing.quantities import parse_ceiling, parse_quantity
     from quartermaster.formats.reservation_file.reader import SpikeSection
     from quartermaster.model.peers import Preference
 
@@ -195,6 +199,7 @@ def change(
         extend=None if extend is None else parse_length(extend, "--extend"),
         trend=None if trend is None else parse_trend(trend, time_zone),
         spikes=[SpikeSection(**split_spike(text)).spike(time_zone) for text in spike or ()],
+        follow=None if follow is None else parse_ceiling(follow),
     )
     if alternative and any(
         value not in (None, []) for value in (part, skip, unskip, move, currency, *changes.values())

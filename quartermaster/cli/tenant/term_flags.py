@@ -1,7 +1,9 @@
 """The file or flags that say what is wanted, for each command that makes an offer."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from inspect import signature
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
@@ -60,6 +62,9 @@ def _flags(
         list[str] | None,
         _term("TERM", "Never to change: start, end, resource, recurrence, intervals. Repeatable."),
     ] = None,
+    follow: Annotated[
+        str | None, _term("CEILING", "Let the site refit it to its usage, up to this amount.")
+    ] = None,
     min_availability: Annotated[
         str | None, _term("SHARE", "Guarantee: all is there this much of the time, like 99.9%.")
     ] = None,
@@ -106,12 +111,22 @@ def check_starts(offer: "Offer", is_repeat: Callable[[], bool] = lambda: False) 
         check_start(part, datetime.now(UTC), is_repeat)
 
 
-def _offer(file: Path | None, budget: str | None, **flags: Any) -> "Offer":
-    """Build the offer. Flags for the budget and the preference override those of a file."""
-    from quartermaster.formats.values import PreferenceTerms, with_budget, with_preference
+def _offer(file: Path | None, budget: str | None, follow: str | None, **flags: Any) -> "Offer":
+    """Build the offer. Flags for the ceiling, budget and preference override those of a file."""
+    from quartermaster.formats.parsing.quantities import parse_ceiling
+    from quartermaster.formats.values import (
+        PreferenceTerms,
+        following,
+        with_budget,
+        with_preference,
+    )
 
     preferred = {name: flags.pop(name) for name in PreferenceTerms.__annotations__}
-    offer = with_budget(_offer_from_terms(file, flags), budget)
+    offer = _offer_from_terms(file, flags)
+    if follow is not None:
+        tree = offer.tree.with_each(partial(following, ceiling=parse_ceiling(follow)))
+        offer = replace(offer, parts=tree.parts, choices=tree.choices)
+    offer = with_budget(offer, offer.budget if budget is None else budget)
     return with_preference(offer, cast(PreferenceTerms, preferred))
 
 

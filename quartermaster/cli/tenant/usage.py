@@ -129,8 +129,10 @@ def correct(
         handle = client.agreement(reference)
         agreement, reviews = handle.read(), handle.review_usage(days)
         parts = with_corrections(agreement.parts, reviews)
+        for review in (review for review in reviews if review.reason):
+            echo(f'Part "{review.part}" is over, but has no correction. {review.reason}', err=True)
         if parts == agreement.parts:
-            echo("Nothing to correct: the profiles fit, or have under a day of samples.", err=True)
+            echo("Nothing to correct.", err=True)
         elif apply:
             agreement = handle.correct_profiles(days)
             print_agreement(agreement, handle.address, handle.versions(), count=3, as_json=False)

@@ -9,7 +9,7 @@ import typer
 
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text
 from quartermaster.cli.views.delivery import print_degradations, print_outcome, state_text
-from quartermaster.formats.parsing.quantities import format_quantity
+from quartermaster.formats.parsing.quantities import format_follow, format_quantity
 from quartermaster.model.agreements.agreement import Agreement, Offer, Version, earliest
 from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.agreements.parts import Part, Recurrence
@@ -178,6 +178,7 @@ def _print_part(part: Part, site: str | None) -> None:
             "Requires": ", ".join(map(str, part.requires)),
             "Each": ", ".join(f"{key} {format_quantity(v)}" for key, v in part.each.items()),
             "Fixed": ", ".join(part.fixed),
+            "Follows": part.follow and format_follow(part.follow),
             "Also": _deviations(part),
         }
     )

@@ -32,6 +32,8 @@ def print_reviews(reviewed: Reviewed, *, as_json: bool) -> None:
     )
     headings += ["Verdict", *["Latest share"] * with_shares]
     print_table(headings, rows, empty="No part has samples of usage in this time.")
+    if notes := [note for pair in pairs for note in _notes(*pair)]:
+        echo("\n" + "\n".join(notes))
     if any(review.correction for _, review in pairs):
         echo("\nThe tenant gets a profile that fits with `quartermaster usage correct AGREEMENT`.")
 
@@ -115,6 +117,12 @@ def _cells(review: Review) -> list[str]:
     within = "within chance" if review.above_quantile else "within"
     verdict = "over" if review.over else within
     return [review.part, review.pool, str(review.samples), *above, verdict]
+
+
+def _notes(agreement: Agreement, review: Review) -> list[str]:
+    name = f"{agreement.tenant}/{agreement.agreement_id}/{review.part}"
+    notes = {"has no correction": review.reason, "is not followed": review.not_followed}
+    return [f"{name} {what}. {why}" for what, why in notes.items() if why]
 
 
 def _share(review: Review) -> str:

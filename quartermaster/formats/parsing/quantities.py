@@ -1,8 +1,11 @@
 """Quantities as people type them: `4`, `1.5 TB`, `2..8`, `2:0.95, 8:0.05`, `normal(4, 1)`."""
 
 import re
+from contextlib import suppress
 from dataclasses import fields
+from typing import Literal
 
+from quartermaster.model.agreements.parts import Follow
 from quartermaster.model.agreements.quantities import (
     Constant,
     LogNormal,
@@ -44,6 +47,24 @@ def parse_quantity(text: str) -> Quantity:
         "2:0.95,8:0.05 (value:probability), normal(4,1), lognormal(4,1), uniform(2,6) or "
         "poisson(3), with no thousands separator."
     )
+
+
+def parse_ceiling(text: str) -> Constant | Literal["off"]:
+    """Read how far a part follows its usage: one amount, or "off"."""
+    if text.strip().lower() == "off":
+        return "off"
+    with suppress(InvalidOffer):
+        if isinstance(ceiling := parse_quantity(text), Constant) and ceiling.value:
+            return ceiling
+    raise InvalidOffer(
+        f"{text[:80]!r} is no ceiling to follow usage up to. Give one amount above 0, like 16 or "
+        '"2 TB", or "off".'
+    )
+
+
+def format_follow(follow: Follow) -> str:
+    budget = "" if follow.budget is None else f", within {follow.budget:f} {follow.currency}"
+    return f"its usage, up to {format_quantity(follow.ceiling)}{budget}"
 
 
 def format_quantity(quantity: Quantity) -> str:

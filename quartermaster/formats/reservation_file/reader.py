@@ -10,7 +10,7 @@ from pydantic import Field
 from quartermaster.formats.offers import build_part, with_guarantees
 from quartermaster.formats.parsing.day_rules import parse_day_rule
 from quartermaster.formats.parsing.occurrences import parse_trend
-from quartermaster.formats.parsing.quantities import parse_quantity
+from quartermaster.formats.parsing.quantities import parse_ceiling, parse_quantity
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment, parse_opening
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
 from quartermaster.formats.reservation_file.guarantees import GuaranteeSection
@@ -68,6 +68,7 @@ class PartSection(Section):
     spikes: list[SpikeSection] = Field(default=[])
     fixed: Words = Field(default=[])
     optional: bool = False
+    follow: Typed | None = None
 
     def part(self) -> Part:
         quantity = None if self.quantity is None else parse_quantity(self.quantity)
@@ -102,6 +103,7 @@ class PartSection(Section):
             spikes=[section.spike(zone) for section in self.spikes],
             fixed=self.fixed,
             optional=self.optional,
+            follow=None if self.follow is None else parse_ceiling(self.follow),
         )
         part = replace(part, skips=tuple(section.skip(zone) for section in self.skips))
         return part if self.during is None else replace(part, partial_first=True)

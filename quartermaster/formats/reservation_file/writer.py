@@ -34,6 +34,7 @@ def part_text(part: Part) -> str:
         "end": format_time(part.end) if part.end else "never",
         "time_zone": part.time_zone,
         "trend": part.trend and _trend(part.trend),
+        "follow": part.follow and format_quantity(part.follow.ceiling),
         "quantity": steady and format_quantity(first.quantity),
         "recurrence": recurs and part.recurrence.lower(),
         "intervals": not steady and intervals,

@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from enum import StrEnum
 from itertools import pairwise
 
 from quartermaster.model import limits
 from quartermaster.model.agreements.quantities import Constant, Quantity, Range, is_zero
 from quartermaster.model.agreements.requirements import Requirement
+from quartermaster.model.billing.money import check_amount
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.limits import check_label
 from quartermaster.model.time.deviations import Skip, Spike, Trend
@@ -39,7 +41,7 @@ _TERM_FIELDS = {
     Term.END: ("end",),
     Term.RESOURCE: ("pool", "kind", "requires", "each"),
     Term.RECURRENCE: ("recurrence", "time_zone", "partial_first"),
-    Term.INTERVALS: ("intervals", "group", "trend", "skips", "spikes"),
+    Term.INTERVALS: ("intervals", "group", "trend", "skips", "spikes", "follow"),
 }
 
 
@@ -56,6 +58,26 @@ class Interval:
                 f"intervalStart {format_duration(self.offset)} is negative or past the limit; "
                 f"an offset runs from PT0S to P{limits.OFFSET_DAYS}D."
             )
+
+
+@dataclass(frozen=True)
+class Follow:
+    """The tenant's consent that the site refits a part's profile to its usage."""
+
+    # No refitted level is above this.
+    ceiling: Constant
+    # The most that the whole agreement may cost once the site has changed it.
+    budget: Decimal | None = None
+    currency: str | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.ceiling, Constant) or not self.ceiling.value:
+            raise InvalidOffer("The ceiling to follow usage up to must be one amount above 0.")
+        if (self.budget is None) != (self.currency is None):
+            raise InvalidOffer("To follow usage within a budget, give its amount and its currency.")
+        if self.budget is not None and self.currency is not None:
+            check_amount(self.budget, "The budget", InvalidOffer)
+            check_label(self.currency, "The budget's currency")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +110,7 @@ class Part:
     partial_first: bool = False
     # Only in an offer. With START it starts at the site's now; with END too, it keeps its length.
     from_now: tuple[Term, ...] = ()
+    follow: Follow | None = None
 
     @property
     def is_optional(self) -> bool:
@@ -175,6 +198,9 @@ class Part:
             ),
             "counts its end from now, so it needs an end, and a start that is now too": (
                 Term.END not in self.from_now or bool(self.end and Term.START in self.from_now)
+            ),
+            "follows its usage, so its recurrence and intervals cannot be fixed": (
+                not (self.follow and {Term.RECURRENCE, Term.INTERVALS} & set(self.fixed))
             ),
             "has a spike outside its start and end; move it, or extend the part": all(
                 self.start <= spike.start and spike.end - self.start <= window

@@ -63,6 +63,10 @@ class Review:
     share: Share | None = None
     # The part with a profile that fits its usage, if its present one does not.
     correction: Part | None = None
+    # Why a part that is over has no correction.
+    reason: str | None = None
+    # For a part that follows its usage: what kept the site's last try from doing so.
+    not_followed: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

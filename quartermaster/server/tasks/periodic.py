@@ -23,6 +23,7 @@ from quartermaster.services.delivery.bursts import pools_with_bursts, update_bur
 from quartermaster.services.delivery.guarantees import judge
 from quartermaster.services.notifications.subscriptions import warn_of_expiry
 from quartermaster.services.site import Site
+from quartermaster.services.usage.following import follow_usage
 
 log = logging.getLogger(__name__)
 
@@ -109,6 +110,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("judge", judge, rest_seconds=5)
     yield PeriodicTask("warn_of_expiry", warn_of_expiry, rest_seconds=5)
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
+    yield PeriodicTask("follow", follow_usage, rest_seconds=60)
     yield PeriodicTask("purge", purge, rest_seconds=600)
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):

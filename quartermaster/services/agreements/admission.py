@@ -16,6 +16,7 @@ from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead
+from quartermaster.model.units import conversion
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import CounterOffer, at_a_cheaper_time
 from quartermaster.policy.rules import Rules
@@ -49,6 +50,7 @@ class Admission:
             return not all_within((current or {}).values(), [part], work.pools.values())
 
         def refusal(parts: Sequence[Part], has_room: bool) -> PolicyRefused | None:
+            self._check_following(parts)
             if unknown := work.identities.refusal(
                 self.tenant, (p.placed_in for p in parts if is_new(p))
             ):
@@ -61,6 +63,12 @@ class Admission:
         return PlanningContext(
             work.ledgers, self.tenant, work.now, current or {}, may_wait, refusal
         )
+
+    def _check_following(self, parts: Sequence[Part]) -> None:
+        """Raise now if a ceiling is in units that its pool cannot convert."""
+        for part in parts:
+            if follow := part.follow:
+                conversion(follow.ceiling.units, self.work.pools[part.placed_in].units)
 
     def price(self, terms: Offer) -> Price | None:
         return self._prices.of(terms.parts, terms.expiration_time)

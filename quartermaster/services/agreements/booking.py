@@ -65,7 +65,9 @@ def create_agreement(
             terms, price, displaced = held.offer, held.price, []
             admission = Admission(work, caller.name)
             if negotiation.agreement:
-                return changes.amend(work, caller, negotiation.agreement, terms, price)
+                changed = changes.amend(work, caller, negotiation.agreement, terms, price)
+                work.commit()
+                return changed
         agreement = book_terms(
             admission, caller, offer, terms, price, may_wait, acceptance, displaced
         )

@@ -30,9 +30,17 @@ def changeable(records: Repositories, caller: Account, key: str, now: datetime) 
 
 
 def amend(
-    work: UnitOfWork, caller: Account, key: str, terms: Offer, price: Price | None
+    work: UnitOfWork,
+    caller: Account,
+    key: str,
+    terms: Offer,
+    price: Price | None,
+    site_note: str | None = None,
 ) -> Agreement:
-    """Make held terms the agreement's next version. Its old entries are released already."""
+    """Make admitted terms the agreement's next version. Its old entries are released already.
+
+    A `site_note` says why the site made the change on the tenant's behalf.
+    """
     old = changeable(work.records, caller, key, work.now)
     new = replace(
         old,
@@ -53,8 +61,9 @@ def amend(
     work.book_agreement(new, new.parts)
     payments.charge(work, new, old)
     work.records.degradations.clear(key, work.now)
-    notify(work.records, new, Event.TERMS_CHANGED, f"Version {new.version}.", work.now)
-    work.audit(caller.name, "agreement.change", key, f"version {new.version}")
+    news = f"Version {new.version}. {site_note or ''}".rstrip()
+    notify(work.records, new, Event.TERMS_CHANGED, news, work.now)
+    actor, action = ("site", "agreement.follow") if site_note else (caller.name, "agreement.change")
+    work.audit(actor, action, key, f"version {new.version}")
     record_reply(work.records, new)
-    work.commit()
     return new

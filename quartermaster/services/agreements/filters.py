@@ -1,4 +1,4 @@
-"""Refusing a filter where it would be ignored: only a search among peers applies one."""
+"""Refusing terms that would be ignored: a filter at the site itself, and following at peers."""
 
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer
@@ -14,6 +14,15 @@ def refuse_filter(offer: Offer) -> None:
         raise InvalidOffer(
             "This site answers the offer from its own pools, and a filter chooses only among the "
             "offers of a broker's peers. Leave the filter out; to bound the price, give a budget."
+        )
+
+
+def refuse_following(offer: Offer) -> None:
+    """Refuse to forward a part that follows its usage: a peer would change it unseen."""
+    if any(part.follow for part in offer.tree.every_part()):
+        raise InvalidOffer(
+            "An agreement with parts at other sites cannot follow its usage. Leave that out, and "
+            "use `quartermaster usage correct`."
         )
 
 

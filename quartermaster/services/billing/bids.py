@@ -96,6 +96,7 @@ def _part(work: UnitOfWork, offer: Offer) -> Part:
     first, *later = part.intervals
     varies = later or first.offset or part.trend or part.skips or part.spikes or part.duration
     rules = {
+        "gets a share of the auction, so it cannot follow its usage": not part.follow,
         f"needs an end, at most {_LONGEST.days} days after its start": (
             part.end is not None and part.end - max(part.start, work.now) <= _LONGEST
         ),

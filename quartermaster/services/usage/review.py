@@ -5,15 +5,15 @@ from dataclasses import replace
 from datetime import datetime
 
 from quartermaster.forecast.overuse import Excess, excess, time_above
-from quartermaster.forecast.usage_correction import corrected_part
+from quartermaster.forecast.usage_correction import correction_of
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State, Version
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.delivery.usage import PoolReview, Review, check_days
 from quartermaster.model.pools import Pool
-from quartermaster.model.time.instants import DAY, HOUR, NEVER, Ints, to_instant, to_time
-from quartermaster.planner.probability.declarations import declared_by, declared_in
+from quartermaster.model.time.instants import DAY, NEVER, Ints, to_instant, to_time
+from quartermaster.planner.probability.declarations import declared_in
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.services.agreements.queries import own_agreement
 from quartermaster.services.ledger_cache import enter
@@ -119,24 +119,30 @@ def _reviews(
             continue
         usage = review_samples(records, SeriesKey(agreement.key, part.name, pool.name), since)
         count, found = excess_of_part(versions, part.name, pool, *usage)
-        can_change = agreement.state is State.OBSERVED and to_instant(part.end) > to_instant(now)
-        to_correct = can_change and found.over and _would_be_over(part, pool, *usage)
+        cure = _cure(agreement, part, pool, usage, now) if found.over else None
         yield Review(
             part=part.name,
             pool=pool.name,
             units=pool.units,
             samples=count,
             **found._asdict(),
-            correction=corrected_part(part, pool, *usage) if to_correct else None,
+            correction=cure if isinstance(cure, Part) else None,
+            reason=cure if isinstance(cure, str) else None,
+            not_followed=records.agreements.not_followed(agreement.key) if part.follow else None,
         )
 
 
-def _would_be_over(part: Part, pool: Pool, instants: Ints, amounts: Floats) -> bool:
-    """Whether the usage exceeds the part's present terms too."""
-    # A corrected profile begins at the first whole hour.
-    later = instants >= to_instant(part.start) + HOUR
-    declared = declared_by(part, pool, instants[later])
-    return excess(instants[later], amounts[later], declared, pool.assurance).over
+def _cure(
+    agreement: Agreement, part: Part, pool: Pool, usage: tuple[Ints, Floats], now: datetime
+) -> Part | str:
+    """Return the correction of a part that is over, or the reason why it has none."""
+    if agreement.state is not State.OBSERVED:
+        return f"The agreement is {agreement.state}, so it cannot be changed."
+    if to_instant(part.end) <= to_instant(now):
+        return "It has ended."
+    if agreement.bid:
+        return "A bid cannot be changed."
+    return correction_of(part, pool, *usage)
 
 
 def _shortfall_if_corrected(

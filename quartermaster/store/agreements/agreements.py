@@ -129,6 +129,27 @@ class AgreementRepository(Repository):
         )
         self._connection.execute(_UPDATE.values(values), {"of": key})
 
+    def due_to_follow(self, before: datetime, now: datetime, key: str | None = None) -> list[str]:
+        """Return the keys of running agreements that follow usage, last compared by `before`."""
+        query = select(agreements.c.key).where(
+            true() if key is None else agreements.c.key == key,
+            agreements.c.followed_at <= before,
+            agreements.c.state == State.OBSERVED.value,
+            agreements.c.start_time <= now,
+            or_(agreements.c.termination_time.is_(None), agreements.c.termination_time > now),
+        )
+        return list(self._connection.scalars(query.order_by(agreements.c.followed_at)))
+
+    def not_followed(self, key: str) -> str | None:
+        query = select(agreements.c.not_followed).where(agreements.c.key == key)
+        reason: str | None = self._connection.scalar(query)
+        return reason
+
+    def set_followed(self, key: str, not_followed: str | None, now: datetime) -> None:
+        self._connection.execute(
+            _UPDATE, {"of": key, "followed_at": now, "not_followed": not_followed}
+        )
+
     def history(self, now: datetime) -> list[Summary]:
         return [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
 
@@ -153,6 +174,8 @@ def _changeable(agreement: Agreement) -> dict[str, object]:
         "version": agreement.version,
         "changed_at": agreement.changed_at,
         "terms": TERMS.write(terms),
+        "followed_at": agreement.agreed_at if any(p.follow for p in agreement.parts) else None,
+        "not_followed": None,
     }
 
 

@@ -27,6 +27,10 @@ agreements = sa.Table(
     sa.Column("on_behalf_of", sa.Text),
     sa.Column("terms", sa.Text, nullable=False),
     sa.Column("preemptible", sa.Boolean, nullable=False, server_default=sa.false()),
+    # While a part follows its usage: when the site last compared them, or the terms were agreed,
+    sa.Column("followed_at", UtcTime),
+    # and what then kept it from following.
+    sa.Column("not_followed", sa.Text),
     sa.UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
     sa.Index("agreements_by_tenant", "tenant", "termination_time"),
     sa.Index("agreements_by_termination_time", "termination_time"),

@@ -85,6 +85,8 @@ def write_reviews(reviews: Iterable[Review]) -> Element:
                 add(share, QMB(field), value)
         if review.correction:
             add(element, QMB("Correction")).append(write_terms(Option((review.correction,))))
+        add_optional(element, QMB("reason"), review.reason)
+        add_optional(element, QMB("notFollowed"), review.not_followed)
     return reply
 
 
@@ -102,6 +104,8 @@ def _read_review(element: Element) -> Review:
         over=text_of(element, QMB("over")) == "true",
         share=None if share is None else _read_share(share),
         correction=None if terms is None else read_terms(terms)[0].parts[0],
+        reason=element.findtext(QMB("reason")),
+        not_followed=element.findtext(QMB("notFollowed")),
     )
 
 

@@ -1,11 +1,12 @@
 """Read and write qm:ReservationIntervalsTerm: a part's quantities over time."""
 
+from decimal import Decimal, InvalidOperation
 from typing import Any
 
 from lxml import etree
 
 from quartermaster.model import limits
-from quartermaster.model.agreements.parts import Interval, Part
+from quartermaster.model.agreements.parts import Follow, Interval, Part
 from quartermaster.model.agreements.quantities import (
     Constant,
     LogNormal,
@@ -66,11 +67,13 @@ def add_profile(term: Element, part: Part) -> None:
         add(element, _END, span.end)
         if isinstance(span, Spike):
             _add_quantity(element, span.quantity)
+    if part.follow:
+        _add_follow(term, part.follow)
 
 
 def read_profile(term: Element) -> dict[str, Any]:
     """Return the fields of a Part that this term holds."""
-    trend = term.find(QM("trend"))
+    trend, follow = term.find(QM("trend")), term.find(QM("follow"))
     return {
         "group": term.get("group"),
         "intervals": _read_intervals(term.findall(QM("intervals"))),
@@ -80,7 +83,27 @@ def read_profile(term: Element) -> dict[str, Any]:
             for skip in term.iterfind(QM("skip"))
         ),
         "spikes": tuple(map(_read_spike, term.iterfind(QM("spike")))),
+        "follow": None if follow is None else _read_follow(follow),
     }
+
+
+def _add_follow(term: Element, follow: Follow) -> None:
+    attributes = {
+        "ceiling": to_text(follow.ceiling.value),
+        "units": follow.ceiling.units,
+        "budget": None if follow.budget is None else f"{follow.budget:f}",
+        "currency": follow.currency,
+    }
+    add(term, QM("follow")).attrib.update({k: v for k, v in attributes.items() if v is not None})
+
+
+def _read_follow(follow: Element) -> Follow:
+    ceiling = Constant(read_number(follow.get("ceiling", "")), units=follow.get("units"))
+    budget = follow.get("budget")
+    try:
+        return Follow(ceiling, None if budget is None else Decimal(budget), follow.get("currency"))
+    except InvalidOperation:
+        raise InvalidOffer("The budget of qm:follow is no amount. Write it like 12.50.") from None
 
 
 def _read_intervals(pairs: list[Element]) -> tuple[Interval, ...]:

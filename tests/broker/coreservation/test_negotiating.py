@@ -6,7 +6,8 @@ import pytest
 from quartermaster.broker.peers.status import unsettled
 from quartermaster.broker.service import BrokerService
 from quartermaster.model.agreements.negotiations import HoldReference, Stance
-from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.agreements.parts import Follow
+from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.delivery.usage import Sample
@@ -214,3 +215,11 @@ def test_a_commit_may_repeat_the_filter_that_its_offer_passed(market):
     alice = market[0].client()
     handle = alice.bargain([once(4)], filter='site == "south"')
     assert handle.read().sites == {"main": "south"}
+
+
+def test_a_part_at_a_peer_cannot_follow_its_usage(market):
+    alice = market[0].client()
+    for ask in alice.reserve, alice.bargain:
+        with pytest.raises(InvalidOffer, match="cannot follow its usage"):
+            ask([once(4, follow=Follow(Constant(8)))])
+    assert market[0].live() == []

@@ -8,6 +8,7 @@ from quartermaster.formats.reservation_file.reader import read_offer
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.usage.following import follow_usage
 from tests.support.parts import ALICE, BOB, DAY, HOUR, once
 
 SITE = """
@@ -88,3 +89,29 @@ def test_the_operator_reports_a_pool_and_partial_reports_keep_no_promise(run, st
     assert (outcome["parts"], outcome["used_unit_hours"], outcome["unmatched"]) == (1, 48, [])
     assert "kept" in run("usage show --data site")
     assert "or give --pool" in run("usage report usage.csv --data site", status=2)
+
+
+def test_a_tenant_has_an_agreement_follow_its_usage_and_stops_it(run, alice, start, site, clock):
+    assert "no ceiling" in run("change web --follow 2..8", status=2)
+    assert "up to 6 nodes, within 50 EUR" in run("change web --follow '6 nodes' --budget '50 EUR'")
+    write(start, 9)
+    run("usage report web usage.csv")
+    Path("web.toml").write_text(run("usage correct web"))
+    assert read_offer(Path("web.toml")).parts[0].follow.ceiling.value == 6
+    clock.advance(DAY)
+    follow_usage(site, clock.now)
+    (part,) = run("show web --json")["parts"]
+    assert part["intervals"][0]["quantity"]["value"] == 6
+    assert "alice/web/main is not followed. Part" in run("usage show web")
+    assert "Follows" not in run("change web --follow off")
+
+
+def test_a_file_can_be_booked_to_follow_its_usage(run, alice):
+    Path("web.toml").write_text('[parts.main]\npool = "compute"\nquantity = 2\nend = "never"\n')
+    assert "its usage, up to 8" in run("reserve web.toml --follow 8")
+
+
+def test_a_part_that_is_over_with_no_correction_says_why(run, alice, start):
+    Path("usage.csv").write_text(f"time,main\n{(start + 2 * HOUR).isoformat()},9\n")
+    run("usage report web usage.csv")
+    assert "has no correction. A profile needs a day of samples" in run("usage show web")
