@@ -163,3 +163,11 @@ def test_a_burst_shows_its_allowance_then_the_take_back_then_best_effort(
         text = words(page_at(9 + 13 / 60))
         assert "Up to 6 nodes: used up" in text
         assert "It has 5 nodes as best effort" in text
+
+
+def test_the_change_form_starts_and_stops_following_usage(book, alice):
+    page = f"{PAGE}{book(once(2))}"
+    alice.post(f"{page}/change", version="1", follow="8")
+    assert "its usage, up to 8" in alice.get(page).text_content()
+    alice.post(f"{page}/change", version="2", follow="off")
+    assert "Follows" not in alice.get(f"{page}/change").text_content()

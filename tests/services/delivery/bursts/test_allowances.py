@@ -1,7 +1,10 @@
 """How long a declaration assures a burst, and that no trick adds to that."""
 
+from dataclasses import replace
+
 import pytest
 
+from quartermaster.model.agreements.parts import Follow
 from quartermaster.model.agreements.quantities import (
     Constant,
     LogNormal,
@@ -10,8 +13,12 @@ from quartermaster.model.agreements.quantities import (
     Poisson,
     Uniform,
 )
+from quartermaster.model.delivery.usage import Sample
 from quartermaster.model.time.deviations import Skip, Spike, Trend
 from quartermaster.services.agreements.lifetime import set_termination_time, terminate
+from quartermaster.services.agreements.queries import read_agreement
+from quartermaster.services.usage.following import follow_usage
+from quartermaster.services.usage.samples import report_usage
 from tests.support.bursting import MONTH, best_effort_hours, change, hours_left, take
 from tests.support.enforcing import bursty, hour
 from tests.support.parts import ALICE, BOB, daily, once
@@ -131,3 +138,18 @@ def test_what_was_used_early_stays_owed(yard, way, steps):
     left = [hours for each in keys for hours in hours_left(yard, each).values()]
     assert sum(left) / len(keys) == pytest.approx(1, abs=0.011)
     assert hours_left(yard, yard.book(rest, by=BOB)) == {8: 10}
+
+
+def test_following_usage_mints_no_allowance(yard):
+    yard.size(20)
+    key = yard.book(once(TENTH, 0, 110, follow=Follow(Constant(9))))
+    take(yard, key, 6, at=0)
+    take(yard, key, -6, at=9)
+    yard.run(30)
+    samples = [Sample("main", hour(n), 9 if n % 5 == 0 else 2) for n in range(-200, 30)]
+    report_usage(yard.site, ALICE, key, samples, None, yard.now)
+    follow_usage(yard.site, yard.now)
+    (part,) = read_agreement(yard.site, ALICE, key, yard.now).parts
+    assert part.intervals[0].quantity != TENTH
+    fresh = hours_left(yard, yard.book(replace(part, start=yard.now), by=BOB))
+    assert sum(hours_left(yard, key).values()) < sum(fresh.values()) - 3
