@@ -68,6 +68,8 @@ def print_pool_report(report: "PoolUsageReport", *, as_json: bool) -> None:
     echo(f'Reported for pool "{report.pool}", {describe_span(report.start, report.end)}.')
     echo(f"Parts: {report.parts}. Used: {hours(report.used_unit_hours)}.")
     echo(f"Shortfalls: {report.shortfalls}. Best effort: {hours(report.best_effort_unit_hours)}.")
+    if report.before_start_unit_hours:
+        echo(f"Kept as history from before their start: {hours(report.before_start_unit_hours)}.")
     if report.unmatched:
         echo(f"Left out, with no part in the pool at that time: {', '.join(report.unmatched)}.")
     for name, amount in report.unbooked_unit_hours.items():
