@@ -13,6 +13,7 @@ from quartermaster.model.errors import InvalidRequest, LimitReached, unknown_poo
 from quartermaster.model.time.instants import MICROSECOND
 from quartermaster.model.units import format_amount
 from quartermaster.planner.timeline.outlook import Bucket
+from quartermaster.services.capacity.calibration_status import calibration_status, pool_basis
 from quartermaster.services.capacity.past_plan import past_outlook
 from quartermaster.services.capacity.pools import outlook
 from quartermaster.services.delivery.meters import meter_health
@@ -67,6 +68,8 @@ def pool(name: str) -> ResponseReturnValue:
         measured=measured,
         worst=worst_of(buckets or past) if buckets or past else None,
         timeline=timeline,
+        basis=pool_basis(site, pools[name]),
+        calibration=calibration_status(site, pools[name], now) if context.is_operator else None,
         meter=meter_health(site, now).get(name) if context.is_operator else None,
     ), form.status
 

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Annotated
 
-from typer import Option
+from typer import Option, echo
 
 from quartermaster.cli.access import find_agreement, is_operator, open_site
 from quartermaster.cli.login import Login
@@ -22,16 +22,26 @@ def pools(
 
     if is_operator(data, database, login.url):
         from quartermaster.services.billing.bids import auction_states
+        from quartermaster.services.capacity.calibration_status import calibration_status
         from quartermaster.services.capacity.pools import list_pools
 
+        now = datetime.now(UTC)
         with open_site(data, database) as site:
-            found, states = list_pools(site), auction_states(site, datetime.now(UTC))
+            found, states = list_pools(site), auction_states(site, now)
+            statuses = {pool.name: calibration_status(site, pool, now) for pool in found}
     else:
         with login.connect() as client:
-            found, states = client.pools(), client.auctions()
+            found, states, statuses = client.pools(), client.auctions(), {}
     auctions = {auction.pool: auction for auction in states}
     if as_json:
-        print_json([asdict(pool) | {"auction": auctions.get(pool.name)} for pool in found])
+        print_json(
+            [
+                asdict(pool)
+                | {"correlation": pool.declared_correlation, "auction": auctions.get(pool.name)}
+                | ({"calibration": statuses[pool.name]} if statuses else {})
+                for pool in found
+            ]
+        )
         return
     rows = (
         [
@@ -49,6 +59,9 @@ def pools(
     print_table(
         [*headings, "Auction"] if auctions else headings, rows, empty="The site has no pools."
     )
+    for name, status in statuses.items():
+        if status and status.as_of:
+            echo(f"\n{name}: {status.rests_on} {status.warning or ''}".rstrip())
 
 
 def list_(

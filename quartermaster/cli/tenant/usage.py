@@ -54,11 +54,13 @@ def report(
         if part is not None:
             raise InvalidRequest("--part is for one agreement. Leave out --part or --pool.")
         from quartermaster.cli.views.usage import print_pool_report
+        from quartermaster.services.capacity.calibration import calibrate_pool
         from quartermaster.services.usage.operator_reports import report_pool_usage
 
         with open_site(data, database) as site:
             history = reader.read([Path(name) for name in names], added_up=False)
             outcome = report_pool_usage(site, pool, history, units, datetime.now(UTC))
+            calibrate_pool(site, pool, datetime.now(UTC))
         print_pool_report(outcome, as_json=as_json)
         return
     reference, *files = names

@@ -13,6 +13,10 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.multiprocess import MultiProcessCollector
 
 from quartermaster.model.delivery.status import PoolHealth
+from quartermaster.services.capacity.calibration_status import (
+    CalibrationStatus,
+    calibration_status,
+)
 from quartermaster.services.capacity.load import PoolLoad, pool_loads
 from quartermaster.services.capacity.pools import list_pools
 from quartermaster.services.capacity.refusals import Refused
@@ -39,6 +43,25 @@ _LOAD: dict[str, tuple[str, Callable[[PoolLoad], float | None]]] = {
     "short": ("Assured demand that is not served.", lambda load: load.short),
     "best_effort": ("What tenants have beyond their allowance.", lambda load: load.best_effort),
     "measured": ("Whether all uncertain demand is known.", lambda load: load.is_measured),
+}
+
+_CALIBRATION: dict[str, tuple[str, Callable[[CalibrationStatus], float | None]]] = {
+    "calibrated_timestamp_seconds": (
+        "The end of the measurements that the calibration rests on.",
+        lambda status: status.as_of.timestamp() if status.as_of else None,
+    ),
+    "calibration_lapsed": (
+        "Whether the calibrated parts are no longer measured.",
+        lambda status: status.has_lapsed,
+    ),
+    "missing": (
+        "The most that the pool lacks, now or later, by its calibration.",
+        lambda status: status.shortage.amount if status.shortage else 0,
+    ),
+    "missing_from_timestamp_seconds": (
+        "When it first lacks any.",
+        lambda status: status.shortage.since.timestamp() if status.shortage else None,
+    ),
 }
 
 
@@ -156,12 +179,18 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
 
 def load_gauges(site: Site, now: datetime, metrics: Metrics) -> list[Metric]:
     """Read how full each pool is. The first reading in a process loads the pools' ledgers."""
-    names = [pool.name for pool in list_pools(site)]
+    pools = list_pools(site)
+    names = [pool.name for pool in pools]
     metrics.start_counting(names)
     loads = pool_loads(site, names, now)
+    statuses = ((pool.name, calibration_status(site, pool, now)) for pool in pools)
+    calibrated = {name: status for name, status in statuses if status and status.as_of}
     return [
         _by("pool", f"pool_{name}", text, {pool: read(load) for pool, load in loads.items()})
         for name, (text, read) in _LOAD.items()
+    ] + [
+        _by("pool", f"pool_{name}", text, {pool: read(each) for pool, each in calibrated.items()})
+        for name, (text, read) in _CALIBRATION.items()
     ]
 
 

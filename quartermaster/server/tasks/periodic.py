@@ -18,6 +18,7 @@ from quartermaster.server.brokering import broker_tasks
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
 from quartermaster.services.billing.bank import settle_due
+from quartermaster.services.capacity.calibration import calibrate_due
 from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.delivery.bursts import pools_with_bursts, update_bursts
 from quartermaster.services.delivery.guarantees import judge
@@ -111,6 +112,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("warn_of_expiry", warn_of_expiry, rest_seconds=5)
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
     yield PeriodicTask("follow", follow_usage, rest_seconds=60)
+    yield PeriodicTask("calibrate", calibrate_due, rest_seconds=15)
     yield PeriodicTask("purge", purge, rest_seconds=600)
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):

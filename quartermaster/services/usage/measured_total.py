@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
+from statistics import mode
 
 import numpy as np
 
@@ -37,6 +38,8 @@ class MeasuredTotal:
     stale: list[SeriesKey]
     # When the next part starts that already has measurements.
     next_start: int
+    # That of most members, whose days the forecast follows.
+    time_zone: str
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +76,9 @@ def measured_total(records: Repositories, pool: Pool, now: datetime) -> Measured
             weight += size
     counts = known > weight / 2
     next_start = min((each for each in starts.values() if each > to_instant(now)), default=NEVER)
-    return MeasuredTotal(members, grid[counts], totals[counts], stale, next_start)
+    zones = [part.time_zone for key in members if (part := _part_of(candidates[key][-1], key))]
+    zone = mode(zones or ["UTC"])
+    return MeasuredTotal(members, grid[counts], totals[counts], stale, next_start, zone)
 
 
 def _candidates(
@@ -84,7 +89,7 @@ def _candidates(
         agreement = records.agreements.get(key.agreement, now)
         if agreement and agreement.state is State.OBSERVED and not agreement.bid:
             part = _part_of(agreement, key)
-            if part and to_instant(part.end) > to_instant(now) and _repeats_weekly(part):
+            if part and to_instant(part.end) > to_instant(now) and _repeats_weekly(part, now):
                 yield key, records.agreements.all_versions(agreement)
 
 
@@ -92,8 +97,10 @@ def _part_of(agreement: Agreement, key: SeriesKey) -> Part | None:
     return next((p for p in agreement.parts if (p.name, p.pool) == (key.part, key.pool)), None)
 
 
-def _repeats_weekly(part: Part) -> bool:
-    """Whether one week is like the next. A forecast by hour of the week knows no month's end."""
+def _repeats_weekly(part: Part, now: datetime) -> bool:
+    """Whether one week is like the next. A forecast knows no month's end, nor planned growth."""
+    if (trend := part.trend) and trend.per_month > 0 and to_instant(trend.until) > to_instant(now):
+        return False
     last = part.intervals[-1].offset
     if part.recurrence is Recurrence.PERIODIC:
         return not timedelta(weeks=1) % last
