@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from quartermaster.model.delivery.bursts import PartKey
+
 
 @dataclass(frozen=True)
 class LeadStep:
@@ -25,3 +27,28 @@ class NeedForecast:
     measured: timedelta
     # The share of that time in which demand passed what earlier data had forecast.
     missed: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Calibration:
+    """A pool's forecast, and the parts that count together at it instead of as declared."""
+
+    # Of the members' total, in which each counts at least its floor and at most its peak.
+    forecast: NeedForecast
+    members: tuple[PartKey, ...]
+    # The pool's assurance when the forecast was made.
+    assurance: float
+    made_at: datetime
+    # Whether measurements stopped, so that the forecast was raised to what the members declared.
+    has_lapsed: bool = False
+
+
+@dataclass(frozen=True)
+class Shortage:
+    """What an oversold pool lacks, in its units."""
+
+    # The first moment at which it lacks anything.
+    since: datetime
+    # The most that it ever lacks, and when it first lacks that much.
+    amount: float
+    worst_at: datetime

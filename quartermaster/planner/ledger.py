@@ -6,7 +6,7 @@ register for each dimension. `shortfall` is the admission test (timeline/search.
 
 import hashlib
 import secrets
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
@@ -19,6 +19,7 @@ from quartermaster.model import limits
 from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import Shortfall
+from quartermaster.model.calibration import NeedForecast, Shortage
 from quartermaster.model.errors import InvalidOffer, InvalidRequest, did_you_mean
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.time.instants import MICROSECOND, NEVER, to_instant, to_time
@@ -27,6 +28,7 @@ from quartermaster.model.units import conversion
 from quartermaster.planner.step_budget import StepBudget
 from quartermaster.planner.timeline import snapshots
 from quartermaster.planner.timeline.demands import Demand, Rival, demands_of
+from quartermaster.planner.timeline.forecasts import forecast_demands
 from quartermaster.planner.timeline.lanes import Member, Origin
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.planner.timeline.registers import Register
@@ -38,6 +40,7 @@ Contents = tuple[Part, str, Rival | None]
 _Shortfalls = list[tuple[Shortfall, Demand]]
 # Stored entries have ids from zero up. Negative ids last for one question or trial.
 _SCRATCH = -1
+_FORECAST = -(1 << 31)
 _CACHE_SIZE = 16
 # At 16 bytes each.
 _POINTS_IN_MEMORY = 16_000_000
@@ -64,6 +67,10 @@ class Ledger:
             name: Register(pool, name, self._salt, self._fetch) for name in (None, *pool.dimensions)
         }
         self._entries: dict[int, Members] = {}
+        # The ids of the entries that the forecast covers.
+        self.calibrated: set[int] = set()
+        # Whether a tenant's part that is tested or tentative stands in for such an entry.
+        self._stands_in: Callable[[Part, str], bool] = lambda _part, _tenant: False
         self._zones: set[str] = set()
         # Far below the ids of entries and of scratch work.
         self._tentative_ids = count(-(1 << 32), -1)
@@ -75,19 +82,65 @@ class Ledger:
     def __len__(self) -> int:
         return len(self._entries)
 
-    def add(self, id: int, part: Part, tenant: str, rival: Rival | None = None) -> None:
+    def add(
+        self, id: int, part: Part, tenant: str, rival: Rival | None = None, calibrated: bool = False
+    ) -> None:
         """Add a part, whether it fits or not."""
         self._zones.add(part.time_zone)
-        members = (
+        members = tuple(
             (register, register.member(Origin(id, nth), demand))
             for register, demands in self._with_rival(part, tenant, rival).items()
             for nth, demand in enumerate(demands)
         )
-        self._put(id, tuple(members))
+        self._put(id, self._counted(members, True) if calibrated else members)
+
+    def calibrate(self, forecast: NeedForecast | None, ids: Collection[int] = ()) -> None:
+        """Count these entries together at the forecast, and all others as declared."""
+        register, wanted = self._registers[None], set(ids if forecast else ())
+        demands = forecast_demands(forecast, register.units, register.scale) if forecast else []
+        members = (register.member(Origin(_FORECAST, nth), d) for nth, d in enumerate(demands))
+        self._put(_FORECAST, tuple((register, member) for member in members))
+        for id in wanted ^ self.calibrated:
+            self._put(id, self._counted(self._entries.get(id, ()), id in wanted))
+
+    def _counted(self, members: Members, calibrated: bool) -> Members:
+        """Return copies that count as calibrated or as declared. Other dimensions never change."""
+
+        def copy(member: Member) -> Member:
+            demand = member.demand and member.demand.counted(calibrated)
+            return replace(member, demand=demand, calibrated=calibrated)
+
+        main = self._registers[None]
+        return tuple((register, copy(m) if register is main else m) for register, m in members)
+
+    @contextmanager
+    def standing_in(self, test: Callable[[Part, str], bool]) -> Iterator[None]:
+        """Count a tested or tentative part as calibrated if it and its tenant pass the test."""
+        outer = self._stands_in
+        self._stands_in = lambda part, tenant: test(part, tenant) or outer(part, tenant)
+        self._answers.clear()
+        try:
+            yield
+        finally:
+            self._stands_in = outer
+            self._answers.clear()
+
+    @contextmanager
+    def counting(self, share: float) -> Iterator[None]:
+        """Count only this share of the need above the floors."""
+        bounds = self._registers[None].cache.bounds
+        bounds.share = share
+        self._answers.clear()
+        try:
+            yield
+        finally:
+            bounds.share = 1
+            self._answers.clear()
 
     def add_tentative(self, part: Part, tenant: str) -> int:
         """Add a part within a trial, and return its temporary id."""
-        self.add(id := next(self._tentative_ids), part, tenant)
+        id = next(self._tentative_ids)
+        self.add(id, part, tenant, calibrated=self._stands_in(part, tenant))
         self._tentative[id] = part
         return id
 
@@ -96,11 +149,17 @@ class Ledger:
         return any(part is entered for entered in self._tentative.values())
 
     def snapshot(self) -> bytes:
-        """Serialise the ledger without its entries' terms, which `source` must have."""
-        packed = [register.pack() for register in self._registers.values()]
+        """Serialise the ledger without its entries' terms, which `source` must have.
+
+        The forecast is left out too, so calibrate it again when it is restored.
+        """
+        with self.trial():
+            self.remove(_FORECAST)
+            packed = [register.pack() for register in self._registers.values()]
+            self._trim_memory()
         header = {"salt": self._salt, "zones": sorted(self._zones), "basis": self._fingerprint()}
         header["lanes"] = [keys for keys, _ in packed]
-        self._trim_memory()
+        header["calibrated"] = sorted(self.calibrated)
         return snapshots.write_arrays(header, [array for _, arrays in packed for array in arrays])
 
     @classmethod
@@ -111,9 +170,11 @@ class Ledger:
         ledger._zones = set(header["zones"])
         if header["basis"] != ledger._fingerprint():
             return None
+        ledger.calibrated = set(header["calibrated"])
         for register, keys in zip(ledger._registers.values(), header["lanes"], strict=True):
             for member in register.unpack(keys, arrays):
                 id = member.origin.entry
+                member.calibrated = id in ledger.calibrated and register is ledger._registers[None]
                 ledger._entries[id] = (*ledger._entries.get(id, ()), (register, member))
         return ledger
 
@@ -133,7 +194,7 @@ class Ledger:
         for id, contents in self.source(list({member.origin.entry for member in unread})):
             demands = self._with_rival(*contents)
             for register, member in self._entries[id]:
-                member.demand = demands[register][member.origin.nth]
+                member.demand = demands[register][member.origin.nth].counted(member.calibrated)
         if any(member.demand is None for member in unread):
             raise LookupError(
                 f'The ledger of "{self.pool.name}" has entries that its source lacks.'
@@ -183,6 +244,14 @@ class Ledger:
             for register in self._registers.values()
         )
         return next(filter(None, found), None)
+
+    def shortage(self, since: datetime) -> Shortage | None:
+        """Return what the pool's main capacity lacks for its entries, if it is oversold."""
+        return self._registers[None].shortage(to_instant(since))
+
+    def share_that_fits(self, since: datetime) -> float:
+        """Return how much of the need above the floors has room: 1 unless the pool is oversold."""
+        return self._registers[None].share_that_fits(to_instant(since))
 
     def most_needed(self, since: datetime) -> float:
         """Return the least capacity that would keep the assurance from `since` on.
@@ -250,7 +319,9 @@ class Ledger:
         if (known := self._answers.get((id(part), tenant, since))) is not None:
             return known[1]
         found = []
-        for register, demands in self._demands(part, tenant).items():
+        for register, declared in self._demands(part, tenant).items():
+            calibrated = register is self._registers[None] and self._stands_in(part, tenant)
+            demands = [demand.counted(calibrated) for demand in declared]
             # Spikes lie on top of each other and of the rest, which lie side by side.
             spikes = [register.member(Origin(_SCRATCH, 0), d) for d in demands[: len(part.spikes)]]
             first = to_instant(since) if since else -NEVER
@@ -297,3 +368,6 @@ class Ledger:
             register.add(member)
         if members:
             self._entries[id] = members
+        self.calibrated.discard(id)
+        if any(member.calibrated for _, member in members):
+            self.calibrated.add(id)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Contents, Ledger
 from quartermaster.planner.timeline.demands import Rival
-from quartermaster.store.capacity.entries import Entry
+from quartermaster.store.capacity.entries import CALIBRATION, Entry
 from quartermaster.store.database import Repositories
 
 # A snapshot is due after this many changes, or after this share of the entries if that is more.
@@ -48,6 +48,7 @@ class CachedLedger:
         ledger = Ledger.restored(pool, data) if data else None
         if ledger is not None and _replay(ledger, saved, version, records):
             self._saved = saved
+            _calibrate(ledger, records)
             return ledger
         self._saved = 0
         return ledger_from(records, pool)
@@ -56,23 +57,36 @@ class CachedLedger:
 def _replay(ledger: Ledger, since: int, version: int, records: Repositories) -> bool:
     """Apply the changes after `since`. Return False if some are no longer stored."""
     changed = records.entries.changed(ledger.pool.name, since, version)
+    is_recalibrated = False
     for id, entry in changed or ():
         if entry:
             enter(ledger, entry)
+        elif id == CALIBRATION:
+            is_recalibrated = True
         else:
             ledger.remove(id)
+    if is_recalibrated:
+        _calibrate(ledger, records)
     return changed is not None
+
+
+def _calibrate(ledger: Ledger, records: Repositories) -> None:
+    if calibration := records.calibrations.get(ledger.pool.name):
+        ledger.calibrate(calibration.forecast, records.entries.calibrated(ledger.pool.name))
+    else:
+        ledger.calibrate(None)
 
 
 def ledger_from(records: Repositories, pool: Pool) -> Ledger:
     ledger = Ledger(pool)
     for entry in records.entries.all(pool.name):
         enter(ledger, entry)
+    _calibrate(ledger, records)
     return ledger
 
 
 def enter(ledger: Ledger, entry: Entry) -> None:
-    ledger.add(entry.id, *_contents(entry))
+    ledger.add(entry.id, *_contents(entry), entry.calibrated)
 
 
 def _contents(entry: Entry) -> Contents:

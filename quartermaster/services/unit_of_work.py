@@ -5,17 +5,20 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 
 from quartermaster.model.agreements.agreement import Agreement
+from quartermaster.model.agreements.amendments import all_within
 from quartermaster.model.agreements.degradations import Cut
 from quartermaster.model.agreements.parts import Part, constant_part
+from quartermaster.model.calibration import Calibration
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Ledger, LedgerTrial
 from quartermaster.planner.overload.victim_selection import outside
 from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
 from quartermaster.services.delivery.identities import Identities
 from quartermaster.services.ledger_cache import CachedLedger, enter
-from quartermaster.store.capacity.entries import Entry, EntryRef
+from quartermaster.store.capacity.entries import CALIBRATION, Entry, EntryRef
 from quartermaster.store.database import Repositories
 
 
@@ -42,6 +45,10 @@ class UnitOfWork:
         self.ledgers: dict[str, Ledger] = {}
         # The locked tenants, whose agreements the site may change unasked.
         self.tenants: set[str] = set()
+        # By pool, the share of its need that had room before this work (capacity/overload.py).
+        self.shares_before: dict[str, float] = {}
+        # The calibrated entries that this work has released.
+        self._released: list[Entry] = []
         self._cache, self._stack = cache, stack
         self._open: dict[str, _OpenLedger] = {}
 
@@ -80,6 +87,18 @@ class UnitOfWork:
             ledger.remove(id)
         self._open[pool.name] = _OpenLedger(cached, LedgerTrial(), old.changed)
 
+    def calibrate(
+        self, pool: str, calibration: Calibration | None, entries: Collection[int] = ()
+    ) -> None:
+        """Store a locked pool's calibration of these entries, and plan by it from here on."""
+        ledger = self.ledgers[pool]
+        before = set(ledger.calibrated)
+        ledger.calibrate(calibration.forecast if calibration else None, entries)
+        self.records.entries.set_calibrated(ledger.calibrated - before, True)
+        self.records.entries.set_calibrated(before - ledger.calibrated, False)
+        self.records.calibrations.put(pool, calibration)
+        self._open[pool].changed.append(CALIBRATION)
+
     def book(
         self,
         tenant: str,
@@ -87,16 +106,38 @@ class UnitOfWork:
         until: datetime | None,
         slot: str | None = None,
     ) -> None:
-        """Take capacity for parts that are known to fit."""
+        """Take capacity for parts that are known to fit.
+
+        A part stays calibrated if it is within a calibrated part of the agreement that it changes.
+        """
         entries = [
             Entry(secrets.randbits(63), tenant, owner, slot, part)
             for owner, parts in parts_by_owner.items()
             for part in parts
         ]
+        if self._released or any(ledger.calibrated for ledger in self.ledgers.values()):
+            standing = self._calibrated(self.records.entries.owned_by(slot)) if slot else []
+            entries = [self._inheriting(entry, standing) for entry in entries]
         for entry in entries:
             enter(self.ledgers[entry.part.placed_in], entry)
             self._open[entry.part.placed_in].changed.append(entry.id)
         self.records.entries.add(entries, until)
+
+    def _inheriting(self, entry: Entry, standing: Sequence[Entry]) -> Entry:
+        # A hold adds nothing only while the agreement's own entry stands.
+        is_hold = entry.slot not in (None, entry.owner)
+        earlier = standing if is_hold else [e for e in self._released if e.owner == entry.owner]
+        return replace(entry, calibrated=self._is_within(earlier, entry.part, entry.tenant))
+
+    def _is_within(self, entries: Sequence[Entry], part: Part, tenant: str) -> bool:
+        own = (entry.part for entry in entries if entry.tenant == tenant)
+        return all_within(own, [part], self.pools.values())
+
+    def _calibrated(self, places: Iterable[EntryRef]) -> list[Entry]:
+        """Read those of the places that are calibrated entries of agreements."""
+        locked = (place for place in places if place.pool in self.ledgers and not place.hold)
+        ids = [place.id for place in locked if place.id in self.ledgers[place.pool].calibrated]
+        return list(self.records.entries.with_ids(ids))
 
     def book_agreement(
         self, agreement: Agreement, parts: Sequence[Part], slot: str | None = None
@@ -112,6 +153,7 @@ class UnitOfWork:
 
     def release(self, places: Iterable[EntryRef]) -> None:
         by_id = {place.id: place for place in places}
+        self._released += self._calibrated(by_id.values())
         for id, place in by_id.items():
             self.ledgers[place.pool].remove(id)
             self._open[place.pool].changed.append(id)
@@ -124,10 +166,14 @@ class UnitOfWork:
 
     @contextmanager
     def setting_aside(self, places: Iterable[EntryRef]) -> Iterator[None]:
-        """Plan as if these entries were gone."""
+        """Plan as if these entries were gone. Their tenant's parts within them stay calibrated."""
+        places = list(places)
+        calibrated = self._calibrated(places)
         with ExitStack() as stack:
             for ledger in self.ledgers.values():
                 stack.enter_context(ledger.trial())
+                if calibrated:
+                    stack.enter_context(ledger.standing_in(partial(self._is_within, calibrated)))
             for place in places:
                 self.ledgers[place.pool].remove(place.id)
             yield

@@ -25,6 +25,7 @@ from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.billing.best_effort import BestEffortRepository
 from quartermaster.store.billing.bids import BidRepository
 from quartermaster.store.broker.sub_agreements import SubAgreementRepository
+from quartermaster.store.capacity.calibrations import CalibrationRepository
 from quartermaster.store.capacity.degradations import DegradationRepository, RankedEntryRepository
 from quartermaster.store.capacity.entries import EntryRepository
 from quartermaster.store.capacity.maintenance import MaintenanceRepository
@@ -72,6 +73,7 @@ class Repositories:
         self.outbox = OutboxRepository(connection)
         self.settings = SettingsRepository(connection)
         self.pools = PoolRepository(connection)
+        self.calibrations = CalibrationRepository(connection)
         self.usage = SampleRepository(connection)
         self.allotments = AllotmentRepository(connection)
         self.subscriptions = SubscriptionRepository(connection)

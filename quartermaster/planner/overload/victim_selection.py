@@ -32,6 +32,7 @@ class Claimant:
     rival: Rival | None
     # The lowest gives way first.
     rank: tuple[float, ...]
+    calibrated: bool = False
 
 
 def has_demand(part: Part, start: datetime, end: datetime | None) -> bool:

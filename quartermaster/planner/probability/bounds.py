@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from quartermaster.model.time.instants import Ints
 from quartermaster.planner.probability.scales import Scale
-from quartermaster.planner.timeline.demands import Demand
+from quartermaster.planner.timeline.demands import Demand, Role
 
 # The columns of a row. FLOOR and PEAK are the least and the most demand.
 # FINGERPRINT is equal for the same distributions, whoever booked them.
@@ -22,8 +22,11 @@ from quartermaster.planner.timeline.demands import Demand
 # TOGETHER is the quantile that may be passed while all demands move together.
 # MEAN is only shown, never planned by. Like FLOOR it leaves holds out, as none may be used.
 FLOOR, PEAK, FINGERPRINT, CANDIDATE, RIVALS, TAIL_MEAN, TOGETHER, MEAN = range(8)
+# Of those, a calibrated demand fills only CANDIDATE and MEAN. All such demands together need
+# FORECAST, but no less than their floors and no more than their peaks.
+CALIBRATED_FLOOR, CALIBRATED_PEAK, FORECAST = range(8, 11)
 # Then the log moment-generating function over each slope, for Chernoff's bound.
-_MOMENTS = slice(8, None)
+_MOMENTS = slice(11, None)
 # The best slope is near 3 / stddev. These suit deviations from 40% to 0.07% of capacity.
 _SLOPES_PER_CAPACITY = 8.0 * 2.0 ** np.arange(10)
 # A risk too small to matter beside the tolerance of admission.
@@ -42,11 +45,36 @@ def scramble(numbers: Ints) -> Ints:
     return (bits ^ (bits >> 31)).view(np.int64)
 
 
+def floors_of(rows: Ints) -> Ints:
+    floors: Ints = rows[..., FLOOR] + rows[..., CALIBRATED_FLOOR]
+    return floors
+
+
+def peaks_of(rows: Ints) -> Ints:
+    peaks: Ints = rows[..., PEAK] + rows[..., CALIBRATED_PEAK]
+    return peaks
+
+
+def calibrated_need(rows: Ints) -> Ints:
+    within_peaks = np.minimum(rows[..., FORECAST], rows[..., CALIBRATED_PEAK])
+    need: Ints = np.maximum(within_peaks, rows[..., CALIBRATED_FLOOR])
+    return need
+
+
+def kinds_of(rows: Ints) -> Ints:
+    """Return a number for each summed row, which is equal only where the need is."""
+    calibrated = scramble(scramble(calibrated_need(rows)) + floors_of(rows))
+    kinds: Ints = rows[:, FINGERPRINT] + calibrated
+    return kinds
+
+
 class Bounds:
     """Makes and reads rows. `salt` is secret, so nobody can write two PMFs with one fingerprint."""
 
     def __init__(self, scale: Scale, salt: int) -> None:
         self._scale, self._salt = scale, salt
+        # How much of the need above the floors counts. Below 1 only while overload is resolved.
+        self.share = 1.0
         correlation = scale.correlation
         # Moving together gets all the risk that it can use; moving apart gets what is left.
         self.risk_together = min((scale.risk - _NEGLIGIBLE) / correlation, 1) if correlation else 1
@@ -62,14 +90,24 @@ class Bounds:
         values, probs, firsts = demand.values, demand.probs, demand.cuts[:-1]
         lasts = demand.cuts[1:] - 1
         peaks, sizes = values[lasts], lasts - firsts + 1
-        rows = np.empty((len(firsts), _MOMENTS.start + len(self._slopes)), np.int64)
-        rows[:] = peaks[:, None]
-        rows[:, CANDIDATE] = 0
-        rows[:, RIVALS] = (peaks > 0) & bool(demand.rival)
+        rows = np.zeros((len(firsts), _MOMENTS.start + len(self._slopes)), np.int64)
+        if demand.role is Role.FORECAST:
+            rows[:, FORECAST] = peaks
+            return rows
         # An agreement stands whatever becomes of the holds that would replace it.
         is_hold = demand.rival is not None and demand.rival.owner != demand.rival.slot
+        means = np.rint(np.add.reduceat(values * probs, firsts))
+        if demand.role is Role.CALIBRATED:
+            # A calibrated hold lies within its agreement, so it adds nothing.
+            if not is_hold:
+                rows[:, CALIBRATED_FLOOR], rows[:, CALIBRATED_PEAK] = values[firsts], peaks
+                rows[:, MEAN] = means
+            return rows
+        rows[:] = peaks[:, None]
+        rows[:, CANDIDATE] = rows[:, CALIBRATED_FLOOR : FORECAST + 1] = 0
+        rows[:, RIVALS] = (peaks > 0) & bool(demand.rival)
         rows[:, FLOOR] = 0 if is_hold else values[firsts]
-        rows[:, MEAN] = 0 if is_hold else np.rint(np.add.reduceat(values * probs, firsts))
+        rows[:, MEAN] = 0 if is_hold else means
         points = scramble(scramble(values ^ self._salt) + probs.view(np.int64))
         hashes = scramble(np.add.reduceat(points, firsts) + _ties(demand))
         rows[:, FINGERPRINT] = hashes * (peaks > 0)
@@ -91,6 +129,17 @@ class Bounds:
 
     def enough(self, rows: Ints) -> Ints:
         """Return, for each summed row, a capacity that surely keeps the assurance."""
+        return self.need(rows, self._enough_declared(rows))
+
+    def need(self, rows: Ints, declared: Ints) -> Ints:
+        """Return the whole need of summed rows, given that of their declared demands."""
+        need: Ints = declared + calibrated_need(rows)
+        if self.share < 1:
+            floors = floors_of(rows)
+            need = floors + np.floor((need - floors) * self.share).astype(np.int64)
+        return need
+
+    def _enough_declared(self, rows: Ints) -> Ints:
         both_cases = np.maximum(rows[..., TOGETHER], self._enough_apart(rows))
         enough: Ints = np.minimum(both_cases, rows[..., TAIL_MEAN])
         return enough
@@ -107,7 +156,7 @@ class Bounds:
         if self._scale.correlation:
             return False
         # The gentlest slope gives about the mean. A sum of thousands is nearly normal.
-        excess = int(self.enough(row) - row[_MOMENTS.start])
+        excess = int(self._enough_declared(row) - row[_MOMENTS.start])
         many = row[PEAK] - row[FLOOR] >= _MANY_EXCESSES * excess > 0
         return bool(many) and self._wasted * excess <= _AFFORDABLE * self._scale.capacity
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
+from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from quartermaster.model.time.calendars import ONCE, Calendar, calendar_of
 from quartermaster.model.time.instants import NEVER, Ints
 from quartermaster.model.time.occurrences import segments
 from quartermaster.model.units import conversion
-from quartermaster.planner.probability.distributions import Distribution, Floats
+from quartermaster.planner.probability.distributions import ZERO, Distribution, Floats
 from quartermaster.planner.probability.points import points_of
 from quartermaster.planner.probability.scales import Scale
 
@@ -26,6 +27,17 @@ class Rival(NamedTuple):
 
     slot: str
     owner: str
+
+
+class Role(Enum):
+    """How a demand counts towards the capacity needed."""
+
+    # By its PMFs.
+    DECLARED = auto()
+    # Within the pool's forecast. Only its floor and its peak matter.
+    CALIBRATED = auto()
+    # It is that forecast.
+    FORECAST = auto()
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -43,13 +55,23 @@ class Demand:
     # Demands with one group always sit at the same quantile.
     group: str | None = None
     rival: Rival | None = None
+    role: Role = Role.DECLARED
+    is_spike: bool = False
 
     @property
     def is_tied(self) -> bool:
         """Whether it is in a group or a slot, and so cannot simply be added to the rest."""
         return bool(self.group or self.rival)
 
+    def counted(self, calibrated: bool) -> "Demand":
+        """Return it as calibrated or as declared. No measurement foresees a spike."""
+        role = Role.CALIBRATED if calibrated and not self.is_spike else Role.DECLARED
+        return self if role is self.role else replace(self, role=role)
+
     def level(self, index: int) -> Distribution:
+        """Return what a level adds to the total of the declared demands."""
+        if self.role is not Role.DECLARED:
+            return ZERO
         index %= len(self.cuts) - 1
         points = slice(self.cuts[index], self.cuts[index + 1])
         values = self.values[points]
@@ -69,6 +91,7 @@ def demands_of(part: Part, tenant: str, units: str, scale: Scale, factor: float)
         level = (Interval(timedelta(0), spike.quantity),)
         calendar = calendar_of(Part(start=spike.start, end=spike.end, intervals=level))
         demands += _scaled([spike.quantity], [(calendar, factor)], units, scale)
+    demands = [replace(demand, is_spike=True) for demand in demands]
     pieces = [(_simplest(calendar), growth * factor) for calendar, growth in segments(part)]
     demands += _scaled([interval.quantity for interval in part.intervals], pieces, units, scale)
     return [replace(d, group=f"{tenant}/{part.group}") for d in demands] if part.group else demands

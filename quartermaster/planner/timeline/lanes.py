@@ -57,6 +57,8 @@ class Member:
     place: int
     # None until it is needed, for a member that came from a snapshot.
     demand: Demand | None = None
+    # Whether the pool's calibration covers its entry.
+    calibrated: bool = False
 
     @classmethod
     def of(cls, origin: Origin, lane: LaneKey, start: int, end: int, serial: int) -> "Member":

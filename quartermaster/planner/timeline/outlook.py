@@ -12,7 +12,7 @@ from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.time.calendars import ONCE
 from quartermaster.model.time.instants import Ints, to_instant
 from quartermaster.planner.probability import sums
-from quartermaster.planner.probability.bounds import FINGERPRINT, MEAN, PEAK
+from quartermaster.planner.probability.bounds import FORECAST, MEAN, kinds_of, peaks_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.folding import SETTINGS_BUDGET
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Piece
@@ -67,7 +67,7 @@ class Outlook:
             # Nothing is promised beyond the capacity, whatever a bound may say.
             most = np.maximum(closed, scale.capacity)
             taken = np.where(bounded[at], np.minimum(needs[at], most), needs[at])
-            means, peaks = stretches.rows[at, MEAN], stretches.rows[at, PEAK]
+            means, peaks = stretches.rows[at, MEAN], peaks_of(stretches.rows)[at]
             figures = means - closed, taken - closed, peaks - closed, closed, taken, bounded[at]
             places, firsts = np.unique(edges.searchsorted(starts, "right") - 1, return_index=True)
             found = np.maximum.reduceat(np.column_stack(figures), firsts)
@@ -123,7 +123,7 @@ class Outlook:
         for load, throughout in self._series(start, end):
             if _size(load.pieces) > _size(throughout.pieces):
                 rest = sums.add([load.sum, -throughout.sum]) if throughout.pieces else load.sum
-                excess += int(rest.rows[:, PEAK].max())
+                excess += int((peaks_of(rest.rows) + rest.rows[:, FORECAST]).max())
             settings += load.settings_in(end - start)
         return excess if settings <= SETTINGS_BUDGET else math.inf
 
@@ -132,7 +132,7 @@ class Outlook:
         rows, bounds = stretches.rows, self._cache.bounds
         needs, loose = bounds.enough(rows), ~bounds.is_tight(rows)
         places = np.flatnonzero(loose)
-        _, firsts, kinds = np.unique(rows[places, FINGERPRINT], True, True)
+        _, firsts, kinds = np.unique(kinds_of(rows[places]), True, True)
         distinct = places[firsts]
         if not (is_exact and self._affords(stretches.starts[distinct])):
             return needs, (loose | (not is_exact)).astype(np.int64)

@@ -11,9 +11,10 @@ import numpy as np
 from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.agreements.shortfalls import Shortfall
+from quartermaster.model.calibration import Shortage
 from quartermaster.model.pools import Dimension, Pool
-from quartermaster.model.time.instants import Ints, to_end, to_time
-from quartermaster.planner.probability.bounds import CANDIDATE, FLOOR, PEAK
+from quartermaster.model.time.instants import NEVER, Ints, to_end, to_time
+from quartermaster.planner.probability.bounds import CANDIDATE, FLOOR, PEAK, calibrated_need, floors_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.scales import Scale
 from quartermaster.planner.timeline import snapshots
@@ -25,6 +26,8 @@ from quartermaster.planner.timeline.search import Bottleneck, BottleneckSearch
 from quartermaster.planner.timeline.views import Candidate
 
 _QUICK_TO_TOTAL = 300
+# How many stretches that their floors alone overload are searched around.
+_GAPS = 32
 
 
 class Register:
@@ -92,6 +95,46 @@ class Register:
         bottleneck = BottleneckSearch(self._lanes, candidate, self.cache, capacity=0).worst(0)
         return self.scale.to_units(bottleneck.need) if bottleneck else 0.0
 
+    def shortage(self, since: int) -> Shortage | None:
+        """Return the most that is missing from `since` on, and when anything first is."""
+        if (worst := self._oversold(since)) is None:
+            return None
+        first = worst.start
+        while earlier := self._oversold(since, first):
+            # Halving keeps a need that rises in many steps from being walked down one by one.
+            middle = (since + earlier.start) // 2
+            if sooner := self._oversold(since, middle):
+                first = sooner.start
+            else:
+                since, first = middle, earlier.start
+        amount = float(f"{self.scale.to_units(worst.need - self.scale.capacity):.12g}")
+        return Shortage(to_time(first), amount, to_time(worst.start))
+
+    def share_that_fits(self, since: int) -> float:
+        """Return the largest share of the need above the floors, up to 1, that always fits."""
+        bounds = self.cache.bounds
+        try:
+            while bounds.share and (worst := self._oversold(since)):
+                floors = int(floors_of(worst.row))
+                # The need was rounded down by less than a tick.
+                bounds.share *= (self.scale.capacity - floors) / (worst.need + 1 - floors)
+            return bounds.share
+        finally:
+            bounds.share = 1
+
+    def _oversold(self, since: int, until: int = NEVER) -> Bottleneck | None:
+        """Return the worst stretch, except where floors alone overload, as maintenance can."""
+        capacity, spans, found = self.scale.capacity, [(since, until)], []
+        for start, end in spans:
+            search = BottleneckSearch(self._lanes, self._no_candidate, self.cache, capacity)
+            if (worst := search.worst(start, end)) is None:
+                continue
+            if floors_of(worst.row) <= capacity:
+                found.append(worst)
+            elif len(spans) < 2 * _GAPS:
+                spans += [(start, worst.start), (worst.end, end)]
+        return min(found, default=None)
+
     def shortfall(
         self, demand: Demand, part: str, since: int, throughout: bool = False
     ) -> Shortfall | None:
@@ -122,8 +165,13 @@ class Register:
         )
 
     def _probability(self, bottleneck: Bottleneck) -> float | None:
-        """Return the chance that demand is met; None where it takes a walk through a large pool."""
+        """Return the chance that demand is met; None where it takes a walk through a large pool.
+
+        A forecast gives no chances, so it is None beside calibrated demand too.
+        """
         row = bottleneck.row
+        if calibrated_need(row):
+            return None
         large = sum(root.size for root in self._lanes.values()) > _QUICK_TO_TOTAL
         by_bound = self.cache.bounds.risk_together < 1 or bottleneck.view.leaves_to_bound(row)
         if large and by_bound and row[FLOOR] != row[PEAK]:

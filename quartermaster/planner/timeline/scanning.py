@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from quartermaster.model.time.instants import DAY, NEVER, Ints
-from quartermaster.planner.probability.bounds import FINGERPRINT, FLOOR, PEAK
+from quartermaster.planner.probability.bounds import floors_of, kinds_of, peaks_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.lanes import LaneKey, Node
@@ -61,9 +61,9 @@ class Scan:
                 needs = bounds.enough(rows)
                 loose = ~bounds.is_tight(rows)
                 if not exact:
-                    loose &= (needs > scale.capacity) & (rows[:, FLOOR] <= scale.capacity)
+                    loose &= (needs > scale.capacity) & (floors_of(rows) <= scale.capacity)
                 places = np.flatnonzero(loose)
-                _, firsts, kinds = np.unique(rows[places, FINGERPRINT], True, True)
+                _, firsts, kinds = np.unique(kinds_of(rows[places]), True, True)
                 found = [view.need(int(stretches.starts[i]), rows[i]) for i in places[firsts]]
                 needs[places] = np.array(found, np.int64)[kinds]
                 yield stretches.starts, stretches.ends, needs
@@ -71,7 +71,7 @@ class Scan:
     def highest_floor(self, start: int, end: int) -> float:
         """Return a quick upper bound on the sum of the floors in a span, in units."""
         view = View(self._lanes, self._candidate, self._cache, (start, end))
-        return self._cache.scale.to_units(int(view.worst_row()[FLOOR]))
+        return self._cache.scale.to_units(int(floors_of(view.worst_row())))
 
     def totals(self, start: int, end: int, *, exact: bool) -> DemandTotals:
         """Return the totals of a span. Unless `exact`, needs are only safe bounds."""
@@ -84,11 +84,12 @@ class Scan:
                 continue
             stretches = view.unrolled()
             rows, needs = stretches.rows, bounds.enough(stretches.rows)
+            kinds = kinds_of(rows)
             for nth in np.flatnonzero(~bounds.is_tight(rows)) if exact else ():
-                if (kind := rows[nth, FINGERPRINT]) not in known and len(known) < _CONVOLVED:
+                if (kind := kinds[nth]) not in known and len(known) < _CONVOLVED:
                     known[kind] = view.need(int(stretches.starts[nth]), rows[nth])
                 needs[nth] = known.get(kind, needs[nth])
-            batches.append((stretches.starts, rows[:, FLOOR], needs, rows[:, PEAK]))
+            batches.append((stretches.starts, floors_of(rows), needs, peaks_of(rows)))
         starts, *ticks = map(np.concatenate, zip(*batches, strict=True))
         per_unit = float(self._cache.scale.ticks_per_unit)
         return DemandTotals(starts, end, *(column / per_unit for column in ticks))

@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from quartermaster.model.time.instants import Ints
-from quartermaster.planner.probability.bounds import CANDIDATE, FINGERPRINT
+from quartermaster.model.time.instants import NEVER, Ints
+from quartermaster.planner.probability.bounds import CANDIDATE, kinds_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.lanes import LaneKey, Node
 from quartermaster.planner.timeline.views import Candidate, View
@@ -45,9 +45,9 @@ class BottleneckSearch:
         self._capacity = capacity
         self._totals_left = _TOTALS_BUDGET
 
-    def worst(self, since: int) -> Bottleneck | None:
+    def worst(self, since: int, until: int = NEVER) -> Bottleneck | None:
         calendar = self._candidate.demand.calendar
-        queue = self._bottlenecks((max(calendar.start, since), calendar.end))
+        queue = self._bottlenecks((max(calendar.start, since), min(calendar.end, until)))
         looks_left = _UNFOLDED_LOOKS
         while queue:
             bottleneck = heapq.heappop(queue)
@@ -73,7 +73,7 @@ class BottleneckSearch:
         rows = stretches.rows
         enough = bounds.enough(rows)
         doubtful = np.flatnonzero((enough > self._capacity) & (rows[:, CANDIDATE] > 0))
-        doubtful = doubtful[np.unique(rows[doubtful, FINGERPRINT], return_index=True)[1]]
+        doubtful = doubtful[np.unique(kinds_of(rows[doubtful]), return_index=True)[1]]
         worst, most, exact = -1, self._capacity, True
         for index in doubtful[np.lexsort((doubtful, -enough[doubtful]))].tolist():
             if (enough[index], -index) < (most, -worst):

@@ -7,7 +7,7 @@ import numpy as np
 
 from quartermaster.model.time.instants import DAY, WEEK, Ints, Span
 from quartermaster.planner.probability import totals
-from quartermaster.planner.probability.bounds import CANDIDATE, PEAK, RIVALS, TOGETHER
+from quartermaster.planner.probability.bounds import CANDIDATE, PEAK, RIVALS, TOGETHER, peaks_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.sums import Sum, add_at_instants
 from quartermaster.planner.probability.totals import DemandLevel, Total
@@ -33,7 +33,7 @@ class Candidate:
         cache.budget.spend(1 + len(demand.cuts) / 50 + len(demand.values) / 500)
         self.demand, self.key = demand, lane_key(demand)
         self.rows = cache.bounds.rows(demand)
-        judged = (self.rows[:, PEAK] > 0) | throughout
+        judged = (peaks_of(self.rows) > 0) | throughout
         self.rows[:, CANDIDATE] = np.arange(1, len(self.rows) + 1) * judged
         self.sum = Sum.of(demand.calendar, self.rows)
 
@@ -158,7 +158,8 @@ class View:
         if (bounds.is_tight(counted) and not self.unfolded) or self.leaves_to_bound(row):
             return enough
         total = self.total(instant, row) if with_candidate else self._booked_total(instant, row)
-        return min(total.needed(self._cache.scale), enough)
+        declared = np.minimum(total.needed(self._cache.scale), counted[PEAK])
+        return min(int(bounds.need(counted, declared)), enough)
 
     def total(self, instant: int, row: Ints) -> Total:
         if self.unfolded:

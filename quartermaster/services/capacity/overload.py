@@ -1,12 +1,12 @@
 """Deciding who keeps what in a pool that has promised more than it now has.
 
 A degraded part stays whole in the ledger. So nothing new is sold where it lacks, and it fits
-again when the capacity returns.
+again when the capacity returns. Nobody gives way for what a calibration says is missing.
 """
 
 import zlib
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime, timedelta
 
@@ -14,6 +14,7 @@ from quartermaster.model.agreements.agreement import State
 from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation, Effect
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import to_instant
+from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.overload.alternatives import (
     alternatives,
     may_substitute,
@@ -59,6 +60,7 @@ def restore_degraded(site: Site, now: datetime) -> None:
             work.lock_tenants(waiting[pool.name])
             work.lock(names)
             if pool.name in work.ledgers:
+                note_overselling(work, [pool.name])
                 resolve_overload(work, pool.name)
                 work.records.degradations.stamp(pool.name, state, until)
                 work.commit()
@@ -72,6 +74,19 @@ def _steady_until(records: Repositories, pool: str, now: datetime, *, may_move: 
         degraded = records.degradations.in_pool(pool).values()
         first = min((cut.start for each in degraded for cut in each.cuts), default=None)
     return max(first or now, now + _TICK)
+
+
+def note_overselling(work: UnitOfWork, pools: Iterable[str]) -> None:
+    """Note how far calibration has oversold these pools. Call it before taking any room.
+
+    Overload is then resolved back to that state, and no further.
+    """
+    for name in pools:
+        if name in work.ledgers and work.records.calibrations.has_had_one(name):
+            ledger = work.ledgers[name]
+            ledger.limit(StepBudget())
+            with assured_in(work.records, ledger):
+                work.shares_before[name] = ledger.share_that_fits(work.now)
 
 
 def resolve_overload(
@@ -97,17 +112,30 @@ def as_assured(work: UnitOfWork, but: Collection[EntryRef]) -> Iterator[None]:
     """Plan with degraded parts at what they are still assured of, so that others can change."""
     skipped = {place.id for place in but}
     with ExitStack() as stack:
-        for name, ledger in work.ledgers.items():
-            degraded = work.records.degradations.in_pool(name)
-            stack.enter_context(ledger.trial())
-            for claim in work.records.ranked_entries.of_degraded(name) if degraded else ():
-                entry = claim.entry
-                found = degraded.get((entry.owner, entry.part.name))
-                if found and entry.id not in skipped:
-                    ledger.remove(entry.id)
+        for ledger in work.ledgers.values():
+            stack.enter_context(assured_in(work.records, ledger, skipped))
+        yield
+
+
+@contextmanager
+def assured_in(records: Repositories, ledger: Ledger, but: Collection[int] = ()) -> Iterator[None]:
+    """Open a trial in which one ledger's degraded parts have what they are still assured of."""
+    degraded = records.degradations.in_pool(ledger.pool.name)
+    with ledger.trial():
+        for claim in records.ranked_entries.of_degraded(ledger.pool.name) if degraded else ():
+            entry = claim.entry
+            found = degraded.get((entry.owner, entry.part.name))
+            if found and entry.id not in but:
+                ledger.remove(entry.id)
+                with _counting_as(ledger, entry.calibrated):
                     for piece in remainder(entry.part, found.cuts, ledger.pool.units):
                         ledger.add_tentative(piece, entry.tenant)
         yield
+
+
+def _counting_as(ledger: Ledger, calibrated: bool) -> AbstractContextManager[None]:
+    """Count an entry's pieces as the entry itself counts."""
+    return ledger.standing_in(lambda _part, _tenant: calibrated)
 
 
 class _OverloadResolution:
@@ -131,8 +159,11 @@ class _OverloadResolution:
         with ExitStack() as stack:
             for ledger in self._work.ledgers.values():
                 stack.enter_context(ledger.trial())
-            queue = self._take_out(displaced)
-            outcomes = [(claimant, self._put_back(claimant)) for claimant in queue]
+            outcomes = []
+            with self._ledger.counting(self._work.shares_before.get(self._pool, 1)):
+                for claimant in (queue := self._take_out(displaced)):
+                    with _counting_as(self._ledger, claimant.calibrated):
+                        outcomes.append((claimant, self._put_back(claimant)))
             outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
         found = (apply_outcome(self._work, c, self._earlier(c), new) for c, new in outcomes)
         effects = [effect for effect in found if effect]
@@ -168,7 +199,7 @@ class _OverloadResolution:
             entry.id,
         )
         rival = Rival(entry.slot, entry.owner) if entry.slot else None
-        return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank)
+        return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated)
 
     def _earlier(self, claimant: Claimant) -> Degradation | None:
         return self._before.get((claimant.owner, claimant.part.name))
@@ -186,7 +217,7 @@ class _OverloadResolution:
             return None
         self._is_disturbed |= cuts != known
         if not cuts:
-            ledger.add(claimant.id, part, tenant, claimant.rival)
+            ledger.add(claimant.id, part, tenant, claimant.rival, claimant.calibrated)
             return part
         if not others and (moved := self._moved(claimant)):
             work.ledgers[moved.placed_in].add_tentative(moved, tenant)

@@ -1,6 +1,6 @@
 """Each pool's ledger entries, change list and snapshot. Writers hold the pool's lock."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -26,6 +26,7 @@ entries = sa.Table(
     sa.Column("slot", sa.Text),
     sa.Column("expires_at", UtcTime),
     sa.Column("part", sa.Text, nullable=False),
+    sa.Column("calibrated", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("entries_by_expiry", "pool", "expires_at"),
     sa.Index("entries_by_owner", "owner"),
     sa.Index("entries_by_slot", "slot"),
@@ -41,6 +42,9 @@ changes = sa.Table(
     sa.Column("entry_id", sa.BigInteger, nullable=False),
 )
 
+# In the change list, this id stands for a new calibration, with all the entries that it covers.
+CALIBRATION = -1
+
 # A pool's ledger as of one version, so that a server need not read every entry. Only a cache.
 snapshots = sa.Table(
     "ledger_snapshots",
@@ -54,7 +58,7 @@ snapshots = sa.Table(
 IS_HOLD = entries.c.owner.contains("/") & ~entries.c.owner.startswith(MAINTENANCE)
 _IN_POOL = entries.c.pool == bindparam("in_pool")
 _OWNED = entries.c.owner == bindparam("owned_by")
-_WHOLE = entries.c.id, entries.c.tenant, entries.c.owner, entries.c.slot, entries.c.part
+_WHOLE = entries.c["id", "tenant", "owner", "slot", "part", "calibrated"]
 _REFS = select(entries.c.id, entries.c.pool, entries.c.owner)
 _OF_OWNER, _IN_SLOT = _REFS.where(_OWNED), _REFS.where(entries.c.slot == bindparam("in_slot"))
 _EXPIRE = entries.delete().where(_IN_POOL, entries.c.expires_at <= bindparam("now"))
@@ -84,6 +88,8 @@ class Entry:
     # Of the owners in one slot, only one will be used.
     slot: str | None
     part: Part
+    # Whether the pool's calibration covers it.
+    calibrated: bool = False
 
 
 @dataclass(frozen=True)
@@ -120,6 +126,19 @@ class EntryRepository(Repository):
         for first in range(0, len(ids), _IDS_AT_ONCE):
             batch = {"ids": ids[first : first + _IDS_AT_ONCE]}
             yield from map(entry_from, self._connection.execute(_SOME, batch))
+
+    def refs(self, pool: str) -> list[EntryRef]:
+        rows = self._connection.execute(_REFS.where(_IN_POOL), {"in_pool": pool})
+        return [EntryRef(*row) for row in rows]
+
+    def calibrated(self, pool: str) -> set[int]:
+        query = select(entries.c.id).where(entries.c.pool == pool, entries.c.calibrated)
+        return set(self._connection.scalars(query))
+
+    def set_calibrated(self, ids: Collection[int], calibrated: bool) -> None:
+        update, listed = entries.update().where(_LISTED).values(calibrated=calibrated), list(ids)
+        for first in range(0, len(listed), _IDS_AT_ONCE):
+            self._connection.execute(update, {"ids": listed[first : first + _IDS_AT_ONCE]})
 
     def in_held_slots(self, pool: str) -> list[Entry]:
         """Return the pool's entries that share a slot: holds, and what they would replace."""
@@ -162,6 +181,7 @@ class EntryRepository(Repository):
         rows = [
             {"id": e.id, "pool": e.part.pool, "tenant": e.tenant, "part": PART.write(e.part)}
             | {"owner": e.owner, "slot": e.slot, "expires_at": expires_at}
+            | {"calibrated": e.calibrated}
             for e in new
         ]
         self._connection.execute(_ADD, rows)
@@ -193,7 +213,7 @@ class EntryRepository(Repository):
 
 
 def entry_from(row: Row[*tuple[Any, ...]]) -> Entry:
-    return Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part))
+    return Entry(row.id, row.tenant, row.owner, row.slot, PART.read(row.part), row.calibrated)
 
 
 def hold_name(negotiation: Negotiation, proposal: str) -> str:

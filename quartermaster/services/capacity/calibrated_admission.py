@@ -1,0 +1,81 @@
+"""Bring a calibration into a pool's admission, and say what the pool then lacks."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from datetime import datetime
+
+import numpy as np
+
+from quartermaster.forecast.patterns import HOURS_A_WEEK, wall_hours
+from quartermaster.model.calibration import Calibration, Shortage
+from quartermaster.model.delivery.bursts import PartKey
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.instants import HOUR, WEEK, to_instant
+from quartermaster.planner.ledger import Ledger
+from quartermaster.services.capacity.overload import assured_in
+from quartermaster.services.ledger_cache import CachedLedger
+from quartermaster.services.site import Site
+from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.database import Repositories
+
+
+def entries_of(records: Repositories, pool: str, members: Collection[PartKey]) -> frozenset[int]:
+    """Return the ids of the members' ledger entries. Read them with the terms that were judged.
+
+    A change of terms makes a new entry, so a part that changes meanwhile counts as declared.
+    """
+    wanted = set(members)
+    owners = {member.agreement for member in wanted}
+    ids = [ref.id for ref in records.entries.refs(pool) if ref.owner in owners]
+    found = records.entries.with_ids(ids)
+    return frozenset(entry.id for entry in found if (entry.owner, entry.part.name) in wanted)
+
+
+def install(
+    work: UnitOfWork, pool: str, calibration: Calibration | None, entries: Collection[int] = ()
+) -> bool:
+    """Make a locked pool admit by this calibration of these entries; with None, as declared.
+
+    Return False, and do nothing, if the pool is gone or has a fixed correlation.
+    """
+    if pool not in work.ledgers or not work.ledgers[pool].pool.calibrates:
+        return False
+    work.calibrate(pool, calibration, entries)
+    return True
+
+
+def lapsed(
+    records: Repositories, pool: Pool, calibration: Calibration, now: datetime
+) -> tuple[Calibration, frozenset[int]]:
+    """Return the calibration raised to what its members declared, and its entries, to install."""
+    ids, declared = records.entries.calibrated(pool.name), Ledger(pool)
+    for entry in records.entries.with_ids(sorted(ids)):
+        declared.add(entry.id, replace(entry.part, spikes=(), skips=()), entry.tenant)
+    # Two weeks show every hour, also one that a clock change leaves out.
+    start, forecast = to_instant(now), calibration.forecast
+    totals = declared.totals(start, start + 2 * WEEK)
+    instants = np.union1d(totals.starts, np.arange(start, totals.end, HOUR // 4))
+    least = np.zeros(HOURS_A_WEEK)
+    needs = totals.needs[totals.starts.searchsorted(instants, "right") - 1]
+    np.maximum.at(least, wall_hours(instants, forecast.time_zone) % HOURS_A_WEEK, needs)
+    steps = tuple(
+        replace(step, hourly=tuple(np.maximum(step.hourly, least).tolist()))
+        for step in forecast.steps
+    )
+    raised = replace(calibration, forecast=replace(forecast, steps=steps), has_lapsed=True)
+    return raised, frozenset(ids)
+
+
+def shortage(site: Site, name: str, now: datetime) -> Shortage | None:
+    """Return what the pool lacks for all that it still assures. It takes no database lock."""
+    cached = site.view_of(name, CachedLedger)
+    with cached.lock, site.snapshot() as records:
+        pool = next((pool for pool in records.pools.all() if pool.name == name), None)
+        if pool is None:
+            return None
+        ledger = cached.catch_up(pool, records.pools.version(name), records)
+        expired = records.entries.expired(name, now)
+        with assured_in(records, ledger, expired):
+            for id in expired:
+                ledger.remove(id)
+            return ledger.shortage(now)
