@@ -6,11 +6,13 @@ from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Option
 
+from quartermaster.cli.access import open_site
+from quartermaster.cli.options import Data, Database, Json
 from quartermaster.cli.output import check_results, write_result
 from quartermaster.cli.usage_files import UsageFiles, UsageReader
 from quartermaster.formats.parsing.times import parse_end, parse_moment
@@ -32,6 +34,11 @@ class Pattern(StrEnum):
     WEEKLY = "weekly"
 
 
+def _booking_flag(name: str, explanation: str, metavar: str | None = None) -> Any:
+    panel = "Booking a whole site, as the operator"
+    return Option(name, help=explanation, metavar=metavar, rich_help_panel=panel)
+
+
 def profile(
     usage: UsageFiles,
     pool: Annotated[str, Option(help="The pool to book in.")],
@@ -42,26 +49,69 @@ def profile(
         Pattern | None, Option(case_sensitive=False, help="By default, what the history shows.")
     ] = None,
     start: Annotated[
-        str | None, Option(metavar="TIME", help="By default, the next whole hour.")
+        str | None,
+        Option(metavar="TIME", help="By default, the next whole hour; with --book, now."),
     ] = None,
     end: Annotated[str, Option(metavar="TIME", help="A time, or never.")] = "never",
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="OUT.toml", help="By default, print it.")
     ] = None,
+    book: Annotated[
+        bool, _booking_flag("--book", "Give each name an account and an agreement, all or none.")
+    ] = False,
+    passwords: Annotated[
+        Path | None,
+        _booking_flag("--passwords", "Save first passwords, for only you to read.", "NEW.csv"),
+    ] = None,
+    follow: Annotated[
+        bool, _booking_flag("--follow", "Let each agreement follow its usage, to twice its peak.")
+    ] = False,
+    dry_run: Annotated[
+        bool, _booking_flag("--dry-run", "Only show what it would make, and whether that fits.")
+    ] = False,
     *,
     reader: UsageReader,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
 ) -> None:
-    """Turn a usage history into a reservation file for `reserve`."""
+    """Turn a usage history into a reservation file for `reserve`, or into booked tenants."""
     from quartermaster.forecast.profiles import profile_of
     from quartermaster.formats.reservation_file.writer import part_text
     from quartermaster.model.agreements.parts import Recurrence
 
-    next_hour = datetime.now(UTC).replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
-    opens = parse_moment(start, "--start", reader.time_zone) if start else next_hour
+    if not book and (passwords or follow or dry_run or data or database or as_json):
+        raise InvalidRequest(
+            "--passwords, --follow, --dry-run, --data, --database and --json need --book."
+        )
+    if book and output:
+        raise InvalidRequest("--book writes no reservation file. Leave out --output or --book.")
+    opens = datetime.now(UTC)
+    if start:
+        opens = parse_moment(start, "--start", reader.time_zone)
+    elif not book:
+        opens = opens.replace(minute=0, second=0, microsecond=0) + timedelta(hours=1)
     closes = parse_end(end, "--end", reader.time_zone)
     if isinstance(closes, datetime) and closes <= opens:
         raise InvalidRequest("--end must be after the start. Give a later time, or never.")
-    check_results({"--output": output}, usage)
+    check_results({"--output": output, "--passwords": passwords}, usage)
+    if book:
+        from quartermaster.cli.operator.onboarding import book_tenants
+        from quartermaster.services.onboarding.booking import ProfileTerms
+
+        terms = ProfileTerms(
+            start=opens if start else None,
+            end=closes if isinstance(closes, datetime) else None,
+            recurrence=Recurrence[recurrence.name] if recurrence else None,
+            time_zone=reader.time_zone or "UTC",
+            follows=follow,
+        )
+        with open_site(data, database) as site:
+            history = reader.read(usage, added_up=False)
+            book_tenants(
+                site, pool, history, terms, passwords=passwords, dry_run=dry_run, as_json=as_json
+            )
+        return
     history = reader.read(usage)
     parts = [
         replace(

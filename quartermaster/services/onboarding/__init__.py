@@ -1,0 +1,1 @@
+"""From a usage history to tenants with accounts and agreements."""
