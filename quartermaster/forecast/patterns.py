@@ -69,7 +69,8 @@ def monthly_growth(instants: Ints, usage: Floats) -> float:
     # Quiet weekends hide growth unless each day is compared with the same weekday.
     slope_within = partial(_significant_slope, -days, np.log(means))
     slope = slope_within(days % 7) or slope_within(np.zeros_like(days))
-    growth = round(math.expm1(min(slope * MONTH / DAY, math.log(2))), 3)
+    # Rounded as a percentage, so that a reservation file reads back as the same number.
+    growth = round(100 * math.expm1(min(slope * MONTH / DAY, math.log(2))), 1) / 100
     return growth if growth >= _LEAST_GROWTH else 0.0
 
 
