@@ -116,8 +116,7 @@ class Ledger:
     @contextmanager
     def standing_in(self, test: Callable[[Part, str], bool]) -> Iterator[None]:
         """Count a tested or tentative part as calibrated if it and its tenant pass the test."""
-        outer = self._stands_in
-        self._stands_in = lambda part, tenant: test(part, tenant) or outer(part, tenant)
+        outer, self._stands_in = self._stands_in, test
         self._answers.clear()
         try:
             yield

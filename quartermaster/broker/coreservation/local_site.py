@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext, suppress
 
 from quartermaster.model.agreements.agreement import Agreement, Offer
+from quartermaster.model.agreements.amendments import is_assured_already
 from quartermaster.model.agreements.negotiations import Proposal, Refusal, Stance
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
@@ -31,6 +32,7 @@ class LocalSite:
         changing: Agreement | None = None,
     ) -> None:
         self._work, self._current = work, {p.name: p for p in local_parts(changing)}
+        self._changing = changing
         pools = work.records.pools.all()
         wanted = (candidate_pools(offer, pools) for offer in offers)
         work.lock({place.pool for place in holds.entries_in_slot(work, slot)}.union(*wanted))
@@ -38,11 +40,14 @@ class LocalSite:
         self._admission = Admission(work, tenant, slot)
 
     def arranged(self, offer: Offer) -> Offer:
+        work, context = self._work, self._admission.planning_context(self._current)
+        if changing := self._changing:
+            context.is_assured = is_assured_already(changing, offer, work.pools.values(), work.now)
         with (
             self._work.setting_aside(self.rivals),
             as_assured(self._work, self.rivals) if self._current else nullcontext(),
         ):
-            terms = arrange(self._admission.planning_context(self._current), offer)
+            terms = arrange(context, offer)
         for part in terms.parts:
             if self._work.pools[part.placed_in].approval:
                 raise InvalidOffer(

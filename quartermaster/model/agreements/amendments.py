@@ -77,6 +77,19 @@ def only_shrinks(agreement: Agreement, offer: Offer, pools: Iterable[Pool]) -> b
     return not offer.choices and all_within(agreement.parts, offer.parts, pools)
 
 
+def is_assured_already(
+    agreement: Agreement, offer: Offer, pools: Iterable[Pool], now: datetime
+) -> bool:
+    """Whether the agreement is assured of all that the change asks for, however full the pools."""
+    expiration = offer.expiration_time or agreement.expiration_time
+    return (
+        not agreement.degradations
+        and to_instant(expiration) <= to_instant(agreement.expiration_time)
+        and not any(part.from_now and part.start > now for part in offer.parts)
+        and only_shrinks(agreement, offer, pools)
+    )
+
+
 def is_unchanged(agreement: Agreement, offer: Offer, pools: Collection[Pool]) -> bool:
     """Whether the offer's parts are the agreement's, however their quantities are written."""
     return only_shrinks(agreement, offer, pools) and all_within(offer.parts, agreement.parts, pools)

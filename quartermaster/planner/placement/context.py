@@ -5,6 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from quartermaster.model.agreements.amendments import all_within
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.errors import QuartermasterError
@@ -24,6 +25,8 @@ class PlanningContext:
     may_wait: bool = False
     # The tenant's quotas and shares: their answer to some parts, given whether those have room.
     rules: Callable[[Sequence[Part], bool], PolicyRefused | None] = lambda _parts, _room: None
+    # Whether the offer only shrinks the current parts, which even an oversold pool allows.
+    is_assured: bool = False
 
     @property
     def pools(self) -> list[Pool]:
@@ -45,6 +48,8 @@ class PlanningContext:
         return part.name in self.current and self.current[part.name].start <= self.now
 
     def shortfall(self, part: Part) -> Shortfall | None:
+        if self.is_assured and all_within(self.current.values(), [part], self.pools):
+            return None
         return self.ledgers[part.placed_in].shortfall(part, self.tenant, self.now)
 
     @contextmanager

@@ -136,7 +136,7 @@ class Bounds:
         need: Ints = declared + calibrated_need(rows)
         if self.share < 1:
             floors = floors_of(rows)
-            need = floors + np.floor((need - floors) * self.share).astype(np.int64)
+            need = floors + np.rint((need - floors) * self.share).astype(np.int64)
         return need
 
     def _enough_declared(self, rows: Ints) -> Ints:

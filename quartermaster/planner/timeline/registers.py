@@ -14,7 +14,13 @@ from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.calibration import Shortage
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.time.instants import NEVER, Ints, to_end, to_time
-from quartermaster.planner.probability.bounds import CANDIDATE, FLOOR, PEAK, calibrated_need, floors_of
+from quartermaster.planner.probability.bounds import (
+    CANDIDATE,
+    FLOOR,
+    PEAK,
+    calibrated_need,
+    floors_of,
+)
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.scales import Scale
 from quartermaster.planner.timeline import snapshots
@@ -116,8 +122,7 @@ class Register:
         try:
             while bounds.share and (worst := self._oversold(since)):
                 floors = int(floors_of(worst.row))
-                # The need was rounded down by less than a tick.
-                bounds.share *= (self.scale.capacity - floors) / (worst.need + 1 - floors)
+                bounds.share *= (self.scale.capacity - floors) / (worst.need - floors)
             return bounds.share
         finally:
             bounds.share = 1

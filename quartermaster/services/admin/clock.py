@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.time.clocks import TOLERANCE, ClockJump, ClockReading, jump_between
 from quartermaster.services.agreements.queries import local_parts
-from quartermaster.services.capacity.overload import resolve_overload
+from quartermaster.services.capacity.overload import note_overselling, resolve_overload
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.admin.clock import SiteClock
@@ -155,6 +155,7 @@ def _restore_expired(work: UnitOfWork, until: datetime) -> None:
     """Book again the live agreements that a later clock took out of the ledgers."""
     records, restored = work.records, set[str]()
     work.lock([pool.name for pool in records.pools.all()])
+    note_overselling(work, work.ledgers)
     for summary in records.agreements.known_to(None, work.now):
         end = summary.termination_time
         if end is None or end > until + TOLERANCE or records.entries.owned_by(summary.key):

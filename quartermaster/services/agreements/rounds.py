@@ -17,6 +17,7 @@ from quartermaster.model.agreements.agreement import Agreement, Offer, earliest,
 from quartermaster.model.agreements.amendments import (
     as_change,
     check_change,
+    is_assured_already,
     is_unchanged,
     only_shrinks,
 )
@@ -196,7 +197,8 @@ class Round:
         found: Iterable[CounterOffer] = ()
         try:
             offer = as_change(offer, agreement, now) if agreement else offer
-            terms = self._permitted(arrange(context, offer))
+            is_assured = bool(agreement and is_assured_already(agreement, offer, self._pools, now))
+            terms = self._permitted(arrange(replace(context, is_assured=is_assured), offer))
         except NoCapacity as error:
             refusal = Refusal(error.code, str(error), error.shortfall)
             if proposal.stance is not Stance.ADVISORY:

@@ -16,7 +16,7 @@ from quartermaster.model.units import format_amount
 from quartermaster.planner.overload.alternatives import may_substitute
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.free_capacity import auction_size, even_share
-from quartermaster.services.capacity.overload import resolve_overload
+from quartermaster.services.capacity.overload import note_overselling, resolve_overload
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 
@@ -103,6 +103,7 @@ def changing_capacity(
         others = {p.name for p in pools if any(may_substitute(p, each) for each in changing)}
         work.lock_tenants(work.records.ranked_entries.tenants_in(names) if others else ())
         work.lock({*names, *others})
+        note_overselling(work, names)
         yield work
 
 

@@ -199,7 +199,9 @@ class _OverloadResolution:
             entry.id,
         )
         rival = Rival(entry.slot, entry.owner) if entry.slot else None
-        return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated)
+        return Claimant(
+            entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated
+        )
 
     def _earlier(self, claimant: Claimant) -> Degradation | None:
         return self._before.get((claimant.owner, claimant.part.name))

@@ -117,6 +117,8 @@ def _apply_change(work: UnitOfWork, name: str, before: Pool | None, after: Pool 
             f'Pool "{name}" has live agreements, so it cannot {change}. '
             "Keep it as it is until they end."
         )
+    if before and (after is None or not after.calibrates or after.units != before.units):
+        _drop_calibration(work, name)
     if after is None:
         for window in windows:
             records.maintenance.cancel(window, work.now)
@@ -131,6 +133,14 @@ def _apply_change(work: UnitOfWork, name: str, before: Pool | None, after: Pool 
             enter_window(work, window)
     if after:
         enter_auction(work, name)
+
+
+def _drop_calibration(work: UnitOfWork, name: str) -> None:
+    """Plan all parts as declared again. What does not fit then is for the operator to displace."""
+    if work.records.calibrations.has_had_one(name):
+        work.calibrate(name, None)
+        work.records.calibrations.forget(name)
+        work.shares_before.pop(name, None)
 
 
 def _resolve_effects(
@@ -170,6 +180,7 @@ def _is_tighter(before: Pool, after: Pool) -> bool:
         any(new < old for old, new in sizes)
         or after.assurance > before.assurance
         or after.declared_correlation != before.declared_correlation
+        or (before.calibrates and not after.calibrates)
     )
 
 

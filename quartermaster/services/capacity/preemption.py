@@ -9,7 +9,7 @@ from quartermaster.model.sharing import PolicyRefused
 from quartermaster.planner.overload.victim_selection import has_demand
 from quartermaster.planner.placement.arrangement import arrange
 from quartermaster.planner.placement.context import PlanningContext
-from quartermaster.services.capacity.overload import resolve_overload
+from quartermaster.services.capacity.overload import note_overselling, resolve_overload
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef, RankedEntry
 
@@ -31,7 +31,9 @@ def arrange_or_preempt(
         here = (part for part in terms.parts if part.pool == booked.pool)
         return any(has_demand(booked, part.start, part.end) for part in here)
 
-    return terms, [claim for claim in lower if is_in_the_way(claim.entry.part)]
+    displaced = [claim for claim in lower if is_in_the_way(claim.entry.part)]
+    note_overselling(work, {claim.entry.part.placed_in for claim in displaced})
+    return terms, displaced
 
 
 def displace(work: UnitOfWork, claims: Sequence[RankedEntry]) -> None:
