@@ -33,7 +33,7 @@ class NeedForecast:
 class Calibration:
     """A pool's forecast, and the parts that count together at it instead of as declared."""
 
-    # Of the members' total, in which each counts at least its floor and at most its peak.
+    # Of the members' total, in which each counts at least its floor.
     forecast: NeedForecast
     members: tuple[PartKey, ...]
     # The pool's assurance when the forecast was made.

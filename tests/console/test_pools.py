@@ -1,18 +1,25 @@
 import re
 from dataclasses import replace
 
+import numpy as np
 import pytest
 from lxml import html
 
+from quartermaster.forecast.history import History
+from quartermaster.model.accounts import Role
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
+from quartermaster.model.time.instants import MICROSECOND, to_instant
+from quartermaster.services.accounts.management import set_role
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.calibration import calibrate_pool
 from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.usage.operator_reports import report_pool_usage
 from tests.support import POOLS
 from tests.support.auctions import split
 from tests.support.console import words
@@ -174,3 +181,24 @@ def test_only_operators_are_told_of_a_meter_that_nobody_polls(site, visitor, ope
     apply_settings(site, Settings(meters={"compute": meter}))
     assert "No server is polling this meter" in words(operator.get(PAGE))
     assert "meter" not in words(visitor("alice").get(PAGE))
+
+
+def test_the_page_says_what_the_plan_rests_on_and_tells_the_operator_what_is_missing(
+    site, clock, visitor
+):
+    apply_pools(site, [Pool("compute", 10, "nodes")], clock.now)
+    for _ in range(2):
+        rare = once(Pmf(((1, 0.999), (6, 0.001))), 0, 100)
+        create_agreement(site, BOB, Offer((rare,)), clock.now)
+    clock.now = MONDAY
+    assert "until 7 days" in words(visitor("alice").get(PAGE).get_element_by_id("basis"))
+    instants = to_instant(MONDAY) + np.arange(-14 * 24, 0) * (HOUR // MICROSECOND)
+    history = History(instants, ("bob",), np.full((len(instants), 1), 12.0))
+    report_pool_usage(site, "compute", history, None, clock.now)
+    calibrate_pool(site, "compute", clock.now)
+    page = visitor("alice").get(PAGE)
+    assert "14 days of measured demand of 2 parts" in words(page.get_element_by_id("basis"))
+    assert not page.xpath("//*[@id='oversold']")
+    set_role(site, "bob", Role.OPERATOR)
+    warning = words(visitor("bob").get(PAGE).get_element_by_id("oversold"))
+    assert warning.startswith("Oversold from now: up to 2 nodes are missing.")

@@ -63,7 +63,7 @@ def calibrate_due(site: Site, now: datetime) -> None:
         last = site.view_of(pool.name, _LastPass)
         with site.reading() as records:
             since = to_instant(now) // DAY * DAY - MEMORY
-            files = records.usage.days.stamp(pool.name, UsageSource.OPERATOR, since)
+            files = records.usage.days.checksum(pool.name, UsageSource.OPERATOR, since)
             entries = frozenset(records.entries.calibrated(pool.name))
         is_due = last.inputs != (pool, files, entries) or last.due <= to_instant(now)
         if is_due and (outcome := _calibrate(site, pool.name, now)):
@@ -128,7 +128,8 @@ def _learn(records: Repositories, pool: Pool, now: datetime) -> _Outcome:
             forecast=forecast, members=members, assurance=pool.assurance, made_at=now
         )
         entries = entries_of(records, pool.name, members)
-    elif before and installed and (before.has_lapsed or total.stale):
+    elif before and installed:
+        # Its members still run on the same terms, and are no longer measured.
         after, entries = before, installed
         if not before.has_lapsed or before.assurance != pool.assurance:
             renewed = replace(before, assurance=pool.assurance, made_at=now)

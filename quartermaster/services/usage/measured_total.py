@@ -34,8 +34,6 @@ class MeasuredTotal:
     # The members' total demand, at the instants at which most of it was measured.
     instants: Ints
     totals: Floats
-    # The parts that would be members if they were still measured.
-    stale: list[SeriesKey]
     # When the next part starts that already has measurements.
     next_start: int
     # That of most members, whose days the forecast follows.
@@ -59,13 +57,12 @@ def measured_total(records: Repositories, pool: Pool, now: datetime) -> Measured
     candidates = dict(_candidates(records, pool, int(grid[0]), now))
     starts = {key: first_start(versions, key) for key, versions in candidates.items()}
     begun = [key for key, start in starts.items() if start <= to_instant(now)]
-    members, stale = [], []
+    members = []
     totals, known, weight = np.zeros(len(grid)), np.zeros(len(grid)), 0.0
     for key, usage in read_usage(records, pool.name, begun, int(grid[0]), end):
         if (history := _history(candidates[key], key, pool, usage.measured, grid)) is None:
             continue
         if history.is_stale:
-            stale.append(key)
             # It counts as declared again, which must not hide that it took more.
             totals += np.maximum(_filled(history.demand) - history.enough, 0)
         else:
@@ -78,7 +75,7 @@ def measured_total(records: Repositories, pool: Pool, now: datetime) -> Measured
     next_start = min((each for each in starts.values() if each > to_instant(now)), default=NEVER)
     zones = [part.time_zone for key in members if (part := _part_of(candidates[key][-1], key))]
     zone = mode(zones or ["UTC"])
-    return MeasuredTotal(members, grid[counts], totals[counts], stale, next_start, zone)
+    return MeasuredTotal(members, grid[counts], totals[counts], next_start, zone)
 
 
 def _candidates(

@@ -76,16 +76,14 @@ class UsageDayRepository(Repository):
                     rows.append(_row(ids[key], day, source, of_day))
         self._replace(rows)
 
-    def stamp(self, pool: str, source: UsageSource, since: int) -> tuple[int, ...]:
-        """Return figures that change with a source's days in a pool, without unpacking any."""
-        sums = (
-            sa.func.count(),
-            sa.func.sum(sa.func.length(days.c.steps)),
-            sa.func.max(days.c.latest),
-        )
-        query = select(*sums).select_from(days.join(series))
+    def checksum(self, pool: str, source: UsageSource, since: int) -> int:
+        """Return a number that changes with a source's days in a pool, without unpacking any."""
+        # zlib ends each row with four bytes of checksum.
+        tail = sa.func.substr(days.c.steps, sa.func.length(days.c.steps) - 3, type_=sa.LargeBinary)
         chosen = series.c.pool == pool, days.c.source == int(source), days.c.day >= since
-        return tuple(each or 0 for each in self._connection.execute(query.where(*chosen)).one())
+        query = select(tail).select_from(days.join(series)).where(*chosen)
+        tails = self._connection.scalars(query.order_by(days.c.series, days.c.day))
+        return zlib.crc32(b"".join(tails))
 
     def average_some(self, pool: str, before: int, count: int) -> int:
         """Turn days that began before an instant into hourly means. Returns how many."""

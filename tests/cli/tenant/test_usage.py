@@ -115,3 +115,15 @@ def test_a_part_that_is_over_with_no_correction_says_why(run, alice, start):
     Path("usage.csv").write_text(f"time,main\n{(start + 2 * HOUR).isoformat()},9\n")
     run("usage report web usage.csv")
     assert "has no correction. A profile needs a day of samples" in run("usage show web")
+
+
+def test_a_pool_without_a_correlation_calibrates_from_the_operators_file(run, start):
+    Path("site.toml").write_text(SITE.replace("correlation = 0", ""))
+    assert "correlation 0 -> none" in run("apply site.toml --data site")
+    rows = (f"{(start + hour * HOUR).isoformat()},3,3\n" for hour in range(-14 * 24, 48))
+    Path("usage.csv").write_text(f"time,alice,bob\n{''.join(rows)}")
+    assert "before their start: 2016" in run("usage report --pool compute usage.csv --data site")
+    assert "Calibrated on 16 days of measured demand of 2 parts" in run("pools --data site")
+    (pool,) = run("pools --data site --json")
+    assert (pool["correlation"], pool["calibration"]["parts"]) == (0.5, 2)
+    assert "pool.calibrate" in run("audit --data site")

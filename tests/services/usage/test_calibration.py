@@ -7,6 +7,7 @@ import pytest
 
 from quartermaster.forecast.backtest import run_backtest
 from quartermaster.forecast.history import History
+from quartermaster.formats.usage_files import read_usage
 from quartermaster.model.agreements.parts import Interval, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Pmf
 from quartermaster.model.agreements.shortfalls import NoCapacity
@@ -21,6 +22,7 @@ from quartermaster.services.capacity.calibration import calibrate_due, calibrate
 from quartermaster.services.capacity.calibration_status import calibration_status
 from quartermaster.services.capacity.pools import apply_pools, availability
 from quartermaster.services.usage.measured_total import measured_total
+from quartermaster.services.usage.operator_reports import report_pool_usage
 from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.usage.series import SeriesKey
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MONDAY, once
@@ -82,6 +84,8 @@ def test_usage_from_before_the_start_calibrates_at_the_next_pass(keys, earlier, 
     assert (outcome.before_start_unit_hours, outcome.used_unit_hours) == (15 * TWO_WEEKS, 0)
     assert (outcome.unbooked_unit_hours, outcome.best_effort_unit_hours) == ({}, 0)
     assert 15 <= kept_back() < 18
+    earlier(alice=20, bob=5)
+    assert 25 <= kept_back() < 30
 
 
 def test_a_part_with_history_counts_as_declared_until_it_begins(site, clock, book, file, kept_back):
@@ -91,6 +95,20 @@ def test_a_part_with_history_counts_as_declared_until_it_begins(site, clock, boo
     assert kept_back() == 40
     clock.advance(11 * MINUTE)
     assert kept_back() < 12
+
+
+def test_a_pass_in_which_nothing_changed_reads_no_usage(keys, earlier, kept_back, monkeypatch):
+    earlier(alice=10, bob=5)
+    before = kept_back()
+    monkeypatch.delattr("quartermaster.services.capacity.calibration.measured_total")
+    assert kept_back() == before
+
+
+def test_a_tenant_with_no_job_before_its_start_is_a_newcomer(site, clock, keys, tmp_path):
+    start, end = (MONDAY - 9 * DAY).isoformat(), MONDAY.isoformat()
+    (tmp_path / "jobs").write_text(f"JobID|Account|Start|End|NNodes\n1|alice|{start}|{end}|3")
+    report_pool_usage(site, "compute", read_usage([tmp_path / "jobs"], nodes=True), None, clock.now)
+    assert members(site, clock) == {keys[0]}
 
 
 def test_a_fixed_correlation_turns_it_off(site, clock, keys, earlier, kept_back):
