@@ -6,7 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from quartermaster.forecast.calibration import MEMORY, days_needed, forecast_need, need_at
+from quartermaster.forecast.calibration import (
+    FEWEST_DAYS,
+    MEMORY,
+    days_needed,
+    forecast_need,
+    need_at,
+)
 from quartermaster.forecast.declared import declared_need, pool_with
 from quartermaster.forecast.history import History, at_least_hourly, best_constant, measured_days
 from quartermaster.model.errors import InvalidRequest
@@ -77,10 +83,12 @@ def run_backtest(
     instants, totals = history.instants, history.totals()
     length, lead = history_days * DAY, lead_days * DAY
     first, last = int(instants[0]), int(instants[-1])
-    if last - first < length + lead:
+    # Leads are compared on the same days, unless that leaves too little to calibrate on.
+    untested = max(length, lead + min(length, FEWEST_DAYS * DAY))
+    if last - first < untested:
         raise _nothing_to_test((last - first) / DAY, history_days, lead_days)
     pool = pool_with(assurance, correlation)
-    tested = slice(instants.searchsorted(first + length + lead), None)
+    tested = slice(instants.searchsorted(first + untested), None)
     starts = np.unique(instants[tested] - (instants[tested] - first) % DAY).tolist()
     times, demand = at_least_hourly(instants, totals)
     plans = []

@@ -17,7 +17,7 @@ def trace(days=25, **shape):
 def test_it_measures_the_plan_of_backtest(lead):
     office = trace(office_hours=3)
     planned = run_backtest(office.history, 0.99, 14, lead_days=lead).planned
-    assert calibrated(office, 0.99)[lead][-len(planned) :] == pytest.approx(planned)
+    assert calibrated(office, 0.99)[lead][14 * 24 :] == pytest.approx(planned)
 
 
 def test_a_missed_day_breaks_the_stretches_that_hold_it():

@@ -19,13 +19,13 @@ def test_a_day_is_planned_from_samples_that_ended_the_lead_before_it(lead, corre
     changed = replace(history, usage=history.usage.copy())
     changed.usage[10 * 24 :] *= 5
     before, after = (
-        run_backtest(each, 0.99, 8, lead_days=lead, correlation=correlation)
+        run_backtest(each, 0.99, 7, lead_days=lead, correlation=correlation)
         for each in (history, changed)
     )
-    assert np.array_equal(before.instants, history.instants[(8 + lead) * 24 :])
-    assert np.array_equal(before.planned[: 3 * 24], after.planned[: 3 * 24])
-    assert np.array_equal(before.baseline[: 3 * 24], after.baseline[: 3 * 24])
-    assert after.planned[3 * 24 : 4 * 24].mean() > 2 * before.planned[3 * 24 : 4 * 24].mean()
+    assert np.array_equal(before.instants, history.instants[(7 + lead) * 24 :])
+    assert np.array_equal(before.planned[: 4 * 24], after.planned[: 4 * 24])
+    assert np.array_equal(before.baseline[: 4 * 24], after.baseline[: 4 * 24])
+    assert after.planned[4 * 24 : 5 * 24].mean() > 2 * before.planned[4 * 24 : 5 * 24].mean()
 
 
 def test_the_plan_is_the_forecast_of_a_live_pool_whatever_the_history_days():

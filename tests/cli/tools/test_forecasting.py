@@ -51,11 +51,11 @@ def test_unlike_columns_are_not_added_and_one_can_be_chosen(run, command):
     assert chosen == run(f"{command} usage.csv")
 
 
-def test_a_lead_is_tested_later_and_the_best_constant_stands_beside_the_plan(run):
+def test_a_lead_is_tested_on_the_same_days_and_the_best_constant_stands_beside_the_plan(run):
     history = save(hourly(5, 20))
     result = run("backtest usage.csv --lead-days 3 --json")
-    assert (result["lead_days"], result["days"], result["samples"]) == (3, 3, 72)
-    best = history.totals()[-72:].max()
+    assert (result["lead_days"], result["days"], result["samples"]) == (3, 6, 144)
+    best = sorted(history.totals()[-144:])[-2]
     assert result["hindsight"]["capacity"] == pytest.approx(best)
     assert result["times_hindsight"] == pytest.approx(result["capacity"] / best)
     assert re.search(r"Best constant +99.305% +[\d.]+ +1\.000", run("backtest usage.csv"))
@@ -90,7 +90,7 @@ def test_a_files_name_stays_text_in_the_chart(run):
     ("line", "message"),
     [
         ("backtest usage.csv --history-days 16", "smaller --history-days"),
-        ("backtest usage.csv --lead-days 2", "smaller --history-days or --lead-days"),
+        ("backtest usage.csv --lead-days 9", "smaller --history-days or --lead-days"),
         ("backtest usage.csv --assurance 99", "like 0.99 or 99%"),
         ("size usage.csv --assurance nan", "like 0.99 or 99%"),
         ("backtest usage.csv --correlation nan", "from 0 to 1"),
