@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from quartermaster.forecast.calibration import MEMORY, forecast_need, need_at
-from quartermaster.model.calibration import Calibration
+from quartermaster.forecast.patterns import HOURS_A_WEEK, wall_hours
+from quartermaster.model.calibration import Calibration, NeedForecast
 from quartermaster.model.delivery.bursts import PartKey
-from quartermaster.model.delivery.usage_steps import SAMPLE_STEP, UsageSource
+from quartermaster.model.delivery.usage_steps import SAMPLE_STEP, Floats, UsageSource
 from quartermaster.model.errors import unknown_pool
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, HOUR, WEEK, to_instant
 from quartermaster.model.units import format_amount
+from quartermaster.planner.ledger import Ledger
 from quartermaster.services.capacity.calibrated_admission import (
     entries_of,
     install,
@@ -25,7 +27,7 @@ from quartermaster.services.capacity.calibrated_admission import (
 from quartermaster.services.capacity.calibration_status import basis_text
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.services.usage.measured_total import measured_total
+from quartermaster.services.usage.measured_total import MeasuredTotal, measured_total
 from quartermaster.store.database import Repositories
 
 log = logging.getLogger(__name__)
@@ -117,12 +119,8 @@ def _learn(records: Repositories, pool: Pool, now: datetime) -> _Outcome:
     before = records.calibrations.get(pool.name)
     installed = frozenset(records.entries.calibrated(pool.name))
     total = measured_total(records, pool, now)
-    after, entries, forecast = None, frozenset[int](), None
-    if len(total.instants):
-        as_of = int(total.instants[-1]) + SAMPLE_STEP
-        zone = total.time_zone
-        forecast = forecast_need(total.instants, total.totals, pool.assurance, as_of, zone)
-    if forecast:
+    after, entries = None, frozenset[int]()
+    if forecast := _forecast(records, pool, total, now):
         members = tuple(PartKey(key.agreement, key.part) for key in total.members)
         after = Calibration(
             forecast=forecast, members=members, assurance=pool.assurance, made_at=now
@@ -137,6 +135,42 @@ def _learn(records: Repositories, pool: Pool, now: datetime) -> _Outcome:
     is_same = before == (after and before and replace(after, made_at=before.made_at))
     is_change = not is_same or entries != installed
     return _Outcome(before, after, entries, is_change, min(due, total.next_start))
+
+
+def _forecast(
+    records: Repositories, pool: Pool, total: MeasuredTotal, now: datetime
+) -> NeedForecast | None:
+    if not len(total.instants):
+        return None
+    terms = pool.assurance, int(total.instants[-1]) + SAMPLE_STEP, total.time_zone
+    forecast = forecast_need(total.instants, total.totals, *terms)
+    whole = forecast_need(total.instants, total.with_stale, *terms) if total.stale else None
+    if forecast is None or whole is None:
+        return forecast
+    # Silent parts count as declared again. Where that is less than they needed, the rest stays.
+    declared = _least_declared(records, pool, total, now)
+    steps = tuple(
+        replace(own, hourly=tuple(np.maximum(own.hourly, both.hourly - declared).tolist()))
+        for own, both in zip(forecast.steps, whole.steps, strict=True)
+    )
+    return replace(forecast, steps=steps)
+
+
+def _least_declared(
+    records: Repositories, pool: Pool, total: MeasuredTotal, now: datetime
+) -> Floats:
+    """Return the least that the silent parts need as declared, in each hour of the week."""
+    ids = entries_of(records, pool.name, [PartKey(key.agreement, key.part) for key in total.stale])
+    ledger, start = Ledger(pool), to_instant(now)
+    for entry in records.entries.with_ids(sorted(ids)):
+        ledger.add(entry.id, replace(entry.part, spikes=(), skips=()), entry.tenant)
+    # Two weeks show every hour, also one that a clock change leaves out.
+    totals = ledger.totals(start, start + 2 * WEEK)
+    instants = np.union1d(totals.starts, np.arange(start, totals.end, HOUR // 4))
+    least = np.full(HOURS_A_WEEK, np.inf)
+    needs = totals.needs[totals.starts.searchsorted(instants, "right") - 1]
+    np.minimum.at(least, wall_hours(instants, total.time_zone) % HOURS_A_WEEK, needs)
+    return least
 
 
 def _store(work: UnitOfWork, name: str, outcome: _Outcome, actor: str) -> None:

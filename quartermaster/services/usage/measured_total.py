@@ -34,6 +34,9 @@ class MeasuredTotal:
     # The members' total demand, at the instants at which most of it was measured.
     instants: Ints
     totals: Floats
+    # The parts that would be members if they were still measured, and the total with them.
+    stale: list[SeriesKey]
+    with_stale: Floats
     # When the next part starts that already has measurements.
     next_start: int
     # That of most members, whose days the forecast follows.
@@ -44,8 +47,6 @@ class MeasuredTotal:
 class _History:
     # At each instant of the grid. NaN is not known.
     demand: Floats
-    # What it declares to be enough at the pool's assurance.
-    enough: Floats
     is_stale: bool
 
 
@@ -57,14 +58,14 @@ def measured_total(records: Repositories, pool: Pool, now: datetime) -> Measured
     candidates = dict(_candidates(records, pool, int(grid[0]), now))
     starts = {key: first_start(versions, key) for key, versions in candidates.items()}
     begun = [key for key, start in starts.items() if start <= to_instant(now)]
-    members = []
-    totals, known, weight = np.zeros(len(grid)), np.zeros(len(grid)), 0.0
+    members, stale = [], []
+    (totals, of_stale, known), weight = np.zeros((3, len(grid))), 0.0
     for key, usage in read_usage(records, pool.name, begun, int(grid[0]), end):
         if (history := _history(candidates[key], key, pool, usage.measured, grid)) is None:
             continue
         if history.is_stale:
-            # It counts as declared again, which must not hide that it took more.
-            totals += np.maximum(_filled(history.demand) - history.enough, 0)
+            stale.append(key)
+            of_stale += _filled(history.demand)
         else:
             members.append(key)
             totals += _filled(history.demand)
@@ -75,7 +76,8 @@ def measured_total(records: Repositories, pool: Pool, now: datetime) -> Measured
     next_start = min((each for each in starts.values() if each > to_instant(now)), default=NEVER)
     zones = [part.time_zone for key in members if (part := _part_of(candidates[key][-1], key))]
     zone = mode(zones or ["UTC"])
-    return MeasuredTotal(members, grid[counts], totals[counts], next_start, zone)
+    with_stale = (totals + of_stale)[counts]
+    return MeasuredTotal(members, grid[counts], totals[counts], stale, with_stale, next_start, zone)
 
 
 def _candidates(
@@ -137,7 +139,6 @@ def _history(
     same_time = (grid - week[0]) % WEEK // SAMPLE_STEP
     return _History(
         demand=np.maximum(demand, coming.floor[same_time]),
-        enough=coming.quantile[same_time],
         is_stale=len(silent) > 0 and end - int(silent[0]) > patience,
     )
 
@@ -171,10 +172,15 @@ def _grown_at(
             return changed
         since = max(to_instant(max(part.start, before.agreed_at)), changed - WEEK)
         old = declared_by(part, pool, np.arange(since, since + WEEK, SAMPLE_STEP))
-        measured = np.nan_to_num(demand[grid < changed]).max(initial=0)
-        for was, now in ((old.peak, coming.peak), (old.quantile, coming.quantile)):
-            is_larger = now.max() > _GROWTH * was.max() or now.mean() > _GROWTH * was.mean()
-            if is_larger and now.max() > _GROWTH * measured:
+        measured = np.append(demand[(grid < changed) & ~np.isnan(demand)], 0)
+        highest, enough = measured.max(), np.quantile(measured, pool.assurance, method="higher")
+        for new, was, seen in (
+            (coming.peak.max(), old.peak.max(), highest),
+            (coming.peak.mean(), old.peak.mean(), highest),
+            (coming.quantile.max(), old.quantile.max(), highest),
+            (coming.quantile.mean(), old.quantile.mean(), enough),
+        ):
+            if new > _GROWTH * max(was, seen):
                 return changed
         # Hours in which it could not run before say nothing of what it will want in them.
         was_off = np.roll(old.peak, -((end - since) % WEEK // SAMPLE_STEP)) == 0

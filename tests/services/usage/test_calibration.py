@@ -175,6 +175,16 @@ def test_a_part_that_grows_is_new_unless_it_only_catches_up(
     assert (keys[0] in members(site, clock)) is stays
 
 
+def test_one_burst_is_no_history_for_wanting_it_often(site, clock, book, file, talks):
+    apply_pools(site, [POOL], clock.now)
+    key = book(replace(once(Pmf(((0, 0.999), (40, 0.001))), 0, 1), end=None)).key
+    file(alice=[40] + [0] * TWO_WEEKS)
+    assert members(site, clock) == {key}
+    session = talks(by=ALICE, agreement=key)
+    session.commit(session.ask(DECLARED)[0])
+    assert members(site, clock) == set()
+
+
 def test_a_late_arrival_does_not_look_like_growth(site, clock, keys):
     clock.now = MONDAY + 20 * DAY
     measure(site, keys[0], MONDAY, clock.now, 10)
@@ -201,6 +211,19 @@ def test_a_silent_meter_counts_as_declared_and_frees_nothing(
         measure(site, key, MONDAY, clock.now + HOUR, used)
     clock.advance(HOUR)
     assert kept_back() == pytest.approx(before)
+
+
+def test_one_silent_part_that_declared_too_little_frees_nothing(site, clock, book, kept_back):
+    apply_pools(site, [POOL], clock.now)
+    modest = book(replace(once(Pmf(((1, 0.999), (30, 0.001))), 0, 1), end=None)).key
+    other = book(DECLARED, by=BOB).key
+    clock.now = MONDAY + 14 * DAY
+    measure(site, modest, MONDAY, clock.now, 20)
+    measure(site, other, MONDAY, clock.now + 4 * HOUR, 5)
+    before = kept_back()
+    clock.advance(4 * HOUR)
+    assert members(site, clock) == {other}
+    assert kept_back() >= before >= 25
 
 
 def test_a_live_pool_keeps_back_what_the_backtest_plans(site, clock, keys, file):
