@@ -152,6 +152,8 @@ def test_nobody_is_cut_for_what_a_calibration_says_is_missing(
     site, clock, members, calibrate, book, left, need
 ):
     calibrate(6)
+    # The newest agreement gives way first.
+    clock.now += HOUR
     later = book(once(14), by=BOB)
     calibrate(need)
     span = MONDAY + 30 * HOUR, MONDAY + 31 * HOUR
