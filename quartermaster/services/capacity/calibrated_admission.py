@@ -12,6 +12,7 @@ from quartermaster.model.delivery.bursts import PartKey
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import HOUR, WEEK, to_instant
 from quartermaster.planner.ledger import Ledger
+from quartermaster.planner.probability.distributions import Floats
 from quartermaster.services.capacity.overload import assured_in
 from quartermaster.services.ledger_cache import CachedLedger
 from quartermaster.services.site import Site
@@ -48,22 +49,32 @@ def lapsed(
     records: Repositories, pool: Pool, calibration: Calibration, now: datetime
 ) -> tuple[Calibration, frozenset[int]]:
     """Return the calibration raised to what its members declared, and its entries, to install."""
-    ids, declared = records.entries.calibrated(pool.name), Ledger(pool)
-    for entry in records.entries.with_ids(sorted(ids)):
-        declared.add(entry.id, replace(entry.part, spikes=(), skips=()), entry.tenant)
-    # Two weeks show every hour, also one that a clock change leaves out.
-    start, forecast = to_instant(now), calibration.forecast
-    totals = declared.totals(start, start + 2 * WEEK)
-    instants = np.union1d(totals.starts, np.arange(start, totals.end, HOUR // 4))
-    least = np.zeros(HOURS_A_WEEK)
-    needs = totals.needs[totals.starts.searchsorted(instants, "right") - 1]
-    np.maximum.at(least, wall_hours(instants, forecast.time_zone) % HOURS_A_WEEK, needs)
+    ids, forecast = records.entries.calibrated(pool.name), calibration.forecast
+    _, most = declared_by_hour(records, pool, ids, forecast.time_zone, now)
     steps = tuple(
-        replace(step, hourly=tuple(np.maximum(step.hourly, least).tolist()))
+        replace(step, hourly=tuple(np.maximum(step.hourly, most).tolist()))
         for step in forecast.steps
     )
     raised = replace(calibration, forecast=replace(forecast, steps=steps), has_lapsed=True)
     return raised, frozenset(ids)
+
+
+def declared_by_hour(
+    records: Repositories, pool: Pool, ids: Collection[int], time_zone: str, now: datetime
+) -> tuple[Floats, Floats]:
+    """Return the least and the most that entries need as declared, in each hour of the week."""
+    declared, start = Ledger(pool), to_instant(now)
+    for entry in records.entries.with_ids(sorted(ids)):
+        declared.add(entry.id, replace(entry.part, spikes=(), skips=()), entry.tenant)
+    # Two weeks show every hour, also one that a clock change leaves out.
+    totals = declared.totals(start, start + 2 * WEEK)
+    instants = np.union1d(totals.starts, np.arange(start, totals.end, HOUR // 4))
+    needs = totals.needs[totals.starts.searchsorted(instants, "right") - 1]
+    hours = wall_hours(instants, time_zone) % HOURS_A_WEEK
+    least, most = np.full(HOURS_A_WEEK, np.inf), np.zeros(HOURS_A_WEEK)
+    np.minimum.at(least, hours, needs)
+    np.maximum.at(most, hours, needs)
+    return least, most
 
 
 def shortage(site: Site, name: str, now: datetime) -> Shortage | None:

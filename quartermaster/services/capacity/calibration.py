@@ -8,17 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from quartermaster.forecast.calibration import MEMORY, forecast_need, need_at
-from quartermaster.forecast.patterns import HOURS_A_WEEK, wall_hours
 from quartermaster.model.calibration import Calibration, NeedForecast
 from quartermaster.model.delivery.bursts import PartKey
-from quartermaster.model.delivery.usage_steps import SAMPLE_STEP, Floats, UsageSource
+from quartermaster.model.delivery.usage_steps import SAMPLE_STEP, UsageSource
 from quartermaster.model.errors import unknown_pool
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, HOUR, WEEK, to_instant
 from quartermaster.model.units import format_amount
-from quartermaster.planner.ledger import Ledger
 from quartermaster.services.capacity.calibrated_admission import (
+    declared_by_hour,
     entries_of,
     install,
     lapsed,
@@ -126,7 +125,7 @@ def _learn(records: Repositories, pool: Pool, now: datetime) -> _Outcome:
             forecast=forecast, members=members, assurance=pool.assurance, made_at=now
         )
         entries = entries_of(records, pool.name, members)
-    elif before and installed:
+    elif before and _any_runs(records, pool, installed, now):
         # Its members still run on the same terms, and are no longer measured.
         after, entries = before, installed
         if not before.has_lapsed or before.assurance != pool.assurance:
@@ -135,6 +134,12 @@ def _learn(records: Repositories, pool: Pool, now: datetime) -> _Outcome:
     is_same = before == (after and before and replace(after, made_at=before.made_at))
     is_change = not is_same or entries != installed
     return _Outcome(before, after, entries, is_change, min(due, total.next_start))
+
+
+def _any_runs(records: Repositories, pool: Pool, ids: frozenset[int], now: datetime) -> bool:
+    live = sorted(ids.difference(records.entries.expired(pool.name, now)))
+    ends = [to_instant(entry.part.end) for entry in records.entries.with_ids(live)]
+    return max(ends, default=0) > to_instant(now)
 
 
 def _forecast(
@@ -148,29 +153,13 @@ def _forecast(
     if forecast is None or whole is None:
         return forecast
     # Silent parts count as declared again. Where that is less than they needed, the rest stays.
-    declared = _least_declared(records, pool, total, now)
+    ids = entries_of(records, pool.name, [PartKey(key.agreement, key.part) for key in total.stale])
+    declared, _ = declared_by_hour(records, pool, ids, total.time_zone, now)
     steps = tuple(
         replace(own, hourly=tuple(np.maximum(own.hourly, both.hourly - declared).tolist()))
         for own, both in zip(forecast.steps, whole.steps, strict=True)
     )
     return replace(forecast, steps=steps)
-
-
-def _least_declared(
-    records: Repositories, pool: Pool, total: MeasuredTotal, now: datetime
-) -> Floats:
-    """Return the least that the silent parts need as declared, in each hour of the week."""
-    ids = entries_of(records, pool.name, [PartKey(key.agreement, key.part) for key in total.stale])
-    ledger, start = Ledger(pool), to_instant(now)
-    for entry in records.entries.with_ids(sorted(ids)):
-        ledger.add(entry.id, replace(entry.part, spikes=(), skips=()), entry.tenant)
-    # Two weeks show every hour, also one that a clock change leaves out.
-    totals = ledger.totals(start, start + 2 * WEEK)
-    instants = np.union1d(totals.starts, np.arange(start, totals.end, HOUR // 4))
-    least = np.full(HOURS_A_WEEK, np.inf)
-    needs = totals.needs[totals.starts.searchsorted(instants, "right") - 1]
-    np.minimum.at(least, wall_hours(instants, total.time_zone) % HOURS_A_WEEK, needs)
-    return least
 
 
 def _store(work: UnitOfWork, name: str, outcome: _Outcome, actor: str) -> None:

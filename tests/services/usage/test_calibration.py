@@ -226,6 +226,14 @@ def test_one_silent_part_that_declared_too_little_frees_nothing(site, clock, boo
     assert kept_back() >= before >= 25
 
 
+def test_a_calibration_ends_with_its_parts_and_does_not_lapse(site, clock, book, file):
+    apply_pools(site, [POOL], clock.now)
+    book(replace(DECLARED, end=MONDAY + 15 * DAY))
+    file(alice=[10] * TWO_WEEKS)
+    assert calibrate_pool(site, "compute", clock.now)
+    assert calibrate_pool(site, "compute", MONDAY + 15 * DAY) is None
+
+
 def test_a_live_pool_keeps_back_what_the_backtest_plans(site, clock, keys, file):
     hours = np.arange(21 * 24)
     noise = np.random.default_rng(1).gamma(4, 1, (len(hours), 2))
