@@ -75,7 +75,7 @@ def test_tenants_that_take_turns_are_admitted_together(site, clock, onboard, sto
     outcome = onboard()
 
     assert outcome.is_applied
-    assert outcome.uncalibrated is None
+    assert (outcome.calibrated, outcome.uncalibrated) == (10, None)
     assert 16 <= outcome.need <= 28 < sum(each.peak for each in outcome.bookings)
     _, booked, events, free = stored()
     assert {each.tenant for each in booked} == {*NAMES, "chem-lab"} - {"chem lab"}
@@ -229,6 +229,23 @@ def test_idle_gone_and_disabled_tenants_are_left_out(site, clock, onboard, tmp_p
 def test_two_names_for_one_account_are_refused(onboard, jobs):
     with pytest.raises(InvalidRequest, match='both be the tenant "a-b"'):
         onboard(jobs(["a b", "a/b"]))
+
+
+@on_sqlite
+def test_job_records_without_accounts_are_refused_with_the_cure(onboard, jobs):
+    with pytest.raises(InvalidRequest, match="try --by-user"):
+        onboard(jobs(["", ""]))
+
+
+@on_sqlite
+def test_a_tenant_that_grew_counts_by_its_history_too(clock, onboard, tmp_path):
+    rows = (
+        f"{clock.now - timedelta(hours=n):%FT%TZ},{4 - n / 500 + n % 5 / 10:.2f}"
+        for n in range(1, 1000)
+    )
+    (file := tmp_path / "usage.csv").write_text("\n".join(["time,bob", *rows]))
+
+    assert onboard(read_usage([file])).calibrated == 1
 
 
 def test_any_name_gives_a_valid_account_of_its_own():

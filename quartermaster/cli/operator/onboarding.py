@@ -90,7 +90,9 @@ def _print_bookings(outcome: "Onboarding") -> None:
     )
     print_table(["Tenant", "Account", "Agreement", "Pattern", "Mean", "Peak", "Price"], rows)
     if outcome.need is not None:
-        basis = f"as declared: {outcome.uncalibrated}" if outcome.uncalibrated else "calibrated"
+        basis = f"calibrated for {outcome.calibrated} of these {len(outcome.bookings)} tenants"
+        if outcome.uncalibrated:
+            basis = f"as declared: {outcome.uncalibrated}"
         typer.echo(
             f'Pool "{outcome.pool}" needs up to {format_amount(outcome.need)} of its '
             f"{format_amount(outcome.capacity)} {outcome.units}, {basis}."

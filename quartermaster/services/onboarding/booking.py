@@ -26,7 +26,7 @@ from quartermaster.model.delivery.usage_steps import UsageSource, UsageSteps, wi
 from quartermaster.model.errors import InvalidOffer, Unavailable, unknown_pool
 from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import PolicyRefused
-from quartermaster.model.time.instants import DAY, MICROSECOND, joined, to_instant, to_time
+from quartermaster.model.time.instants import MICROSECOND, joined, to_instant, to_time
 from quartermaster.model.time.occurrences import segments
 from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import conversion
@@ -93,7 +93,8 @@ class Onboarding:
     bookings: list[TenantBooking] = field(default_factory=list)
     # The most capacity that the pool then needs at any time.
     need: float | None = None
-    # Why the tenants count as declared, or None if they count by their history.
+    # How many of the bookings count by their history and, if none does, why.
+    calibrated: int = 0
     uncalibrated: str | None = None
     # Where it lacks most, and when it first lacks anything.
     shortfall: Shortfall | None = None
@@ -175,6 +176,9 @@ def _offer(
         time_zone=terms.time_zone,
     )
     part = replace(part, partial_first=part.recurrence is not Recurrence.NONE)
+    if pool.calibrates:
+        # The calibration carries growth forward, and a part with a trend would count as declared.
+        part = replace(part, trend=None)
     if terms.follows:
         part = replace(part, follow=Follow(ceiling=Constant(_CEILING * _peak(part, pool))))
     return Offer((part,), agreement_id=newcomer.agreement_id)
@@ -203,7 +207,7 @@ def _book_together(
     parts = [part for offer in offers.values() for part in offer.parts]
     in_the_way = RunningBursts(work, "", None).refusal(parts, {})
     remembered = without([(_end_of(history) - MEMORY, to_instant(now))], joined(history.gaps))
-    bookings = []
+    bookings, keys = [], set()
     # In order of tenant, in which bank accounts must be locked.
     for newcomer in sorted(offers, key=lambda each: each.account.name):
         offer, account = offers[newcomer], newcomer.account
@@ -217,10 +221,12 @@ def _book_together(
             bookings.append(replace(booking, refusal=str(refusal)))
             continue
         bookings.append(replace(booking, price=agreement.price))
+        keys.add(agreement.key)
         series = SeriesKey(agreement.key, agreement.parts[0].name, pool.name)
         steps = usage[newcomer.name].during(remembered)
         work.records.usage.days.put(UsageSource.OPERATOR, {series: steps})
-    has_calibration = pool.calibrates and recalibrate(work, pool.name, operator) is not None
+    calibration = recalibrate(work, pool.name, operator)
+    calibrated = len(keys & {m.agreement for m in calibration.members}) if calibration else 0
     ledger = work.ledgers[pool.name]
     ledger.limit(StepBudget())
     shortage = ledger.shortage(now)
@@ -228,9 +234,8 @@ def _book_together(
         outcome,
         bookings=bookings,
         need=ledger.most_needed(now),
-        uncalibrated=_why_declared(
-            pool, history, parts[0].start, now, has_calibration=has_calibration
-        ),
+        calibrated=calibrated,
+        uncalibrated=None if calibrated else _why_declared(pool, history, parts[0].start, now),
         shortfall=ledger.overload(now) or (in_the_way and in_the_way.shortfall) or None,
         short_from=shortage.since if shortage else None,
     )
@@ -289,9 +294,7 @@ def _peak(part: Part, pool: Pool) -> float:
     return float(f"{peak * growth:.6g}")
 
 
-def _why_declared(
-    pool: Pool, history: History, start: datetime, now: datetime, *, has_calibration: bool
-) -> str | None:
+def _why_declared(pool: Pool, history: History, start: datetime, now: datetime) -> str:
     if not pool.calibrates:
         return "it has a fixed correlation"
     age = now - to_time(_end_of(history))
@@ -299,6 +302,4 @@ def _why_declared(
         return f"the history ended {describe_length(timedelta(age.days))} ago; export it up to now"
     if start > now:
         return "a part counts by its history only once it has begun"
-    if not has_calibration or _end_of(history) - history.instants[0] < FEWEST_DAYS * DAY:
-        return f"the history has under {FEWEST_DAYS} days of varying demand"
-    return None
+    return f"the history has under {FEWEST_DAYS} days of varying demand"

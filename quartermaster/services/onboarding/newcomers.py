@@ -18,6 +18,7 @@ from quartermaster.store.database import Repositories
 _GONE_AFTER = 7 * DAY
 # What job records are filed under if they name no owner.
 _NO_OWNER = "(none)"
+_HAS_AGREEMENT = "it has an agreement in this pool already"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,7 +56,7 @@ def roster_of(records: Repositories, pool: str, history: History, now: datetime)
             roster.left_out[name] = "its account is disabled"
             continue
         if tenant in booked:
-            roster.left_out[name] = "it has an agreement in this pool already"
+            roster.left_out[name] = _HAS_AGREEMENT
         elif reason := _nothing_to_book(history, column):
             roster.left_out[name] = reason
             continue
@@ -68,6 +69,11 @@ def roster_of(records: Repositories, pool: str, history: History, now: datetime)
         login = records.accounts.login(tenant, now)
         if not (login and login.hashes) and tenant not in certified:
             roster.without_credentials.append(tenant)
+    if not roster.newcomers and _HAS_AGREEMENT not in roster.left_out.values():
+        name, reason = next(iter(roster.left_out.items()))
+        raise InvalidRequest(
+            f"No name in the history can be booked. As for {name!r:.80}: {reason}."
+        )
     return roster
 
 
