@@ -5,7 +5,8 @@ python -m benchmarks.calibrated_site [--quick] [--traces FOLDER] [--days N] [--t
 
 import argparse
 import os
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
@@ -16,15 +17,17 @@ import numpy as np
 from benchmarks.calibration_lock import lock_times
 from benchmarks.made_up_usage import made_up
 from benchmarks.reporting import report
-from benchmarks.traced_sites import as_tenants, middle_days, traced_site, usage_of
+from benchmarks.traced_sites import TracedSite, as_tenants, middle_days, traced_site, usage_of
 from quartermaster.forecast.backtest import Backtest, run_backtest
 from quartermaster.forecast.history import History, best_constant
 from quartermaster.formats.usage_files import read_usage
-from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.agreements.parts import Recurrence
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, to_time
 from quartermaster.planner.probability.distributions import Floats
+from quartermaster.planner.probability.points import points_of
 from quartermaster.services.delivery.report import delivery_report
+from quartermaster.services.onboarding.booking import ProfileTerms, book_history
 
 _SHARED = Path(os.environ.get("QUARTERMASTER_SHARED", Path(__file__).parents[2] / "shared"))
 _ASSURANCE, _HISTORY_DAYS, _LEADS = 0.99, 14, (0, 1, 7)
@@ -36,10 +39,11 @@ class LivePlan:
 
     backtest: Backtest
     kept_back: Floats
+    # A pool keeps back no more than its tenants' peaks add up to. A backtest knows no terms.
+    booked_peaks: float
 
-    @property
-    def worst_difference(self) -> float:
-        planned = self.backtest.planned
+    def worst_difference(self, *, up_to_peaks: bool = False) -> float:
+        planned = np.minimum(self.backtest.planned, self.booked_peaks if up_to_peaks else np.inf)
         return float((abs(self.kept_back - planned) / np.maximum(planned, 1e-9)).max())
 
     @property
@@ -87,42 +91,65 @@ def live_plans(history: History, leads: tuple[int, ...] = _LEADS) -> dict[int, L
     kept_back: dict[int, list[Floats]] = {lead: [] for lead in leads}
     with traced_site(pool, opens) as live:
         live.add_tenants(history.names)
-        for name in history.names:
-            live.book(name, live.profile(usage_of(history, [name]), end))
+        parts = {name: live.profile(usage_of(history, [name]), end) for name in history.names}
+        for name, part in parts.items():
+            live.book(name, part)
         for live.now in range(opens, end, DAY):
             live.report(history.between(first if live.now == opens else live.now - DAY, live.now))
             for lead, days in kept_back.items():
                 start = live.now + lead * DAY
                 if len(day := history.between(start, start + DAY).instants):
                     days.append(live.kept_back(day))
+    peaks = sum(points_of(part.intervals[0].quantity)[-1][0] for part in parts.values())
     return {
         lead: LivePlan(
-            run_backtest(history, _ASSURANCE, _HISTORY_DAYS, lead_days=lead), np.concatenate(days)
+            run_backtest(history, _ASSURANCE, _HISTORY_DAYS + lead, lead_days=lead),
+            np.concatenate(days),
+            peaks,
         )
         for lead, days in kept_back.items()
     }
 
 
-def carried(history: History, size: float, correlation: float | None) -> Carried:
-    """Let each tenant apply once, with the profile of its history, and then replay the rest.
+def _book_themselves(live: TracedSite, past: History, end: int) -> list[str]:
+    """After each round the operator reports the history of those admitted, and the rest retry."""
+    waiting, admitted = {name: live.profile(usage_of(past, [name]), end) for name in past.names}, []
+    while new := [name for name, part in waiting.items() if live.admits(name, part)]:
+        admitted += new
+        waiting = {name: part for name, part in waiting.items() if name not in new}
+        live.report(usage_of(past, new))
+    return admitted
+
+
+def _booked_by_history(live: TracedSite, past: History, end: int) -> list[str]:
+    """The operator books each from its history, as `profile --book` does."""
+    terms, now = ProfileTerms(end=to_time(end), recurrence=Recurrence.NONE), to_time(live.now)
+    return [
+        name
+        for name in past.names
+        if book_history(live.site, live.pool.name, usage_of(past, [name]), terms, now).is_applied
+    ]
+
+
+_WAYS_IN = {"booking themselves": _book_themselves, "booked by history": _booked_by_history}
+
+
+def carried(
+    history: History,
+    size: float,
+    correlation: float | None,
+    admit: Callable[[TracedSite, History, int], list[str]],
+) -> Carried:
+    """Let tenants apply in turn with the profiles of their history, and then replay the rest.
 
     The pool has `size` times the capacity that was enough for all of them in that history.
     """
     first, opens, end = _span(history)
     past, future = history.between(first, opens), history.between(opens, end)
     capacity = round(size * best_constant(past.totals(), _ASSURANCE), 1)
-    pool, admitted = Pool("compute", capacity, "units", _ASSURANCE, correlation), []
-    with traced_site(pool, opens) as live:
+    with traced_site(Pool("compute", capacity, "units", _ASSURANCE, correlation), opens) as live:
         live.add_tenants(history.names)
-        for name in Random(1).sample(history.names, len(history.names)):
-            own = usage_of(past, [name])
-            try:
-                live.book(name, live.profile(own, end))
-            except NoCapacity:
-                continue
-            admitted.append(name)
-            if pool.calibrates:
-                live.report(own)
+        admitted = admit(live, usage_of(past, Random(1).sample(past.names, len(past.names))), end)
         live.now, served = end, usage_of(future, admitted)
         live.report(served)
         (found,) = delivery_report(live.site, *map(to_time, (opens, end)), None, to_time(end)).pools
@@ -149,29 +176,36 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="a small run, to see that it works")
     parser.add_argument("--traces", type=Path, default=_SHARED / "traces", help="a file a trace")
     parser.add_argument("--days", type=int, default=42, help="the most days of each trace")
-    parser.add_argument("--tenants", type=int, default=40, help="the most tenants of each trace")
+    parser.add_argument("--tenants", type=int, default=50, help="the most tenants of each trace")
     parser.add_argument("--size", type=float, default=1, help="scales the pool of fixed size")
     options = parser.parse_args()
-    figures, plans, gains = {}, [], []
+    figures, plans, gains = {}, [], defaultdict(list)
     for name, history in _histories(options):
         plans.append(live_plans(history))
         for lead, plan in plans[-1].items():
             figures[f"{name}, lead {lead}: live over backtest"] = (
-                f"{plan.mean_ratio:.4f}, at worst {plan.worst_difference:.2%} apart; "
+                f"{plan.mean_ratio:.4f}, at worst {plan.worst_difference():.2%} apart "
+                f"({plan.worst_difference(up_to_peaks=True):.2%} up to the peaks); "
                 f"covered {plan.kept:.2%} on {plan.times_hindsight:.2f} of hindsight"
             )
-        fixed, calibrated = (carried(history, options.size, each) for each in (0.5, None))
-        gains.append(calibrated.mean_demand / fixed.mean_demand)
+        fixed = carried(history, options.size, 0.5, _book_themselves)
         figures[f"{name}, {len(history.names)} applicants: correlation 0.5"] = str(fixed)
-        figures[f"{name}: calibrated"] = f"{calibrated}; {gains[-1]:.2f} times"
-    worst = max(plan.worst_difference for each in plans for plan in each.values())
+        everyone = history.between(*_span(history)[1:]).totals().mean()
+        gains["if all were admitted"].append(everyone / fixed.mean_demand)
+        figures["  if all were admitted"] = f"{everyone / fixed.mean_demand:.2f} times"
+        for way, admit in _WAYS_IN.items():
+            calibrated = carried(history, options.size, None, admit)
+            gains[way].append(calibrated.mean_demand / fixed.mean_demand)
+            figures[f"  calibrated, {way}"] = f"{calibrated}; {gains[way][-1]:.2f} times"
+    worst = max(plan.worst_difference() for each in plans for plan in each.values())
     figures["Live against backtest, at the worst sample"] = f"{worst:.2%} (target: at most 2%)"
     for lead in _LEADS:
         mean = geometric_mean(each[lead].times_hindsight for each in plans)
         figures[f"Kept back at lead {lead} over hindsight, geometric mean"] = f"{mean:.2f}"
-    figures["Demand carried, calibrated over fixed, geometric mean"] = (
-        f"{geometric_mean(gains):.2f} (target: at least 1.5)"
-    )
+    for way, each in gains.items():
+        figures[f"Demand carried over that at 0.5, {way}"] = (
+            f"{geometric_mean(each):.2f} (target: a geometric mean of at least 1.5)"
+        )
     report(figures | (lock_times(4, 15, 2) if options.quick else lock_times(200, 45, 5)))
 
 

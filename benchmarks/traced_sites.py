@@ -12,6 +12,7 @@ from quartermaster.forecast.profiles import profile_of
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.parts import Part, Recurrence
+from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, Ints, to_instant, to_time
 from quartermaster.planner.probability.distributions import Floats
@@ -35,6 +36,14 @@ class TracedSite:
 
     def book(self, tenant: str, part: Part) -> Agreement:
         return create_agreement(self.site, Account(tenant), Offer((part,)), to_time(self.now))
+
+    def admits(self, tenant: str, part: Part) -> bool:
+        """Book the part if it fits."""
+        try:
+            self.book(tenant, part)
+        except NoCapacity:
+            return False
+        return True
 
     def profile(self, usage: History, end: int) -> Part:
         """Fit one PMF to the usage, for a part from now until `end`."""

@@ -8,7 +8,7 @@ def test_a_live_pool_keeps_back_what_a_backtest_plans():
     history = made_up(6, 23, office_hours=2, shared_noise=0.1, samples_a_day=24)
     for plan in calibrated_site.live_plans(history).values():
         assert plan.backtest.calibrated_days == plan.backtest.days
-        assert plan.worst_difference <= 0.02
+        assert plan.worst_difference() <= 0.02
 
 
 def test_it_measures_the_plan_the_demand_carried_and_the_lock(monkeypatch, capsys):
@@ -16,5 +16,5 @@ def test_it_measures_the_plan_the_demand_carried_and_the_lock(monkeypatch, capsy
     calibrated_site.main()
     figures = capsys.readouterr().out
     assert len(re.findall(r"live over backtest +[\d.]+, at worst", figures)) == 3
-    assert len(re.findall(r"\d tenants use [\d.]+; kept [\d.]+%", figures)) == 2
+    assert len(re.findall(r"\d tenants use [\d.]+; kept [\d.]+%", figures)) == 3
     assert re.search(r"[\d.]+ ms under the lock\n.*\n +bookings beside it +median", figures)

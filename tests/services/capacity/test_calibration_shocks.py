@@ -8,7 +8,6 @@ import pytest
 from benchmarks.traced_sites import TracedSite
 from quartermaster.forecast.history import History
 from quartermaster.model.agreements.quantities import Pmf
-from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.delivery.bursts import PartKey, Reading
 from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.settings import Settings
@@ -55,11 +54,7 @@ class SteadyPool(TracedSite):
 
     def sells(self, amount):
         start = (to_time(self.now) - MONDAY).total_seconds() / 3600
-        try:
-            self.book("alice", once(amount, start, start + 24))
-        except NoCapacity:
-            return False
-        return True
+        return self.admits("alice", once(amount, start, start + 24))
 
 
 @pytest.fixture
