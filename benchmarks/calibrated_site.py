@@ -192,11 +192,11 @@ def main() -> None:
         figures[f"{name}, {len(history.names)} applicants: correlation 0.5"] = str(fixed)
         everyone = history.between(*_span(history)[1:]).totals().mean()
         gains["if all were admitted"].append(everyone / fixed.mean_demand)
-        figures["  if all were admitted"] = f"{everyone / fixed.mean_demand:.2f} times"
+        figures[f"{name}: if all were admitted"] = f"{everyone / fixed.mean_demand:.2f} times"
         for way, admit in _WAYS_IN.items():
             calibrated = carried(history, options.size, None, admit)
             gains[way].append(calibrated.mean_demand / fixed.mean_demand)
-            figures[f"  calibrated, {way}"] = f"{calibrated}; {gains[way][-1]:.2f} times"
+            figures[f"{name}: calibrated, {way}"] = f"{calibrated}; {gains[way][-1]:.2f} times"
     worst = max(plan.worst_difference() for each in plans for plan in each.values())
     figures["Live against backtest, at the worst sample"] = f"{worst:.2%} (target: at most 2%)"
     for lead in _LEADS:

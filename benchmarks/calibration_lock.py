@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
+from functools import cache
 from multiprocessing import get_context
 from random import Random
 from statistics import median
@@ -40,12 +41,19 @@ class _TimedDatabase(Database):
             self.locked += perf_counter() - began
 
 
+@cache
+def _server(url: str) -> tuple[Site, _TimedDatabase]:
+    """Keep one site, and so its ledger, for the life of the process, as a server does."""
+    database = _TimedDatabase(url)
+    return Site(database), database
+
+
 def _timed_calibration(url: str, now: int) -> tuple[float, float]:
     """Return the seconds that one calibration takes, and those of them under the lock."""
-    with Site(database := _TimedDatabase(url)) as site:
-        began = perf_counter()
-        calibrate_pool(site, "compute", to_time(now))
-        return perf_counter() - began, database.locked
+    site, database = _server(url)
+    database.locked, began = 0, perf_counter()
+    calibrate_pool(site, "compute", to_time(now))
+    return perf_counter() - began, database.locked
 
 
 def _timed_booking(live: TracedSite, random: Random) -> float:
@@ -70,7 +78,7 @@ def lock_times(tenants: int, days: int, rounds: int) -> dict[str, str]:
             live.book(name, live.profile(usage_of(history, [name]), opens + 365 * DAY))
         live.report(history.between(0, opens))
         # Starts the other process, whose imports are not to be timed.
-        other.submit(_timed_calibration, url, opens).result()
+        other.submit(_timed_calibration, url, opens + HOUR).result()
         for _ in range(rounds):
             live.now += DAY
             day = history.between(live.now - DAY, live.now)
