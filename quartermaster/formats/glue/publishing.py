@@ -46,7 +46,10 @@ def fact(field: str, value: object) -> str:
 def _service(pool: Pool, service: str, domain: str, address: str | None) -> Iterator[Entity]:
     fields = POOL_FACTS.dump_python(pool, mode="json", exclude_defaults=True)
     # Defaults may differ between releases, and these two are the promise.
-    fields |= {"assurance": pool.assurance, "correlation": pool.declared_correlation}
+    fields |= {"assurance": pool.assurance}
+    # A number would stop the pool from calibrating where the file is imported.
+    if pool.correlation is not None:
+        fields |= {"correlation": pool.correlation}
     facts = [fact(field, value) for field, value in fields.items()]
     gigabytes = ratio(pool.units, "GB")
     endpoint = address and f"{service}:endpoint"

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import timedelta
 
 import pytest
@@ -41,7 +42,8 @@ def test_a_template_tells_all_about_its_pool_and_meets_its_own_constraints(
     reply = alice.send(get("wsag:Template"))
     check_officially(shared, reply.body)
     _, template, _, vault = reply.all("wsag:Template")
-    assert (read_pool(template), read_pool(vault)) == (GPU, guarded)
+    assert read_pool(template) == replace(GPU, correlation=0.5)
+    assert read_pool(vault) == replace(guarded, correlation=0.5)
     resource, quantity, _ = check_template(etree.tostring(template)).constraints
     assert quantity.rule == "minInclusive 2, maxInclusive 4"
     for item, value in [(resource, "urn:quartermaster:pool:gpu"), (quantity, "2")]:
