@@ -1,14 +1,20 @@
 """A site: its database, and a cache of each pool's ledger."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from copy import copy
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
+from quartermaster.model.errors import Unavailable
 from quartermaster.services.delivery.identities import Identities
-from quartermaster.services.ledger_cache import CachedLedger
-from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.services.ledger_cache import (
+    CachedLedger,
+    PoolLedgers,
+    is_snapshot_due,
+    stored_pool,
+)
+from quartermaster.services.unit_of_work import Question, UnitOfWork
 from quartermaster.store.database import Database, Repositories
 
 View = TypeVar("View")
@@ -20,7 +26,9 @@ class Site:
         # Who the audit log names for what is done straight on the database.
         self.operator = "local"
         self.identities = Identities()
-        self._ledgers: dict[str, CachedLedger] = {}
+        # Whether `save_snapshots` runs periodically. If not, a change saves after its commit.
+        self.has_snapshot_task = False
+        self._ledgers: dict[str, PoolLedgers] = {}
         self._views: dict[tuple[str, type], Any] = {}
 
     @classmethod
@@ -81,4 +89,52 @@ class Site:
         with self._database.writing() as records, ExitStack() as stack:
             if tenant is not None:
                 records.accounts.lock(tenant)
-            yield UnitOfWork(records, self._ledgers, now, stack, self.identities)
+            work = UnitOfWork(records, self._ledgers, now, stack, self.identities)
+            yield work
+        for pool in () if self.has_snapshot_task else work.snapshots_due:
+            # The change is made, and a snapshot is only a cache.
+            with suppress(Unavailable):
+                self._save_snapshot(pool, self._ledgers[pool].for_changes)
+
+    @contextmanager
+    def question(self, now: datetime) -> Iterator[Question]:
+        """Open a read-only unit of work, which delays no change however long it takes."""
+        with self._database.snapshot() as records, ExitStack() as stack:
+            yield Question(records, self._ledgers, now, stack, self.identities)
+
+    def load_ledgers(self, pools: Collection[str]) -> None:
+        """Bring the ledgers that changes use up to date, so that no lock is held meanwhile."""
+        for name in pools:
+            cached = self._ledgers.setdefault(name, PoolLedgers()).for_changes
+            with self._database.snapshot() as records, cached.lock:
+                # Another thread may have taken it past what this view sees.
+                if (found := stored_pool(records, name)) and found[1] >= cached.version:
+                    cached.catch_up(*found, records)
+
+    def save_snapshots(self) -> None:
+        """Store a snapshot of each ledger that has changed much since its last one."""
+        with self.reading() as records:
+            versions = {pool.name: records.pools.version(pool.name) for pool in records.pools.all()}
+        for name, version in versions.items():
+            ledgers = self._ledgers.setdefault(name, PoolLedgers())
+            if is_snapshot_due(version - ledgers.saved):
+                with self.reading() as records:
+                    ledgers.saved, _ = records.entries.snapshot(name) or (0, b"")
+            if is_snapshot_due(version - ledgers.saved):
+                with ledgers.spare() as cached:
+                    self._save_snapshot(name, cached)
+
+    def _save_snapshot(self, name: str, cached: CachedLedger) -> None:
+        with self._database.snapshot() as records, cached.lock:
+            if (found := stored_pool(records, name)) is None or found[1] < cached.version:
+                return
+            pool, version = found
+            ledger = cached.catch_up(pool, version, records)
+            if not cached.is_snapshot_due():
+                return
+            data = ledger.snapshot()
+        with self.writing() as records:
+            if [locked for locked, _ in records.pools.lock([name])] == [pool]:
+                records.entries.put_snapshot(name, version, data)
+                records.commit()
+                cached.saved = version

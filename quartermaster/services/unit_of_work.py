@@ -1,8 +1,10 @@
-"""One transaction, with the ledgers of the pools that it has locked."""
+"""One transaction or question, with the ledgers of its pools."""
 
+import math
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
@@ -17,9 +19,31 @@ from quartermaster.planner.ledger import Ledger, LedgerTrial
 from quartermaster.planner.overload.victim_selection import outside
 from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
 from quartermaster.services.delivery.identities import Identities
-from quartermaster.services.ledger_cache import CachedLedger, enter
+from quartermaster.services.ledger_cache import CachedLedger, PoolLedgers, enter
+from quartermaster.services.pacing import PacedBudget
 from quartermaster.store.capacity.entries import CALIBRATION, Entry, EntryRef
 from quartermaster.store.database import Repositories
+
+# A transaction that has to wait longer for its ledger has found it being loaded.
+_HANDOVER_SECONDS = 0.02
+_may_load = ContextVar("may_load", default=True)
+
+
+class LedgersBehind(Exception):
+    """These pools' ledgers would take long to bring up to date."""
+
+    def __init__(self, pools: Collection[str]) -> None:
+        self.pools = pools
+
+
+@contextmanager
+def refusing_to_load() -> Iterator[None]:
+    """Have transactions in the block raise LedgersBehind, rather than load under their locks."""
+    token = _may_load.set(False)
+    try:
+        yield
+    finally:
+        _may_load.reset(token)
 
 
 @dataclass
@@ -32,10 +56,12 @@ class _OpenLedger:
 class UnitOfWork:
     """Writes to the database and the cached ledgers together. Neither changes unless it commits."""
 
+    _budget_kind = StepBudget
+
     def __init__(
         self,
         records: Repositories,
-        cache: dict[str, CachedLedger],
+        cache: dict[str, PoolLedgers],
         now: datetime,
         stack: ExitStack,
         identities: Identities | None = None,
@@ -43,6 +69,10 @@ class UnitOfWork:
         self.records, self.now = records, now
         self.identities = identities or Identities()
         self.ledgers: dict[str, Ledger] = {}
+        # What the ledgers' searches are charged to. Set it before `lock`.
+        self.budget = self._budget_kind(REQUEST_STEPS)
+        # The pools whose ledgers are due for a snapshot, once this has committed.
+        self.snapshots_due: list[str] = []
         # The locked tenants, whose agreements the site may change unasked.
         self.tenants: set[str] = set()
         # By pool, the share of its need that had room before this work (capacity/overload.py).
@@ -60,17 +90,37 @@ class UnitOfWork:
 
     def lock(self, pools: Collection[str]) -> None:
         """Lock these pools and load their ledgers. Call it once, so that locks go in name order."""
-        effort = StepBudget(REQUEST_STEPS)
         for pool, version in self.records.pools.lock(pools):
-            cached = self._cache.setdefault(pool.name, CachedLedger())
-            self._stack.enter_context(cached.lock)
-            ledger = self.ledgers[pool.name] = cached.catch_up(pool, version, self.records)
-            ledger.limit(effort)
-            expired = self.records.entries.expire(pool.name, self.records.clock.confirmed(self.now))
-            trial = self._stack.enter_context(ledger.trial())
-            self._open[pool.name] = _OpenLedger(cached, trial, expired)
-            for id in expired:
-                ledger.remove(id)
+            cached = self._cache.setdefault(pool.name, PoolLedgers()).for_changes
+            if not cached.lock.acquire(timeout=-1 if _may_load.get() else _HANDOVER_SECONDS):
+                raise LedgersBehind(pools)
+            self._stack.callback(cached.lock.release)
+            if not (_may_load.get() or cached.catch_up_if_near(pool, version, self.records)):
+                raise LedgersBehind(pools)
+            self._open_ledger(cached, pool, version)
+
+    def _open_ledger(self, cached: CachedLedger, pool: Pool, version: int) -> None:
+        ledger = self.ledgers[pool.name] = cached.catch_up(pool, version, self.records)
+        ledger.limit(self.budget)
+        expired = self._expire(pool.name)
+        trial = self._stack.enter_context(ledger.trial())
+        self._open[pool.name] = _OpenLedger(cached, trial, expired)
+        for id in expired:
+            ledger.remove(id)
+
+    def _expire(self, pool: str) -> list[int]:
+        return self.records.entries.expire(pool, self.records.clock.confirmed(self.now))
+
+    def lift_limit(self) -> None:
+        """Let searches run as long as they need, for work that is not one tenant's request."""
+        self.budget = self._budget_kind(math.inf)
+        for ledger in self.ledgers.values():
+            ledger.limit(self.budget)
+
+    @property
+    def versions(self) -> dict[str, int]:
+        """By pool, the version at which its ledger was opened."""
+        return {name: opened.cached.version for name, opened in self._open.items()}
 
     @property
     def pools(self) -> dict[str, Pool]:
@@ -80,12 +130,17 @@ class UnitOfWork:
     def redefine(self, pool: Pool) -> None:
         """Store a locked pool's new definition, and plan by it from here on."""
         self.records.pools.put(pool)
-        old, cached = self._open[pool.name], CachedLedger()
-        # A cache of its own, which the process forgets whether or not this commits.
-        ledger = self.ledgers[pool.name] = cached.catch_up(pool, old.cached.version, self.records)
+        self.plan_by(pool)
+        self._open[pool.name].cached.saved = 0
+
+    def plan_by(self, pool: Pool) -> None:
+        """Plan an open pool by another definition, in a ledger that is kept only by a commit."""
+        old = self._open[pool.name]
+        ledger = CachedLedger().catch_up(pool, old.cached.version, self.records)
         for id in old.changed:
             ledger.remove(id)
-        self._open[pool.name] = _OpenLedger(cached, LedgerTrial(), old.changed)
+        self.ledgers[pool.name] = ledger
+        self._open[pool.name] = _OpenLedger(old.cached, LedgerTrial(), old.changed)
 
     def calibrate(
         self, pool: str, calibration: Calibration | None, entries: Collection[int] = ()
@@ -187,8 +242,37 @@ class UnitOfWork:
             for name, opened in self._open.items()
             if opened.changed
         }
-        for name, version in versions.items():
-            self._open[name].cached.save_if_due(version, self.records)
         self.records.commit()
-        for name, version in versions.items():
-            self._open[name].cached.version, self._open[name].trial.kept = version, True
+        for name, ledger in self.ledgers.items():
+            opened = self._open[name]
+            opened.trial.kept = name in versions
+            opened.cached.committed(ledger, versions.get(name, opened.cached.version))
+            if opened.cached.is_snapshot_due():
+                self.snapshots_due.append(name)
+
+
+class Question(UnitOfWork):
+    """Reads one version of the site, and locks nothing. What it does to a ledger is undone."""
+
+    _budget_kind = PacedBudget
+
+    def lock_tenants(self, names: Iterable[str]) -> None:
+        self.tenants = set(names)
+
+    def lock(self, pools: Collection[str]) -> None:
+        """Borrow these pools' ledgers, for code that runs in a transaction too."""
+        self.read(pools)
+
+    def read(self, pools: Collection[str]) -> None:
+        """Borrow these pools' ledgers. Call it once, so that they are taken in name order."""
+        stored = {pool.name: pool for pool in self.records.pools.all()}
+        for name in sorted(stored.keys() & set(pools)):
+            pool, version = stored[name], self.records.pools.version(name)
+            spare = self._cache.setdefault(pool.name, PoolLedgers()).spare()
+            self._open_ledger(self._stack.enter_context(spare), pool, version)
+
+    def _expire(self, pool: str) -> list[int]:
+        return self.records.entries.expired(pool, self.records.clock.confirmed(self.now))
+
+    def commit(self) -> None:
+        raise TypeError("A question changes nothing.")

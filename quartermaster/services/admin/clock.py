@@ -12,7 +12,7 @@ from quartermaster.model.time.clocks import TOLERANCE, ClockJump, ClockReading, 
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.capacity.overload import note_overselling, resolve_overload
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.services.unit_of_work import Question, UnitOfWork
 from quartermaster.store.admin.clock import SiteClock
 from quartermaster.store.database import Database, Repositories
 
@@ -64,6 +64,13 @@ class GuardedSite(Site):
     def transaction(self, now: datetime, tenant: str | None = None) -> Iterator[UnitOfWork]:
         jump = self._jump_ahead()
         with super().transaction(now, tenant) as work:
+            work.records.clock.jump = jump
+            yield work
+
+    @contextmanager
+    def question(self, now: datetime) -> Iterator[Question]:
+        jump = self._jump_ahead()
+        with super().question(now) as work:
             work.records.clock.jump = jump
             yield work
 

@@ -14,7 +14,6 @@ from quartermaster.model.time.instants import HOUR, WEEK, to_instant
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.services.capacity.overload import assured_in
-from quartermaster.services.ledger_cache import CachedLedger
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Repositories
@@ -79,14 +78,10 @@ def declared_by_hour(
 
 def shortage(site: Site, name: str, now: datetime) -> Shortage | None:
     """Return what the pool lacks for all that it still assures. It takes no database lock."""
-    cached = site.view_of(name, CachedLedger)
-    with cached.lock, site.snapshot() as records:
-        pool = next((pool for pool in records.pools.all() if pool.name == name), None)
-        if pool is None:
+    with site.question(now) as work:
+        work.read([name])
+        if (ledger := work.ledgers.get(name)) is None:
             return None
-        ledger = cached.catch_up(pool, records.pools.version(name), records)
-        expired = records.entries.expired(name, now)
-        with assured_in(records, ledger, expired):
-            for id in expired:
-                ledger.remove(id)
+        work.lift_limit()
+        with assured_in(work.records, ledger, work.records.entries.expired(name, now)):
             return ledger.shortage(now)

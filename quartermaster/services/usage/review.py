@@ -156,9 +156,8 @@ def _shortfall_if_corrected(
     }
     if not corrections:
         return None
-    # It never commits, so the ledger is put back as it was.
-    with site.transaction(now) as work:
-        work.lock([pool])
+    with site.question(now) as work:
+        work.read([pool])
         ledger, stored = work.ledgers[pool], work.records.entries
         refs = (ref for key in {key for key, _ in corrections} for ref in stored.owned_by(key))
         for entry in stored.with_ids([ref.id for ref in refs if ref.pool == pool]):

@@ -1,0 +1,100 @@
+"""Keeping long searches and the loading of ledgers out of write transactions."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import datetime
+from functools import wraps
+from typing import Concatenate, ParamSpec, TypeVar
+
+from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
+from quartermaster.services.site import Site
+from quartermaster.services.unit_of_work import LedgersBehind, UnitOfWork, refusing_to_load
+
+Arguments = ParamSpec("Arguments")
+Found = TypeVar("Found")
+Outcome = TypeVar("Outcome")
+
+# What a change may search under its locks before it lets go of them.
+_BRIEF_STEPS = 60
+# What each attempt may spend under the locks on checking a result that was found outside them.
+_CHECK_STEPS = 200, REQUEST_STEPS, REQUEST_STEPS
+_LOADS = 3
+
+
+class Outdated(Exception):
+    """What a search found does not hold after the changes that came since."""
+
+
+class _TooLong(Exception):
+    """Not a LimitReached, which a search would take as its end."""
+
+
+class _LockedBudget(StepBudget):
+    def __init__(self, steps: float) -> None:
+        super().__init__()
+        self._until_too_long = steps
+
+    def spend(self, steps: float) -> None:
+        super().spend(steps)
+        self._until_too_long -= steps
+        if self._until_too_long < 0:
+            raise _TooLong
+
+
+def loading_outside_locks(
+    use_case: Callable[Concatenate[Site, Arguments], Outcome],
+) -> Callable[Concatenate[Site, Arguments], Outcome]:
+    """Decorate a use case of one transaction: if a ledger must be loaded, it starts again after."""
+
+    @wraps(use_case)
+    def run(site: Site, /, *args: Arguments.args, **keywords: Arguments.kwargs) -> Outcome:
+        for _ in range(_LOADS):
+            try:
+                with refusing_to_load():
+                    return use_case(site, *args, **keywords)
+            except LedgersBehind as behind:
+                site.load_ledgers(behind.pools)
+        return use_case(site, *args, **keywords)
+
+    return run
+
+
+def search_then_change(
+    site: Site,
+    now: datetime,
+    tenant: str | None,
+    search: Callable[[UnitOfWork], Found],
+    change: Callable[[UnitOfWork, Found | None], Outcome],
+    *,
+    search_first: bool = False,
+) -> Outcome:
+    """Make a change whose search may be long, holding the locks only briefly.
+
+    `change` runs in a transaction. Given None it searches by itself, which is all that most
+    changes need. If that takes long, `search` runs in a question, and `change` checks what it found
+    or raises Outdated. After a few such attempts the search keeps the locks, so that it ends.
+    """
+    if not search_first:
+        with suppress(_TooLong):
+            return _attempt(site, now, tenant, change, None, _BRIEF_STEPS)
+    for steps in _CHECK_STEPS:
+        with site.question(now) as work:
+            found = search(work)
+        with suppress(_TooLong, Outdated):
+            return _attempt(site, now, tenant, change, found, steps)
+    return _attempt(site, now, tenant, change, None, None)
+
+
+@loading_outside_locks
+def _attempt(
+    site: Site,
+    now: datetime,
+    tenant: str | None,
+    change: Callable[[UnitOfWork, Found | None], Outcome],
+    found: Found | None,
+    steps: float | None,
+) -> Outcome:
+    with site.transaction(now, tenant) as work:
+        if steps is not None:
+            work.budget = _LockedBudget(steps)
+        return change(work, found)
