@@ -25,12 +25,14 @@ class Outdated(Exception):
     """What a search found does not hold after the changes that came since."""
 
 
-class _TooLong(Exception):
-    """Not a LimitReached, which a search would take as its end."""
+class TooLong(Exception):
+    """A search has kept the locks long enough. A LimitReached would be taken as its answer."""
 
 
-class _LockedBudget(StepBudget):
-    def __init__(self, steps: float) -> None:
+class BriefBudget(StepBudget):
+    """A budget for searching under locks, which raises TooLong when it runs out."""
+
+    def __init__(self, steps: float = _BRIEF_STEPS) -> None:
         super().__init__()
         self._until_too_long = steps
 
@@ -38,7 +40,7 @@ class _LockedBudget(StepBudget):
         super().spend(steps)
         self._until_too_long -= steps
         if self._until_too_long < 0:
-            raise _TooLong
+            raise TooLong
 
 
 def loading_outside_locks(
@@ -75,12 +77,12 @@ def search_then_change(
     or raises Outdated. After a few such attempts the search keeps the locks, so that it ends.
     """
     if not search_first:
-        with suppress(_TooLong):
+        with suppress(TooLong):
             return _attempt(site, now, tenant, change, None, _BRIEF_STEPS)
     for steps in _CHECK_STEPS:
         with site.question(now) as work:
             found = search(work)
-        with suppress(_TooLong, Outdated):
+        with suppress(TooLong, Outdated):
             return _attempt(site, now, tenant, change, found, steps)
     return _attempt(site, now, tenant, change, None, None)
 
@@ -96,5 +98,5 @@ def _attempt(
 ) -> Outcome:
     with site.transaction(now, tenant) as work:
         if steps is not None:
-            work.budget = _LockedBudget(steps)
+            work.budget = BriefBudget(steps)
         return change(work, found)

@@ -94,6 +94,13 @@ class Admission:
         self._rules.note_booking(terms.parts)
 
 
+def still_fits(context: PlanningContext, terms: Offer, *, has_changed: bool) -> bool:
+    """Check terms that a question found. Room is tested again only if a ledger has changed."""
+    if has_changed and context.first_shortfall(terms.parts):
+        return False
+    return context.refusal(terms.parts) is None
+
+
 def initial_termination(offer: Offer, now: datetime) -> datetime | None:
     """Return the offer's InitialTerminationTime as a time. Raises if it has passed."""
     asked = offer.initial_termination

@@ -1,7 +1,7 @@
 """Booking an offer, directly or from a hold."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from quartermaster.model.accounts import Account, Role
@@ -11,15 +11,22 @@ from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import ApprovalRequired, InvalidOffer, NotAllowed
 from quartermaster.model.notifications import Endpoint
+from quartermaster.model.pools import Pool
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import candidate_pools, check_pool_names
 from quartermaster.services.agreements import changes, holds
-from quartermaster.services.agreements.admission import Admission, new_agreement
+from quartermaster.services.agreements.admission import Admission, new_agreement, still_fits
 from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.capacity.preemption import arrange_or_preempt
 from quartermaster.services.capacity.refusals import noting_refusal
 from quartermaster.services.repeats import check_unanswered
+from quartermaster.services.short_transactions import (
+    Outdated,
+    loading_outside_locks,
+    search_then_change,
+)
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import RankedEntry
@@ -49,32 +56,102 @@ def create_agreement(
         if unknown := site.identities.refusal(caller.name, (p.pool or "" for p in offer.parts)):
             raise unknown
         return place_bid(site, caller, offer, now)
-    with site.transaction(now, caller.name if hold else None) as work:
-        if hold is None:
-            _lock_pools(work, offer)
-            if earlier := work.records.agreements.retry_of(caller.name, offer, now):
-                return earlier
-            admission = Admission(work, caller.name)
-            terms, displaced = _arrange(admission, offer, may_wait)
-            price = admission.price(terms)
+    if hold:
+        return _commit_hold(site, caller, offer, now, hold, may_wait, acceptance)
+    booking = _Booking(caller, offer, may_wait, acceptance)
+    return search_then_change(site, now, None, booking.search, booking.conclude)
+
+
+@loading_outside_locks
+def _commit_hold(
+    site: Site,
+    caller: Account,
+    offer: Offer,
+    now: datetime,
+    hold: HoldReference,
+    may_wait: bool,
+    acceptance: Endpoint | None,
+) -> Agreement:
+    with site.transaction(now, caller.name) as work:
+        negotiation = holds.negotiation_of(work, caller, hold)
+        if earlier := holds.retried_commit(work, negotiation, hold, offer):
+            return earlier
+        held = holds.redeem(work, negotiation, hold, offer)
+        if negotiation.agreement:
+            agreement = changes.amend(work, caller, negotiation.agreement, held.offer, held.price)
         else:
-            negotiation = holds.negotiation_of(work, caller, hold)
-            if earlier := holds.retried_commit(work, negotiation, hold, offer):
-                return earlier
-            held = holds.redeem(work, negotiation, hold, offer)
-            terms, price, displaced = held.offer, held.price, []
             admission = Admission(work, caller.name)
-            if negotiation.agreement:
-                changed = changes.amend(work, caller, negotiation.agreement, terms, price)
-                work.commit()
-                return changed
-        agreement = book_terms(
-            admission, caller, offer, terms, price, may_wait, acceptance, displaced
-        )
-        if hold:
+            agreement = book_terms(
+                admission, caller, offer, held.offer, held.price, may_wait, acceptance
+            )
             holds.remember_request(work, hold, agreement)
         work.commit()
         return agreement
+
+
+@dataclass(frozen=True)
+class _Found:
+    """What a search outside the locks came to, and on which pools at which versions."""
+
+    pools: dict[str, Pool]
+    versions: dict[str, int]
+    outcome: Offer | NoCapacity
+
+
+@dataclass(frozen=True)
+class _Booking:
+    caller: Account
+    offer: Offer
+    may_wait: bool
+    acceptance: Endpoint | None
+
+    def search(self, work: UnitOfWork) -> _Found | None:
+        """Return None for what only a transaction can settle: a repeat, or a preemption."""
+        offer, tenant = self.offer, self.caller.name
+        _lock_pools(work, offer)
+        if work.records.agreements.retry_of(tenant, offer, work.now):
+            return None
+        context = Admission(work, tenant).planning_context(may_wait=self.may_wait, asked=offer)
+        try:
+            terms, displaced = arrange_or_preempt(work, context, offer)
+        except NoCapacity as error:
+            return _Found(work.pools, work.versions, error)
+        return None if displaced else _Found(work.pools, work.versions, terms)
+
+    def conclude(self, work: UnitOfWork, found: _Found | None) -> Agreement:
+        caller, offer = self.caller, self.offer
+        _lock_pools(work, offer)
+        if earlier := work.records.agreements.retry_of(caller.name, offer, work.now):
+            return earlier
+        admission = Admission(work, caller.name)
+        context = admission.planning_context(may_wait=self.may_wait, asked=offer)
+        try:
+            if found:
+                terms, displaced = _still_fitting(work, context, found), list[RankedEntry]()
+            else:
+                terms, displaced = arrange_or_preempt(work, context, offer)
+        except NoCapacity as error:
+            check_unanswered(work.records)
+            if admission.found_no_room(offer, error.shortfall):
+                work.commit()
+            raise
+        price = admission.price(terms)
+        agreement = book_terms(
+            admission, caller, offer, terms, price, self.may_wait, self.acceptance, displaced
+        )
+        work.commit()
+        return agreement
+
+
+def _still_fitting(work: UnitOfWork, context: PlanningContext, found: _Found) -> Offer:
+    """Return the terms that were found, or raise Outdated. A refusal was true of its version."""
+    if found.pools != work.pools:
+        raise Outdated
+    if isinstance(found.outcome, NoCapacity):
+        raise found.outcome
+    if not still_fits(context, found.outcome, has_changed=found.versions != work.versions):
+        raise Outdated
+    return found.outcome
 
 
 def check_request(site: Site, caller: Account, offer: Offer, acceptance: Endpoint | None) -> None:
@@ -104,17 +181,6 @@ def book_terms(
     admission.booked(terms)
     conclude_agreement(work, agreement, offer, agreement.parts, acceptance, displaced=displaced)
     return agreement
-
-
-def _arrange(admission: Admission, offer: Offer, may_wait: bool) -> tuple[Offer, list[RankedEntry]]:
-    context = admission.planning_context(may_wait=may_wait, asked=offer)
-    try:
-        return arrange_or_preempt(admission.work, context, offer)
-    except NoCapacity as error:
-        check_unanswered(admission.work.records)
-        if admission.found_no_room(offer, error.shortfall):
-            admission.work.commit()
-        raise
 
 
 def _lock_pools(work: UnitOfWork, offer: Offer) -> None:

@@ -21,12 +21,14 @@ from quartermaster.services.agreements.queries import (
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.repeats import record_reply
+from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 
 _REASON_LENGTH = 1000
 
 
+@loading_outside_locks
 def set_termination_time(
     site: Site, caller: Account, key: str, requested: datetime | timedelta | None, now: datetime
 ) -> datetime | None:
@@ -54,6 +56,7 @@ def set_termination_time(
         return time
 
 
+@loading_outside_locks
 def terminate(site: Site, caller: Account, key: str, reason: str | None, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         if agreement.state.holds_capacity:
@@ -64,6 +67,7 @@ def terminate(site: Site, caller: Account, key: str, reason: str | None, now: da
             work.commit()
 
 
+@loading_outside_locks
 def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         action = _cancel(work, caller, agreement, State.DESTROYED, None)

@@ -11,6 +11,7 @@ from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.queries import is_key
 from quartermaster.services.billing import payments
 from quartermaster.services.repeats import record_reply
+from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
@@ -60,6 +61,7 @@ def read_negotiation(
         return own_negotiation(records, caller, key, now), records.negotiations.tree(key)
 
 
+@loading_outside_locks
 def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) -> None:
     with site.transaction(now, caller.name) as work:
         negotiation = own_negotiation(work.records, caller, key, now)

@@ -2,8 +2,8 @@
 
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import nullcontext, suppress
-from dataclasses import replace
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import partial
 from itertools import chain
@@ -29,26 +29,29 @@ from quartermaster.model.agreements.negotiations import (
     Reply,
     Stance,
 )
-from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.billing.money import OverBudget
 from quartermaster.model.errors import InvalidOffer, LimitReached, OfferUnknown
 from quartermaster.model.pools import Pool
+from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import check_ahead, format_duration
 from quartermaster.planner.placement.arrangement import arrange
+from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import CounterOffer, counter_offers, left_out
 from quartermaster.planner.placement.matching import candidate_pools
 from quartermaster.services.agreements import holds
-from quartermaster.services.agreements.admission import Admission
+from quartermaster.services.agreements.admission import Admission, still_fits
 from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.agreements.queries import no_such_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.repeats import record_reply
+from quartermaster.services.short_transactions import Outdated, search_then_change
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.capacity.entries import hold_name
+from quartermaster.store.capacity.entries import EntryRef, hold_name
 
 _HOUR = timedelta(hours=1)
 # How many templates a reply advertises when it rejects every offer.
@@ -69,22 +72,49 @@ def negotiate(
             f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
         )
     site.check_identities(caller.name)
-    with site.transaction(now, caller.name) as work:
+
+    def this_round(work: UnitOfWork) -> Round:
         negotiation = own_negotiation(work.records, caller, key, now)
         if negotiation.committed:
             raise holds.already_used_error(negotiation)
-        pools = work.records.pools.all()
-        answers = Round(work, caller, negotiation, pools).answers(proposals, templates)
+        return Round(work, caller, negotiation, work.records.pools.all())
+
+    def search(work: UnitOfWork) -> Answers | None:
+        return this_round(work).search(proposals, templates)
+
+    def conclude(work: UnitOfWork, found: Answers | None) -> Reply:
+        answers = this_round(work).answers(proposals, templates, found)
         hopeless = answers and all(answer.stance is Stance.REJECTED for answer in answers)
-        reply = Reply(tuple(answers), _advertised(proposals, pools) if hopeless else ())
+        advertised = _advertised(proposals, work.records.pools.all()) if hopeless else ()
+        reply = Reply(tuple(answers), advertised)
         record_reply(work.records, reply)
         work.commit()
         return reply
+
+    return search_then_change(
+        site, now, caller.name, search, conclude, search_first=_is_quote(proposals)
+    )
+
+
+def _is_quote(proposals: Sequence[Proposal]) -> bool:
+    """Return whether a round neither takes nor frees a hold."""
+    return all(proposal.stance is Stance.ADVISORY for proposal in proposals)
 
 
 def _advertised(proposals: Sequence[Proposal], pools: Sequence[Pool]) -> tuple[Pool, ...]:
     near = {name for p in proposals for name in candidate_pools(p.offer, pools, stand_in=True)}
     return tuple(sorted(pools, key=lambda pool: pool.name not in near)[:ADVERTISED])
+
+
+@dataclass(frozen=True)
+class Answers:
+    """The answers to each offer of a round, best first, and what they rest on."""
+
+    to_each: list[list[Proposal]]
+    # The solicited offers that found no room.
+    unmet: list[tuple[Offer, Shortfall]]
+    basis: tuple[Negotiation, Agreement | None, dict[str, Pool], Settings]
+    versions: dict[str, int]
 
 
 class Round:
@@ -93,38 +123,106 @@ class Round:
     ) -> None:
         self._work, self._negotiation, self._pools = work, negotiation, pools
         self._stored, self._tenant = work.records.negotiations, caller.name
-        self._allowance = work.records.settings.get().allowance_of(caller.name)
+        self._settings = work.records.settings.get()
+        self._allowance = self._settings.allowance_of(caller.name)
+        self._unmet: list[tuple[Offer, Shortfall]] = []
         self._agreement: Agreement | None = None
         if negotiation.agreement:
             self._agreement = changeable(work.records, caller, negotiation.agreement, work.now)
 
-    def answers(self, proposals: Sequence[Proposal], templates: Collection[str]) -> list[Proposal]:
-        work, negotiation = self._work, self._negotiation
-        tree = self._stored.tree(negotiation.key) if negotiation.rounds else []
+    def search(self, proposals: Sequence[Proposal], templates: Collection[str]) -> Answers | None:
+        """Find the answers without writing anything. Return None for a round that is sent again."""
+        tree = self._tree()
+        if earlier_answers(tree, proposals) is not None:
+            return None
+        self.check_place_in(tree, proposals, templates)
+        asked = [p for p in proposals if p.stance is not Stance.REJECTED]
+        with self._replacing(self._lock(tree, asked)):
+            return self._search(asked)
+
+    def answers(
+        self, proposals: Sequence[Proposal], templates: Collection[str], found: Answers | None
+    ) -> list[Proposal]:
+        """Store the round and hold its acceptable answers. Raises Outdated if `found` is."""
+        work, negotiation, tree = self._work, self._negotiation, self._tree()
         if (earlier := earlier_answers(tree, proposals)) is not None:
             return earlier
         self.check_place_in(tree, proposals, templates)
-        asked = [p for p in proposals if p.stance is not Stance.REJECTED]
-        rivals = holds.entries_in_slot(work, negotiation.slot) if tree or self._agreement else []
-        wanted = (candidate_pools(p.offer, self._pools, stand_in=True) for p in asked)
-        work.lock({entry.pool for entry in rivals}.union(*wanted))
-        self._admission = Admission(work, self._tenant, negotiation.slot)
-        for rejection in (p for p in proposals if p.stance is Stance.REJECTED):
-            name = hold_name(negotiation, rejection.counter_to)
-            work.release(entry for entry in rivals if entry.owner == name)
-            self._stored.end_holds(negotiation.key, work.now, only=rejection.counter_to)
-        solicits = any(proposal.stance is not Stance.ADVISORY for proposal in asked)
-        room = self.room_for_holds(asked) if solicits else 0
-        with (
-            work.setting_aside(rivals),
-            as_assured(work, rivals) if self._agreement else nullcontext(),
-        ):
-            answers = _within(room, [list(self._answer(proposal)) for proposal in asked])
-        rejected = [p.counter_to for p in proposals if p.stance is Stance.REJECTED]
-        answers = payments.escrow(work, negotiation, answers, rejected, self._agreement)
-        self._hold([answer for answer in answers if answer.stance is Stance.ACCEPTABLE])
+        if found and _is_quote(proposals):
+            answers = list(chain.from_iterable(found.to_each))
+        else:
+            answers = self._held_answers(tree, proposals, found)
         self._stored.add_round(negotiation, [*proposals, *answers], work.now)
         return answers
+
+    def _held_answers(
+        self, tree: Sequence[Proposal], proposals: Sequence[Proposal], found: Answers | None
+    ) -> list[Proposal]:
+        work, negotiation = self._work, self._negotiation
+        asked = [p for p in proposals if p.stance is not Stance.REJECTED]
+        rivals = self._lock(tree, asked)
+        rejected = [p.counter_to for p in proposals if p.stance is Stance.REJECTED]
+        for id in rejected:
+            work.release(entry for entry in rivals if entry.owner == hold_name(negotiation, id))
+            self._stored.end_holds(negotiation.key, work.now, only=id)
+        room = 0 if _is_quote(asked) else self.room_for_holds(asked)
+        with self._replacing(rivals):
+            found = self._checked(asked, found) if found else self._search(asked)
+        for offer, shortfall in found.unmet:
+            self._admission.found_no_room(offer, shortfall)
+        answers = _within(room, found.to_each)
+        answers = payments.escrow(work, negotiation, answers, rejected, self._agreement)
+        self._hold([answer for answer in answers if answer.stance is Stance.ACCEPTABLE])
+        return answers
+
+    def _tree(self) -> list[Proposal]:
+        return self._stored.tree(self._negotiation.key) if self._negotiation.rounds else []
+
+    def _lock(self, tree: Sequence[Proposal], asked: Sequence[Proposal]) -> list[EntryRef]:
+        """Lock the pools that the round may use, and return the entries that it would replace."""
+        work, slot = self._work, self._negotiation.slot
+        rivals = holds.entries_in_slot(work, slot) if tree or self._agreement else []
+        wanted = (candidate_pools(p.offer, self._pools, stand_in=True) for p in asked)
+        work.lock({entry.pool for entry in rivals}.union(*wanted))
+        self._admission = Admission(work, self._tenant, slot)
+        return rivals
+
+    @contextmanager
+    def _replacing(self, rivals: Sequence[EntryRef]) -> Iterator[None]:
+        with (
+            self._work.setting_aside(rivals),
+            as_assured(self._work, rivals) if self._agreement else nullcontext(),
+        ):
+            yield
+
+    def _basis(self) -> tuple[Negotiation, Agreement | None, dict[str, Pool], Settings]:
+        return self._negotiation, self._agreement, self._work.pools, self._settings
+
+    def _search(self, asked: Sequence[Proposal]) -> Answers:
+        to_each = [list(self._answer(proposal)) for proposal in asked]
+        return Answers(to_each, self._unmet, self._basis(), self._work.versions)
+
+    def _checked(self, asked: Sequence[Proposal], found: Answers) -> Answers:
+        """Return the answers less those that no longer fit, if each offer still has one."""
+        if found.basis != self._basis():
+            raise Outdated
+        agreement, now = self._agreement, self._work.now
+        # What is degraded can change without a new version, and counts in a renegotiation.
+        has_changed = found.versions != self._work.versions or agreement is not None
+
+        def stands(to: Proposal, answer: Proposal) -> bool:
+            if answer.stance is not Stance.ACCEPTABLE:
+                return True
+            context, terms = self._context(to.offer), answer.offer
+            if agreement:
+                context.is_assured = is_assured_already(agreement, terms, self._pools, now)
+            return still_fits(context, terms, has_changed=has_changed)
+
+        pairs = zip(asked, found.to_each, strict=True)
+        to_each = [[each for each in answers if stands(to, each)] for to, answers in pairs]
+        if not all(to_each):
+            raise Outdated
+        return replace(found, to_each=to_each)
 
     def check_place_in(
         self,
@@ -191,8 +289,7 @@ class Round:
         check_ahead(offer.expiration_time, "ExpirationTime", now)
         if offer.bid:
             raise InvalidOffer("A bid is not negotiated. Send it in CreateAgreement.")
-        current = {part.name: part for part in agreement.parts} if agreement else {}
-        context = self._admission.planning_context(current, asked=self._as_priced(offer))
+        context = self._context(offer)
         leeway, cheaper = proposal.leeway, partial(self._admission.cheaper, context)
         found: Iterable[CounterOffer] = ()
         try:
@@ -202,7 +299,7 @@ class Round:
         except NoCapacity as error:
             refusal = Refusal(error.code, str(error), error.shortfall)
             if proposal.stance is not Stance.ADVISORY:
-                self._admission.found_no_room(offer, error.shortfall)
+                self._unmet.append((offer, error.shortfall))
             found = chain(counter_offers(context, offer, leeway), cheaper(offer, leeway))
         except OverBudget as error:
             refusal = Refusal(error.code, str(error))
@@ -226,6 +323,10 @@ class Round:
             refusal=refusal,
         )
         yield from self._counters(proposal, found, refusal) or [rejection]
+
+    def _context(self, offer: Offer) -> PlanningContext:
+        current = {part.name: part for part in self._agreement.parts} if self._agreement else {}
+        return self._admission.planning_context(current, asked=self._as_priced(offer))
 
     def _as_priced(self, terms: Offer) -> Offer:
         """Return the terms to price. A change with no ExpirationTime keeps the agreement's."""

@@ -18,6 +18,7 @@ from quartermaster.planner.placement.matching import check_pool_names
 from quartermaster.services.agreements.admission import new_agreement
 from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.capacity.free_capacity import auction_size
+from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.database import Repositories
@@ -26,6 +27,7 @@ from quartermaster.store.database import Repositories
 _LONGEST = timedelta(days=366)
 
 
+@loading_outside_locks
 def place_bid(site: Site, caller: Account, offer: Offer, now: datetime) -> Agreement:
     with site.transaction(now) as work:
         records = work.records
