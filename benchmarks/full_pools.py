@@ -13,7 +13,6 @@ from pathlib import Path
 from shutil import copytree
 from statistics import mean
 from tempfile import TemporaryDirectory
-from time import process_time
 from typing import NamedTuple
 
 from benchmarks import mix
@@ -49,7 +48,7 @@ class Cost(NamedTuple):
     def __str__(self) -> str:
         if self.seconds == inf:
             return f"over {CAP_SECONDS} s"
-        return f"{self.seconds * 1000:,.0f} ms ({self.answer})"
+        return f"{self.seconds * 1000:,.1f} ms ({self.answer})"
 
 
 class FullSite(NamedTuple):
@@ -66,10 +65,16 @@ def _give_up(*_: object) -> None:
     raise _OverCap
 
 
+def _cpu_seconds() -> float:
+    # While the cap's timer runs, time.process_time() moves only with the kernel's tick.
+    usage = resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_utime + usage.ru_stime
+
+
 def _timed(action: Callable[[], str]) -> Cost:
-    began = process_time()
+    began = _cpu_seconds()
     answer = action()
-    return Cost(process_time() - began, answer)
+    return Cost(_cpu_seconds() - began, answer)
 
 
 def _book(site: Site, part: Part) -> str:

@@ -24,4 +24,4 @@ def test_the_benchmark_measures_every_case(monkeypatch, capsys):
     full_pools.main()
     printed = capsys.readouterr().out
     for case in (*full_pools.CASES, "Quote for 700 cores"):
-        assert re.search(rf"{case}.* \d+ ms", printed)
+        assert re.search(rf"{case}.* [\d,.]+ ms", printed)
