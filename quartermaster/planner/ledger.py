@@ -231,6 +231,20 @@ class Ledger:
         first_dimension = (s for s in found if s.dimension == found[0].dimension)
         return min(first_dimension, key=lambda s: (-s.short_by, s.start), default=None)
 
+    def clashes(
+        self, part: Part, tenant: str, since: datetime, *, latest_first: bool = False
+    ) -> Iterator[tuple[datetime, datetime]]:
+        """Yield some times at which the part does not fit: the fullest first, or else the latest.
+
+        This is quick, but only `shortfall` can say that there is none.
+        """
+        register = self._registers[None]
+        demands = self._demands(part, tenant)[register]
+        for demand in reversed(demands) if latest_first else demands:
+            counted = demand.counted(self._stands_in(part, tenant))
+            for span in register.clashes(counted, to_instant(since), latest_first=latest_first):
+                yield to_time(span[0]), to_time(span[1])
+
     def room(self, part: Part, tenant: str, since: datetime | None = None) -> float | None:
         """Return the largest level that fits where the part lacks most, or None if it fits."""
         found = self._shortfalls(part, tenant, since)

@@ -48,9 +48,23 @@ class PlanningContext:
         return part.name in self.current and self.current[part.name].start <= self.now
 
     def shortfall(self, part: Part) -> Shortfall | None:
-        if self.is_assured and all_within(self.current.values(), [part], self.pools):
+        if self._only_shrinks(part):
             return None
         return self.ledgers[part.placed_in].shortfall(part, self.tenant, self.now)
+
+    def clashes(
+        self, part: Part, *, latest_first: bool = False
+    ) -> Iterator[tuple[datetime, datetime]]:
+        """Yield those times at which the part does not fit that are quick to find."""
+        if not self._only_shrinks(part):
+            ledger = self.ledgers[part.placed_in]
+            yield from ledger.clashes(part, self.tenant, self.now, latest_first=latest_first)
+
+    def fits(self, part: Part) -> bool:
+        return not (any(self.clashes(part)) or self.shortfall(part))
+
+    def _only_shrinks(self, part: Part) -> bool:
+        return self.is_assured and all_within(self.current.values(), [part], self.pools)
 
     @contextmanager
     def tentative(self, *parts: Part) -> Iterator[None]:

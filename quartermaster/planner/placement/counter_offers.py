@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
+from itertools import islice
 
 from quartermaster.model import limits
 from quartermaster.model.agreements.agreement import Offer
@@ -139,7 +140,7 @@ class _Alternatives:
     def _in_other_pool(self, part: Part) -> Part | None:
         pools = substitute_pools(part, self._context.pool_of(part), self._context.pools)
         for moved in (replace(part, pool=pool.name) for pool in pools):
-            if self.allows(part, moved) and not self._context.shortfall(moved):
+            if self.allows(part, moved) and self._context.fits(moved):
                 return moved
         return None
 
@@ -213,13 +214,20 @@ class _Alternatives:
         if part.recurrence is Recurrence.NONE or Term.INTERVALS in part.fixed:
             return None
         now, room = self._context.now, limits.DEVIATIONS - len(part.skips) - len(part.spikes)
-        for left in range(min(_CLASHES, room), -1, -1):
-            if (shortfall := self._context.shortfall(part)) is None:
+        most = min(_CLASHES, room)
+        known = [] if part.spikes else list(islice(self._context.clashes(part), most + 1))
+        if len(known) > most:
+            return None
+        for left in range(most, -1, -1):
+            if known:
+                start, end = known.pop(0)
+            elif (shortfall := self._context.shortfall(part)) is None:
                 return part if next(occurrences(part, now), None) else None
-            if not left or shortfall.end is None or not shortfall.exact:
+            elif not left or shortfall.end is None or not shortfall.exact:
                 break
-            opens = stretch_at(part, shortfall.start)[0]
-            closes = stretch_at(part, shortfall.end - MICROSECOND)[1]
+            else:
+                start, end = shortfall.start, shortfall.end
+            opens, closes = stretch_at(part, start)[0], stretch_at(part, end - MICROSECOND)[1]
             if closes is None or (skip := Skip(max(opens, now), closes)) in part.skips:
                 break
             part = replace(part, skips=(*part.skips, skip))
@@ -250,8 +258,7 @@ class _Alternatives:
 
         while fails - fits > 1:
             middle = (fits + fails) // 2
-            too_high = self._context.shortfall(capped(middle))
-            fits, fails = (fits, middle) if too_high else (middle, fails)
+            fits, fails = (middle, fails) if self._context.fits(capped(middle)) else (fits, middle)
         return capped(fits)
 
     def _reshaped(self, part: Part) -> Part | None:

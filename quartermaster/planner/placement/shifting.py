@@ -8,11 +8,20 @@ from zoneinfo import ZoneInfo
 from quartermaster.model.agreements.parts import Interval, Part, Recurrence
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.time.calendars import calendar_of
-from quartermaster.model.time.instants import LAST_INSTANT, NEVER, WEEK, to_instant, to_time
+from quartermaster.model.time.instants import (
+    LAST_INSTANT,
+    MICROSECOND,
+    NEVER,
+    WEEK,
+    to_instant,
+    to_time,
+)
 from quartermaster.model.time.occurrences import months_later
 from quartermaster.planner.placement.context import PlanningContext
 
 _JUMPS, _QUOTA_JUMPS = 200, 40
+# How often a series is moved past its last known clash, before longer moves are looked for.
+_QUICK_JUMPS = 60
 # A part is moved no further to meet a quota.
 _LONGEST_WAIT = timedelta(days=3650)
 # No part is moved to end after this, and what does not fit even then is not looked for earlier.
@@ -53,6 +62,8 @@ def earliest_fit(
     most = max(most if latest is None else min(most, latest), timedelta(0))
     shift = timedelta(0)
     for jump in range(_JUMPS):
+        if (shift := _past_known_clashes(context, parts, shift, most)) > most:
+            return None
         moved = [shifted(part, shift) for part in parts]
         if (shortfall := context.first_shortfall(moved)) is None:
             return moved
@@ -70,6 +81,22 @@ def earliest_fit(
         ):
             return None
     return None
+
+
+def _past_known_clashes(
+    context: PlanningContext, parts: Sequence[Part], shift: timedelta, most: timedelta
+) -> timedelta:
+    """Raise the shift until each series starts after the last clash that is quick to find."""
+    for series in (part for part in parts if not _slides(part)):
+        for _ in range(_QUICK_JUMPS):
+            moved = shifted(series, shift)
+            if (clash := next(context.clashes(moved, latest_first=True), None)) is None:
+                break
+            # Its levels stay where they are, so it has to start after this one was set.
+            opens = max(stretch_at(moved, clash[0])[0], moved.start)
+            if (shift := opens - series.start + MICROSECOND) > most:
+                return shift
+    return shift
 
 
 def shifted(part: Part, shift: timedelta) -> Part:
@@ -131,14 +158,14 @@ def _least_shift_of_series(
     series = parts[-1]
     opens, closes, level = stretch_at(series, shortfall.start)
     # Its levels stay where they are, so it has to start after this one was set.
-    past_it = opens - series.start + timedelta(microseconds=1)
+    past_it = opens - series.start + MICROSECOND
     if series.recurrence not in _DAYS or level is None or closes is None:
         return past_it
     # Wherever it starts, it needs that level again within a cycle, give or take a clock change.
     lead = timedelta(days=_DAYS[series.recurrence], hours=1) * 2
     if series.end and series.end - series.start < lead:
         return past_it
-    steady, moment = _steady(series, level, opens), timedelta(microseconds=1)
+    steady, moment = _steady(series, level, opens), MICROSECOND
     ledger = context.ledgers[shortfall.pool]
     opening = ledger.first_opening([steady], context.tenant, moment, opens + most + lead)
     return max(opening - lead - series.start, past_it) if opening else None

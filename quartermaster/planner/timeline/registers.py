@@ -13,7 +13,7 @@ from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.calibration import Shortage
 from quartermaster.model.pools import Dimension, Pool
-from quartermaster.model.time.instants import NEVER, Ints, to_end, to_time
+from quartermaster.model.time.instants import NEVER, Ints, Span, to_end, to_time
 from quartermaster.planner.probability.bounds import (
     CANDIDATE,
     FLOOR,
@@ -29,6 +29,7 @@ from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Origin, 
 from quartermaster.planner.timeline.outlook import Outlook
 from quartermaster.planner.timeline.scanning import Scan
 from quartermaster.planner.timeline.search import Bottleneck, BottleneckSearch
+from quartermaster.planner.timeline.sweeps import Sweeper
 from quartermaster.planner.timeline.views import Candidate
 
 _QUICK_TO_TOTAL = 300
@@ -46,6 +47,7 @@ class Register:
         self.scale = Scale(size.capacity, pool.assurance, pool.declared_correlation)
         self.cache = SumCache(self.scale, salt, fetch)
         self._lanes: dict[LaneKey, Node] = {}
+        self._sweeper = Sweeper()
         self._serials = count()
 
     def zero_demand(self, start: datetime) -> Demand:
@@ -75,18 +77,22 @@ class Register:
                 member.demand = None
 
     def add(self, member: Member) -> None:
+        self._sweeper.note(member, +1)
         root = self._lanes.get(member.lane)
         self._lanes[member.lane] = root.adding(member) if root else Node([member], [])
 
     def remove(self, member: Member) -> None:
+        self._sweeper.note(member, -1)
         if root := self._lanes.pop(member.lane).removing(member):
             self._lanes[member.lane] = root
 
     def scan(self, demand: Demand) -> Scan:
-        return Scan(self._lanes, Candidate(demand, self.cache, throughout=True), self.cache)
+        candidate = Candidate(demand, self.cache, throughout=True)
+        return Scan(self._lanes, self._sweeper, candidate, self.cache)
 
     def highest_floor(self, start: int, end: int) -> float:
-        return Scan(self._lanes, self._no_candidate, self.cache).highest_floor(start, end)
+        scan = Scan(self._lanes, self._sweeper, self._no_candidate, self.cache)
+        return scan.highest_floor(start, end)
 
     @cached_property
     def _no_candidate(self) -> Candidate:
@@ -98,7 +104,7 @@ class Register:
 
     def most_needed(self, since: datetime) -> float:
         candidate = Candidate(self.zero_demand(since), self.cache, throughout=True)
-        bottleneck = BottleneckSearch(self._lanes, candidate, self.cache, capacity=0).worst(0)
+        bottleneck = self._search(candidate, capacity=0).worst(0)
         return self.scale.to_units(bottleneck.need) if bottleneck else 0.0
 
     def shortage(self, since: int) -> Shortage | None:
@@ -131,8 +137,7 @@ class Register:
         """Return the worst stretch, except where floors alone overload, as maintenance can."""
         capacity, spans, found = self.scale.capacity, [(since, until)], []
         for start, end in spans:
-            search = BottleneckSearch(self._lanes, self._no_candidate, self.cache, capacity)
-            if (worst := search.worst(start, end)) is None:
+            if (worst := self._search(self._no_candidate, capacity).worst(start, end)) is None:
                 continue
             if floors_of(worst.row) <= capacity:
                 found.append(worst)
@@ -140,12 +145,18 @@ class Register:
                 spans += [(start, worst.start), (worst.end, end)]
         return min(found, default=None)
 
+    def _search(self, candidate: Candidate, capacity: int) -> BottleneckSearch:
+        return BottleneckSearch(self._lanes, self._sweeper, candidate, self.cache, capacity)
+
+    def clashes(self, demand: Demand, since: int, *, latest_first: bool) -> Iterator[Span]:
+        search = self._search(Candidate(demand, self.cache), self.scale.capacity)
+        return search.clashes(since, latest_first=latest_first)
+
     def shortfall(
         self, demand: Demand, part: str, since: int, throughout: bool = False
     ) -> Shortfall | None:
         candidate = Candidate(demand, self.cache, throughout)
-        search = BottleneckSearch(self._lanes, candidate, self.cache, self.scale.capacity)
-        if (bottleneck := search.worst(since)) is None:
+        if (bottleneck := self._search(candidate, self.scale.capacity).worst(since)) is None:
             return None
         scale, view = self.scale, bottleneck.view
         room = scale.capacity - view.need(bottleneck.start, bottleneck.row, with_candidate=False)

@@ -10,13 +10,16 @@ from quartermaster.planner.probability.bounds import floors_of, kinds_of, peaks_
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.lanes import LaneKey, Node
-from quartermaster.planner.timeline.views import Candidate, View
+from quartermaster.planner.timeline.sweeps import Sweeper
+from quartermaster.planner.timeline.views import Candidate, Stretches, View
 
 # How far the search for an opening goes: each view counts as this many stretches besides its own.
 _STRETCHES_BUDGET = 400_000
 _COST_OF_A_VIEW = 500
 # Totals convolve at most this many distinct stretches. For the rest, safe bounds stand in.
 _CONVOLVED = 24
+# How many stretches of a sweep are read at a time.
+_BATCH = 2_000
 
 
 class DemandTotals(NamedTuple):
@@ -38,9 +41,42 @@ class DemandTotals(NamedTuple):
 
 class Scan:
     def __init__(
-        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache
+        self, lanes: Mapping[LaneKey, Node], sweeper: Sweeper, candidate: Candidate, cache: SumCache
     ) -> None:
-        self._lanes, self._candidate, self._cache = lanes, candidate, cache
+        self._lanes, self._sweeper, self._candidate, self._cache = lanes, sweeper, candidate, cache
+
+    def batches(
+        self, start: int, end: int, *, in_full: bool = True
+    ) -> Iterator[tuple[Stretches, View | None]]:
+        """Yield the stretches of a span in order, each batch with its view unless it was swept.
+
+        Unless `in_full`, a span in which the candidate surely fits may come as one stretch.
+        """
+        cache, spans, may_sweep = self._cache, [(start, end)], True
+        while spans:
+            start, end = spans.pop()
+            if sweep := self._sweeper.at(start, cache):
+                ahead = int(sweep.edges.searchsorted(start, "right")) + _BATCH
+                until = min(end, int(sweep.edges[min(ahead, len(sweep.rows))]))
+                cache.budget.spend(1 + 5 * sweep.steps_to_read(start, until))
+                yield sweep.stretches(self._candidate, start, until), None
+                spans += [(until, end)] * (until < end)
+                continue
+            view = View(self._lanes, self._candidate, cache, (start, end))
+            if not in_full and cache.bounds.enough(row := view.worst_row()) <= cache.scale.capacity:
+                yield Stretches(np.array([start]), np.array([end]), row[None]), view
+            elif may_sweep and view.is_scattered:
+                self._sweeper.around(start, self._lanes, cache)
+                spans, may_sweep = [*spans, (start, end)], False
+            elif split_at := view.split_for_unrolling():
+                spans += [(split_at, end), (start, split_at)]
+            else:
+                yield view.unrolled(), view
+
+    def need(self, view: View | None, instant: int, row: Ints) -> int:
+        """Return the capacity needed in a stretch of a batch."""
+        view = view or View(self._lanes, self._candidate, self._cache, (instant, instant + 1))
+        return view.need(instant, row)
 
     def needs(self, start: int, end: int, *, exact: bool) -> Iterator[tuple[Ints, Ints, Ints]]:
         """Yield the starts, ends and needed capacities of stretches, in batches.
@@ -48,25 +84,17 @@ class Scan:
         Unless `exact`, a need is only sure to be on the right side of the capacity.
         """
         bounds, scale = self._cache.bounds, self._cache.scale
-        spans = [(start, end)]
-        while spans:
-            view = View(self._lanes, self._candidate, self._cache, spans.pop())
-            if not exact and (most := bounds.enough(view.worst_row()[None]))[0] <= scale.capacity:
-                yield np.array([view.start]), np.array([view.end]), most
-            elif split_at := view.split_for_unrolling():
-                spans += [(split_at, view.end), (view.start, split_at)]
-            else:
-                stretches = view.unrolled()
-                rows = stretches.rows
-                needs = bounds.enough(rows)
-                loose = ~bounds.is_tight(rows)
-                if not exact:
-                    loose &= (needs > scale.capacity) & (floors_of(rows) <= scale.capacity)
-                places = np.flatnonzero(loose)
-                _, firsts, kinds = np.unique(kinds_of(rows[places]), True, True)
-                found = [view.need(int(stretches.starts[i]), rows[i]) for i in places[firsts]]
-                needs[places] = np.array(found, np.int64)[kinds]
-                yield stretches.starts, stretches.ends, needs
+        for stretches, view in self.batches(start, end, in_full=exact):
+            rows = stretches.rows
+            needs = bounds.enough(rows)
+            loose = ~bounds.is_tight(rows)
+            if not exact:
+                loose &= (needs > scale.capacity) & (floors_of(rows) <= scale.capacity)
+            places = np.flatnonzero(loose)
+            _, firsts, kinds = np.unique(kinds_of(rows[places]), True, True)
+            found = [self.need(view, int(stretches.starts[i]), rows[i]) for i in places[firsts]]
+            needs[places] = np.array(found, np.int64)[kinds]
+            yield stretches.starts, stretches.ends, needs
 
     def highest_floor(self, start: int, end: int) -> float:
         """Return a quick upper bound on the sum of the floors in a span, in units."""
@@ -75,19 +103,14 @@ class Scan:
 
     def totals(self, start: int, end: int, *, exact: bool) -> DemandTotals:
         """Return the totals of a span. Unless `exact`, needs are only safe bounds."""
-        bounds, spans, batches = self._cache.bounds, [(start, end)], []
+        bounds, batches = self._cache.bounds, []
         known: dict[int, int] = {}
-        while spans:
-            view = View(self._lanes, self._candidate, self._cache, spans.pop())
-            if split_at := view.split_for_unrolling():
-                spans += [(split_at, view.end), (view.start, split_at)]
-                continue
-            stretches = view.unrolled()
+        for stretches, view in self.batches(start, end):
             rows, needs = stretches.rows, bounds.enough(stretches.rows)
             kinds = kinds_of(rows)
             for nth in np.flatnonzero(~bounds.is_tight(rows)) if exact else ():
                 if (kind := kinds[nth]) not in known and len(known) < _CONVOLVED:
-                    known[kind] = view.need(int(stretches.starts[nth]), rows[nth])
+                    known[kind] = self.need(view, int(stretches.starts[nth]), rows[nth])
                 needs[nth] = known.get(kind, needs[nth])
             batches.append((stretches.starts, floors_of(rows), needs, peaks_of(rows)))
         starts, *ticks = map(np.concatenate, zip(*batches, strict=True))

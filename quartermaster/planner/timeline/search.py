@@ -1,20 +1,22 @@
 """The admission test: find the stretch in which a candidate is furthest above the capacity.
 
 Branch and bound over time: a view of a span can only overstate demand, so a view that fits
-clears its whole span, and the fullest view is split until it overstates nothing.
+clears its whole span, and the fullest view is split until it overstates nothing. A span that
+would need many splits is read from the register's sweep instead.
 """
 
 import heapq
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from quartermaster.model.time.instants import NEVER, Ints
+from quartermaster.model.time.instants import NEVER, Ints, Span
 from quartermaster.planner.probability.bounds import CANDIDATE, kinds_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.lanes import LaneKey, Node
-from quartermaster.planner.timeline.views import Candidate, View
+from quartermaster.planner.timeline.sweeps import Sweep, Sweeper
+from quartermaster.planner.timeline.views import Candidate, Stretches, View
 
 # How many pieces of a span that does not fold are unrolled before its bound decides.
 _UNFOLDED_LOOKS = 4
@@ -22,6 +24,8 @@ _UNFOLDED_LOOKS = 4
 _TOTALS_BUDGET = 30_000
 # A view that overstates and is this full will be split anyway, so its totals are not worth it.
 _HOPELESS = 1.5
+# A candidate with more settings than this in a span is folded instead of swept.
+_SWEPT_SETTINGS = 50_000
 
 
 @dataclass(order=True)
@@ -39,15 +43,21 @@ class Bottleneck:
 
 class BottleneckSearch:
     def __init__(
-        self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache, capacity: int
+        self,
+        lanes: Mapping[LaneKey, Node],
+        sweeper: Sweeper,
+        candidate: Candidate,
+        cache: SumCache,
+        capacity: int,
     ) -> None:
-        self._lanes, self._candidate, self._cache = lanes, candidate, cache
+        self._lanes, self._sweeper, self._candidate, self._cache = lanes, sweeper, candidate, cache
         self._capacity = capacity
         self._totals_left = _TOTALS_BUDGET
 
     def worst(self, since: int, until: int = NEVER) -> Bottleneck | None:
         calendar = self._candidate.demand.calendar
-        queue = self._bottlenecks((max(calendar.start, since), min(calendar.end, until)))
+        queue = self._first_look(max(calendar.start, since), min(calendar.end, until))
+        heapq.heapify(queue)
         looks_left = _UNFOLDED_LOOKS
         while queue:
             bottleneck = heapq.heappop(queue)
@@ -61,32 +71,89 @@ class BottleneckSearch:
                 heapq.heappush(queue, half)
         return None
 
-    def _bottlenecks(self, *spans: tuple[int, int]) -> list[Bottleneck]:
-        views = (View(self._lanes, self._candidate, self._cache, s) for s in spans if s[0] < s[1])
-        return [bottleneck for view in views if (bottleneck := self._bottleneck_in(view))]
+    def clashes(self, since: int, *, latest_first: bool) -> Iterator[Span]:
+        """Yield stretches that are surely short, at most one each time that the level is set.
+
+        The fullest come first, or else the latest. Only a sweep is read, so there may be more.
+        """
+        calendar, bounds = self._candidate.demand.calendar, self._cache.bounds
+        start = max(calendar.start, since)
+        if start >= calendar.end or (sweep := self._sweep_at(start, calendar.end)) is None:
+            return
+        end = min(calendar.end, sweep.end)
+        stretches = self._doubtful(sweep, start, end)
+        enough = bounds.enough(stretches.rows)
+        turns = self._candidate.steps(start, end)[0].searchsorted(stretches.starts, "right")
+        order = np.lexsort((-enough, -turns * latest_first))
+        clashing = set()
+        for index in order[enough[order] > self._capacity].tolist():
+            if turns[index] not in clashing:
+                opens, row = int(stretches.starts[index]), stretches.rows[index]
+                if self._need(self._view_at(opens), opens, row, enough[index])[0] > self._capacity:
+                    clashing.add(turns[index])
+                    yield opens, int(stretches.ends[index])
+
+    def _first_look(self, start: int, end: int) -> list[Bottleneck]:
+        if start >= end:
+            return []
+        if (sweep := self._sweep_at(start, end)) is None:
+            view = self._view(start, end)
+            if self._surely_fits(view):
+                return []
+            if view.is_scattered:
+                self._sweeper.around(start, self._lanes, self._cache)
+            if (sweep := self._sweep_at(start, end)) is None:
+                return [bottleneck] if (bottleneck := self._bottleneck_in(view)) else []
+        swept = self._fullest(self._doubtful(sweep, start, min(end, sweep.end)))
+        return [*filter(None, [swept]), *self._bottlenecks((sweep.end, end))]
+
+    def _sweep_at(self, start: int, end: int) -> Sweep | None:
+        sweep = self._sweeper.at(start, self._cache)
+        if sweep and self._candidate.settings_in(min(end, sweep.end) - start) <= _SWEPT_SETTINGS:
+            return sweep
+        return None
+
+    def _doubtful(self, sweep: Sweep, start: int, end: int) -> Stretches:
+        self._cache.budget.spend(1 + sweep.steps_to_read(start, end))
+        return sweep.doubtful(self._candidate, start, end, self._capacity)
+
+    def _view(self, start: int, end: int) -> View:
+        return View(self._lanes, self._candidate, self._cache, (start, end))
+
+    def _view_at(self, instant: int) -> View:
+        return self._view(instant, instant + 1)
+
+    def _surely_fits(self, view: View) -> bool:
+        return bool(self._cache.bounds.enough(view.worst_row()) <= self._capacity)
+
+    def _bottlenecks(self, *spans: Span) -> list[Bottleneck]:
+        views = (self._view(start, end) for start, end in spans if start < end)
+        found = (self._bottleneck_in(view) for view in views if not self._surely_fits(view))
+        return [bottleneck for bottleneck in found if bottleneck]
 
     def _bottleneck_in(self, view: View) -> Bottleneck | None:
-        bounds = self._cache.bounds
-        if bounds.enough(view.worst_row()) <= self._capacity:
-            return None
-        stretches = view.stretches()
-        rows = stretches.rows
-        enough = bounds.enough(rows)
+        found = self._fullest(view.stretches(), view)
+        if found is None or view.settled:
+            return found
+        return replace(found, rank=(-found.need, view.start), end=view.end, exact=False)
+
+    def _fullest(self, stretches: Stretches, whole: View | None = None) -> Bottleneck | None:
+        """Return the worst of a view's stretches, or of a sweep's."""
+        rows, starts = stretches.rows, stretches.starts
+        enough = self._cache.bounds.enough(rows)
         doubtful = np.flatnonzero((enough > self._capacity) & (rows[:, CANDIDATE] > 0))
         doubtful = doubtful[np.unique(kinds_of(rows[doubtful]), return_index=True)[1]]
-        worst, most, exact = -1, self._capacity, True
+        found, worst, most = None, -1, self._capacity
         for index in doubtful[np.lexsort((doubtful, -enough[doubtful]))].tolist():
             if (enough[index], -index) < (most, -worst):
                 break
-            need, sure = self._need(view, int(stretches.starts[index]), rows[index], enough[index])
+            start, row = int(starts[index]), rows[index]
+            view = whole or self._view_at(start)
+            need, exact = self._need(view, start, row, enough[index])
             if (need, -index) > (most, -worst):
-                worst, most, exact = index, need, sure
-        if worst < 0:
-            return None
-        start, end = int(stretches.starts[worst]), int(stretches.ends[worst])
-        if not view.settled:
-            return Bottleneck((-most, view.start), most, start, view.end, rows[worst], view, False)
-        return Bottleneck((-most, start), most, start, end, rows[worst], view, exact)
+                worst, most, end = index, need, int(stretches.ends[index])
+                found = Bottleneck((-need, start), need, start, end, row, view, exact)
+        return found
 
     def _need(self, view: View, instant: int, row: Ints, enough: int) -> tuple[int, bool]:
         """Return the capacity needed in a stretch, and whether that is exact or a bound."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -24,6 +25,8 @@ _LONG = 5000 * WEEK
 _HEAD_SETTINGS = 20_000
 # With fewer demands than this, convolving is always worth its time.
 _LARGE = 2_000
+# From this many starts and ends of series on, a span is swept instead of split.
+_SCATTERED = 8
 
 
 class Candidate:
@@ -36,6 +39,18 @@ class Candidate:
         judged = (peaks_of(self.rows) > 0) | throughout
         self.rows[:, CANDIDATE] = np.arange(1, len(self.rows) + 1) * judged
         self.sum = Sum.of(demand.calendar, self.rows)
+
+    def steps(self, start: int, end: int) -> tuple[Ints, Ints]:
+        """Return when its row changes in a span within its life, and the level from then on."""
+        instants, levels = self.demand.calendar.steps(start, end)
+        rows = self.rows[levels]
+        differs = np.append(True, (rows[1:] != rows[:-1]).any(axis=1))
+        return instants[differs], levels[differs]
+
+    def settings_in(self, length: int) -> float:
+        """Estimate how many level changes a stretch of this length holds."""
+        calendar = self.demand.calendar
+        return len(calendar.offsets) * length / calendar.cycle.length
 
 
 @dataclass(frozen=True)
@@ -54,12 +69,7 @@ class View:
         self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache, span: Span
     ) -> None:
         self.start, self.end = span
-        self._candidate, self._cache = candidate, cache
-        loads = {key: Load(key, lanes.get(key), *span, cache) for key in (*lanes, candidate.key)}
-        loads[candidate.key].candidate = candidate.demand, candidate.sum
-        self._loads = [load for load in loads.values() if load.pieces or load.candidate]
-        cache.budget.spend(1 + len(self._loads) / 5)
-        self._is_large = sum(root.size for root in lanes.values()) >= _LARGE
+        self._lanes, self._candidate, self._cache = lanes, candidate, cache
         # Where to split it for a more exact answer; set by `stretches`.
         self.split_at: int | None = None
         # True when it counts demands as alive throughout that are not.
@@ -68,6 +78,20 @@ class View:
         self.unfolded = False
         # False when one-off demands were flattened: their worst is known only as a bound.
         self.has_totals = True
+
+    @cached_property
+    def _loads(self) -> list[Load]:
+        lanes, candidate, span = self._lanes, self._candidate, (self.start, self.end)
+        loads = {k: Load(k, lanes.get(k), *span, self._cache) for k in (*lanes, candidate.key)}
+        loads[candidate.key].candidate = candidate.demand, candidate.sum
+        present = [load for load in loads.values() if load.pieces or load.candidate]
+        self._cache.budget.spend(1 + len(present) / 5 + sum(len(x.pieces) for x in present) / 50)
+        return present
+
+    @property
+    def is_scattered(self) -> bool:
+        """Whether so many series start or end in it that a sweep is quicker than splitting."""
+        return len({e for load in self._loads if load.recurs for e in load.edges()}) >= _SCATTERED
 
     @property
     def settled(self) -> bool:
@@ -144,7 +168,8 @@ class View:
         return starts, np.append(starts[1:], end), rows[differs]
 
     def leaves_to_bound(self, row: Ints) -> bool:
-        return self._is_large and self._cache.bounds.is_close(row)
+        close = self._cache.bounds.is_close(row)
+        return close and sum(root.size for root in self._lanes.values()) >= _LARGE
 
     def need(self, instant: int, row: Ints, with_candidate: bool = True) -> int:
         """Return the capacity needed in the stretch that has this instant and row."""
