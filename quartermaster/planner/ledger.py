@@ -31,7 +31,7 @@ from quartermaster.planner.timeline.demands import Demand, Rival, demands_of
 from quartermaster.planner.timeline.forecasts import forecast_demands
 from quartermaster.planner.timeline.lanes import Member, Origin
 from quartermaster.planner.timeline.outlook import Bucket
-from quartermaster.planner.timeline.registers import Register
+from quartermaster.planner.timeline.registers import Register, basis_of
 from quartermaster.planner.timeline.scanning import DemandTotals, Scan
 
 Demands = dict[Register, list[Demand]]
@@ -81,6 +81,21 @@ class Ledger:
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def redefine(self, pool: Pool) -> bool:
+        """Plan by this definition of the pool, unless that takes a new ledger. Return which.
+
+        It does for other units, dimensions, assurance or correlation, or ticks of another size.
+        A trial does not undo this.
+        """
+        if pool != self.pool:
+            if basis_of(pool) != basis_of(self.pool):
+                return False
+            self.pool = pool
+            for register in self._registers.values():
+                register.resize(pool)
+            self._answers.clear()
+        return True
 
     def add(
         self, id: int, part: Part, tenant: str, rival: Rival | None = None, calibrated: bool = False
@@ -163,7 +178,7 @@ class Ledger:
 
     @classmethod
     def restored(cls, pool: Pool, snapshot: bytes) -> "Ledger | None":
-        """Load a snapshot. None if the pool, the planner or a time zone has changed since."""
+        """Load a snapshot. None if the pool's basis, the planner or a time zone has changed."""
         header, arrays = snapshots.read_arrays(snapshot)
         ledger = cls(pool, header["salt"])
         ledger._zones = set(header["zones"])
@@ -180,7 +195,8 @@ class Ledger:
     def _fingerprint(self) -> str:
         zones = (zone_named(name) for name in sorted(self._zones))
         rules = b"".join(zone.changes.tobytes() + zone.offsets.tobytes() for zone in zones)
-        return hashlib.sha256(f"{snapshots.FORMAT} {self.pool}".encode() + rules).hexdigest()
+        basis = f"{snapshots.FORMAT} {basis_of(self.pool)}"
+        return hashlib.sha256(basis.encode() + rules).hexdigest()
 
     def _trim_memory(self) -> None:
         """Drop the demands from memory if they are too many; sums answer most questions."""

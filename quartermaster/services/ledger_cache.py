@@ -36,7 +36,8 @@ class CachedLedger:
     def catch_up_if_near(self, pool: Pool, version: int, records: Repositories) -> bool:
         """Catch up if that is quick, and return whether it was."""
         ledger = self._ledger
-        if ledger is None or ledger.pool != pool or not 0 <= version - self.version <= _FEW_CHANGES:
+        is_near = 0 <= version - self.version <= _FEW_CHANGES
+        if ledger is None or not is_near or not ledger.redefine(pool):
             return False
         changed = list(records.entries.changed(pool.name, self.version, version) or ())
         if len(changed) != version - self.version or any(id == CALIBRATION for id, _ in changed):
@@ -50,7 +51,7 @@ class CachedLedger:
         """Return the ledger at this version, which is the one that `records` sees."""
         # Put back only once it is whole, so that a failure here leaves nothing half done.
         ledger, self._ledger = self._ledger, None
-        if ledger is None or ledger.pool != pool or not self._move(ledger, version, records):
+        if ledger is None or not ledger.redefine(pool) or not self._move(ledger, version, records):
             ledger = self._load(pool, version, records)
 
         def source(ids: list[int]) -> Iterator[tuple[int, Contents]]:

@@ -37,18 +37,35 @@ _QUICK_TO_TOTAL = 300
 _GAPS = 32
 
 
+def _measure(pool: Pool, dimension: str | None) -> tuple[str, Scale]:
+    size = pool.dimensions[dimension] if dimension else Dimension(pool.capacity, pool.units)
+    return size.units, Scale(size.capacity, pool.assurance, pool.declared_correlation)
+
+
+def basis_of(pool: Pool) -> list[tuple[object, ...]]:
+    """Return all that the demands and sums in a pool's registers depend on."""
+    measures = {name: _measure(pool, name) for name in (None, *pool.dimensions)}
+    return [
+        (name, units, scale.ticks_per_unit, scale.risk, float(scale.correlation))
+        for name, (units, scale) in measures.items()
+    ]
+
+
 class Register:
     def __init__(
         self, pool: Pool, dimension: str | None, salt: int, fetch: Callable[[list[Member]], None]
     ) -> None:
         self._pool, self._dimension = pool, dimension
-        size = pool.dimensions[dimension] if dimension else Dimension(pool.capacity, pool.units)
-        self.units = size.units
-        self.scale = Scale(size.capacity, pool.assurance, pool.declared_correlation)
+        self.units, self.scale = _measure(pool, dimension)
         self.cache = SumCache(self.scale, salt, fetch)
         self._lanes: dict[LaneKey, Node] = {}
         self._sweeper = Sweeper()
         self._serials = count()
+
+    def resize(self, pool: Pool) -> None:
+        """Take the capacity of a pool that has the same basis."""
+        self._pool = pool
+        self.scale.capacity = _measure(pool, self._dimension)[1].capacity
 
     def zero_demand(self, start: datetime) -> Demand:
         """Return an endless demand of zero: the candidate that measures the entries alone."""

@@ -17,7 +17,7 @@ from quartermaster.planner.probability.sums import Sum
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Origin
 
 # A snapshot is only a cache. Raise this whenever rows, lanes or the way parts compile change.
-FORMAT = 4
+FORMAT = 5
 _SUM_BYTES = 16 << 20
 # Fewer members than this are quick to read again.
 _WORTH_A_SUM = 128
