@@ -25,7 +25,7 @@ def test_a_resized_ledger_answers_like_a_new_one(correlation):
     parts = [profiles.mixed(random) for _ in range(25)]
     offers = [once(3, each={"memory": Constant(30)}), *(once(n, 0, 96) for n in (1, 10, 20))]
     ledger = filled(replace(POOL, correlation=correlation), parts)
-    for capacity, memory in [(50, 100), (68, 70), (35, 130), (60, 100)]:
+    for capacity, memory in [(50, 100), (66, 70), (35, 130), (60, 100)]:
         dimensions = {"memory": Dimension(memory, "GiB")}
         pool = replace(ledger.pool, capacity=capacity, dimensions=dimensions, description="New")
         assert ledger.redefine(pool)
