@@ -21,3 +21,6 @@ class StepBudget:
                 "This request takes more searching than the limit for one. Use fewer parts, "
                 "ranges, skips or odd periods, or split it."
             )
+
+
+UNLIMITED = StepBudget()

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quartermaster.model.time.instants import Ints
-from quartermaster.planner.probability.scales import Scale
+from quartermaster.planner.probability.distributions import Distribution
+from quartermaster.planner.probability.scales import TYPICAL_TICKS, Scale
 from quartermaster.planner.timeline.demands import Demand, Role
 
 # The columns of a row. FLOOR and PEAK are the least and the most demand.
@@ -79,7 +80,7 @@ class Bounds:
         # Moving together gets all the risk that it can use; moving apart gets what is left.
         self.risk_together = min((scale.risk - _NEGLIGIBLE) / correlation, 1) if correlation else 1
         left = scale.risk - correlation * self.risk_together
-        self._slopes = _SLOPES_PER_CAPACITY[: 10 if correlation < 1 else 0] / max(scale.capacity, 1)
+        self._slopes = _SLOPES_PER_CAPACITY[: 10 if correlation < 1 else 0] / TYPICAL_TICKS
         risk_apart = left / (1 - correlation) if correlation < 1 else 1
         self._margins = np.ceil(-math.log(risk_apart) / self._slopes).astype(np.int64)
         # The share of the bound's excess over the mean that a normal total would not need.
@@ -130,6 +131,25 @@ class Bounds:
     def enough(self, rows: Ints) -> Ints:
         """Return, for each summed row, a capacity that surely keeps the assurance."""
         return self.need(rows, self._enough_declared(rows))
+
+    def at_least(self, rows: Ints) -> Ints:
+        """Return, for each summed row, a capacity below which the assurance is surely broken."""
+        together = rows[..., TOGETHER] * ((rows[..., RIVALS] == 0) & (self.risk_together < 1))
+        return self.need(rows, np.maximum(rows[..., FLOOR], together))
+
+    def ceiling_apart(self, rows: Ints, risk: float) -> Ints:
+        """Return what each row's independent total passes with at most this risk."""
+        margins = np.ceil(-math.log(risk) / self._slopes).astype(np.int64)
+        ceiling: Ints = np.minimum((rows[..., _MOMENTS] + margins).min(axis=-1), rows[..., PEAK])
+        return ceiling
+
+    def row_apart(self, total: Distribution) -> Ints:
+        """Return a row with just what `ceiling_apart` reads, for an independent term."""
+        row = np.full(_MOMENTS.start + len(self._slopes), total.values[-1])
+        tilts = np.exp(self._slopes[:, None] * (total.values - total.values[-1])) * total.probs
+        discounts = np.log(tilts.sum(axis=1)) / self._slopes
+        row[_MOMENTS] += np.minimum(np.ceil(discounts) + 1, 0).astype(np.int64)
+        return row
 
     def need(self, rows: Ints, declared: Ints) -> Ints:
         """Return the whole need of summed rows, given that of their declared demands."""

@@ -1,6 +1,6 @@
 """Caches of the sums and exact totals of a lane's nodes, so that a change redoes little."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 from cachetools import LRUCache
 
@@ -16,8 +16,9 @@ from quartermaster.planner.timeline.demands import Demand
 from quartermaster.planner.timeline.lanes import Member, Node, Piece
 
 _ROW_CACHE_BYTES = 32 << 20
-_TOTAL_CACHE_BYTES = 256 << 20
+_TOTAL_CACHE_BYTES = 64 << 20
 _ENTRY_BYTES = 600
+_CLOSE_BOUNDS = 50_000
 
 
 class SumCache:
@@ -29,6 +30,8 @@ class SumCache:
         self._sums: LRUCache[Member, Sum] = LRUCache(
             _ROW_CACHE_BYTES, lambda entry: 2 * entry.deltas.nbytes + _ENTRY_BYTES
         )
+        # Close bounds (spectra.py) on the need of declared demands, by fingerprint and peak.
+        self.close: LRUCache[tuple[int, int], int] = LRUCache(_CLOSE_BOUNDS)
         self._totals: LRUCache[tuple[int, int], Total] = LRUCache(
             _TOTAL_CACHE_BYTES,
             lambda entry: sum(2 * case.values.nbytes + _ENTRY_BYTES for case in entry),
@@ -80,9 +83,13 @@ class SumCache:
         def compute() -> Total:
             terms = [Total.of(d.level_at(position)) for d in self.demands_of(piece.members)]
             terms += (self.total_of(child, position) for child in piece.children)
-            return totals.add(terms, self.scale)
+            return self.add(terms)
 
         return self.total_with_row(self.sum_of(piece).row_at(position), compute)
+
+    def add(self, terms: Sequence[Total]) -> Total:
+        """Add totals, and charge the budget for it."""
+        return totals.add(terms, self.scale, self.budget)
 
     def total_with_row(self, row: Ints, compute: Callable[[], Total]) -> Total:
         """Return the total of the demands whose bounds add up to `row`, cached by fingerprint."""

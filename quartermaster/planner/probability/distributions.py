@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quartermaster.model.time.instants import Ints
+from quartermaster.planner.step_budget import UNLIMITED, StepBudget
 
 Floats = NDArray[np.float64]
 
@@ -22,6 +23,7 @@ _NEGLIGIBLE = 3e-16
 _SHORT = 256
 # Below this many points, adding shifted copies beats an FFT.
 _FEW = 24
+_POINTS_PER_STEP = 10_000
 UNBOUNDED = 2**63 - 1
 
 
@@ -65,10 +67,11 @@ class Distribution:
 ZERO = Distribution.certain(0)
 
 
-def independent_sum(terms: Sequence[Distribution]) -> Distribution:
+def independent_sum(terms: Sequence[Distribution], budget: StepBudget = UNLIMITED) -> Distribution:
     # In pairs: equal sizes keep both the work and the number of roundings logarithmic.
     while len(terms) > 1:
         paired = [_convolve(a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
+        budget.spend(sum(len(term.values) for term in paired) / _POINTS_PER_STEP)
         terms = [*paired, *terms[2 * len(paired) :]]
     return terms[0] if terms else ZERO
 

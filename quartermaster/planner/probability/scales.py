@@ -12,6 +12,8 @@ from quartermaster.planner.probability.distributions import Floats
 _TOLERANCE = 9e-10
 # A pool has at most this many ticks, so that a million demands add up within 64 bits.
 _MOST_TICKS = 2**40
+# Every capacity is within a factor of 1.42 of this. What is tuned to it survives a resize.
+TYPICAL_TICKS = 2**39.5
 # 0.1 is not quite a tenth; this much below a whole tick is that tick.
 _FLOAT_SLACK = 1 - 1e-15
 

@@ -19,6 +19,7 @@ from quartermaster.planner.probability.distributions import (
     independent_sum,
 )
 from quartermaster.planner.probability.scales import Scale
+from quartermaster.planner.step_budget import UNLIMITED, StepBudget
 from quartermaster.planner.timeline.demands import Demand
 
 DemandLevel = tuple[Demand, Distribution]
@@ -51,9 +52,10 @@ class Total(NamedTuple):
         return max(round(met, 12), 0.0)
 
 
-def add(terms: Sequence[Total], scale: Scale) -> Total:
+def add(terms: Sequence[Total], scale: Scale, budget: StepBudget = UNLIMITED) -> Total:
+    budget.spend(len(terms) / 50)
     return Total(
-        independent_sum([term.apart for term in terms]) if scale.correlation < 1 else ZERO,
+        independent_sum([term.apart for term in terms], budget) if scale.correlation < 1 else ZERO,
         comonotone_sum([term.together for term in terms]) if scale.correlation > 0 else ZERO,
     )
 
