@@ -31,7 +31,8 @@ from quartermaster.planner.probability.points import cap_step, capped_at, points
 
 _CYCLES = {Recurrence.DAILY: timedelta(days=1), Recurrence.WEEKLY: timedelta(days=7)}
 _HALF_A_DAY = timedelta(hours=12)
-_STEPS = 8
+# How many moves are tried after a whole search, and in all, with clashes that are quick to find.
+_STEPS, _QUICK_STEPS = 8, 32
 # The most clashes of a series that are skipped, and how many of them a description names.
 _CLASHES, _CLASHES_NAMED = 16, 3
 
@@ -174,14 +175,24 @@ class _Alternatives:
 
     def _nearest_delta(self, way: int) -> timedelta | None:
         delta, parts = timedelta(0), self._required
-        for _ in range(_STEPS):
-            if (shortfall := self._context.first_shortfall(parts)) is None:
-                return delta
-            culprit = next(part for part in parts if part.name == shortfall.part)
-            opens, closes, _level = stretch_at(culprit, shortfall.start)
-            if closes is None or shortfall.end is None:
+        searches = 0
+        for _ in range(_QUICK_STEPS):
+            quick = ((part, *clash) for part in parts for clash in self._context.clashes(part))
+            if clash := next(quick, None):
+                culprit, start, end = clash
+            elif (searches := searches + 1) > _STEPS:
                 return None
-            delta += shortfall.end - opens if way > 0 else shortfall.start - closes
+            elif (shortfall := self._context.first_shortfall(parts)) is None:
+                return delta
+            elif shortfall.end is None:
+                return None
+            else:
+                culprit = next(part for part in parts if part.name == shortfall.part)
+                start, end = shortfall.start, shortfall.end
+            opens, closes, _level = stretch_at(culprit, start)
+            if closes is None:
+                return None
+            delta += end - opens if way > 0 else start - closes
             if abs(delta) > _HALF_A_DAY:
                 return None
             parts = [self.rotated(part, delta) for part in self._required]

@@ -173,10 +173,11 @@ class Register:
         self, demand: Demand, part: str, since: int, throughout: bool = False
     ) -> Shortfall | None:
         candidate = Candidate(demand, self.cache, throughout)
-        if (bottleneck := self._search(candidate, self.scale.capacity).worst(since)) is None:
+        search = self._search(candidate, self.scale.capacity)
+        if (bottleneck := search.worst(since)) is None:
             return None
-        scale, view = self.scale, bottleneck.view
-        room = scale.capacity - view.need(bottleneck.start, bottleneck.row, with_candidate=False)
+        scale = self.scale
+        room = scale.capacity - search.need_without_candidate(bottleneck)
         short_by = scale.to_units(bottleneck.need - scale.capacity)
         if demand.amounts is not None:
             # The register may have counted less than was asked for.

@@ -8,13 +8,15 @@ would need many splits is read from the register's sweep instead.
 import heapq
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 
 from quartermaster.model.time.instants import NEVER, Ints, Span
-from quartermaster.planner.probability.bounds import CANDIDATE, kinds_of
+from quartermaster.planner.probability.bounds import CANDIDATE, FLOOR, PEAK, kinds_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.lanes import LaneKey, Node
+from quartermaster.planner.timeline.sampling import close_needs
 from quartermaster.planner.timeline.sweeps import Sweep, Sweeper
 from quartermaster.planner.timeline.views import Candidate, Stretches, View
 
@@ -26,6 +28,14 @@ _TOTALS_BUDGET = 30_000
 _HOPELESS = 1.5
 # A candidate with more settings than this in a span is folded instead of swept.
 _SWEPT_SETTINGS = 50_000
+# With more than a few totals to find, close bounds come first, for a batch at a time.
+_FEW, _BATCH = 4, 64
+# Close bounds visit each demand. In a larger pool that is not scattered, cached totals are quicker.
+_QUICK_TO_SAMPLE = 5_000
+# Within this share of the capacity, a close bound and a rounded total may disagree.
+_NARROW = 0.005
+# Among this many demands, a close bound above that share counts as a clash without its total.
+_SMOOTH = 100
 
 
 @dataclass(order=True)
@@ -72,7 +82,7 @@ class BottleneckSearch:
         return None
 
     def clashes(self, since: int, *, latest_first: bool) -> Iterator[Span]:
-        """Yield stretches that are surely short, at most one each time that the level is set.
+        """Yield stretches that are short, at most one each time that the level is set.
 
         The fullest come first, or else the latest. Only a sweep is read, so there may be more.
         """
@@ -85,13 +95,32 @@ class BottleneckSearch:
         enough = bounds.enough(stretches.rows)
         turns = self._candidate.steps(start, end)[0].searchsorted(stretches.starts, "right")
         order = np.lexsort((-enough, -turns * latest_first))
-        clashing = set()
-        for index in order[enough[order] > self._capacity].tolist():
-            if turns[index] not in clashing:
-                opens, row = int(stretches.starts[index]), stretches.rows[index]
-                if self._need(self._view_at(opens), opens, row, enough[index])[0] > self._capacity:
-                    clashing.add(turns[index])
-                    yield opens, int(stretches.ends[index])
+        order = order[enough[order] > self._capacity]
+        is_short = bounds.at_least(stretches.rows) > self._capacity
+        is_close, clashing = bounds.is_tight(stretches.rows), set()
+        for nth, index in enumerate(order.tolist()):
+            if turns[index] in clashing:
+                continue
+            if not (is_short[index] or is_close[index]):
+                some = order[nth : nth + 4 * _BATCH]
+                enough[some] = self._close_needs(stretches.starts[some], stretches.rows[some])
+                is_close[some] = True
+                if self._size >= _SMOOTH:
+                    is_short[some] |= enough[some] > (1 + _NARROW) * self._capacity
+            opens, row = int(stretches.starts[index]), stretches.rows[index]
+            if is_short[index] or (
+                enough[index] > self._capacity
+                and self._need(self._view_at(opens), opens, row, enough[index])[0] > self._capacity
+            ):
+                clashing.add(turns[index])
+                yield opens, int(stretches.ends[index])
+
+    def need_without_candidate(self, bottleneck: Bottleneck) -> int:
+        own = self._candidate.rows[bottleneck.row[CANDIDATE] - 1]
+        # A constant adds just its amount, whichever way the need was found.
+        if bottleneck.exact and own[FLOOR] == own[PEAK] > 0:
+            return bottleneck.need - int(own[PEAK])
+        return bottleneck.view.need(bottleneck.start, bottleneck.row, with_candidate=False)
 
     def _first_look(self, start: int, end: int) -> list[Bottleneck]:
         if start >= end:
@@ -139,21 +168,47 @@ class BottleneckSearch:
 
     def _fullest(self, stretches: Stretches, whole: View | None = None) -> Bottleneck | None:
         """Return the worst of a view's stretches, or of a sweep's."""
-        rows, starts = stretches.rows, stretches.starts
-        enough = self._cache.bounds.enough(rows)
+        rows, starts, bounds = stretches.rows, stretches.starts, self._cache.bounds
+        enough = bounds.enough(rows)
         doubtful = np.flatnonzero((enough > self._capacity) & (rows[:, CANDIDATE] > 0))
+        if not len(doubtful):
+            return None
+        if is_real := whole is None or whole.settled:
+            doubtful = doubtful[enough[doubtful] >= bounds.at_least(rows[doubtful]).max()]
         doubtful = doubtful[np.unique(kinds_of(rows[doubtful]), return_index=True)[1]]
-        found, worst, most = None, -1, self._capacity
-        for index in doubtful[np.lexsort((doubtful, -enough[doubtful]))].tolist():
-            if (enough[index], -index) < (most, -worst):
-                break
-            start, row = int(starts[index]), rows[index]
-            view = whole or self._view_at(start)
-            need, exact = self._need(view, start, row, enough[index])
-            if (need, -index) > (most, -worst):
-                worst, most, end = index, need, int(stretches.ends[index])
-                found = Bottleneck((-need, start), need, start, end, row, view, exact)
+        is_close = bounds.is_tight(rows[doubtful]) | (not is_real)
+        may_batch = whole is None or self._size <= _QUICK_TO_SAMPLE
+        # Each is refined from the bound of its row to a close bound, and then to its exact need.
+        found, worst, most, batch = None, -1, self._capacity, _BATCH
+        while len(doubtful):
+            order = np.lexsort((doubtful, -enough[doubtful]))
+            doubtful, is_close = doubtful[order], is_close[order]
+            index, loose = int(doubtful[0]), np.flatnonzero(~is_close)
+            if not is_close[0] and may_batch and len(loose) > _FEW:
+                some = doubtful[loose[:batch]]
+                enough[some] = self._close_needs(starts[some], rows[some])
+                is_close[loose[:batch]], batch = True, batch * 4
+            else:
+                start, row = int(starts[index]), rows[index]
+                view = whole or self._view_at(start)
+                need, exact = self._need(view, start, row, enough[index])
+                if not is_close[0] and 0 < need - self._capacity < _NARROW * self._capacity:
+                    # A total may be rounded up, and what is shown as free must be admitted.
+                    need = min(need, int(self._close_needs(starts[[index]], row[None])[0]))
+                if (need, -index) > (most, -worst):
+                    worst, most, end = index, need, int(stretches.ends[index])
+                    found = Bottleneck((-need, start), need, start, end, row, view, exact)
+                doubtful, is_close = doubtful[1:], is_close[1:]
+            left = enough[doubtful] + (doubtful < worst) > most
+            doubtful, is_close = doubtful[left], is_close[left]
         return found
+
+    @cached_property
+    def _size(self) -> int:
+        return sum(root.size for root in self._lanes.values())
+
+    def _close_needs(self, instants: Ints, rows: Ints) -> Ints:
+        return close_needs(self._lanes, self._candidate.demand, self._cache, instants, rows)
 
     def _need(self, view: View, instant: int, row: Ints, enough: int) -> tuple[int, bool]:
         """Return the capacity needed in a stretch, and whether that is exact or a bound."""
@@ -163,4 +218,4 @@ class BottleneckSearch:
         if hopeless or not view.has_totals or not self._totals_left or view.leaves_to_bound(row):
             return int(enough), False
         self._totals_left -= 1
-        return view.need(instant, row), True
+        return min(view.need(instant, row), int(enough)), True

@@ -193,10 +193,12 @@ class View:
         def compute() -> Total:
             demand = self._candidate.demand
             # Rounding one demand after another would add up; the tree rounds only a few times.
-            if demand.group or (booked := self._booked_total(instant, row)).apart.rounded:
-                return self._total_at(instant, with_candidate=True)
-            level = Total.of(demand.level(row[CANDIDATE] - 1))
-            return totals.add([booked, level], self._cache.scale)
+            level = demand.level(row[CANDIDATE] - 1)
+            if not demand.group:
+                booked = self._booked_total(instant, row)
+                if not (booked.apart.rounded and level.span):
+                    return self._cache.add([booked, Total.of(level)])
+            return self._total_at(instant, with_candidate=True)
 
         # Remembered under its row, this is the next candidate's booked total.
         return self._cache.total_with_row(row, compute)
@@ -220,4 +222,4 @@ class View:
         free = (load for load in self._loads if not load.is_tied)
         terms = [term for load in free for term in load.totals_at(instant, with_candidate)]
         terms += totals.untie(self._levels_at(instant, with_candidate), scale)
-        return totals.add(terms, scale)
+        return self._cache.add(terms)
