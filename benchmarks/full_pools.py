@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
+from datetime import datetime
 from functools import partial
 from math import inf
 from multiprocessing import get_context
@@ -17,7 +18,14 @@ from typing import NamedTuple
 
 from benchmarks import mix
 from benchmarks.mix import NOW, POOL
-from benchmarks.mixed_sites import DEFAULT_POOL, OTHER_POOL, fill, full_pool, quota_over_all
+from benchmarks.mixed_sites import (
+    DEFAULT_POOL,
+    OTHER_POOL,
+    fill,
+    full_pool,
+    fullest_time,
+    quota_over_all,
+)
 from benchmarks.reporting import is_quick_run, report
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.negotiations import Stance
@@ -31,12 +39,10 @@ from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
 from tests.support import Clock
 from tests.support.bargaining import Talks
-from tests.support.parts import ALICE, DAY, HOUR, MONDAY
+from tests.support.parts import ALICE, DAY, HOUR
 
 CAP_SECONDS = 20
 _BOOKINGS = 20
-# By then nearly all series have begun, and few have ended.
-_FULLEST_WEEK = MONDAY + 56 * DAY
 
 
 class Cost(NamedTuple):
@@ -55,6 +61,7 @@ class FullSite(NamedTuple):
     site: Site
     pool: Pool
     url: str
+    fullest: datetime
 
 
 class _OverCap(BaseException):
@@ -131,12 +138,12 @@ def counter_offers(full: FullSite) -> Cost:
 
 
 def week_of_availability(full: FullSite) -> Cost:
-    week = _FULLEST_WEEK, _FULLEST_WEEK + 7 * DAY
+    week = full.fullest - 3 * DAY, full.fullest + 4 * DAY
     return _timed(lambda: f"{len(availability(full.site, POOL, *week, NOW))} stretches")
 
 
 def dry_run(full: FullSite) -> Cost:
-    start = _FULLEST_WEEK + 2 * DAY + 14 * HOUR
+    start = full.fullest
     plan = partial(maintenance.plan, amount=full.pool.capacity // 5, dry_run=True)
     return _timed(lambda: f"{len(plan(full.site, POOL, start, start + 4 * HOUR, NOW)[1])} effects")
 
@@ -159,7 +166,7 @@ CASES: dict[str, Case] = {
 }
 
 
-def measure(case: Case, filled: Path, pool: Pool) -> Cost:
+def measure(case: Case, filled: Path, pool: Pool, fullest: datetime) -> Cost:
     """Run a case on a copy of a filled site, after a booking and a quote have loaded it."""
     signal.signal(signal.SIGPROF, _give_up)
     with TemporaryDirectory() as folder:
@@ -170,7 +177,7 @@ def measure(case: Case, filled: Path, pool: Pool) -> Cost:
             _quote(site, mix.daily_series(1))
             signal.setitimer(signal.ITIMER_PROF, CAP_SECONDS)
             try:
-                return case(FullSite(site, pool, url))
+                return case(FullSite(site, pool, url, fullest))
             except _OverCap:
                 return Cost(inf)
             finally:
@@ -181,7 +188,8 @@ def _costs(cases: dict[str, Case], pool: Pool, parts: list[Part]) -> dict[str, C
     with TemporaryDirectory() as folder:
         with Site.open(sqlite_url(Path(folder))) as site:
             fill(site, pool, parts)
-        return {name: measure(case, Path(folder), pool) for name, case in cases.items()}
+        fullest = fullest_time(pool, parts)
+        return {name: measure(case, Path(folder), pool, fullest) for name, case in cases.items()}
 
 
 def _ratio(cost: Cost, base: Cost) -> str:

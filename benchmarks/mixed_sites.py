@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
 from itertools import cycle
 
 from benchmarks.mix import NOW, POOL
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Offer, State
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, constant_part
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Quota, Sharing
@@ -38,6 +39,13 @@ def full_pool(parts: Sequence[Part], correlation: float) -> Pool:
     # The capacity sets the planner's scale, so the need is found in a pool of about its size.
     pool = Pool(POOL, 4000 + (250 if correlation else 100) * len(parts), "cores", 0.99, correlation)
     return replace(pool, capacity=round(_HEADROOM * filled_ledger(pool, parts).most_needed(NOW)))
+
+
+def fullest_time(pool: Pool, parts: Sequence[Part]) -> datetime:
+    """Return when the pool has least room."""
+    everything = constant_part(pool.name, pool.capacity, NOW, None)
+    shortfall = filled_ledger(pool, parts).shortfall(everything, ALICE.name)
+    return shortfall.start if shortfall else NOW
 
 
 def fill(site: Site, pool: Pool, parts: Sequence[Part]) -> None:
