@@ -72,7 +72,7 @@ class Load:
             return self._totals(*self._locate(instant), own)
         if bool(own) not in self._worst_totals:
             each = (self._totals(self.pieces, at, own) for at in self.sum.offsets.tolist())
-            worst = totals.worst_of([totals.add(terms, self._cache.scale) for terms in each])
+            worst = totals.worst_of([self._cache.add(terms) for terms in each])
             self._worst_totals[bool(own)] = worst
         return [self._worst_totals[bool(own)]]
 

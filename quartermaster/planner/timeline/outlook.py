@@ -17,9 +17,10 @@ from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.timeline.folding import SETTINGS_BUDGET
 from quartermaster.planner.timeline.lanes import LaneKey, Member, Node, Piece
 from quartermaster.planner.timeline.loads import Load
+from quartermaster.planner.timeline.refining import Refiner
 from quartermaster.planner.timeline.views import Candidate, Stretches, View
 
-# The pool is locked meanwhile. Past this many demands to convolve, the bounds stand in.
+# Past this many demands to convolve, the rows' bounds stand in.
 _CONVOLUTIONS = 4_000
 # After this many splits, a series that starts or ends within a bucket counts for all of it.
 _SPLITS = 50
@@ -51,6 +52,7 @@ class Outlook:
     def __init__(self, lanes: Mapping[LaneKey, Node], nothing: Candidate, cache: SumCache) -> None:
         self._lanes, self._nothing, self._cache = lanes, nothing, cache
         self._convolutions_left = _CONVOLUTIONS
+        self._refiner = Refiner(lanes, nothing, cache)
 
     def buckets(self, times: Sequence[datetime], windows: Sequence[Maintenance]) -> list[Bucket]:
         """Return a bucket from each time to the next. `windows` must be those in the ledger."""
@@ -132,13 +134,11 @@ class Outlook:
         rows, bounds = stretches.rows, self._cache.bounds
         needs, loose = bounds.enough(rows), ~bounds.is_tight(rows)
         places = np.flatnonzero(loose)
-        _, firsts, kinds = np.unique(kinds_of(rows[places]), True, True)
-        distinct = places[firsts]
+        distinct = places[np.unique(kinds_of(rows[places]), return_index=True)[1]]
         if not (is_exact and self._affords(stretches.starts[distinct])):
             return needs, (loose | (not is_exact)).astype(np.int64)
-        found = [view.need(int(stretches.starts[i]), rows[i]) for i in distinct]
-        needs[places] = np.array(found, np.int64)[kinds]
-        return needs, np.zeros_like(needs)
+        needs[loose], is_exact = self._refiner.needs(stretches.starts[loose], rows[loose], view)
+        return needs, (loose & (not is_exact)).astype(np.int64)
 
     def _affords(self, instants: Ints) -> bool:
         """Charge the budget for convolving all that is alive at these instants, if it lasts."""

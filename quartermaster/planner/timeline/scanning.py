@@ -6,18 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from quartermaster.model.time.instants import DAY, NEVER, Ints
-from quartermaster.planner.probability.bounds import floors_of, kinds_of, peaks_of
+from quartermaster.planner.probability.bounds import floors_of, peaks_of
 from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.lanes import LaneKey, Node
+from quartermaster.planner.timeline.refining import Refiner
 from quartermaster.planner.timeline.sweeps import Sweeper
 from quartermaster.planner.timeline.views import Candidate, Stretches, View
 
 # How far the search for an opening goes: each view counts as this many stretches besides its own.
 _STRETCHES_BUDGET = 400_000
 _COST_OF_A_VIEW = 500
-# Totals convolve at most this many distinct stretches. For the rest, safe bounds stand in.
-_CONVOLVED = 24
 # How many stretches of a sweep are read at a time.
 _BATCH = 2_000
 
@@ -44,6 +43,7 @@ class Scan:
         self, lanes: Mapping[LaneKey, Node], sweeper: Sweeper, candidate: Candidate, cache: SumCache
     ) -> None:
         self._lanes, self._sweeper, self._candidate, self._cache = lanes, sweeper, candidate, cache
+        self._refiner = Refiner(lanes, candidate, cache)
 
     def batches(
         self, start: int, end: int, *, in_full: bool = True
@@ -73,11 +73,6 @@ class Scan:
             else:
                 yield view.unrolled(), view
 
-    def need(self, view: View | None, instant: int, row: Ints) -> int:
-        """Return the capacity needed in a stretch of a batch."""
-        view = view or View(self._lanes, self._candidate, self._cache, (instant, instant + 1))
-        return view.need(instant, row)
-
     def needs(self, start: int, end: int, *, exact: bool) -> Iterator[tuple[Ints, Ints, Ints]]:
         """Yield the starts, ends and needed capacities of stretches, in batches.
 
@@ -89,11 +84,8 @@ class Scan:
             needs = bounds.enough(rows)
             loose = ~bounds.is_tight(rows)
             if not exact:
-                loose &= (needs > scale.capacity) & (floors_of(rows) <= scale.capacity)
-            places = np.flatnonzero(loose)
-            _, firsts, kinds = np.unique(kinds_of(rows[places]), True, True)
-            found = [self.need(view, int(stretches.starts[i]), rows[i]) for i in places[firsts]]
-            needs[places] = np.array(found, np.int64)[kinds]
+                loose &= (needs > scale.capacity) & (bounds.at_least(rows) <= scale.capacity)
+            needs[loose] = self._refiner.needs(stretches.starts[loose], rows[loose], view)[0]
             yield stretches.starts, stretches.ends, needs
 
     def highest_floor(self, start: int, end: int) -> float:
@@ -104,14 +96,10 @@ class Scan:
     def totals(self, start: int, end: int, *, exact: bool) -> DemandTotals:
         """Return the totals of a span. Unless `exact`, needs are only safe bounds."""
         bounds, batches = self._cache.bounds, []
-        known: dict[int, int] = {}
         for stretches, view in self.batches(start, end):
             rows, needs = stretches.rows, bounds.enough(stretches.rows)
-            kinds = kinds_of(rows)
-            for nth in np.flatnonzero(~bounds.is_tight(rows)) if exact else ():
-                if (kind := kinds[nth]) not in known and len(known) < _CONVOLVED:
-                    known[kind] = self.need(view, int(stretches.starts[nth]), rows[nth])
-                needs[nth] = known.get(kind, needs[nth])
+            loose = ~bounds.is_tight(rows) & exact
+            needs[loose] = self._refiner.needs(stretches.starts[loose], rows[loose], view)[0]
             batches.append((stretches.starts, floors_of(rows), needs, peaks_of(rows)))
         starts, *ticks = map(np.concatenate, zip(*batches, strict=True))
         per_unit = float(self._cache.scale.ticks_per_unit)
