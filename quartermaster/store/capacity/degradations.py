@@ -1,7 +1,11 @@
-"""Stored degradations. Past ones stay, as the record of what was not delivered."""
+"""Stored degradations, and overloads that are still to become some.
 
+Past degradations stay, as the record of what was not delivered.
+"""
+
+import secrets
 from collections.abc import Collection, Iterator
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 import sqlalchemy as sa
@@ -33,6 +37,17 @@ degradations = sa.Table(
     sa.Index("degradations_by_pool", "replaced_at", "pool"),
 )
 
+overloads = sa.Table(
+    "overloads",
+    metadata,
+    sa.Column("id", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), nullable=False),
+    sa.Column("cause", sa.Text, nullable=False),
+    sa.Column("start", UtcTime, nullable=False),
+    sa.Column("end", UtcTime),
+    sa.Column("share", sa.Double, nullable=False),
+)
+
 _DEGRADATION = JsonFormat(TypeAdapter(Degradation))
 # The low bits of a stamp, enough for the minutes from 1970 to the year 9999.
 _MINUTES = 2**32
@@ -43,8 +58,35 @@ IS_DEGRADED = (
 )
 
 
+@dataclass(frozen=True)
+class Overload:
+    """A change that took room from a pool in a span, for which agreements may have to give way."""
+
+    pool: str
+    # One sentence for the tenants.
+    cause: str
+    start: datetime
+    end: datetime | None
+    # How much of a calibrated pool's need above the floors had room before the change.
+    share: float = 1
+    id: int = field(default_factory=lambda: secrets.randbits(63))
+
+
 class DegradationRepository(Repository):
     """Writers hold the lock of the degradation's pool."""
+
+    def add_overload(self, overload: Overload) -> None:
+        self._connection.execute(overloads.insert(), vars(overload))
+
+    def unresolved(self, pool: str | None = None) -> list[Overload]:
+        """Return the stored overloads of one pool, or of all."""
+        query = select(overloads).order_by(overloads.c.start, overloads.c.id)
+        rows = self._connection.execute(query.where(overloads.c.pool == pool) if pool else query)
+        return [Overload(**row._asdict()) for row in rows]
+
+    def mark_resolved(self, resolved: Collection[Overload]) -> None:
+        if ids := [each.id for each in resolved]:
+            self._connection.execute(overloads.delete().where(overloads.c.id.in_(ids)))
 
     def of(self, key: str, now: datetime) -> tuple[Degradation, ...]:
         query = select(degradations.c.document).where(_CURRENT, degradations.c.agreement == key)
