@@ -87,7 +87,7 @@ class BrokeredRound:
             raise InvalidOffer("Give each offer of a round its own OfferId.")
         # The peers' templates may not be known yet.
         pools, tenant = directory.pools(), self._caller.name
-        with suppress(OfferUnknown), context.site.transaction(context.now, tenant) as work:
+        with suppress(OfferUnknown), context.site.question(context.now) as work:
             if (before := self._opened(work, pools)[1]) is not None:
                 return Reply(before)
         plans = [self._plans(asked) for asked in self._asked]

@@ -32,6 +32,7 @@ from quartermaster.services.accounts.rate_limits import RateLimiter
 from quartermaster.services.accounts.signing_keys import site_certificates
 from quartermaster.services.admin.clock import system_clock
 from quartermaster.services.capacity.pools import read_settings
+from quartermaster.services.pacing import serving_request
 from quartermaster.services.site import Site
 from quartermaster.wire.documents import SCHEMAS
 
@@ -107,7 +108,7 @@ def create_application(
             return Response(f"{error}\n", 503)
         return response
 
-    return Request.application(partial(observe, metrics, answer))
+    return Request.application(serving_request()(partial(observe, metrics, answer)))
 
 
 def _xsd(_: Request, name: str) -> Response:

@@ -13,6 +13,10 @@ _SHORT_SECONDS = 0.05
 # Long work runs at least this long between pauses of at most that long, so it cannot starve.
 _RUN_SECONDS, _PAUSE_SECONDS = 0.004, 0.012
 
+# A request gives up the interpreter at each call to the database or a socket, and then waits this
+# long for a busy thread to give it back. Python's own interval is 5 ms.
+SWITCH_SECONDS = 0.0005
+
 _request_ended = threading.Condition()
 # When each thread's present request began.
 _began: dict[int, float] = {}

@@ -117,7 +117,8 @@ class Site:
             versions = {pool.name: records.pools.version(pool.name) for pool in records.pools.all()}
         for name, version in versions.items():
             ledgers = self._ledgers.setdefault(name, PoolLedgers())
-            if is_snapshot_due(version - ledgers.saved):
+            # A restore may have set the version back.
+            if is_snapshot_due(abs(version - ledgers.saved)):
                 with self.reading() as records:
                     ledgers.saved, _ = records.entries.snapshot(name) or (0, b"")
             if is_snapshot_due(version - ledgers.saved):

@@ -104,6 +104,7 @@ class UnitOfWork:
         ledger.limit(self.budget)
         expired = self._expire(pool.name)
         trial = self._stack.enter_context(ledger.trial())
+        self._stack.callback(ledger.limit, StepBudget())
         self._open[pool.name] = _OpenLedger(cached, trial, expired)
         for id in expired:
             ledger.remove(id)
@@ -130,11 +131,15 @@ class UnitOfWork:
     def redefine(self, pool: Pool) -> None:
         """Store a locked pool's new definition, and plan by it from here on."""
         self.records.pools.put(pool)
+        before = self.ledgers[pool.name]
         self.plan_by(pool)
-        self._open[pool.name].cached.saved = 0
+        if self.ledgers[pool.name] is not before:
+            self._open[pool.name].cached.saved = 0
 
     def plan_by(self, pool: Pool) -> None:
-        """Plan an open pool by another definition, in a ledger that is kept only by a commit."""
+        """Plan an open pool by another definition, which lasts only if this commits."""
+        if self.ledgers[pool.name].redefine(pool):
+            return
         old = self._open[pool.name]
         ledger = CachedLedger().catch_up(pool, old.cached.version, self.records)
         for id in old.changed:

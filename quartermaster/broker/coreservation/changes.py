@@ -95,8 +95,8 @@ def plans_for_change(
 
 
 def _local_price(context: BrokerContext, agreement: Agreement, terms: Offer) -> Price | None:
-    with context.site.transaction(context.now) as work:
-        work.lock({part.placed_in for part in terms.parts})
+    with context.site.question(context.now) as work:
+        work.read({part.placed_in for part in terms.parts})
         return Admission(work, agreement.tenant).price(terms)
 
 

@@ -89,7 +89,7 @@ class PeerNegotiations:
         if not asked:
             return []
         self.context.site.check_identities(self.tenant)
-        with self.context.site.transaction(self.context.now, self.tenant) as work:
+        with self.context.site.question(self.context.now) as work:
             offers = (each.offer for each in asked)
             local_site = LocalSite(work, self.tenant, offers, self.slot, changing)
             return list(map(local_site.answer, asked))

@@ -113,6 +113,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
     yield PeriodicTask("follow", follow_usage, rest_seconds=60)
     yield PeriodicTask("calibrate", calibrate_due, rest_seconds=15)
+    yield PeriodicTask("snapshot", _save_snapshots, rest_seconds=30)
     yield PeriodicTask("purge", purge, rest_seconds=600)
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):
@@ -121,6 +122,10 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
         yield PeriodicTask("meter", Metering(pool).run, rest_seconds=1, pool=pool)
     for pool in pools_with_bursts(site):
         yield PeriodicTask("bursts", partial(_update_bursts, pool), rest_seconds=1, pool=pool)
+
+
+def _save_snapshots(site: Site, _now: datetime) -> None:
+    site.save_snapshots()
 
 
 def _reconcile(pool: str, site: Site, now: datetime) -> None:

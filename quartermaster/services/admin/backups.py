@@ -1,11 +1,20 @@
 """Backing up and restoring a whole site."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from quartermaster.services.site import Site
-from quartermaster.store.admin.backups import fill, reading_backup, with_key_encrypted, write_backup
+from quartermaster.store.admin.backups import (
+    batches,
+    fill,
+    reading_backup,
+    with_key_encrypted,
+    write_backup,
+)
+from quartermaster.store.database import sqlite_url
 from quartermaster.store.engines.fence import fence_off
 from quartermaster.store.key_file import KEY_FILE_NAME, KeyFile
 
@@ -14,6 +23,20 @@ def back_up(site: Site, path: Path, *, replace: bool = False) -> dict[str, int]:
     """Write a snapshot of the site without blocking writers. Return each table's row count."""
     with site.snapshot() as records:
         return write_backup(records.connection, path, records.keys.file, replace=replace)
+
+
+@contextmanager
+def scratch_copy(site: Site) -> Iterator[Site]:
+    """Yield a private copy of the site as it is now, for trying a change. It is deleted after."""
+    with (
+        TemporaryDirectory(prefix="quartermaster-") as folder,
+        Site.open(sqlite_url(Path(folder))) as copy,
+    ):
+        with site.snapshot() as source, copy.writing() as target:
+            fill(target.connection, batches(source.connection))
+            target.commit()
+        copy.operator, copy.identities = site.operator, site.identities
+        yield copy
 
 
 def restore(open_site: Callable[[], Site], path: Path, now: datetime) -> dict[str, int]:

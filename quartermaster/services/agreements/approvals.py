@@ -9,6 +9,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.agreements.lifetime import end, locked, observe
 from quartermaster.services.agreements.queries import no_such_agreement, read_any_agreement
+from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 
 
@@ -20,6 +21,7 @@ def reject(site: Site, key: str, reason: str | None, now: datetime) -> Agreement
     return _decide(site, key, State.REJECTED, reason, now)
 
 
+@loading_outside_locks
 def _decide(site: Site, key: str, state: State, reason: str | None, now: datetime) -> Agreement:
     seen = read_any_agreement(site, key, now)
     _check_pending(seen)

@@ -35,12 +35,14 @@ from quartermaster.services.agreements.booking import book_terms
 from quartermaster.services.agreements.negotiations import own_negotiation
 from quartermaster.services.billing import payments
 from quartermaster.services.repeats import record_reply
+from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.agreements.tickets import StoredTicket
 from quartermaster.store.capacity.entries import hold_name
 
 
+@loading_outside_locks
 def issue_ticket(
     site: Site,
     caller: Account,
@@ -108,6 +110,7 @@ def _set_aside(
     return stored
 
 
+@loading_outside_locks
 def redeem_ticket(
     site: Site, caller: Account, ticket: Ticket, agreement_id: str | None, now: datetime
 ) -> Agreement:

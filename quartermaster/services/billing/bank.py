@@ -13,6 +13,7 @@ from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.model.limits import check_label
 from quartermaster.services.agreements.holds import entries_in_slot
 from quartermaster.services.agreements.lifetime import end
+from quartermaster.services.short_transactions import in_turns, loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
@@ -27,20 +28,28 @@ def settle_due(site: Site, now: datetime, tenant: str | None = None) -> None:
     """Refund what has lapsed, and bill the next period of what goes on."""
     with site.reading() as records:
         due = records.bank.due(now, tenant)
-    for owner, subject in due:
-        with site.transaction(now, owner) as work:
-            if work.records.clock.jump:
-                return
-            # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
-            work.lock({place.pool for place in entries_in_slot(work, subject)})
-            agreement = work.records.agreements.get(subject, now)
-            with account_transaction(work.records, owner, now) as txn:
-                is_paid = agreement is None or charges.update_charge(txn, agreement)
-            if agreement and not is_paid:
-                reason = "Its next period could not be paid for."
-                end(work, agreement, State.TERMINATED, reason)
-                work.audit("bank", "agreement.terminate", subject, reason)
-            work.commit()
+    for owner, subject in in_turns(due):
+        if not _settle(site, owner, subject, now):
+            return
+
+
+@loading_outside_locks
+def _settle(site: Site, owner: str, subject: str, now: datetime) -> bool:
+    """Return False if the clock has jumped, so that nothing may be settled."""
+    with site.transaction(now, owner) as work:
+        if work.records.clock.jump:
+            return False
+        # This frees what has lapsed, so that no renewal with an earlier clock can revive it.
+        work.lock({place.pool for place in entries_in_slot(work, subject)})
+        agreement = work.records.agreements.get(subject, now)
+        with account_transaction(work.records, owner, now) as txn:
+            is_paid = agreement is None or charges.update_charge(txn, agreement)
+        if agreement and not is_paid:
+            reason = "Its next period could not be paid for."
+            end(work, agreement, State.TERMINATED, reason)
+            work.audit("bank", "agreement.terminate", subject, reason)
+        work.commit()
+        return True
 
 
 def balance(site: Site, tenant: str, now: datetime) -> Balance | None:

@@ -16,6 +16,7 @@ from quartermaster.planner.probability.distributions import Floats
 from quartermaster.services.capacity.overload import assured_in
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.entries import CALIBRATION
 from quartermaster.store.database import Repositories
 
 
@@ -42,6 +43,21 @@ def install(
         return False
     work.calibrate(pool, calibration, entries)
     return True
+
+
+def store_calibration(
+    records: Repositories,
+    pool: Pool,
+    version: int,
+    calibration: Calibration | None,
+    entries: Collection[int],
+) -> None:
+    """Store a calibration in a pool that is locked at this version, with no ledger open."""
+    before, after = records.entries.calibrated(pool.name), set(entries if calibration else ())
+    records.entries.set_calibrated(after - before, True)
+    records.entries.set_calibrated(before - after, False)
+    records.calibrations.put(pool.name, calibration)
+    records.entries.log(pool.name, version, [CALIBRATION])
 
 
 def lapsed(

@@ -22,6 +22,7 @@ from quartermaster.services.capacity.calibrated_admission import (
     install,
     lapsed,
     shortage,
+    store_calibration,
 )
 from quartermaster.services.capacity.calibration_status import basis_text
 from quartermaster.services.site import Site
@@ -83,8 +84,8 @@ def calibrate_pool(site: Site, pool_name: str, now: datetime) -> Calibration | N
 def recalibrate(work: UnitOfWork, pool_name: str, actor: str) -> Calibration | None:
     """Calibrate a locked pool from what this transaction sees, without committing."""
     outcome = _learn(work.records, work.pools[pool_name], work.now)
-    if outcome.is_change:
-        _store(work, pool_name, outcome, actor)
+    if outcome.is_change and install(work, pool_name, outcome.after, outcome.entries):
+        _audit(work.records, work.pools[pool_name], outcome, actor, work.now)
     return outcome.after
 
 
@@ -97,15 +98,15 @@ def _calibrate(site: Site, name: str, now: datetime) -> _Outcome | None:
         outcome = _learn(records, pools[name], now)
     if not outcome.is_change:
         return outcome
-    with site.transaction(now) as work:
-        work.lock([name])
-        if (work.pools.get(name), work.records.calibrations.get(name)) != (
-            pools[name],
-            outcome.before,
-        ):
+    # No ledger is touched: each process installs it outside the locks, before its next change.
+    with site.writing() as records:
+        locked = records.pools.lock([name])
+        current = [pool for pool, _ in locked], records.calibrations.get(name)
+        if current != ([pools[name]], outcome.before):
             return None
-        _store(work, name, outcome, _SITE)
-        work.commit()
+        store_calibration(records, *locked[0], outcome.after, outcome.entries)
+        _audit(records, pools[name], outcome, _SITE, now)
+        records.commit()
     if _has_lapsed(outcome.after) and not _has_lapsed(outcome.before):
         log.warning(LogEvent("calibration_lapsed", pool=name))
     return outcome
@@ -162,14 +163,13 @@ def _forecast(
     return replace(forecast, steps=steps)
 
 
-def _store(work: UnitOfWork, name: str, outcome: _Outcome, actor: str) -> None:
-    before, after, pool = outcome.before, outcome.after, work.pools[name]
-    if install(work, name, after, outcome.entries) and _is_notable(before, after):
+def _audit(records: Repositories, pool: Pool, outcome: _Outcome, actor: str, now: datetime) -> None:
+    if _is_notable(outcome.before, after := outcome.after):
         detail = basis_text(after, pool)
         if after:
-            need = f"{format_amount(round(_highest(after, work.now), 2))} {pool.units}"
+            need = f"{format_amount(round(_highest(after, now), 2))} {pool.units}"
             detail += f" The forecast for the next week is up to {need}."
-        work.audit(actor, "pool.calibrate", name, detail)
+        records.audit.add(actor, "pool.calibrate", pool.name, detail, now)
 
 
 def _is_notable(before: Calibration | None, after: Calibration | None) -> bool:

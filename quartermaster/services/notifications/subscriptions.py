@@ -22,14 +22,17 @@ from quartermaster.model.notifications import (
 from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.queries import is_key, own_agreement
 from quartermaster.services.repeats import record_reply
+from quartermaster.services.short_transactions import in_turns
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 from quartermaster.store.notifications.subscriptions import Termination
+from quartermaster.store.usage.series import chunks
 
 # The most that one tenant may have at once.
 SUBSCRIPTIONS = 100
 LONGEST_LIFE = timedelta(days=366)
 # How long before a termination time its warning comes.
+_STALE_AT_ONCE = 50
 WARNING = timedelta(hours=1)
 # The limit on an address with its reference parameters, which every notice repeats.
 _ENDPOINT_LENGTH = 8192
@@ -194,9 +197,9 @@ def warn_of_expiry(site: Site, now: datetime) -> None:
     for tenant in tenants:
         while _notify_terminations(site, tenant, now):
             pass
-    if stale:
+    for keys in in_turns(chunks(list(stale), _STALE_AT_ONCE)):
         with site.writing() as records:
-            for key in stale:
+            for key in keys:
                 records.subscriptions.forget_notified(key, now)
                 if not records.outbox.owes(key):
                     records.subscriptions.remove_if_long_over(key, now)

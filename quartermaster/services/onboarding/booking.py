@@ -6,6 +6,7 @@ would count as declared, and batch users declare several times the machine on wh
 
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 
@@ -35,6 +36,7 @@ from quartermaster.planner.probability.points import points_of
 from quartermaster.planner.step_budget import StepBudget
 from quartermaster.policy.rules import Rules
 from quartermaster.services.accounts.management import hash_password
+from quartermaster.services.admin.backups import scratch_copy
 from quartermaster.services.agreements.admission import Admission, new_agreement
 from quartermaster.services.agreements.conclusion import conclude_agreement
 from quartermaster.services.agreements.running_bursts import RunningBursts
@@ -144,7 +146,12 @@ def book_history(
         left_out=roster.left_out,
         without_credentials=roster.without_credentials,
     )
-    with site.transaction(now) as work:
+    with ExitStack() as stack:
+        if dry_run:
+            # It books and calibrates to find out, so it does that in a copy that nobody waits for.
+            site = stack.enter_context(scratch_copy(site))
+        site.load_ledgers([pool.name])
+        work = stack.enter_context(site.transaction(now))
         _lock(work, pool, history, roster)
         if offers:
             outcome = _book_together(work, site.operator, outcome, offers, history, usage)

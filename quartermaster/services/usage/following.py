@@ -24,6 +24,7 @@ from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.changes import amend
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.services.usage.review import review_samples, review_start
@@ -98,6 +99,7 @@ def _refit(
     return followed_part(part, pool, ceiling, usage, agreement.agreed_at, now), obstacle
 
 
+@loading_outside_locks
 def _change(
     site: Site, agreement: Agreement, parts: tuple[Part, ...], obstacle: str | None, now: datetime
 ) -> None:

@@ -19,6 +19,7 @@ from quartermaster.services.delivery.lapses import tell_of_shortfall
 from quartermaster.services.site import Site
 from quartermaster.services.usage.past_parts import PastPart
 from quartermaster.services.usage.replay import Replay
+from quartermaster.services.usage.roll_up import pool_turn
 from quartermaster.services.usage.stored_usage import live_spans
 from quartermaster.store.database import Repositories
 from quartermaster.store.delivery.bursts import STATE
@@ -35,7 +36,7 @@ class ReplayTotals:
 
 
 def replay_days(site: Site, pool: Pool, start: int, end: int, now: datetime) -> ReplayTotals:
-    """Replay the UTC days that a span touches. The pool is locked only to store the results."""
+    """Replay the UTC days that a span touches. The pool is locked only to store, part by part."""
     start, end = start // DAY * DAY, -(-end // DAY) * DAY
     days = to_time(start), to_time(end)
     with site.snapshot() as records:
@@ -45,16 +46,16 @@ def replay_days(site: Site, pool: Pool, start: int, end: int, now: datetime) -> 
         replay = Replay(records, pool, spans, with_tenants=False)
         shortfalls, prices = list(replay.shortfalls()), Prices(records, {pool.name: pool}, now)
         uses = {part: list(_priced(prices, part, steps)) for part, steps in replay.best_effort()}
-    with site.writing() as records:
-        records.pools.lock([pool.name])
+        charged = records.usage.replays.in_pool(pool.name, *days)
+    with pool_turn(site, pool.name) as records:
         _store_shortfalls(records, pool, days, shortfalls, now)
-        before = records.usage.replays.in_pool(pool.name, *days)
-        # The parts are in order of tenant, in which bank accounts must be locked.
-        for part, own in uses.items():
-            more = _store_uses(records, part.key, before.get(part.key, []), own)
-            if more and has_bank(records):
-                _settle(records, part, more, now)
-        records.commit()
+    for part, own in uses.items():
+        if own or part.key in charged:
+            with pool_turn(site, pool.name) as records:
+                before = records.usage.replays.in_pool(pool.name, *days, only=part.key)
+                more = _store_uses(records, part.key, before.get(part.key, []), own)
+                if more and has_bank(records):
+                    _settle(records, part, more, now)
     hours = math.fsum(use.unit_hours for own in uses.values() for use in own)
     return ReplayTotals(len(shortfalls), hours)
 

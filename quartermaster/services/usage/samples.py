@@ -3,6 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cache
 
@@ -11,11 +12,12 @@ import numpy as np
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Version
 from quartermaster.model.delivery.usage import REVIEW_DAYS, Sample, check_batch, check_samples
+from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import to_instant
 from quartermaster.model.units import conversion
-from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
+from quartermaster.services.agreements.queries import own_agreement
 from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.services.usage.review import excess_of_part, review_samples, review_start
@@ -35,20 +37,37 @@ def report_usage(
 ) -> None:
     """Store all the samples or none. `units` of None means those of each part's pool."""
     check_batch(len(samples))
-    tenant = tenant_to_lock(site, caller, key, now)
-    with site.writing() as records:
-        records.accounts.lock(tenant)
+    with site.snapshot() as records:
         agreement = own_agreement(records, caller, key, now)
-        check_samples(samples, agreement, now)
         pools = {pool.name: pool for pool in records.pools.all()}
         versions = records.agreements.versions_of(agreement)
-        newly_over = [
+        check_samples(samples, agreement, now)
+        found = by_series(key, versions, samples, units, pools)
+        may_go_over = [
             series
-            for series, amounts in by_series(key, versions, samples, units, pools).items()
-            if _store(records, series, amounts, versions, pools[series.pool], now)
+            for series, amounts in found.items()
+            if _exceeds(series, amounts, versions, pools[series.pool])
+            and not _is_over(records, series, versions, pools[series.pool], now)
         ]
+    with site.writing() as records:
+        records.accounts.lock(agreement.tenant)
+        if (current := own_agreement(records, caller, key, now)) != agreement:
+            check_samples(samples, current, now)
+            pools = {pool.name: pool for pool in records.pools.all()}
+            found = by_series(key, records.agreements.versions_of(current), samples, units, pools)
+        for series, amounts in found.items():
+            records.usage.put(series, amounts)
         record_reply(records)
         records.commit()
+    newly_over = []
+    if may_go_over:
+        # The report is stored, so it must not fail for the sake of a warning.
+        with suppress(Unavailable), site.reading() as records:
+            newly_over = [
+                series
+                for series in may_go_over
+                if _is_over(records, series, versions, pools[series.pool], now)
+            ]
     for series in newly_over:
         log.warning(
             LogEvent(
@@ -84,24 +103,17 @@ def by_series(
     return found
 
 
-def _store(
-    records: Repositories,
-    series: SeriesKey,
-    amounts: Mapping[int, float],
-    versions: Sequence[Version],
-    pool: Pool,
-    now: datetime,
+def _exceeds(
+    series: SeriesKey, amounts: Mapping[int, float], versions: Sequence[Version], pool: Pool
 ) -> bool:
-    """Store the samples, and return whether they put the part over its declaration."""
-
-    def is_over() -> bool:
-        stored = review_samples(records, series, review_start(now, REVIEW_DAYS))
-        return excess_of_part(versions, series.part, pool, *stored)[1].over
-
-    # Most reports are within the declaration, and need no look at what is stored.
+    """Return whether any sample is above the declaration, which in most reports none is."""
     instants = np.array(sorted(amounts))
     batch = np.array([amounts[instant] for instant in instants.tolist()])
-    _, found = excess_of_part(versions, series.part, pool, instants, batch)
-    may_go_over = found.above_quantile > 0 and not is_over()
-    records.usage.put(series, amounts)
-    return may_go_over and is_over()
+    return excess_of_part(versions, series.part, pool, instants, batch)[1].above_quantile > 0
+
+
+def _is_over(
+    records: Repositories, series: SeriesKey, versions: Sequence[Version], pool: Pool, now: datetime
+) -> bool:
+    stored = review_samples(records, series, review_start(now, REVIEW_DAYS))
+    return excess_of_part(versions, series.part, pool, *stored)[1].over

@@ -36,10 +36,12 @@ class ReplayRepository(Repository):
     """Writers hold the pool's lock."""
 
     def in_pool(
-        self, pool: str, start: datetime, end: datetime
+        self, pool: str, start: datetime, end: datetime, only: PartKey | None = None
     ) -> dict[PartKey, list[ReplayedUse]]:
         row, found = replayed.c, defaultdict(list)
         query = select(replayed).where(row.pool == pool, row.start >= start, row.start < end)
+        if only:
+            query = query.where(row.agreement == only.agreement, row.part == only.part)
         for each in self._connection.execute(query.order_by(row.start)):
             use = ReplayedUse(each.start, each.unit_hours, Decimal(each.price or 0))
             found[PartKey(each.agreement, each.part)].append(use)

@@ -1,6 +1,7 @@
 """Recent samples, one to a row: tenants' reports, and the readings of back ends and meters."""
 
 from collections.abc import Collection, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from quartermaster.model.delivery.usage_steps import UsageSource
 from quartermaster.store.tables import Repository, metadata
 from quartermaster.store.usage.days import UsageDayRepository, days
 from quartermaster.store.usage.replays import ReplayRepository
-from quartermaster.store.usage.series import SeriesKey, ids_of, ids_where, series
+from quartermaster.store.usage.series import SeriesKey, chunks, ids_of, ids_where, series
 
 # What tenants report. Writers hold the tenant's lock. Instants are microseconds since 1970.
 samples = sa.Table(
@@ -36,7 +37,11 @@ readings = sa.Table(
 
 _TABLES = {UsageSource.TENANT: samples, UsageSource.LIVE: readings}
 _IN_SERIES = samples.c.series == bindparam("in_series")
-_FORGET = samples.delete().where(_IN_SERIES, samples.c.instant == bindparam("at"))
+_SAMPLES_AT_ONCE = 1000
+_PUT_SAMPLES = (
+    "INSERT INTO usage_samples (series, instant, amount) VALUES {rows} "
+    "ON CONFLICT (series, instant) DO UPDATE SET amount = excluded.amount"
+)
 _FIRST_TOO_OLD = (
     select(samples.c.instant).where(_IN_SERIES).order_by(samples.c.instant.desc()).limit(1)
 )
@@ -65,11 +70,12 @@ class SampleRepository(Repository):
         run, newest = self._connection.execute, max(amounts)
         id = ids_of(self._connection, [of], create=True)[of]
         run(series.update().where(series.c.id == id, series.c.latest < newest), {"latest": newest})
-        run(_FORGET, [{"in_series": id, "at": instant} for instant in amounts])
-        run(
-            samples.insert(),
-            [{"series": id, "instant": at, "amount": amount} for at, amount in amounts.items()],
-        )
+        # Many rows to a statement: the write lock is held, and each statement waits for the GIL.
+        mark = "?" if self._connection.dialect.paramstyle == "qmark" else "%s"
+        for some in chunks(list(amounts.items()), _SAMPLES_AT_ONCE):
+            rows = ", ".join([f"({id:d}, {mark}, {mark})"] * len(some))
+            values = tuple(chain.from_iterable(some))
+            self._connection.exec_driver_sql(_PUT_SAMPLES.format(rows=rows), values)
         too_old = _FIRST_TOO_OLD.offset(limits.SAMPLES_KEPT).scalar_subquery()
         run(samples.delete().where(_IN_SERIES, samples.c.instant <= too_old), {"in_series": id})
 
