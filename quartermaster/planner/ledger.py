@@ -76,11 +76,44 @@ class Ledger:
         self._tentative_ids = count(-(1 << 32), -1)
         self._tentative: dict[int, Part] = {}
         self._trials: list[LedgerTrial] = []
+        self._watchers: list[Callable[[Members, Members], None]] = []
         self._compiled: LRUCache[tuple[int, str], tuple[Part, Demands]] = LRUCache(_CACHE_SIZE)
         self._answers: LRUCache[Hashable, tuple[Part, _Shortfalls]] = LRUCache(_CACHE_SIZE)
 
     def __len__(self) -> int:
         return len(self._entries)
+
+    def __contains__(self, id: int) -> bool:
+        return id in self._entries
+
+    def members_of(self, id: int) -> Members:
+        return self._entries.get(id, ())
+
+    def demands_during(self, start: int, end: int) -> Demands:
+        """Return the demands that are live at some time in a span, for each dimension."""
+        found: dict[Register, list[Member]] = {each: [] for each in self._registers.values()}
+        for members in self._entries.values():
+            for register, member in members:
+                if member.start < end and start < member.end:
+                    found[register].append(member)
+        return {register: register.cache.demands_of(live) for register, live in found.items()}
+
+    def demands_to_test(self, part: Part, tenant: str) -> Demands:
+        """Compile a part as `shortfall` counts it."""
+        main, calibrated = self._registers[None], self._stands_in(part, tenant)
+        return {
+            register: [demand.counted(calibrated and register is main) for demand in demands]
+            for register, demands in self._demands(part, tenant).items()
+        }
+
+    @contextmanager
+    def watched_by(self, watcher: Callable[[Members, Members], None]) -> Iterator[None]:
+        """Tell the watcher of each change in the block: what is about to go, and what comes."""
+        self._watchers.append(watcher)
+        try:
+            yield
+        finally:
+            self._watchers.pop()
 
     def redefine(self, pool: Pool) -> bool:
         """Plan by this definition of the pool, unless that takes a new ledger. Return which.
@@ -386,6 +419,8 @@ class Ledger:
             yield register, share.value * conversion(share.units, register.units)
 
     def _put(self, id: int, members: Members) -> None:
+        for watcher in self._watchers:
+            watcher(self.members_of(id), members)
         self._answers.clear()
         self._tentative.pop(id, None)
         old = self._entries.pop(id, ())

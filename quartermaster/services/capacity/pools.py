@@ -26,7 +26,7 @@ from quartermaster.services.capacity.maintenance import (
 )
 from quartermaster.services.capacity.overload import resolve_overload
 from quartermaster.services.site import Site
-from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.services.unit_of_work import Question, UnitOfWork
 
 
 @dataclass(frozen=True)
@@ -205,7 +205,7 @@ def availability(
     """Return what is free in the pool, with holds counted. A start in the past means now."""
     if end <= max(start, now):
         raise InvalidRequest("The end must come after the start, and after now.")
-    with site.transaction(now) as work:
+    with site.question(now) as work:
         return _ledger(work, pool).vacancies(max(start, now), end)
 
 
@@ -214,14 +214,14 @@ def outlook(site: Site, pool: str, times: Sequence[datetime], now: datetime) -> 
     if times[-1] <= now:
         return []
     start = max(times[0], now)
-    with site.transaction(now) as work:
+    with site.question(now) as work:
         ledger = _ledger(work, pool)
         windows = [each for each in work.records.maintenance.current(now) if each.pool == pool]
         return ledger.outlook([start, *(t for t in times if t > start)], windows)
 
 
-def _ledger(work: UnitOfWork, pool: str) -> Ledger:
-    work.lock([pool])
+def _ledger(work: Question, pool: str) -> Ledger:
+    work.read([pool])
     if pool not in work.ledgers:
         raise unknown_pool(pool, [each.name for each in work.records.pools.all()])
     return work.ledgers[pool]
