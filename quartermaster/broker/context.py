@@ -38,6 +38,7 @@ _DEADLINES = 5
 _SHARE = 0.6
 # Of a peer's latest time in its mean.
 _WEIGHT = 0.2
+_CROWDED = "Too many requests are waiting for other sites. Try again later."
 
 
 class BrokerContext(RequestContext):
@@ -98,6 +99,9 @@ class BrokerContext(RequestContext):
         The peer's record keeps the cause. A task runs in a thread that may outlive the request,
         so it must not use the database.
         """
+        if tasks and not yield_worker_slot():
+            log.warning(LogEvent("peer_slots_full", peers=",".join(sorted(tasks))))
+            return dict.fromkeys(tasks, Unavailable(_CROWDED))
         timeout, updates = self.remaining_timeout(), dict[str, RecordUpdate]()
         found = self._run(tasks, timeout, timeout)
         # A caller that leaves too little time must not spoil a peer's record.
@@ -120,7 +124,8 @@ class BrokerContext(RequestContext):
 
     def send(self, tasks: Mapping[str, Callable[[PeerClient], object]], wait: bool = True) -> None:
         """Like `ask`, but the request waits only briefly, or not at all. The tasks carry on."""
-        brief = min(self.remaining_timeout() / 4, 1) if wait else 0
+        waits = wait and tasks and yield_worker_slot()
+        brief = min(self.remaining_timeout() / 4, 1) if waits else 0
         self._run(tasks, self.deadline.total_seconds(), brief)
 
     def update_records(self, updates: Mapping[str, RecordUpdate]) -> None:
@@ -149,8 +154,6 @@ class BrokerContext(RequestContext):
             outcome = exchange(peers[name], route, tasks[name]) if name in peers else gone
             found[name] = outcome, monotonic() - began
 
-        if wait:
-            yield_worker_slot()
         threads = [Thread(target=run, args=(n,), name=f"peer/{n}", daemon=True) for n in tasks]
         for thread in threads:
             thread.start()

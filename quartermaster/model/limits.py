@@ -6,6 +6,13 @@ from quartermaster.model.errors import InvalidOffer, InvalidSite
 
 BODY_BYTES = 4 * 1024 * 1024
 XML_DEPTH = 48
+# A body full of the shortest PMF points has 155,000 elements.
+XML_ELEMENTS = 200_000
+# Of one element, and in scope at one element.
+XML_ATTRIBUTES = XML_NAMESPACES = 256
+# What comes before the content of a SOAP Body, and so is read before the caller is known: its
+# size, and its elements, attributes and namespace declarations.
+HEADER_BYTES, HEADER_NODES = 128 * 1024, 2_048
 NAME_LENGTH = 200
 # Counting those in every option of a choice.
 PARTS = 256

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-_YIELD_SLOT: ContextVar[Callable[[], None]] = ContextVar("yield_slot", default=lambda: None)
+_YIELD_SLOT: ContextVar[Callable[[], bool]] = ContextVar("yield_slot", default=lambda: True)
 
 
 @contextmanager
-def on_yield(callback: Callable[[], None]) -> Iterator[None]:
+def on_yield(callback: Callable[[], bool]) -> Iterator[None]:
     """Within the block, have `yield_worker_slot` call this callback in this thread."""
     token = _YIELD_SLOT.set(callback)
     try:
@@ -17,5 +17,6 @@ def on_yield(callback: Callable[[], None]) -> Iterator[None]:
         _YIELD_SLOT.reset(token)
 
 
-def yield_worker_slot() -> None:
-    _YIELD_SLOT.get()()
+def yield_worker_slot() -> bool:
+    """Give up the slot. False means that too many requests wait already, and this one may not."""
+    return _YIELD_SLOT.get()()

@@ -1,6 +1,8 @@
 """The paths of the shipped WSDL and schemas, and a safe parser for XML that others send."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from lxml import etree
 
@@ -15,14 +17,19 @@ WSDL = DIRECTORY / "wsdl" / "agreement.wsdl"
 SCHEMAS = {path.name: path for path in sorted((DIRECTORY / "xsd").glob("*.xsd"))}
 
 _TOO_DEEP = f"boolean({'/*' * (limits.XML_DEPTH + 1)})"
+_SAFE: dict[str, Any] = {
+    "resolve_entities": False,
+    "no_network": True,
+    "remove_comments": True,
+    "remove_pis": True,
+}
+_PIECE_BYTES = 2048
 
 
 def parse(document: bytes) -> Element:
     """Parse XML without expanding entities or fetching anything. Comments are dropped."""
     # A parser is cheap, and sharing one would make threads wait for each other.
-    parser = etree.XMLParser(
-        resolve_entities=False, no_network=True, remove_comments=True, remove_pis=True
-    )
+    parser = etree.XMLParser(**_SAFE)
     try:
         root = etree.fromstring(document, parser)
     except etree.XMLSyntaxError as error:
@@ -32,6 +39,45 @@ def parse(document: bytes) -> Element:
     if root.xpath(_TOO_DEEP):
         raise _too_deep()
     return root
+
+
+def parse_head(document: bytes) -> Element:
+    """Parse a SOAP envelope only until its Body begins, within the limits on a header."""
+    parser = etree.XMLPullParser(("start", "start-ns"), **_SAFE)
+    root, nodes = None, 0
+    try:
+        for offset in range(0, limits.HEADER_BYTES, _PIECE_BYTES):
+            if offset >= len(document):
+                return parse(document)
+            parser.feed(document[offset : offset + _PIECE_BYTES])
+            for _, node in parser.read_events():
+                nodes += 1 + len(node.attrib) if etree.iselement(node) else 1
+                if nodes > limits.HEADER_NODES:
+                    raise _header_too_large(f"{limits.HEADER_NODES} elements and attributes")
+                if not etree.iselement(node):
+                    continue
+                if root is None:
+                    root = node
+                    if root.getroottree().docinfo.doctype:
+                        raise _has_dtd()
+                elif node.getparent() is root and str(node.tag).rpartition("}")[2] != "Header":
+                    # An undeclared prefix is an error that the parser reports only at the end.
+                    if errors := parser.feed_error_log.filter_from_errors():
+                        raise _malformed(errors[0].message)
+                    return root
+    except etree.XMLSyntaxError as error:
+        raise _malformed(error.msg) from None
+    finally:
+        with suppress(etree.XMLSyntaxError):
+            parser.close()
+    raise _header_too_large(f"{limits.HEADER_BYTES} bytes")
+
+
+def _header_too_large(limit: str) -> InvalidRequest:
+    return InvalidRequest(
+        f"What comes before the message's Body is past the limit of {limit}. "
+        "Send fewer or smaller headers."
+    )
 
 
 def _malformed(reason: str) -> InvalidRequest:

@@ -127,9 +127,8 @@ class BookingRequest:
             if all(sub.due_at <= context.present for sub in subs):
                 finish_pending_steps(context, subs)
                 return
-            if monotonic() > give_up_at:
+            if monotonic() > give_up_at or not yield_worker_slot():
                 raise steps.under_way(id)
-            yield_worker_slot()
             sleep(_POLL_SECONDS)
 
     def _holding(self, failed: set[str], plan: Plan | None = None) -> Holding:

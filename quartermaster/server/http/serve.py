@@ -198,7 +198,6 @@ class _Logger(glogging.Logger):  # type: ignore[misc]
     def setup(self, cfg: object) -> None:
         """Set no handler or level, so that gunicorn logs through ours."""
         self.cfg = cfg
-        self._access_log_enabled = False
         self.error_log.propagate = True
 
     def warning(self, message: str, *arguments: object, **options: object) -> None:

@@ -10,9 +10,9 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable
+from concurrent.futures import Future
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 from tempfile import SpooledTemporaryFile
@@ -26,9 +26,8 @@ from werkzeug.wsgi import get_content_length
 
 from quartermaster.model import limits
 from quartermaster.model.log_events import LogEvent
-from quartermaster.server.monitoring.probes import PROBE_PATHS
+from quartermaster.server.http.slots import LARGE_BYTES, Slots
 from quartermaster.server.monitoring.requests import ARRIVED
-from quartermaster.services.worker_slots import on_yield
 
 log = logging.getLogger(__name__)
 
@@ -38,14 +37,8 @@ HEAD_SECONDS, BODY_SECONDS, REPLY_SECONDS = 10, 30, 30
 THREADS, CONNECTIONS = 256, 384
 # Past this many clients that keep us waiting, the longest waits end early.
 _MAX_WAITING, _GRACE_SECONDS = 192, 1
-# Requests that run at once: enough to keep a worker busy while some wait for the disk.
-_SLOTS = 8
-# A request that waits on peers moves to one of these slots. It holds memory and sockets.
-PEER_WAIT_SLOTS = 32
-# A large body waits on disk, and in a queue of its own: parsed, it takes up to 50 times its size.
-_LARGE_BYTES, _LARGE_SLOTS = 128 * 1024, 2
-# Each probe has a queue of its own too, so that it answers while requests wait for the database.
-_PROBE_SLOTS = 2
+# Processor time to take in one body. Only chunks of a few bytes each need so much.
+_RECEIVE_CPU_SECONDS, _CHUNKED_READ_BYTES = 0.5, 8192
 
 
 @dataclass(frozen=True)
@@ -62,10 +55,6 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self._waits: dict[int, _Wait] = {}
         self._lock = threading.Lock()
         self._current = threading.local()
-        self._slots = threading.Semaphore(_SLOTS)
-        self._peer_slots = threading.Semaphore(PEER_WAIT_SLOTS)
-        self._large_slots = threading.Semaphore(_LARGE_SLOTS)
-        self._probe_slots = {path: threading.Semaphore(_PROBE_SLOTS) for path in PROBE_PATHS}
         self._stopping = threading.Event()
         self._lifespan = ExitStack()
 
@@ -75,7 +64,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def load_wsgi(self) -> None:
         application = self._lifespan.enter_context(self.app.lifespan(self._stopping))
-        self.wsgi: WSGIApplication = partial(self._answer, application)
+        self.wsgi: WSGIApplication = partial(self._answer, Slots(application))
 
     def run(self) -> None:
         """Serve, then wait for the background tasks. SIGINT raises, and so skips that wait."""
@@ -137,7 +126,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
 
     def handle_request(self, request: Any, connection: Any) -> object:
         if int(dict(request.headers).get("CONTENT-LENGTH", 0)) > limits.BODY_BYTES:
-            # Do not invite a body that will be refused.
+            # Do not invite a body that will be refused. gunicorn has no public way to say so.
             request._expected_100_continue = False
             request.force_close()
         self._current.request = request
@@ -147,7 +136,7 @@ class Worker(ThreadWorker):  # type: ignore[misc]
         self, application: WSGIApplication, environ: WSGIEnvironment, start: StartResponse
     ) -> Iterable[bytes]:
         self._set_deadline(BODY_SECONDS)
-        with SpooledTemporaryFile(_LARGE_BYTES) as body:
+        with SpooledTemporaryFile(LARGE_BYTES) as body:
             size = _receive(environ, body)
             self._clear_deadline()
             environ[ARRIVED] = time.monotonic()
@@ -155,37 +144,12 @@ class Worker(ThreadWorker):  # type: ignore[misc]
                 self._current.request.force_close()
             if size is None:
                 log.info(LogEvent("request_incomplete", client=environ.get("REMOTE_ADDR")))
-                refusal = "The request's body ended early, or its chunks are malformed.\n"
+                refusal = "The request's body ended early, or its chunks are malformed or tiny.\n"
                 reply = Response(refusal, 400)(environ, start)
-            elif _LARGE_BYTES < size <= limits.BODY_BYTES:
-                # In a new thread, because lxml and malloc keep memory for each thread.
-                with self._large_slots, ThreadPoolExecutor(1) as thread:
-                    reply = thread.submit(application, environ, start).result()
             else:
-                with self._slot(self._probe_slots.get(environ["PATH_INFO"], self._slots)):
-                    reply = application(environ, start)
+                reply = application(environ, start)
         self._set_deadline(REPLY_SECONDS)
         return reply
-
-    @contextmanager
-    def _slot(self, slots: threading.Semaphore) -> Iterator[None]:
-        """Hold one of `slots`. A request that moves to a peer slot keeps that one to its end.
-
-        Back in the queue, it would miss its deadlines.
-        """
-
-        def yield_slot() -> None:
-            nonlocal slots
-            if slots is not self._peer_slots and self._peer_slots.acquire(blocking=False):
-                slots.release()
-                slots = self._peer_slots
-
-        slots.acquire()
-        try:
-            with on_yield(yield_slot):
-                yield
-        finally:
-            slots.release()
 
     def _set_deadline(self, seconds: float) -> None:
         """Give the client of this thread's connection that long, from now."""
@@ -204,13 +168,16 @@ def _receive(environ: WSGIEnvironment, body: IO[bytes]) -> int | None:
     stated = get_content_length(environ) or 0
     if stated > limits.BODY_BYTES:
         return stated
+    give_up_at = time.thread_time() + _RECEIVE_CPU_SECONDS
     while body.tell() <= limits.BODY_BYTES:
         try:
-            piece = environ["wsgi.input"].read(_LARGE_BYTES)
+            piece = environ["wsgi.input"].read(LARGE_BYTES if stated else _CHUNKED_READ_BYTES)
         except (OSError, ParseException):
             return None
         if not piece:
             break
+        if not stated and time.thread_time() > give_up_at:
+            return None
         body.write(piece)
     size = body.tell()
     body.seek(0)

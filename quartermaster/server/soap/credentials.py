@@ -11,6 +11,7 @@ from werkzeug import Request
 from quartermaster.model.accounts import Account
 from quartermaster.model.certificates import Certificate
 from quartermaster.model.errors import BadSignature, NotAuthenticated
+from quartermaster.server.soap.message import Message
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.wire.elements import Element
 from quartermaster.wire.namespaces import WSA, WSSE
@@ -34,13 +35,13 @@ class Caller:
 def sign_in(
     authenticator: Authenticator,
     request: Request,
-    envelope: Element,
+    message: Message,
     headers: Sequence[Element],
     now: datetime,
 ) -> Caller:
     """Authenticate the caller by signature, or else password, or else TLS client certificate."""
-    if is_signed(envelope):
-        return _by_signature(authenticator, request, SignedEnvelope(envelope), now)
+    if is_signed(message.head):
+        return _by_signature(authenticator, request, message, now)
     credentials: set[tuple[str, str]] = set()
     for security in (header for header in headers if header.tag == WSSE("Security")):
         check_times(security, now)
@@ -58,11 +59,17 @@ def sign_in(
 
 
 def _by_signature(
-    authenticator: Authenticator, request: Request, envelope: SignedEnvelope, now: datetime
+    authenticator: Authenticator, request: Request, message: Message, now: datetime
 ) -> Caller:
     covered: list[Element] = []
+    head = SignedEnvelope(message.head)
 
     def verify(certificate: Certificate) -> tuple[str, datetime]:
+        envelope = head
+        if not message.is_parsed:
+            # A certificate is no secret, so naming one does not get a large Body parsed.
+            head.check_key(certificate, now)
+            envelope = SignedEnvelope(message.envelope())
         verified = envelope.verify(certificate, now)
         covered.extend(verified.headers)
         for to in (header.text or "" for header in covered if header.tag == WSA("To")):
@@ -70,7 +77,7 @@ def _by_signature(
                 raise BadSignature("The request was signed for another address (wsa:To).")
         return verified.digest, verified.fresh_until
 
-    account = authenticator.by_signature(envelope.serial, envelope.names, verify, now)
+    account = authenticator.by_signature(head.serial, head.names, verify, now)
     return Caller(account, covered, signed=True)
 
 

@@ -33,12 +33,12 @@ from quartermaster.server.soap.headers import (
     read_addressing,
     relation_to,
 )
+from quartermaster.server.soap.message import Message
 from quartermaster.server.soap.wsdl import reply_action
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.accounts.signing_keys import site_signer
 from quartermaster.services.site import Site
-from quartermaster.wire.documents import parse
-from quartermaster.wire.elements import Element, local_name, tag_of
+from quartermaster.wire.elements import local_name, tag_of
 from quartermaster.wire.faults import describe, write_fault
 from quartermaster.wire.namespaces import SOAP11, SOAP12, WSA, Namespace
 from quartermaster.wire.security.envelopes import is_signed, sign_envelope
@@ -131,18 +131,18 @@ class Exchange:
             ctx.out_document = ctx.out_body_doc = ctx.out_object = ctx.out_string = None
 
     def _run(self, base_url: str, key: str) -> None:
-        envelope = self._read_envelope()
-        self._use_version(_VERSIONS[tag_of(envelope)])
+        message = self._read_message()
+        self._use_version(_VERSIONS[tag_of(message.head)])
         ctx, backend = self._ctx, self._backend
-        ctx.in_document = envelope
-        ctx.in_header_doc = self._protocol.headers_for_us(envelope)
+        ctx.in_header_doc = self._protocol.headers_for_us(message.head)
         self._addressing = relation_to(ctx.in_header_doc)
-        if not is_signed(envelope):
+        if not is_signed(message.head):
             self._addressing = read_addressing(ctx.in_header_doc)
-        self._protocol.decompose_incoming_envelope(ctx)
+        if is_small := message.is_parsed:
+            self._find_request(message)
         check_understood(ctx.in_header_doc, self._protocol.namespace)
         now = backend.clock()
-        caller = sign_in(backend.authenticator, self._request, envelope, ctx.in_header_doc, now)
+        caller = sign_in(backend.authenticator, self._request, message, ctx.in_header_doc, now)
         self._request.environ[ACCOUNT] = caller.account.name
         if caller.signed:
             # Load the key first, so that no operation runs whose reply cannot be signed.
@@ -150,6 +150,8 @@ class Exchange:
             # A signed fault, too, repeats only what the caller signed.
             self._addressing = relation_to(caller.headers)
             self._addressing = read_addressing(caller.headers)
+        if not is_small:
+            self._find_request(message)
         self._dispatcher.choose_operation(ctx)
         self._request.environ[OPERATION] = local_name(ctx.in_body_doc).removesuffix("Input")
         check_message(ctx.in_body_doc)
@@ -167,7 +169,11 @@ class Exchange:
         )
         self._dispatcher.run_operation(ctx)
 
-    def _read_envelope(self) -> Element:
+    def _find_request(self, message: Message) -> None:
+        self._ctx.in_document = message.envelope()
+        self._protocol.decompose_incoming_envelope(self._ctx)
+
+    def _read_message(self) -> Message:
         if (self._request.content_length or 0) > limits.BODY_BYTES:
             raise _TooLarge
         # werkzeug cuts a chunked body off at the cap without a word, so allow one byte more.
@@ -183,14 +189,15 @@ class Exchange:
             raise NotAuthenticated(HOW_TO_SIGN_IN)
         if self._request.mimetype not in _MEDIA_TYPES:
             raise _NotXml(self._request.mimetype)
-        envelope = parse(body)
+        message = Message(body)
+        envelope = message.head
         if envelope.tag not in _VERSIONS:
             kind = _VersionMismatch if local_name(envelope) == "Envelope" else InvalidRequest
             raise kind(
                 f"The message's root is {tag_of(envelope)}. Send a SOAP Envelope in the "
                 f"namespace {SOAP11.uri} or {SOAP12.uri}."
             )
-        return envelope
+        return message
 
     def _refuse(self, error: QuartermasterError) -> Response:
         self._request.environ[OUTCOME] = error.code

@@ -93,6 +93,7 @@ class SignedEnvelope:
             raise BadSignature("A signed envelope needs exactly one wsse:Security header.")
         self._security = blocks[0]
         self._signature = signatures.only_signature(self._security)
+        self._path = f"./{tag_of(self._header)}/{WSSE('Security')}/"
         self._by_id = _elements_by_id(envelope)
         self._sent = self._certificate_sent()
 
@@ -112,6 +113,10 @@ class SignedEnvelope:
     def names(self, certificate: Certificate) -> bool:
         return certificate == self._sent if self._sent else certificate.serial_number == self.serial
 
+    def check_key(self, certificate: Certificate, now: datetime) -> None:
+        """Check only that the certificate's key made the signature, which needs no Body."""
+        signatures.check_key(self._envelope, self._path, certificate, now)
+
     def verify(self, certificate: Certificate, now: datetime) -> Verified:
         covered = self._covered()
         timestamps = self._security.findall(WSU("Timestamp"))
@@ -119,8 +124,7 @@ class SignedEnvelope:
             raise BadSignature("The signature does not cover this envelope's Body. Sign the Body.")
         if len(timestamps) != 1 or timestamps[0] not in covered:
             raise BadSignature("The signature must cover one wsu:Timestamp in wsse:Security.")
-        path = f"./{tag_of(self._header)}/{WSSE('Security')}/"
-        contents = signatures.verify(self._envelope, path, certificate, now)
+        contents = signatures.verify(self._envelope, self._path, certificate, now)
         digest = hashlib.sha256(b"".join(sorted(set(contents)))).hexdigest()
         headers = [block for block in self._header if block in covered]
         return Verified(headers, digest, _fresh_until(timestamps[0], now))

@@ -93,6 +93,16 @@ def verify(root: Element, parent: str, certificate: Certificate, at: datetime) -
     return [result.signed_data for result in results]
 
 
+def check_key(root: Element, parent: str, certificate: Certificate, at: datetime) -> None:
+    """Check that the certificate's key made the signature, whatever became of what it covers."""
+    try:
+        verify(root, parent, certificate, at)
+    except BadSignature as error:
+        # signxml turns to the references only once the signature's value has verified.
+        if not str(error.__context__).startswith(("Digest mismatch", "Unable to resolve ref")):
+            raise
+
+
 def only_signature(parent: Element) -> Element:
     found = parent.findall(DS("Signature"))
     if len(found) != 1:

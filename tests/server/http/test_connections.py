@@ -111,16 +111,25 @@ def test_a_body_past_the_limit_or_broken_is_refused_at_once(gunicorn):
         assert Tenant(server.url).post(iter([fitting])).address
 
 
+def test_a_body_in_tiny_chunks_is_cut_short(gunicorn):
+    tiny = HEAD + b"Transfer-Encoding: chunked\r\n\r\n" + b"1\r\n \r\n" * 9000
+    with gunicorn(_RECEIVE_CPU_SECONDS=0.001) as server, connected(server, tiny) as (client,):
+        assert read_all(client).split()[1] == b"400"
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="Reads the peak of memory from /proc.")
 def test_many_large_bodies_at_once_take_bounded_memory(gunicorn):
-    """Each takes 30 MB once parsed."""
-    crowded = envelope(f"<other:Note>{'<a/>' * 250_000}</other:Note>").encode()
+    """Each takes 25 MB once parsed."""
+    crowded = envelope(f"<other:Note>{'<a/>' * 190_000}</other:Note>").encode()
     with gunicorn() as server, ThreadPoolExecutor(12) as threads:
-        anonymous, pid = Tenant(server.url, auth=None), server.process.pid
-        assert anonymous.send(get("wsag:Template")).status == 401
+        alice, pid = Tenant(server.url), server.process.pid
+        assert alice.send(get("wsag:Template")).status == 200
         worker = Path(f"/proc/{pid}/task/{pid}/children").read_text().split()[0]
+        # Forget the peak that checking the password made.
+        Path(f"/proc/{worker}/clear_refs").write_text("5")
         before = peak_megabytes(worker)
-        assert {reply.status for reply in threads.map(anonymous.post, [crowded] * 12)} == {401}
+        replies = threads.map(alice.post, [crowded] * 12)
+        assert all("does not serve" in reply.description for reply in replies)
         assert peak_megabytes(worker) - before < 160
 
 
