@@ -78,6 +78,10 @@ class Register:
         member.demand = demand
         return member
 
+    @property
+    def lacks_sweep(self) -> bool:
+        return self._sweeper.is_behind
+
     def pack(self) -> tuple[list[object], list[Ints]]:
         return snapshots.pack(self._lanes, self.cache)
 

@@ -34,8 +34,8 @@ _FEW, _BATCH = 4, 64
 _QUICK_TO_SAMPLE = 5_000
 # Within this share of the capacity, a close bound and a rounded total may disagree.
 _NARROW = 0.005
-# Among this many demands, a close bound above that share counts as a clash without its total.
-_SMOOTH = 100
+# Among this many demands, close bounds always come first, and one above that share is a clash.
+_MANY = 100
 
 
 @dataclass(order=True)
@@ -105,7 +105,7 @@ class BottleneckSearch:
                 some = order[nth : nth + 4 * _BATCH]
                 enough[some] = self._close_needs(stretches.starts[some], stretches.rows[some])
                 is_close[some] = True
-                if self._size >= _SMOOTH:
+                if self._size >= _MANY:
                     is_short[some] |= enough[some] > (1 + _NARROW) * self._capacity
             opens, row = int(stretches.starts[index]), stretches.rows[index]
             if is_short[index] or (
@@ -178,13 +178,18 @@ class BottleneckSearch:
         doubtful = doubtful[np.unique(kinds_of(rows[doubtful]), return_index=True)[1]]
         is_close = bounds.is_tight(rows[doubtful]) | (not is_real)
         may_batch = whole is None or self._size <= _QUICK_TO_SAMPLE
+        if whole and whole.has_edges and self._size <= _QUICK_TO_SAMPLE and len(doubtful) > _FEW:
+            # Splitting it is quicker than finding all these totals, which overstate anyway.
+            index = int(doubtful[enough[doubtful].argmax()])
+            need, start = int(enough[index]), int(starts[index])
+            return Bottleneck((-need, start), need, start, whole.end, rows[index], whole, False)
         # Each is refined from the bound of its row to a close bound, and then to its exact need.
         found, worst, most, batch = None, -1, self._capacity, _BATCH
         while len(doubtful):
             order = np.lexsort((doubtful, -enough[doubtful]))
             doubtful, is_close = doubtful[order], is_close[order]
             index, loose = int(doubtful[0]), np.flatnonzero(~is_close)
-            if not is_close[0] and may_batch and len(loose) > _FEW:
+            if not is_close[0] and may_batch and (len(loose) > _FEW or self._size >= _MANY):
                 some = doubtful[loose[:batch]]
                 enough[some] = self._close_needs(starts[some], rows[some])
                 is_close[loose[:batch]], batch = True, batch * 4

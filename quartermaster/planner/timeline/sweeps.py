@@ -89,11 +89,8 @@ class Sweeper:
         self._backlog: dict[Member, int] = {}
         # After a sweep proved too large, how many changes pass before the next try.
         self._wait = 0
-
-    def copy(self) -> "Sweeper":
-        twin = Sweeper()
-        twin._sweep, twin._backlog, twin._wait = self._sweep, dict(self._backlog), self._wait
-        return twin
+        # Whether a step budget ended the last try to make the sweep or to bring it up to date.
+        self.is_behind = False
 
     def note(self, member: Member, sign: int) -> None:
         self._wait = max(self._wait - 1, 0)
@@ -111,6 +108,7 @@ class Sweeper:
         if sweep.share != (share := cache.bounds.share):
             sweep = Sweep(sweep.edges, sweep.rows, cache.bounds.enough(sweep.rows), share)
         if self._backlog:
+            self.is_behind = True
             cache.budget.spend(len(self._backlog) / 2 + len(sweep.edges) / 10_000)
             terms = [
                 _steps(member.lane.cycle, total if sign > 0 else -total, start, end)
@@ -118,7 +116,7 @@ class Sweeper:
                 if (start := max(member.start, sweep.start)) < (end := min(member.end, sweep.end))
                 for total in [cache.sum_of(member)]
             ]
-            sweep = _with(sweep, terms, cache)
+            sweep, self.is_behind = _with(sweep, terms, cache), False
         self._sweep, self._backlog = sweep, {}
         return sweep
 
@@ -127,14 +125,17 @@ class Sweeper:
         sweep = self.at(instant, cache)
         if self._wait or (sweep and sweep.end - instant > _AHEAD // 2):
             return sweep
-        if made := _sweep_of(lanes, instant - _BEHIND, instant + _AHEAD, cache):
+        self.is_behind = True
+        if made := sweep_of(lanes, instant - _BEHIND, instant + _AHEAD, cache):
             self._sweep, self._backlog = made, {}
         else:
             self._wait = _BACKLOG
+        self.is_behind = False
         return made or sweep
 
 
-def _sweep_of(lanes: Mapping[LaneKey, Node], start: int, end: int, cache: SumCache) -> Sweep | None:
+def sweep_of(lanes: Mapping[LaneKey, Node], start: int, end: int, cache: SumCache) -> Sweep | None:
+    """Sweep a span, or return None if that is too large or empty."""
     pieces = [
         (key.cycle, piece, max(start, min(edges_of(piece))), min(end, max(edges_of(piece))))
         for key, root in lanes.items()
