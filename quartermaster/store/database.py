@@ -125,7 +125,8 @@ class Database:
             self._probe.check()
 
     def reading(self) -> AbstractContextManager[Repositories]:
-        return self._records(self._dialect.engine.connect)
+        """Open a connection on which each statement sees what is committed by then."""
+        return self._records(self._dialect.reading)
 
     @contextmanager
     def writing(self) -> Iterator[Repositories]:

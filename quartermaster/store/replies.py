@@ -6,6 +6,7 @@ from datetime import datetime
 import sqlalchemy as sa
 from sqlalchemy import bindparam, exc, select
 
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 replies = sa.Table(
@@ -17,19 +18,19 @@ replies = sa.Table(
     sa.Index("replies_by_time", "at"),
 )
 
-_GET = select(replies.c.body).where(replies.c.digest == bindparam("digest"))
+_GET = Precompiled(select(replies.c.body).where(replies.c.digest == bindparam("digest")))
+_ADD = Precompiled(replies.insert())
 
 
 class ReplyRepository(Repository):
     def get(self, digest: str) -> bytes | None:
-        body = self._connection.scalar(_GET, {"digest": digest})
-        return None if body is None else zlib.decompress(body)
+        row = _GET.first(self._connection, digest=digest)
+        return zlib.decompress(row.body) if row else None
 
     def add(self, digest: str, body: bytes, now: datetime) -> bool:
         """Store a reply. Return False if there is one: the transaction must then roll back."""
-        row = {"digest": digest, "at": now, "body": zlib.compress(body)}
         try:
-            self._connection.execute(replies.insert(), row)
+            _ADD.run(self._connection, digest=digest, at=now, body=zlib.compress(body))
         except exc.IntegrityError:
             return False
         return True

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, exc, inspect, text
+from sqlalchemy import Connection, Text, column, exc, inspect, select, table
 
 from quartermaster.model.errors import InvalidSite, Unavailable
+from quartermaster.store.precompiled import Precompiled
 
 _MIGRATIONS = Path(__file__).parent / "migrations"
 _REVISIONS = sorted(path.name[:4] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
-_REVISION = text("SELECT version_num FROM alembic_version")
+_REVISION = Precompiled(select(table("alembic_version", column("version_num", Text))))
 REPLACED = "The database was emptied or replaced. Start this server again."
 
 
@@ -18,7 +19,7 @@ def exists(connection: Connection) -> bool:
 
 def revision_of(connection: Connection) -> str | None:
     """Return the schema's revision, or None without tables. Refuse that of a newer release."""
-    return _known(connection.scalar(_REVISION)) if exists(connection) else None
+    return _stored_revision(connection) if exists(connection) else None
 
 
 def is_current(connection: Connection) -> bool:
@@ -31,7 +32,7 @@ def require_current(connection: Connection) -> None:
     In a write transaction, this also keeps any migration waiting until the transaction ends.
     """
     try:
-        revision = _known(connection.scalar(_REVISION))
+        revision = _stored_revision(connection)
     except InvalidSite as newer:
         raise Unavailable(str(newer)) from None
     except exc.ProgrammingError:
@@ -40,7 +41,8 @@ def require_current(connection: Connection) -> None:
         raise Unavailable(REPLACED)
 
 
-def _known(revision: object) -> str:
+def _stored_revision(connection: Connection) -> str:
+    (revision,) = _REVISION.first(connection) or (None,)
     if revision not in _REVISIONS:
         raise InvalidSite(
             f"The database has schema {revision}, and this release knows up to {_REVISIONS[-1]}. "

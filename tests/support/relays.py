@@ -23,7 +23,10 @@ class _Forwarder(socketserver.BaseRequestHandler):
                     relay.cut = data
                     if relay.delivered:
                         database.sendall(data)
-                        database.recv(1 << 20)
+                        # Part of a pipeline gets no answer, so wait until the session has ended.
+                        database.shutdown(socket.SHUT_WR)
+                        while database.recv(1 << 20):
+                            pass
                     return
                 (database if source is client else client).sendall(data)
 

@@ -10,6 +10,7 @@ from sqlalchemy import Row, bindparam, exc, select
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.certificates import Certificate, as_pem, fingerprint, read_certificates
 from quartermaster.model.errors import InvalidSite
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 accounts = sa.Table(
@@ -33,9 +34,10 @@ certificates = sa.Table(
     sa.Index("certificates_by_serial", "serial"),
 )
 
-_GET = select(accounts).where(accounts.c.name == bindparam("name"))
+_NAMED = select(accounts).where(accounts.c.name == bindparam("name"))
+_GET = Precompiled(_NAMED)
 # Not a full lock on the key: bookings that refer to the account go on meanwhile.
-_LOCK = _GET.with_for_update(key_share=True)
+_LOCK = Precompiled(_NAMED.with_for_update(key_share=True))
 _HOLDERS = select(accounts, certificates.c.pem).join(certificates).order_by(accounts.c.name)
 
 
@@ -65,10 +67,10 @@ class AccountRepository(Repository):
         self._update(name, password_hash=new, old_hash=old, old_hash_until=old_until)
 
     def lock(self, name: str) -> None:
-        self._connection.execute(_LOCK, {"name": name}).all()
+        _LOCK.run(self._connection, name=name)
 
     def login(self, name: str, now: datetime) -> StoredLogin | None:
-        if (row := self._connection.execute(_GET, {"name": name}).first()) is None:
+        if (row := _GET.first(self._connection, name=name)) is None:
             return None
         old = row.old_hash if row.old_hash_until and now < row.old_hash_until else None
         return StoredLogin(_account(row), tuple(filter(None, (row.password_hash, old))))

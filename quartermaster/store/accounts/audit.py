@@ -6,6 +6,7 @@ import sqlalchemy as sa
 from sqlalchemy import select
 
 from quartermaster.model.accounts import AuditEvent
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import SERIAL, Repository, UtcTime, metadata
 
 audit = sa.Table(
@@ -19,16 +20,15 @@ audit = sa.Table(
     sa.Column("detail", sa.Text, nullable=False),
 )
 
-_ADD = audit.insert()
+_ADD = Precompiled(audit.insert().inline())
 
 
 class AuditRepository(Repository):
     def add(
         self, actor: str, action: str, subject: str, detail: str = "", at: datetime | None = None
     ) -> None:
-        self._connection.execute(
-            _ADD, vars(AuditEvent(at or datetime.now(UTC), actor, action, subject, detail))
-        )
+        event = AuditEvent(at or datetime.now(UTC), actor, action, subject, detail)
+        _ADD.write(self._connection, [vars(event)])
 
     def latest(
         self, limit: int, since: datetime | None, actor: str | None, subject: str | None

@@ -9,6 +9,7 @@ from quartermaster.model.errors import InvalidSite
 from quartermaster.model.settings import Settings
 from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.documents import SETTINGS
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, metadata
 
 settings = sa.Table(
@@ -19,7 +20,7 @@ settings = sa.Table(
 )
 
 _NAME = "site"
-_GET = select(settings.c.document).where(settings.c.name == _NAME)
+_GET = Precompiled(select(settings.c.document).where(settings.c.name == _NAME))
 _read = lru_cache(maxsize=4)(SETTINGS.read)
 
 
@@ -30,13 +31,19 @@ class SettingsRepository(Repository):
 
     def get(self) -> Settings:
         """Return the settings, which are read only once in a transaction."""
-        self._known = self._known or _read(self._connection.scalar(_GET) or "{}")
+        if self._known is None:
+            row = _GET.first(self._connection)
+            self._known = _read(row.document if row else "{}")
         return self._known
 
-    def put(self, new: Settings) -> None:
+    def suppose(self, new: Settings) -> None:
+        """Check new settings, and have `get` return them in this transaction. Store nothing."""
         old = self.get().tariff.currency
         if old != new.tariff.currency and BankRepository(self._connection).in_use():
             raise InvalidSite(f"The bank's books are kept in {old}. Keep that as market.currency.")
         self._known = new
+
+    def put(self, new: Settings) -> None:
+        self.suppose(new)
         self._connection.execute(settings.delete().where(settings.c.name == _NAME))
         self._connection.execute(settings.insert().values(name=_NAME, document=SETTINGS.write(new)))

@@ -19,16 +19,19 @@ from quartermaster.model.notifications import Endpoint
 from quartermaster.store.agreements.tables import agreements, versions
 from quartermaster.store.capacity.degradations import IS_DEGRADED, DegradationRepository
 from quartermaster.store.documents import ENDPOINT, TERMS, Terms, digest
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime
 
 _BY_KEY = select(agreements, IS_DEGRADED).where(agreements.c.key == bindparam("key"))
-_BY_ID = select(agreements, IS_DEGRADED).where(
-    agreements.c.tenant == bindparam("tenant"), agreements.c.agreement_id == bindparam("id")
+_KEY_OF = Precompiled(
+    select(agreements.c.key).where(
+        agreements.c.tenant == bindparam("tenant"), agreements.c.agreement_id == bindparam("id")
+    )
 )
 _SUMMARIES = select(
     *(column for column in agreements.c if column.name != "terms"), IS_DEGRADED
 ).order_by(agreements.c.start_time, agreements.c.agreement_id)
-_ADD = agreements.insert()
+_ADD = Precompiled(agreements.insert())
 _UPDATE = agreements.update().where(agreements.c.key == bindparam("of"))
 
 
@@ -47,7 +50,7 @@ class AgreementRepository(Repository):
             "acceptance": ENDPOINT.write(acceptance) if acceptance else None,
         }
         try:
-            self._connection.execute(_ADD, row)
+            _ADD.run(self._connection, **row)
         except exc.IntegrityError:
             # Two different offers raced with one id, under the locks of different pools.
             raise _in_use(agreement.agreement_id, "another offer") from None
@@ -59,7 +62,9 @@ class AgreementRepository(Repository):
 
     def retry_of(self, tenant: str, offer: Offer, now: datetime) -> Agreement | None:
         """Return the live agreement that this very offer made before, if any."""
-        row = self._connection.execute(_BY_ID, {"tenant": tenant, "id": offer.agreement_id}).first()
+        id = offer.agreement_id
+        found = None if id is None else _KEY_OF.first(self._connection, tenant=tenant, id=id)
+        row = self._connection.execute(_BY_KEY, {"key": found.key}).first() if found else None
         if row is None:
             return None
         if digest(offer) not in row.offer_digest.split():

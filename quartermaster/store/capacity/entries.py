@@ -13,6 +13,7 @@ from quartermaster.model.agreements.negotiations import Negotiation
 from quartermaster.model.agreements.parts import Part
 from quartermaster.store.capacity.pools import pools
 from quartermaster.store.documents import PART
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 # What each pool has promised now. A row goes when its capacity is free again.
@@ -62,7 +63,7 @@ _WHOLE = entries.c["id", "tenant", "owner", "slot", "part", "calibrated"]
 _REFS = select(entries.c.id, entries.c.pool, entries.c.owner)
 _OF_OWNER, _IN_SLOT = _REFS.where(_OWNED), _REFS.where(entries.c.slot == bindparam("in_slot"))
 _EXPIRE = entries.delete().where(_IN_POOL, entries.c.expires_at <= bindparam("now"))
-_EXPIRED = _EXPIRE.returning(entries.c.id)
+_EXPIRED = Precompiled(_EXPIRE.returning(entries.c.id))
 _LISTED = entries.c.id.in_(bindparam("ids", expanding=True))
 _DELETE, _SOME = entries.delete().where(_LISTED), select(*_WHOLE).where(_LISTED)
 _IDS_AT_ONCE = 500
@@ -70,13 +71,14 @@ _UPDATE = entries.update().where(_OWNED)
 _ALL = select(*_WHOLE).where(_IN_POOL)
 # Appending "" keeps SQLite on the index of slots. Comparing with it skips the rows without one.
 _HELD = select(*_WHOLE).where(entries.c.slot > "", entries.c.pool + "" == bindparam("in_pool"))
-_CHANGED = (
+_CHANGED = Precompiled(
     select(changes.c.entry_id, *_WHOLE)
     .outerjoin(entries, entries.c.id == changes.c.entry_id)
     .where(changes.c.pool == bindparam("in_pool"), changes.c.version > bindparam("since"))
+    .order_by(changes.c.version)
 )
-_ADD, _LOG = entries.insert(), changes.insert()
-_SET_VERSION = pools.update().where(pools.c.name == bindparam("in_pool"))
+_ADD, _LOG = Precompiled(entries.insert()), Precompiled(changes.insert())
+_SET_VERSION = Precompiled(pools.update().where(pools.c.name == bindparam("in_pool")))
 
 
 @dataclass(frozen=True)
@@ -172,7 +174,7 @@ class EntryRepository(Repository):
         """
         if since == version:
             return iter(())
-        rows = self._connection.execute(_CHANGED, {"in_pool": pool, "since": since}).all()
+        rows = _CHANGED.run(self._connection, in_pool=pool, since=since)
         if len(rows) != version - since:
             return None
         return ((row.entry_id, row.part and entry_from(row)) for row in rows)
@@ -184,7 +186,7 @@ class EntryRepository(Repository):
             | {"calibrated": e.calibrated}
             for e in new
         ]
-        self._connection.execute(_ADD, rows)
+        _ADD.write(self._connection, rows)
 
     def renew(self, owner: str, expires_at: datetime | None) -> int:
         """Set when the owner's entries expire, and return how many it still has."""
@@ -200,15 +202,15 @@ class EntryRepository(Repository):
         return sorted(self._connection.scalars(query))
 
     def expire(self, pool: str, now: datetime) -> list[int]:
-        return list(self._connection.scalars(_EXPIRED, {"in_pool": pool, "now": now}))
+        return [row.id for row in _EXPIRED.run(self._connection, in_pool=pool, now=now)]
 
     def log(self, pool: str, version: int, ids: Sequence[int]) -> int:
         """Record that these entries came or went after `version`, and return the new version."""
         numbered = enumerate(ids, start=version + 1)
-        self._connection.execute(
-            _LOG, [{"pool": pool, "version": v, "entry_id": i} for v, i in numbered]
+        _LOG.write(
+            self._connection, [{"pool": pool, "version": v, "entry_id": i} for v, i in numbered]
         )
-        self._connection.execute(_SET_VERSION, {"in_pool": pool, "version": version + len(ids)})
+        _SET_VERSION.write(self._connection, [{"in_pool": pool, "version": version + len(ids)}])
         return version + len(ids)
 
 

@@ -8,6 +8,7 @@ from sqlalchemy import bindparam, select
 
 from quartermaster.model.pools import Pool
 from quartermaster.store.documents import POOL
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, metadata
 
 pools = sa.Table(
@@ -24,20 +25,21 @@ pools = sa.Table(
 _PRESENT = (
     select(pools.c.definition, pools.c.version).where(~pools.c.removed).order_by(pools.c.name)
 )
-_LOCK = _PRESENT.where(pools.c.name == bindparam("name")).with_for_update()
+_ALL = Precompiled(_PRESENT)
+_LOCK = Precompiled(_PRESENT.where(pools.c.name == bindparam("name")).with_for_update())
 _read = lru_cache(maxsize=1024)(POOL.read)
 
 
 class PoolRepository(Repository):
     def all(self) -> list[Pool]:
-        return [_read(row.definition) for row in self._connection.execute(_PRESENT)]
+        return [_read(row.definition) for row in _ALL.run(self._connection)]
 
     def version(self, name: str) -> int:
         return self._connection.scalar(select(pools.c.version).where(pools.c.name == name)) or 0
 
     def lock(self, names: Collection[str]) -> list[tuple[Pool, int]]:
         """Lock the pools in name order, against deadlock. Return those found, with versions."""
-        rows = (self._connection.execute(_LOCK, {"name": name}).first() for name in sorted(names))
+        rows = (_LOCK.first(self._connection, name=name) for name in sorted(names))
         return [(_read(row.definition), row.version) for row in rows if row]
 
     def put(self, pool: Pool) -> None:

@@ -10,6 +10,7 @@ from sqlalchemy import bindparam, select
 from quartermaster.model.delivery.bursts import BurstState, PartKey, PoolBursts
 from quartermaster.store.delivery.acquisitions import acquisitions
 from quartermaster.store.documents import JsonFormat
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 pool_bursts = sa.Table(
@@ -38,7 +39,7 @@ measured_spans = sa.Table(
 )
 
 STATE, _SHARED = JsonFormat(TypeAdapter(BurstState)), JsonFormat(TypeAdapter(PoolBursts))
-_OF_POOL = select(pool_bursts).where(pool_bursts.c.pool == bindparam("of"))
+_OF_POOL = Precompiled(select(pool_bursts).where(pool_bursts.c.pool == bindparam("of")))
 _STATES = select(burst_states.c.agreement, burst_states.c.part, burst_states.c.document).where(
     burst_states.c.pool == bindparam("in_pool")
 )
@@ -50,7 +51,7 @@ _DELETE = burst_states.delete().where(
 class BurstRepository(Repository):
     def of_pool(self, pool: str) -> tuple[int, PoolBursts]:
         """Return the pool's revision, and what its parts share."""
-        row = self._connection.execute(_OF_POOL, {"of": pool}).first()
+        row = _OF_POOL.first(self._connection, of=pool)
         return (row.revision, _SHARED.read(row.document)) if row else (0, PoolBursts())
 
     def documents(self, pool: str) -> dict[PartKey, str]:

@@ -17,6 +17,9 @@ class Dialect(Protocol):
 
     def holds_site(self) -> bool: ...
 
+    def reading(self) -> AbstractContextManager[Connection]:
+        """Open a connection without a transaction."""
+
     def writing(self) -> AbstractContextManager[Connection]: ...
 
     def writing_if_free(self) -> AbstractContextManager[Connection | None]:

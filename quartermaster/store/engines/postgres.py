@@ -5,10 +5,9 @@ import re
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
-from psycopg.abc import PQGen
 from sqlalchemy import (
     URL,
     Connection,
@@ -26,10 +25,10 @@ from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.engines.dialect import POOLING
 from quartermaster.store.engines.fence import POSTGRES_MARK
+from quartermaster.store.engines.postgres_connection import PostgresConnection
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 # Any number that nothing else locks in this database.
 _MIGRATION_LOCK = 0x716D
 # These are multiples of the wait for a lock. The database's own refusal comes before we give up.
@@ -127,22 +126,6 @@ class AdvisoryLocks:
             connection.close()
 
 
-class _TimedConnection(psycopg.Connection[Any]):
-    """A connection that times out. Keepalives miss a frozen database, whose host still answers."""
-
-    timeout_seconds: float | None = None
-
-    def wait(
-        self, gen: PQGen[Result], interval: float = 0.1, timeout: float | None = None
-    ) -> Result:
-        try:
-            return super().wait(gen, interval, timeout or self.timeout_seconds)
-        except psycopg.OperationalError:
-            if self.pgconn.transaction_status == psycopg.pq.TransactionStatus.ACTIVE:
-                self.pgconn.finish()
-            raise
-
-
 class Postgres:
     probe_bytes = 4096
 
@@ -166,11 +149,11 @@ class Postgres:
             url.set(drivername="postgresql+psycopg"),
             connect_args=arguments | {"options": _OPTION.sub("", options).strip()},
             isolation_level="READ COMMITTED",
-            pool_pre_ping=True,
             pool_timeout=wait_seconds,
             **POOLING,
         )
         event.listen(self.engine, "do_connect", self._connect)
+        event.listen(self.engine, "checkout", _discard_if_lost)
         self._locks = AdvisoryLocks(self.engine, wait_seconds)
 
     def close(self) -> None:
@@ -180,6 +163,10 @@ class Postgres:
     def holds_site(self) -> bool:
         with self.engine.connect() as connection:
             return schema.exists(connection)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        # BEGIN and ROLLBACK are a round trip each, and psycopg drops its prepared statements then.
+        return self.engine.connect().execution_options(isolation_level="AUTOCOMMIT")
 
     def writing(self) -> AbstractContextManager[Connection]:
         return self.engine.connect()
@@ -227,8 +214,8 @@ class Postgres:
 
     def _connect(
         self, _dialect: object, _record: object, args: list[Any], keywords: dict[str, Any]
-    ) -> _TimedConnection:
-        connection = _TimedConnection.connect(*args, **keywords)
+    ) -> PostgresConnection:
+        connection = PostgresConnection.connect(*args, **keywords)
         connection.timeout_seconds = _REPLY_TIMEOUT * self._wait_seconds
         values = [str(value) for value in self._settings.values()]
         try:
@@ -238,3 +225,9 @@ class Postgres:
             connection.close()
             raise psycopg.OperationalError(str(error)) from error
         return connection
+
+
+def _discard_if_lost(connection: PostgresConnection, _record: object, _proxy: object) -> None:
+    if not connection.is_alive():
+        # The pool then connects anew, and does so for all its older connections.
+        raise exc.InvalidatePoolError

@@ -10,14 +10,17 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc
+from sqlalchemy import URL, Connection, NullPool, create_engine, event, exc, text
 
 from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.engines.dialect import POOLING
 from quartermaster.store.engines.fence import mark_sqlite
+from quartermaster.store.precompiled import Precompiled
 
 log = logging.getLogger(__name__)
+
+_BEGIN = Precompiled(text("BEGIN IMMEDIATE"))
 
 
 class Sqlite:
@@ -47,13 +50,16 @@ class Sqlite:
         with plain.connect() as connection:
             return schema.exists(connection)
 
+    def reading(self) -> AbstractContextManager[Connection]:
+        return self.engine.connect()
+
     @contextmanager
     def writing(self) -> Iterator[Connection]:
         if not self._write_lock.acquire(timeout=self._wait_seconds):
             raise exc.TimeoutError("Other threads kept the turn to write.")
         try:
             with self.engine.connect() as connection:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
+                _BEGIN.run(connection)
                 yield connection
         finally:
             self._write_lock.release()
@@ -87,13 +93,17 @@ class Sqlite:
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
         with self.engine.connect() as connection:
-            # Closed afterwards, so that no writer is handed a read-only connection.
-            connection.detach()
-            connection.exec_driver_sql("PRAGMA query_only=ON")
-            connection.exec_driver_sql("BEGIN")
-            # The view is fixed by the first read.
-            connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
-            yield connection
+            try:
+                connection.exec_driver_sql("PRAGMA query_only=ON")
+                connection.exec_driver_sql("BEGIN")
+                # The view is fixed by the first read.
+                connection.exec_driver_sql("SELECT count(*) FROM sqlite_master").all()
+                yield connection
+                connection.exec_driver_sql("PRAGMA query_only=OFF")
+            except BaseException:
+                # No writer may be handed a read-only connection, or one with a half-read query.
+                connection.invalidate()
+                raise
 
     @contextmanager
     def leading(self, task: str) -> Iterator[Callable[[], bool]]:

@@ -12,6 +12,7 @@ from quartermaster.model.notifications import Event, Subscription
 from quartermaster.store.accounts.accounts import accounts
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.documents import ENDPOINT
+from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 subscriptions = sa.Table(
@@ -49,9 +50,11 @@ _LISTENING = (
     .where(_LIVE, ~accounts.c.disabled)
 )
 _OF_ALL = subscriptions.c.agreement.is_(None)
-_TO_AGREEMENT = _LISTENING.where(
-    subscriptions.c.tenant == bindparam("tenant"),
-    _OF_ALL | (subscriptions.c.agreement == bindparam("agreement")),
+_TO_AGREEMENT = Precompiled(
+    _LISTENING.where(
+        subscriptions.c.tenant == bindparam("tenant"),
+        _OF_ALL | (subscriptions.c.agreement == bindparam("agreement")),
+    )
 )
 _NOT_ENDED = agreements.c.state.in_([state.value for state in State if state.holds_capacity])
 _TERMINATIONS_AT_ONCE = 200
@@ -104,8 +107,8 @@ class SubscriptionRepository(Repository):
         return self._connection.execute(query, {"now": now}).scalar_one()
 
     def to_agreement(self, tenant: str, key: str, now: datetime) -> list[Subscription]:
-        values = {"tenant": tenant, "agreement": key, "now": now}
-        return list(map(_subscription, self._connection.execute(_TO_AGREEMENT, values)))
+        rows = _TO_AGREEMENT.run(self._connection, tenant=tenant, agreement=key, now=now)
+        return list(map(_subscription, rows))
 
     def tenants_to_notify(self, now: datetime, horizon: datetime) -> list[str]:
         query = _unnotified(horizon).with_only_columns(subscriptions.c.tenant).distinct()
