@@ -33,6 +33,7 @@ from quartermaster.services.accounts.signing_keys import site_certificates
 from quartermaster.services.admin.clock import system_clock
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.pacing import serving_request
+from quartermaster.services.request_settings import remembering_settings
 from quartermaster.services.site import Site
 from quartermaster.wire.documents import SCHEMAS
 
@@ -59,7 +60,8 @@ def create_application(
         return (public_url or request.root_url).rstrip("/")
 
     def soap(port: str, request: Request, key: str = "") -> Response:
-        return Exchange(backend, request, port).answer(base_url(request), key)
+        with remembering_settings():
+            return Exchange(backend, request, port).answer(base_url(request), key)
 
     def wsdl(request: Request) -> Response:
         signed = read_settings(site).require_signatures

@@ -14,6 +14,7 @@ from quartermaster.services.ledger_cache import (
     is_snapshot_due,
     stored_pool,
 )
+from quartermaster.services.request_settings import noted_settings
 from quartermaster.services.unit_of_work import Question, UnitOfWork
 from quartermaster.store.database import Database, Repositories
 
@@ -49,9 +50,10 @@ class Site:
     def check_identities(self, tenant: str) -> None:
         """Ask the back ends whether they know the tenant. Call it before a transaction admits."""
         if self.identities.knows:
-            with self.reading() as records:
-                setups = records.settings.get().enforcement
-            self.identities.refresh(tenant, setups)
+            if (settings := noted_settings()) is None:
+                with self.reading() as records:
+                    settings = records.settings.get()
+            self.identities.refresh(tenant, settings.enforcement)
 
     def close(self) -> None:
         self._database.close()

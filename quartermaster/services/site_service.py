@@ -18,6 +18,7 @@ from quartermaster.model.sharing import Entitlement
 from quartermaster.services.agreements import booking, filters, lifetime, negotiations, rounds
 from quartermaster.services.capacity import pools
 from quartermaster.services.delivery import acquisition, status
+from quartermaster.services.request_settings import noted_settings
 from quartermaster.services.site import Site
 from quartermaster.services.usage.review import review_usage
 from quartermaster.services.usage.samples import report_usage
@@ -31,7 +32,7 @@ class RequestContext:
 
     @cached_property
     def settings(self) -> Settings:
-        return pools.read_settings(self.site)
+        return noted_settings() or pools.read_settings(self.site)
 
     @cached_property
     def own_pools(self) -> dict[str, Pool]:

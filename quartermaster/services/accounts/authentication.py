@@ -17,6 +17,7 @@ from quartermaster.model.errors import BadSignature, NotAuthenticated, RateLimit
 from quartermaster.model.settings import Settings
 from quartermaster.services.accounts.management import HASHER
 from quartermaster.services.accounts.rate_limits import RateLimiter
+from quartermaster.services.request_settings import note_settings
 from quartermaster.services.site import Site
 
 _CALLERS = 100_000
@@ -159,6 +160,7 @@ class Authenticator:
         if account.disabled:
             raise NotAuthenticated("This account is disabled. Ask the site's operator.")
         self._rates.take(account.name, settings.rate_of(account))
+        note_settings(settings)
         return account
 
     def _record(self, actor: str, action: str, address: str, now: datetime) -> None:
