@@ -83,6 +83,11 @@ class Ledger:
     def __len__(self) -> int:
         return len(self._entries)
 
+    @property
+    def lacks_sweep(self) -> bool:
+        """Whether a search ran out of steps while it was making a sweep, or updating one."""
+        return any(register.lacks_sweep for register in self._registers.values())
+
     def __contains__(self, id: int) -> bool:
         return id in self._entries
 

@@ -21,6 +21,8 @@ _FEW_CHANGES = 25
 _REWIND_CHANGES = 2000
 # A question waits this long for a spare before it loads another, up to this many for a pool.
 _SPARE_WAIT_SECONDS, _SPARES = 0.25, 3
+# How long a spare waits to hand its sweeps to the copy for changes.
+_SWAP_SECONDS = 0.1
 
 
 class CachedLedger:
@@ -65,6 +67,17 @@ class CachedLedger:
         """Keep the ledger that a transaction has brought to this version."""
         self._ledger, self.version = ledger, version
         self._recent.clear()
+
+    @property
+    def lacks_sweep(self) -> bool:
+        return (ledger := self._ledger) is not None and ledger.lacks_sweep
+
+    def take_sweeps_of(self, spare: "CachedLedger") -> None:
+        """Swap ledgers with an idle spare, if a change had no time for a sweep that it needed."""
+        if self.lacks_sweep and spare._ledger is not None and not spare.lacks_sweep:
+            self._ledger, spare._ledger = spare._ledger, self._ledger
+            self.version, spare.version = spare.version, self.version
+            self._recent, spare._recent = spare._recent, self._recent
 
     def is_snapshot_due(self) -> bool:
         return is_snapshot_due(self.version - self.saved, len(self._ledger or ()))
@@ -123,6 +136,10 @@ class PoolLedgers:
         try:
             yield cached
         finally:
+            changing = self.for_changes
+            if changing.lacks_sweep and changing.lock.acquire(timeout=_SWAP_SECONDS):
+                changing.take_sweeps_of(cached)
+                changing.lock.release()
             with self._returned:
                 self._free.append(cached)
                 self._returned.notify()
