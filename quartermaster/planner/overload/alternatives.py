@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.degradations import Alternative, Cut
-from quartermaster.model.agreements.negotiations import ChangeKind
 from quartermaster.model.agreements.parts import Part, Recurrence, Term
 from quartermaster.model.agreements.requirements import ZONE
 from quartermaster.model.errors import InvalidOffer
@@ -18,26 +17,45 @@ from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import counter_offers
 from quartermaster.planner.placement.matching import substitute_pools, within_constraints
 
-# These would give up a whole series for the sake of a few of its occurrences.
-_DRASTIC = (ChangeKind.LATER_START, ChangeKind.SMALLER)
+# With these fixed, the only counter-offer is another pool.
+_ALL_BUT_THE_POOL = (Term.START, Term.END, Term.INTERVALS)
 
 
 def alternatives(
-    context: PlanningContext, part: Part, cuts: Sequence[Cut]
+    context: PlanningContext, part: Part, cuts: Sequence[Cut], *, rest_fits: bool
 ) -> tuple[Alternative, ...]:
-    """Return counter-offers for a degraded part, best first. It must not be in the ledgers."""
-    found = []
+    """Return counter-offers for a degraded part, best first. It must not be in the ledgers.
+
+    `rest_fits` says that the part is known to fit outside its cuts.
+    """
     is_series = part.recurrence is not Recurrence.NONE or part.end is None
     if is_series and Term.INTERVALS not in part.fixed and all(cut.end for cut in cuts):
         rest = outside(part, cuts)
-        if rest and rest.end == part.end and not context.shortfall(rest):
+        is_shorter = rest is None or rest.end != part.end
+        if rest and not is_shorter and rest != part and (rest_fits or not context.shortfall(rest)):
             spans = "; ".join(describe_span(cut.start, cut.end) for cut in cuts)
-            found.append(Alternative(rest, f"As it is, but with nothing {spans}."))
-    needless = _DRASTIC if found else ()
+            # Other terms would change a whole series for the sake of a few of its occurrences.
+            skipping = Alternative(rest, f"As it is, but with nothing {spans}.")
+            return skipping, *_in_another_pool(context, part)
+    return _counter_offers(context, part)
+
+
+def _in_another_pool(context: PlanningContext, part: Part) -> list[Alternative]:
+    if not any(may_substitute(pool, context.pool_of(part)) for pool in context.pools):
+        return []
+    pinned = replace(part, fixed=tuple({*part.fixed, *_ALL_BUT_THE_POOL}))
+    found = _counter_offers(context, pinned, at_other_times=False)
+    return [replace(each, part=replace(each.part, fixed=part.fixed)) for each in found]
+
+
+def _counter_offers(
+    context: PlanningContext, part: Part, *, at_other_times: bool = True
+) -> tuple[Alternative, ...]:
+    found = []
     with suppress(InvalidOffer):
-        for offer, (change, *_) in counter_offers(context, Offer((part,)), ()):
-            if change.kind not in needless:
-                found.append(Alternative(offer.parts[0], change.description))
+        offers = counter_offers(context, Offer((part,)), (), at_other_times=at_other_times)
+        for offer, (change, *_) in offers:
+            found.append(Alternative(offer.parts[0], change.description))
     return tuple(found)
 
 

@@ -14,6 +14,7 @@ from quartermaster.services.capacity.overload import note_overselling, resolve_o
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import Question, UnitOfWork
 from quartermaster.store.admin.clock import SiteClock
+from quartermaster.store.capacity.degradations import Overload
 from quartermaster.store.database import Database, Repositories
 
 log = logging.getLogger(__name__)
@@ -173,4 +174,5 @@ def _restore_expired(work: UnitOfWork, until: datetime) -> None:
             work.book_agreement(agreement, parts)
             restored.update(part.placed_in for part in parts)
     for pool in sorted(restored):
-        resolve_overload(work, pool, "The site sold this capacity twice while its clock was wrong.")
+        cause = "The site sold this capacity twice while its clock was wrong."
+        resolve_overload(work, Overload(pool, cause, work.now, None))

@@ -28,7 +28,7 @@ def conclude_agreement(
     work.records.agreements.add(agreement, offer, acceptance)
     if booked:
         work.book_agreement(agreement, booked)
-    displace(work, displaced)
+    displace(work, displaced, booked)
     if is_charged:
         payments.charge(work, agreement)
     notify(work.records, agreement, Event.STATE_CHANGED, agreement.state, work.now)

@@ -1,7 +1,7 @@
 """Recording that a part is degraded, moved or restored, and telling its tenant."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
 from math import inf
@@ -13,8 +13,7 @@ from quartermaster.model.notifications import Event
 from quartermaster.model.time.instants import joined, to_end, to_instant, to_time
 from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
-from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.overload.victim_selection import Claimant, outside
+from quartermaster.planner.overload.victim_selection import Claimant, OverloadedPool, outside
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.unit_of_work import UnitOfWork
@@ -24,48 +23,81 @@ from quartermaster.store.capacity.entries import EntryRef
 Outcome = Part | Degradation | None
 
 
-def apply_outcome(
+@dataclass(frozen=True)
+class Decision:
+    """What is to become of an entry that does not stay as it was."""
+
+    claimant: Claimant
+    outcome: Outcome
+    effect: Effect
+
+
+def decide(
     work: UnitOfWork, claimant: Claimant, before: Degradation | None, outcome: Outcome
-) -> Effect | None:
-    """Store and announce what became of a part. Returns None if it stays as it was."""
+) -> Decision | None:
+    """Describe what becomes of a part. Returns None if it stays as it was."""
     if outcome == (before or claimant.part):
         return None
-    name, pool = claimant.part.name, claimant.part.placed_in
-    place = EntryRef(claimant.id, pool, claimant.owner)
     effect = Effect(
         kind="released",
         tenant=claimant.tenant,
         agreement=None,
         agreement_id=None,
-        part=name,
-        pool=pool,
+        part=claimant.part.name,
+        pool=claimant.part.placed_in,
     )
     if outcome is None:
-        payments.release_holds(work, [place])
-        return effect
-    degradation = outcome if isinstance(outcome, Degradation) else None
-    work.records.degradations.put(claimant.owner, name, degradation, work.now)
+        return Decision(claimant, outcome, effect)
     agreement = agreement_of(work, claimant)
+    effect = replace(effect, agreement=agreement.key, agreement_id=agreement.agreement_id)
     if isinstance(outcome, Degradation):
-        event, detail = Event.DEGRADED, _describe(outcome, work.ledgers[pool].pool.units)
         effect = replace(
             effect,
             kind="degraded" if takes_more(before, outcome.cuts) else "eased",
             degradation=replace(outcome, cuts=changes(before, outcome.cuts)),
         )
+    elif outcome.pool == effect.pool:
+        effect = replace(effect, kind="restored")
+    else:
+        effect = replace(effect, kind="moved", pool=outcome.placed_in)
+    return Decision(claimant, outcome, effect)
+
+
+def carry_out(
+    work: UnitOfWork, decisions: Sequence[Decision], lapsed: Sequence[tuple[str, str]] = ()
+) -> None:
+    """Store, announce and settle decisions, and end the degradations of `lapsed` parts."""
+    for decision in decisions:
+        _record(work, decision)
+    keys = [each.effect.agreement for each in decisions if each.effect.agreement]
+    # What has lapsed is settled while its cuts still spare it the cancellation fee.
+    payments.update_for_cuts(work, [*keys, *(key for key, _ in lapsed)])
+    for key, part in lapsed:
+        work.records.degradations.put(key, part, None, work.now)
+
+
+def _record(work: UnitOfWork, decision: Decision) -> None:
+    claimant, outcome = decision.claimant, decision.outcome
+    name, pool = claimant.part.name, claimant.part.placed_in
+    place = EntryRef(claimant.id, pool, claimant.owner)
+    if outcome is None:
+        payments.release_holds(work, [place])
+        return
+    degradation = outcome if isinstance(outcome, Degradation) else None
+    work.records.degradations.put(claimant.owner, name, degradation, work.now)
+    agreement = agreement_of(work, claimant)
+    if isinstance(outcome, Degradation):
+        event, detail = Event.DEGRADED, _describe(outcome, work.ledgers[pool].pool.units)
         work.touch(place)
     elif outcome.pool == pool:
         event, detail = Event.RESTORED, f'Part "{name}" has its whole assurance again.'
-        effect = replace(effect, kind="restored")
         work.touch(place)
     else:
         event = Event.MOVED
         detail = f'Part "{name}" was moved from pool "{pool}" to "{outcome.pool}".'
-        effect = replace(effect, kind="moved", pool=outcome.placed_in)
         agreement = _move(work, agreement, place, outcome)
-    work.audit("site", f"agreement.{effect.kind}", agreement.key, detail)
+    work.audit("site", f"agreement.{decision.effect.kind}", agreement.key, detail)
     notify(work.records, agreement, event, detail, work.now)
-    return replace(effect, agreement=agreement.key, agreement_id=agreement.agreement_id)
 
 
 def agreement_of(work: UnitOfWork, claimant: Claimant) -> Agreement:
@@ -98,10 +130,10 @@ def still_to_come(cuts: Iterable[Cut], now: datetime) -> tuple[Cut, ...]:
     )
 
 
-def leaves_all_the_room(cut: Cut, ledger: Ledger, part: Part, tenant: str) -> bool:
-    """Whether, somewhere in the cut, the ledger has room for just what is left and no more."""
+def leaves_all_the_room(cut: Cut, pool: OverloadedPool, part: Part, tenant: str) -> bool:
+    """Whether, somewhere in the cut, the pool has room for just what is left and no more."""
     so_far = outside(part, [Cut(cut.end, None, 0)]) if cut.end else part
-    return so_far is not None and ledger.room(so_far, tenant, cut.start) == cut.left
+    return so_far is not None and pool.room(so_far, tenant, cut.start) == cut.left
 
 
 def changes(before: Degradation | None, cuts: Sequence[Cut]) -> tuple[Cut, ...]:

@@ -43,11 +43,12 @@ class FreeCapacity:
         return {name: size for name in self.left if (size := each.get(name, 0) if name else 1)}
 
 
-def auction_size(records: Repositories, pool: Pool, time: datetime) -> float:
+def auction_size(records: Repositories, pool: Pool, time: datetime, windows: Iterable[Maintenance] | None = None) -> float:
     """Return what the bids share at a time. Maintenance comes out of the auction before leases."""
     if (auction := records.settings.get().tariff.auctions.get(pool.name)) is None:
         return 0
-    usable = FreeCapacity(pool, records.maintenance.current(time), time).left[None]
+    windows = records.maintenance.current(time) if windows is None else windows
+    usable = FreeCapacity(pool, windows, time).left[None]
     return max(round_amount(usable - max(pool.capacity - auction.size, 0)), 0)
 
 

@@ -1,51 +1,51 @@
-"""Deciding who keeps what in a pool that has promised more than it now has.
+"""Resolving a pool's overload, so that what stays assured fits.
 
-A degraded part stays whole in the ledger. So nothing new is sold where it lacks, and it fits
-again when the capacity returns. Nobody gives way for what a calibration says is missing.
+A change of capacity commits at once, with a note of its overload. The search for who gives way
+takes no lock, and its result is stored a few agreements at a time. If the process dies between
+two steps, the note remains and `restore_degraded` does the rest.
 """
 
+import time
 import zlib
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import replace
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from quartermaster.model.agreements.agreement import State
-from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation, Effect
+from quartermaster.model.agreements.degradations import Effect
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.time.instants import to_instant
+from quartermaster.model.pools import Pool
+from quartermaster.model.time.instants import Span
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.overload.alternatives import (
-    alternatives,
-    may_substitute,
-    moved_elsewhere,
-)
-from quartermaster.planner.overload.victim_selection import Claimant, cuts_for, make_room, remainder
-from quartermaster.planner.step_budget import StepBudget
-from quartermaster.planner.timeline.demands import Rival
-from quartermaster.services.agreements.admission import Admission
-from quartermaster.services.agreements.queries import is_key
-from quartermaster.services.billing import payments
-from quartermaster.services.capacity.degradation import (
-    Outcome,
-    agreement_of,
-    apply_outcome,
-    leaves_all_the_room,
-    still_to_come,
-)
+from quartermaster.planner.overload.alternatives import may_substitute
+from quartermaster.planner.overload.victim_selection import fits_during, remainder
+from quartermaster.services.capacity.degradation import Decision, carry_out
+from quartermaster.services.capacity.overload_plan import OverloadPlan, another_pool_for, counting_as, plan_overload
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.capacity.entries import EntryRef, RankedEntry
+from quartermaster.store.capacity.degradations import Overload
+from quartermaster.store.capacity.entries import CALIBRATION, EntryRef, RankedEntry
 from quartermaster.store.database import Repositories
 
 # How often to re-plan once the clock alone can change what fits.
 _TICK = timedelta(minutes=1)
+# One transaction stores this many decisions. The gap after it is longer than a writer that waits
+# for SQLite sleeps between two tries.
+_STEP, _GAP_SECONDS = 4, 0.03
+# After so many plans that other changes spoilt, the rest is left to the periodic task.
+_PLANS = 20
+# Two processes that resolve at once spoil each other's plans, so they take turns.
+_TASK, _TURN_SECONDS = "overload", 30
+# Room is taken before it is given, so that what is assured never grows past what fits.
+_ORDER = ("released", "degraded", "moved", "eased", "restored")
 
 
 def restore_degraded(site: Site, now: datetime) -> None:
-    """Restore or move what is degraded, where capacity has become free."""
+    """Finish what a change of capacity left undone, and restore or move what now has room."""
     with site.reading() as records:
-        waiting = records.degradations.tenants_by_pool()
+        unresolved = {overload.pool for overload in records.degradations.unresolved()}
+        waiting = unresolved | records.degradations.tenants_by_pool().keys()
         pools = records.pools.all() if waiting else []
     for pool in (pool for pool in pools if pool.name in waiting):
         near = [pool, *(other for other in pools if may_substitute(other, pool))]
@@ -53,17 +53,139 @@ def restore_degraded(site: Site, now: datetime) -> None:
         with site.reading() as records:
             causes = records.degradations.releases(names, now), near, records.settings.get()
             state = zlib.crc32(repr(causes).encode())
-            if records.degradations.all_stamped(pool.name, state, now):
-                continue
-            until = _steady_until(records, pool.name, now, may_move=len(near) > 1)
-        with site.transaction(now) as work:
-            work.lock_tenants(waiting[pool.name])
-            work.lock(names)
-            if pool.name in work.ledgers:
-                note_overselling(work, [pool.name])
-                resolve_overload(work, pool.name)
-                work.records.degradations.stamp(pool.name, state, until)
+            is_stamped = records.degradations.all_stamped(pool.name, state, now)
+        if is_stamped and pool.name not in unresolved:
+            continue
+        with site.leading(_TASK) as leads:
+            if leads():
+                resolve_in_steps(site, pool.name, now, state)
+
+
+@contextmanager
+def taking_turn(site: Site) -> Iterator[None]:
+    """Wait a while for any other process that resolves overload, and keep the others waiting."""
+    deadline = time.monotonic() + _TURN_SECONDS
+    with site.leading(_TASK) as leads:
+        while not leads() and time.monotonic() < deadline:
+            time.sleep(_GAP_SECONDS)
+        yield
+
+
+def resolve_in_steps(site: Site, pool: str, now: datetime, state: int | None = None) -> list[Effect]:
+    """Resolve a pool's stored overloads, and re-plan what is degraded in it.
+
+    With a `state`, the degradations that remain are stamped as right in it.
+    """
+    effects: list[Effect] = []
+    for _ in range(_PLANS):
+        with site.question(now) as work:
+            causes = work.records.degradations.unresolved(pool)
+            if not (causes or work.records.degradations.in_pool(pool)):
+                break
+            read_for_overload(work, [pool])
+            if pool not in work.ledgers:
+                break
+            plan = plan_overload(work, pool, causes)
+            steps = _Steps(site, work.pools[pool], work.versions[pool], list(work.ledgers), plan, now)
+        is_done = steps.run(causes, state)
+        effects += (each.effect for each in plan.decisions if each.claimant.id in steps.done)
+        if is_done:
+            break
+    return effects
+
+
+@dataclass
+class _Steps:
+    """Stores a plan in short transactions, for as long as no other change has spoilt it."""
+
+    site: Site
+    pool: Pool
+    # The pool's changes up to this version have been checked.
+    version: int
+    # The pool and those that its parts may move to.
+    near: list[str]
+    plan: OverloadPlan
+    now: datetime
+
+    def __post_init__(self) -> None:
+        # The ids of the entries whose decisions are stored, and those of the last step.
+        self.done: set[int] = set()
+        self._own: list[int] = []
+
+    def run(self, causes: Sequence[Overload], state: int | None) -> bool:
+        """Return whether the whole plan was stored."""
+        name, steps = self.pool.name, list(self._steps())
+        for nth, (decisions, lapsed) in enumerate(steps, start=1):
+            movers = [each for each in decisions if each.effect.kind == "moved"]
+            pools = self.near if movers else [name]
+            self.site.load_ledgers(pools)
+            with self.site.transaction(self.now) as work:
+                work.records.clock.check()
+                work.lock_tenants(each.claimant.tenant for each in decisions)
+                work.lock(pools)
+                work.lift_limit()
+                if not (self._stands(work) and all(_may_move(work, each) for each in movers)):
+                    return False
+                carry_out(work, decisions, lapsed)
+                if nth == len(steps):
+                    work.records.degradations.mark_resolved(causes)
+                    if state is not None:
+                        until = _steady_until(work.records, name, self.now, may_move=len(self.near) > 1)
+                        work.records.degradations.stamp(name, state, until)
+                self.version, self._own = work.versions[name], [d.claimant.id for d in decisions]
                 work.commit()
+            self.done.update(self._own)
+            if nth < len(steps):
+                time.sleep(_GAP_SECONDS)
+        return True
+
+    def _steps(self) -> Iterator[tuple[list[Decision], list[tuple[str, str]]]]:
+        decisions, lapsed = self.plan.decisions, self.plan.lapsed
+        for kind in _ORDER:
+            alike = [each for each in decisions if each.effect.kind == kind]
+            # A move is admitted again under the lock, which takes as long as a booking.
+            size = 1 if kind == "moved" else _STEP
+            yield from ((alike[at : at + size], []) for at in range(0, len(alike), size))
+        yield from (([], lapsed[at : at + _STEP]) for at in range(0, len(lapsed), _STEP))
+        if not (decisions or lapsed):
+            yield [], []
+
+    def _stands(self, work: UnitOfWork) -> bool:
+        return work.pools.get(self.pool.name) == self.pool and still_holds(
+            work, self.pool.name, self.version, self.plan.spans, self.plan.entries, self._own
+        )
+
+
+def _may_move(work: UnitOfWork, decision: Decision) -> bool:
+    return another_pool_for(work, decision.claimant) == decision.outcome
+
+
+def still_holds(
+    work: UnitOfWork,
+    pool: str,
+    version: int,
+    spans: Sequence[Span],
+    planned: Collection[int] = (),
+    own: Iterable[int] = (),
+) -> bool:
+    """Whether a search on an earlier version of a locked pool is still right.
+
+    It is if none of the `planned` entries has changed, other than by our `own` changes, and
+    whatever has come since fits in the spans beside all the rest.
+    """
+    if (changed := work.records.entries.changed(pool, version, work.versions[pool])) is None:
+        return False
+    ledger, changes = work.ledgers[pool], list(changed)
+    others = Counter(id for id, _ in changes) - Counter(own)
+    if CALIBRATION in others or any(id in planned for id in others):
+        return False
+    for id, entry in dict(changes).items():
+        if entry and id in others and id in ledger:
+            with ledger.trial(), counting_as(ledger, entry.calibrated):
+                ledger.remove(id)
+                if not fits_during(ledger, entry.part, entry.tenant, spans):
+                    return False
+    return True
 
 
 def _steady_until(records: Repositories, pool: str, now: datetime, *, may_move: bool) -> datetime:
@@ -76,6 +198,16 @@ def _steady_until(records: Repositories, pool: str, now: datetime, *, may_move: 
     return max(first or now, now + _TICK)
 
 
+def read_for_overload(work: UnitOfWork, names: Collection[str], coming: Sequence[Pool] = ()) -> None:
+    """Have a question read these pools and their substitutes, and let their tenants' parts move."""
+    pools = [*work.records.pools.all(), *coming]
+    changing = [pool for pool in pools if pool.name in names]
+    others = {p.name for p in pools if any(may_substitute(p, each) for each in changing)}
+    work.lock_tenants(work.records.ranked_entries.tenants_in(names) if others else ())
+    work.lock({*names, *others})
+    note_overselling(work, names)
+
+
 def note_overselling(work: UnitOfWork, pools: Iterable[str]) -> None:
     """Note how far calibration has oversold these pools. Call it before taking any room.
 
@@ -83,28 +215,34 @@ def note_overselling(work: UnitOfWork, pools: Iterable[str]) -> None:
     """
     for name in pools:
         if name in work.ledgers and work.records.calibrations.has_had_one(name):
+            if unresolved := work.records.degradations.unresolved(name):
+                # The room is taken already, and what it lacks is not the calibration's doing.
+                work.shares_before[name] = min(each.share for each in unresolved)
+                continue
             ledger = work.ledgers[name]
-            ledger.limit(StepBudget())
+            work.lift_limit()
             with assured_in(work.records, ledger):
                 work.shares_before[name] = ledger.share_that_fits(work.now)
 
 
 def resolve_overload(
-    work: UnitOfWork,
-    pool: str,
-    cause: str | None = None,
-    displaced: Iterable[RankedEntry] | None = None,
-) -> list[Effect]:
-    """Re-plan the degraded parts. With a cause, others give way too: `displaced`, or anyone.
-
-    Only the agreements of locked tenants move, and only to locked pools. A cause that takes
-    nothing from anyone has no effects, whatever else was due.
-    """
+    work: UnitOfWork, overload: Overload, displaced: Iterable[RankedEntry] | None = None
+) -> None:
+    """Resolve an overload within the transaction that causes it."""
     work.records.clock.check()
-    for ledger in work.ledgers.values():
-        ledger.limit(StepBudget())
-    effects = _OverloadResolution(work, pool, cause).run(displaced)
-    return [] if cause and all(e.kind in ("eased", "restored") for e in effects) else effects
+    causes = [overload, *(replace(each, cause=overload.cause) for each in work.records.degradations.unresolved(overload.pool))]
+    plan = plan_overload(work, overload.pool, causes, displaced)
+    carry_out(work, plan.decisions, plan.lapsed)
+
+
+def preview_overload(work: UnitOfWork, pool: str, causes: Sequence[Overload]) -> list[Effect]:
+    """Return what resolving would do. Parts that would move do so in the question's ledgers."""
+    plan = plan_overload(work, pool, [*work.records.degradations.unresolved(pool), *causes])
+    for decision in plan.decisions:
+        if decision.effect.kind == "moved" and isinstance(moved := decision.outcome, Part):
+            work.ledgers[pool].remove(decision.claimant.id)
+            work.ledgers[moved.placed_in].add_tentative(moved, decision.claimant.tenant)
+    return plan.effects
 
 
 @contextmanager
@@ -127,149 +265,7 @@ def assured_in(records: Repositories, ledger: Ledger, but: Collection[int] = ())
             found = degraded.get((entry.owner, entry.part.name))
             if found and entry.id not in but:
                 ledger.remove(entry.id)
-                with _counting_as(ledger, entry.calibrated):
+                with counting_as(ledger, entry.calibrated):
                     for piece in remainder(entry.part, found.cuts, ledger.pool.units):
                         ledger.add_tentative(piece, entry.tenant)
         yield
-
-
-def _counting_as(ledger: Ledger, calibrated: bool) -> AbstractContextManager[None]:
-    """Count an entry's pieces as the entry itself counts."""
-    return ledger.standing_in(lambda _part, _tenant: calibrated)
-
-
-class _OverloadResolution:
-    def __init__(self, work: UnitOfWork, pool: str, cause: str | None) -> None:
-        self._work, self._pool, self._cause = work, pool, cause
-        self._ledger, self._records = work.ledgers[pool], work.records
-        self._before = work.records.degradations.in_pool(pool)
-        self._priorities = work.records.settings.get().priorities
-        self._may_move = any(may_substitute(p, self._ledger.pool) for p in work.pools.values())
-        # Until a cause, or a part that gains, takes room, each part still has what was left to it.
-        self._is_disturbed = cause is not None
-        # By entry, the ids under which the remainder of a degraded part stands in the ledger.
-        self._tentative: dict[int, list[int]] = {}
-        self._windows = [
-            (to_instant(window.start), to_instant(window.end))
-            for window in work.records.maintenance.current(work.now)
-            if window.pool == pool
-        ]
-
-    def run(self, displaced: Iterable[RankedEntry] | None) -> list[Effect]:
-        with ExitStack() as stack:
-            for ledger in self._work.ledgers.values():
-                stack.enter_context(ledger.trial())
-            outcomes = []
-            with self._ledger.counting(self._work.shares_before.get(self._pool, 1)):
-                for claimant in (queue := self._take_out(displaced)):
-                    with _counting_as(self._ledger, claimant.calibrated):
-                        outcomes.append((claimant, self._put_back(claimant)))
-            outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
-        found = (apply_outcome(self._work, c, self._earlier(c), new) for c, new in outcomes)
-        effects = [effect for effect in found if effect]
-        lapsed = self._before.keys() - {(c.owner, c.part.name) for c in queue}
-        keys = [effect.agreement for effect in effects if effect.agreement]
-        # What has lapsed is settled while its cuts still spare it the cancellation fee.
-        payments.update_for_cuts(self._work, [*keys, *(key for key, _ in lapsed)])
-        for key, part in lapsed:
-            self._records.degradations.put(key, part, None, self._work.now)
-        return effects
-
-    def _take_out(self, displaced: Iterable[RankedEntry] | None) -> list[Claimant]:
-        """Remove the entries to re-plan from the ledger, and return them, highest rank first."""
-        claims, out = self._records.ranked_entries, list(map(self._claimant, displaced or ()))
-        if self._cause and displaced is None:
-            entries = claims.all(self._pool)
-            everyone = (c for c in entries if not c.entry.owner.startswith(MAINTENANCE))
-            out = make_room(self._ledger, map(self._claimant, everyone), self._work.now)
-        degraded = map(self._claimant, claims.of_degraded(self._pool) if self._before else ())
-        out += (c for c in degraded if self._earlier(c))
-        for claimant in out:
-            self._ledger.remove(claimant.id)
-        return sorted({c.id: c for c in out}.values(), key=lambda c: c.rank, reverse=True)
-
-    def _claimant(self, claim: RankedEntry) -> Claimant:
-        entry = claim.entry
-        rank = (
-            claim.created_at is not None,
-            not claim.preemptible,
-            self._priorities.get(entry.tenant, 0),
-            not claim.pending,
-            -to_instant(claim.created_at),
-            entry.id,
-        )
-        rival = Rival(entry.slot, entry.owner) if entry.slot else None
-        return Claimant(
-            entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated
-        )
-
-    def _earlier(self, claimant: Claimant) -> Degradation | None:
-        return self._before.get((claimant.owner, claimant.part.name))
-
-    def _put_back(self, claimant: Claimant) -> Outcome:
-        work, ledger, part, tenant = self._work, self._ledger, claimant.part, claimant.tenant
-        before = self._earlier(claimant)
-        known = still_to_come(before.cuts, work.now) if before else ()
-        slot = self._records.entries.in_slot(claimant.rival.slot) if claimant.rival else []
-        # Only one owner in a slot will be used, so the others are not in this one's way.
-        others = [place for place in slot if place.owner != claimant.owner]
-        with work.setting_aside(place for place in others if place.pool == self._pool):
-            cuts = self._cuts(claimant, known)
-        if cuts is None:
-            return None
-        self._is_disturbed |= cuts != known
-        if not cuts:
-            ledger.add(claimant.id, part, tenant, claimant.rival, claimant.calibrated)
-            return part
-        if not others and (moved := self._moved(claimant)):
-            work.ledgers[moved.placed_in].add_tentative(moved, tenant)
-            return moved
-        self._tentative[claimant.id] = [
-            ledger.add_tentative(piece, tenant)
-            for piece in remainder(part, cuts, ledger.pool.units)
-        ]
-        if cuts == known:
-            return before
-        return Degradation(
-            part=part.name,
-            pool=self._pool,
-            since=before.since if before else work.now,
-            cause=self._cause or (before.cause if before else ""),
-            cuts=cuts,
-        )
-
-    def _cuts(self, claimant: Claimant, known: tuple[Cut, ...]) -> tuple[Cut, ...] | None:
-        """Return the part's cuts: empty if it fits, and None for a hold that does not."""
-        ledger, part, tenant, now = self._ledger, claimant.part, claimant.tenant, self._work.now
-        pieces = remainder(part, known, ledger.pool.units) if known and self._is_disturbed else ()
-        is_intact = not any(ledger.shortfall(piece, tenant, now) for piece in pieces)
-        if known and is_intact and all(leaves_all_the_room(c, ledger, part, tenant) for c in known):
-            return known
-        if ledger.shortfall(part, tenant, now) is None:
-            return ()
-        if not is_key(claimant.owner):
-            return None
-        # Cuts that a new cause does not touch stay where they are.
-        start_from = known if is_intact or not self._cause else ()
-        return cuts_for(ledger, part, tenant, now, self._windows, start_from)
-
-    def _moved(self, claimant: Claimant) -> Part | None:
-        if not self._may_move or claimant.tenant not in self._work.tenants:
-            return None
-        agreement = agreement_of(self._work, claimant)
-        if agreement.state is not State.OBSERVED:
-            return None
-        context = Admission(self._work, claimant.tenant, agreement.key).planning_context()
-        return moved_elsewhere(context, agreement, claimant.part)
-
-    def _with_alternatives(self, claimant: Claimant, outcome: Outcome) -> Outcome:
-        part = claimant.part
-        if not isinstance(outcome, Degradation) or outcome is self._earlier(claimant):
-            return outcome
-        context = Admission(self._work, claimant.tenant, claimant.owner).planning_context(
-            {part.name: part}
-        )
-        with self._ledger.trial():
-            for id in self._tentative[claimant.id]:
-                self._ledger.remove(id)
-            return replace(outcome, alternatives=alternatives(context, part, outcome.cuts))

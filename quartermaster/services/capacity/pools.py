@@ -1,7 +1,8 @@
 """Change a site's pools and settings, and report what is free in a pool."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from quartermaster.model.accounts import Account
@@ -17,6 +18,7 @@ from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
 from quartermaster.services.capacity.maintenance import (
+    KEEPS_CHANGING, TRIES, Seen, preview_set_aside, remove_set_aside, set_aside_in, take_room, windows_of,
     changing_capacity,
     displacing,
     enter_auction,
@@ -24,7 +26,9 @@ from quartermaster.services.capacity.maintenance import (
     release_auction,
     release_window,
 )
-from quartermaster.services.capacity.overload import resolve_overload
+from quartermaster.services.capacity.overload import preview_overload, read_for_overload, resolve_in_steps, taking_turn
+from quartermaster.services.capacity.overload_plan import losses_among
+from quartermaster.store.capacity.degradations import Overload
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import Question, UnitOfWork
 
@@ -67,29 +71,140 @@ def apply_pools(
         for name in {*seen, *wanted}
         if (seen.get(name), sizes.get(name)) != (wanted.get(name), new_sizes.get(name))
     )
-    with changing_capacity(site, now, names, pools) as work:
+    grown = {name for name, size in new_sizes.items() if size > sizes.get(name, 0)}
+    changes = {name: PoolChange(seen.get(name), wanted.get(name)) for name in names}
+    overloads = {
+        name: Overload(name, f'The pool "{name}" has less room than it had.', now, None)
+        for name, change in changes.items()
+        if change.before and change.after
+        if name in grown or _is_tighter(change.before, change.after)
+    }
+    proposal = _Proposal(seen, sizes, changes, overloads, settings, displace)
+    if dry_run:
+        found = _preview(site, proposal, now, dry_run=True).effects
+        return [replace(c, effects=tuple(found.get(name, ()))) for name, c in changes.items()]
+    with taking_turn(site) if changes else nullcontext():
+        for _ in range(TRIES):
+            preview = _preview(site, proposal, now, dry_run=False)
+            if _store(site, proposal, preview, now):
+                break
+        else:
+            raise Unavailable(KEEPS_CHANGING)
+        # Only now, so that an agreement can move to a pool that this same change adds or grows.
+        for name, change in changes.items():
+            effects = resolve_in_steps(site, name, now) if change.before and change.after else []
+            effects = losses_among(effects) if name in preview.short else effects
+            changes[name] = replace(change, effects=tuple(effects))
+    return list(changes.values())
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    # The pools and the auctions' sizes that the changes start from.
+    pools: dict[str, Pool]
+    sizes: dict[str, float]
+    changes: dict[str, PoolChange]
+    # For each pool that may have less room afterwards.
+    overloads: dict[str, Overload]
+    settings: Settings | None
+    displace: bool
+
+    def check(self, work: UnitOfWork) -> None:
+        """Raise if the site has changed since, or if live bids would lose their auction."""
         present = {pool.name: pool for pool in work.records.pools.all()}
-        if (seen, sizes) != (present, _auction_sizes(work.records.settings.get())):
+        stored = work.records.settings.get()
+        if (self.pools, self.sizes) != (present, _auction_sizes(stored)):
             raise Unavailable("Someone else has just changed the pools. Try again.")
+        for name in self.changes:
+            _check_live_bids(work, name, _auction_sizes(self.settings or stored).get(name))
+
+
+@dataclass
+class _Preview:
+    seen: dict[str, Seen] = field(default_factory=dict)
+    # The ledgers by their new definitions, so that none has to be built under the locks.
+    snapshots: dict[str, bytes] = field(default_factory=dict)
+    # The pools that would be overloaded.
+    short: set[str] = field(default_factory=set)
+    effects: dict[str, list[Effect]] = field(default_factory=dict)
+
+
+def _preview(site: Site, proposal: _Proposal, now: datetime, *, dry_run: bool) -> _Preview:
+    """Try the changes in a question. Raise if they would displace anyone, and may not."""
+    preview, changes = _Preview(), proposal.changes
+    with site.question(now) as work:
+        proposal.check(work)
+        read_for_overload(work, changes, [c.after for c in changes.values() if c.after])
+        if proposal.settings:
+            work.records.settings.suppose(proposal.settings)
+        for name, change in changes.items():
+            _try_change(work, name, change, preview, dry_run=dry_run)
+        work.lift_limit()
+        for name in preview.seen:
+            overload = proposal.overloads.get(name)
+            shortfall = work.ledgers[name].overload(now) if overload else None
+            if overload and shortfall:
+                preview.short.add(name)
+                if dry_run or not proposal.displace:
+                    preview.effects[name] = losses_among(preview_overload(work, name, [overload]))
+                if preview.effects.get(name) and not proposal.displace:
+                    raise displacing(
+                        f'Pool "{name}" would be short by {format_amount(shortfall.short_by)} '
+                        f"{shortfall.units} {describe_span(shortfall.start, shortfall.end)} for "
+                        "the agreements that it has.",
+                        preview.effects[name],
+                    )
+            elif dry_run:
+                preview.effects[name] = preview_overload(work, name, [])
+    return preview
+
+
+def _try_change(
+    work: UnitOfWork, name: str, change: PoolChange, preview: _Preview, *, dry_run: bool
+) -> None:
+    before, after = change.before, change.after
+    if before:
+        _check_measures(work, before, after)
+    if after is None:
+        del work.ledgers[name]
+        return
+    if before is None:
+        work.ledgers[name] = Ledger(after)
+    else:
+        ledger = work.ledgers[name]
+        if not _measures(before) <= _measures(after):
+            # It has only windows, which are in the old measures.
+            work.ledgers[name] = Ledger(after)
+        else:
+            work.plan_by(after)
+            if not dry_run and work.ledgers[name] is not ledger:
+                preview.snapshots[name] = work.ledgers[name].snapshot()
+        remove_set_aside(work, name)
+        if _loses_calibration(before, after):
+            work.ledgers[name].calibrate(None)
+            work.shares_before.pop(name, None)
+        preview.seen[name] = Seen(before, work.versions[name], work.shares_before.get(name, 1))
+    preview_set_aside(work, name, windows_of(work, name))
+
+
+def _store(site: Site, proposal: _Proposal, preview: _Preview, now: datetime) -> bool:
+    """Store the changes. Return False if they could now displace someone, and may not."""
+    settings = proposal.settings
+    with changing_capacity(site, now, proposal.changes) as work:
+        proposal.check(work)
         if settings is not None and settings != work.records.settings.get():
             work.records.audit.add(site.operator, "settings.apply", "site")
             work.records.settings.put(settings)
-        changes = [PoolChange(seen.get(name), wanted.get(name)) for name in names]
-        for name, change in zip(names, changes, strict=True):
-            _check_live_bids(work, name, new_sizes.get(name))
+        for name, change in proposal.changes.items():
+            if snapshot := preview.snapshots.get(name):
+                work.records.entries.put_snapshot(name, preview.seen[name].version, snapshot)
             _apply_change(work, name, change.before, change.after)
-            work.audit(
-                site.operator, "pool.apply", name, _audit_detail(change.before, change.after)
-            )
-        # Only now, so that an agreement can move to a pool that this same change adds or grows.
-        grown = {name for name, size in new_sizes.items() if size > sizes.get(name, 0)}
-        changes = [
-            replace(change, effects=_resolve_effects(work, change, displace, name in grown))
-            for name, change in zip(names, changes, strict=True)
-        ]
-        if not dry_run:
-            work.commit()
-        return changes
+            work.audit(site.operator, "pool.apply", name, _audit_detail(change.before, change.after))
+        for name, overload in proposal.overloads.items():
+            if not take_room(work, overload, preview.seen[name], displace=proposal.displace):
+                return False
+        work.commit()
+        return True
 
 
 def _auction_sizes(settings: Settings) -> dict[str, float]:
@@ -106,22 +221,18 @@ def _check_live_bids(work: UnitOfWork, name: str, size: float | None) -> None:
 
 def _apply_change(work: UnitOfWork, name: str, before: Pool | None, after: Pool | None) -> None:
     records = work.records
-    windows = [window for window in records.maintenance.current(work.now) if window.pool == name]
+    windows = windows_of(work, name)
     for window in windows:
         release_window(work, window)
     release_auction(work, name)
-    loses_a_measure = before and (after is None or not _measures(before) <= _measures(after))
-    if loses_a_measure and records.entries.any_in(name):
-        change = "be removed" if after is None else "change its units or lose a dimension"
-        raise InvalidSite(
-            f'Pool "{name}" has live agreements, so it cannot {change}. '
-            "Keep it as it is until they end."
-        )
-    if before and (after is None or not after.calibrates or after.units != before.units):
+    if before:
+        _check_measures(work, before, after)
+    if before and _loses_calibration(before, after):
         _drop_calibration(work, name)
     if after is None:
         for window in windows:
             records.maintenance.cancel(window, work.now)
+        records.degradations.mark_resolved(records.degradations.unresolved(name))
         records.pools.remove(name)
         del work.ledgers[name]
     elif before is None:
@@ -140,31 +251,23 @@ def _drop_calibration(work: UnitOfWork, name: str) -> None:
     if work.records.calibrations.has_had_one(name):
         work.calibrate(name, None)
         work.records.calibrations.forget(name)
-        work.shares_before.pop(name, None)
 
 
-def _resolve_effects(
-    work: UnitOfWork, change: PoolChange, displace: bool, auction_grew: bool
-) -> tuple[Effect, ...]:
-    before, after = change.before, change.after
-    if before is None or after is None:
-        return ()
-    tighter = _measures(before) <= _measures(after) and _is_tighter(before, after)
-    if not (
-        (tighter or auction_grew) and (shortfall := work.ledgers[after.name].overload(work.now))
-    ):
-        return tuple(resolve_overload(work, after.name))
-    effects = resolve_overload(
-        work, after.name, f'The pool "{after.name}" has less room than it had.'
-    )
-    if effects and not displace:
-        raise displacing(
-            f'Pool "{after.name}" would be short by {format_amount(shortfall.short_by)} '
-            f"{shortfall.units} {describe_span(shortfall.start, shortfall.end)} for the agreements "
-            "that it has.",
-            effects,
+def _loses_calibration(before: Pool, after: Pool | None) -> bool:
+    return after is None or not after.calibrates or after.units != before.units
+
+
+def _check_measures(work: UnitOfWork, before: Pool, after: Pool | None) -> None:
+    """Refuse to take away what entries are measured in."""
+    if after and _measures(before) <= _measures(after):
+        return
+    ids = {place.id for place in work.records.entries.refs(before.name)}
+    if any(id in work.ledgers[before.name] for id in ids - set_aside_in(work, before.name)):
+        change = "be removed" if after is None else "change its units or lose a dimension"
+        raise InvalidSite(
+            f'Pool "{before.name}" has live agreements, so it cannot {change}. '
+            "Keep it as it is until they end."
         )
-    return tuple(effects)
 
 
 def _measures(pool: Pool) -> set[tuple[str | None, str]]:
@@ -172,6 +275,8 @@ def _measures(pool: Pool) -> set[tuple[str | None, str]]:
 
 
 def _is_tighter(before: Pool, after: Pool) -> bool:
+    if not _measures(before) <= _measures(after):
+        return False
     sizes = [(before.capacity, after.capacity)]
     sizes += [
         (size.capacity, after.dimensions[name].capacity) for name, size in before.dimensions.items()

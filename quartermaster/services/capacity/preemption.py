@@ -6,11 +6,13 @@ from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.sharing import PolicyRefused
+from quartermaster.model.time.instants import NEVER, to_end, to_instant
 from quartermaster.planner.overload.victim_selection import has_demand
 from quartermaster.planner.placement.arrangement import arrange
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.services.capacity.overload import note_overselling, resolve_overload
 from quartermaster.services.unit_of_work import UnitOfWork
+from quartermaster.store.capacity.degradations import Overload
 from quartermaster.store.capacity.entries import EntryRef, RankedEntry
 
 
@@ -36,11 +38,15 @@ def arrange_or_preempt(
     return terms, displaced
 
 
-def displace(work: UnitOfWork, claims: Sequence[RankedEntry]) -> None:
+def displace(work: UnitOfWork, claims: Sequence[RankedEntry], booked: Sequence[Part]) -> None:
     """Move or degrade preempted entries, once the booking that displaces them is in the ledgers."""
     for pool in sorted({claim.entry.part.placed_in for claim in claims}):
         here = [claim for claim in claims if claim.entry.part.pool == pool]
-        resolve_overload(work, pool, "A booking of higher priority took its place.", here)
+        parts = [part for part in booked if part.pool == pool]
+        start = min((part.start for part in parts), default=work.now)
+        end = to_end(max((to_instant(part.end) for part in parts), default=NEVER))
+        cause = "A booking of higher priority took its place."
+        resolve_overload(work, Overload(pool, cause, start, end), here)
 
 
 def _preemptible_by(work: UnitOfWork, tenant: str) -> list[RankedEntry]:

@@ -156,9 +156,6 @@ class EntryRepository(Repository):
             snapshots.insert(), {"pool": pool, "version": version, "data": data}
         )
 
-    def any_in(self, pool: str) -> bool:
-        return self._connection.execute(_ALL.limit(1), {"in_pool": pool}).first() is not None
-
     def owned_by(self, owner: str) -> list[EntryRef]:
         return [EntryRef(*row) for row in self._connection.execute(_OF_OWNER, {"owned_by": owner})]
 

@@ -1,0 +1,187 @@
+"""A table of the stretches in which a pool may be overloaded, with the sum of their bounds.
+
+Where all entries together fit, any of them do. So choosing who gives way needs no search through
+time: a part is tested, taken out or put back by adding its rows to this table's.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from quartermaster.model.agreements.parts import Part
+from quartermaster.model.time.calendars import ONCE
+from quartermaster.model.time.instants import Ints, Span, joined, to_time
+from quartermaster.planner.ledger import Ledger, Members
+from quartermaster.planner.probability.bounds import peaks_of
+from quartermaster.planner.timeline.demands import Demand
+from quartermaster.planner.timeline.registers import Register
+
+# The most level changes to unroll, and stretches to add them into (170 bytes each).
+_SETTINGS, _STRETCHES = 4_000_000, 200_000
+# A demand's last level, whose row is all zeros.
+_IDLE = -1
+
+
+@dataclass(frozen=True)
+class Lack:
+    """Where a part may not fit."""
+
+    spans: list[Span]
+    # Otherwise these come from bounds that may overstate, and only the ledger can tell.
+    exact: bool
+    # The largest level that fits where it lacks most.
+    room: float
+
+
+class LoadTable:
+    """The overloaded stretches of each dimension. Tell it of each change through `update`."""
+
+    def __init__(self, ledger: Ledger, tables: dict[Register, "_Stretches"]) -> None:
+        self._ledger, self._tables = ledger, tables
+
+    @classmethod
+    def of(cls, ledger: Ledger, spans: Sequence[Span]) -> "LoadTable | None":
+        """Tabulate the spans, outside which everything fits. None if they are too long for it."""
+        tables = {}
+        for register, demands in ledger.demands_during(spans[0][0], spans[-1][1]).items():
+            if (table := _tabulate(register, demands, spans)) is None:
+                return None
+            tables[register] = table
+        return cls(ledger, tables)
+
+    def update(self, gone: Members, added: Members) -> None:
+        for members, sign in ((gone, -1), (added, 1)):
+            for register, member in members:
+                table = self._tables[register]
+                if table.overlaps(member.start, member.end):
+                    table.add(*register.cache.demands_of([member]), sign=sign)
+
+    @property
+    def is_overloaded(self) -> bool:
+        return any(table.is_over.any() for table in self._tables.values())
+
+    def is_in_the_way(self, id: int) -> bool:
+        """Whether an entry has demand in a stretch that is still overloaded."""
+        for register, member in self._ledger.members_of(id):
+            table = self._tables[register]
+            if table.overlaps(member.start, member.end):
+                rows = table.rows_of(*register.cache.demands_of([member]))
+                if (table.is_over & (peaks_of(rows) > 0)).any():
+                    return True
+        return False
+
+    def lack(self, part: Part, tenant: str, since: int) -> Lack | None:
+        """Return where the part may lack room from `since` on, or None if it surely fits."""
+        found = [
+            lack
+            for register, demands in self._ledger.demands_to_test(part, tenant).items()
+            for lack in self._tables[register].lacks(demands, since)
+        ]
+        if not found:
+            return None
+        spans = joined(span for lack in found for span in lack.spans)
+        return Lack(spans, all(lack.exact for lack in found), min(lack.room for lack in found))
+
+
+class _Stretches:
+    """One dimension's stretches, in order of time and with gaps."""
+
+    def __init__(self, register: Register, starts: Ints, ends: Ints, rows: Ints) -> None:
+        self._cache, self._bounds, self._scale = register.cache, register.cache.bounds, register.scale
+        self._starts, self._ends, self._rows = starts, ends, rows
+
+    @property
+    def is_over(self) -> NDArray[np.bool_]:
+        return self._bounds.enough(self._rows) > self._scale.capacity
+
+    def overlaps(self, start: int, end: int) -> bool:
+        return bool(self._ends.searchsorted(start, "right") < self._starts.searchsorted(end))
+
+    def add(self, demand: Demand, sign: int) -> None:
+        rows = self.rows_of(demand)
+        self._rows += sign * rows
+
+    def rows_of(self, demand: Demand) -> Ints:
+        """Return the demand's row in each stretch, after splitting those in which it changes."""
+        self._cache.budget.spend(0.5)
+        instants, levels = self._steps(demand)
+        self._split(instants)
+        at = instants.searchsorted(self._starts, "right")
+        rows: Ints = self._bounds.rows(demand)[np.append(_IDLE, levels)[at]]
+        return rows
+
+    def lacks(self, demands: Sequence[Demand], since: int) -> Iterable[Lack]:
+        here = [d for d in demands if self.overlaps(max(d.calendar.start, since), d.calendar.end)]
+        bounds, capacity = self._bounds, self._scale.capacity
+        self._split(np.array([since]))
+        if len(here) > 1:
+            self._split(np.concatenate([self._steps(demand)[0] for demand in here]))
+        spikes: Ints | int = 0
+        for demand in here:
+            own = self.rows_of(demand)
+            others = self._rows + spikes
+            needs = bounds.enough(others + own)
+            short = np.flatnonzero((needs > capacity) & (peaks_of(own) > 0) & (self._ends > since))
+            if len(short):
+                worst = others[short[needs[short].argmax()]]
+                room = self._scale.to_units(max(capacity - int(bounds.enough(worst)), 0))
+                exact = bounds.is_tight(others[short] + own[short]).all() and bounds.is_tight(worst)
+                spans = zip(self._starts[short].tolist(), self._ends[short].tolist(), strict=True)
+                yield Lack(list(spans), bool(exact), room / demand.factor)
+            # Spikes come first, and lie on top of each other and of the rest.
+            if demand.is_spike:
+                spikes = spikes + own
+
+    def _steps(self, demand: Demand) -> tuple[Ints, Ints]:
+        return _steps(demand, int(self._starts[0]), int(self._ends[-1]))
+
+    def _split(self, instants: Ints) -> None:
+        if not len(self._starts):
+            return
+        at = self._starts.searchsorted(instants) - 1
+        if len(inside := instants[(at >= 0) & (instants < self._ends[at])]):
+            starts = np.union1d(self._starts, inside)
+            self._rows = self._rows[self._starts.searchsorted(starts, "right") - 1]
+            self._starts, self._ends = starts, np.union1d(self._ends, inside)
+
+
+def _tabulate(
+    register: Register, demands: Sequence[Demand], spans: Sequence[Span]
+) -> _Stretches | None:
+    """Add up the demands, and keep the stretches of the spans whose bound is above the capacity."""
+    first, last = spans[0][0], spans[-1][1]
+    if sum(_settings_in(demand, first, last) for demand in demands) > _SETTINGS:
+        return None
+    steps = [_steps(demand, first, last) for demand in demands]
+    edges = np.array(spans, np.int64).ravel()
+    grid = np.unique(np.concatenate([edges, *(instants for instants, _ in steps)]))
+    if len(grid) > _STRETCHES:
+        return None
+    bounds = register.cache.bounds
+    changes = bounds.rows(register.zero_demand(to_time(0)))[np.full(len(grid), _IDLE)]
+    for demand, (instants, levels) in zip(demands, steps, strict=True):
+        if (levels != _IDLE).any():
+            register.cache.budget.spend(0.5)
+            rows = bounds.rows(demand)[levels]
+            rows[1:] -= rows[:-1].copy()
+            np.add.at(changes, grid.searchsorted(instants), rows)
+    starts, ends, rows = grid[:-1], grid[1:], changes.cumsum(axis=0)[:-1]
+    kept = edges.searchsorted(starts, "right") % 2 == 1
+    kept &= bounds.enough(rows) > register.scale.capacity
+    return _Stretches(register, starts[kept], ends[kept], rows[kept])
+
+
+def _steps(demand: Demand, start: int, end: int) -> tuple[Ints, Ints]:
+    """Return when the demand's level changes in a span, and to which. It is idle at the end."""
+    instants, levels = demand.calendar.steps(start, end)
+    if not len(instants):
+        return instants, levels
+    return np.append(instants, min(demand.calendar.end, end)), np.append(levels, _IDLE)
+
+
+def _settings_in(demand: Demand, start: int, end: int) -> float:
+    calendar = demand.calendar
+    length = min(calendar.end, end) - max(calendar.start, start)
+    return len(calendar.offsets) * (1 if calendar.cycle == ONCE else length / calendar.cycle.length)
