@@ -9,9 +9,15 @@ from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.billing.prices import Price
-from quartermaster.model.errors import ApprovalRequired, InvalidOffer, NotAllowed
+from quartermaster.model.errors import (
+    ApprovalRequired,
+    InvalidOffer,
+    NotAllowed,
+    QuartermasterError,
+)
 from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool
+from quartermaster.planner.placement.arrangement import arrange
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import candidate_pools, check_pool_names
 from quartermaster.services.agreements import changes, holds
@@ -21,9 +27,11 @@ from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity.pools import read_settings
 from quartermaster.services.capacity.preemption import arrange_or_preempt
 from quartermaster.services.capacity.refusals import noting_refusal
+from quartermaster.services.group_commit import commit_in_group
 from quartermaster.services.repeats import check_unanswered
 from quartermaster.services.short_transactions import (
     Outdated,
+    TooLong,
     loading_outside_locks,
     search_then_change,
 )
@@ -58,8 +66,16 @@ def create_agreement(
         return place_bid(site, caller, offer, now)
     if hold:
         return _commit_hold(site, caller, offer, now, hold, may_wait, acceptance)
-    booking = _Booking(caller, offer, may_wait, acceptance)
-    return search_then_change(site, now, None, booking.search, booking.conclude)
+    booking, is_long = _Booking(caller, offer, may_wait, acceptance), False
+    if "" not in (pools := _named_pools(offer)):
+        try:
+            if agreement := commit_in_group(site, now, pools, booking):
+                return agreement
+        except TooLong:
+            is_long = True
+    return search_then_change(
+        site, now, None, booking.search, booking.conclude, search_first=is_long
+    )
 
 
 @loading_outside_locks
@@ -105,6 +121,13 @@ class _Booking:
     may_wait: bool
     acceptance: Endpoint | None
 
+    @property
+    def tenant(self) -> str:
+        return self.caller.name
+
+    def lock(self, work: UnitOfWork) -> None:
+        _lock_pools(work, self.offer)
+
     def search(self, work: UnitOfWork) -> _Found | None:
         """Return None for what only a transaction can settle: a repeat, or a preemption."""
         offer, tenant = self.offer, self.caller.name
@@ -119,8 +142,28 @@ class _Booking:
         return None if displaced else _Found(work.pools, work.versions, terms)
 
     def conclude(self, work: UnitOfWork, found: _Found | None) -> Agreement:
+        self.lock(work)
+        return self.make_alone(work, found)
+
+    def make_in_group(self, work: UnitOfWork) -> Agreement | None:
+        """Book the offer if it is new and fits as things stand."""
         caller, offer = self.caller, self.offer
-        _lock_pools(work, offer)
+        try:
+            if work.records.agreements.retry_of(caller.name, offer, work.now):
+                return None
+            admission = Admission(work, caller.name)
+            terms = arrange(admission.planning_context(may_wait=self.may_wait, asked=offer), offer)
+            agreement = _agreement_on(
+                work, caller, offer, terms, admission.price(terms), self.may_wait
+            )
+        except (QuartermasterError, TooLong):
+            return None
+        admission.booked(terms)
+        conclude_agreement(work, agreement, offer, agreement.parts, self.acceptance)
+        return agreement
+
+    def make_alone(self, work: UnitOfWork, found: _Found | None = None) -> Agreement:
+        caller, offer = self.caller, self.offer
         if earlier := work.records.agreements.retry_of(caller.name, offer, work.now):
             return earlier
         admission = Admission(work, caller.name)
@@ -176,15 +219,31 @@ def book_terms(
 ) -> Agreement:
     """Make and conclude an agreement, on terms that are known to fit the locked pools."""
     work = admission.work
-    agreement = new_agreement(caller, offer, terms, _first_state(work, terms, may_wait), work.now)
-    agreement = replace(agreement, price=price)
+    agreement = _agreement_on(work, caller, offer, terms, price, may_wait)
     admission.booked(terms)
     conclude_agreement(work, agreement, offer, agreement.parts, acceptance, displaced=displaced)
     return agreement
 
 
+def _agreement_on(
+    work: UnitOfWork,
+    caller: Account,
+    offer: Offer,
+    terms: Offer,
+    price: Price | None,
+    may_wait: bool,
+) -> Agreement:
+    agreement = new_agreement(caller, offer, terms, _first_state(work, terms, may_wait), work.now)
+    return replace(agreement, price=price)
+
+
+def _named_pools(offer: Offer) -> frozenset[str]:
+    """Return the pools that the offer names, and "" if a part leaves the choice to the site."""
+    return frozenset(part.pool or "" for part in offer.tree.every_part())
+
+
 def _lock_pools(work: UnitOfWork, offer: Offer) -> None:
-    named = {part.pool or "" for part in offer.tree.every_part()}
+    named = _named_pools(offer)
     work.lock(candidate_pools(offer, work.records.pools.all()) if "" in named else named)
     if not named - {""} <= work.ledgers.keys():
         check_pool_names(offer, work.records.pools.all())
