@@ -1,5 +1,6 @@
 """The paths of the shipped WSDL and schemas, and a safe parser for XML that others send."""
 
+from collections import deque
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -70,6 +71,8 @@ def parse_head(document: bytes) -> Element:
     finally:
         with suppress(etree.XMLSyntaxError):
             parser.close()
+        # Unread events would tie the tree to the parser in a cycle, until a collection.
+        deque(parser.read_events(), maxlen=0)
     raise _header_too_large(f"{limits.HEADER_BYTES} bytes")
 
 
