@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from quartermaster.planner.step_budget import StepBudget
+from quartermaster.services.worker_slots import yield_worker_slot
 
 # A request goes first until it is this old. After that it is long work itself.
 _SHORT_SECONDS = 0.05
@@ -43,10 +44,14 @@ class PacedBudget(StepBudget):
         super().__init__(steps)
         began = _began.get(threading.get_ident(), -math.inf)
         self._next_pause = began + _SHORT_SECONDS
+        self._is_long = False
 
     def spend(self, steps: float) -> None:
         super().spend(steps)
         if time.monotonic() > self._next_pause:
+            if not self._is_long:
+                self._is_long = True
+                yield_worker_slot()
             with _request_ended:
                 _request_ended.wait_for(_no_short_request, _PAUSE_SECONDS)
             self._next_pause = time.monotonic() + _RUN_SECONDS

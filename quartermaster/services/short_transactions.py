@@ -1,6 +1,7 @@
 """Keeping long searches and the loading of ledgers out of write transactions."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from datetime import datetime
 from functools import wraps
@@ -12,6 +13,7 @@ from quartermaster.services.unit_of_work import LedgersBehind, UnitOfWork, refus
 
 Arguments = ParamSpec("Arguments")
 Found = TypeVar("Found")
+Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
 # What a change may search under its locks before it lets go of them.
@@ -19,6 +21,8 @@ _BRIEF_STEPS = 60
 # What each attempt may spend under the locks on checking a result that was found outside them.
 _CHECK_STEPS = 200, REQUEST_STEPS, REQUEST_STEPS
 _LOADS = 3
+# SQLite polls at least this often.
+_LONGEST_REST_SECONDS = 0.1
 
 
 class Outdated(Exception):
@@ -32,9 +36,9 @@ class TooLong(Exception):
 class BriefBudget(StepBudget):
     """A budget for searching under locks, which raises TooLong when it runs out."""
 
-    def __init__(self, steps: float = _BRIEF_STEPS) -> None:
+    def __init__(self, steps: float | None = None) -> None:
         super().__init__()
-        self._until_too_long = steps
+        self._until_too_long = _BRIEF_STEPS if steps is None else steps
 
     def spend(self, steps: float) -> None:
         super().spend(steps)
@@ -59,6 +63,19 @@ def loading_outside_locks(
         return use_case(site, *args, **keywords)
 
     return run
+
+
+def in_turns(items: Iterable[Item]) -> Iterator[Item]:
+    """Yield items that each take a transaction, and rest between two as long as the last took.
+
+    Other processes poll for SQLite's write lock, and would starve without a gap.
+    """
+    took = 0.0
+    for item in items:
+        time.sleep(min(took, _LONGEST_REST_SECONDS))
+        began = time.monotonic()
+        yield item
+        took = time.monotonic() - began
 
 
 def search_then_change(

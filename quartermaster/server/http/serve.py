@@ -6,6 +6,7 @@ import gc
 import logging
 import signal
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -32,6 +33,7 @@ from quartermaster.services.accounts.rate_limits import RateLimiter, shared_rate
 from quartermaster.services.accounts.signing_keys import key_file_problem
 from quartermaster.services.admin.clock import GuardedSite
 from quartermaster.services.capacity.pools import list_pools, read_settings
+from quartermaster.services.pacing import SWITCH_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -116,6 +118,8 @@ def _worker_lifespan(
         # A process whose clock has jumped runs no task, and keeps no other process from one.
         return () if site.guard.jump() else site_tasks(site)
 
+    sys.setswitchinterval(SWITCH_SECONDS)
+    site.has_snapshot_task = True
     threads = [
         start_timekeeper(site, stopping),
         start_outbox_sender(site, site.confirmed_time, stopping),
