@@ -9,6 +9,7 @@ from itertools import islice
 from quartermaster.model.pools import Pool
 from quartermaster.planner.ledger import Contents, Ledger
 from quartermaster.planner.timeline.demands import Rival
+from quartermaster.planner.timeline.registers import basis_of
 from quartermaster.services.worker_slots import yield_worker_slot
 from quartermaster.store.capacity.entries import CALIBRATION, Entry
 from quartermaster.store.database import Repositories
@@ -34,6 +35,10 @@ class CachedLedger:
         self.saved = 0
         # The ids of the changes that led up to `version`, the latest first.
         self._recent: deque[int] = deque(maxlen=_REWIND_CHANGES)
+
+    def is_outdated_by(self, pool: Pool) -> bool:
+        """Return whether it has a ledger, which cannot take this definition of its pool."""
+        return (ledger := self._ledger) is not None and basis_of(ledger.pool) != basis_of(pool)
 
     def catch_up_if_near(self, pool: Pool, version: int, records: Repositories) -> bool:
         """Catch up if that is quick, and return whether it was."""
@@ -126,9 +131,10 @@ class PoolLedgers:
     @contextmanager
     def spare(self) -> Iterator[CachedLedger]:
         """Borrow a copy that no change waits for."""
+        if self._made and not self._free:
+            yield_worker_slot()
         with self._returned:
-            if self._made and not self._free:
-                yield_worker_slot()
+            if self._made:
                 self._returned.wait_for(lambda: self._free, _SPARE_WAIT_SECONDS)
             self._returned.wait_for(lambda: self._free or self._made < _SPARES)
             self._made += not self._free

@@ -6,7 +6,9 @@ from copy import copy
 from datetime import datetime
 from typing import Any, Self, TypeVar
 
-from quartermaster.model.errors import Unavailable
+from quartermaster.model.agreements.parts import constant_part
+from quartermaster.model.errors import LimitReached, Unavailable
+from quartermaster.planner.step_budget import REQUEST_STEPS
 from quartermaster.services.delivery.identities import Identities
 from quartermaster.services.ledger_cache import (
     CachedLedger,
@@ -14,6 +16,7 @@ from quartermaster.services.ledger_cache import (
     is_snapshot_due,
     stored_pool,
 )
+from quartermaster.services.pacing import PacedBudget
 from quartermaster.services.request_settings import noted_settings
 from quartermaster.services.unit_of_work import Question, UnitOfWork
 from quartermaster.store.database import Database, Repositories
@@ -112,6 +115,21 @@ class Site:
                 # Another thread may have taken it past what this view sees.
                 if (found := stored_pool(records, name)) and found[1] >= cached.version:
                     cached.catch_up(*found, records)
+
+    def reload_redefined(self, now: datetime) -> None:
+        """Reload the ledgers that a pool's new definition has outdated, ahead of any booking."""
+        with self.reading() as records:
+            pools = records.pools.all()
+        for pool in pools:
+            cached = self._ledgers.setdefault(pool.name, PoolLedgers()).for_changes
+            if not cached.is_outdated_by(pool):
+                continue
+            with self._database.snapshot() as records, cached.lock, suppress(LimitReached):
+                if (found := stored_pool(records, pool.name)) and found[1] >= cached.version:
+                    ledger = cached.catch_up(*found, records)
+                    ledger.limit(PacedBudget(REQUEST_STEPS))
+                    # Testing a sliver from now on builds the sums that a booking reads.
+                    ledger.shortfall(constant_part(pool.name, pool.capacity / 1e6, now, None), "")
 
     def save_snapshots(self) -> None:
         """Store a snapshot of each ledger that has changed much since its last one."""

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
@@ -39,6 +39,8 @@ class PeriodicTask:
     rest_seconds: float
     # Set for a task that runs for each pool separately.
     pool: str | None = None
+    # For a task that tends a process's own memory.
+    in_every_process: bool = False
 
     @property
     def key(self) -> str:
@@ -84,7 +86,10 @@ class TaskRunner:
 
     def _serve(self, task: PeriodicTask, stop: Event) -> None:
         """Repeat the task while this process leads it. If the thread dies, another is started."""
-        with self._surviving(task.name, task.pool), self._site.leading(task.key) as leads:
+        leading = (
+            nullcontext(lambda: True) if task.in_every_process else self._site.leading(task.key)
+        )
+        with self._surviving(task.name, task.pool), leading as leads:
             while not stop.is_set():
                 began = time.monotonic()
                 with self._surviving(task.name, task.pool):
@@ -113,6 +118,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
     yield PeriodicTask("follow", follow_usage, rest_seconds=60)
     yield PeriodicTask("calibrate", calibrate_due, rest_seconds=15)
+    yield PeriodicTask("reload", Site.reload_redefined, rest_seconds=1, in_every_process=True)
     yield PeriodicTask("snapshot", _save_snapshots, rest_seconds=30)
     yield PeriodicTask("purge", purge, rest_seconds=600)
     yield from starmap(PeriodicTask, broker_tasks(site))

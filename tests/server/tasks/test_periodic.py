@@ -89,6 +89,15 @@ def test_a_task_waits_for_its_holder_and_is_given_up_at_the_end(any_site, runnin
     assert is_free(any_site, "held")
 
 
+def test_a_task_for_every_process_waits_for_no_holder(site, running):
+    passes = Queue()
+    task = PeriodicTask("own", lambda *_: passes.put(1), 0.01, in_every_process=True)
+    with site.leading("own") as leads:
+        assert leads()
+        with running(lambda: [task]):
+            assert passes.get(timeout=60)
+
+
 def test_a_stuck_pool_delays_no_other_and_a_removed_one_is_given_up(site, running):
     release, passes = Event(), Queue()
     tasks = [
