@@ -13,9 +13,10 @@ from quartermaster.model.time.instants import HOUR, MICROSECOND, Ints, Span, to_
 from quartermaster.model.time.text import describe_span
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.policy.decisions import Situation, allows
-from quartermaster.policy.use import Use
+from quartermaster.policy.use import Use, union
 
 _TOLERANCE = 1 + 1e-9
+_BOUNDING_WINDOWS = 2000
 
 
 @dataclass(frozen=True)
@@ -25,13 +26,32 @@ class Breach:
     wait: timedelta | None
 
 
+def is_clearly_within(quota: Quota, others: Use, asked: Use) -> bool:
+    """Whether a quick upper bound keeps the quota. If not, a SpanCheck must decide."""
+    if quota.peak is not None:
+        at = asked.instants
+        inside = np.maximum.reduceat(others.peaks, others.instants.searchsorted(at, "right") - 1)
+        # reduceat leaves out the step in which the next instant falls.
+        most = np.maximum(inside[:-1], others.peak_at(at[1:] - 1)) + asked.peaks[:-1]
+        if (most[asked.peaks[:-1] > 0] > quota.peak).any():
+            return False
+    if quota.unit_hours is None or quota.window is None:
+        return True
+    length, first, last = quota.window // MICROSECOND, asked.instants[0], asked.instants[-1]
+    # Each window lies within one of these, which are a step longer.
+    step = (last - first) // _BOUNDING_WINDOWS + 1
+    ends = np.arange(first, last + step, step)
+    hours = others.hours_within(length + step, ends) + asked.hours_within(length + step, ends)
+    return bool(hours.max() <= quota.unit_hours)
+
+
 class SpanCheck:
     """Checks one span. A rule binds only where the request takes more than what it replaces."""
 
     def __init__(self, pool: Pool, others: Use, replaced: Use, asked: Use, span: Span) -> None:
         self._pool, self._others, self._asked, self._span = pool, others, asked, span
         self._before, self._after = others.plus(replaced), others.plus(asked)
-        instants = np.union1d(self._before.instants, np.append(self._after.instants, span[0]))
+        instants = union(self._before.instants, np.append(self._after.instants, span[0]))
         self._instants = instants[instants >= span[0]]
         self._within = self._instants[self._instants < span[1]]
 
@@ -99,7 +119,7 @@ class SpanCheck:
         return self._after.level_at(at) > self._before.level_at(at) * _TOLERANCE
 
     def _turns(self, length: int) -> Ints:
-        at = np.union1d(self._instants, self._after.instants + length)
+        at = union(self._instants, self._after.instants + length)
         return at[(at >= self._span[0]) & (at <= self._span[1] + length)]
 
     def _opened(self, at: Ints) -> Ints:
@@ -123,7 +143,7 @@ class SpanCheck:
         )
 
     def _hours_breach(self, end: int, length: int, most: float) -> Breach:
-        later = np.union1d(self._others.instants, self._others.instants + length)
+        later = union(self._others.instants, self._others.instants + length)
         later = np.append(end, later[later > end])
         others = self._others.hours_within(length, later)
         asked = float(self._asked.hours_within(length, np.array([end]))[0])

@@ -1,6 +1,6 @@
 """Enforcing a tenant's quotas and usage SLAs, and reporting how much of each it has used."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -19,8 +19,9 @@ from quartermaster.model.time.instants import (
     joined,
     to_instant,
 )
-from quartermaster.policy.breaches import Breach, SpanCheck
-from quartermaster.policy.use import Use, use_in, use_of
+from quartermaster.policy.breaches import Breach, SpanCheck, is_clearly_within
+from quartermaster.policy.running_sums import RunningSum, running_sum
+from quartermaster.policy.use import Use, most_of, use_in
 from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken, Unmet
 
@@ -28,7 +29,7 @@ from quartermaster.store.usage.consumption import Taken, Unmet
 _REPEATS_WITHIN = 400 * DAY
 # Every date falls on every weekday within this, even across a century that has no leap day.
 _MEETS_WITHIN = 41 * 366 * DAY
-# The changes of level that are read to reach that far.
+# The changes of level that are read towards that far, before an upper bound is tried for the rest.
 _FAR_STEPS = 200_000
 _CYCLES = {
     Recurrence.HOURLY: HOUR,
@@ -74,7 +75,7 @@ class Rules:
             for rule in self._sharing.rules_for(tenant)
             if rule.pool in pools and (isinstance(rule, Quota) or rule.policy != Policy.NO_LIMIT)
         ]
-        self._taken: dict[Rule, tuple[list[Taken], list[Taken]]] = {}
+        self._taken: dict[Rule, tuple[RunningSum, list[Taken], list[Taken]]] = {}
         self._uses: dict[tuple[Rule, Span], tuple[Use, Use]] = {}
 
     def check(self, parts: Sequence[Part]) -> None:
@@ -122,41 +123,49 @@ class Rules:
     def _breach(
         self, rule: Rule, parts: list[Part], has_room: bool, contention: list[Span] | None = None
     ) -> Breach | None:
-        pool, margin = self._pools[rule.pool], window_of(rule) // MICROSECOND
-        others, replaced = self._taken_under(rule)
+        pool = self._pools[rule.pool]
         asked = [
             Taken(self._tenant, "", "", part, self._now, None, self._best_effort) for part in parts
         ]
-        for span in self._spans(parts, [each.part for each in others]):
-            reach = span[0] - margin, span[1] + margin + 1
-            if (rule, span) not in self._uses:
-                self._uses[rule, span] = (
-                    use_in(others, pool, *reach),
-                    use_in(replaced, pool, *reach),
-                )
-            check = SpanCheck(pool, *self._uses[rule, span], use_in(asked, pool, *reach), span)
-            if isinstance(rule, Quota):
-                breach = check.quota_breach(rule)
-            else:
-                short = self._contention(rule) if contention is None else contention
-                breach = check.sla_breach(rule, self._sharing.shares(rule), short, has_room)
-            if breach:
-                return breach
-        return None
 
-    def _taken_under(self, rule: Rule) -> tuple[list[Taken], list[Taken]]:
+        def breach_in(span: Span) -> Breach | None:
+            others, replaced = self._use_under(rule, span)
+            wanted = use_in(asked, pool, *_reach(rule, span))
+            if isinstance(rule, Quota) and is_clearly_within(rule, others, wanted):
+                return None
+            check = SpanCheck(pool, others, replaced, wanted, span)
+            if isinstance(rule, Quota):
+                return check.quota_breach(rule)
+            short = self._contention(rule) if contention is None else contention
+            return check.sla_breach(rule, self._sharing.shares(rule), short, has_room)
+
+        return next(filter(None, map(breach_in, self._spans(rule, parts))), None)
+
+    def _use_under(self, rule: Rule, span: Span) -> tuple[Use, Use]:
         """Return the use that stays, and the future of the agreement that is replaced."""
+        if (rule, span) not in self._uses:
+            pool, reach = self._pools[rule.pool], _reach(rule, span)
+            summed, apart, replaced = self._taken_under(rule)
+            others = summed.use(pool, *reach)
+            if apart:
+                others = others.plus(use_in(apart, pool, *reach))
+            self._uses[rule, span] = others, use_in(replaced, pool, *reach)
+        return self._uses[rule, span]
+
+    def _taken_under(self, rule: Rule) -> tuple[RunningSum, list[Taken], list[Taken]]:
+        """Return the running sum, what else stays, and what is replaced."""
         if rule not in self._taken:
             members, now = self._sharing.members_of(consumer_of(rule)), self._now
-            others, replaced = [], []
-            since = now - window_of(rule)
-            for each in self._records.consumption.taken(rule.pool, members, since, now):
+            pool, window = self._pools[rule.pool], window_of(rule)
+            summed, rest = _taken(self._records, pool, members, window, now, self._slot)
+            apart, replaced = [], []
+            for each in rest:
                 if each.slot != self._slot:
-                    others.append(each)
+                    apart.append(each)
                 elif each.owner == self._slot:
-                    others.append(each._replace(until=earliest(each.until, now)))
+                    apart.append(each._replace(until=earliest(each.until, now)))
                     replaced.append(each._replace(since=now))
-            self._taken[rule] = others, replaced
+            self._taken[rule] = summed, apart, replaced
         return self._taken[rule]
 
     def _contention(self, sla: Sla) -> list[Span]:
@@ -168,20 +177,80 @@ class Rules:
             if not self._sharing.is_member(demand.tenant, sla.consumer)
         )
 
-    def _spans(self, parts: Sequence[Part], others: Sequence[Part]) -> list[Span]:
+    def _spans(self, rule: Rule, parts: Sequence[Part]) -> Iterator[Span]:
+        """Yield the spans in which the parts could first break the rule, the cheap ones first."""
         first = to_instant(max(min(part.start for part in parts), self._now))
         last = min(max(to_instant(part.end) for part in parts), LAST_INSTANT)
         if last - first <= _REPEATS_WITHIN:
-            return joined([(first, last)])
-        rises = (max(to_instant(time), first) for p in (*parts, *others) for time in _rises(p))
-        horizon = _horizon([p for p in (*parts, *others) if to_instant(p.end) > first])
-        return joined((rise, min(rise + horizon, last)) for rise in rises)
+            yield from joined([(first, last)])
+            return
+        summed, apart, _ = self._taken_under(rule)
+        since = self._now - window_of(rule)
+        every = [*parts, *(e.part for e in (*summed.taken(), *apart) if e.counts_after(since))]
+        rises = {max(to_instant(time), first) for part in every for time in _rises(part)}
+
+        def after_rises(horizon: int) -> list[Span]:
+            return joined((rise, min(rise + horizon, last)) for rise in rises)
+
+        running = [part for part in every if to_instant(part.end) > first]
+        near = after_rises(_horizon(running))
+        yield from near
+        if near and near != (far := after_rises(_MEETS_WITHIN)):
+            unchecked = near[0][1] - window_of(rule) // MICROSECOND
+            later = [part for part in running if to_instant(part.end) > unchecked]
+            if not self._stays_within(rule, parts, later, near):
+                yield from far
+
+    def _stays_within(
+        self, rule: Rule, parts: Sequence[Part], later: Sequence[Part], checked: Sequence[Span]
+    ) -> bool:
+        """Whether the rule holds past the checked spans, however the `later` parts coincide."""
+        pool = self._pools[rule.pool]
+        if not (irregular := [part for part in later if not _repeats_weekly(part)]):
+            return True
+        # Together, the others do nothing that they have not done in the checked spans.
+        seen = max(self._use_under(rule, span)[0].peaks.max() for span in checked)
+        seen += sum(most_of(part, pool) for part in parts if _repeats_weekly(part))
+        regular = sum(most_of(part, pool) for part in later if _repeats_weekly(part))
+        most = float(min(seen, regular)) + sum(most_of(part, pool) for part in irregular)
+        if isinstance(rule, Sla):
+            return most < min(self._sharing.shares(rule)) * pool.capacity
+        hours = most * (window_of(rule) / timedelta(hours=1))
+        limits = (most, rule.peak), (hours, rule.unit_hours)
+        return all(limit is None or amount <= limit for amount, limit in limits)
+
+
+def _taken(
+    records: Repositories,
+    pool: Pool,
+    tenants: Collection[str],
+    window: timedelta,
+    now: datetime,
+    slot: str | None = None,
+) -> tuple[RunningSum, list[Taken]]:
+    """Return the running sum, and what it leaves out: best effort, held slots and this slot."""
+    rest = list(records.consumption.beside_agreements(pool.name, tenants, now - window, now))
+    slots = {each.slot for each in rest if not each.is_best_effort} | ({slot} if slot else set())
+    for own in records.consumption.agreed(pool.name, slots, now, tenants).values():
+        rest += own
+    return running_sum(records, pool, tenants, window, now, slots), rest
+
+
+def _reach(rule: Rule, span: Span) -> Span:
+    margin = window_of(rule) // MICROSECOND
+    return span[0] - margin, span[1] + margin + 1
+
+
+def _repeats_weekly(part: Part) -> bool:
+    """Whether the part does the same each week, or has no series at all."""
+    cycle = _CYCLES.get(part.recurrence, _MEETS_WITHIN)
+    return part.recurrence is Recurrence.NONE or cycle <= 7 * DAY
 
 
 def _horizon(parts: Sequence[Part]) -> int:
     """Return how long after a rise the series may first coincide, as far as can be afforded."""
     series = [part for part in parts if part.recurrence is not Recurrence.NONE]
-    if all(_CYCLES.get(part.recurrence, _MEETS_WITHIN) <= 7 * DAY for part in series):
+    if all(map(_repeats_weekly, series)):
         return _REPEATS_WITHIN
     pace = sum(
         len(p.intervals) / (_CYCLES.get(p.recurrence) or p.intervals[-1].offset // MICROSECOND)
@@ -208,7 +277,9 @@ def entitlements_of(
         if (pool := pools.get(rule.pool)) is None:
             continue
         members, instant = sharing.members_of(consumer_of(rule)), np.array([to_instant(now)])
-        use = use_of(records, pool, members, now - window_of(rule), now + MICROSECOND, now)
+        summed, rest = _taken(records, pool, members, window_of(rule), now)
+        reach = to_instant(now - window_of(rule)), to_instant(now) + 1
+        use = summed.use(pool, *reach).plus(use_in(rest, pool, *reach))
         policy, peak, hours, window = None, None, None, None
         if isinstance(rule, Quota):
             peak, hours, window = rule.peak, rule.unit_hours, rule.window

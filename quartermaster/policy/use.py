@@ -20,7 +20,7 @@ from quartermaster.store.database import Repositories
 from quartermaster.store.usage.consumption import Taken
 
 # About a second of work.
-_STEPS = 5_000_000
+STEPS = 5_000_000
 # Instants, and by how much the expected and the peak amount change at each.
 _Changes = tuple[Ints, Floats]
 
@@ -35,10 +35,23 @@ class Use:
     peaks: Floats
 
     def level_at(self, instants: Ints) -> Floats:
-        return np.append(0, self.levels)[self.instants.searchsorted(instants, "right")]
+        return self._at(self.levels, instants)
 
     def peak_at(self, instants: Ints) -> Floats:
-        return np.append(0, self.peaks)[self.instants.searchsorted(instants, "right")]
+        return self._at(self.peaks, instants)
+
+    def _at(self, values: Floats, instants: Ints) -> Floats:
+        return np.append(0, values)[self.instants.searchsorted(instants, "right")]
+
+    def between(self, start: int, end: int) -> "Use":
+        """Return the same use from `start` up to `end`, and none outside."""
+        first, last = self.instants.searchsorted([start + 1, end])
+
+        def cut(values: Floats) -> Floats:
+            return np.concatenate([[values[first - 1] if first else 0], values[first:last], [0]])
+
+        instants = np.concatenate([[start], self.instants[first:last], [end]])
+        return Use(instants, cut(self.levels), cut(self.peaks))
 
     def hours_within(self, length: int, until: Ints) -> Floats:
         """Return the unit-hours in the window of this length that ends at each instant."""
@@ -51,11 +64,11 @@ class Use:
     def mean_over(self, window: timedelta) -> tuple[Ints, Floats]:
         """Return the instants where the sliding mean changes slope, and its value at each."""
         length = window // MICROSECOND
-        turns = np.union1d(self.instants, self.instants + length)
+        turns = union(self.instants, self.instants + length)
         return turns, self.hours_within(length, turns) * HOUR / length
 
     def plus(self, other: "Use") -> "Use":
-        at = np.union1d(self.instants, other.instants)
+        at = union(self.instants, other.instants)
         return Use(at, self.level_at(at) + other.level_at(at), self.peak_at(at) + other.peak_at(at))
 
     def _hours_until(self, instants: Ints) -> Floats:
@@ -66,6 +79,19 @@ class Use:
     @cached_property
     def _running_hours(self) -> Floats:
         return np.append(0, np.cumsum(self.levels[:-1] * np.diff(self.instants) / HOUR))
+
+
+def union(first: Ints, second: Ints) -> Ints:
+    """Like np.union1d, but in linear time if both are in order."""
+    both = np.sort(np.concatenate([first, second]), kind="stable")
+    return both[np.diff(both, prepend=-NEVER) != 0]
+
+
+def most_of(part: Part, pool: Pool) -> float:
+    """Return an amount that the part never exceeds."""
+    peak = max(_amounts(interval.quantity, pool.units)[1] for interval in part.intervals)
+    growth = max((growth for _, growth in segments(part)), default=1) if part.trend else 1
+    return peak * growth + sum(_amounts(spike.quantity, pool.units)[1] for spike in part.spikes)
 
 
 def use_of(
@@ -82,6 +108,10 @@ def use_of(
 
 def use_in(taken: Iterable[Taken], pool: Pool, start: int, end: int) -> Use:
     """Add up the parts. Of the owners in one slot, only the largest at each instant counts."""
+    return _added(changes_in(taken, pool, start, end), start, end)
+
+
+def changes_in(taken: Iterable[Taken], pool: Pool, start: int, end: int) -> list[_Changes]:
     slots: dict[str, dict[str, list[_Changes]]] = {}
     steps = 0
     for each in taken:
@@ -90,16 +120,17 @@ def use_in(taken: Iterable[Taken], pool: Pool, start: int, end: int) -> Use:
             if each.is_best_effort:
                 changes[1][:, 1] = 0
             slots.setdefault(each.slot, {}).setdefault(each.owner, []).append(changes)
-            if (steps := steps + len(changes[0])) > _STEPS:
+            if (steps := steps + len(changes[0])) > STEPS:
                 raise LimitReached(
-                    f"The calendars under one quota or share change more than {_STEPS:,} times "
-                    "in the span that must be checked, which is the limit. Use longer periods."
+                    f"The calendars under one quota or share change more than {STEPS:,} times "
+                    "in the span that must be checked, which is the limit. "
+                    "Use longer periods or an earlier end."
                 )
     every: list[_Changes] = []
     for owners in slots.values():
         first, *rivals = owners.values()
         every += [_most([_added(own, start, end) for own in owners.values()])] if rivals else first
-    return _added(every, start, end)
+    return every
 
 
 def _changes(part: Part, pool: Pool, start: int, end: int) -> Iterator[_Changes]:
@@ -131,10 +162,16 @@ def _added(changes: Sequence[_Changes], start: int, end: int) -> Use:
         np.concatenate([[start, end], *(at for at, _ in changes)]), return_inverse=True
     )
     amounts = np.concatenate([np.zeros((2, 2)), *(by for _, by in changes)])
-    sums = np.array([np.bincount(places, column).cumsum() for column in amounts.T])
+    by = np.array([np.bincount(places, column) for column in amounts.T])
+    return Use(instants, *levels_of(by, np.abs(amounts).max()))
+
+
+def levels_of(changes: Floats, largest: float) -> Floats:
+    """Add up each row of changes."""
+    sums = changes.cumsum(axis=1)
     # What rounding leaves of amounts that have cancelled out.
-    sums[sums < 1e-11 * np.abs(amounts).max()] = 0
-    return Use(instants, *sums)
+    sums[sums < 1e-11 * largest] = 0
+    return sums
 
 
 def _most(uses: Sequence[Use]) -> _Changes:

@@ -32,7 +32,10 @@ agreements = sa.Table(
     # and what then kept it from following.
     sa.Column("not_followed", sa.Text),
     sa.UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
-    sa.Index("agreements_by_tenant", "tenant", "termination_time"),
+    # With all that a quota's check reads of an unchanged agreement.
+    sa.Index(
+        "agreements_by_tenant", "tenant", "termination_time", "ended_at", "state", "version", "key"
+    ),
     sa.Index("agreements_by_termination_time", "termination_time"),
 )
 
