@@ -1,53 +1,27 @@
 """The `quartermaster` command.
 
-Modules that declare commands import the rest inside them, so that `--help` answers at once.
+Only the module of the command that runs is loaded. It imports what is heavy inside its commands.
 """
 
+import atexit
+import gc
 import io
 import re
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from inspect import signature
+from pkgutil import resolve_name
 from typing import Annotated, Any
 
 import typer
-from typer.core import TyperCommand, TyperGroup
 
-from quartermaster.cli.login import Login
-from quartermaster.cli.operator import (
-    apply,
-    approvals,
-    backups,
-    billing,
-    glue,
-    keys,
-    maintenance,
-    serve,
-    sharing,
-    status,
-    users,
-)
-from quartermaster.cli.options import with_flags
-from quartermaster.cli.output import reporting_failures
-from quartermaster.cli.tenant import (
-    account,
-    booking,
-    delivery,
-    experts,
-    listing,
-    quotes,
-    receipts,
-    report,
-    tickets,
-    usage,
-)
-from quartermaster.cli.tools import conformance, demo, forecasting, profile, simulate
-from quartermaster.cli.usage_files import UsageReader
+from quartermaster.cli.quick_parsing import QuickCommand, QuickGroup
 
-_Command = Callable[..., object]
+# A function, as "module:name" below this package.
+_Command = str
 # By the name of the parameter that gets them.
-_FLAG_GROUPS = {"login": Login, "reader": UsageReader}
+_FLAG_GROUPS = {"login": "login:Login", "reader": "usage_files:UsageReader"}
 
 
 @dataclass(frozen=True)
@@ -58,78 +32,116 @@ class _Group:
 
 
 _TICKET = _Group(
-    "ticket", "Take a signed offer to its site.", [tickets.get, tickets.show, tickets.redeem]
+    "ticket",
+    "Take a signed offer to its site.",
+    ["tenant.tickets:get", "tenant.tickets:show", "tenant.tickets:redeem"],
 )
 _USAGE = _Group(
     "usage",
     "Report usage, and compare it with the agreements.",
-    [usage.report, usage.show, usage.correct, usage.shares],
+    ["tenant.usage:report", "tenant.usage:show", "tenant.usage:correct", "tenant.usage:shares"],
 )
 _USER = _Group(
     "user",
     "Manage accounts, their roles and their certificates.",
     [
-        users.add,
-        users.list_,
-        users.role,
-        users.disable,
-        users.enable,
-        users.passwd,
-        users.trust,
-        users.revoke,
+        "operator.users:add",
+        "operator.users:list_",
+        "operator.users:role",
+        "operator.users:disable",
+        "operator.users:enable",
+        "operator.users:passwd",
+        "operator.users:trust",
+        "operator.users:revoke",
     ],
 )
-_KEY = _Group("key", "Manage the key with which the site signs.", [keys.show, keys.rotate])
+_KEY = _Group(
+    "key",
+    "Manage the key with which the site signs.",
+    ["operator.keys:show", "operator.keys:rotate"],
+)
 _MAINTENANCE = _Group(
     "maintenance",
     "Take capacity out of use for a while.",
-    [maintenance.plan, maintenance.list_, maintenance.cancel],
+    ["operator.maintenance:plan", "operator.maintenance:list_", "operator.maintenance:cancel"],
 )
 _SHARING = _Group(
     "sharing",
     "Check usage SLAs and quotas against use.",
-    [sharing.import_, sharing.report, sharing.infer],
+    ["operator.sharing:import_", "operator.sharing:report", "operator.sharing:infer"],
 )
 _BANK = _Group(
     "bank",
     "Fund tenants, and read their statements.",
-    [billing.balances, billing.deposit, billing.withdraw, billing.statement],
+    [
+        "operator.billing:balances",
+        "operator.billing:deposit",
+        "operator.billing:withdraw",
+        "operator.billing:statement",
+    ],
 )
-_GLUE = _Group("glue", "Import and publish pools as GLUE.", [glue.import_, glue.export, glue.find])
+_GLUE = _Group(
+    "glue",
+    "Import and publish pools as GLUE.",
+    ["operator.glue:import_", "operator.glue:export", "operator.glue:find"],
+)
 
 # Every command, by who needs it and when.
 _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
     "Anyone": {
-        "Take a first look": [demo.demo],
-        "Learn from usage": [profile.profile, forecasting.backtest, forecasting.size],
-        "Try a policy": [simulate.simulate],
-        "Check": [receipts.verify, quotes.template, conformance.conformance],
+        "Take a first look": ["tools.demo:demo"],
+        "Learn from usage": [
+            "tools.profile:profile",
+            "tools.forecasting:backtest",
+            "tools.forecasting:size",
+        ],
+        "Try a policy": ["tools.simulate:simulate"],
+        "Check": [
+            "tenant.receipts:verify",
+            "tenant.quotes:template",
+            "tools.conformance:conformance",
+        ],
     },
     "Tenants (with --url and --user)": {
-        "Ask": [listing.pools, quotes.availability, quotes.quote, experts.advise],
-        "Book": [booking.reserve, account.bid, _TICKET],
-        "Look up": [listing.list_, listing.show, receipts.receipt],
-        "Change": [booking.change, booking.renew, booking.cancel],
-        "Use": [experts.script, delivery.acquire, delivery.release, _USAGE],
+        "Ask": [
+            "tenant.listing:pools",
+            "tenant.quotes:availability",
+            "tenant.quotes:quote",
+            "tenant.experts:advise",
+        ],
+        "Book": ["tenant.booking:reserve", "tenant.account:bid", _TICKET],
+        "Look up": ["tenant.listing:list_", "tenant.listing:show", "tenant.receipts:receipt"],
+        "Change": ["tenant.booking:change", "tenant.booking:renew", "tenant.booking:cancel"],
+        "Use": [
+            "tenant.experts:script",
+            "tenant.delivery:acquire",
+            "tenant.delivery:release",
+            _USAGE,
+        ],
         "Keep track": [
-            report.report,
-            account.entitlements,
-            account.balance,
-            delivery.subscribe,
-            delivery.unsubscribe,
+            "tenant.report:report",
+            "tenant.account:entitlements",
+            "tenant.account:balance",
+            "tenant.delivery:subscribe",
+            "tenant.delivery:unsubscribe",
         ],
     },
     "Operators (with --data or --database, as for pools, list, show and report)": {
-        "Set up": [apply.apply, _USER, serve.serve, _KEY, _GLUE],
-        "Decide": [approvals.approve, approvals.reject, _MAINTENANCE],
-        "Watch": [status.audit, status.enforcement, _SHARING, status.peers],
-        "Bill": [billing.export, _BANK],
-        "Keep": [backups.backup, backups.restore, backups.purge],
+        "Set up": ["operator.apply:apply", _USER, "operator.serve:serve", _KEY, _GLUE],
+        "Decide": ["operator.approvals:approve", "operator.approvals:reject", _MAINTENANCE],
+        "Watch": [
+            "operator.status:audit",
+            "operator.status:enforcement",
+            _SHARING,
+            "operator.status:peers",
+        ],
+        "Bill": ["operator.billing:export", _BANK],
+        "Keep": ["operator.backups:backup", "operator.backups:restore", "operator.backups:purge"],
     },
 }
 
 
-class _Overview(TyperGroup):
+class _Overview(QuickGroup):
     """Help that gives only names, since a line for each command would overflow a screen."""
 
     def format_help(self, ctx: Any, formatter: Any) -> None:
@@ -143,7 +155,7 @@ class _Overview(TyperGroup):
         self.format_epilog(ctx, formatter)
 
 
-class _AmountCommand(TyperCommand):
+class _AmountCommand(QuickCommand):
     """Reads `-5` as an amount, which the command then refuses, and not as an unknown flag."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
@@ -152,21 +164,26 @@ class _AmountCommand(TyperCommand):
 
 
 def _name(command: _Command | _Group) -> str:
-    return command.name if isinstance(command, _Group) else command.__name__.rstrip("_")
+    return command.name if isinstance(command, _Group) else command.partition(":")[2].rstrip("_")
 
 
 def _add(app: typer.Typer, commands: list[_Command | _Group]) -> None:
+    from quartermaster.cli.options import with_flags
+    from quartermaster.cli.output import reporting_failures
+
     for command in commands:
         if isinstance(command, _Group):
-            group = typer.Typer(help=command.about, no_args_is_help=True)
+            group = typer.Typer(cls=QuickGroup, help=command.about, no_args_is_help=True)
             _add(group, command.commands)
             app.add_typer(group, name=command.name)
             continue
-        run, parameters = command, signature(command).parameters
-        for name, make in _FLAG_GROUPS.items():
+        run = resolve_name(f"{__name__}.{command}")
+        parameters = signature(run).parameters
+        for name, flags in _FLAG_GROUPS.items():
             if name in parameters:
+                make = resolve_name(f"{__name__}.{flags}")
                 run = with_flags(run, name, signature(make).parameters, make)
-        kind = _AmountCommand if "amount" in parameters else TyperCommand
+        kind = _AmountCommand if "amount" in parameters else QuickCommand
         app.command(_name(command), cls=kind)(reporting_failures(run))
 
 
@@ -199,7 +216,9 @@ def application(words: Sequence[str] = ()) -> typer.Typer:
         pretty_exceptions_enable=False,
     )
     every = [each for tasks in _COMMANDS.values() for some in tasks.values() for each in some]
-    _add(app, [each for each in every if _name(each) in words[:1]] or every)
+    # The overview gives only names.
+    if list(words) not in (["--help"], ["--version"]):
+        _add(app, [each for each in every if _name(each) in words[:1]] or every)
     return app
 
 
@@ -207,4 +226,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A name that the terminal cannot show must not hide a booking that was made.
         sys.stdout.reconfigure(errors="backslashreplace")
+    if sys.argv[1:2] != ["serve"]:
+        # Loading modules makes no garbage, and what is left at the end needs no collecting.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     application(sys.argv[1:])(prog_name="quartermaster")

@@ -29,8 +29,8 @@ class Login:
     tls_key: Annotated[Path | None, _pem("Its private key, if in another file.")] = None
 
     def connect(self) -> "Client":
-        from quartermaster.client import Client
         from quartermaster.client.credentials import Keys
+        from quartermaster.client.one_shot import OneShotClient
 
         url = one_of(url=self.url)[1]
         keys = Keys(
@@ -43,13 +43,13 @@ class Login:
         if keys["tls_certificate"] and not (
             self._flag_or_env("user") or self._flag_or_env("certificate")
         ):
-            return Client(url, **keys)
+            return OneShotClient(url, **keys)
         flag, value = one_of(user=self.user, certificate=self.certificate)
         if flag == "certificate":
             keys["key"], keys["trust"] = self._flag_or_env("key"), self._flag_or_env("trust")
             keys["certificate"], keys["passphrase"] = value, read_passphrase()
-            return Client(url, **keys)
-        return Client(url, value, tenant_password(self.password_stdin), **keys)
+            return OneShotClient(url, **keys)
+        return OneShotClient(url, value, tenant_password(self.password_stdin), **keys)
 
     def _flag_or_env(self, flag: str) -> str | None:
         value = getattr(self, flag) or os.environ.get(f"QUARTERMASTER_{flag.upper()}")

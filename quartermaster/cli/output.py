@@ -1,13 +1,16 @@
 """A command's output: tables, JSON, result files, and errors with their exit statuses."""
 
 import json
+import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, is_dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import wraps
+from itertools import zip_longest
 from pathlib import Path
+from typing import TextIO
 
 import typer
 
@@ -64,6 +67,27 @@ def print_note(notice: str) -> None:
 def print_table(
     headings: Sequence[str], rows: Iterable[Sequence[str]], *, empty: str = "", err: bool = False
 ) -> None:
+    stream, lines = sys.stderr if err else sys.stdout, [headings, *rows]
+    if len(lines) == 1:
+        typer.echo(empty, err=err)
+        return
+    widths = [max(map(len, column)) for column in zip_longest(*lines, fillvalue="")]
+    width = sum(widths) + 2 * (len(widths) - 1)
+    room = shutil.get_terminal_size().columns if stream.isatty() else _PIPE_WIDTH
+    text = "".join(cell for line in lines for cell in line)
+    if width > room or not (text.isascii() and text.isprintable() and "utf" in _encoding(stream)):
+        _print_folded(headings, lines[1:], stream)
+        return
+    # The same layout without rich, which is slow to load and takes seconds for a long list.
+    head, *body = ("  ".join(map(str.ljust, line, widths)).ljust(width) for line in lines)
+    typer.echo("\n".join([typer.style(head, bold=True), "─" * width, *body]), err=err)
+
+
+def _encoding(stream: TextIO) -> str:
+    return (stream.encoding or "utf-8").lower()
+
+
+def _print_folded(headings: Sequence[str], rows: Iterable[Sequence[str]], stream: TextIO) -> None:
     from rich import box
     from rich.console import Console
     from rich.table import Column, Table
@@ -76,9 +100,8 @@ def print_table(
     for row in rows:
         # Text, so that brackets in a user's words are not read as markup.
         table.add_row(*map(Text, row))
-    stream = sys.stderr if err else sys.stdout
     console = Console(file=stream, width=None if stream.isatty() else _PIPE_WIDTH)
-    console.print(table if table.row_count else Text(empty))
+    console.print(table)
 
 
 def print_fields(fields: dict[str, str | None]) -> None:

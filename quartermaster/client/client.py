@@ -40,6 +40,8 @@ class Client:
     `QuartermasterError` if it fails.
     """
 
+    _TRANSPORT = Transport
+
     def __init__(
         self,
         url: str,
@@ -49,7 +51,7 @@ class Client:
         timeout: float = 30,
         **keys: Unpack[Keys],
     ) -> None:
-        self._transport = Transport(url, read_credentials(user, password, keys), timeout)
+        self._transport = self._TRANSPORT(url, read_credentials(user, password, keys), timeout)
         self._operations = Operations(self._transport)
 
     def pools(self) -> list[Pool]:

@@ -5,15 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from requests.auth import HTTPBasicAuth
 
-from quartermaster.client.signing import Signing
 from quartermaster.model import limits
-from quartermaster.model.certificates import Certificate, Signer, read_certificates
 from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.wire.security import receipts
+
+# A client with a password never loads cryptography or signxml.
+if TYPE_CHECKING:
+    from quartermaster.client.signing import Signing
+    from quartermaster.model.certificates import Certificate, Signer
 
 File = str | Path
 # A signed agreement is larger than the offer that made it.
@@ -32,7 +35,7 @@ class Keys(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Credentials:
-    signing: Signing | None
+    signing: "Signing | None"
     password: HTTPBasicAuth | None
     # Keywords for each request: on a session, REQUESTS_CA_BUNDLE would override them.
     tls: dict[str, Any] = field(default_factory=dict)
@@ -51,7 +54,7 @@ def read_credentials(user: str | None, password: str | None, keys: Keys) -> Cred
     return Credentials(None, HTTPBasicAuth(user.encode(), password.encode()), tls)
 
 
-def _signing(keys: Keys) -> Signing | None:
+def _signing(keys: Keys) -> "Signing | None":
     certificate, key, trust = keys.get("certificate"), keys.get("key"), keys.get("trust")
     if not certificate:
         if key or trust:
@@ -65,6 +68,8 @@ def _signing(keys: Keys) -> Signing | None:
             'To check the replies, give "trust": a PEM file of the site\'s certificates. '
             "Its operator gets it from `quartermaster key show --pem`."
         )
+    from quartermaster.client.signing import Signing
+
     return Signing(load_signer(certificate, key, keys.get("passphrase")), load_certificates(trust))
 
 
@@ -93,14 +98,18 @@ def verify_receipt(document: bytes, trust: File) -> receipts.Receipt:
     return receipts.verify_receipt(document, load_certificates(trust))
 
 
-def load_certificates(file: File) -> list[Certificate]:
+def load_certificates(file: File) -> list["Certificate"]:
+    from quartermaster.model.certificates import read_certificates
+
     pem = load_bytes(file)
     with naming(file):
         return read_certificates(pem)
 
 
-def load_signer(certificate: File, key: File | None, passphrase: str | None = None) -> Signer:
+def load_signer(certificate: File, key: File | None, passphrase: str | None = None) -> "Signer":
     """Load a certificate and its key. Without `key`, the certificate's file holds both."""
+    from quartermaster.model.certificates import Signer
+
     # Read the certificate alone first, so that an error names the right file.
     load_certificates(certificate)
     pems = load_bytes(certificate), load_bytes(key or certificate)

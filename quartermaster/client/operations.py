@@ -7,8 +7,6 @@ from datetime import datetime, timedelta
 from secrets import token_hex
 from typing import Any
 
-from zeep import xsd
-
 from quartermaster.client.references import key_in
 from quartermaster.client.transport import MessageId, Port, Transport
 from quartermaster.model.agreements.agreement import Agreement, Offer, Summary, Version
@@ -33,7 +31,6 @@ from quartermaster.wire.agreement.templates import read_pool
 from quartermaster.wire.agreement.usage import read_reviews, write_report, write_review_request
 from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
-from quartermaster.wire.negotiation import tickets
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
 from quartermaster.wire.notification import messages
 from quartermaster.wire.security.receipts import RECEIPT, read_receipt
@@ -161,6 +158,8 @@ class Operations:
         )
 
     def set_termination_time(self, key: str, until: datetime | timedelta | None) -> datetime | None:
+        from zeep import xsd
+
         request: dict[str, Any]
         if isinstance(until, timedelta):
             request = {"RequestedLifetimeDuration": until}
@@ -210,6 +209,8 @@ class Operations:
         return read_delivery(child(reply, DELIVERY))
 
     def issue_ticket(self, negotiation: str, proposal_id: str, holder: str | None) -> bytes:
+        from quartermaster.wire.negotiation import tickets
+
         message = tickets.write_issue(proposal_id, holder)
         return tickets.read_document(
             self._send(self._negotiation(negotiation), "IssueTicket", message)
@@ -217,6 +218,8 @@ class Operations:
 
     def redeem_ticket(self, ticket: bytes, agreement_id: str | None) -> str:
         """Redeem a ticket here, whatever site it names, and return the agreement's key."""
+        from quartermaster.wire.negotiation import tickets
+
         agreement_id = token_hex(8) if agreement_id is None else agreement_id
         message = tickets.write_redeem(ticket, agreement_id)
         try:

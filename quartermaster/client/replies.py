@@ -2,10 +2,10 @@
 
 import ssl
 from http import HTTPStatus
+from typing import TYPE_CHECKING
 
 import requests
 
-from quartermaster.client.signing import Signing
 from quartermaster.model.errors import (
     InvalidRequest,
     NotAuthenticated,
@@ -19,12 +19,15 @@ from quartermaster.wire.elements import Element
 from quartermaster.wire.faults import read_fault
 from quartermaster.wire.namespaces import SOAP11
 
+if TYPE_CHECKING:
+    from quartermaster.client.signing import Signing
+
 
 class RepeatRefused(Unavailable):
     """The site does not know qmb:Repeat, so it has not acted on this copy."""
 
 
-def read_body(response: requests.Response, request: Element, signing: Signing | None) -> Element:
+def read_body(response: requests.Response, request: Element, signing: "Signing | None") -> Element:
     try:
         envelope = parse(response.content)
     except InvalidRequest:
@@ -63,6 +66,10 @@ def http_error(response: requests.Response) -> QuartermasterError:
 
 def not_a_site(address: str) -> InvalidRequest:
     return InvalidRequest(f"{address} does not answer as a Quartermaster site. Check the URL.")
+
+
+def not_offered(operation: str) -> InvalidRequest:
+    return InvalidRequest(f"The site has no {operation}. Ask its operator to upgrade it.")
 
 
 def network_error(address: str, error: requests.RequestException) -> QuartermasterError:

@@ -2,16 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from time import monotonic, sleep
 from typing import Any
 from urllib.parse import urlsplit
 from uuid import uuid4
 
 import requests
-import zeep
-from zeep.wsa import WsAddressingPlugin
-from zeep.wsdl import Document
+from lxml import etree
 
 from quartermaster.client.credentials import Credentials
 from quartermaster.client.replies import (
@@ -21,12 +19,11 @@ from quartermaster.client.replies import (
     not_a_site,
     read_body,
 )
-from quartermaster.client.signing import Signing
 from quartermaster.model.errors import InvalidRequest, RateLimited, Unavailable
 from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.documents import WSDL
-from quartermaster.wire.elements import Element, add, child
-from quartermaster.wire.namespaces import PREFIXES, QMG, SERVICES, SOAP11, WSA
+from quartermaster.wire.elements import Element, add
+from quartermaster.wire.namespaces import SOAP11, WSA
 
 # These only read, or any site knows a repeat by its AgreementId, OfferId or samples' times.
 # The others are safe to repeat only at a site that knows one by its MessageID.
@@ -80,7 +77,7 @@ class Transport:
             raise InvalidRequest(f"TLS options need an https:// URL, and {self._base} is none.")
         self._signing, self._timeout = credentials.signing, timeout
         self._session = session or requests.Session()
-        self._http = partial(_Http, self._session, credentials)
+        self._credentials = credentials
         self.factory = Port("AgreementFactorySoap11", self._base + _FACTORY_PATH)
         self.negotiation_factory = Port(
             "NegotiationFactorySoap11", f"{self._base}/services/NegotiationFactory"
@@ -114,19 +111,11 @@ class Transport:
         def attempt(seconds: float, is_repeat: bool) -> Element:
             is_marked = (is_repeat or first.is_repeat) and operation not in _IDEMPOTENT
             # Written anew each time, since the site refuses a signed request that it has seen.
-            finish = _FinishRequest(content, self._signing, MessageId(first.uri, is_marked))
-            client: Any = zeep.Client(  # type: ignore[no-untyped-call]
-                self._wsdl,
-                transport=self._http(seconds),
-                plugins=[finish],
-                settings=zeep.Settings(raw_response=True),
-            )
-            service = client.create_service(SERVICES(port.binding), port.address)
-            try:
-                response = service[operation](*values, **fields)
-            except requests.RequestException as error:
-                raise network_error(self._base, error) from error
-            return read_body(response, finish.request, self._signing)
+            envelope, action = self._write(port, operation, values, fields)
+            envelope[-1][0].extend(content)
+            self._address(envelope, port, action, MessageId(first.uri, is_marked))
+            response = self._post(port.address, envelope, action, seconds)
+            return read_body(response, envelope, self._signing)
 
         return _with_retries(attempt, self._timeout)
 
@@ -134,33 +123,70 @@ class Transport:
         self, port: Port, operation: str, message: Element, message_id: MessageId | None = None
     ) -> Element:
         """Like `call`, but with a request that is already an XML element."""
-        offered = self._wsdl.bindings[SERVICES(port.binding)].all()
-        if operation not in offered:
-            raise InvalidRequest(f"The site has no {operation}. Ask its operator to upgrade it.")
-        body = offered[operation].input.body
-        required = [name for name, element in body.type.elements if not element.is_optional]
-        skipped: dict[str, Any] = dict.fromkeys(required, zeep.xsd.SkipValue)
+        skipped = self._skipping_fields(port, operation)
         return self.call(port, operation, content=list(message), message_id=message_id, **skipped)
 
     def close(self) -> None:
         self._session.close()
 
-    @cached_property
-    def _wsdl(self) -> Any:
-        # The site's WSDL comes unsigned, so it must not decide what gets signed.
-        return shipped_wsdl() if self._signing else _with_prefixes(self._served_wsdl())
+    def _write(
+        self, port: Port, operation: str, values: Sequence[object], fields: dict[str, object]
+    ) -> tuple[Element, str]:
+        """Return an envelope with an empty header, and the operation's action."""
+        from quartermaster.client import zeep_requests
 
-    def _served_wsdl(self) -> Any:
-        address = f"{self.factory.address}?wsdl"
+        return zeep_requests.write(self._wsdl, port.binding, operation, values, fields)
+
+    def _skipping_fields(self, port: Port, operation: str) -> dict[str, Any]:
+        """Return the fields with which `_write` leaves the body's element empty."""
+        from quartermaster.client import zeep_requests
+
+        return zeep_requests.skipping_fields(self._wsdl, port.binding, operation)
+
+    def _address(self, envelope: Element, port: Port, action: str, message_id: MessageId) -> None:
+        for name, text in (("Action", action), ("MessageID", message_id.uri), ("To", port.address)):
+            add(envelope[0], WSA(name), text)
+        if message_id.is_repeat:
+            add(envelope[0], REPEAT).set(SOAP11("mustUnderstand"), "1")
+        if self._signing:
+            # Signed with the rest, To, Action and MessageID tie a request to its use and its reply.
+            self._signing.sign(envelope)
+
+    def _post(self, url: str, envelope: Element, action: str, seconds: float) -> requests.Response:
         try:
-            document: Any = Document(address, self._http(self._timeout))  # type: ignore[arg-type]
+            return self._session.post(
+                url,
+                data=etree.tostring(envelope, xml_declaration=True, encoding="utf-8"),
+                headers={"Content-Type": "text/xml; charset=utf-8", "SOAPAction": f'"{action}"'},
+                auth=self._credentials.password,
+                allow_redirects=False,
+                timeout=seconds,
+                **self._credentials.tls,
+            )
         except requests.RequestException as error:
             raise network_error(self._base, error) from error
-        except zeep.exceptions.Error as error:
-            raise not_a_site(address) from error
-        if SERVICES(self.factory.binding) not in document.bindings:
-            raise not_a_site(address)
-        return document
+
+    def _get(self, url: str) -> bytes:
+        """Fetch a WSDL or a schema, without the password, and never from a local file."""
+        if not url.lower().startswith(("http://", "https://")):
+            raise not_a_site(url)
+        try:
+            response = self._session.get(url, timeout=self._timeout, **self._credentials.tls)
+        except requests.RequestException as error:
+            raise network_error(self._base, error) from error
+        if not response.ok:
+            raise http_error(response)
+        return response.content
+
+    @cached_property
+    def _wsdl(self) -> Any:
+        from quartermaster.client import zeep_requests
+
+        # The site's WSDL comes unsigned, so it must not decide what gets signed.
+        if self._signing:
+            return shipped_wsdl()
+        address = f"{self.factory.address}?wsdl"
+        return zeep_requests.read_wsdl(address, self._get, self.factory.binding)
 
 
 def _with_retries(attempt: Callable[[float, bool], Element], timeout: float) -> Element:
@@ -185,65 +211,9 @@ def _with_retries(attempt: Callable[[float, bool], Element], timeout: float) -> 
 
 @cache
 def shipped_wsdl() -> Any:
-    document = Document(str(WSDL), zeep.Transport())  # type: ignore[arg-type, no-untyped-call]
-    return _with_prefixes(document)
+    from quartermaster.client import zeep_requests
 
-
-def _with_prefixes(document: Any) -> Any:
-    """Declare our prefixes, on which QName values in the whole message depend."""
-    for prefix, uri in (*PREFIXES.items(), (QMG.prefix, QMG.uri)):
-        document.types.set_ns_prefix(prefix, uri)
-    return document
-
-
-class _Http(zeep.Transport):
-    """A zeep transport that sends the password only with a POST, and reads no local file."""
-
-    def __init__(self, session: requests.Session, credentials: Credentials, timeout: float) -> None:
-        super().__init__(session=session)  # type: ignore[no-untyped-call]
-        self._password = credentials.password
-        self._options: dict[str, Any] = {"timeout": timeout, **credentials.tls}
-
-    def load(self, url: str) -> bytes:
-        if not url.lower().startswith(("http://", "https://")):
-            raise not_a_site(url)
-        response = self.session.get(url, **self._options)
-        if not response.ok:
-            raise http_error(response)
-        return response.content
-
-    def post(self, address: str, message: bytes, headers: dict[str, str]) -> requests.Response:
-        return self.session.post(
-            address,
-            data=message,
-            headers=headers,
-            auth=self._password,
-            allow_redirects=False,
-            **self._options,
-        )
-
-
-@dataclass
-class _FinishRequest(zeep.Plugin):
-    content: Sequence[Element]
-    signing: Signing | None
-    message_id: MessageId
-    request: Element = field(init=False)
-
-    def egress(
-        self, envelope: Element, http_headers: object, *call: object
-    ) -> tuple[Element, object]:
-        envelope[-1][0].extend(self.content)
-        addressing: Any = WsAddressingPlugin()
-        addressing.egress(envelope, http_headers, *call)
-        child(envelope[0], WSA("MessageID")).text = self.message_id.uri
-        if self.message_id.is_repeat:
-            add(envelope[0], REPEAT).set(SOAP11("mustUnderstand"), "1")
-        if self.signing:
-            # Signed with the rest, To, Action and MessageID tie a request to its use and its reply.
-            self.signing.sign(envelope)
-        self.request = envelope
-        return envelope, http_headers
+    return zeep_requests.read_wsdl(str(WSDL))
 
 
 def _base_url(url: str) -> str:

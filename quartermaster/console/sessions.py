@@ -12,7 +12,7 @@ from werkzeug import Response
 from quartermaster.console.context import PageContext
 from quartermaster.console.forms import Form
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 from quartermaster.services.accounts import sessions
 
 pages = Blueprint("signing_in", __name__)

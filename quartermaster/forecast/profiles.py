@@ -14,7 +14,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.deviations import Trend
 from quartermaster.model.time.instants import DAY, Ints, to_instant
 from quartermaster.model.time.occurrences import months_later
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 from quartermaster.planner.probability.distributions import Floats
 
 # A PMF gets more than the usual points only while rounding up adds over this share to its mean.

@@ -26,8 +26,6 @@ from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Quantity, is_zero
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.time.deviations import FOR_GOOD, Trend
-from quartermaster.model.time.moves import with_moves_of
-from quartermaster.model.time.occurrences import moving, skipping, unskipping
 from quartermaster.model.time.text import format_time
 
 
@@ -94,6 +92,10 @@ def with_alternatives(
 
 
 def _changed(part: Part, changes: Changes, now: datetime) -> Part:
+    # They load numpy, which most of the client's calls do without.
+    from quartermaster.model.time.moves import with_moves_of
+    from quartermaster.model.time.occurrences import moving, skipping, unskipping
+
     old = part
     if (quantity := changes.get("quantity")) is not None:
         part = _resized(part, to_quantity(quantity))

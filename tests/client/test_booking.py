@@ -36,7 +36,7 @@ def part(name, pool, quantity):
 def test_importing_the_client_loads_nothing_of_the_server():
     code = "import sys, quartermaster.client; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
-    assert loaded & {"zeep", "spyne", "sqlalchemy"} == {"zeep"}
+    assert loaded & {"zeep", "spyne", "sqlalchemy"} == set()
 
 
 def test_the_manual_names_the_whole_public_surface():

@@ -8,7 +8,7 @@ from quartermaster.formats.parsing.times import parse_length, parse_moment
 from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 
 
 @pytest.mark.parametrize(

@@ -5,15 +5,17 @@ from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 from decimal import Decimal
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from quartermaster.model.billing.prices import AuctionState
-from quartermaster.model.certificates import Certificate, fingerprint
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Sharing
 from quartermaster.model.time.text import format_duration
 from quartermaster.model.units import format_amount
+
+if TYPE_CHECKING:
+    from quartermaster.model.certificates import Certificate
 
 
 def describe_pool(before: Pool | None, after: Pool | None) -> str:
@@ -131,6 +133,8 @@ class CertificateView:
     expires: datetime
 
 
-def certificate_view(certificate: Certificate) -> CertificateView:
+def certificate_view(certificate: "Certificate") -> CertificateView:
+    from quartermaster.model.certificates import fingerprint
+
     subject = certificate.subject.rfc4514_string()
     return CertificateView(fingerprint(certificate), subject, certificate.not_valid_after_utc)

@@ -10,7 +10,6 @@ from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.deviations import Trend
-from quartermaster.model.time.occurrences import occurrences
 
 _TREND = re.compile(
     r"([-+]?(?:\d+(?:\.\d+)?|\.\d+)) ?(%)?(?: ?(?:a|per|/) ?month)?(?: until (.+))?", re.I
@@ -20,6 +19,8 @@ _SPIKE = re.compile(r"(?P<quantity>.+?) from (?P<start>.+?) to (?P<end>.+)", re.
 
 def parse_start(text: str, field: str, part: Part, time_zone: str | None) -> datetime:
     """Parse an occurrence's start or day. A day is in `time_zone`, or else in the part's zone."""
+    from quartermaster.model.time.occurrences import occurrences
+
     if (day := _day(text)) is None:
         return parse_moment(text, field, time_zone)
     zone = time_zone or part.time_zone

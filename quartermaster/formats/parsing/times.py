@@ -44,7 +44,7 @@ def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetim
     text = _ONE_DIGIT_HOUR.sub("0", text)
     if time_zone is not None:
         # Imported here because it loads numpy, and the commands import this module at start-up.
-        from quartermaster.model.time.zones import check_zone
+        from quartermaster.model.time.zone_names import check_zone
 
         check_zone(time_zone)
         with suppress(ValueError):

@@ -13,7 +13,7 @@ from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.billing.money import Bank, Funding
 from quartermaster.model.billing.prices import Auction, OffPeak
 from quartermaster.model.site_rules import errors_at
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 
 
 def _to_decimal(value: object) -> Decimal:

@@ -13,7 +13,7 @@ from quartermaster.formats.usage_files.measures import check_alike
 from quartermaster.formats.usage_files.sources import ReadContext, Source, check_cells, files_in
 from quartermaster.formats.usage_files.tables import find_table
 from quartermaster.model.errors import InvalidRequest, did_you_mean
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 
 
 def read_usage(

@@ -15,7 +15,7 @@ from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.limits import check_label
 from quartermaster.model.time.deviations import Skip, Spike, Trend
 from quartermaster.model.time.text import check_ahead, format_duration, format_time, in_utc
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 
 
 class Recurrence(StrEnum):

@@ -1,15 +1,12 @@
 """Time zones as tables of offsets, so that many wall-clock times convert at once."""
 
-import re
 from bisect import bisect_left
 from datetime import UTC, datetime
-from difflib import get_close_matches
 from functools import cache
-from zoneinfo import ZoneInfo, available_timezones
+from zoneinfo import ZoneInfo
 
 import numpy as np
 
-from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.instants import DAY, GREGORIAN_CYCLE, SECOND, Ints, to_instant
 
 # The time zone database lists changes one by one up to 2087. After that each zone follows a
@@ -19,45 +16,6 @@ _TABLE_START = to_instant(datetime(2000, 1, 1, tzinfo=UTC))
 _TABLE_END = RULES_SETTLE + GREGORIAN_CYCLE + 400 * DAY
 # No zone changes its offset twice within this time.
 _PROBE_SECONDS = 5 * 86_400
-# Only abbreviations with one meaning: CST, IST and BST each have several.
-_ABBREVIATIONS = {
-    "America/Los_Angeles": ("pt", "pst", "pdt"),
-    "America/Denver": ("mt", "mdt"),
-    "America/New_York": ("et", "edt"),
-    "Europe/Berlin": ("cest",),
-    "Asia/Tokyo": ("jst",),
-}
-# A slip of a letter or two. With less, Beijing would be taken for Beirut.
-_LEAST_LIKENESS = 0.82
-
-
-@cache
-def _names() -> frozenset[str]:
-    return frozenset(available_timezones() - {"localtime"})
-
-
-def check_zone(name: str) -> None:
-    if name != "UTC" and name not in _names():
-        raise InvalidOffer(
-            f'The timeZone "{name[:80]}" is unknown. Use an IANA name such as Europe/Berlin.'
-            + _hint(name[:80].strip().lower().replace(" ", "_"))
-        )
-
-
-def _hint(typed: str) -> str:
-    """Suggest the zone that was meant, or nothing: a zone with a like name has other hours."""
-    if offset := re.fullmatch(r"(?:gmt|utc)?_?([-+])(\d\d?)(?::?00)?", typed):
-        fixed = f"Etc/GMT{'-' if offset[1] == '+' else '+'}{int(offset[2])}"
-        known = fixed in _names()
-        return f' That offset, with no summer time, is "{fixed}": the sign is reversed.' * known
-    spellings = {word: zone for zone, words in _ABBREVIATIONS.items() for word in words}
-    cities = {zone.rpartition("/")[2].lower(): zone for zone in sorted(_names()) if "/" in zone}
-    meant = (cities | spellings | {zone.lower(): zone for zone in _names()}).get(typed)
-    city = typed.rpartition("/")[2]
-    if meant is None and len(city) > 4 and not re.search(r"\d", city):
-        close = get_close_matches(city, cities, 1, _LEAST_LIKENESS)
-        meant = cities[close[0]] if close else None
-    return f' Did you mean "{meant}"?' if meant else ""
 
 
 class Zone:

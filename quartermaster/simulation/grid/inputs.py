@@ -14,7 +14,7 @@ from quartermaster.formats.toml import Section
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.peers import Selector
 from quartermaster.model.site_rules import check_consumer
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 from quartermaster.simulation.grid.workloads import MOST_JOBS
 
 _LONGEST = timedelta(days=3660)

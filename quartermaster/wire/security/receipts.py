@@ -4,12 +4,12 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from typing import TYPE_CHECKING
 
 from lxml import etree
 
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import Proposal
-from quartermaster.model.certificates import Certificate, Signer, fingerprint, why_invalid
 from quartermaster.model.errors import BadSignature, InvalidRequest
 from quartermaster.wire.agreement.properties import (
     AGREEMENT_PROPERTIES,
@@ -20,7 +20,10 @@ from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, add, child, new, read_time, text_of
 from quartermaster.wire.namespaces import DS, QMB, WSAG_NEG
 from quartermaster.wire.negotiation.messages import read_proposal, write_proposal
-from quartermaster.wire.security import signatures
+
+# Every client loads this module, so cryptography and signxml are loaded only where they are used.
+if TYPE_CHECKING:
+    from quartermaster.model.certificates import Certificate, Signer
 
 RECEIPT = QMB("Receipt")
 _DOCUMENT, _OFFER = QMB("SignedDocument"), WSAG_NEG("NegotiationCounterOffer")
@@ -37,17 +40,21 @@ class Receipt:
     subject: Agreement | Proposal
 
 
-def sign_agreement(agreement: Agreement, signer: Signer, now: datetime) -> bytes:
+def sign_agreement(agreement: Agreement, signer: "Signer", now: datetime) -> bytes:
     properties = properties_of(agreement, now, list)
     content = (element for tag in AGREEMENT_PROPERTIES for element in properties[tag]())
     return sign_document(agreement.tenant, content, signer, now)
 
 
-def sign_offer(proposal: Proposal, tenant: str, signer: Signer, now: datetime) -> bytes:
+def sign_offer(proposal: Proposal, tenant: str, signer: "Signer", now: datetime) -> bytes:
     return sign_document(tenant, [write_proposal(proposal, _OFFER)], signer, now)
 
 
-def sign_document(tenant: str, content: Iterable[Element], signer: Signer, now: datetime) -> bytes:
+def sign_document(
+    tenant: str, content: Iterable[Element], signer: "Signer", now: datetime
+) -> bytes:
+    from quartermaster.wire.security import signatures
+
     document = new(_DOCUMENT)
     add(document, QMB("signedAt"), now)
     add(document, QMB("tenant"), tenant)
@@ -64,8 +71,11 @@ def read_receipt(element: Element) -> bytes:
     return b64decode(element.text or "")
 
 
-def verify_receipt(document: bytes, trusted: Sequence[Certificate]) -> Receipt:
+def verify_receipt(document: bytes, trusted: Sequence["Certificate"]) -> Receipt:
     """Verify a document offline, and read it. Its certificate must be valid at signing."""
+    from quartermaster.model.certificates import fingerprint, why_invalid
+    from quartermaster.wire.security import signatures
+
     root = parse(document)
     if root.tag != _DOCUMENT:
         raise InvalidRequest(

@@ -10,7 +10,7 @@ from quartermaster.model.agreements.parts import Interval, Part, Recurrence, Ter
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.limits import check_label
 from quartermaster.model.time.text import format_duration, parse_duration
-from quartermaster.model.time.zones import check_zone
+from quartermaster.model.time.zone_names import check_zone
 from quartermaster.wire.elements import (
     Element,
     add,
