@@ -22,6 +22,7 @@ from quartermaster.model.agreements.shortfalls import Shortfall
 from quartermaster.model.calibration import NeedForecast, Shortage
 from quartermaster.model.errors import InvalidOffer, InvalidRequest, did_you_mean
 from quartermaster.model.pools import Pool, Vacancy
+from quartermaster.model.time.calendars import ONCE
 from quartermaster.model.time.instants import MICROSECOND, NEVER, to_instant, to_time
 from quartermaster.model.time.zones import zone_named
 from quartermaster.model.units import conversion
@@ -94,14 +95,14 @@ class Ledger:
     def members_of(self, id: int) -> Members:
         return self._entries.get(id, ())
 
-    def demands_during(self, start: int, end: int) -> Demands:
-        """Return the demands that are live at some time in a span, for each dimension."""
-        found: dict[Register, list[Member]] = {each: [] for each in self._registers.values()}
-        for members in self._entries.values():
-            for register, member in members:
-                if member.start < end and start < member.end:
-                    found[register].append(member)
-        return {register: register.cache.demands_of(live) for register, live in found.items()}
+    @property
+    def registers(self) -> list[Register]:
+        return list(self._registers.values())
+
+    @property
+    def has_endless_series(self) -> bool:
+        members = (member for members in self._entries.values() for _, member in members)
+        return any(member.end == NEVER and member.lane.cycle != ONCE for member in members)
 
     def demands_to_test(self, part: Part, tenant: str) -> Demands:
         """Compile a part as `shortfall` counts it."""

@@ -11,15 +11,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.time.calendars import ONCE
-from quartermaster.model.time.instants import Ints, Span, joined, to_time
+from quartermaster.model.time.instants import DAY, NEVER, Ints, Span, joined, to_time
 from quartermaster.planner.ledger import Ledger, Members
 from quartermaster.planner.probability.bounds import peaks_of
 from quartermaster.planner.timeline.demands import Demand
 from quartermaster.planner.timeline.registers import Register
 
-# The most level changes to unroll, and stretches to add them into (170 bytes each).
-_SETTINGS, _STRETCHES = 4_000_000, 200_000
+# The most stretches to look at, at 170 bytes each.
+_STRETCHES = 100_000
+# A span this short is read whole, which is quicker than finding where it surely fits.
+_SHORT = 32 * DAY
 # A demand's last level, whose row is all zeros.
 _IDLE = -1
 
@@ -44,9 +45,11 @@ class LoadTable:
     @classmethod
     def of(cls, ledger: Ledger, spans: Sequence[Span]) -> "LoadTable | None":
         """Tabulate the spans, outside which everything fits. None if they are too long for it."""
+        if spans[-1][1] == NEVER and ledger.has_endless_series:
+            return None
         tables = {}
-        for register, demands in ledger.demands_during(spans[0][0], spans[-1][1]).items():
-            if (table := _tabulate(register, demands, spans)) is None:
+        for register in ledger.registers:
+            if (table := _tabulate(register, spans)) is None:
                 return None
             tables[register] = table
         return cls(ledger, tables)
@@ -89,7 +92,11 @@ class _Stretches:
     """One dimension's stretches, in order of time and with gaps."""
 
     def __init__(self, register: Register, starts: Ints, ends: Ints, rows: Ints) -> None:
-        self._cache, self._bounds, self._scale = register.cache, register.cache.bounds, register.scale
+        self._cache, self._bounds, self._scale = (
+            register.cache,
+            register.cache.bounds,
+            register.scale,
+        )
         self._starts, self._ends, self._rows = starts, ends, rows
 
     @property
@@ -135,7 +142,10 @@ class _Stretches:
                 spikes = spikes + own
 
     def _steps(self, demand: Demand) -> tuple[Ints, Ints]:
-        return _steps(demand, int(self._starts[0]), int(self._ends[-1]))
+        """Return when the demand's level changes, and to which. It is idle at the end."""
+        end = min(demand.calendar.end, int(self._ends[-1]))
+        instants, levels = demand.calendar.steps(int(self._starts[0]), end)
+        return np.append(instants, end), np.append(levels, _IDLE)
 
     def _split(self, instants: Ints) -> None:
         if not len(self._starts):
@@ -147,41 +157,13 @@ class _Stretches:
             self._starts, self._ends = starts, np.union1d(self._ends, inside)
 
 
-def _tabulate(
-    register: Register, demands: Sequence[Demand], spans: Sequence[Span]
-) -> _Stretches | None:
-    """Add up the demands, and keep the stretches of the spans whose bound is above the capacity."""
-    first, last = spans[0][0], spans[-1][1]
-    if sum(_settings_in(demand, first, last) for demand in demands) > _SETTINGS:
-        return None
-    steps = [_steps(demand, first, last) for demand in demands]
-    edges = np.array(spans, np.int64).ravel()
-    grid = np.unique(np.concatenate([edges, *(instants for instants, _ in steps)]))
-    if len(grid) > _STRETCHES:
-        return None
-    bounds = register.cache.bounds
-    changes = bounds.rows(register.zero_demand(to_time(0)))[np.full(len(grid), _IDLE)]
-    for demand, (instants, levels) in zip(demands, steps, strict=True):
-        if (levels != _IDLE).any():
-            register.cache.budget.spend(0.5)
-            rows = bounds.rows(demand)[levels]
-            rows[1:] -= rows[:-1].copy()
-            np.add.at(changes, grid.searchsorted(instants), rows)
-    starts, ends, rows = grid[:-1], grid[1:], changes.cumsum(axis=0)[:-1]
-    kept = edges.searchsorted(starts, "right") % 2 == 1
-    kept &= bounds.enough(rows) > register.scale.capacity
-    return _Stretches(register, starts[kept], ends[kept], rows[kept])
-
-
-def _steps(demand: Demand, start: int, end: int) -> tuple[Ints, Ints]:
-    """Return when the demand's level changes in a span, and to which. It is idle at the end."""
-    instants, levels = demand.calendar.steps(start, end)
-    if not len(instants):
-        return instants, levels
-    return np.append(instants, min(demand.calendar.end, end)), np.append(levels, _IDLE)
-
-
-def _settings_in(demand: Demand, start: int, end: int) -> float:
-    calendar = demand.calendar
-    length = min(calendar.end, end) - max(calendar.start, start)
-    return len(calendar.offsets) * (1 if calendar.cycle == ONCE else length / calendar.cycle.length)
+def _tabulate(register: Register, spans: Sequence[Span]) -> _Stretches | None:
+    """Return the stretches of the spans whose bound is above the capacity."""
+    scan, kept, count = register.scan(register.zero_demand(to_time(spans[0][0]))), [], 0
+    for start, end in spans:
+        for batch, _ in scan.batches(start, end, in_full=end - start <= _SHORT):
+            if (count := count + len(batch.starts)) > _STRETCHES:
+                return None
+            over = register.cache.bounds.enough(batch.rows) > register.scale.capacity
+            kept.append((batch.starts[over], batch.ends[over], batch.rows[over]))
+    return _Stretches(register, *map(np.concatenate, zip(*kept, strict=True)))

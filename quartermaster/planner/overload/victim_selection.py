@@ -1,6 +1,6 @@
 """Choosing the parts that give way in an overloaded pool, and computing their cuts."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -48,18 +48,20 @@ class OverloadedPool:
     def __init__(self, ledger: Ledger, table: LoadTable | None = None) -> None:
         self.ledger, self._table = ledger, table
 
-    def make_room(self, claimants: Iterable[Claimant], now: datetime) -> list[Claimant]:
-        """Remove the lowest-ranked entries until the rest fit, and return them. May be too many."""
+    def make_room(
+        self, ranked: Sequence[int], read: Callable[[Sequence[int]], list[Claimant]], now: datetime
+    ) -> list[Claimant]:
+        """Remove entries, the lowest rank first, until the rest fit. May return too many."""
         if self._table is None:
-            return _make_room(self.ledger, claimants, now)
+            return _make_room(self.ledger, read(ranked), now)
         removed = []
-        for claimant in sorted(claimants, key=lambda c: c.rank) if self.may_lack_room else ():
-            if self._table.is_in_the_way(claimant.id):
-                self.ledger.remove(claimant.id)
-                removed.append(claimant)
+        for id in ranked:
+            if self._table.is_in_the_way(id):
+                self.ledger.remove(id)
+                removed.append(id)
                 if not self._table.is_overloaded:
                     break
-        return removed
+        return read(removed)
 
     @property
     def may_lack_room(self) -> bool:

@@ -43,7 +43,9 @@ class FreeCapacity:
         return {name: size for name in self.left if (size := each.get(name, 0) if name else 1)}
 
 
-def auction_size(records: Repositories, pool: Pool, time: datetime, windows: Iterable[Maintenance] | None = None) -> float:
+def auction_size(
+    records: Repositories, pool: Pool, time: datetime, windows: Iterable[Maintenance] | None = None
+) -> float:
     """Return what the bids share at a time. Maintenance comes out of the auction before leases."""
     if (auction := records.settings.get().tariff.auctions.get(pool.name)) is None:
         return 0

@@ -17,7 +17,13 @@ from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.free_capacity import auction_size, even_share
-from quartermaster.services.capacity.overload import preview_overload, read_for_overload, resolve_in_steps, still_holds, taking_turn
+from quartermaster.services.capacity.overload import (
+    preview_overload,
+    read_for_overload,
+    resolve_in_steps,
+    still_holds,
+    taking_turn,
+)
 from quartermaster.services.capacity.overload_plan import losses_among
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
@@ -99,7 +105,13 @@ def _preview(
 
 
 def _add(
-    site: Site, window: Maintenance, overload: Overload, seen: Seen, now: datetime, *, displace: bool
+    site: Site,
+    window: Maintenance,
+    overload: Overload,
+    seen: Seen,
+    now: datetime,
+    *,
+    displace: bool,
 ) -> bool:
     """Store a window. Return False if it could now displace someone, and may not."""
     name = window.pool

@@ -21,7 +21,12 @@ from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.overload.alternatives import may_substitute
 from quartermaster.planner.overload.victim_selection import fits_during, remainder
 from quartermaster.services.capacity.degradation import Decision, carry_out
-from quartermaster.services.capacity.overload_plan import OverloadPlan, another_pool_for, counting_as, plan_overload
+from quartermaster.services.capacity.overload_plan import (
+    OverloadPlan,
+    another_pool_for,
+    counting_as,
+    plan_overload,
+)
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.degradations import Overload
@@ -71,7 +76,9 @@ def taking_turn(site: Site) -> Iterator[None]:
         yield
 
 
-def resolve_in_steps(site: Site, pool: str, now: datetime, state: int | None = None) -> list[Effect]:
+def resolve_in_steps(
+    site: Site, pool: str, now: datetime, state: int | None = None
+) -> list[Effect]:
     """Resolve a pool's stored overloads, and re-plan what is degraded in it.
 
     With a `state`, the degradations that remain are stamped as right in it.
@@ -86,7 +93,9 @@ def resolve_in_steps(site: Site, pool: str, now: datetime, state: int | None = N
             if pool not in work.ledgers:
                 break
             plan = plan_overload(work, pool, causes)
-            steps = _Steps(site, work.pools[pool], work.versions[pool], list(work.ledgers), plan, now)
+            steps = _Steps(
+                site, work.pools[pool], work.versions[pool], list(work.ledgers), plan, now
+            )
         is_done = steps.run(causes, state)
         effects += (each.effect for each in plan.decisions if each.claimant.id in steps.done)
         if is_done:
@@ -130,7 +139,9 @@ class _Steps:
                 if nth == len(steps):
                     work.records.degradations.mark_resolved(causes)
                     if state is not None:
-                        until = _steady_until(work.records, name, self.now, may_move=len(self.near) > 1)
+                        until = _steady_until(
+                            work.records, name, self.now, may_move=len(self.near) > 1
+                        )
                         work.records.degradations.stamp(name, state, until)
                 self.version, self._own = work.versions[name], [d.claimant.id for d in decisions]
                 work.commit()
@@ -198,7 +209,9 @@ def _steady_until(records: Repositories, pool: str, now: datetime, *, may_move: 
     return max(first or now, now + _TICK)
 
 
-def read_for_overload(work: UnitOfWork, names: Collection[str], coming: Sequence[Pool] = ()) -> None:
+def read_for_overload(
+    work: UnitOfWork, names: Collection[str], coming: Sequence[Pool] = ()
+) -> None:
     """Have a question read these pools and their substitutes, and let their tenants' parts move."""
     pools = [*work.records.pools.all(), *coming]
     changing = [pool for pool in pools if pool.name in names]
@@ -230,7 +243,13 @@ def resolve_overload(
 ) -> None:
     """Resolve an overload within the transaction that causes it."""
     work.records.clock.check()
-    causes = [overload, *(replace(each, cause=overload.cause) for each in work.records.degradations.unresolved(overload.pool))]
+    causes = [
+        overload,
+        *(
+            replace(each, cause=overload.cause)
+            for each in work.records.degradations.unresolved(overload.pool)
+        ),
+    ]
     plan = plan_overload(work, overload.pool, causes, displaced)
     carry_out(work, plan.decisions, plan.lapsed)
 

@@ -9,19 +9,35 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 
 from quartermaster.model.agreements.agreement import State
-from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation, Effect
+from quartermaster.model.agreements.degradations import Cut, Degradation, Effect
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import Span, joined, to_instant
 from quartermaster.planner.ledger import Ledger
-from quartermaster.planner.overload.alternatives import alternatives, may_substitute, moved_elsewhere
-from quartermaster.planner.overload.victim_selection import Claimant, OverloadedPool, overloaded_in, remainder
+from quartermaster.planner.overload.alternatives import (
+    alternatives,
+    may_substitute,
+    moved_elsewhere,
+)
+from quartermaster.planner.overload.victim_selection import (
+    Claimant,
+    OverloadedPool,
+    overloaded_in,
+    remainder,
+)
 from quartermaster.planner.timeline.demands import Rival
 from quartermaster.services.agreements.admission import Admission
 from quartermaster.services.agreements.queries import is_key
-from quartermaster.services.capacity.degradation import Decision, Outcome, agreement_of, decide, leaves_all_the_room, still_to_come
+from quartermaster.services.capacity.degradation import (
+    Decision,
+    Outcome,
+    agreement_of,
+    decide,
+    leaves_all_the_room,
+    still_to_come,
+)
 from quartermaster.services.unit_of_work import UnitOfWork
-from quartermaster.store.capacity.degradations import Overload
-from quartermaster.store.capacity.entries import RankedEntry
+from quartermaster.store.capacity.degradations import Overload, Standing
+from quartermaster.store.capacity.entries import Entry, RankedEntry
 
 
 @dataclass(frozen=True)
@@ -73,6 +89,11 @@ def another_pool_for(work: UnitOfWork, claimant: Claimant) -> Part | None:
     return moved_elsewhere(context, agreement, claimant.part)
 
 
+def _claimant(entry: Entry, rank: tuple[float, ...]) -> Claimant:
+    rival = Rival(entry.slot, entry.owner) if entry.slot else None
+    return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated)
+
+
 class _Search:
     def __init__(self, work: UnitOfWork, pool: str, causes: Sequence[Overload]) -> None:
         self._work, self._pool = work, pool
@@ -102,7 +123,10 @@ class _Search:
             for ledger in self._work.ledgers.values():
                 stack.enter_context(ledger.trial())
             outcomes = []
-            with self._ledger.counting(self._share), overloaded_in(self._ledger, self._spans) as pool:
+            with (
+                self._ledger.counting(self._share),
+                overloaded_in(self._ledger, self._spans) as pool,
+            ):
                 for claimant in (queue := self._take_out(pool, displaced)):
                     with counting_as(self._ledger, claimant.calibrated):
                         outcomes.append((claimant, self._put_back(pool, claimant)))
@@ -111,12 +135,20 @@ class _Search:
         lapsed = sorted(self._before.keys() - {(c.owner, c.part.name) for c in queue})
         return OverloadPlan(list(filter(None, found)), lapsed, {c.id for c in queue}, self._spans)
 
-    def _take_out(self, pool: OverloadedPool, displaced: Iterable[RankedEntry] | None) -> list[Claimant]:
+    def _take_out(
+        self, pool: OverloadedPool, displaced: Iterable[RankedEntry] | None
+    ) -> list[Claimant]:
         """Remove the entries to re-plan from the ledger, and return them, highest rank first."""
         claims, out = self._records.ranked_entries, self._claimants(displaced or ())
         degraded = self._claimants(claims.of_degraded(self._pool) if self._before else ())
         if self._cause and displaced is None and pool.may_lack_room:
-            out = pool.make_room(self._claimants(claims.all(self._pool)), self._work.now)
+            live = (each for each in claims.standings(self._pool) if each.id in self._ledger)
+            ranks = {each.id: self._rank(each) for each in live}
+
+            def read(ids: Sequence[int]) -> list[Claimant]:
+                return [_claimant(e, ranks[e.id]) for e in self._records.entries.with_ids(ids)]
+
+            out = pool.make_room(sorted(ranks, key=ranks.__getitem__), read, self._work.now)
         out += (c for c in degraded if self._earlier(c))
         for claimant in out:
             self._ledger.remove(claimant.id)
@@ -124,22 +156,22 @@ class _Search:
 
     def _claimants(self, claims: Iterable[RankedEntry]) -> list[Claimant]:
         # A question still reads the entries that have expired.
-        live = (claim for claim in claims if claim.entry.id in self._ledger)
-        return [self._claimant(c) for c in live if not c.entry.owner.startswith(MAINTENANCE)]
+        return [
+            _claimant(
+                e, self._rank(Standing(e.id, e.tenant, c.created_at, c.preemptible, c.pending))
+            )
+            for c in claims
+            if (e := c.entry).id in self._ledger
+        ]
 
-    def _claimant(self, claim: RankedEntry) -> Claimant:
-        entry = claim.entry
-        rank = (
-            claim.created_at is not None,
-            not claim.preemptible,
-            self._priorities.get(entry.tenant, 0),
-            not claim.pending,
-            -to_instant(claim.created_at),
-            entry.id,
-        )
-        rival = Rival(entry.slot, entry.owner) if entry.slot else None
-        return Claimant(
-            entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated
+    def _rank(self, standing: Standing) -> tuple[float, ...]:
+        return (
+            standing.created_at is not None,
+            not standing.preemptible,
+            self._priorities.get(standing.tenant, 0),
+            not standing.pending,
+            -to_instant(standing.created_at),
+            standing.id,
         )
 
     def _earlier(self, claimant: Claimant) -> Degradation | None:
@@ -177,7 +209,9 @@ class _Search:
             cuts=cuts,
         )
 
-    def _cuts(self, pool: OverloadedPool, claimant: Claimant, known: tuple[Cut, ...]) -> tuple[Cut, ...] | None:
+    def _cuts(
+        self, pool: OverloadedPool, claimant: Claimant, known: tuple[Cut, ...]
+    ) -> tuple[Cut, ...] | None:
         """Return the part's cuts: empty if it fits, and None for a hold that does not."""
         ledger, part, tenant, now = self._ledger, claimant.part, claimant.tenant, self._work.now
         pieces = remainder(part, known, ledger.pool.units) if known and self._is_disturbed else ()

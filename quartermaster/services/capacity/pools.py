@@ -18,19 +18,31 @@ from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
 from quartermaster.services.capacity.maintenance import (
-    KEEPS_CHANGING, TRIES, Seen, preview_set_aside, remove_set_aside, set_aside_in, take_room, windows_of,
+    KEEPS_CHANGING,
+    TRIES,
+    Seen,
     changing_capacity,
     displacing,
     enter_auction,
     enter_window,
+    preview_set_aside,
     release_auction,
     release_window,
+    remove_set_aside,
+    set_aside_in,
+    take_room,
+    windows_of,
 )
-from quartermaster.services.capacity.overload import preview_overload, read_for_overload, resolve_in_steps, taking_turn
+from quartermaster.services.capacity.overload import (
+    preview_overload,
+    read_for_overload,
+    resolve_in_steps,
+    taking_turn,
+)
 from quartermaster.services.capacity.overload_plan import losses_among
-from quartermaster.store.capacity.degradations import Overload
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import Question, UnitOfWork
+from quartermaster.store.capacity.degradations import Overload
 
 
 @dataclass(frozen=True)
@@ -199,7 +211,9 @@ def _store(site: Site, proposal: _Proposal, preview: _Preview, now: datetime) ->
             if snapshot := preview.snapshots.get(name):
                 work.records.entries.put_snapshot(name, preview.seen[name].version, snapshot)
             _apply_change(work, name, change.before, change.after)
-            work.audit(site.operator, "pool.apply", name, _audit_detail(change.before, change.after))
+            work.audit(
+                site.operator, "pool.apply", name, _audit_detail(change.before, change.after)
+            )
         for name, overload in proposal.overloads.items():
             if not take_room(work, overload, preview.seen[name], displace=proposal.displace):
                 return False

@@ -7,13 +7,14 @@ import secrets
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, exists, func, or_, select, true
+from sqlalchemy import ColumnElement, exists, func, or_, select
 
 from quartermaster.model.agreements.agreement import State, earliest
-from quartermaster.model.agreements.degradations import Cut, Degradation
+from quartermaster.model.agreements.degradations import MAINTENANCE, Cut, Degradation
 from quartermaster.model.time.instants import LAST_INSTANT, SECOND, to_instant, to_time
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.capacity.entries import RankedEntry, entries, entry_from
@@ -52,6 +53,7 @@ _DEGRADATION = JsonFormat(TypeAdapter(Degradation))
 # The low bits of a stamp, enough for the minutes from 1970 to the year 9999.
 _MINUTES = 2**32
 _CURRENT = degradations.c.replaced_at.is_(None)
+_RANKING = agreements.c.created_at, agreements.c.preemptible, agreements.c.state
 # For a query on agreements.
 IS_DEGRADED = (
     exists().where(_CURRENT, degradations.c.agreement == agreements.c.key).label("degraded")
@@ -187,11 +189,31 @@ def _last_moment(degradation: Degradation) -> datetime:
     return max(cut.end or to_time(LAST_INSTANT) for cut in degradation.cuts)
 
 
+class Standing(NamedTuple):
+    """What decides an entry's rank when its pool cannot keep them all."""
+
+    id: int
+    tenant: str
+    # None if its owner is no agreement.
+    created_at: datetime | None
+    preemptible: bool
+    pending: bool
+
+
 class RankedEntryRepository(Repository):
     """Finds the entries that an overloaded pool may degrade or preempt."""
 
-    def all(self, pool: str) -> Iterator[RankedEntry]:
-        return self._where(pool, true())
+    def standings(self, pool: str) -> list[Standing]:
+        """Return what ranks each entry of an agreement or hold, without reading its part."""
+        query = (
+            select(entries.c.id, entries.c.tenant, *_RANKING)
+            .outerjoin(agreements, agreements.c.key == entries.c.owner)
+            .where(entries.c.pool == pool, ~entries.c.owner.startswith(MAINTENANCE))
+        )
+        return [
+            Standing(id, tenant, created_at, bool(preemptible), state == State.PENDING)
+            for id, tenant, created_at, preemptible, state in self._connection.execute(query).all()
+        ]
 
     def of_degraded(self, pool: str) -> Iterator[RankedEntry]:
         """Return all entries of degraded agreements, including their healthy parts."""
@@ -206,7 +228,7 @@ class RankedEntryRepository(Repository):
 
     def _where(self, pool: str, condition: ColumnElement[bool]) -> Iterator[RankedEntry]:
         query = (
-            select(entries, agreements.c.created_at, agreements.c.preemptible, agreements.c.state)
+            select(entries, *_RANKING)
             .outerjoin(agreements, agreements.c.key == entries.c.owner)
             .where(entries.c.pool == pool, condition)
         )
