@@ -1,5 +1,6 @@
 """A site: its database, and a cache of each pool's ledger."""
 
+import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from copy import copy
@@ -19,9 +20,13 @@ from quartermaster.services.ledger_cache import (
 from quartermaster.services.pacing import PacedBudget
 from quartermaster.services.request_settings import noted_settings
 from quartermaster.services.unit_of_work import Question, UnitOfWork
+from quartermaster.services.worker_slots import yield_worker_slot
 from quartermaster.store.database import Database, Repositories
 
 View = TypeVar("View")
+
+# Each question holds a database connection, and most of those must be left to changes.
+_QUESTIONS_AT_ONCE, _QUESTION_WAIT_SECONDS = 8, 30
 
 
 class Site:
@@ -33,6 +38,7 @@ class Site:
         # Whether `save_snapshots` runs periodically. If not, a change saves after its commit.
         self.has_snapshot_task = False
         self._ledgers: dict[str, PoolLedgers] = {}
+        self._questions = threading.Semaphore(_QUESTIONS_AT_ONCE)
         self._views: dict[tuple[str, type], Any] = {}
 
     @classmethod
@@ -104,8 +110,15 @@ class Site:
     @contextmanager
     def question(self, now: datetime) -> Iterator[Question]:
         """Open a read-only unit of work, which delays no change however long it takes."""
-        with self._database.snapshot() as records, ExitStack() as stack:
-            yield Question(records, self._ledgers, now, stack, self.identities)
+        if not self._questions.acquire(blocking=False):
+            yield_worker_slot()
+            if not self._questions.acquire(timeout=_QUESTION_WAIT_SECONDS):
+                raise Unavailable("The site is busy with other searches. Try again shortly.")
+        try:
+            with self._database.snapshot() as records, ExitStack() as stack:
+                yield Question(records, self._ledgers, now, stack, self.identities)
+        finally:
+            self._questions.release()
 
     def load_ledgers(self, pools: Collection[str]) -> None:
         """Bring the ledgers that changes use up to date, so that no lock is held meanwhile."""
