@@ -23,6 +23,7 @@ from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.site import Site
 from quartermaster.store.capacity.pools import PoolRepository
+from quartermaster.store.engines.postgres_connection import PostgresConnection
 from tests.support import PASSWORD, soap
 from tests.support.parts import ALICE, once
 from tests.support.postgres import Postgres, new_postgres
@@ -83,11 +84,17 @@ def throughput(postgres: Postgres, random: Random, turns: int, size: int) -> dic
 def lock_time(url: str, random: Random, bookings: int) -> dict[str, str]:
     """Time a pool's lock. Two sites take turns, so each must catch up with the other's booking."""
     marks: dict[str, list[float]] = defaultdict(list)
-    statements, lock = 0, PoolRepository.lock
+    statements, lock, defer = 0, PoolRepository.lock, PostgresConnection.defer
 
     def counting(*_: object) -> None:
         nonlocal statements
         statements += 1
+
+    def uncounted(connection: PostgresConnection, statement: str, parameters: object) -> None:
+        """A deferred write travels with the next statement."""
+        nonlocal statements
+        statements -= 1
+        defer(connection, statement, parameters)
 
     def timed_lock(pools: PoolRepository, names: list[str]) -> list[tuple[Pool, int]]:
         nonlocal statements
@@ -97,6 +104,7 @@ def lock_time(url: str, random: Random, bookings: int) -> dict[str, str]:
 
     with Site.open(url) as first, Site.open(url) as second, ExitStack() as stack:
         stack.enter_context(patch.object(PoolRepository, "lock", timed_lock))
+        stack.enter_context(patch.object(PostgresConnection, "defer", uncounted))
         event.listen(Engine, "before_cursor_execute", counting)
         stack.callback(event.remove, Engine, "before_cursor_execute", counting)
         spans = islice(random_spans(random), bookings + 2)

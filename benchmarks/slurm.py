@@ -201,7 +201,7 @@ def _compare(
     figures |= {way: _median_and_p99(alone[way]) for way in (SLURM, NAMED, KEPT, FRESH)}
     for way in (KEPT, FRESH):
         ratio = median(alone[way]) / median(alone[SLURM])
-        figures[f"Median over scontrol's: {way}"] = f"{ratio:.2f} (target: at most 0.5)"
+        figures[f"Median over scontrol's: {way}"] = f"{ratio:.2f} (target: at most 0.15)"
     for way, times in together.items():
         rate = len(times) / elapsed[way]
         figures[f"{CLIENTS} clients: {way}"] = f"{rate:.0f} a second, {_median_and_p99(times)}"
