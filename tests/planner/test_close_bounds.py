@@ -99,3 +99,18 @@ def test_convolving_counts_in_the_step_cap_and_leaves_the_ledger_sound():
         ledger.vacancies(*day)
     ledger.limit(StepBudget())
     assert ledger.vacancies(*day) == fresh.vacancies(*day)
+
+
+@pytest.mark.parametrize(("correlation", "ties"), [(0, 0), (0, 0.1), (0.02, 0)])
+def test_all_that_close_bounds_show_as_free_can_be_booked_and_little_more(correlation, ties):
+    random = Random(4)
+    quantities = [skewed(random, 1000, 0.5) for _ in range(250)]
+    ledger = ledger_of(quantities, 100_000, correlation=correlation, ties=ties)
+    for id in range(12):
+        ledger.add(1000 + id, once(skewed(random, 1000), id, id + 1), "bob")
+    vacancies = ledger.vacancies(MONDAY, MONDAY + 23 * HOUR)
+    assert len(vacancies) > 12
+    for vacancy in vacancies[::3]:
+        hours = (vacancy.start - MONDAY) / HOUR, (vacancy.end - MONDAY) / HOUR
+        assert ledger.shortfall(once(vacancy.free, *hours), "carol") is None
+        assert ledger.shortfall(once(vacancy.free + 300, *hours), "carol")

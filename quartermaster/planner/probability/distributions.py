@@ -23,6 +23,7 @@ _NEGLIGIBLE = 3e-16
 _SHORT = 256
 # Below this many points, adding shifted copies beats an FFT.
 _FEW = 24
+_RUN_BINS, _RUN_TERMS = 1 << 14, 64
 _POINTS_PER_STEP = 10_000
 UNBOUNDED = 2**63 - 1
 
@@ -68,12 +69,39 @@ ZERO = Distribution.certain(0)
 
 
 def independent_sum(terms: Sequence[Distribution], budget: StepBudget = UNLIMITED) -> Distribution:
+    terms = _with_short_ones_added(terms)
     # In pairs: equal sizes keep both the work and the number of roundings logarithmic.
     while len(terms) > 1:
         paired = [_convolve(a, b) for a, b in zip(terms[::2], terms[1::2], strict=False)]
         budget.spend(sum(len(term.values) for term in paired) / _POINTS_PER_STEP)
         terms = [*paired, *terms[2 * len(paired) :]]
     return terms[0] if terms else ZERO
+
+
+def _with_short_ones_added(terms: Sequence[Distribution]) -> list[Distribution]:
+    """Add terms of few points in runs, by shifted copies of one array. That is exact and quick."""
+    short = sorted((term for term in terms if len(term.values) <= _FEW), key=lambda t: t.span)
+    step = math.gcd(*(term.step for term in short)) or 1
+    runs: list[list[Distribution]] = []
+    bins = 0
+    for term in short:
+        bins += term.span // step
+        if not runs or bins > _RUN_BINS or len(runs[-1]) == _RUN_TERMS:
+            runs, bins = [*runs, []], term.span // step
+        runs[-1].append(term)
+    return [_sum_of_run(run, step) for run in runs] + [t for t in terms if len(t.values) > _FEW]
+
+
+def _sum_of_run(run: Sequence[Distribution], step: int) -> Distribution:
+    if len(run) == 1:
+        return run[0]
+    probs = np.ones(1)
+    for term in run:
+        probs = _shifted_copies(probs, _places(term, step), term.probs)
+    places = np.flatnonzero(probs)
+    values = sum(int(term.values[0]) for term in run) + step * places
+    lost, rounded = sum(term.lost for term in run), any(term.rounded for term in run)
+    return Distribution(values, probs[places], math.gcd(*(t.step for t in run)), lost, rounded)
 
 
 def comonotone_sum(terms: Sequence[Distribution]) -> Distribution:
@@ -145,17 +173,22 @@ def _dense(term: Distribution, step: int) -> Floats:
     return np.bincount(_places(term, step), term.probs).astype(np.float64)
 
 
+def _shifted_copies(dense: Floats, places: Ints, probs: Floats) -> Floats:
+    total = np.zeros(len(dense) + int(places[-1]))
+    for place, prob in zip(places.tolist(), probs.tolist(), strict=True):
+        total[place : place + len(dense)] += prob * dense
+    return total
+
+
 def _convolve_on_grid(a: Distribution, b: Distribution, step: int) -> Floats:
     dense, places_b = _dense(a, step), _places(b, step)
     size = len(dense) + int(places_b[-1])
     if len(places_b) <= _FEW:
-        total = np.zeros(size)
-        for place, prob in zip(places_b.tolist(), b.probs.tolist(), strict=True):
-            total[place : place + len(dense)] += prob * dense
-        return total
+        return _shifted_copies(dense, places_b, b.probs)
     other = _dense(b, step)
     if len(other) <= _SHORT:
         return np.convolve(dense, other).astype(np.float64)
-    padded = 1 << size.bit_length()
+    # An FFT is quick for any size with small factors.
+    padded = min(odd << (size // odd).bit_length() for odd in (1, 3, 5))
     spectrum = np.fft.rfft(dense, padded) * np.fft.rfft(other, padded)
     return np.maximum(np.fft.irfft(spectrum, padded)[:size], 0.0)

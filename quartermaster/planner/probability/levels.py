@@ -84,26 +84,39 @@ class Changes:
             total = total + np.bincount(bins[places].ravel(), signed.ravel(), size)
             yield total
 
-    def products(self, factors: Complexes) -> Iterator[Complexes]:
-        """Yield each instant's product of a row for each of `ids`.
+    def products(self, factors: Complexes) -> Complexes:
+        """Return each instant's product of a row for each of `ids`, which one row of ones follows.
 
         A level that ends is divided out by the very numbers that it was multiplied in by, so
-        errors stay relative however small those are.
+        errors stay relative however small those are. Sizes are kept as logarithms.
         """
-        phases, logs = np.ones(factors.shape[1], np.complex128), np.zeros(factors.shape[1])
-        for run, (first, last) in enumerate(pairwise(self._cuts.tolist())):
-            for start in range(first, last, _FACTORS):
-                product = factors[self._places[start : min(start + _FACTORS, last)]].prod(axis=0)
-                sizes = np.abs(product)
-                product *= 1 / sizes
-                if run & 1:
-                    phases *= product.conj()
-                    logs -= np.log(sizes)
-                else:
-                    phases *= product
-                    logs += np.log(sizes)
-            if run & 1:
-                yield phases * np.exp(logs)
+        lengths, width = np.diff(self._cuts), factors.shape[1]
+        size = min(len(self) // max(np.count_nonzero(lengths), 1) + 1, _FACTORS)
+        # Each run is cut into groups of one size, and filled up with a factor of one.
+        groups = -(-lengths // size)
+        ends = groups.cumsum()
+        places = np.full(ends[-1] * size, len(self.ids))
+        shifts = ((ends - groups) * size - self._cuts[:-1]).repeat(lengths)
+        places[np.arange(len(self)) + shifts] = self._places
+        grouped, lasts = places.reshape(-1, size), ends[1::2] - 1
+        signs = np.tile([1.0, -1.0], len(lasts)).repeat(groups)[:, None]
+        found = np.ones((len(lasts), width), np.complex128)
+        phase, log = np.ones(width, np.complex128), np.zeros(width)
+        for some in batches(np.arange(len(grouped)), 2 * width):
+            phases = factors[grouped[some, 0]]
+            for column in grouped[some, 1:].T:
+                phases *= factors[column]
+            sizes = np.abs(phases)
+            phases.real /= sizes
+            phases.imag /= sizes * signs[some]
+            logs = np.log(sizes) * signs[some]
+            phases[0] *= phase
+            logs[0] += log
+            phases, logs = phases.cumprod(axis=0), logs.cumsum(axis=0)
+            phase, log = phases[-1], logs[-1]
+            done = slice(*lasts.searchsorted([some[0], some[-1] + 1]))
+            found[done] = phases[lasts[done] - some[0]] * np.exp(logs[lasts[done] - some[0]])
+        return found
 
 
 def batches(items: Ints, numbers_each: int, most: int = AT_ONCE) -> Iterator[Ints]:

@@ -199,14 +199,14 @@ class Spectra:
         width = max(_IN_MEMORY // max(len(changes.ids), 1) // _STRIDE, 1) * _STRIDE
         for first in range(0, waves, width):
             factors = self._spectra(changes.ids, period, first, min(width, waves - first))
-            self._budget.spend(len(changes) * (50 + factors.shape[1] / 2) / _NUMBERS_PER_STEP)
-            for nth, total in enumerate(changes.products(factors)):
-                spectra[nth, first : first + width] = total
+            self._budget.spend(len(changes) * (10 + factors.shape[1] / 2) / _NUMBERS_PER_STEP)
+            spectra[:, first : first + width] = changes.products(factors)
         return spectra
 
     def _spectra(self, ids: Ints, period: int, first: int, count: int) -> Complexes:
-        """Return each level's characteristic function at `count` frequencies after `first`."""
-        spectra = np.empty((len(ids), count), np.complex128)
+        """Return each level's characteristic function at `count` waves past `first`, then ones."""
+        spectra = np.empty((len(ids) + 1, count), np.complex128)
+        spectra[-1] = 1
         for places, values, probs in self._apart.padded(ids, count // 2, _STRIDE // 2):
             self._budget.spend(
                 (values.size * (10 + count / 20) + len(places) * count) / _NUMBERS_PER_STEP

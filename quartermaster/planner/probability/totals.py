@@ -3,6 +3,7 @@
 With probability `correlation` all demands sit at one quantile; otherwise they are independent.
 """
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -43,9 +44,15 @@ class Total(NamedTuple):
         """Return the least capacity that keeps the assurance."""
         if scale.correlation in (0, 1):
             return self[int(scale.correlation)].quantile(scale.risk)
-        amounts = np.union1d(self.apart.values, self.together.values)
-        enough = amounts[self.exceeds(amounts, scale) <= scale.risk]
-        return int(enough[0]) if len(enough) else distributions.UNBOUNDED
+        cases = [(case.values, case.tails()) for case in self]
+
+        def is_enough(amount: int) -> bool:
+            apart, both = (tails[values.searchsorted(amount, "right")] for values, tails in cases)
+            return bool((1 - scale.correlation) * apart + scale.correlation * both <= scale.risk)
+
+        firsts = ((values, bisect_left(values, True, key=is_enough)) for values, _ in cases)
+        found = (int(values[first]) for values, first in firsts if first < len(values))
+        return min(found, default=distributions.UNBOUNDED)
 
     def chance_met(self, scale: Scale) -> float:
         met = 1 - float(self.exceeds(np.array([scale.capacity]), scale)[0])

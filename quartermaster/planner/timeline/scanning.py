@@ -11,7 +11,7 @@ from quartermaster.planner.probability.cache import SumCache
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.lanes import LaneKey, Node
 from quartermaster.planner.timeline.refining import Refiner
-from quartermaster.planner.timeline.sweeps import Sweeper
+from quartermaster.planner.timeline.sweeps import Sweep, Sweeper, sweep_of
 from quartermaster.planner.timeline.views import Candidate, Stretches, View
 
 # How far the search for an opening goes: each view counts as this many stretches besides its own.
@@ -19,6 +19,8 @@ _STRETCHES_BUDGET = 400_000
 _COST_OF_A_VIEW = 500
 # How many stretches of a sweep are read at a time.
 _BATCH = 2_000
+# A question about a span this short sweeps only that span, and not the years around it.
+_SHORT = 32 * DAY
 
 
 class DemandTotals(NamedTuple):
@@ -53,9 +55,11 @@ class Scan:
         Unless `in_full`, a span in which the candidate surely fits may come as one stretch.
         """
         cache, spans, may_sweep = self._cache, [(start, end)], True
+        is_short = in_full and end - start <= _SHORT
+        own: Sweep | None = None
         while spans:
             start, end = spans.pop()
-            if sweep := self._sweeper.at(start, cache):
+            if sweep := own or self._sweeper.at(start, cache):
                 ahead = int(sweep.edges.searchsorted(start, "right")) + _BATCH
                 until = min(end, int(sweep.edges[min(ahead, len(sweep.rows))]))
                 cache.budget.spend(1 + 5 * sweep.steps_to_read(start, until))
@@ -65,6 +69,9 @@ class Scan:
             view = View(self._lanes, self._candidate, cache, (start, end))
             if not in_full and cache.bounds.enough(row := view.worst_row()) <= cache.scale.capacity:
                 yield Stretches(np.array([start]), np.array([end]), row[None]), view
+            elif is_short and view.split_for_unrolling():
+                own = sweep_of(self._lanes, start, end, cache)
+                spans, is_short = [*spans, (start, end)], False
             elif may_sweep and view.is_scattered:
                 self._sweeper.around(start, self._lanes, cache)
                 spans, may_sweep = [*spans, (start, end)], False
