@@ -40,7 +40,7 @@ def _cpu_seconds(line: str, checkout: Path, environment: dict[str, str]) -> floa
 
 
 def main() -> None:
-    turns, ids = 1 if is_quick_run(__doc__) else 5, count()
+    turns, ids = 1 if is_quick_run(__doc__) else 3, count()
     checkouts = [Path(__file__).parents[1]]
     if baseline := os.environ.get("QUARTERMASTER_BASELINE"):
         checkouts.append(Path(baseline))

@@ -38,6 +38,8 @@ def is_clearly_within(quota: Quota, others: Use, asked: Use) -> bool:
     if quota.unit_hours is None or quota.window is None:
         return True
     length, first, last = quota.window // MICROSECOND, asked.instants[0], asked.instants[-1]
+    if (others.levels.max() + asked.levels.max()) * length / HOUR <= quota.unit_hours:
+        return True
     # Each window lies within one of these, which are a step longer.
     step = (last - first) // _BOUNDING_WINDOWS + 1
     ends = np.arange(first, last + step, step)
