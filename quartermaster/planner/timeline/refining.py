@@ -13,6 +13,8 @@ from quartermaster.planner.timeline.views import Candidate, View
 
 # One question convolves PMFs of this many points in all. After that, close bounds stand in.
 _POINTS = 6_000
+# Below this risk, close bounds are little better than the rows', so convolving is worth more.
+_TINY_RISK, _POINTS_AT_TINY_RISK = 5e-5, 200_000
 # Close bounds visit each demand. In a larger pool, a few cached totals are quicker.
 _LARGE, _FEW = 5_000, 24
 
@@ -24,7 +26,9 @@ class Refiner:
         self, lanes: Mapping[LaneKey, Node], candidate: Candidate, cache: SumCache
     ) -> None:
         self._lanes, self._candidate, self._cache = lanes, candidate, cache
-        self._points_left = float(_POINTS)
+        self._points_left = float(
+            _POINTS_AT_TINY_RISK if cache.scale.risk < _TINY_RISK else _POINTS
+        )
 
     def needs(self, instants: Ints, rows: Ints, view: View | None) -> tuple[Ints, bool]:
         """Return the need at each instant, and whether all are exact. `view` must hold them all."""
