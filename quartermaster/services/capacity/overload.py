@@ -243,13 +243,8 @@ def resolve_overload(
 ) -> None:
     """Resolve an overload within the transaction that causes it."""
     work.records.clock.check()
-    causes = [
-        overload,
-        *(
-            replace(each, cause=overload.cause)
-            for each in work.records.degradations.unresolved(overload.pool)
-        ),
-    ]
+    unresolved = work.records.degradations.unresolved(overload.pool)
+    causes = [overload, *(replace(each, cause=overload.cause) for each in unresolved)]
     plan = plan_overload(work, overload.pool, causes, displaced)
     carry_out(work, plan.decisions, plan.lapsed)
 

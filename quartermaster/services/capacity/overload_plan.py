@@ -89,11 +89,6 @@ def another_pool_for(work: UnitOfWork, claimant: Claimant) -> Part | None:
     return moved_elsewhere(context, agreement, claimant.part)
 
 
-def _claimant(entry: Entry, rank: tuple[float, ...]) -> Claimant:
-    rival = Rival(entry.slot, entry.owner) if entry.slot else None
-    return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank, entry.calibrated)
-
-
 class _Search:
     def __init__(self, work: UnitOfWork, pool: str, causes: Sequence[Overload]) -> None:
         self._work, self._pool = work, pool
@@ -111,6 +106,8 @@ class _Search:
             for window in work.records.maintenance.current(work.now)
             if window.pool == pool
         ]
+        # From the ledger, since a preview may have dropped the calibration.
+        self._calibrated = set(self._ledger.calibrated)
         self._share = work.shares_before.get(pool, 1)
         cuts = [cut for degradation in self._before.values() for cut in degradation.cuts]
         taken: list[Cut | Overload] = [*cuts, *causes]
@@ -146,7 +143,7 @@ class _Search:
             ranks = {each.id: self._rank(each) for each in live}
 
             def read(ids: Sequence[int]) -> list[Claimant]:
-                return [_claimant(e, ranks[e.id]) for e in self._records.entries.with_ids(ids)]
+                return [self._claimant(e, ranks[e.id]) for e in self._records.entries.with_ids(ids)]
 
             out = pool.make_room(sorted(ranks, key=ranks.__getitem__), read, self._work.now)
         out += (c for c in degraded if self._earlier(c))
@@ -156,13 +153,18 @@ class _Search:
 
     def _claimants(self, claims: Iterable[RankedEntry]) -> list[Claimant]:
         # A question still reads the entries that have expired.
-        return [
-            _claimant(
-                e, self._rank(Standing(e.id, e.tenant, c.created_at, c.preemptible, c.pending))
-            )
-            for c in claims
-            if (e := c.entry).id in self._ledger
-        ]
+        found = []
+        for claim in (claim for claim in claims if claim.entry.id in self._ledger):
+            entry = claim.entry
+            ranking = claim.created_at, claim.preemptible, claim.pending
+            rank = self._rank(Standing(entry.id, entry.tenant, *ranking))
+            found.append(self._claimant(entry, rank))
+        return found
+
+    def _claimant(self, entry: Entry, rank: tuple[float, ...]) -> Claimant:
+        rival = Rival(entry.slot, entry.owner) if entry.slot else None
+        calibrated = entry.id in self._calibrated
+        return Claimant(entry.id, entry.owner, entry.tenant, entry.part, rival, rank, calibrated)
 
     def _rank(self, standing: Standing) -> tuple[float, ...]:
         return (
