@@ -2,7 +2,7 @@
 
 import resource
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
@@ -118,10 +118,12 @@ def booking_under_quota(full: FullSite) -> Cost:
     return booking(full)
 
 
-def _booking_after_apply(full: FullSite, changed: Pool) -> Cost:
+def _booking_after_apply(full: FullSite, changed: Pool, reloads: bool = False) -> Cost:
     # The command shares only the database with the server.
     with Site.open(full.url) as command:
         apply_pools(command, [changed, OTHER_POOL], NOW)
+    if reloads:
+        full.site.reload_redefined(NOW)
     return _timed(partial(_book, full.site, *_offers(full.pool, 1, seed=2)))
 
 
@@ -131,6 +133,10 @@ def booking_after_resize(full: FullSite) -> Cost:
 
 def booking_after_new_assurance(full: FullSite) -> Cost:
     return _booking_after_apply(full, replace(full.pool, assurance=0.989))
+
+
+def booking_after_reload(full: FullSite) -> Cost:
+    return _booking_after_apply(full, replace(full.pool, assurance=0.988), reloads=True)
 
 
 def counter_offers(full: FullSite) -> Cost:
@@ -155,41 +161,51 @@ def quote_among_13(full: FullSite) -> Cost:
 
 
 Case = Callable[[FullSite], Cost]
-CASES: dict[str, Case] = {
-    "Book": booking,
-    "Book under a quota": booking_under_quota,
-    "First booking after a resize": booking_after_resize,
-    "First booking after a new assurance": booking_after_new_assurance,
-    "Counter-offers": counter_offers,
-    "Availability": week_of_availability,
-    "Dry run": dry_run,
-}
+# The cases of a run follow each other on one copy of the site.
+RUNS: list[dict[str, Case]] = [
+    {"Counter-offers": counter_offers, "Availability": week_of_availability, "Dry run": dry_run},
+    {"Book under a quota": booking_under_quota},
+    {
+        "Book": booking,
+        "First booking after a resize": booking_after_resize,
+        "First booking after a new assurance": booking_after_new_assurance,
+        "The same after the reload task": booking_after_reload,
+    },
+]
+CASES = {name: case for run in RUNS for name, case in run.items()}
+_QUESTIONS = counter_offers, week_of_availability, dry_run, quote_among_13
 
 
-def measure(case: Case, filled: Path, pool: Pool, fullest: datetime) -> Cost:
-    """Run a case on a copy of a filled site, after a booking and a quote have loaded it."""
+def _capped(case: Case, full: FullSite) -> Cost:
     signal.signal(signal.SIGPROF, _give_up)
+    signal.setitimer(signal.ITIMER_PROF, CAP_SECONDS)
+    try:
+        return case(full)
+    except _OverCap:
+        return Cost(inf)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def measure(
+    run: dict[str, Case], filled: Path, pool: Pool, fullest: datetime
+) -> Iterator[tuple[str, Cost]]:
+    """Run cases on a copy of a filled site, after a quote or a booking has loaded its ledger."""
     with TemporaryDirectory() as folder:
-        copytree(filled, folder, dirs_exist_ok=True)
-        url = sqlite_url(Path(folder))
+        url = sqlite_url(Path(copytree(filled, folder, dirs_exist_ok=True)))
         with Site.open(url) as site:
-            _book(site, mix.daily_series(1))
-            _quote(site, mix.daily_series(1))
-            signal.setitimer(signal.ITIMER_PROF, CAP_SECONDS)
-            try:
-                return case(FullSite(site, pool, url, fullest))
-            except _OverCap:
-                return Cost(inf)
-            finally:
-                signal.setitimer(signal.ITIMER_PROF, 0)
+            load = _quote if any(case in _QUESTIONS for case in run.values()) else _book
+            load(site, mix.daily_series(1))
+            for name, case in run.items():
+                yield name, _capped(case, FullSite(site, pool, url, fullest))
 
 
-def _costs(cases: dict[str, Case], pool: Pool, parts: list[Part]) -> dict[str, Cost]:
+def _costs(runs: list[dict[str, Case]], pool: Pool, parts: list[Part]) -> dict[str, Cost]:
     with TemporaryDirectory() as folder:
         with Site.open(sqlite_url(Path(folder))) as site:
             fill(site, pool, parts)
         fullest = fullest_time(pool, parts)
-        return {name: measure(case, Path(folder), pool, fullest) for name, case in cases.items()}
+        return dict(each for run in runs for each in measure(run, Path(folder), pool, fullest))
 
 
 def _ratio(cost: Cost, base: Cost) -> str:
@@ -200,7 +216,7 @@ def _ratio(cost: Cost, base: Cost) -> str:
 
 def table(few: int, many: int, correlation: float) -> dict[str, str]:
     small, large = (
-        _costs(CASES, full_pool(parts, correlation), parts)
+        _costs(RUNS, full_pool(parts, correlation), parts)
         for parts in map(mix.reservations, (few, many))
     )
     figures = {}
@@ -215,9 +231,12 @@ def table(few: int, many: int, correlation: float) -> dict[str, str]:
 
 def thirteen_profiles(count: int) -> dict[str, str]:
     cases: dict[str, Case] = {f"Quote for 700 cores among {count} profiles": quote_among_13}
+    parts = mix.thirteen_profiles()[-count:]
     # A process of its own, so that the peak of memory is the quote's.
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        costs = fresh.submit(_costs, cases, DEFAULT_POOL, mix.thirteen_profiles()[-count:]).result()
+        costs = fresh.submit(
+            _costs, [cases], DEFAULT_POOL, mix.thirteen_profiles()[-count:]
+        ).result()
     return {name: str(cost) for name, cost in costs.items()}
 
 
