@@ -28,7 +28,7 @@ from quartermaster.services.usage.stored_usage import read_usage, sampled_steps
 from quartermaster.store.database import Repositories
 from quartermaster.store.usage.series import SeriesKey, chunks
 
-_DAYS_AT_ONCE = 300
+_DAYS_AT_ONCE = 60
 
 
 @dataclass(frozen=True, kw_only=True)

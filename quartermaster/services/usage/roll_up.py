@@ -16,7 +16,7 @@ from quartermaster.store.usage.series import SeriesKey, chunks
 _REPORTS_KEPT = 35 * DAY
 # A month's report has two weeks in which to see all of that month in detail.
 _DETAIL_KEPT = 45 * DAY
-_DAYS_AT_ONCE = 100
+_DAYS_AT_ONCE = 25
 
 
 def roll_up(site: Site, now: datetime) -> None:
