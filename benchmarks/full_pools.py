@@ -118,25 +118,15 @@ def booking_under_quota(full: FullSite) -> Cost:
     return booking(full)
 
 
-def _booking_after_apply(full: FullSite, changed: Pool, reloads: bool = False) -> Cost:
+def booking_after_apply(full: FullSite, assurance: float, reloads: bool = False) -> Cost:
+    """Time the first booking after the pool has got 1% more capacity, and this assurance."""
+    changed = replace(full.pool, capacity=round(1.01 * full.pool.capacity), assurance=assurance)
     # The command shares only the database with the server.
     with Site.open(full.url) as command:
         apply_pools(command, [changed, OTHER_POOL], NOW)
     if reloads:
         full.site.reload_redefined(NOW)
     return _timed(partial(_book, full.site, *_offers(full.pool, 1, seed=2)))
-
-
-def booking_after_resize(full: FullSite) -> Cost:
-    return _booking_after_apply(full, replace(full.pool, capacity=round(1.01 * full.pool.capacity)))
-
-
-def booking_after_new_assurance(full: FullSite) -> Cost:
-    return _booking_after_apply(full, replace(full.pool, assurance=0.989))
-
-
-def booking_after_reload(full: FullSite) -> Cost:
-    return _booking_after_apply(full, replace(full.pool, assurance=0.988), reloads=True)
 
 
 def counter_offers(full: FullSite) -> Cost:
@@ -167,9 +157,11 @@ RUNS: list[dict[str, Case]] = [
     {"Book under a quota": booking_under_quota},
     {
         "Book": booking,
-        "First booking after a resize": booking_after_resize,
-        "First booking after a new assurance": booking_after_new_assurance,
-        "The same after the reload task": booking_after_reload,
+        "First booking after a resize": partial(booking_after_apply, assurance=0.99),
+        "First booking after a new assurance": partial(booking_after_apply, assurance=0.989),
+        "The same after the reload task": partial(
+            booking_after_apply, assurance=0.988, reloads=True
+        ),
     },
 ]
 CASES = {name: case for run in RUNS for name, case in run.items()}
@@ -234,9 +226,7 @@ def thirteen_profiles(count: int) -> dict[str, str]:
     parts = mix.thirteen_profiles()[-count:]
     # A process of its own, so that the peak of memory is the quote's.
     with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-        costs = fresh.submit(
-            _costs, [cases], DEFAULT_POOL, mix.thirteen_profiles()[-count:]
-        ).result()
+        costs = fresh.submit(_costs, [cases], DEFAULT_POOL, parts).result()
     return {name: str(cost) for name, cost in costs.items()}
 
 
