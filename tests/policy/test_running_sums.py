@@ -38,7 +38,7 @@ def added_up_anew(records, pool, tenants, window, now, slot=None):
     return RunningSum(), list(records.consumption.taken(pool.name, tenants, now - window, now))
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("dialect", "seed"), [("sqlite", 0), ("postgres", 1)])
 def test_running_sums_decide_as_adding_up_everything_does(site, clock, seed, monkeypatch):
     draw, booked, outcomes = random.Random(seed), [], set()
     apply_pools(site, [POOL], clock.now)

@@ -12,7 +12,7 @@ from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.agreements.parts import Part, constant_part
 from quartermaster.model.time.instants import LAST_INSTANT, to_time
 from quartermaster.store.agreements.tables import agreements, versions
-from quartermaster.store.billing.best_effort import BestEffortRepository
+from quartermaster.store.billing.best_effort import BestEffortRepository, best_effort
 from quartermaster.store.billing.bids import IS_BID
 from quartermaster.store.capacity.entries import entries
 from quartermaster.store.documents import PART, TERMS
@@ -74,6 +74,10 @@ _HELD = select(entries).where(
     (entries.c.tenant + "").in_(_TENANTS),
     entries.c.owner != entries.c.slot,
     entries.c.expires_at > _NOW,
+)
+_ANY_BESIDE = select(
+    sa.exists().where(entries.c.slot > "", entries.c.pool + "" == bindparam("in_pool"))
+    | sa.exists().where(best_effort.c.pool == bindparam("in_pool"), best_effort.c.end > _SINCE)
 )
 
 
@@ -155,7 +159,7 @@ class ConsumptionRepository(Repository):
         A key will do in place of a revision.
         """
         keys, run = [text.partition(" ")[0] for text in revisions], self._connection.execute
-        query = _AGREED if tenants is None else _AGREED.where(_ROW.tenant.in_(tenants))
+        query = _AGREED if tenants is None or not keys else _AGREED.where(_ROW.tenant.in_(tenants))
         found = {}
         for first in range(0, len(keys), _KEYS_AT_ONCE):
             rows = run(query, {"keys": keys[first : first + _KEYS_AT_ONCE], "now": now}).all()
@@ -171,6 +175,9 @@ class ConsumptionRepository(Repository):
         self, pool: str, tenants: Collection[str], since: datetime, now: datetime
     ) -> Iterator[Taken]:
         """Yield best effort from `since` on, and the parts of live holds."""
+        values = {"in_pool": pool, "tenants": list(tenants), "now": now, "since": since}
+        if not self._connection.scalar(_ANY_BESIDE, {"in_pool": pool, "since": since}):
+            return
         for use in BestEffortRepository(self._connection).in_pool(pool, since, _FOREVER, tenants):
             amount = use.unit_hours / ((use.end - use.start) / timedelta(hours=1))
             name, part = (
@@ -178,7 +185,6 @@ class ConsumptionRepository(Repository):
                 constant_part(pool, amount, use.start, use.end),
             )
             yield Taken(use.tenant, name, name, part, None, None, is_best_effort=True)
-        values = {"in_pool": pool, "tenants": list(tenants), "now": now}
         for hold in self._connection.execute(_HELD, values).all():
             yield Taken(hold.tenant, hold.owner, hold.slot, _part(hold.part), now, None)
 
