@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import DAY, NEVER, Ints, Span, joined, to_time
 from quartermaster.planner.ledger import Ledger, Members
-from quartermaster.planner.probability.bounds import peaks_of
+from quartermaster.planner.probability.bounds import CANDIDATE, peaks_of
 from quartermaster.planner.timeline.demands import Demand
 from quartermaster.planner.timeline.registers import Register
 
@@ -21,6 +21,10 @@ from quartermaster.planner.timeline.registers import Register
 _STRETCHES = 100_000
 # A span this short is read whole, which is quicker than finding where it surely fits.
 _SHORT = 32 * DAY
+# The most stretches of one demand whose bounds are refined here.
+_REFINED = 200
+# A part that close bounds find short by less than this share of the pool may still fit.
+_NARROW = 0.001
 # A demand's last level, whose row is all zeros.
 _IDLE = -1
 
@@ -31,7 +35,7 @@ class Lack:
 
     spans: list[Span]
     # Otherwise these come from bounds that may overstate, and only the ledger can tell.
-    exact: bool
+    settled: bool
     # The largest level that fits where it lacks most.
     room: float
 
@@ -85,18 +89,14 @@ class LoadTable:
         if not found:
             return None
         spans = joined(span for lack in found for span in lack.spans)
-        return Lack(spans, all(lack.exact for lack in found), min(lack.room for lack in found))
+        return Lack(spans, all(lack.settled for lack in found), min(lack.room for lack in found))
 
 
 class _Stretches:
     """One dimension's stretches, in order of time and with gaps."""
 
     def __init__(self, register: Register, starts: Ints, ends: Ints, rows: Ints) -> None:
-        self._cache, self._bounds, self._scale = (
-            register.cache,
-            register.cache.bounds,
-            register.scale,
-        )
+        self._register, self._bounds, self._scale = register, register.cache.bounds, register.scale
         self._starts, self._ends, self._rows = starts, ends, rows
 
     @property
@@ -111,12 +111,7 @@ class _Stretches:
         self._rows += sign * rows
 
     def rows_of(self, demand: Demand) -> Ints:
-        """Return the demand's row in each stretch, after splitting those in which it changes."""
-        self._cache.budget.spend(0.5)
-        instants, levels = self._steps(demand)
-        self._split(instants)
-        at = instants.searchsorted(self._starts, "right")
-        rows: Ints = self._bounds.rows(demand)[np.append(_IDLE, levels)[at]]
+        rows: Ints = self._bounds.rows(demand)[self._levels(demand)]
         return rows
 
     def lacks(self, demands: Sequence[Demand], since: int) -> Iterable[Lack]:
@@ -127,19 +122,55 @@ class _Stretches:
             self._split(np.concatenate([self._steps(demand)[0] for demand in here]))
         spikes: Ints | int = 0
         for demand in here:
-            own = self.rows_of(demand)
-            others = self._rows + spikes
-            needs = bounds.enough(others + own)
-            short = np.flatnonzero((needs > capacity) & (peaks_of(own) > 0) & (self._ends > since))
-            if len(short):
-                worst = others[short[needs[short].argmax()]]
-                room = self._scale.to_units(max(capacity - int(bounds.enough(worst)), 0))
-                exact = bounds.is_tight(others[short] + own[short]).all() and bounds.is_tight(worst)
-                spans = zip(self._starts[short].tolist(), self._ends[short].tolist(), strict=True)
-                yield Lack(list(spans), bool(exact), room / demand.factor)
+            levels = self._levels(demand)
+            own, others = bounds.rows(demand)[levels], self._rows + spikes
+            is_judged = (peaks_of(own) > 0) & (self._ends > since)
+            short = np.flatnonzero((bounds.enough(others + own) > capacity) & is_judged)
+            rows = others[short] + own[short]
+            rows[:, CANDIDATE] = levels[short] % (len(demand.cuts) - 1) + 1
+            # Refining reads the ledger, which lacks the spikes that lie under this demand.
+            may_refine = isinstance(spikes, int) and len(short) <= _REFINED
+            if len(short) and (lack := self._lack(demand, short, rows, others, may_refine)):
+                yield lack
             # Spikes come first, and lie on top of each other and of the rest.
             if demand.is_spike:
                 spikes = spikes + own
+
+    def _lack(
+        self, demand: Demand, short: Ints, rows: Ints, others: Ints, may_refine: bool
+    ) -> Lack | None:
+        """Judge the stretches whose `rows`, with the demand, have a bound above the capacity."""
+        capacity = self._scale.capacity
+        needs, exact = self._needs(demand, short, rows, may_refine)
+        if not (over := needs > capacity).any():
+            return None
+        worst = short[[needs.argmax()]]
+        taken, is_sure = self._needs(None, worst, others[worst], may_refine)
+        # Close bounds will do, unless the part may yet fit everywhere.
+        settled = (exact and is_sure) or (may_refine and needs.max() > (1 + _NARROW) * capacity)
+        spans = zip(self._starts[short[over]].tolist(), self._ends[short[over]].tolist(), strict=True)
+        room = self._scale.to_units(max(capacity - int(taken[0]), 0))
+        return Lack(list(spans), bool(settled), room / demand.factor)
+
+    def _needs(
+        self, demand: Demand | None, places: Ints, rows: Ints, may_refine: bool
+    ) -> tuple[Ints, bool]:
+        """Return the needs of some stretches' rows, and whether all are exact."""
+        needs, loose = self._bounds.enough(rows), ~self._bounds.is_tight(rows)
+        if not (may_refine and loose.any()):
+            return needs, not loose.any()
+        scan = self._register.scan(demand or self._register.zero_demand(to_time(0)))
+        refined, exact = scan.refined(self._starts[places[loose]], rows[loose])
+        needs[loose] = np.minimum(needs[loose], refined)
+        return needs, exact
+
+    def _levels(self, demand: Demand) -> Ints:
+        """Return the demand's level in each stretch, after splitting those in which it changes."""
+        self._register.cache.budget.spend(0.5)
+        instants, levels = self._steps(demand)
+        self._split(instants)
+        found: Ints = np.append(_IDLE, levels)[instants.searchsorted(self._starts, "right")]
+        return found
 
     def _steps(self, demand: Demand) -> tuple[Ints, Ints]:
         """Return when the demand's level changes, and to which. It is idle at the end."""

@@ -43,7 +43,7 @@ def has_demand(part: Part, start: datetime, end: datetime | None) -> bool:
 
 
 class OverloadedPool:
-    """Questions about a ledger, answered from a table of its overload wherever that is exact."""
+    """Questions about a ledger, answered from a table of its overload wherever that can tell."""
 
     def __init__(self, ledger: Ledger, table: LoadTable | None = None) -> None:
         self.ledger, self._table = ledger, table
@@ -71,7 +71,7 @@ class OverloadedPool:
         """Return the largest level that fits where the part lacks most, or None if it fits."""
         if self._table is None:
             return self.ledger.room(part, tenant, since)
-        if (lack := self._table.lack(part, tenant, to_instant(since))) is None or lack.exact:
+        if (lack := self._table.lack(part, tenant, to_instant(since))) is None or lack.settled:
             return lack.room if lack else None
         doubtful, start = _in_doubt(part, lack)
         return self.ledger.room(doubtful, tenant, start)
@@ -104,7 +104,7 @@ class OverloadedPool:
         """Return spans without which the part fits, or None if that takes the whole part."""
         if not (lack := self._table and self._table.lack(part, tenant, to_instant(now))):
             return _search_spans(self.ledger, part, tenant, now, windows, known)
-        if not lack.exact:
+        if not lack.settled:
             doubtful, start = _in_doubt(part, lack)
             found = _search_spans(self.ledger, doubtful, tenant, start, windows, known)
             return found or joined([*known, (lack.spans[0][0], lack.spans[-1][1])])

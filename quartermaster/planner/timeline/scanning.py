@@ -95,6 +95,10 @@ class Scan:
             needs[loose] = self._refiner.needs(stretches.starts[loose], rows[loose], view)[0]
             yield stretches.starts, stretches.ends, needs
 
+    def refined(self, instants: Ints, rows: Ints) -> tuple[Ints, bool]:
+        """Return the needs of rows that include the candidate's, and whether all are exact."""
+        return self._refiner.needs(instants, rows, None)
+
     def highest_floor(self, start: int, end: int) -> float:
         """Return a quick upper bound on the sum of the floors in a span, in units."""
         view = View(self._lanes, self._candidate, self._cache, (start, end))
