@@ -148,7 +148,9 @@ class _Stretches:
         taken, is_sure = self._needs(None, worst, others[worst], may_refine)
         # Close bounds will do, unless the part may yet fit everywhere.
         settled = (exact and is_sure) or (may_refine and needs.max() > (1 + _NARROW) * capacity)
-        spans = zip(self._starts[short[over]].tolist(), self._ends[short[over]].tolist(), strict=True)
+        spans = zip(
+            self._starts[short[over]].tolist(), self._ends[short[over]].tolist(), strict=True
+        )
         room = self._scale.to_units(max(capacity - int(taken[0]), 0))
         return Lack(list(spans), bool(settled), room / demand.factor)
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import Engine, event
 
+from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.agreements.shortfalls import NoCapacity
 from quartermaster.model.errors import InvalidSite
 from quartermaster.services.agreements.lifetime import terminate
@@ -104,9 +105,10 @@ def test_the_periodic_task_finishes_what_a_kill_left(
             raise Killed
         done.append(True)
 
-    with monkeypatch.context() as patch, Site.open(site_url) as command, pytest.raises(Killed):
+    with monkeypatch.context() as patch, Site.open(site_url) as command:
         patch.setattr(overload, "carry_out", dying)
-        maintenance.plan(command, "compute", *WINDOW, clock.now, amount=7, displace=True)
+        with pytest.raises(Killed):
+            maintenance.plan(command, "compute", *WINDOW, clock.now, amount=7, displace=True)
     assert left(agreements).count(0) == 4 * steps
     terminate(site, ALICE, agreements.pop().key, None, clock.now)
     with pytest.raises(NoCapacity):
@@ -135,11 +137,12 @@ def test_a_booking_after_the_search_is_not_displaced_unasked(
         load(site, pools)
 
     monkeypatch.setattr(Site, "load_ledgers", load_ledgers)
+    changes = {
+        "window": lambda: maintenance.plan(site, "compute", *WINDOW, clock.now, amount=5),
+        "apply": lambda: apply_pools(site, [replace(COMPUTE, capacity=5), STORAGE], clock.now),
+    }
     with pytest.raises(InvalidSite, match="late of alice"):
-        if change == "window":
-            maintenance.plan(site, "compute", *WINDOW, clock.now, amount=5)
-        else:
-            apply_pools(site, [replace(COMPUTE, capacity=5), STORAGE], clock.now)
+        changes[change]()
     assert free() == [10, 2, 10]
 
 
@@ -192,3 +195,15 @@ def test_each_keeps_what_the_older_ones_leave(seed, site, clock, book_in_order, 
             room[hour] -= keeps.get(hour, amount)
     for hour in range(9):
         assert left(agreements, hour) == [keeps.get(hour) for keeps in expected]
+
+
+@pytest.mark.parametrize(("amount", "keeps"), [(2, None), (3, 0)])
+def test_independent_parts_give_way_only_for_what_their_total_lacks(
+    amount, keeps, site, clock, book_in_order, left
+):
+    # Four need 8, since three are high at once at only 0.37%. Three need 7: two are at 2.8%.
+    pool = replace(COMPUTE, correlation=0, assurance=0.99)
+    apply_pools(site, [pool, STORAGE], clock.now)
+    agreements = book_in_order([once(Pmf(((1, 0.9), (3, 0.1))))] * 4)
+    maintenance.plan(site, "compute", *WINDOW, clock.now, amount=amount, displace=True)
+    assert left(agreements) == [None, None, None, keeps]
