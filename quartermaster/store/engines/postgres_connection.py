@@ -67,6 +67,9 @@ class PostgresConnection(psycopg.Connection[Any]):
         if self._deferred:
             with self.pipeline():
                 self._send_deferred()
+        if (arguments or "name" in options) and self.autocommit:
+            # A named cursor, which streams its rows, lives only in a transaction.
+            self.autocommit = False
         return super().cursor(*arguments, **options)
 
     def commit(self) -> None:
