@@ -20,6 +20,10 @@ class Pool:
     correlation: float
     units: str = "units"
 
+    @property
+    def declared_correlation(self):
+        return self.correlation
+
 
 @dataclass(frozen=True)
 class Quantity:

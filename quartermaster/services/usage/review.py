@@ -41,7 +41,7 @@ def review_agreement(site: Site, agreement: Agreement, days: int, now: datetime)
 def review_site(site: Site, days: int, now: datetime) -> tuple[list[PoolReview], list[Reviewed]]:
     """Review every pool, and every agreement with samples in the last `days`."""
     since = review_start(now, days)
-    with site.reading() as records:
+    with site.snapshot() as records:
         pools = records.pools.all()
         reported = {p.name: records.usage.with_usage(p.name, since) for p in pools}
         keys = {series.agreement for each in reported.values() for series in each}
