@@ -282,11 +282,16 @@ def test_the_ledger_stays_right_wherever_a_connection_is_cut(
         def cut(message, call, hour, before, after):
             nonlocal commits_cut
             relay.cut_at(message, delivered)
+            is_answered = False
             with suppress(Unavailable):
                 call()
+                is_answered = True
             lost = relay.cut
             relay.cut_at(None)
-            if lost and b"COMMIT\0" in lost:
+            if is_answered:
+                # What was cut, if anything, is the snapshot that follows the change.
+                assert free(site, hour) == after
+            elif lost and b"COMMIT\0" in lost:
                 commits_cut += 1
                 assert free(site, hour) == (after if delivered else before)
             assert free(cut_off, hour) == free(site, hour)

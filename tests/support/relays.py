@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 from tempfile import TemporaryDirectory
 
 _SOCKET = ".s.PGSQL.5432"
+# A pipeline begins with Parse or Bind, and the client waits only after a Sync or a Flush.
+_OPENING, _CLOSING = (b"P", b"B"), (b"S\0\0\0\4", b"H\0\0\0\4")
 
 
 class _Forwarder(socketserver.BaseRequestHandler):
@@ -19,11 +21,18 @@ class _Forwarder(socketserver.BaseRequestHandler):
                 source = select.select([client, database], [], [])[0][0]
                 if not (data := source.recv(1 << 20)):
                     return
+                # However a pipeline is split on its way, it counts as one message.
+                while (
+                    source is client and data.startswith(_OPENING) and not data.endswith(_CLOSING)
+                ):
+                    if not (more := client.recv(1 << 20)):
+                        return
+                    data += more
                 if source is client and relay.is_due():
                     relay.cut = data
                     if relay.delivered:
                         database.sendall(data)
-                        # Part of a pipeline gets no answer, so wait until the session has ended.
+                        # The session ends once all of it has been run.
                         database.shutdown(socket.SHUT_WR)
                         while database.recv(1 << 20):
                             pass
