@@ -65,7 +65,7 @@ def fill(site: Site, pool: Pool, parts: Sequence[Part]) -> None:
 
 def quota_over_all(pool: Pool) -> Settings:
     """Return settings with one quota that all tenants share, and that the pool's load keeps."""
-    peak = 2 * pool.capacity
+    peak = 3 * pool.capacity
     quota = Quota(
         tenant="institute", pool=pool.name, peak=peak, unit_hours=720 * peak, window=30 * DAY
     )
