@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from quartermaster.formats.toml import Length, Section
 from quartermaster.model.delivery.enforcement import (
@@ -36,6 +36,8 @@ class EnforcementSection(Section):
     conf: str | None = None
     lead_time: Length | None = None
     preemption_notice: Length | None = None
+    gpu_type: str | None = None
+    cores_per_gpu: int | None = Field(default=None, ge=1, strict=True)
     server: str | None = None
     token_file: str | None = None
     ca_file: str | None = None
@@ -54,7 +56,7 @@ class EnforcementSection(Section):
         for key, value in given.items():
             if key not in names:
                 raise ValueError(f"{self.kind} has no {key}. Its keys are {', '.join(names)}.")
-            if not isinstance(value, timedelta):
+            if not isinstance(value, timedelta | int):
                 _check_text(key, value)
         for field in known:
             if field.default is field.default_factory is MISSING and field.name not in given:

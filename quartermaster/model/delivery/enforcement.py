@@ -63,6 +63,10 @@ class SlurmSetup(_Setup):
     lead_time: timedelta = timedelta(days=1)
     # Above zero, idle headroom is lent to jobs that accept preemption with at most this warning.
     preemption_notice: timedelta = timedelta(0)
+    # In a pool of GPUs, their type as Slurm's GRES names it. Without one, any GPU will do.
+    gpu_type: str | None = None
+    # The cores reserved with each GPU. Without it, a node's cores are split evenly among its GPUs.
+    cores_per_gpu: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
