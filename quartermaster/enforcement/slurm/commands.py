@@ -9,13 +9,17 @@ from datetime import UTC, datetime
 from itertools import product
 
 from quartermaster.enforcement.backend import BackendError
+from quartermaster.enforcement.slurm.output import (
+    new_mark,
+    reservation_fields,
+    table_rows,
+    takes_jobs,
+)
 
 # Longer than Slurm's own MessageTimeout, so that its message comes first.
 _COMMAND_SECONDS = 30
 # Variables that would filter or reshape what the programs do.
 _DEFAULTS = ("SCONTROL_", "SQUEUE_", "SINFO_", "SCANCEL_", "SLURM_CLUSTERS")
-# A star marks a node that does not answer.
-_BROKEN = re.compile(r"^(down|drain|fail|future|inval|unk)|\*")
 # The states of a job that has left its nodes.
 _ENDED = {"BF", "CA", "CD", "DL", "F", "NF", "OOM", "PR", "RV", "TO"}
 # The reasons for which a job waits only for nodes, and not for a hold, a time, a job or a limit.
@@ -99,7 +103,8 @@ class Controller:
     timeout: float = _COMMAND_SECONDS
 
     def reservations(self) -> list[Reservation]:
-        lines = self._run("scontrol", "--oneliner", "show", "reservation").splitlines()
+        mark = new_mark()
+        printed = self._run("scontrol", "--oneliner", "show", "reservation", time_mark=mark)
         return [
             Reservation(
                 fields["ReservationName"],
@@ -111,8 +116,7 @@ class Controller:
                 frozenset(fields["Flags"].split(",")),
                 _length(fields.get("MaxStartDelay", "")),
             )
-            for line in lines
-            if (fields := dict(re.findall(r"(\w+)=(\S*)", line)))
+            for fields in reservation_fields(printed, mark)
         ]
 
     def nodes(self) -> dict[str, Node]:
@@ -123,7 +127,7 @@ class Controller:
             nodes[name] = Node(
                 int(sockets) * int(cores),
                 int(threads),
-                bool(_BROKEN.search(state)),
+                not takes_jobs(state),
                 frozenset(partitions.union(nodes[name].partitions if name in nodes else ())),
             )
         return nodes
@@ -184,12 +188,15 @@ class Controller:
         self._run("scontrol", verb, f"ReservationName={name}", *words)
 
     def _table(self, program: str, *flags: str) -> list[list[str]]:
-        printed = self._run(program, "--all", "--noheader", *flags)
-        return [line.split("|", flags[-1].count("|")) for line in printed.splitlines()]
+        """Return the rows. The last flag is the format, with "|" between its fields."""
+        mark, columns = new_mark(), flags[-1].split("|")
+        marked = "".join(column + mark for column in columns)
+        printed = self._run(program, "--all", "--noheader", *flags[:-1], marked)
+        return table_rows(printed, mark, len(columns))
 
-    def _run(self, program: str, *arguments: str) -> str:
+    def _run(self, program: str, *arguments: str, time_mark: str = "") -> str:
         environment = {k: v for k, v in os.environ.items() if not k.startswith(_DEFAULTS)}
-        environment |= {"TZ": "UTC", "SLURM_TIME_FORMAT": "%s", "SLURM_BITSTR_LEN": "0"}
+        environment |= {"TZ": "UTC", "SLURM_TIME_FORMAT": f"%s{time_mark}", "SLURM_BITSTR_LEN": "0"}
         if self.conf:
             environment["SLURM_CONF"] = self.conf
         try:

@@ -154,7 +154,9 @@ def test_a_pass_in_which_nothing_changes_makes_three_calls(cluster, monkeypatch)
     cluster.run()
     assert cluster.headroom() == [4, 2]
     calls, run = [], Controller._run
-    monkeypatch.setattr(Controller, "_run", lambda *words: calls.append(words[1]) or run(*words))
+    monkeypatch.setattr(
+        Controller, "_run", lambda *words, **more: calls.append(words[1]) or run(*words, **more)
+    )
     reconcile(cluster.site, "compute", now() + 2 * SECOND)
     assert sorted(calls) == ["scontrol", "sinfo", "squeue"]
 
