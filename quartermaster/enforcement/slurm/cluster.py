@@ -132,6 +132,13 @@ class ClusterState:
         node = self.nodes.get(min(job.nodes, default="")) or next(iter(self.nodes.values()))
         return max(math.ceil(job.cpus / node.threads), job.node_count)
 
+    @cached_property
+    def _gpus_of_jobs(self) -> dict[int, int]:
+        return self._controller.gpus_of_jobs()
+
+    def gpus_of(self, job: SlurmJob) -> int:
+        return self._gpus_of_jobs.get(job.number, 0)
+
     def first_moment(self, reservation: Reservation) -> int:
         return max(self.now, reservation.start)
 

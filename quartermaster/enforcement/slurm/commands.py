@@ -4,11 +4,12 @@ import os
 import re
 import subprocess
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
 
 from quartermaster.enforcement.backend import BackendError
+from quartermaster.enforcement.slurm.gres import GpuCounts, gpus_in_gres, gpus_in_tres
 from quartermaster.enforcement.slurm.output import (
     new_mark,
     reservation_fields,
@@ -44,6 +45,8 @@ class Reservation:
     flags: frozenset[str]
     # In seconds. Above 0, its idle nodes are lent to jobs that accept preemption.
     max_start_delay: int
+    # Empty in one of whole nodes.
+    gpus: GpuCounts = field(default_factory=dict, hash=False, kw_only=True)
 
     @property
     def is_shared(self) -> bool:
@@ -67,6 +70,7 @@ class Node:
     is_broken: bool
     # With "*" if it is in the default one.
     partitions: frozenset[str]
+    gpus: GpuCounts = field(default_factory=dict, hash=False, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -115,20 +119,22 @@ class Controller:
                 int(fields["CoreCnt"]),
                 frozenset(fields["Flags"].split(",")),
                 _length(fields.get("MaxStartDelay", "")),
+                gpus=gpus_in_tres(fields.get("TRES", "")),
             )
             for fields in reservation_fields(printed, mark)
         ]
 
     def nodes(self) -> dict[str, Node]:
         nodes: dict[str, Node] = {}
-        for row in self._table("sinfo", "--Node", "--format=%N|%T|%X|%Y|%Z|%P"):
-            name, state, sockets, cores, threads, partition = row
+        for row in self._table("sinfo", "--Node", "--format=%N|%T|%X|%Y|%Z|%G|%P"):
+            name, state, sockets, cores, threads, gres, partition = row
             partitions = {partition.rstrip("*"), *"*" * partition.endswith("*")}
             nodes[name] = Node(
                 int(sockets) * int(cores),
                 int(threads),
                 not takes_jobs(state),
                 frozenset(partitions.union(nodes[name].partitions if name in nodes else ())),
+                gpus=gpus_in_gres(gres),
             )
         return nodes
 
@@ -154,6 +160,13 @@ class Controller:
             for number, state, user, nodes, cpus, start, end, size, mode, tasks, names, why in rows
         ]
         return sorted(jobs, key=lambda job: job.number)
+
+    def gpus_of_jobs(self) -> dict[int, int]:
+        """Return how many GPUs each job has or asks for. `--format` has no field for that."""
+        fields = "--Format=JobID:|,tres-alloc:"
+        printed = self._run("squeue", "--all", "--noheader", "--states=all", fields)
+        rows = (line.partition("|") for line in printed.splitlines())
+        return {int(number): sum(gpus_in_tres(tres).values()) for number, _, tres in rows}
 
     def preempts(self) -> bool:
         printed = self._run("scontrol", "show", "config")
