@@ -15,7 +15,7 @@ from quartermaster.enforcement.passes import ConcurrentChange, Pass, one_line
 from quartermaster.enforcement.planning import plan
 from quartermaster.enforcement.provisioning import provide
 from quartermaster.enforcement.quarantine import sync_quarantine_windows
-from quartermaster.enforcement.recording import record, record_losses, retire
+from quartermaster.enforcement.recording import record, record_failure, record_losses, retire
 from quartermaster.enforcement.targets import targets
 from quartermaster.enforcement.withdrawal import adopt, remove_strays, withdraw_ended
 from quartermaster.model.errors import InvalidRequest, InvalidSite
@@ -29,6 +29,15 @@ def pools_to_reconcile(site: Site) -> list[str]:
 
 
 def reconcile(site: Site, pool_name: str, now: datetime) -> None:
+    """Run one pass. Whatever stops it becomes the pool's problem; a surprise is raised too."""
+    try:
+        _run_pass(site, pool_name, now)
+    except Exception as error:
+        record_failure(site, pool_name, error)
+        raise
+
+
+def _run_pass(site: Site, pool_name: str, now: datetime) -> None:
     if (enforced := plan(site, pool_name, now)) is None:
         return
     with suppress(ConcurrentChange):

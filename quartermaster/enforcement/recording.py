@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
 
@@ -9,11 +10,13 @@ from quartermaster.enforcement.backend import ActualState
 from quartermaster.enforcement.passes import Pass
 from quartermaster.model.delivery.status import Lapse
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
+from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.notifications import Event
 from quartermaster.services.delivery.lapses import GRACE, tell_of_shortfall
-from quartermaster.services.delivery.status import deliveries_in
+from quartermaster.services.delivery.status import FAILED_PASS, deliveries_in
 from quartermaster.services.notifications.subscriptions import notify
+from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
 log = logging.getLogger(__name__)
@@ -56,6 +59,15 @@ def record(run: Pass) -> None:
         store.pools.put(replace(before, planned_at=now, checked_at=checked_at, problem=problem))
         if before.retiring and not run.rows:
             retire(records, name)
+
+
+def record_failure(site: Site, pool: str, error: Exception) -> None:
+    """Show that a pass did not finish. The error's text, which can hold a secret, is left out."""
+    problem = f"{FAILED_PASS} with {type(error).__name__}. The server's log has the details."
+    with suppress(Unavailable), site.writing() as records:
+        if (known := records.allotments.pools.lock(pool)) and known.problem != problem:
+            records.allotments.pools.put(replace(known, problem=problem))
+            records.commit()
 
 
 def retire(records: Repositories, pool: str) -> None:

@@ -26,6 +26,8 @@ from quartermaster.store.database import Repositories
 
 # With no pass for this long, no server is doing the pool's reconciling.
 _SILENCE = timedelta(minutes=1)
+# What begins the problem of a pool whose last pass did not finish.
+FAILED_PASS = "The last pass failed"
 
 
 def deliveries(site: Site, agreement: Agreement, now: datetime) -> list[Delivery]:
@@ -194,6 +196,8 @@ def _health(
 ) -> PoolHealth:
     if enforced is None or now - enforced.planned_at > _SILENCE:
         problem: str | None = "No server is reconciling this pool. Run `quartermaster serve`."
+        if enforced and (enforced.problem or "").startswith(FAILED_PASS):
+            problem = enforced.problem
     elif enforced.retiring and not enforced.problem:
         problem = "Its enforcement was removed from the site file, but it still has allotments."
     else:
