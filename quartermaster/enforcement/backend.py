@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment
+from quartermaster.model.delivery.tracking import TrackedAllotment
 
 
 class BackendError(Exception):
@@ -20,6 +21,17 @@ class ActualState:
     amount: float
     # False if anything else, such as its user or its times, is not as the allotment says.
     intact: bool = True
+
+
+@runtime_checkable
+class NamesSeries(Protocol):
+    """A back end at which all occurrences of a part are used under one name."""
+
+    def expect(self, rows: list[TrackedAllotment]) -> None:
+        """Before `report`: learn all the pool's allotments, even those not provided yet."""
+
+    def keep_names(self, now: datetime) -> None:
+        """After amounts have changed: pass each series' name on to its first occurrence."""
 
 
 class Backend(Protocol):

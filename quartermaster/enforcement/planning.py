@@ -1,8 +1,8 @@
 """Deriving from agreements the allotments that a pool should have. No back end is called here."""
 
-import hashlib
 import logging
 import time
+from collections.abc import Container
 from dataclasses import replace
 from datetime import datetime, timedelta
 from typing import Any
@@ -10,10 +10,10 @@ from typing import Any
 from quartermaster.enforcement.backends import address_of
 from quartermaster.enforcement.recording import notify_state_change
 from quartermaster.model.agreements.agreement import Agreement, State
-from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.model.delivery.enforcement import Setup, SlurmSetup
+from quartermaster.model.delivery.names import allotment_name, name_in_series
 from quartermaster.model.delivery.tracking import EnforcedPool, Phase, TrackedAllotment, Watch
 from quartermaster.model.log_events import LogEvent
-from quartermaster.model.time.text import format_time
 from quartermaster.services.delivery.lapses import GRACE, missed, newly_enforced, seen_until
 from quartermaster.services.delivery.schedules import FOREVER, ActivePeriod, Schedule
 from quartermaster.services.site import Site
@@ -139,7 +139,8 @@ def _sync_allotments(
             if period.start > now + lead or nth >= _PERIODS_AT_ONCE:
                 due = min(due, period.start - lead if period.start > now + lead else period.start)
                 break
-            name = begun[0].name if begun and period.start <= since else _name(schedule, period)
+            is_begun = begun and period.start <= since
+            name = begun[0].name if is_begun else _name(schedule, period, setup, rows)
             row = rows.get(name)
             if enforced.retiring and not (row and row.admitted and not row.over):
                 continue
@@ -187,12 +188,10 @@ def _end(records: Repositories, row: TrackedAllotment, now: datetime) -> None:
         notify_state_change(records, row, now)
 
 
-def _name(schedule: Schedule, period: ActivePeriod) -> str:
-    """Name an allotment. Not random, so that a restored backup knows those made after it."""
-    key = (
-        schedule.pool.name,
-        schedule.agreement.key,
-        format_time(period.start),
-        schedule.part.name,
-    )
-    return "qm-" + hashlib.sha256(" ".join(key).encode()).hexdigest()[:24]
+def _name(schedule: Schedule, period: ActivePeriod, setup: Setup, stored: Container[str]) -> str:
+    """Name an allotment. One that is stored keeps its name, under which jobs may be waiting."""
+    key = schedule.pool.name, schedule.agreement.key, schedule.part.name, period.start
+    plain, in_series = allotment_name(*key), name_in_series(*key)
+    if plain in stored or in_series in stored:
+        return plain if plain in stored else in_series
+    return in_series if isinstance(setup, SlurmSetup) else plain

@@ -5,6 +5,7 @@ import pytest
 from quartermaster.enforcement import reconciler
 from quartermaster.enforcement.webhook import Webhook
 from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.model.delivery.names import series_of
 from quartermaster.services.agreements.lifetime import terminate
 from tests.support.parts import ALICE, BOB, HOUR, MINUTE, daily, once
 
@@ -20,7 +21,9 @@ def test_each_period_within_the_lead_time_is_provided(yard, machines):
     key = yard.book(daily(4))
     assert [yard.run(at) for at in (-21.1, -21, 3)] == [{}, {"alice": 4}, {"alice": 8}]
     assert yard.delivery(key).state == "NotReady"
-    assert yard.delivery(key).allotment == f"{next(iter(machines.allotments))}.compute"
+    assert {f"{series_of(name)}.compute" for name in machines.allotments} == {
+        yard.delivery(key).allotment
+    }
 
 
 def test_one_that_was_provided_ahead_starts_with_no_server(yard):

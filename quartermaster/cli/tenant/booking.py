@@ -56,6 +56,7 @@ def reserve(
     """Book capacity, from flags or from a file."""
     from quartermaster.cli.tenant.picking import note_ignored_preference, picker
     from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.cli.views.delivery import print_ways_to_submit
     from quartermaster.model.agreements.agreement import State
 
     strategy = picker(pick, as_json=as_json) if negotiate or pick is not None else None
@@ -79,8 +80,14 @@ def reserve(
         agreement = handle.read()
         # They say at once if the site will not judge a guarantee, or grants less than was asked.
         verdicts = handle.verdicts() if offer.foreign else None
+        deliveries = handle.deliveries()
     note_ignored_preference(offer.preference, agreement.sites)
-    print_agreement(agreement, handle.address, count=3, as_json=as_json, verdicts=verdicts)
+    shown = deliveries if as_json else None
+    print_agreement(
+        agreement, handle.address, count=3, as_json=as_json, deliveries=shown, verdicts=verdicts
+    )
+    if not as_json:
+        print_ways_to_submit(deliveries)
     if agreement.state is State.PENDING and not as_json:
         typer.echo(f"\nIt awaits approval. To see the decision: quartermaster show {agreement.key}")
     if hold is not None and not as_json:

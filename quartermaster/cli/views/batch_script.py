@@ -10,14 +10,21 @@ from datetime import datetime, timedelta
 from quartermaster.cli.output import utc_text, visible
 from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.parts import Part
+from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidRequest, QuartermasterError, did_you_mean
 from quartermaster.model.units import conversion
 from quartermaster.services.delivery.schedules import FOREVER, ActivePeriod, Schedule
 
 # By a pool's units, the options for their number and for the memory of each.
-_OPTIONS = {"node": ("nodes", "mem"), "core": ("ntasks", "mem-per-cpu")}
+_OPTIONS = {
+    "node": ("nodes", "mem"),
+    "core": ("ntasks", "mem-per-cpu"),
+    "gpu": ("gpus", "mem-per-gpu"),
+}
 _MINUTE = timedelta(minutes=1)
+# Left for the scheduler to come round. A job that it reaches later is shortened by backfill.
+_SCHEDULING = timedelta(seconds=30)
 
 
 def part_of(agreement: Agreement, name: str | None) -> Part:
@@ -44,7 +51,7 @@ def batch_script(
         raise QuartermasterError(f"The agreement is {agreement.state}, so no job can run in it.")
     if (names := _OPTIONS.get(pool.units.strip().lower().removesuffix("s"))) is None:
         raise InvalidRequest(
-            f'Pool "{pool.name}" counts {pool.units}. A batch script needs nodes or cores.'
+            f'Pool "{pool.name}" counts {pool.units}. A batch script needs nodes or cores, or GPUs.'
         )
     if (period := schedule.next_period(now)) is None:
         raise QuartermasterError(f'Part "{delivery.part}" has no time left. Book again.')
@@ -60,7 +67,7 @@ def batch_script(
             f"Less than a minute is left, which is Slurm's shortest limit. "
             f"Ask again after {utc_text(end)} for a later occurrence, or book more."
         )
-    reservation, warnings = _reservation(delivery, pool.name, start)
+    reservation, warnings = _reservation(delivery, pool.name, start - now)
     floor = period.level_at(start).floor
     if reservation and amount > math.ceil(round(floor, 6)):
         if at_peak:
@@ -68,20 +75,24 @@ def batch_script(
                 "This job bursts. It waits while others have the headroom, and beyond the "
                 "allowance it costs the pool's price and can be cancelled."
             )
-        if names[0] == "ntasks" and not at_peak:
+        if names[0] != "nodes" and not at_peak:
             warnings.append(
-                "Acquired cores can lie in further reservations; a job runs in only one."
+                f"Acquired {pool.units} can lie in further reservations; a job runs in only one."
             )
-        elif names[0] == "ntasks" and floor:
+        elif names[0] != "nodes" and floor:
             reservation += "," + reservation.replace(".", "-burst.", 1)
+    length = max(end - start - _SCHEDULING, _MINUTE) if reservation else end - start
     options = {
         "job-name": agreement.name or agreement.agreement_id,
         "reservation": reservation,
         names[0]: amount,
         names[1]: _memory(schedule),
+        # A reservation holds its jobs until it starts, whichever occurrence it then stands for.
         # Slurm would read a date on the clock of whoever submits it.
-        "begin": f"uts{math.ceil(start.timestamp())}" if start > now else None,
-        "time": _limit(end - start) if end < FOREVER else None,
+        "begin": f"uts{math.ceil(start.timestamp())}" if start > now and not reservation else None,
+        "time": _limit(length) if end < FOREVER else None,
+        # Slurm starts no job that could run into the next reservation, unless it may shorten it.
+        "time-min": 1 if reservation else None,
     }
     span = f"{utc_text(start)} to {utc_text(end if end < FOREVER else None)}"
     about = f'Agreement "{agreement.agreement_id}", part "{delivery.part}": {span}.'
@@ -103,20 +114,19 @@ def _extent(period: ActivePeriod, start: datetime, acquired: float) -> tuple[int
     return amounts[0], next(drops, levels[-1].end)
 
 
-def _reservation(delivery: Delivery, pool: str, start: datetime) -> tuple[str | None, list[str]]:
-    if delivery.enforced and delivery.allotment is None:
-        raise QuartermasterError(
-            f"The site has not made the reservation for {utc_text(start)} yet, so its name is not "
-            "known. Slurm gets it a day ahead, unless the site has set another lead time, and "
-            "some seconds after a booking. Ask again then."
-        )
-    # Only Slurm's allotments have their pool's name after a dot.
-    if "." not in (delivery.allotment or ""):
+def _reservation(delivery: Delivery, pool: str, wait: timedelta) -> tuple[str | None, list[str]]:
+    if delivery.reservation is None:
         return None, [
             f'Pool "{pool}" is not enforced by Slurm, so the script names no reservation '
             "and the job will queue like any other."
         ]
-    return delivery.allotment, [delivery.problem] if delivery.problem else []
+    warnings = [delivery.problem] if delivery.problem else []
+    if wait > SlurmSetup.lead_time:
+        warnings.append(
+            "sbatch takes this script from a day before each occurrence, unless the site has set "
+            "another lead time."
+        )
+    return delivery.reservation, warnings
 
 
 def _memory(schedule: Schedule) -> str | None:

@@ -36,6 +36,16 @@ def print_deliveries(deliveries: Sequence[Delivery]) -> None:
     _print_bursts(deliveries)
 
 
+def print_ways_to_submit(deliveries: Sequence[Delivery]) -> None:
+    lines = [
+        f'Submit to part "{each.part}" with: sbatch --reservation={each.reservation}'
+        for each in deliveries
+        if each.reservation
+    ]
+    if lines:
+        typer.echo("\n" + "\n".join(map(visible, lines)))
+
+
 def _print_bursts(deliveries: Sequence[Delivery]) -> None:
     if lines := [line for each in deliveries for line in _burst_lines(each)]:
         typer.echo("\n" + "\n".join(map(visible, lines)))

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime
 
@@ -12,9 +13,13 @@ from quartermaster.enforcement.slurm.commands import Controller, Refused, Reserv
 from quartermaster.enforcement.slurm.cores import Cores
 from quartermaster.enforcement.slurm.demand import reading
 from quartermaster.enforcement.slurm.nodes import Nodes
+from quartermaster.enforcement.slurm.renaming import rename
+from quartermaster.enforcement.slurm.series import Series
 from quartermaster.enforcement.slurm.sizing import Sizer, Spec
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
+from quartermaster.model.delivery.names import series_of
+from quartermaster.model.delivery.tracking import TrackedAllotment
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
 
@@ -45,8 +50,51 @@ class Slurm:
         self._sizer = sizing(self._controller, setup.partition)
         self._lending_delay = int(setup.preemption_notice.total_seconds())
         self._cluster: ClusterState | None = None
+        self._series, self._is_magnetic = Series(), setup.magnetic
         # The name is the only mark that a reservation can bear.
         self._own_name = re.compile(rf"(qm-[0-9a-f]+)(-\d+|-burst)?\.{re.escape(pool.name)}")
+
+    def expect(self, rows: list[TrackedAllotment]) -> None:
+        self._series = Series(rows)
+
+    def keep_names(self, now: datetime) -> None:
+        errors = []
+        for row, old, new in self._renamings(seconds(now)):
+            try:
+                self._rename(row, old, new, now)
+            except BackendError as error:
+                errors.append(f"{old} cannot be renamed to {new}: {error}")
+        for found in self._named(self._last_read(seconds(now))).values():
+            for each in found:
+                if ("MAGNETIC" in each.flags) != self._is_magnetic and each.end > seconds(now):
+                    try:
+                        self._controller.set_magnetic(each.name, self._is_magnetic)
+                    except BackendError as error:
+                        errors.append(f"MAGNETIC cannot be changed on {each.name}: {error}")
+        if errors:
+            raise BackendError(errors[0])
+
+    def _renamings(self, now: int) -> Iterator[tuple[TrackedAllotment, str, str]]:
+        # Twice, since a name that one occurrence gives up is then free for another.
+        tried = set()
+        for _ in range(2):
+            for row, old, new in list(self._series.renamings(self._named(self._last_read(now)))):
+                if row.name not in tried:
+                    tried.add(row.name)
+                    yield row, old, new
+
+    def _rename(self, row: TrackedAllotment, old: str, new: str, now: datetime) -> None:
+        cluster = self._last_read(seconds(now))
+        found = self._named(cluster).get(old, [])
+        jobs = cluster.jobs_in(*found)
+        # A running job cannot change its reservation.
+        if any(job.nodes for job in jobs) or rename(cluster, self._sizer, found, old, new):
+            return
+        if jobs:
+            raise BackendError("Slurm has no room for a copy, and jobs wait in it.")
+        for each in found:
+            self._controller.delete(each.name)
+        self.provide(row.allotment(self._pool, row.held), now)
 
     def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
         cluster = self._read(seconds(now))
@@ -136,6 +184,10 @@ class Slurm:
 
     def _own(self, cluster: ClusterState) -> dict[str, list[Reservation]]:
         """Return this pool's reservations, by allotment."""
+        return self._series.by_allotment(self._named(cluster))
+
+    def _named(self, cluster: ClusterState) -> dict[str, list[Reservation]]:
+        """Return this pool's reservations, by the allotment or series that they are named for."""
         found = defaultdict(list)
         for reservation in cluster.reservations:
             if match := self._own_name.fullmatch(reservation.name):
@@ -150,7 +202,10 @@ class Slurm:
             )
 
         def name(number: int) -> str:
-            return f"{allotment.name}{f'-{number}' if number > 1 else ''}.{self._pool.name}"
+            base = allotment.name
+            if series_of(base):
+                base = self._series.name_for(base, self._named(self._last_read(now)))
+            return f"{base}{f'-{number}' if number > 1 else ''}.{self._pool.name}"
 
         def read_back() -> tuple[ClusterState, list[Reservation]]:
             cluster = self._last_read(now)

@@ -180,6 +180,9 @@ class Controller:
         flags = "IGNORE_JOBS,OVERLAP" if overlap else "IGNORE_JOBS"
         self._change("update", name, fields | {"Flags": flags})
 
+    def set_magnetic(self, name: str, is_magnetic: bool) -> None:
+        self._change("update", name, {"Flags": f"IGNORE_JOBS,{'-' * (not is_magnetic)}MAGNETIC"})
+
     def delete(self, name: str) -> None:
         self._change("delete", name, {})
 

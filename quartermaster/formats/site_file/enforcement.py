@@ -36,6 +36,7 @@ class EnforcementSection(Section):
     conf: str | None = None
     lead_time: Length | None = None
     preemption_notice: Length | None = None
+    magnetic: bool | None = Field(default=None, strict=True)
     gpu_type: str | None = None
     cores_per_gpu: int | None = Field(default=None, ge=1, strict=True)
     server: str | None = None

@@ -63,6 +63,8 @@ class SlurmSetup(_Setup):
     lead_time: timedelta = timedelta(days=1)
     # Above zero, idle headroom is lent to jobs that accept preemption with at most this warning.
     preemption_notice: timedelta = timedelta(0)
+    # Whether a reservation also takes its user's jobs that name none.
+    magnetic: bool = False
     # In a pool of GPUs, their type as Slurm's GRES names it. Without one, any GPU will do.
     gpu_type: str | None = None
     # The cores reserved with each GPU. Without it, a node's cores are split evenly among its GPUs.

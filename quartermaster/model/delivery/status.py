@@ -25,7 +25,7 @@ class Delivery:
     units: str
     # For the tenant, so it names no other tenant and nothing of the back end.
     problem: str | None = None
-    # What the back end calls the present or next period, such as the Slurm reservation.
+    # What the back end calls the present or next period. On Slurm, the reservation of them all.
     allotment: str | None = None
     # The next three include the floor. What it wants now, as measured or acquired:
     demand: float = 0
@@ -37,6 +37,12 @@ class Delivery:
     best_effort: float = 0
     # From when its burst may be taken back, once the tenant has been told.
     reclaim_at: datetime | None = None
+
+    @property
+    def reservation(self) -> str | None:
+        """What to give `sbatch --reservation`, or None if Slurm does not enforce the part."""
+        # Only Slurm's allotments have their pool's name after a dot.
+        return self.allotment if "." in (self.allotment or "") else None
 
 
 class Cause(StrEnum):

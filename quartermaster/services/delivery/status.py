@@ -7,6 +7,7 @@ from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.delivery.bursts import BurstState
 from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.model.delivery.names import series_name, series_of
 from quartermaster.model.delivery.status import Delivery, PoolHealth, ServiceState
 from quartermaster.model.delivery.tracking import (
     EnforcedPool,
@@ -65,10 +66,19 @@ def deliveries_in(records: Repositories, agreement: Agreement, now: datetime) ->
                 state = delivery.state if delivery.delivered else "NotReady"
                 size = auction_size(records, schedule.pool, now)
                 delivery = replace(delivery, state=state, peak=size)
-        if delivery.allotment and isinstance(enforced.get(part.placed_in), SlurmSetup):
-            delivery = replace(delivery, allotment=f"{delivery.allotment}.{part.pool}")
+        if isinstance(enforced.get(part.placed_in), SlurmSetup):
+            delivery = replace(delivery, allotment=_reservation(agreement, part, delivery))
         found.append(delivery)
     return found
+
+
+def _reservation(agreement: Agreement, part: Part, delivery: Delivery) -> str | None:
+    """Name the Slurm reservation to submit to, which need not have been made yet."""
+    if delivery.allotment and not series_of(delivery.allotment):
+        return f"{delivery.allotment}.{part.pool}"
+    if delivery.state == "Completed":
+        return None
+    return f"{series_name(agreement.key, part.name)}.{part.pool}"
 
 
 def schedules_of(records: Repositories, agreement: Agreement) -> dict[str, Schedule]:

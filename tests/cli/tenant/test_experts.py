@@ -177,27 +177,43 @@ def written(site, clock):
 
 def test_a_script_has_what_is_left_of_the_present_occurrence(written):
     options, warnings = written(daily(3), MONDAY + DAY + 15 * HOUR + timedelta(seconds=30))
-    assert options == {"reservation": "qm-1.compute", "nodes": "3", "time": "0-01:59:00"}
+    assert options == {
+        "reservation": "qm-1.compute",
+        "nodes": "3",
+        "time": "0-01:59:00",
+        "time-min": "1",
+    }
     assert not warnings
 
 
 def test_between_occurrences_a_script_is_for_the_next(written):
     options, _ = written(daily(3), MONDAY + 18 * HOUR)
-    assert options["begin"] == f"uts{(MONDAY + 33 * HOUR).timestamp():.0f}"
-    assert options["time"] == "0-08:00:00"
+    assert "begin" not in options
+    assert options["time"] == "0-07:59:00"
 
 
 def test_the_limit_ends_where_the_part_gets_smaller(written):
     levels = tuple(Interval(h * HOUR, Constant(n)) for h, n in ((0, 2), (1, 4), (3, 1)))
     options, _ = written(once(0, intervals=levels), MONDAY + 9 * HOUR)
-    assert (options["nodes"], options["time"]) == ("2", "0-03:00:00")
+    assert (options["nodes"], options["time"]) == ("2", "0-02:59:00")
 
 
 def test_cores_are_tasks_with_memory_for_each_and_no_end_is_no_limit(written):
     pool = Pool("compute", 64, "cores", dimensions={"memory": Dimension(256, "GiB")})
     part = once(8, end=None, each={"memory": Constant(1.5)})
     options, _ = written(part, MONDAY + DAY, pool)
-    assert options == {"reservation": "qm-1.compute", "ntasks": "8", "mem-per-cpu": "1536M"}
+    assert options == {
+        "reservation": "qm-1.compute",
+        "ntasks": "8",
+        "mem-per-cpu": "1536M",
+        "time-min": "1",
+    }
+
+
+def test_gpus_are_counted_for_the_whole_job(written):
+    pool = Pool("compute", 8, "gpus", dimensions={"memory": Dimension(256, "GiB")})
+    options, _ = written(once(6, each={"memory": Constant(2)}), MONDAY, pool)
+    assert (options["gpus"], options["mem-per-gpu"]) == ("6", "2048M")
 
 
 def test_a_script_takes_the_floor_and_what_was_acquired(written):
@@ -223,7 +239,6 @@ def test_another_back_ends_allotment_is_no_reservation(written):
 @pytest.mark.parametrize(
     ("part", "now", "more", "message"),
     [
-        (once(1), MONDAY, {"allotment": None}, "has not made the reservation"),
         (once(1), MONDAY + 17 * HOUR - MINUTE / 2, {}, "Less than a minute"),
         (once(1), MONDAY + DAY, {}, "no time left"),
         (once(Pmf(((0, 0.5), (2, 0.5)))), MONDAY, {}, "Give --peak"),

@@ -48,5 +48,5 @@ def test_sbatch_runs_a_script_in_its_reservation(slurm, site, server, clock):
     assert {f"Reservation={names[0]}", "NumTasks=2", "TimeLimit=00:59:00"} <= set(shown.split())
 
     _, shown = submitted(coming)
-    begins = f"EligibleTime={later:%Y-%m-%dT%H:%M:%S}"
-    assert {f"Reservation={names[1]}", begins, "TimeLimit=1-06:00:00"} <= set(shown.split())
+    expected = {f"Reservation={names[1]}", "JobState=PENDING", "TimeLimit=1-05:59:00"}
+    assert expected <= set(shown.split())
