@@ -14,6 +14,12 @@ import pytest
 
 from tests.support.daemons import daemon, free_ports, listens
 from tests.support.processes import eventually
+from tests.support.slurmdbd import running_slurmdbd
+
+# The machine's own Slurm, which is 22.05 on Debian 12. It runs without accounting.
+INSTALLED = "installed"
+# Others are unpacked by scripts/fetch-slurm, and run with slurmdbd.
+VERSIONS = os.environ.get("QUARTERMASTER_TEST_SLURM", f"{INSTALLED} 24.11").split()
 
 # Cloud nodes that are powered down can be reserved though no slurmd runs.
 _CONFIGURATION = """\
@@ -46,6 +52,14 @@ _CLOUD = "NodeName=node[1-{}] NodeAddr=127.0.0.1 State=CLOUD"
 _WORKER = "NodeName=node{} NodeAddr=127.0.0.1 Port={} Sockets=1 CoresPerSocket={} ThreadsPerCore=1"
 # Jobs start at once, and not at the scheduler's next round.
 _EAGER = "SchedulerParameters=batch_sched_delay=0,sched_interval=1,sched_min_interval=0\n"
+_ACCOUNTING = """\
+PluginDir={plugins}
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=127.0.0.1
+AccountingStoragePort={port}
+AccountingStoragePass={folder}/munge.socket
+AccountingStorageEnforce=associations
+"""
 # Only root can run jobs as someone else.
 JOB_USER = "daemon" if os.geteuid() == 0 else getpass.getuser()
 
@@ -54,6 +68,21 @@ JOB_USER = "daemon" if os.geteuid() == 0 else getpass.getuser()
 class RunningSlurm:
     # Points Slurm's commands at this controller, and makes their times UTC.
     environment: dict
+    # Such as "22.05".
+    version: str
+
+    @contextmanager
+    def in_use(self):
+        """For one test: Quartermaster finds this version's commands, and nothing is left behind."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setenv("PATH", self.environment["PATH"])
+            yield self
+        self.reset()
+
+    def sacctmgr(self, *arguments):
+        done = self._run(["sacctmgr", "--immediate", *arguments])
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
 
     def scontrol(self, *arguments, script=None):
         """What it prints. A script has a command on each line; its failures show only as text."""
@@ -116,19 +145,29 @@ class RunningSlurm:
 
 
 @contextmanager
-def running_slurm(nodes, cores=None, settings=""):
-    """With `cores`, each node has that many, and a slurmd that runs jobs."""
+def running_slurm(nodes, cores=None, settings="", version=INSTALLED, gpus=None):
+    """With `cores`, each node has that many, and a slurmd that runs jobs.
+
+    `gpus` gives such nodes GPUs, as in {"node1": "a100:4", "node2": "2"}. They are empty files.
+    Where there is accounting, JOB_USER has the accounts physics (its default) and chemistry.
+    """
+    unpacked = None if version == INSTALLED else _unpacked(version)
     # Debian keeps the daemons off an ordinary user's PATH.
-    path = os.pathsep.join([*os.get_exec_path(), "/usr/sbin"])
-    for program in ("munged", "slurmctld", "scontrol", *(["slurmd"] if cores else [])):
+    folders = [*([f"{unpacked}/slurm-bin"] if unpacked else []), *os.get_exec_path(), "/usr/sbin"]
+    path = os.pathsep.join(folders)
+    needed = ["munged", "slurmctld", "scontrol"]
+    for program in needed + ["slurmd"] * bool(cores) + ["mariadbd"] * bool(unpacked):
         if not shutil.which(program, path=path):
-            pytest.skip(f"Slurm is not installed: {program} is not on PATH or in /usr/sbin")
+            pytest.skip(f"Slurm cannot run: {program} is not on PATH or in /usr/sbin")
     # Not pytest's folder: a socket's path must be short, and munged wants it open to all.
     with TemporaryDirectory(prefix="qm-slurm-") as name, ExitStack() as daemons:
         folder = Path(name)
         folder.chmod(0o711)
-        ports = free_ports(1 + (nodes if cores else 1))
-        _configure(folder, nodes, cores, ports, settings)
+        *ports, accounting_port = free_ports(2 + (nodes if cores else 1))
+        if unpacked:
+            places = {"folder": folder, "port": accounting_port, "plugins": unpacked / "plugins"}
+            settings = _ACCOUNTING.format(**places) + _gpu_accounting(gpus) + settings
+        _configure(folder, nodes, cores, ports, settings, gpus or {})
         environment = {"PATH": path, "SLURM_CONF": f"{folder}/slurm.conf", "TZ": "UTC"}
 
         def start(command, address):
@@ -137,24 +176,72 @@ def running_slurm(nodes, cores=None, settings=""):
         files = [f"--{kind}-file={folder}/munge.{kind}" for kind in ("key", "pid", "seed")]
         socket = f"{folder}/munge.socket"
         start(["munged", "--foreground", f"--socket={socket}", *files], socket)
+        # It prints, for example, "slurm-wlm 22.05.8".
+        printed = subprocess.check_output(["scontrol", "--version"], env=environment, text=True)
+        slurm = RunningSlurm(environment, printed.split()[1][:5])
+        if unpacked:
+            daemons.enter_context(running_slurmdbd(**places, environment=environment))
         start(["slurmctld", "-D"], ports[0])
-        slurm = RunningSlurm(environment)
+        if unpacked:
+            _add_accounts(slurm)
         if cores:
+            step_daemon = ["-d", f"{unpacked}/slurm-bin/slurmstepd"] if unpacked else []
             for number in range(1, nodes + 1):
-                start(["slurmd", "-D", "-N", f"node{number}"], ports[number])
+                start(["slurmd", "-D", "-N", f"node{number}", *step_daemon], ports[number])
             eventually(slurm.is_idle)
         yield slurm
 
 
-def _configure(folder, nodes, cores, ports, settings):
+def _unpacked(version):
+    """The folder that scripts/fetch-slurm fills."""
+    own = os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache"
+    folder = Path("/var/cache" if os.geteuid() == 0 else own, "quartermaster", f"slurm-{version}")
+    if not folder.is_dir():
+        pytest.skip(f"Slurm {version} is not unpacked: run scripts/fetch-slurm {version}")
+    return folder
+
+
+def _add_accounts(slurm):
+    users = ",".join({JOB_USER, "daemon", "nobody"})
+    # The controller adds its cluster, and is told of changes from then on.
+    eventually(lambda: "127.0.0.1" in slurm.sacctmgr("show", "cluster"))
+    slurm.sacctmgr("add", "account", "physics,chemistry")
+    slurm.sacctmgr("add", "user", users, "Accounts=physics,chemistry", "DefaultAccount=physics")
+    eventually(lambda: "UserName=nobody" in slurm.scontrol("show", "assoc_mgr"))
+
+
+def _gpu_accounting(gpus):
+    if not gpus:
+        return ""
+    types = sorted({gres.split(":")[0] for gres in gpus.values() if ":" in gres})
+    return f"AccountingStorageTRES=gres/gpu{''.join(f',gres/gpu:{kind}' for kind in types)}\n"
+
+
+def _configure(folder, nodes, cores, ports, settings, gpus):
     key = folder / "munge.key"
     key.touch(0o600)
     key.write_bytes(secrets.token_bytes(128))
-    workers = (_WORKER.format(n, port, cores) for n, port in enumerate(ports[1:], start=1))
+    gres = {node: f" Gres=gpu:{each}" for node, each in gpus.items()}
+    workers = (
+        _WORKER.format(number, port, cores) + gres.get(f"node{number}", "")
+        for number, port in enumerate(ports[1:], start=1)
+    )
     lines = _EAGER + "\n".join(workers) if cores else _CLOUD.format(nodes)
     text = _CONFIGURATION.format(folder=folder, nodes=lines, user=getpass.getuser(), ports=ports)
-    (folder / "slurm.conf").write_text(text + settings)
-    # An empty folder, so that slurmd leaves the machine's own cgroups alone.
+    (folder / "slurm.conf").write_text(text + ("GresTypes=gpu\n" if gpus else "") + settings)
+    (folder / "gres.conf").write_text("".join(_gpu_devices(folder, gpus)))
+    # slurmd is to leave the machine's own cgroups alone. 22.05 has only an empty folder for that.
     (folder / "cgroup").mkdir()
-    cgroups = f"CgroupPlugin=cgroup/v1\nCgroupMountpoint={folder}/cgroup\n"
+    plugin = "disabled" if "PluginDir=" in settings else "cgroup/v1"
+    cgroups = f"CgroupPlugin={plugin}\nCgroupMountpoint={folder}/cgroup\n"
     (folder / "cgroup.conf").write_text(cgroups)
+
+
+def _gpu_devices(folder, gpus):
+    """Makes a file for each GPU, and gives its line of gres.conf."""
+    for node, gres in gpus.items():
+        kind, _, count = gres.rpartition(":")
+        for number in range(int(count)):
+            device = folder / f"{node}-gpu{number}"
+            device.touch()
+            yield f"NodeName={node} Name=gpu {kind and f'Type={kind}'} File={device}\n"

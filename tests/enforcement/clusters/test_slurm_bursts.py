@@ -27,7 +27,7 @@ from quartermaster.store.delivery.bursts import STATE
 from tests.enforcement.clusters.allotments import SECOND, now
 from tests.support.parts import ALICE, BOB, DAY, HOUR, once
 from tests.support.processes import eventually, launched
-from tests.support.slurm import JOB_USER, running_slurm
+from tests.support.slurm import JOB_USER
 
 BURSTY = Pmf(((2, 0.95), (6, 0.05)))
 # In an hour, this assures 7.2 seconds.
@@ -35,16 +35,11 @@ BRIEF = Pmf(((2, 0.998), (6, 0.002)))
 PREEMPTION = "PreemptType=preempt/partition_prio\nPreemptMode=CANCEL\nKillWait=1\n"
 
 
-@pytest.fixture(scope="module")
-def _eight_nodes():
-    with running_slurm(nodes=8, cores=2, settings=PREEMPTION) as slurm:
-        yield slurm
-
-
 @pytest.fixture
-def cluster(_eight_nodes, site):
-    yield Cluster(_eight_nodes, site)
-    _eight_nodes.reset()
+def cluster(shared_slurm, slurm_version, site):
+    eight_nodes = shared_slurm(nodes=8, cores=2, settings=PREEMPTION, version=slurm_version)
+    with eight_nodes.in_use() as slurm:
+        yield Cluster(slurm, site)
 
 
 class Cluster:
