@@ -118,7 +118,7 @@ class Controller:
                 expand_hosts(fields["Nodes"]),
                 int(fields["CoreCnt"]),
                 frozenset(fields["Flags"].split(",")),
-                _length(fields.get("MaxStartDelay", "")),
+                length_of(fields.get("MaxStartDelay", "")),
                 gpus=gpus_in_tres(fields.get("TRES", "")),
             )
             for fields in reservation_fields(printed, mark)
@@ -168,9 +168,16 @@ class Controller:
         rows = (line.partition("|") for line in printed.splitlines())
         return {int(number): sum(gpus_in_tres(tres).values()) for number, _, tres in rows}
 
-    def preempts(self) -> bool:
+    def show(self, entity: str) -> str:
+        """Return what Slurm prints of each, hidden or not, on a line of its own."""
+        return self._run("scontrol", "--all", "--oneliner", "show", entity)
+
+    def config(self) -> dict[str, str]:
         printed = self._run("scontrol", "show", "config")
-        return not re.search(r"^PreemptMode\s*= (OFF|GANG)$", printed, re.MULTILINE)
+        return dict(re.findall(r"^(\S+) *= (.*)$", printed, re.MULTILINE))
+
+    def preempts(self) -> bool:
+        return self.config().get("PreemptMode") not in ("OFF", "GANG")
 
     def create(self, name: str, **fields: object) -> None:
         self._change("create", name, fields)
@@ -246,7 +253,7 @@ def _moment(text: str) -> int:
     return int(text) if text.isdigit() else 0
 
 
-def _length(text: str) -> int:
+def length_of(text: str) -> int:
     """Read a length like `1-02:03:04` as seconds."""
     numbers = reversed(re.findall(r"\d+", text))
     return sum(int(n) * unit for n, unit in zip(numbers, (1, 60, 3600, 86400), strict=False))
