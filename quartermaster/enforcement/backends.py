@@ -1,12 +1,15 @@
 """Choosing the back end for a pool's set-up."""
 
-from quartermaster.enforcement.backend import Backend
+from datetime import UTC, datetime
+
+from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.model.delivery.enforcement import (
     KubernetesSetup,
     Setup,
     SlurmSetup,
     WebhookSetup,
 )
+from quartermaster.model.delivery.occupancy import Occupancy
 from quartermaster.model.pools import Pool
 
 # A tenant's request waits for the answer, and a broker has a deadline.
@@ -43,6 +46,19 @@ def knows_identity(setup: Setup, identity: str) -> bool | None:
             return knows_namespace(setup, identity, _LOOKUP_SECONDS)
         case WebhookSetup():
             return None
+
+
+def read_occupancy(pool: Pool, setup: Setup) -> Occupancy | None:
+    """Ask Slurm what ordinary jobs hold. On Kubernetes, tenants' pods preempt ordinary ones."""
+    if not isinstance(setup, SlurmSetup):
+        return None
+    from quartermaster.enforcement.slurm.backend import Slurm
+
+    try:
+        return Slurm(pool, setup).occupancy(datetime.now(UTC), setup.lead_time)
+    except BackendError:
+        # The reconciler shows it as the pool's problem.
+        return None
 
 
 def address_of(setup: Setup) -> tuple[str, str | None]:

@@ -11,11 +11,18 @@ from quartermaster.enforcement.backend import Backend, BackendError
 from quartermaster.enforcement.backends import open_backend
 from quartermaster.enforcement.bursts import decide_bursts, keep_headroom
 from quartermaster.enforcement.cleanup import clean_up
+from quartermaster.enforcement.pacing import Pace
 from quartermaster.enforcement.passes import ConcurrentChange, Pass, one_line
 from quartermaster.enforcement.planning import plan
 from quartermaster.enforcement.provisioning import provide
 from quartermaster.enforcement.quarantine import sync_quarantine_windows
-from quartermaster.enforcement.recording import record, record_failure, record_losses, retire
+from quartermaster.enforcement.recording import (
+    record,
+    record_failure,
+    record_losses,
+    record_rest,
+    retire,
+)
 from quartermaster.enforcement.targets import targets
 from quartermaster.enforcement.withdrawal import adopt, remove_strays, withdraw_ended
 from quartermaster.model.errors import InvalidRequest, InvalidSite
@@ -28,20 +35,23 @@ def pools_to_reconcile(site: Site) -> list[str]:
         return sorted({*records.settings.get().enforcement, *records.allotments.pools.names()})
 
 
-def reconcile(site: Site, pool_name: str, now: datetime) -> None:
+def reconcile(site: Site, pool_name: str, now: datetime, pace: Pace | None = None) -> None:
     """Run one pass. Whatever stops it becomes the pool's problem; a surprise is raised too."""
     try:
-        _run_pass(site, pool_name, now)
+        _run_pass(site, pool_name, now, pace or Pace())
     except Exception as error:
         record_failure(site, pool_name, error)
         raise
 
 
-def _run_pass(site: Site, pool_name: str, now: datetime) -> None:
+def _run_pass(site: Site, pool_name: str, now: datetime, pace: Pace) -> None:
     if (enforced := plan(site, pool_name, now)) is None:
         return
     with suppress(ConcurrentChange):
         run = Pass(site, enforced, now)
+        if pace.may_rest(run):
+            record_rest(run)
+            return
         try:
             _run_steps(run, open_backend(enforced.pool, enforced.setup))
         except (BackendError, InvalidSite) as error:
@@ -49,6 +59,7 @@ def _run_pass(site: Site, pool_name: str, now: datetime) -> None:
         if run.bursts is None:
             decide_bursts(run, None)
         record(run)
+        pace.note(run)
 
 
 def _run_steps(run: Pass, backend: Backend) -> None:

@@ -70,6 +70,13 @@ def record_failure(site: Site, pool: str, error: Exception) -> None:
             records.commit()
 
 
+def record_rest(run: Pass) -> None:
+    """Record a pass that saw every agreement and had nothing to ask of the back end."""
+    with run.writing() as records:
+        pools = records.allotments.pools
+        pools.put(replace(pools.get(run.pool.name) or run.enforced, planned_at=run.now))
+
+
 def retire(records: Repositories, pool: str) -> None:
     records.allotments.watches.clear(pool)
     records.allotments.pools.delete(pool)

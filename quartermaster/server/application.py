@@ -11,7 +11,7 @@ from werkzeug.exceptions import HTTPException, NotFound
 from werkzeug.routing import Map, Rule
 
 from quartermaster.console.application import create_console, is_console_path
-from quartermaster.enforcement.backends import knows_identity
+from quartermaster.enforcement.backends import knows_identity, read_occupancy
 from quartermaster.model.certificates import as_pem
 from quartermaster.model.errors import Unavailable
 from quartermaster.server.brokering import open_service
@@ -51,6 +51,7 @@ def create_application(
 ) -> WSGIApplication:
     """Build the application. Addresses start with `public_url`, or else the request's host."""
     site.identities.knows = knows_identity
+    site.occupancies.read = read_occupancy
     backend = SoapContext(site, Authenticator(site, rates), clock)
     console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()

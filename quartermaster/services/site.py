@@ -8,9 +8,12 @@ from datetime import datetime
 from typing import Any, Self, TypeVar
 
 from quartermaster.model.agreements.parts import constant_part
+from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.errors import LimitReached, Unavailable
+from quartermaster.model.settings import Settings
 from quartermaster.planner.step_budget import REQUEST_STEPS
 from quartermaster.services.delivery.identities import Identities
+from quartermaster.services.delivery.occupancy import Occupancies
 from quartermaster.services.ledger_cache import (
     CachedLedger,
     PoolLedgers,
@@ -35,6 +38,7 @@ class Site:
         # Who the audit log names for what is done straight on the database.
         self.operator = "local"
         self.identities = Identities()
+        self.occupancies = Occupancies()
         # Whether `save_snapshots` runs periodically. If not, a change saves after its commit.
         self.has_snapshot_task = False
         self._ledgers: dict[str, PoolLedgers] = {}
@@ -59,10 +63,22 @@ class Site:
     def check_identities(self, tenant: str) -> None:
         """Ask the back ends whether they know the tenant. Call it before a transaction admits."""
         if self.identities.knows:
-            if (settings := noted_settings()) is None:
-                with self.reading() as records:
-                    settings = records.settings.get()
-            self.identities.refresh(tenant, settings.enforcement)
+            self.identities.refresh(tenant, self._settings().enforcement)
+
+    def check_occupancy(self, pools: Collection[str] | None = None) -> None:
+        """Ask Slurm what ordinary jobs hold in these pools, or in all. Call it outside a lock."""
+        setups = self._settings().enforcement if self.occupancies.read else {}
+        names = {name for name, setup in setups.items() if isinstance(setup, SlurmSetup)}
+        if names := names if pools is None else names.intersection(pools):
+            with self.reading() as records:
+                found = [pool for pool in records.pools.all() if pool.name in names]
+            self.occupancies.refresh((pool, setups[pool.name]) for pool in found)
+
+    def _settings(self) -> Settings:
+        if (settings := noted_settings()) is not None:
+            return settings
+        with self.reading() as records:
+            return records.settings.get()
 
     def close(self) -> None:
         self._database.close()
@@ -100,7 +116,7 @@ class Site:
         with self._database.writing() as records, ExitStack() as stack:
             if tenant is not None:
                 records.accounts.lock(tenant)
-            work = UnitOfWork(records, self._ledgers, now, stack, self.identities)
+            work = UnitOfWork(records, self._ledgers, now, stack, self.identities, self.occupancies)
             yield work
         for pool in () if self.has_snapshot_task else work.snapshots_due:
             # The change is made, and a snapshot is only a cache.
@@ -116,7 +132,9 @@ class Site:
                 raise Unavailable("The site is busy with other searches. Try again shortly.")
         try:
             with self._database.snapshot() as records, ExitStack() as stack:
-                yield Question(records, self._ledgers, now, stack, self.identities)
+                yield Question(
+                    records, self._ledgers, now, stack, self.identities, self.occupancies
+                )
         finally:
             self._questions.release()
 

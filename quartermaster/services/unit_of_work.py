@@ -19,6 +19,7 @@ from quartermaster.planner.ledger import Ledger, LedgerTrial
 from quartermaster.planner.overload.victim_selection import outside
 from quartermaster.planner.step_budget import REQUEST_STEPS, StepBudget
 from quartermaster.services.delivery.identities import Identities
+from quartermaster.services.delivery.occupancy import Occupancies
 from quartermaster.services.ledger_cache import CachedLedger, PoolLedgers, enter
 from quartermaster.services.pacing import PacedBudget
 from quartermaster.store.capacity.entries import CALIBRATION, Entry, EntryRef
@@ -65,9 +66,11 @@ class UnitOfWork:
         now: datetime,
         stack: ExitStack,
         identities: Identities | None = None,
+        occupancies: Occupancies | None = None,
     ) -> None:
         self.records, self.now = records, now
         self.identities = identities or Identities()
+        self.occupancies = occupancies or Occupancies()
         self.ledgers: dict[str, Ledger] = {}
         # What the ledgers' searches are charged to. Set it before `lock`.
         self.budget = self._budget_kind(REQUEST_STEPS)

@@ -89,6 +89,7 @@ class PeerNegotiations:
         if not asked:
             return []
         self.context.site.check_identities(self.tenant)
+        self.context.site.check_occupancy()
         with self.context.site.question(self.context.now) as work:
             offers = (each.offer for each in asked)
             local_site = LocalSite(work, self.tenant, offers, self.slot, changing)

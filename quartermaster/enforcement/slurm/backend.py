@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.slurm.bursts import Bursts
@@ -13,12 +13,14 @@ from quartermaster.enforcement.slurm.commands import Controller, Refused, Reserv
 from quartermaster.enforcement.slurm.cores import Cores
 from quartermaster.enforcement.slurm.demand import reading
 from quartermaster.enforcement.slurm.nodes import Nodes
+from quartermaster.enforcement.slurm.occupancy import occupancy
 from quartermaster.enforcement.slurm.renaming import rename
 from quartermaster.enforcement.slurm.series import Series
 from quartermaster.enforcement.slurm.sizing import Sizer, Spec
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
 from quartermaster.model.delivery.names import series_of
+from quartermaster.model.delivery.occupancy import Occupancy
 from quartermaster.model.delivery.tracking import TrackedAllotment
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
@@ -174,6 +176,12 @@ class Slurm:
             for job in self._controller.jobs()
             if job.user == allotment.identity and not job.reservations
         )
+
+    def occupancy(self, now: datetime, lead_time: timedelta) -> Occupancy | None:
+        cluster = self._read(seconds(now))
+        own = {each for found in self._own(cluster).values() for each in found}
+        own.update(cluster.named("qm-"))
+        return occupancy(cluster, self._sizer, own, int(lead_time.total_seconds()))
 
     def _read(self, now: int) -> ClusterState:
         self._cluster = ClusterState(self._controller, self._pool.name, now)

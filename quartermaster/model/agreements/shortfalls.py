@@ -59,12 +59,20 @@ class NoCapacity(QuartermasterError):
         self.shortfall = shortfall
 
 
-class BurstsInTheWay(NoCapacity, PolicyRefused):
-    """Running bursts have the room. Like a rule's refusal, it knows a wait that helps."""
+class _InTheWay(NoCapacity, PolicyRefused):
+    """Work that runs now has the room. Like a rule's refusal, it may know a wait that helps."""
 
-    def __init__(self, shortfall: Shortfall, wait: timedelta) -> None:
+    def __init__(self, shortfall: Shortfall, wait: timedelta | None) -> None:
         QuartermasterError.__init__(self, shortfall)
         self.shortfall, self.pool, self.wait = shortfall, shortfall.pool, wait
 
+
+class BurstsInTheWay(_InTheWay):
     def __str__(self) -> str:
         return f"{self.shortfall} Running bursts have that room until then."
+
+
+class JobsInTheWay(_InTheWay):
+    def __str__(self) -> str:
+        until = " until then, by their time limits" if self.wait else ", some with no time limit"
+        return f"{self.shortfall} Other jobs in the cluster have that room{until}."

@@ -11,6 +11,7 @@ from itertools import starmap
 from threading import Event, Thread
 
 from quartermaster.enforcement.metering import Metering, metered_pools
+from quartermaster.enforcement.pacing import Pace
 from quartermaster.enforcement.reconciler import pools_to_reconcile, reconcile
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
@@ -123,7 +124,9 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("purge", purge, rest_seconds=600)
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):
-        yield PeriodicTask("reconcile", partial(_reconcile, pool), rest_seconds=1, pool=pool)
+        yield PeriodicTask(
+            "reconcile", partial(_reconcile, pool, Pace()), rest_seconds=1, pool=pool
+        )
     for pool in metered_pools(site):
         yield PeriodicTask("meter", Metering(pool).run, rest_seconds=1, pool=pool)
     for pool in pools_with_bursts(site):
@@ -134,8 +137,8 @@ def _save_snapshots(site: Site, _now: datetime) -> None:
     site.save_snapshots()
 
 
-def _reconcile(pool: str, site: Site, now: datetime) -> None:
-    reconcile(site, pool, now)
+def _reconcile(pool: str, pace: Pace, site: Site, now: datetime) -> None:
+    reconcile(site, pool, now, pace)
 
 
 def _update_bursts(pool: str, site: Site, now: datetime) -> None:

@@ -20,6 +20,7 @@ from quartermaster.model.units import conversion
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import CounterOffer, at_a_cheaper_time
 from quartermaster.policy.rules import Rules
+from quartermaster.services.agreements.ordinary_jobs import OrdinaryJobs
 from quartermaster.services.agreements.running_bursts import RunningBursts
 from quartermaster.services.unit_of_work import UnitOfWork
 
@@ -37,6 +38,7 @@ class Admission:
         self._rules = Rules(work.records, self.tenant, work.pools, work.now, self.slot)
         self._prices = Prices(work.records, work.pools, work.now)
         self._bursts = RunningBursts(work, self.tenant, self.slot)
+        self._jobs = OrdinaryJobs(work, self.tenant)
 
     def planning_context(
         self,
@@ -57,7 +59,10 @@ class Admission:
                 return unknown
             over = self._prices.over(asked, parts) if asked and has_room else None
             found = self._rules.refusal(parts, has_room) or over
-            return found or (self._bursts.refusal(parts, current or {}) if has_room else None)
+            if found or not has_room:
+                return found
+            had = current or {}
+            return self._bursts.refusal(parts, had) or self._jobs.refusal(parts, had)
 
         work = self.work
         return PlanningContext(

@@ -67,7 +67,9 @@ def create_agreement(
     if hold:
         return _commit_hold(site, caller, offer, now, hold, may_wait, acceptance)
     booking, is_long = _Booking(caller, offer, may_wait, acceptance), False
-    if "" not in (pools := _named_pools(offer)):
+    pools = _named_pools(offer)
+    site.check_occupancy(None if "" in pools else pools)
+    if "" not in pools:
         try:
             if agreement := commit_in_group(site, now, pools, booking):
                 return agreement

@@ -72,6 +72,8 @@ def negotiate(
             f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
         )
     site.check_identities(caller.name)
+    # A counter-offer may be in any pool.
+    site.check_occupancy()
 
     def this_round(work: UnitOfWork) -> Round:
         negotiation = own_negotiation(work.records, caller, key, now)

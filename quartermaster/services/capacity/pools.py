@@ -17,6 +17,7 @@ from quartermaster.model.units import format_amount
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
+from quartermaster.services.agreements.ordinary_jobs import job_guard
 from quartermaster.services.capacity.maintenance import (
     KEEPS_CHANGING,
     TRIES,
@@ -321,11 +322,13 @@ def entitlements(site: Site, caller: Account, now: datetime) -> list[Entitlement
 def availability(
     site: Site, pool: str, start: datetime, end: datetime, now: datetime
 ) -> list[Vacancy]:
-    """Return what is free in the pool, with holds counted. A start in the past means now."""
+    """Return what is free beside bookings, holds and ordinary jobs. A past start means now."""
     if end <= max(start, now):
         raise InvalidRequest("The end must come after the start, and after now.")
+    site.check_occupancy([pool])
     with site.question(now) as work:
-        return _ledger(work, pool).vacancies(max(start, now), end)
+        vacancies = _ledger(work, pool).vacancies(max(start, now), end)
+        return guard.lowered(vacancies) if (guard := job_guard(work, pool)) else vacancies
 
 
 def outlook(site: Site, pool: str, times: Sequence[datetime], now: datetime) -> list[Bucket]:

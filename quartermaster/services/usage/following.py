@@ -113,6 +113,7 @@ def _change(
         preemptible=agreement.preemptible,
     )
     site.check_identities(agreement.tenant)
+    site.check_occupancy(agreement.pools)
     with site.transaction(now, agreement.tenant) as work:
         work.lock(agreement.pools)
         own = holds.entries_in_slot(work, agreement.key)
