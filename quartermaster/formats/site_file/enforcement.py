@@ -44,6 +44,9 @@ class EnforcementSection(Section):
     ca_file: str | None = None
     resource: str | None = None
     dimensions: dict[str, str] | None = None
+    gpu_label: str | None = None
+    node_selector: str | None = None
+    autoscaled: bool | None = None
     url: str | None = None
     secret_file: str | None = None
 

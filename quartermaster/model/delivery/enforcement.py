@@ -81,6 +81,13 @@ class KubernetesSetup(_Setup):
     # The quota key that the pool's capacity stands for, and that of each other dimension.
     resource: str = "requests.cpu"
     dimensions: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # In a pool of GPUs, their type, and the Node label that states it.
+    gpu_type: str | None = None
+    gpu_label: str = "nvidia.com/gpu.product"
+    # A label selector for the Nodes that supply the pool.
+    node_selector: str | None = None
+    # Whether Nodes are added on demand, so that those there now say nothing about capacity.
+    autoscaled: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
