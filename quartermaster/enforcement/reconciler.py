@@ -7,7 +7,7 @@ No back end is called inside a transaction.
 from contextlib import suppress
 from datetime import datetime
 
-from quartermaster.enforcement.backend import Backend, BackendError
+from quartermaster.enforcement.backend import Backend, BackendError, NamesSeries
 from quartermaster.enforcement.backends import open_backend
 from quartermaster.enforcement.bursts import decide_bursts, keep_headroom
 from quartermaster.enforcement.cleanup import clean_up
@@ -64,6 +64,8 @@ def _run_pass(site: Site, pool_name: str, now: datetime, pace: Pace) -> None:
 
 def _run_steps(run: Pass, backend: Backend) -> None:
     """Run the steps of a pass. Ends go before starts."""
+    if isinstance(backend, NamesSeries):
+        backend.expect(run.rows)
     run.read_back(backend)
     decide_bursts(run, backend)
     record_losses(run, run.actual)
@@ -79,6 +81,8 @@ def _run_steps(run: Pass, backend: Backend) -> None:
     if before != [(row.name, row.phase, row.held) for row in run.rows]:
         problem = keep_headroom(run, backend)
     run.problem = run.problem or problem
+    if isinstance(backend, NamesSeries):
+        backend.keep_names(run.now)
 
 
 def forget(site: Site, pool: str, now: datetime) -> list[str]:
