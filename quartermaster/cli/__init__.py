@@ -85,6 +85,11 @@ _GLUE = _Group(
     "Import and publish pools as GLUE.",
     ["operator.glue:import_", "operator.glue:export", "operator.glue:find"],
 )
+_DISCOVER = _Group(
+    "discover",
+    "Print a cluster's pools for the site file.",
+    ["operator.discover:slurm", "operator.discover:kubernetes"],
+)
 
 # Every command, by who needs it and when.
 _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
@@ -127,7 +132,7 @@ _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
         ],
     },
     "Operators (with --data or --database, as for pools, list, show and report)": {
-        "Set up": ["operator.apply:apply", _USER, "operator.serve:serve", _KEY, _GLUE],
+        "Set up": [_DISCOVER, "operator.apply:apply", _USER, "operator.serve:serve", _KEY, _GLUE],
         "Decide": ["operator.approvals:approve", "operator.approvals:reject", _MAINTENANCE],
         "Watch": [
             "operator.status:audit",

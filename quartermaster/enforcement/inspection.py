@@ -22,6 +22,12 @@ class Finding:
     is_fatal: bool = False
 
 
+def unchecked(pool: str, error: Exception) -> Finding:
+    """Warn that a cluster gave no answer. It may still answer the server."""
+    cause = str(error).rstrip(".")
+    return Finding(pool, f"The cluster was not checked. {cause}. Run apply where the server runs.")
+
+
 @dataclass
 class Discovery:
     """Pools that `apply` accepts together, and notes on what was left out or assumed."""

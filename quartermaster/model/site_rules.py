@@ -26,7 +26,7 @@ _MAX_PEERS = 64
 _MAX_DEPTH = 8
 # A client gives up after 30 seconds, and a booking asks and then commits.
 _MIN_DEADLINE, _MAX_DEADLINE = timedelta(milliseconds=100), timedelta(seconds=25)
-_MAX_SETUP_TIME = timedelta(days=30)
+MAX_SETUP_TIME = timedelta(days=30)
 # A meter's answer stands for little longer than the upper one.
 _MIN_EVERY, _MAX_EVERY = timedelta(seconds=1), timedelta(minutes=5)
 # Thirds that were rounded by a float still add up to a whole.
@@ -77,8 +77,8 @@ def _check_auction(table: str, auction: Auction, capacity: float) -> None:
 def _check_setup(table: str, setup: Setup) -> None:
     for key, value in vars(setup).items():
         least = timedelta(seconds=1 if key == "clean_up_limit" else 0)
-        if isinstance(value, timedelta) and not least <= value <= _MAX_SETUP_TIME:
-            span = f"{least.seconds} seconds to {_MAX_SETUP_TIME.days} days"
+        if isinstance(value, timedelta) and not least <= value <= MAX_SETUP_TIME:
+            span = f"{least.seconds} seconds to {MAX_SETUP_TIME.days} days"
             raise InvalidSite(f"{table}: {key} must be from {span}.")
 
 

@@ -10,7 +10,7 @@ from typer import Argument
 from quartermaster.cli.access import open_site, site_exists
 from quartermaster.cli.operator.maintenance import Displace, DryRun, describe_effects
 from quartermaster.cli.options import Data, Database, Json
-from quartermaster.cli.output import print_json, print_note
+from quartermaster.cli.output import print_json, print_note, visible
 from quartermaster.model.errors import did_you_mean
 
 if TYPE_CHECKING:
@@ -71,12 +71,12 @@ def apply(
 
 def _check_back_ends_and_peers(pools: "list[Pool]", settings: "Settings") -> None:
     """Refuse a back end that cannot enforce its pool, and a peer with an unusable URL or file."""
-    from quartermaster.enforcement.backends import open_backend
+    from quartermaster.enforcement.checks import check_pools
     from quartermaster.model.site_rules import errors_at
 
-    for pool in pools:
-        if setup := settings.enforcement.get(pool.name):
-            open_backend(pool, setup)
+    enforced = [(pool, setup) for pool in pools if (setup := settings.enforcement.get(pool.name))]
+    for warning in check_pools(enforced):
+        print_note(visible(warning))
     for name, peer in settings.brokering.peers.items():
         from quartermaster.broker.peers.client import check_peer
 

@@ -36,9 +36,9 @@ def import_(directory: _Directory) -> None:
     from quartermaster.cli.operator.glue_files import (
         print_directory_note,
         read_directory,
-        site_tables,
     )
     from quartermaster.formats.glue.listings import uniquely_named_pools
+    from quartermaster.formats.site_file.tables import site_tables
 
     listings = read_directory(directory)
     for listing in listings:

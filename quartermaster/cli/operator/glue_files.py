@@ -1,12 +1,7 @@
-"""Read a GLUE directory dump, and write its pools as site-file tables."""
+"""Read a GLUE directory dump."""
 
 import io
-from collections.abc import Sequence
-from dataclasses import asdict
-from datetime import timedelta
 from pathlib import Path
-
-import tomli_w
 
 from quartermaster.cli.output import print_note, visible
 from quartermaster.formats.glue.entities import Entity
@@ -14,8 +9,6 @@ from quartermaster.formats.glue.ldif import read_ldif
 from quartermaster.formats.glue.listings import Listing, listings_in
 from quartermaster.formats.glue.xml import read_xml
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.pools import Pool
-from quartermaster.model.time.text import format_duration
 
 FILE_BYTES = 32 * 1024 * 1024
 # What can stand before the first "<" of an XML file: a byte order mark, and space.
@@ -57,23 +50,3 @@ def _entities(content: bytes, notes: list[str]) -> list[Entity]:
     if content.lstrip(_BEFORE_XML).startswith(b"<"):
         return read_xml(content)
     return read_ldif(io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig").read(), notes)
-
-
-def site_tables(pools: Sequence[Pool]) -> str:
-    tables = {pool.name: _table(asdict(pool) | {"name": None}) for pool in pools}
-    return tomli_w.dumps({"pools": tables})
-
-
-def _table(fields: dict[str, object]) -> dict[str, object]:
-    """Convert fields to a TOML table, leaving out those that are not set."""
-    table: dict[str, object] = {}
-    for key, value in fields.items():
-        if isinstance(value, dict):
-            value = _table(value)
-        elif isinstance(value, timedelta):
-            value = format_duration(value)
-        elif isinstance(value, float) and value.is_integer():
-            value = int(value)
-        if value is not False and value not in (None, "", {}):
-            table[key] = value
-    return table
