@@ -5,15 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Protocol, runtime_checkable
 
-
-@dataclass(frozen=True)
-class MaintenanceReservation:
-    """Nodes that an administrator has taken out of use for a while."""
-
-    name: str
-    start: datetime
-    end: datetime
-    nodes: frozenset[str]
+from quartermaster.model.delivery.node_health import MaintenanceReservation
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class Pass:
         # By name, as the back end last reported them.
         self.actual: dict[str, ActualState] = {}
         self.has_report = False
+        # Whether this pass has seen the nodes, and they have been watched for long enough.
+        self.has_health = False
         # What was measured, by name, and what was then decided about bursts.
         self.readings: dict[str, Reading] = {}
         self.bursts: dict[PartKey, BurstState] | None = None

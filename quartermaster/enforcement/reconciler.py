@@ -11,6 +11,7 @@ from quartermaster.enforcement.backend import Backend, BackendError, NamesSeries
 from quartermaster.enforcement.backends import open_backend
 from quartermaster.enforcement.bursts import decide_bursts, keep_headroom
 from quartermaster.enforcement.cleanup import clean_up
+from quartermaster.enforcement.health import apply_health, observe_health
 from quartermaster.enforcement.pacing import Pace
 from quartermaster.enforcement.passes import ConcurrentChange, Pass, one_line
 from quartermaster.enforcement.planning import plan
@@ -58,6 +59,7 @@ def _run_pass(site: Site, pool_name: str, now: datetime, pace: Pace) -> None:
             run.problem = one_line(str(error))
         if run.bursts is None:
             decide_bursts(run, None)
+        apply_health(run)
         record(run)
         pace.note(run)
 
@@ -67,6 +69,7 @@ def _run_steps(run: Pass, backend: Backend) -> None:
     if isinstance(backend, NamesSeries):
         backend.expect(run.rows)
     run.read_back(backend)
+    observe_health(run, backend)
     decide_bursts(run, backend)
     record_losses(run, run.actual)
     adopt(run)

@@ -1,9 +1,10 @@
 """What the operator sees of enforcement and meters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
+from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.delivery.meters import MeterHealth
 from quartermaster.model.delivery.status import PoolHealth
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
@@ -35,6 +36,8 @@ class PoolStatus(PoolHealth):
     kind: str
     allotments: list[AllotmentStatus]
     meter: MeterHealth | None = None
+    # The windows that stand for lost nodes, now and later.
+    losses: list[Maintenance] = field(default_factory=list)
 
 
 def statuses(site: Site, now: datetime) -> list[PoolStatus]:
@@ -42,6 +45,7 @@ def statuses(site: Site, now: datetime) -> list[PoolStatus]:
     meters = meter_health(site, now)
     with site.reading() as records:
         store, setups = records.allotments, records.settings.get().enforcement
+        losses = [window for window in records.maintenance.current(now) if window.is_automatic]
         for name, health in healths.items():
             known = store.pools.get(name)
             if setup := setups.get(name) or (known.setup if known else None):
@@ -53,6 +57,7 @@ def statuses(site: Site, now: datetime) -> list[PoolStatus]:
                         pool=name,
                         kind=setup.kind,
                         allotments=shown,
+                        losses=[window for window in losses if window.pool == name],
                         meter=meters.pop(name, None),
                         **vars(health),
                     )

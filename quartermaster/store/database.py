@@ -32,6 +32,7 @@ from quartermaster.store.capacity.maintenance import MaintenanceRepository
 from quartermaster.store.capacity.pools import PoolRepository
 from quartermaster.store.delivery.allotments import AllotmentRepository
 from quartermaster.store.delivery.bursts import BurstRepository
+from quartermaster.store.delivery.node_health import NodeHealthRepository
 from quartermaster.store.delivery.verdicts import VerdictRepository
 from quartermaster.store.engines.dialect import Dialect
 from quartermaster.store.engines.fence import fence_off
@@ -83,6 +84,7 @@ class Repositories:
         self.ranked_entries = RankedEntryRepository(connection)
         self.degradations = DegradationRepository(connection)
         self.maintenance = MaintenanceRepository(connection)
+        self.node_health = NodeHealthRepository(connection)
         self.sub_agreements = SubAgreementRepository(connection)
         self.tickets = TicketRepository(connection)
         self.consumption = ConsumptionRepository(connection)

@@ -70,6 +70,14 @@ def _print_enforcement(pools: "list[PoolStatus]") -> None:
         if p.kind != "none"
     )
     print_table(headings, rows, empty="No pool is enforced.")
+    losses = [
+        [p.pool, format_amount(w.amount or 0), utc_text(w.start), utc_text(w.end), w.reason]
+        for p in pools
+        for w in p.losses
+    ]
+    if losses:
+        typer.echo()
+        print_table(["Lowered pool", "By", "From", "Until", "Reason"], losses)
     meters = [
         [p.pool, utc_text(p.meter.checked_at), p.meter.problem or ""] for p in pools if p.meter
     ]

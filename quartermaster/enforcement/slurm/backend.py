@@ -7,11 +7,13 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from quartermaster.enforcement.backend import ActualState, BackendError
+from quartermaster.enforcement.cluster_health import ClusterHealth
 from quartermaster.enforcement.slurm.bursts import Bursts
 from quartermaster.enforcement.slurm.cluster import ClusterState, seconds, whole
 from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, slurm_time
 from quartermaster.enforcement.slurm.cores import Cores
 from quartermaster.enforcement.slurm.demand import reading
+from quartermaster.enforcement.slurm.health import health_of
 from quartermaster.enforcement.slurm.nodes import Nodes
 from quartermaster.enforcement.slurm.occupancy import occupancy
 from quartermaster.enforcement.slurm.renaming import rename
@@ -117,6 +119,9 @@ class Slurm:
                     amount = allotment.amount
             states[name] = ActualState(amount, intact)
         return states
+
+    def health(self, now: datetime) -> ClusterHealth:
+        return health_of(self._last_read(seconds(now)), self._sizer)
 
     def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
         cluster = self._last_read(seconds(now))

@@ -32,6 +32,8 @@ class EnforcementSection(Section):
     clean_up_time: Length | None = None
     clean_up_command: list[str] | None = None
     clean_up_limit: Length | None = None
+    follow_health: bool | None = Field(default=None, strict=True)
+    health_wait: Length | None = None
     partition: str | None = None
     conf: str | None = None
     lead_time: Length | None = None

@@ -8,6 +8,8 @@ from quartermaster.model.agreements.parts import Part
 
 # With its key, the owner of a window's ledger entry.
 MAINTENANCE = "maintenance/"
+# What begins the key of a window that stands for lost nodes.
+HEALTH_KEY = "health-"
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,11 @@ class Maintenance:
     # In the pool's units. None is the whole pool, whatever its size then.
     amount: float | None = None
     reason: str = ""
+
+    @property
+    def is_automatic(self) -> bool:
+        """Whether the reconciler keeps it, for nodes that the cluster has lost."""
+        return self.key.startswith(HEALTH_KEY)
 
 
 @dataclass(frozen=True, kw_only=True)

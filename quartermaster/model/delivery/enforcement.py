@@ -56,6 +56,9 @@ class _Setup:
 class SlurmSetup(_Setup):
     is_self_service: ClassVar[bool] = True
     kind: Literal["slurm"] = "slurm"
+    # Whether lost nodes lower the pool, and how long a change must last first.
+    follow_health: bool = True
+    health_wait: timedelta = timedelta(minutes=1)
     partition: str | None = None
     # The path of slurm.conf, if it is not where Slurm looks.
     conf: str | None = None
@@ -78,6 +81,9 @@ class KubernetesSetup(_Setup):
     server: str
     token_file: str
     ca_file: str | None = None
+    # Whether lost nodes lower the pool, and how long a change must last first.
+    follow_health: bool = True
+    health_wait: timedelta = timedelta(minutes=1)
     # The quota key that the pool's capacity stands for, and that of each other dimension.
     resource: str = "requests.cpu"
     dimensions: Mapping[str, str] = field(default_factory=dict, hash=False)

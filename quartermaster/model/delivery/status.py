@@ -75,3 +75,5 @@ class PoolHealth:
     # Counts of allotments.
     lacking: int
     quarantined: int
+    # What lost nodes take from the pool now, in its units.
+    lost: float = 0

@@ -34,6 +34,7 @@ _ENFORCEMENT: dict[str, tuple[str, Callable[[PoolHealth], float]]] = {
     "problem": ("Whether the back end has a problem.", lambda health: health.problem is not None),
     "lacking": ("Allotments that have less than they are owed.", lambda health: health.lacking),
     "quarantined": ("Allotments whose clean-up failed.", lambda health: health.quarantined),
+    "lost": ("The capacity that lost nodes take from the pool now.", lambda health: health.lost),
 }
 _LOAD: dict[str, tuple[str, Callable[[PoolLoad], float | None]]] = {
     "usable": ("The capacity that maintenance leaves.", lambda load: load.usable),

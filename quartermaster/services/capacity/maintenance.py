@@ -154,6 +154,11 @@ def _remove(site: Site, key: str, pools: Collection[str], now: datetime) -> Main
                 f'There is no maintenance "{key[:80]}", or it has ended. `maintenance list` '
                 "shows the keys."
             )
+        if window.is_automatic and window.pool in work.records.settings.get().enforcement:
+            raise InvalidRequest(
+                f'The window "{key}" stands for lost nodes, and ends when they return. Bring them '
+                "back, lower the pool's capacity, or set follow_health = false for the pool."
+            )
         work.records.maintenance.cancel(window, now)
         release_window(work, window)
         enter_auction(work, window.pool)

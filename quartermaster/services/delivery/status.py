@@ -194,7 +194,14 @@ def pool_health(site: Site, now: datetime) -> dict[str, PoolHealth]:
     with site.reading() as records:
         store = records.allotments
         names = sorted({*records.settings.get().enforcement, *store.pools.names()})
-        return {name: _health(store.pools.get(name), store.troubled(name), now) for name in names}
+        lost = dict.fromkeys(names, 0.0)
+        for window in records.maintenance.current(now):
+            if window.is_automatic and window.start <= now:
+                lost[window.pool] = window.amount or 0
+        return {
+            name: _health(store.pools.get(name), store.troubled(name), lost[name], now)
+            for name in names
+        }
 
 
 def is_lacking(row: TrackedAllotment, now: datetime) -> bool:
@@ -202,7 +209,7 @@ def is_lacking(row: TrackedAllotment, now: datetime) -> bool:
 
 
 def _health(
-    enforced: EnforcedPool | None, rows: list[TrackedAllotment], now: datetime
+    enforced: EnforcedPool | None, rows: list[TrackedAllotment], lost: float, now: datetime
 ) -> PoolHealth:
     if enforced is None or now - enforced.planned_at > _SILENCE:
         problem: str | None = "No server is reconciling this pool. Run `quartermaster serve`."
@@ -217,4 +224,5 @@ def _health(
         problem=problem,
         lacking=sum(is_lacking(row, now) for row in rows),
         quarantined=sum(row.phase is Phase.QUARANTINED for row in rows),
+        lost=lost,
     )
