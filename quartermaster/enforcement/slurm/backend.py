@@ -271,10 +271,11 @@ class Slurm:
     def _close(self, cluster: ClusterState, reservation: Reservation) -> bool:
         try:
             if cluster.jobs_in(reservation):
-                # Or a tenant who keeps submitting could hold on to it. It fails once it has ended.
+                self._controller.cancel(cluster.jobs_in(reservation))
+                # Or a tenant who keeps submitting could hold on to it. It fails once it has ended,
+                # and on 24.11 while it has a job that was not cancelled.
                 with suppress(BackendError):
                     self._controller.update(reservation.name, Users="root")
-                self._controller.cancel(cluster.jobs_in(reservation))
                 return False
             self._controller.delete(reservation.name)
         except Refused:
