@@ -139,6 +139,7 @@ class Slurm:
         cluster = self._last_read(seconds(now))
         own, bursts = self._own(cluster), Bursts(cluster, self._sizer, self._lending_delay)
         for each in allotments:
+            self._sizer.cancel_left_behind(cluster, own.get(each.name, []))
             # One with a wrong identity has that as its own problem, from `provide`.
             if _PLAIN_NAME.fullmatch(each.identity):
                 spec = self._spec(each, cluster.now)
@@ -238,7 +239,7 @@ class Slurm:
                 self._sizer.remove(cluster, each)
             elif corrections := _corrections(each, allotment, cluster.now):
                 try:
-                    self._controller.update(each.name, **corrections)
+                    self._sizer.correct(spec, each, corrections)
                 except Refused as error:
                     refusal = error
         self._sizer.resize(spec)

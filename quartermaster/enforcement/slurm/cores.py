@@ -1,17 +1,18 @@
 """Sizing reservations of cores."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from itertools import count
 
 from quartermaster.enforcement.slurm.cluster import ClusterState
-from quartermaster.enforcement.slurm.commands import (
-    Reservation,
-    SlurmJob,
-)
+from quartermaster.enforcement.slurm.commands import Refused, Reservation, SlurmJob
 from quartermaster.enforcement.slurm.sizing import Sizer, Spec
 
 # Slurm stops the jobs of a reservation within this long of its end.
 _STOPPING_SECONDS = 60
+# From this version on, CoreCnt is one total, never a list, and need not divide evenly among nodes.
+_TOTALS_SINCE = "23.11"
 
 
 class Cores(Sizer):
@@ -81,8 +82,54 @@ class Cores(Sizer):
             elif asked == missing and (taken := self._from_headroom(name, spec, asked)):
                 kept.add(name)
                 asked = missing = missing - taken
+            elif 0 < (room := self._room(spec)) < asked:
+                # In one piece if it can be, since a job runs in only one reservation.
+                asked = room
             else:
                 asked //= 2
+
+    def correct(self, spec: Spec, reservation: Reservation, fields: dict[str, str]) -> None:
+        """Slurm cannot move it, so it is made again, which only one without jobs can be."""
+        cluster, _ = spec.read_back()
+        name, size = reservation.name, self.size(reservation)
+        try:
+            self.controller.update(name, **fields)
+        except Refused:
+            if cluster.jobs_in(reservation) or self._room(spec, without=name) < size:
+                raise
+            self.controller.delete(name)
+            if not self.create(name, spec, spec.user, size):
+                old = replace(reservation, start=cluster.first_moment(reservation))
+                self.create(name, old, old.users, size)
+                raise
+
+    def _room(self, spec: Spec, without: str | None = None) -> int:
+        """Estimate how much of the partition no reservation holds during the spec's span."""
+        cluster, _ = spec.read_back()
+        working = frozenset(cluster.working_in(self.partition))
+        rivals = [r for r in cluster.reservations if r.overlaps(spec.start, spec.end)]
+        held = 0
+        for each in (r for r in rivals if r.name != without and not self.is_share(r)):
+            on_its_nodes = sum(self.units_of(cluster, node) for node in each.nodes & working)
+            held += min(self.size(each) or on_its_nodes, on_its_nodes)
+        return sum(self.units_of(cluster, node) for node in working) - held
+
+    def _node_counts(self, size: int) -> Sequence[int | None]:
+        """Ask for as few nodes as can hold it, or Slurm 26.05 spreads it over all of them."""
+        if not self._takes_totals():
+            return [None]
+        nodes = self.controller.nodes().values()
+        sizes = [
+            node.cores
+            for node in nodes
+            if not node.is_broken and (self.partition or "*") in node.partitions
+        ]
+        fewest = math.ceil(size / max(sizes, default=1))
+        counts = sorted({fewest, fewest + 1, *(fewest * 2**n for n in range(1, 4))})
+        return [*(n for n in counts if n <= min(size, len(sizes))), None]
+
+    def _takes_totals(self) -> bool:
+        return self.controller.config().get("SLURM_VERSION", "") >= _TOTALS_SINCE
 
     def _from_headroom(self, name: str, spec: Spec, wanted: int) -> int:
         """Reserve cores on idle nodes of the headroom. Returns how many."""
@@ -94,7 +141,8 @@ class Cores(Sizer):
             if (left := wanted - sum(counts.values())) and not cluster.jobs_on[node]:
                 counts[node] = min(left, cluster.nodes[node].cores)
         if counts:
-            sizes = ",".join(map(str, counts.values()))
+            listed = ",".join(map(str, counts.values()))
+            sizes = sum(counts.values()) if self._takes_totals() else listed
             self.create_on(name, spec, Nodes=",".join(counts), CoreCnt=sizes, Flags="OVERLAP")
             self.take_from_headroom(cluster, frozenset(counts), spec)
         return sum(counts.values())

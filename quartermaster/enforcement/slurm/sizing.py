@@ -1,7 +1,7 @@
 """Counting what a Slurm reservation can really use, and bringing it to a size."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -51,6 +51,10 @@ class Sizer(ABC):
         """Bring the reservations as near to the size as Slurm allows."""
 
     @abstractmethod
+    def correct(self, spec: Spec, reservation: Reservation, fields: dict[str, str]) -> None:
+        """Change its user or times, and move it if another reservation is in the way."""
+
+    @abstractmethod
     def _asking_for(self, size: int) -> dict[str, object]: ...
 
     @abstractmethod
@@ -70,6 +74,17 @@ class Sizer(ABC):
     def is_share(self, reservation: Reservation) -> bool:
         """Whether it is nothing but a share of the headroom."""
         return False
+
+    def cancel_left_behind(self, cluster: ClusterState, found: list[Reservation]) -> None:
+        """Cancel jobs on nodes that it has moved off, once the reservation in its way begins."""
+        begun = nodes_of(
+            each
+            for each in cluster.reservations
+            if each.start <= cluster.now < each.end
+            if not (each.overrides or each.name.startswith("qm-"))
+        )
+        if found and (taken := begun - nodes_of(found)):
+            self.controller.cancel(job for job in cluster.jobs_in(*found) if job.nodes & taken)
 
     def cancel_above(
         self, cluster: ClusterState, found: list[Reservation], limit: int
@@ -129,11 +144,15 @@ class Sizer(ABC):
                     self.controller.delete(each.name)
 
     def create(self, name: str, like: Spec | Reservation, user: str, size: int) -> bool:
-        try:
-            self._create(name, like, user, self._asking_for(size))
-        except Refused:
-            return False
-        return True
+        for node_count in self._node_counts(size):
+            with suppress(Refused):
+                self._create(name, like, user, {"NodeCnt": node_count} | self._asking_for(size))
+                return True
+        return False
+
+    def _node_counts(self, size: int) -> Sequence[int | None]:
+        """Return on how many nodes to ask for it, best first. None leaves that to Slurm."""
+        return [None]
 
     def create_on(self, name: str, spec: Spec, **fields: object) -> None:
         self._create(name, spec, spec.user, fields)
