@@ -79,14 +79,19 @@ def read_fault(detail: Element | None, message: str) -> QuartermasterError:
         return QuartermasterError(message)
     code = detail.findtext(f".//{WSRF_BF('ErrorCode')}[@dialect='{FAULT_DIALECT}']", "")
     if (shortfall := detail.find(f".//{QM('Shortfall')}")) is not None:
-        return NoCapacity(read_shortfall(shortfall))
+        return _no_capacity(read_shortfall(shortfall), message)
     return _ERRORS.get(code, QuartermasterError)(message)
 
 
 def error_of(refusal: Refusal) -> QuartermasterError:
     if refusal.shortfall is not None:
-        return NoCapacity(refusal.shortfall)
+        return _no_capacity(refusal.shortfall, refusal.message)
     return _ERRORS.get(refusal.code, QuartermasterError)(refusal.message)
+
+
+def _no_capacity(shortfall: Shortfall, message: str) -> NoCapacity:
+    """Keep what the site's message says after the shortfall."""
+    return NoCapacity(shortfall, message.partition(f"{shortfall} ")[2])
 
 
 def add_shortfall(parent: Element, shortfall: Shortfall) -> None:

@@ -54,9 +54,15 @@ class Shortfall:
 class NoCapacity(QuartermasterError):
     code = "NoCapacity"
 
-    def __init__(self, shortfall: Shortfall) -> None:
+    # What the message says after the shortfall, about who has the room.
+    cause = ""
+
+    def __init__(self, shortfall: Shortfall, cause: str = "") -> None:
         super().__init__(shortfall)
-        self.shortfall = shortfall
+        self.shortfall, self.cause = shortfall, cause
+
+    def __str__(self) -> str:
+        return f"{self.shortfall} {self.cause}".rstrip()
 
 
 class _InTheWay(NoCapacity, PolicyRefused):
@@ -68,11 +74,11 @@ class _InTheWay(NoCapacity, PolicyRefused):
 
 
 class BurstsInTheWay(_InTheWay):
-    def __str__(self) -> str:
-        return f"{self.shortfall} Running bursts have that room until then."
+    cause = "Running bursts have that room until then."
 
 
 class JobsInTheWay(_InTheWay):
-    def __str__(self) -> str:
-        until = " until then, by their time limits" if self.wait else ", some with no time limit"
-        return f"{self.shortfall} Other jobs in the cluster have that room{until}."
+    def __init__(self, shortfall: Shortfall, wait: timedelta | None) -> None:
+        super().__init__(shortfall, wait)
+        until = " until then, by their time limits" if wait else ", some with no time limit"
+        self.cause = f"Other jobs in the cluster have that room{until}."
