@@ -44,21 +44,30 @@ def conflicts(footprints: Sequence[Footprint]) -> Iterator[Finding]:
 
 
 def shortages(footprints: Sequence[Footprint]) -> Iterator[Finding]:
-    """Find pools that are larger than what other pools of their kind surely leave them."""
+    """Find pools that are larger than what other pools of their kind surely leave them.
+
+    It is fatal if the others have nowhere else to go, since the same units would be sold twice.
+    """
     for own in footprints:
-        total = sum(own.sizes.values())
-        taken = {
-            other.pool.name: min(other.pool.capacity, shared)
+        rivals = [
+            other
             for other in footprints
             if other is not own and (other.unit, other.gpu_type) == (own.unit, own.gpu_type)
-            if other.pool.capacity
-            and (shared := sum(own.sizes.get(node, 0) for node in other.sizes))
-        }
-        if own.sizes and own.pool.capacity > (left := max(0, total - sum(taken.values()))):
-            names = ", ".join(f'"{name}"' for name in taken)
-            rivals = f", of which other pools ({names}) may leave {left:g}" if taken else ""
+            if other.pool.capacity and other.sizes.keys() & own.sizes.keys()
+        ]
+        total = sum(own.sizes.values())
+        most = least = 0.0
+        for other in rivals:
+            shared = sum(own.sizes.get(node, 0) for node in other.sizes)
+            elsewhere = sum(other.sizes.values()) - shared
+            most += min(other.pool.capacity, shared)
+            least += min(max(0, other.pool.capacity - elsewhere), shared)
+        if own.sizes and own.pool.capacity > (left := max(0, total - most)):
+            names = ", ".join(f'"{other.pool.name}"' for other in rivals)
+            share = f", of which other pools ({names}) may leave {left:g}" if rivals else ""
             yield Finding(
                 own.pool.name,
                 f"Its capacity is {own.pool.capacity:g}, but {own.place} has {total} "
-                f"{own.pool.units}{rivals}. Lower the capacity, or add nodes.",
+                f"{own.pool.units}{share}. Lower a capacity, or add nodes.",
+                is_fatal=least > 0 and own.pool.capacity + least > total,
             )

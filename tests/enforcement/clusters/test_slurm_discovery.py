@@ -134,7 +134,9 @@ def test_pools_that_overlap_are_refused(conf, partitions, apply, tmp_path):
     assert apply(nodes, pool("shared", 8, "cores", conf, partition="right")) == ""
     assert apply(nodes, pool("retired", 0, "cores", conf)) == ""
     assert apply(pool("a", 2, "nodes", conf), pool("b", 2, "nodes", conf)) == ""
-    assert '("whole") may leave 2' in apply(nodes, pool("more", 3, "nodes", conf))
+    assert '("whole") may leave 2' in apply(nodes, pool("more", 3, "nodes", conf), status=2)
+    # These fit, but only if Slurm happens to give the second pool the other two nodes.
+    assert '("more") may leave 0' in apply(nodes, pool("more", 2, "nodes", conf))
 
 
 def test_gpu_pools_are_checked(slurm, conf, partitions, apply):
