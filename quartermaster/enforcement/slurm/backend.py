@@ -13,6 +13,7 @@ from quartermaster.enforcement.slurm.cluster import ClusterState, seconds, whole
 from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, slurm_time
 from quartermaster.enforcement.slurm.cores import Cores
 from quartermaster.enforcement.slurm.demand import reading
+from quartermaster.enforcement.slurm.gpus import Gpus
 from quartermaster.enforcement.slurm.health import health_of
 from quartermaster.enforcement.slurm.nodes import Nodes
 from quartermaster.enforcement.slurm.occupancy import occupancy
@@ -27,7 +28,7 @@ from quartermaster.model.delivery.tracking import TrackedAllotment
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
 
-_SIZERS: dict[str, type[Sizer]] = {"node": Nodes, "core": Cores}
+_SIZERS: dict[str, type[Sizer]] = {"node": Nodes, "core": Cores, "gpu": Gpus}
 # Slurm reads a comma as a list, and a leading minus as "everyone but".
 _PLAIN_NAME = re.compile(r"\w[\w.@-]*", re.ASCII)
 # Slurm has no open end. Such a reservation gets this long, and more when half is gone.
@@ -40,10 +41,15 @@ class Slurm:
         if sizing is None:
             raise InvalidSite(
                 f'Pool "{pool.name}": Slurm cannot reserve "{pool.units}", nor memory in any '
-                'units. Set units to "nodes" or "cores".'
+                'units. Set units to "nodes", "cores" or "gpus".'
+            )
+        if sizing is not Gpus and (setup.gpu_type or setup.cores_per_gpu):
+            raise InvalidSite(
+                f'Pool "{pool.name}" counts {pool.units}, so gpu_type and cores_per_gpu do not '
+                'apply. Remove them, or set units to "gpus".'
             )
         names = {f"identities.{tenant}": user for tenant, user in setup.identities.items()}
-        for key, name in (names | {"partition": setup.partition}).items():
+        for key, name in (names | {"partition": setup.partition, "gpu_type": setup.gpu_type}).items():
             if name is not None and not _PLAIN_NAME.fullmatch(name):
                 raise InvalidSite(
                     f'Pool "{pool.name}": {key} is {name!r}. Give one name, of letters, digits '
@@ -51,7 +57,11 @@ class Slurm:
                 )
         self._pool = pool
         self._controller = Controller(setup.conf)
-        self._sizer = sizing(self._controller, setup.partition)
+        self._sizer = (
+            Gpus(self._controller, setup.partition, setup.gpu_type, setup.cores_per_gpu)
+            if sizing is Gpus
+            else sizing(self._controller, setup.partition)
+        )
         self._lending_delay = int(setup.preemption_notice.total_seconds())
         self._cluster: ClusterState | None = None
         self._series, self._is_magnetic = Series(), setup.magnetic

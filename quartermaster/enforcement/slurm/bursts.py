@@ -110,7 +110,8 @@ class Bursts:
         may_burst = [each for each in self._holders if each.spec.limit > each.spec.size]
         if not (may_burst or any(each.amount for each in headroom)):
             return []
-        candidates = cluster.working_in(self._sizer.partition)
+        working = cluster.working_in(self._sizer.partition)
+        candidates = [node for node in working if self._sizer.units_of(cluster, node)]
         each_node = min((self._sizer.units_of(cluster, node) for node in candidates), default=1)
         steps = []
         for each in headroom:
@@ -210,7 +211,7 @@ class Bursts:
         waiting = [job for job in cluster.jobs_in(*holder.found) if job.is_eligible]
         for job in sorted(waiting, key=lambda job: share not in job.reservations):
             # The tasks of an array share one record, so all of them go or none.
-            if (size := cluster.cores_of(job) * job.count) <= left:
+            if (size := self._sizer.taken_by(cluster, [job]) * job.count) <= left:
                 left -= size
                 if share not in job.reservations:
                     self._controller.move(job, names)

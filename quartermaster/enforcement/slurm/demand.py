@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of, whole
 from quartermaster.enforcement.slurm.commands import Reservation, SlurmJob
 from quartermaster.enforcement.slurm.cores import Cores
+from quartermaster.enforcement.slurm.gpus import Gpus
 from quartermaster.enforcement.slurm.sizing import Sizer
 from quartermaster.model.delivery.bursts import Reading
 from quartermaster.model.delivery.enforcement import Allotment
@@ -67,13 +68,14 @@ def _fell_at(
     events = [(job.start, -1, job) for job in running]
     events += [event for job in ended for event in ((job.start, -1, job), (job.end, 1, job))]
     nodes = Counter(node for job in running for node in job.nodes)
-    cores = sum(cluster.cores_of(job) for job in running)
+    held_by = cluster.gpus_of if isinstance(sizer, Gpus) else cluster.cores_of
+    units = sum(map(held_by, running))
     for at, sign, job in sorted(events, key=lambda event: (-event[0], event[1])):
-        cores += sign * cluster.cores_of(job)
+        units += sign * held_by(job)
         for node in job.nodes:
             nodes[node] += sign
             if not nodes[node]:
                 del nodes[node]
-        if sign > 0 and (cores if isinstance(sizer, Cores) else len(nodes)) > level:
+        if sign > 0 and (units if isinstance(sizer, Cores) else len(nodes)) > level:
             return datetime.fromtimestamp(at, UTC)
     return None
