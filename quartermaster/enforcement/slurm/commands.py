@@ -3,7 +3,7 @@
 import os
 import re
 import subprocess
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import product
@@ -45,7 +45,8 @@ class Reservation:
     flags: frozenset[str]
     # In seconds. Above 0, its idle nodes are lent to jobs that accept preemption.
     max_start_delay: int
-    # Empty in one of whole nodes.
+    # Both are empty in one of whole nodes.
+    cores_on: Mapping[str, int] = field(default_factory=dict, hash=False, kw_only=True)
     gpus: GpuCounts = field(default_factory=dict, hash=False, kw_only=True)
 
     @property
@@ -119,6 +120,10 @@ class Controller:
                 int(fields["CoreCnt"]),
                 frozenset(fields["Flags"].split(",")),
                 length_of(fields.get("MaxStartDelay", "")),
+                cores_on={
+                    node: len(_numbers(ids))
+                    for node, ids in re.findall(r"(\S+)=([\d,-]+)", fields["CoreIDs"])
+                },
                 gpus=gpus_in_tres(fields.get("TRES", "")),
             )
             for fields in reservation_fields(printed, mark)

@@ -9,6 +9,7 @@ import secrets
 from itertools import pairwise
 
 _NAME = "\nReservationName="
+_CORE_IDS = r" NodeName=(\S+) CoreIDs=([\d,-]+)"
 # The states in which a node takes jobs, at once or after power saving has woken it. The suffixes
 # left out are "*" (it does not answer) and "^" (it is rebooting). "maint" and "$" last as long as
 # their reservation, so it is the reservation that counts.
@@ -33,6 +34,8 @@ def reservation_fields(printed: str, mark: str) -> list[dict[str, str]]:
         body = text[start.start() : end].partition(" Comment=")[0].replace(mark, "")
         # Reversed, so that the first of a key wins over any in a burst buffer's text.
         fields = dict(reversed(re.findall(r" (\w+)=(\S*)", body)))
+        # The one key that repeats: once for each node of which it has a part.
+        fields["CoreIDs"] = " ".join(map("=".join, re.findall(_CORE_IDS, body)))
         records.append(fields | {"ReservationName": text[head + len(_NAME) : start.start()]})
     return records
 
