@@ -87,13 +87,17 @@ class RunningKubernetes:
         return reply.ok
 
     def create_pod(self, namespace, name, spec=None, query="", **requested):
-        container = {"name": "main", "image": "none", "resources": {"requests": requested}}
+        # A request for an extended resource, such as a GPU, needs an equal limit.
+        limits = {name: count for name, count in requested.items() if "/" in name}
+        resources = {"requests": requested, "limits": limits}
+        container = {"name": "main", "image": "none", "resources": resources}
         pod = {"metadata": {"name": name}, "spec": {"containers": [container], **(spec or {})}}
         return self.request("POST", f"/api/v1/namespaces/{namespace}/pods{query}", pod)
 
-    def add_node(self, name, **capacity):
+    def add_node(self, name, labels=None, **capacity):
         status = {"capacity": {"pods": "110", "memory": "64Gi", **capacity}}
-        self.call("POST", "nodes", {"metadata": {"name": name}, "status": status})
+        about = {"name": name, "labels": labels}
+        self.call("POST", "nodes", {"metadata": about, "status": status})
         # No kubelet will say that it is ready.
         self.call("PATCH", f"nodes/{name}", {"spec": {"taints": None}})
 

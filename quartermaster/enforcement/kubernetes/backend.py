@@ -6,15 +6,20 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 from fractions import Fraction
 from functools import partial
+from threading import Lock
 
+from cachetools import LRUCache
 from cachetools.func import ttl_cache
 
 from quartermaster.enforcement.backend import ActualState, BackendError
+from quartermaster.enforcement.cluster_health import ClusterHealth
 from quartermaster.enforcement.kubernetes.api import Api, Forbidden, Outdated
 from quartermaster.enforcement.kubernetes.demand import measure, readings
+from quartermaster.enforcement.kubernetes.gpus import is_negated
+from quartermaster.enforcement.kubernetes.nodes import cluster_health
 from quartermaster.enforcement.kubernetes.pods import evict
 from quartermaster.enforcement.kubernetes.quotas import (
     QuotaUnits,
@@ -25,6 +30,7 @@ from quartermaster.enforcement.kubernetes.quotas import (
     quota_name,
     total_amount,
     total_limit,
+    with_other_types,
 )
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, KubernetesSetup
@@ -39,6 +45,11 @@ _SERVER = re.compile(r"https://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d{1,5})?(/[\w./:-]*
 _ATTEMPTS = 8
 # After this long, the remaining limits are left to the next pass, so that no floor waits for them.
 _LIMITS_SECONDS = 5
+# A list of Nodes is large, so it is kept for this long.
+_HEALTH_AGE = timedelta(seconds=30)
+
+_health = LRUCache[tuple[Pool, KubernetesSetup], tuple[datetime, ClusterHealth | None]](1000)
+_health_lock = Lock()
 
 log = logging.getLogger(__name__)
 
@@ -67,7 +78,7 @@ class Kubernetes:
                 raise InvalidSite(
                     f'Pool "{pool.name}": identities.{tenant} is {namespace!r}. {_NAMESPACE_RULE}'
                 )
-        self._api = Api(setup)
+        self._pool, self._api = pool, Api(setup)
         self._units = QuotaUnits(pool, setup)
         self._name = quota_name(pool.name)
         self._listed = set(setup.identities.values())
@@ -108,6 +119,20 @@ class Kubernetes:
                 if requested.problem:
                     self._problems[namespace] = requested.problem
         return found
+
+    def health(self, now: datetime) -> ClusterHealth | None:
+        key = self._pool, self._api.setup
+        with _health_lock:
+            read_at, health = _health.get(key, (None, None))
+        if read_at is None or not read_at <= now < read_at + _HEALTH_AGE:
+            try:
+                health = cluster_health(self._api, self._units)
+            except Forbidden:
+                # Listing Nodes is optional, and `apply` says what is lost without it.
+                health = None
+            with _health_lock:
+                _health[key] = now, health
+        return health
 
     def keep_headroom(
         self, allotments: list[Allotment], headroom: list[Headroom], now: datetime
@@ -158,7 +183,7 @@ class Kubernetes:
             quotas = self._rewrite(namespace, partial(_with_limits, limits))
             self._cluster[namespace] = quotas
             own = self._own(quotas, namespace)
-            if own.is_exceeded and _is_whole(quotas, own, set(limits)):
+            if _is_whole(quotas, own, set(limits)) and self._is_exceeded(own, now):
                 evict(self._api, namespace, own.hard, now)
         self._check_other_quotas(namespace, quotas, total_limit)
 
@@ -168,9 +193,10 @@ class Kubernetes:
         quotas: list[ResourceQuota],
         total: Callable[[list[ResourceQuota], str], Fraction],
     ) -> None:
-        others = [quota for quota in quotas if not (quota.is_ours or quota.is_scoped)]
+        others = [quota for quota in quotas if not quota.is_ours]
         for key in self._units.keys:
-            if any(key in quota.hard and quota.hard[key] < total(quotas, key) for quota in others):
+            caps = [cap for quota in others if (cap := quota.cap(key)) is not None]
+            if caps and min(caps) < total(quotas, key):
                 raise BackendError(
                     f'Another ResourceQuota in "{namespace}" allows less {key} than is booked. '
                     "Raise it, or take that key out of it."
@@ -192,7 +218,8 @@ class Kubernetes:
         return {quota.namespace: quota.shares[name] for quota in own if name in quota.shares}
 
     def _is_summed(self, quotas: list[ResourceQuota], own: ResourceQuota) -> bool:
-        return own.hard == {key: total_limit(quotas, key) for key in self._units.keys}
+        sums = {key: total_limit(quotas, key) for key in self._units.keys}
+        return own.hard == with_other_types(sums, quotas)
 
     def _actual_state(
         self,
@@ -229,9 +256,20 @@ class Kubernetes:
             self._rewrite(own.namespace, lambda shares: dict.fromkeys(expected, Share()) | shares)
         elif not self._is_summed(quotas, own):
             self._rewrite(own.namespace, lambda shares: shares)
-        elif own.is_exceeded and _is_whole(quotas, own, expected):
+        elif _is_whole(quotas, own, expected) and self._is_exceeded(own, now):
             # Pods that came while the quota was away or was being lowered.
             evict(self._api, own.namespace, own.hard, now)
+
+    def _is_exceeded(self, own: ResourceQuota, now: datetime) -> bool:
+        """Whether the pods exceed the quota or, which Kubernetes does not count, a GPU type."""
+        if own.is_exceeded or self._api.setup.gpu_type is None:
+            return own.is_exceeded
+        found = measure(self._api, own, self._units.keys, now).by_key
+        if all(found[key].demand <= amount for key, amount in own.hard.items()):
+            return False
+        # The pods were listed after the quota, which another pool may have raised since.
+        quotas = self._quotas(f"namespaces/{own.namespace}/resourcequotas")[own.namespace]
+        return self._own(quotas, own.namespace).hard == own.hard
 
     def _take_from(self, namespace: str, name: str, now: datetime) -> bool:
         """Withdraw an allotment. Its name stays until its pods are gone, in case of a crash."""
@@ -259,11 +297,12 @@ class Kubernetes:
         before = [own, *(quota for quota in found if quota is not own)]
         changed = [own.with_shares(change(own.shares)), *before[1:]]
         sums = {key: total_limit(changed, key) for key in self._units.keys}
-        after = [changed[0].with_hard(sums)] + [
-            quota.with_hard({key: sums.get(key, had) for key, had in quota.hard.items()})
-            if quota.is_ours
-            else quota
-            for quota in changed[1:]
+        hards = [sums] + [
+            {key: sums.get(key, had) for key, had in quota.hard.items()} for quota in changed[1:]
+        ]
+        after = [
+            quota.with_hard(with_other_types(hard, changed)) if quota.is_ours else quota
+            for quota, hard in zip(changed, hards, strict=True)
         ]
         for old, new in zip(before, after, strict=True):
             if not old.is_stored:
@@ -291,6 +330,9 @@ def _with_limits(limits: dict[str, dict[str, int]], shares: Shares) -> Shares:
 def _is_whole(quotas: list[ResourceQuota], own: ResourceQuota, expected: set[str]) -> bool:
     """Whether all of a namespace's allotments are in its quotas, so that pods can be judged."""
     has_own = bool(own.shares) and expected <= own.shares.keys()
+    # After the pool's keys have changed, its shares have none of the new ones yet.
+    keys = {key for key in own.hard if not is_negated(key)}
+    has_own &= all(keys <= share.amount.keys() for share in own.shares.values())
     return has_own and all(share.amount for quota in quotas for share in quota.shares.values())
 
 

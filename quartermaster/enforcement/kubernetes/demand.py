@@ -11,7 +11,8 @@ from threading import Lock
 from cachetools import LRUCache
 
 from quartermaster.enforcement.kubernetes.api import Api, Forbidden, Json
-from quartermaster.enforcement.kubernetes.pods import counts_pods, live_pods, usage
+from quartermaster.enforcement.kubernetes.gpus import quota_key
+from quartermaster.enforcement.kubernetes.pods import counted_pods, counts_pods, is_finished, usage
 from quartermaster.enforcement.kubernetes.quotas import QuotaUnits, ResourceQuota, all_shares
 from quartermaster.model.delivery.bursts import Reading, split_reading
 from quartermaster.model.delivery.enforcement import Allotment
@@ -21,9 +22,9 @@ from quartermaster.model.delivery.tracking import round_amount
 _REASON = re.compile(r"[:,] \d+ (\D[^,]*?)(?=,|\.?$|\. )")
 _NODE_IS_OUT = ("node(s) were unschedulable", "node(s) had untolerated taint")
 
-# By a quota's uid, its resourceVersion when all the pods that it counted had a node. A pod that
-# comes or goes changes the version, so until then the quota's status says all there is to know.
-_settled = LRUCache[str, str](maxsize=100_000)
+# By a quota's uid, its resourceVersion and the readings when all the pods that it counted had a
+# node. A pod that comes or goes changes the version, so until then the readings hold.
+_settled = LRUCache[str, tuple[str, dict[str, Reading]]](maxsize=100_000)
 _settled_lock = Lock()
 
 
@@ -38,18 +39,22 @@ class Requested:
 
 def measure(api: Api, quota: ResourceQuota, keys: Sequence[str], now: datetime) -> Requested:
     """Measure the quota's namespace. Its pods are listed only if some may be waiting."""
+    keys = [*quota.hard, *(key for key in keys if key not in quota.hard)]
     by_key = {key: Reading(float(quota.used.get(key, 0))) for key in keys}
     pod_keys = list(filter(counts_pods, keys))
     uid, version = (quota.document["metadata"][name] for name in ("uid", "resourceVersion"))
     with _settled_lock:
-        if not pod_keys or _settled.get(uid) == version:
-            return Requested(by_key)
+        settled_at, settled = _settled.get(uid, ("", {}))
+    if settled_at == version and settled.keys() == by_key.keys():
+        return Requested(settled)
+    if not pod_keys:
+        return Requested(by_key)
     try:
-        pods = live_pods(api, quota.namespace, now)
+        pods = counted_pods(api, quota.namespace, pod_keys, now)
     except Forbidden as error:
         return Requested(by_key, str(error))
-    bound = [pod for pod in pods if "nodeName" in pod["spec"]]
-    unbound = [pod for pod in pods if "nodeName" not in pod["spec"]]
+    bound = [pod for pod in pods if "nodeName" in pod["spec"] or is_finished(pod)]
+    unbound = [pod for pod in pods if "nodeName" not in pod["spec"] and not is_finished(pod)]
     waiting = [pod for pod in unbound if not pod["spec"].get("schedulingGates")]
     blocked = [pod for pod in waiting if _lacks_room(pod, pod_keys)]
     is_settled = not unbound
@@ -59,10 +64,10 @@ def measure(api: Api, quota: ResourceQuota, keys: Sequence[str], now: datetime) 
         )
         available = float(used + more - short) if short else math.inf
         by_key[key] = Reading(float(used), float(more), available)
-        is_settled &= used == quota.used.get(key)
+        is_settled &= used == quota.used.get(key) or key != quota_key(key)
     if is_settled:
         with _settled_lock:
-            _settled[uid] = version
+            _settled[uid] = version, by_key
     if any(map(_cannot_preempt, blocked)):
         return Requested(
             by_key,
@@ -85,7 +90,7 @@ def readings(
     shares = all_shares(quotas)
     sizes = {each.name: units.unit_sizes(each) for each in allotments}
     parts = defaultdict(list)
-    for key, reading in by_key.items():
+    for key in units.metered_keys:
         # Every pool must split alike: those that sell the key come first, and then by name.
         bounds = {
             name: (
@@ -100,7 +105,7 @@ def readings(
             size, own = sizes[each.name][key], max(each.floor, each.amount)
             bounds[each.name] = key != units.main_key, own * size, max(own, each.limit) * size
         names = sorted(bounds, key=lambda name: (bounds[name][0], name))
-        split = split_reading(reading, [bounds[name][1:] for name in names])
+        split = split_reading(by_key[key], [bounds[name][1:] for name in names])
         of_pool = _added([part for name, part in zip(names, split, strict=True) if name in sizes])
         takers = [(each, size) for each in allotments if (size := sizes[each.name][key])]
         for (each, size), part in zip(takers, _assured_first(of_pool, takers), strict=True):
@@ -160,7 +165,7 @@ def _lacks_room(pod: Json, keys: Sequence[str]) -> bool:
     outcomes = set(_REASON.findall(preemption))
     if outcomes == {"Preemption is not helpful for scheduling"}:
         return False
-    sold = {"Too many pods", *(f"Insufficient {key.partition('.')[2]}" for key in keys)}
+    sold = {"Too many pods", *(f"Insufficient {quota_key(key).partition('.')[2]}" for key in keys)}
     return not sold.isdisjoint(reasons)
 
 

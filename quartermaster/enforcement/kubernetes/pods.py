@@ -1,16 +1,20 @@
 """What pods count for in a quota, and evicting those that do not fit."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from datetime import datetime
 from fractions import Fraction
 
-from quartermaster.enforcement.kubernetes.api import Api, Json, Outdated
+from quartermaster.enforcement.kubernetes.api import Api, Forbidden, Json, NotFound, Outdated
+from quartermaster.enforcement.kubernetes.gpus import TypedKey
 
 # The most that a pod gets to stop, whatever it asks for: the next tenant is waiting.
 _GRACE_SECONDS = 30
-_UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+_FINISHED = ("Succeeded", "Failed")
+_UNFINISHED = ",".join(f"status.phase!={phase}" for phase in _FINISHED)
+# The first counts unfinished pods, and the second all that exist.
+POD_COUNTS = ("pods", "count/pods")
 _SUFFIXES = {
     "": Fraction(1),
     **{letter: Fraction(1, 1000**power) for power, letter in enumerate("mun", start=1)},
@@ -31,19 +35,20 @@ def full_key(key: str) -> str:
     """Normalise a quota key that has two spellings."""
     if re.fullmatch("cpu|memory|ephemeral-storage|hugepages-.*", key):
         return f"requests.{key}"
-    return "pods" if key == "count/pods" else key
+    return key
 
 
 def counts_pods(key: str) -> bool:
     """Whether pods use a quota key, and not volume claims or other objects."""
-    return key == "pods" or (key.startswith(("requests.", "limits.")) and key != "requests.storage")
+    is_resource = key.startswith(("requests.", "limits.")) and key != "requests.storage"
+    return is_resource or key in POD_COUNTS
 
 
 def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
     """Delete pods beyond the quota, sparing running ones, then the oldest. True once all fit."""
     path = f"namespaces/{namespace}/pods"
     room = dict(hard)
-    for pod in sorted(live_pods(api, namespace, now), key=_seniority):
+    for pod in sorted(counted_pods(api, namespace, hard, now), key=_seniority):
         if pod["metadata"].get("deletionGracePeriodSeconds", _GRACE_SECONDS + 1) <= _GRACE_SECONDS:
             continue
         left = {key: amount - usage(pod, key) for key, amount in room.items()}
@@ -55,14 +60,19 @@ def evict(api: Api, namespace: str, hard: Amounts, now: datetime) -> bool:
         options = {"gracePeriodSeconds": grace, "preconditions": {"uid": pod["metadata"]["uid"]}}
         with suppress(Outdated):
             api.call("DELETE", f"{path}/{pod['metadata']['name']}", options)
-    pods = live_pods(api, namespace, now)
+    pods = counted_pods(api, namespace, hard, now)
     return all(sum(usage(pod, key) for pod in pods) <= amount for key, amount in hard.items())
 
 
 def usage(pod: Json, key: str) -> Fraction:
     """Return the pod's use of a quota key, as the quota controller counts it."""
-    if full_key(key) == "pods":
+    if is_finished(pod):
+        return Fraction(key == "count/pods")
+    if key in POD_COUNTS:
         return Fraction(1)
+    if typed := TypedKey.parse(key):
+        gpu_type = pod["spec"].get("nodeSelector", {}).get(typed.label)
+        return usage(pod, typed.quota_key) if typed.covers(gpu_type) else Fraction(0)
     side, _, resource = full_key(key).partition(".")
     spec = pod["spec"]
 
@@ -78,16 +88,36 @@ def usage(pod: Json, key: str) -> Fraction:
     return total + read_quantity(spec.get("overhead", {}).get(resource, "0"))
 
 
-def live_pods(api: Api, namespace: str, now: datetime) -> list[Json]:
+def is_finished(pod: Json) -> bool:
+    return pod["status"].get("phase") in _FINISHED
+
+
+def counted_pods(api: Api, namespace: str, keys: Collection[str], now: datetime) -> list[Json]:
     """List the pods that count. A finalizer or a lost node can keep one listed past its grace."""
-    return [
+    query = "" if "count/pods" in keys else f"?fieldSelector={_UNFINISHED}"
+    pods = [
         pod
-        for pod in api.items(f"namespaces/{namespace}/pods?fieldSelector={_UNFINISHED}")
+        for pod in api.items(f"namespaces/{namespace}/pods{query}")
         if not (gone := pod["metadata"].get("deletionTimestamp"))
         or now < datetime.fromisoformat(gone)
     ]
+    for typed in filter(None, map(TypedKey.parse, keys)):
+        for pod in pods:
+            _fill_in_gpu_type(api, pod, typed)
+    return pods
 
 
-def _seniority(pod: Json) -> tuple[bool, str, str]:
+def _fill_in_gpu_type(api: Api, pod: Json, typed: TypedKey) -> None:
+    """Give a pod that has GPUs but names no type, as older ones may, the type of its Node."""
+    spec = pod["spec"]
+    selector = spec.setdefault("nodeSelector", {})
+    if typed.label not in selector and "nodeName" in spec and usage(pod, typed.quota_key):
+        with suppress(NotFound, Forbidden):
+            node = api.call("GET", f"nodes/{spec['nodeName']}")
+            selector[typed.label] = node["metadata"].get("labels", {}).get(typed.label, "")
+
+
+def _seniority(pod: Json) -> tuple[bool, bool, str, str]:
     about = pod["metadata"]
-    return "nodeName" not in pod["spec"], about["creationTimestamp"], about["name"]
+    is_unbound = "nodeName" not in pod["spec"]
+    return is_finished(pod), is_unbound, about["creationTimestamp"], about["name"]

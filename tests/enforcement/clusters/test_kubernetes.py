@@ -189,6 +189,43 @@ def test_pods_are_counted_as_the_quota_counts_them(kubernetes, backend, namespac
     assert [read_quantity(text) for text in ("1e3", "1k", "1Ki", "1E")] == [1e3, 1e3, 1024, 1e18]
 
 
+def finish(kubernetes, namespace, name):
+    path = f"namespaces/{namespace}/pods/{name}/status"
+    kubernetes.call("PATCH", path, {"status": {"phase": "Succeeded"}})
+
+
+@pytest.mark.parametrize(
+    ("key", "used", "kept"), [("count/pods", 2, ["running"]), ("pods", 1, ["done", "running"])]
+)
+def test_finished_pods_count_only_as_objects_and_then_go_first(
+    kubernetes, namespace, key, used, kept
+):
+    backend = backend_for(kubernetes, Pool("pods", 8, "pods"), resource=key)
+    own = provided(backend, 2, namespace)
+    assert kubernetes.limits(namespace, key) == ["2"]
+    for name in ("done", "running"):
+        assert kubernetes.admits(namespace, name, {"nodeName": "somewhere"})
+    finish(kubernetes, namespace, "done")
+    eventually(lambda: kubernetes.quotas(namespace)[0]["status"]["used"][key] == str(used))
+    assert kubernetes.create_pod(namespace, "third", query="?dryRun=All").ok == (used < 2)
+    backend.report([own], now())
+    assert backend.demand([own], now())[own.name].used == used
+    backend.provide(replace(own, amount=1), now())
+    assert kubernetes.pods(namespace) == kept
+
+
+def test_a_change_of_key_deletes_no_pod_that_fits(kubernetes, namespace):
+    pool = Pool("pods", 8, "pods")
+    own = provided(backend_for(kubernetes, pool, resource="pods"), 2, namespace)
+    assert kubernetes.admits(namespace, "booked")
+    backend = backend_for(kubernetes, pool, resource="count/pods")
+    backend.report([own], now())
+    eventually(lambda: kubernetes.quotas(namespace)[0]["status"]["used"] == {"count/pods": "1"})
+    backend.report([own], now())
+    backend.provide(own, now())
+    assert (actual_state(backend, own), kubernetes.pods(namespace)) == (ActualState(2), ["booked"])
+
+
 def test_a_namespace_that_was_not_opened_to_us_is_left_alone(kubernetes, backend):
     closed = kubernetes.new_namespace(bound=False)
     with pytest.raises(BackendError, match="forbidden"):
@@ -228,6 +265,9 @@ def test_trouble_with_access_names_its_cause_and_never_the_token(kubernetes, tmp
         ("cores", {"dimensions": {"memroy": "memory"}}, 'Did you mean "memory"'),
         ("cores", {"dimensions": {"memory": "cpu"}}, "used twice"),
         ("cores", {"identities": {"alice": "Team A"}}, r"identities\.alice"),
+        ("gpus", {"gpu_type": "Tesla T4"}, "no label can hold"),
+        ("gpus", {"gpu_type": "T4", "gpu_label": "a=b"}, "cannot name a label"),
+        ("gpus", {"gpu_type": "T4", "resource": "pods"}, "gpu_type needs a resource"),
         ("cores", {"server": "http://127.0.0.1"}, "https://"),
     ],
 )
