@@ -43,6 +43,8 @@ def check(pools: Sequence[tuple[Pool, SlurmSetup]]) -> list[Finding]:
                 continue
             unit = unit_of(pool.units)
             sizes = survey.sizes(partition, unit, setup.gpu_type)
+            if unit == "core":
+                sizes |= dict.fromkeys(survey.unlisted(partition), 0)
             footprint = Footprint(pool, unit, setup.gpu_type, sizes, _place(partition.name))
             clusters[survey.cluster].append(footprint)
             obstacles = _obstacles(footprint, setup, survey, partition)
@@ -75,7 +77,7 @@ def _place(partition: str | None) -> str:
 def _assumed_footprint(pool: Pool, setup: SlurmSetup) -> Footprint:
     """Without the cluster, all that is known is that a partition shares nodes with itself."""
     place = _place(setup.partition)
-    return Footprint(pool, unit_of(pool.units), setup.gpu_type, {place: 1}, place)
+    return Footprint(pool, unit_of(pool.units), setup.gpu_type, {place: 0}, place)
 
 
 def _no_partition(pool: Pool, setup: SlurmSetup, survey: Survey) -> Finding:

@@ -69,6 +69,11 @@ def _pools(
         raise InvalidSite(problem)
     if unit == "core" and survey.config.get("SelectType") == "select/linear":
         raise InvalidSite("With SelectType=select/linear, Slurm reserves only whole nodes.")
+    if unit != "node" and (unlisted := survey.unlisted(partition)):
+        found.notes.append(
+            f'sinfo does not list {len(unlisted)} nodes of "{partition.name}", so their {unit}s '
+            "are not counted. For cloud nodes, set PrivateData=cloud in slurm.conf."
+        )
     common = _setup(survey, partition, conf)
     taken = {pool.name for pool, _ in found.pools}
     pools: list[tuple[Pool, SlurmSetup]] = []

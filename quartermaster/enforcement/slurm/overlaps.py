@@ -15,7 +15,7 @@ class Footprint:
     pool: Pool
     unit: str
     gpu_type: str | None
-    # By node, in the pool's units.
+    # By node, in the pool's units. 0 where that is not known.
     sizes: Mapping[str, int]
     # The nodes' name in a message.
     place: str
@@ -48,6 +48,7 @@ def shortages(footprints: Sequence[Footprint]) -> Iterator[Finding]:
 
     It is fatal if the others have nowhere else to go, since the same units would be sold twice.
     """
+    footprints = [each for each in footprints if all(each.sizes.values())]
     for own in footprints:
         rivals = [
             other

@@ -60,6 +60,10 @@ class Survey:
             and (size := node.cores if unit == "core" else count_gpus(node.gpus, gpu_type))
         }
 
+    def unlisted(self, partition: Partition) -> frozenset[str]:
+        """Return its nodes of unknown size. Slurm 22.05 hides cloud nodes that are powered down."""
+        return partition.nodes - self.nodes.keys()
+
     def gpu_types(self, partition: Partition) -> list[str]:
         nodes = (self.nodes[name] for name in partition.nodes & self.nodes.keys())
         return sorted({kind for node in nodes for kind in node.gpus if kind})

@@ -9,7 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from quartermaster.cli import application
-from tests.support.slurm import JOB_USER
+from tests.support.slurm import INSTALLED, JOB_USER
 
 
 def run(*words, status=0):
@@ -137,6 +137,16 @@ def test_pools_that_overlap_are_refused(conf, partitions, apply, tmp_path):
     assert '("whole") may leave 2' in apply(nodes, pool("more", 3, "nodes", conf), status=2)
     # These fit, but only if Slurm happens to give the second pool the other two nodes.
     assert '("more") may leave 0' in apply(nodes, pool("more", 2, "nodes", conf))
+
+
+@pytest.mark.parametrize("slurm_version", [INSTALLED])
+def test_cloud_nodes_that_sinfo_hides_belong_to_their_partition(shared_slurm, slurm_version, apply):
+    with shared_slurm(nodes=8, version=slurm_version).in_use() as slurm:
+        conf = slurm.environment["SLURM_CONF"]
+        printed = run("discover", "slurm", "--conf", conf).stdout
+        assert sizes(printed) == {"compute": (8, "nodes")}
+        assert "capacity" not in apply(pool("a", 4, "cores", conf), pool("b", 4, "cores", conf))
+        assert "shares nodes" in apply(printed, pool("b", 4, "cores", conf), status=2)
 
 
 def test_gpu_pools_are_checked(slurm, conf, partitions, apply):
