@@ -40,7 +40,7 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
         problems += _pool_problems(account, setup)
         units = QuotaUnits(pool, setup)
         resource = node_resource(units.main_key)
-        if resource and not setup.autoscaled and account.may("list", "nodes", ""):
+        if resource and setup.follow_health and account.may("list", "nodes", ""):
             try:
                 nodes = pool_nodes(account.api, setup, resource)
             except BadRequest as error:
@@ -52,7 +52,8 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
                 elif has < pool.capacity:
                     problems.append(
                         f"Its Nodes have only {format_amount(has)} {pool.units}, so no more is "
-                        "sold. Lower capacity, or set autoscaled = true if Nodes come on demand."
+                        "sold. Lower capacity, or "
+                        "set follow_health = false if Nodes come on demand."
                     )
                 else:
                     size = Fraction(str(pool.capacity)) * units.main_factor

@@ -60,7 +60,7 @@ def pool_nodes(api: Api, setup: KubernetesSetup, resource: str) -> list[Node]:
 def cluster_health(api: Api, units: QuotaUnits) -> ClusterHealth | None:
     """Report on the pool's Nodes. None if its capacity does not depend on them."""
     resource = node_resource(units.main_key)
-    if resource is None or api.setup.autoscaled:
+    if resource is None:
         return None
     nodes = pool_nodes(api, api.setup, resource)
     return ClusterHealth(

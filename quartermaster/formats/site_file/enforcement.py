@@ -48,7 +48,6 @@ class EnforcementSection(Section):
     dimensions: dict[str, str] | None = None
     gpu_label: str | None = None
     node_selector: str | None = None
-    autoscaled: bool | None = None
     url: str | None = None
     secret_file: str | None = None
 

@@ -92,8 +92,6 @@ class KubernetesSetup(_Setup):
     gpu_label: str = "nvidia.com/gpu.product"
     # A label selector for the Nodes that supply the pool.
     node_selector: str | None = None
-    # Whether Nodes are added on demand, so that those there now say nothing about capacity.
-    autoscaled: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -83,7 +83,6 @@ def test_a_pool_has_only_the_nodes_that_supply_it(setup):
     assert nodes("millicores", node_selector="team in (web)") == {"plain": 4000}
     assert nodes("gpus", resource=f"requests.{GPU}") == {"a100": 4, "t4": 2}
     assert nodes("gpus", gpu_type="Tesla-T4") == {"t4": 2}
-    assert nodes("cores", autoscaled=True) is None
     assert nodes("cores", resource="limits.cpu") is None
     assert nodes("GiB", resource="requests.storage") is None
 
