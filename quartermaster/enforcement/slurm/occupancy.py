@@ -5,8 +5,9 @@ from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from quartermaster.enforcement.slurm.cluster import ClusterState
+from quartermaster.enforcement.slurm.cluster import ClusterState, whole
 from quartermaster.enforcement.slurm.commands import Reservation, SlurmJob
+from quartermaster.enforcement.slurm.gpus import Gpus
 from quartermaster.enforcement.slurm.sizing import Sizer
 from quartermaster.model.delivery.occupancy import Occupancy
 
@@ -24,7 +25,7 @@ def occupancy(
     jobs = [job for job in cluster.jobs if job.is_running and not job.reservations & names]
     if not jobs:
         return None
-    nodes = set(cluster.working_in(sizer.partition))
+    nodes = {node for node in cluster.working_in(sizer.partition) if sizer.units_of(cluster, node)}
     # A job that has borrowed a node of the headroom is preempted when a tenant needs it.
     lending = [each for each in cluster.headroom if each.max_start_delay]
     jobs = [job for job in jobs if not any(_has_borrowed(job, each) for each in lending)]
@@ -35,7 +36,7 @@ def occupancy(
     held = defaultdict[str, list[tuple[int, float]]](list)
     for job in jobs:
         leaves = _whole_minute(max(job.end, cluster.now) + _LEAVING_SECONDS)
-        share = sizer.taken_by(cluster, [job]) / len(job.nodes)
+        share = _held_by(cluster, sizer, job) / len(job.nodes)
         for node in job.nodes & nodes:
             held[node].append((leaves if job.end else unknown_from, share))
     last = max(until for holders in held.values() for until, _ in holders)
@@ -47,16 +48,26 @@ def occupancy(
                 held[node].append((min(each.end, last), share))
     freed = defaultdict[int, float](float)
     for node, holders in held.items():
-        rest: float = sizer.units_of(cluster, node)
+        total = counted = 0.0
         for until, share in sorted(holders, reverse=True):
-            freed[until] += min(share, rest)
-            rest -= min(share, rest)
+            total = min(total + share, sizer.units_of(cluster, node))
+            # A GPU is of no use without all of its cores.
+            taken = whole(total) if isinstance(sizer, Gpus) else total
+            freed[until] += taken - counted
+            counted = taken
     left = sum(sizer.units_of(cluster, node) for node in nodes) - math.fsum(freed.values())
     steps = []
     for until in sorted(freed):
         steps.append((_time(until), float(math.floor(round(left, 6)))))
         left += freed[until]
     return Occupancy(tuple(steps), None if all(job.end for job in jobs) else _time(unknown_from))
+
+
+def _held_by(cluster: ClusterState, sizer: Sizer, job: SlurmJob) -> float:
+    """Count what a job holds. Several small ones may share the cores of one GPU."""
+    if isinstance(sizer, Gpus) and not job.is_exclusive:
+        return sizer.added_by(cluster, job)
+    return sizer.taken_by(cluster, [job])
 
 
 def _has_borrowed(job: SlurmJob, reservation: Reservation) -> bool:

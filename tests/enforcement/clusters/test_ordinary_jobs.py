@@ -62,6 +62,7 @@ def test_a_full_partition_is_sold_only_from_when_its_jobs_leave(slurm, alice, si
     assert expand_hosts(reserved["Nodes"]) == {"node3", "node4"}
 
 
+@pytest.mark.parametrize("slurm_version", ["24.11"])
 def test_what_the_jobs_leave_is_sold_once_and_delivered(slurm, alice, site):
     slurm.start_job("--nodes=2", "--time=60")
     booking = alice.reserve("compute", 2, duration="PT30M")
@@ -71,6 +72,7 @@ def test_what_the_jobs_leave_is_sold_once_and_delivered(slurm, alice, site):
     assert booking.deliveries()[0].delivered == 2
 
 
+@pytest.mark.parametrize("slurm_version", ["24.11"])
 def test_a_tenants_own_jobs_are_not_in_its_way(slurm, alice, site, monkeypatch):
     monkeypatch.setattr("quartermaster.services.delivery.occupancy._LONGEST_REST_SECONDS", 0)
     booking = alice.reserve("compute", 2, duration="PT2H")
@@ -94,3 +96,17 @@ def test_cores_are_counted_one_by_one(slurm, alice, site):
     booking = alice.reserve("compute", 3, duration="PT30M")
     reconcile(site, "compute", now())
     assert booking.deliveries()[0].delivered == 3
+
+
+@pytest.mark.parametrize("slurm_version", ["24.11"])
+@pytest.mark.parametrize("units", ['capacity = 10\nunits = "gpus"'])
+def test_a_gpu_is_held_by_a_job_that_has_it_or_its_cores(slurm, alice, site):
+    slurm.start_job("--account=chemistry", "--nodelist=node1", "--gres=gpu:3", "--time=60")
+    slurm.start_job("--account=chemistry", "--nodelist=node2", "--ntasks=4", "--time=60")
+    slurm.start_job("--account=chemistry", "--nodelist=node3", "--ntasks=1", "--time=60")
+    slurm.start_job("--account=chemistry", "--nodelist=node3", "--ntasks=1", "--time=60")
+    with pytest.raises(NoCapacity, match=r"at most 2 fit.*Other jobs"):
+        alice.reserve("compute", 3, duration="PT30M")
+    booking = alice.reserve("compute", 2, duration="PT30M")
+    reconcile(site, "compute", now())
+    assert booking.deliveries()[0].delivered == 2

@@ -118,7 +118,7 @@ def test_a_pool_in_which_a_part_may_burst_is_read_at_each_pass(slurm, task):
     assert all(task.run(1) for _ in range(3))
 
 
-def test_an_idle_pool_asks_a_cluster_that_is_away_less_and_less_often(slurm, task, site, tmp_path):
+def test_an_idle_pool_asks_a_cluster_that_is_away_less_and_less_often(task, site, tmp_path):
     task.apply(SLURM_SITE.replace("{slurm.environment[SLURM_CONF]}", f"{tmp_path}/none.conf"))
     task.run(32)
     assert 0 < task.run(60) <= 6
