@@ -4,11 +4,14 @@ import os
 import subprocess
 import tomllib
 from functools import partial
+from unittest.mock import patch
 
 import pytest
 from typer.testing import CliRunner
 
 from quartermaster.cli import application
+from quartermaster.enforcement.backend import BackendError
+from quartermaster.enforcement.slurm.commands import Controller
 from tests.support.slurm import INSTALLED, JOB_USER
 
 
@@ -165,12 +168,15 @@ def test_gpu_pools_are_checked(slurm, conf, partitions, apply):
         assert words in apply(a100, rival, status=2)
 
 
-@pytest.mark.skipif(os.geteuid() != 0, reason="Only root can run Slurm's commands as someone else")
-def test_a_user_who_may_not_reserve_is_told(conf, partitions, apply, monkeypatch):
-    monkeypatch.setattr(subprocess, "run", partial(subprocess.run, user=JOB_USER))
-    notes = apply(pool("a", 4, "nodes", conf))
-    monkeypatch.undo()
-    assert "adminlevel=operator" in notes
+def test_a_user_who_may_not_reserve_is_told(conf, partitions, apply):
+    # Only root can be someone else. Any other user is SlurmUser here, so the refusal is mocked.
+    outsider = (
+        patch("subprocess.run", partial(subprocess.run, user=JOB_USER))
+        if os.geteuid() == 0
+        else patch.object(Controller, "create", side_effect=BackendError("Invalid user id"))
+    )
+    with outsider:
+        assert "adminlevel=operator" in apply(pool("a", 4, "nodes", conf))
 
 
 def test_a_cluster_out_of_reach_is_a_warning_but_a_plain_overlap_is_refused(
