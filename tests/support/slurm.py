@@ -99,8 +99,9 @@ class RunningSlurm:
         rows = (dict(f.split("=", 1) for f in line.split() if "=" in f) for line in lines)
         return {row["ReservationName"]: row for row in rows if row}
 
-    def submit(self, *flags, script="sleep 600"):
+    def submit(self, *flags, script="exec sleep 600"):
         """As JOB_USER. Returns the finished sbatch, which prints the job's number."""
+        # Without exec, a cancelled job leaves an orphan, and slurmd may wait seconds for that.
         command = ["sbatch", "--parsable", "--output=/dev/null", f"--wrap={script}", *flags]
         return self._run(command, user=JOB_USER, cwd="/")
 
@@ -181,9 +182,8 @@ def running_slurm(nodes, cores=None, settings="", version=INSTALLED, gpus=None):
         slurm = RunningSlurm(environment, printed.split()[1][:5])
         if unpacked:
             daemons.enter_context(running_slurmdbd(**places, environment=environment))
-        start(["slurmctld", "-D"], ports[0])
-        if unpacked:
             _add_accounts(slurm)
+        start(["slurmctld", "-D"], ports[0])
         if cores:
             step_daemon = ["-d", f"{unpacked}/slurm-bin/slurmstepd"] if unpacked else []
             for number in range(1, nodes + 1):
@@ -203,11 +203,9 @@ def _unpacked(version):
 
 def _add_accounts(slurm):
     users = ",".join({JOB_USER, "daemon", "nobody"})
-    # The controller adds its cluster, and is told of changes from then on.
-    eventually(lambda: "127.0.0.1" in slurm.sacctmgr("show", "cluster"))
+    slurm.sacctmgr("add", "cluster", "scratch")
     slurm.sacctmgr("add", "account", "physics,chemistry")
     slurm.sacctmgr("add", "user", users, "Accounts=physics,chemistry", "DefaultAccount=physics")
-    eventually(lambda: "UserName=nobody" in slurm.scontrol("show", "assoc_mgr"))
 
 
 def _gpu_accounting(gpus):
