@@ -49,7 +49,9 @@ class Slurm:
                 'apply. Remove them, or set units to "gpus".'
             )
         names = {f"identities.{tenant}": user for tenant, user in setup.identities.items()}
-        for key, name in (names | {"partition": setup.partition, "gpu_type": setup.gpu_type}).items():
+        for key, name in (
+            names | {"partition": setup.partition, "gpu_type": setup.gpu_type}
+        ).items():
             if name is not None and not _PLAIN_NAME.fullmatch(name):
                 raise InvalidSite(
                     f'Pool "{pool.name}": {key} is {name!r}. Give one name, of letters, digits '
@@ -131,7 +133,7 @@ class Slurm:
         return states
 
     def health(self, now: datetime) -> ClusterHealth:
-        return health_of(self._last_read(seconds(now)), self._sizer)
+        return health_of(self._last_read(seconds(now)), self._sizer, self._pool.capacity)
 
     def demand(self, running: list[Allotment], now: datetime) -> dict[str, Reading]:
         cluster = self._last_read(seconds(now))
