@@ -19,7 +19,7 @@ from quartermaster.services.notifications.subscriptions import subscribe
 from tests.enforcement.clusters.allotments import now
 from tests.support.parts import ALICE, DAY, HOUR, once
 from tests.support.processes import eventually
-from tests.support.slurm import JOB_USER
+from tests.support.slurm import JOB_USER, running_slurm
 
 SITE = """
 [pools.compute]
@@ -98,7 +98,8 @@ def test_a_maintenance_reservation_lowers_the_pool_for_its_time(site, slurm, tmp
     assert [free_after_passes(site, each) for each in hours] == [4, 2, 2, 4]
 
 
-def test_cloud_nodes_that_are_powered_down_are_working(site, shared_slurm, slurm_version, tmp_path):
-    with shared_slurm(nodes=3, version=slurm_version).in_use() as slurm:
+def test_cloud_nodes_that_are_powered_down_are_working(site, slurm_version, tmp_path, monkeypatch):
+    with running_slurm(nodes=3, version=slurm_version) as slurm:
+        monkeypatch.setenv("PATH", slurm.environment["PATH"])
         enforce(site, slurm, tmp_path)
         assert free_after_passes(site, now() + DAY) == 3
