@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import count
 
-from quartermaster.enforcement.slurm.cluster import ClusterState
+from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of
 from quartermaster.enforcement.slurm.commands import Refused, Reservation, SlurmJob
 from quartermaster.enforcement.slurm.sizing import Sizer, Spec
 
@@ -44,6 +44,9 @@ class Cores(Sizer):
     def is_share(self, reservation: Reservation) -> bool:
         return reservation.is_shared and "STATIC" in reservation.flags
 
+    def _shares_whole_nodes(self, reservation: Reservation) -> bool:
+        return self.is_share(reservation)
+
     def units_of(self, cluster: ClusterState, node: str) -> int:
         return cluster.nodes[node].cores
 
@@ -75,7 +78,7 @@ class Cores(Sizer):
         asked = missing
         while asked:
             name = next(name for name in map(spec.name, count(1)) if name not in kept)
-            if self.create(name, spec, spec.user, asked):
+            if self.create_apart(spec, name, spec, spec.user, asked):
                 kept.add(name)
                 missing -= asked
                 asked = min(asked, missing)
@@ -98,16 +101,17 @@ class Cores(Sizer):
             if cluster.jobs_in(reservation) or self._room(spec, without=name) < size:
                 raise
             self.controller.delete(name)
-            if not self.create(name, spec, spec.user, size):
+            if not self.create_apart(spec, name, spec, spec.user, size):
                 old = replace(reservation, start=cluster.first_moment(reservation))
-                self.create(name, old, old.users, size)
+                self.create_apart(spec, name, old, old.users, size)
                 raise
 
     def _room(self, spec: Spec, without: str | None = None) -> int:
         """Estimate how much of the partition no reservation holds during the spec's span."""
         cluster, _ = spec.read_back()
-        working = frozenset(cluster.working_in(self.partition))
         rivals = [r for r in cluster.reservations if r.overlaps(spec.start, spec.end)]
+        shared = nodes_of(filter(self.is_share, rivals))
+        working = frozenset(cluster.working_in(self.partition)) - shared
         held = 0
         for each in (r for r in rivals if r.name != without and not self.is_share(r)):
             on_its_nodes = sum(self.units_of(cluster, node) for node in each.nodes & working)
@@ -141,9 +145,12 @@ class Cores(Sizer):
             if (left := wanted - sum(counts.values())) and not cluster.jobs_on[node]:
                 counts[node] = min(left, cluster.nodes[node].cores)
         if counts:
-            listed = ",".join(map(str, counts.values()))
-            sizes = sum(counts.values()) if self._takes_totals() else listed
-            self.create_on(name, spec, Nodes=",".join(counts), CoreCnt=sizes, Flags="OVERLAP")
+            if self._takes_totals():
+                # It needs no OVERLAP, with which Slurm could give these cores away again.
+                self.create_on(name, spec, Nodes=",".join(counts), CoreCnt=sum(counts.values()))
+            else:
+                sizes = ",".join(map(str, counts.values()))
+                self.create_on(name, spec, Nodes=",".join(counts), CoreCnt=sizes, Flags="OVERLAP")
             self.take_from_headroom(cluster, frozenset(counts), spec)
         return sum(counts.values())
 

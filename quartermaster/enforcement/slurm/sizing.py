@@ -150,6 +150,25 @@ class Sizer(ABC):
                 return True
         return False
 
+    def create_apart(
+        self, spec: Spec, name: str, like: Spec | Reservation, user: str, size: int
+    ) -> bool:
+        """Create one on nodes that Slurm picks, unless it picks the headroom's or a tenant's.
+
+        Slurm falls back on the nodes of any reservation with OVERLAP.
+        """
+        if not self.create(name, like, user, size):
+            return False
+        reservations = spec.read_back()[0].reservations
+        rivals = (r for r in reservations if r.overlaps(like.start, like.end))
+        shared = nodes_of(filter(self._shares_whole_nodes, rivals))
+        if is_overlapping := any(r.name == name and r.nodes & shared for r in reservations):
+            self.controller.delete(name)
+        return not is_overlapping
+
+    def _shares_whole_nodes(self, reservation: Reservation) -> bool:
+        return reservation.is_shared
+
     def _node_counts(self, size: int) -> Sequence[int | None]:
         """Return on how many nodes to ask for it, best first. None leaves that to Slurm."""
         return [None]
