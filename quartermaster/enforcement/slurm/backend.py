@@ -171,7 +171,8 @@ class Slurm:
                 given, refusal = self._fill(spec, allotment)
             finally:
                 for each in removed:
-                    self._sizer.create(each.name, each, each.users, self._sizer.size(each))
+                    size = self._sizer.size(each)
+                    self._sizer.create_apart(spec, each.name, each, each.users, size)
         if refusal:
             raise refusal
         if spec.size and not given:
