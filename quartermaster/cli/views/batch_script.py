@@ -23,7 +23,7 @@ _OPTIONS = {
     "gpu": ("gpus", "mem-per-gpu"),
 }
 _MINUTE = timedelta(minutes=1)
-# Left for the scheduler to come round. A job that it reaches later is shortened by backfill.
+# Left for the scheduler to come round. The site shortens a job that it reaches later.
 _SCHEDULING = timedelta(seconds=30)
 
 
@@ -91,8 +91,6 @@ def batch_script(
         # Slurm would read a date on the clock of whoever submits it.
         "begin": f"uts{math.ceil(start.timestamp())}" if start > now and not reservation else None,
         "time": _limit(length) if end < FOREVER else None,
-        # Slurm starts no job that could run into the next reservation, unless it may shorten it.
-        "time-min": 1 if reservation else None,
     }
     span = f"{utc_text(start)} to {utc_text(end if end < FOREVER else None)}"
     about = f'Agreement "{agreement.agreement_id}", part "{delivery.part}": {span}.'

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import datetime, timedelta
+from itertools import chain
 
 from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.cluster_health import ClusterHealth
@@ -20,6 +21,7 @@ from quartermaster.enforcement.slurm.occupancy import occupancy
 from quartermaster.enforcement.slurm.renaming import rename
 from quartermaster.enforcement.slurm.series import Series
 from quartermaster.enforcement.slurm.sizing import Sizer, Spec
+from quartermaster.enforcement.slurm.time_limits import fit_waiting_jobs
 from quartermaster.model.delivery.bursts import Headroom, Reading
 from quartermaster.model.delivery.enforcement import Allotment, SlurmSetup
 from quartermaster.model.delivery.names import series_of
@@ -157,6 +159,7 @@ class Slurm:
                 spec = self._spec(each, cluster.now)
                 if spec.start < spec.end:
                     bursts.add(spec, own.get(each.name, []))
+        fit_waiting_jobs(self._controller, cluster, chain(*own.values()))
         bursts.keep(headroom)
 
     def provide(self, allotment: Allotment, now: datetime) -> None:

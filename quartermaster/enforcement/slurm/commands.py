@@ -1,5 +1,6 @@
 """Running Slurm's commands and parsing their output. Times are whole seconds since 1970."""
 
+import math
 import os
 import re
 import subprocess
@@ -95,6 +96,8 @@ class SlurmJob:
     is_exclusive: bool
     # Of an array, how many of the waiting tasks may run at once.
     count: int
+    # In seconds; 0 where Slurm gives none.
+    time_limit: float = 0
 
     @property
     def is_running(self) -> bool:
@@ -146,7 +149,9 @@ class Controller:
 
     def jobs(self) -> list[SlurmJob]:
         """Return all jobs, oldest first. Slurm lists those that have ended for its MinJobAge."""
-        rows = self._table("squeue", "--states=all", "--format=%A|%t|%u|%N|%C|%S|%e|%D|%h|%K|%v|%r")
+        rows = self._table(
+            "squeue", "--states=all", "--format=%A|%t|%u|%N|%C|%S|%e|%D|%h|%K|%l|%v|%r"
+        )
         jobs = [
             SlurmJob(
                 int(number),
@@ -162,8 +167,10 @@ class Controller:
                 node_count=_moment(size.partition("-")[0]),
                 is_exclusive=mode == "NO",
                 count=_task_count(tasks),
+                time_limit=math.inf if limit == "UNLIMITED" else _length(limit),
             )
-            for number, state, user, nodes, cpus, start, end, size, mode, tasks, names, why in rows
+            for number, state, user, nodes, cpus, start, end, size, mode, tasks, *rest in rows
+            for limit, names, why in [rest]
         ]
         return sorted(jobs, key=lambda job: job.number)
 
@@ -210,6 +217,10 @@ class Controller:
         if not reservations:
             self._run("scontrol", "uhold", str(job.number))
         self._run("scontrol", "update", f"JobId={job.number}", f"ReservationName={reservations}")
+
+    def limit_time(self, job: int, minutes: int) -> None:
+        self.changes += 1
+        self._run("scontrol", "update", f"JobId={job}", f"TimeLimit={minutes}")
 
     def _change(self, verb: str, name: str, fields: dict[str, object]) -> None:
         self.changes += 1

@@ -181,7 +181,6 @@ def test_a_script_has_what_is_left_of_the_present_occurrence(written):
         "reservation": "qm-1.compute",
         "nodes": "3",
         "time": "0-01:59:00",
-        "time-min": "1",
     }
     assert not warnings
 
@@ -206,7 +205,6 @@ def test_cores_are_tasks_with_memory_for_each_and_no_end_is_no_limit(written):
         "reservation": "qm-1.compute",
         "ntasks": "8",
         "mem-per-cpu": "1536M",
-        "time-min": "1",
     }
 
 
