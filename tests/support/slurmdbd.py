@@ -28,6 +28,8 @@ def running_slurmdbd(folder, port, plugins, environment):
     options = [
         *("--no-defaults", f"--user={user}", f"--datadir={data}", "--innodb-log-file-size=8M"),
         *("--innodb-flush-log-at-trx-commit=0", "--innodb-file-per-table=0", "--debug-no-sync"),
+        # A MariaDB that starts deletes the temporary tables that it finds, even another's.
+        f"--tmpdir={data}",
     ]
     install = ["mariadb-install-db", *options, "--skip-test-db", "--skip-name-resolve"]
     subprocess.run(install, env=environment, check=True, stdout=subprocess.DEVNULL)
