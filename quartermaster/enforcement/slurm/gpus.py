@@ -1,16 +1,14 @@
 """Sizing reservations of GPUs, each with the cores that go with it."""
 
 import math
-import secrets
 import time
-from collections.abc import Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
-from quartermaster.enforcement.backend import BackendError
 from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of, whole
-from quartermaster.enforcement.slurm.commands import Refused, Reservation, SlurmJob, slurm_time
+from quartermaster.enforcement.slurm.commands import Refused, Reservation, SlurmJob
 from quartermaster.enforcement.slurm.cores import Cores
 from quartermaster.enforcement.slurm.gpu_placement import (
     Placement,
@@ -22,17 +20,16 @@ from quartermaster.enforcement.slurm.gpu_placement import (
     reserved_on,
 )
 from quartermaster.enforcement.slurm.gres import count_gpus
+from quartermaster.enforcement.slurm.replacing import replacing
 from quartermaster.enforcement.slurm.sizing import Spec
 
 # Slurm does not say which GPUs are reserved, so a choice can be refused. Each try is a command.
 _MOST_REFUSALS = 8
-# A reservation that covers a replacement ends by itself, should the server stop meanwhile.
-_COVER_SECONDS = 60
 
 
 @dataclass(frozen=True)
 class Gpus(Cores):
-    """GPUs. Slurm cannot resize such a reservation: one without jobs is replaced, or one added."""
+    """GPUs. Slurm cannot resize such a reservation: an idle one is replaced, or one is added."""
 
     gpu_type: str | None = None
     cores_per_gpu: int | None = None
@@ -85,7 +82,7 @@ class Gpus(Cores):
     def resize(self, spec: Spec) -> None:
         cluster, found = spec.read_back()
         own = [each for each in found if not self.is_share(each)]
-        unused = [each for each in own if not cluster.jobs_in(each)]
+        unused = [each for each in own if not nodes_of(cluster.jobs_in(each))]
         missing, surplus = spec.size, []
         for each in sorted(set(own) - set(unused), key=lambda r: (len(r.name), r.name)):
             usable = self.usable(cluster, each)
@@ -97,10 +94,11 @@ class Gpus(Cores):
         if not surplus and self._are_best(cluster, unused, spec, missing):
             return
         for each in surplus:
+            # The waiting ones too, or they would start in it one after another.
             self.controller.cancel(cluster.jobs_in(each))
-        with self._covering(cluster, [*surplus, *unused], spec):
-            for each in (*surplus, *unused):
-                self.controller.delete(each.name)
+        if surplus:
+            raise Refused("Jobs are leaving GPUs that are no longer booked.")
+        with replacing(self.controller, cluster, unused, spec):
             self._add(spec, missing)
 
     def create(self, name: str, like: Spec | Reservation, user: str, size: int) -> bool:
@@ -122,27 +120,6 @@ class Gpus(Cores):
             return False
         idle = sum(place(vacancies, wanted, only_idle=True).values())
         return idle < wanted or (ready == wanted and len(unused) == 1)
-
-    @contextmanager
-    def _covering(self, cluster: ClusterState, old: list[Reservation], spec: Spec) -> Iterator[None]:
-        """Keep ordinary jobs off the GPUs of reservations while those are replaced."""
-        if not (old and spec.size):
-            yield
-            return
-        name = f"qm-cover-{secrets.token_hex(4)}.{cluster.pool}"
-        self.controller.create(
-            name,
-            Users="root",
-            Nodes=",".join(sorted(nodes_of(old))),
-            StartTime=slurm_time(spec.start),
-            EndTime=slurm_time(spec.start + _COVER_SECONDS),
-            Flags="OVERLAP,IGNORE_JOBS,STATIC_ALLOC",
-        )
-        try:
-            yield
-        finally:
-            with suppress(BackendError):
-                self.controller.delete(name)
 
     def _add(self, spec: Spec, missing: int) -> None:
         while missing:
