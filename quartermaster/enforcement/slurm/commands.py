@@ -167,7 +167,7 @@ class Controller:
                 node_count=_moment(size.partition("-")[0]),
                 is_exclusive=mode == "NO",
                 count=_task_count(tasks),
-                time_limit=math.inf if limit == "UNLIMITED" else _length(limit),
+                time_limit=math.inf if limit == "UNLIMITED" else length_of(limit),
             )
             for number, state, user, nodes, cpus, start, end, size, mode, tasks, *rest in rows
             for limit, names, why in [rest]
