@@ -52,8 +52,7 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
                 elif has < pool.capacity:
                     problems.append(
                         f"Its Nodes have only {format_amount(has)} {pool.units}, so no more is "
-                        "sold. Lower capacity, or "
-                        "set follow_health = false if Nodes come on demand."
+                        "sold. Lower capacity, or set follow_health = false if they come on demand."
                     )
                 else:
                     size = Fraction(str(pool.capacity)) * units.main_factor

@@ -3,7 +3,9 @@
 from dataclasses import replace
 
 import pytest
+from typer.testing import CliRunner
 
+from quartermaster.cli import application
 from quartermaster.enforcement.cluster_health import ClusterHealth
 from quartermaster.enforcement.kubernetes import checks
 from quartermaster.enforcement.kubernetes.api import Api
@@ -11,8 +13,10 @@ from quartermaster.enforcement.kubernetes.backend import Kubernetes
 from quartermaster.enforcement.kubernetes.checks import check
 from quartermaster.enforcement.kubernetes.discovery import discover
 from quartermaster.enforcement.kubernetes.nodes import list_nodes
+from quartermaster.enforcement.reconciler import reconcile
 from quartermaster.model.delivery.enforcement import KubernetesSetup
 from quartermaster.model.pools import Pool
+from quartermaster.services.capacity.pools import apply_pools, availability, read_settings
 from tests.enforcement.clusters.allotments import SECOND, now
 from tests.enforcement.clusters.test_kubernetes import provided
 from tests.support.processes import eventually
@@ -73,6 +77,33 @@ def test_nodes_that_are_cordoned_not_ready_or_gone_show_within_half_a_minute(clu
     assert backend.health(start + 30 * SECOND) == ClusterHealth(
         {"plain": 4, "a100": 8}, {"plain": "cordoned", "a100": "not ready"}
     )
+
+
+def test_a_cordoned_node_is_off_sale_until_it_is_uncordoned(cluster, setup, site):
+    start = now()
+    settings = replace(read_settings(site), enforcement={"compute": setup})
+    apply_pools(site, [CORES], start, settings=settings)
+    for minute, is_cordoned, free in [(0, True, 12), (2, False, 16)]:
+        cluster.call("PATCH", "nodes/t4", {"spec": {"unschedulable": is_cordoned}})
+        eventually(lambda due=is_cordoned: any(n.fault for n in list_nodes(Api(setup))) == due)
+        for passed in (minute, minute + 1):
+            reconcile(site, "compute", moment := start + passed * 60 * SECOND)
+        [vacancy] = availability(site, "compute", moment, moment + 3600 * SECOND, moment)
+        assert vacancy.free == free
+
+
+def test_apply_takes_what_discover_prints(setup, tmp_path):
+    def run(*words):
+        result = CliRunner().invoke(application(), list(map(str, words)))
+        assert result.exit_code == 0, result.output
+        return result
+
+    access = "--server", setup.server, "--token-file", setup.token_file, "--ca-file", setup.ca_file
+    printed = run("discover", "kubernetes", *access).stdout
+    assert 'gpu_type = "Tesla-T4"' in printed
+    (tmp_path / "site.toml").write_text(printed.replace("capacity = 2\n", "capacity = 3\n"))
+    applied = run("apply", tmp_path / "site.toml", "--data", tmp_path / "site")
+    assert "only 2 gpus" in applied.output
 
 
 def test_a_pool_has_only_the_nodes_that_supply_it(setup):
