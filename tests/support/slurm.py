@@ -202,7 +202,7 @@ def _unpacked(version):
 
 
 def _add_accounts(slurm):
-    users = ",".join({JOB_USER, "daemon", "nobody"})
+    users = ",".join({JOB_USER, "daemon", "bin", "nobody"})
     slurm.sacctmgr("add", "cluster", "scratch")
     slurm.sacctmgr("add", "account", "physics,chemistry")
     slurm.sacctmgr("add", "user", users, "Accounts=physics,chemistry", "DefaultAccount=physics")

@@ -60,7 +60,7 @@ def test_neighbours_meet_at_any_second_in_any_zone(slurm, monkeypatch, units, al
     backend = backend_for(slurm, units)
     utc = (now() + HOUR).replace(second=7, microsecond=600_000)
     meeting = utc.astimezone(timezone(timedelta(hours=5, minutes=45)))
-    second = provided(backend, all_of_it, "nobody", start=meeting, end=meeting + 20 * SECOND)
+    second = provided(backend, all_of_it, "bin", start=meeting, end=meeting + 20 * SECOND)
     first = provided(backend, all_of_it, start=meeting - 95 * SECOND, end=meeting)
     made = slurm.reservations()
     assert made[name_of(first)]["EndTime"] == f"{utc:%Y-%m-%dT%H:%M:%S}"
@@ -78,7 +78,7 @@ def test_only_the_pools_own_reservations_are_seen_or_touched(slurm, nodes):
 
 
 def test_a_reservation_that_came_out_short_says_so_and_is_filled_later(slurm, nodes):
-    rival, short = provided(nodes, 3), allotment(3, "nobody")
+    rival, short = provided(nodes, 3), allotment(3, "bin")
     nodes.provide(short, now())
     assert actual_state(nodes, short) == ActualState(1)
     with pytest.raises(BackendError, match="Slurm has no nodes"):
@@ -101,7 +101,7 @@ def test_nodes_in_maintenance_do_not_count_and_are_replaced(slurm, nodes):
 def test_nodes_with_anothers_job_count_only_when_it_has_gone(slurm, nodes):
     slurm.start_job("--nodes=1")
     provided(nodes, 2)
-    rest = allotment(2, "nobody")
+    rest = allotment(2, "bin")
     nodes.provide(rest, now())
     assert actual_state(nodes, rest) == ActualState(1)
 
@@ -109,7 +109,7 @@ def test_nodes_with_anothers_job_count_only_when_it_has_gone(slurm, nodes):
 def test_a_job_without_time_limit_does_not_keep_the_next_reservation_from_being_made(slurm, nodes):
     first = provided(nodes, 4)
     slurm.start_job(inside(first), "--nodes=4")
-    second = provided(nodes, 4, "nobody", start=first.end, end=first.end + HOUR)
+    second = provided(nodes, 4, "bin", start=first.end, end=first.end + HOUR)
     assert slurm.reservations()[name_of(second)]["NodeCnt"] == "4"
 
 
@@ -159,7 +159,7 @@ def test_withdrawing_ends_running_and_waiting_jobs_and_lets_no_more_in(slurm, no
 def test_nothing_passes_on_while_a_cancelled_job_is_completing(slurm, units, all_of_it, held):
     backend = backend_for(slurm, units)
     first = provided(backend, all_of_it)
-    second = provided(backend, all_of_it, "nobody", start=first.end, end=first.end + HOUR)
+    second = provided(backend, all_of_it, "bin", start=first.end, end=first.end + HOUR)
     # The job outlasts its cancelling for as long as its file is there.
     folder = Path(slurm.environment["SLURM_CONF"]).with_name(first.name)
     folder.mkdir()
@@ -191,7 +191,7 @@ def test_nothing_passes_on_while_a_cancelled_job_is_completing(slurm, units, all
 def test_a_wrong_user_or_time_is_seen_and_put_right(slurm, units):
     backend = backend_for(slurm, units)
     own = provided(backend, 2, start=now() + HOUR, end=now() + 2 * HOUR)
-    for edit in (f"Users={JOB_USER},nobody", "Duration=5", "StartTime=now+5minutes"):
+    for edit in (f"Users={JOB_USER},bin", "Duration=5", "StartTime=now+5minutes"):
         slurm.scontrol("update", f"ReservationName={name_of(own)}", edit)
         assert not actual_state(backend, own).intact
         changed(backend, own)
@@ -223,7 +223,7 @@ def test_cores_come_and_go_beside_a_running_job(slurm, cores):
         assert sum(int(each["CoreCnt"]) for each in slurm.reservations().values()) == amount
     assert slurm.jobs() == {job: "RUNNING"}
     # On the same node, and none the less for the job there.
-    provided(cores, 14, "nobody")
+    provided(cores, 14, "bin")
     changed(cores, own, amount=1)
     eventually(lambda: not slurm.jobs())
 
@@ -267,7 +267,7 @@ def test_a_controller_that_is_down_is_an_error_and_not_an_empty_report(tmp_path)
 
 
 def test_memory_cannot_be_reserved():
-    with pytest.raises(InvalidSite, match='"nodes" or "cores"'):
+    with pytest.raises(InvalidSite, match='"nodes", "cores" or "gpus"'):
         Slurm(Pool("memory", 4, "GiB"), SlurmSetup())
 
 
