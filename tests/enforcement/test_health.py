@@ -5,7 +5,9 @@ from dataclasses import replace
 from decimal import Decimal
 
 import pytest
+from typer.testing import CliRunner
 
+from quartermaster.cli import application
 from quartermaster.enforcement import reconciler
 from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.cluster_health import ClusterHealth
@@ -240,6 +242,7 @@ def test_a_pool_that_no_longer_follows_its_nodes_is_whole_again(centre, cluster,
     assert centre.free() == [8]
 
 
+@pytest.mark.parametrize("dialect", ["sqlite", "postgres"])
 def test_other_servers_finish_the_wait_and_lower_the_pool_once(centre, cluster, site_url):
     cluster.drain("n1")
     centre.run()
@@ -252,3 +255,15 @@ def test_other_servers_finish_the_wait_and_lower_the_pool_once(centre, cluster, 
     with ThreadPoolExecutor() as threads:
         list(threads.map(serve, range(3)))
     assert [window.amount for window in centre.windows()] == [1]
+
+
+def test_the_operator_sees_the_loss_and_the_audit_log_has_it(centre, cluster, site_url):
+    cluster.drain("n3")
+    centre.wait()
+    for command, shown in (
+        (["enforcement"], "n3 is drained"),
+        (["maintenance", "list"], "n3 is drained"),
+        (["audit"], "health.lower"),
+    ):
+        printed = CliRunner().invoke(application(command), [*command, "--database", site_url])
+        assert shown in printed.output
