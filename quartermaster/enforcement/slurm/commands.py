@@ -32,8 +32,7 @@ class Refused(BackendError):
     """The nodes are taken, or jobs are in the way."""
 
 
-# Slurm 26.05 gives no reason when the only nodes left are in reservations with OVERLAP.
-_REFUSALS = re.compile("are busy|overlaps with|is in use|not available|reservation: Unspecified")
+_REFUSALS = re.compile("are busy|overlaps with|is in use|not available")
 
 
 @dataclass(frozen=True)
