@@ -22,9 +22,9 @@ def test_any_comment_leaves_the_reservations_as_they_are():
         f"ReservationName=r{n} StartTime={n}{mark} EndTime=9{mark} Nodes=n1 Comment={comment}\n"
         for n, comment in enumerate(comments)
     )
+    same = {"EndTime": "9", "Nodes": "n1", "CoreIDs": ""}
     assert reservation_fields(printed, mark) == [
-        {"ReservationName": f"r{n}", "StartTime": str(n), "EndTime": "9", "Nodes": "n1"}
-        for n in range(len(comments))
+        {"ReservationName": f"r{n}", "StartTime": str(n), **same} for n in range(len(comments))
     ]
     assert reservation_fields("No reservations in the system\n", mark) == []
 

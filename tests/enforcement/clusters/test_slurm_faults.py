@@ -143,6 +143,6 @@ def test_a_new_booking_takes_the_headroom_and_not_a_bursting_tenants_floor(slurm
     nodes = backend_for(slurm)
     first = replace(provided(nodes, 2), limit=4)
     nodes.keep_headroom([first], [Headroom(now(), now() + DAY, 2)], now())
-    second = provided(nodes, 2, "nobody")
+    second = provided(nodes, 2)
     assert actual_state(nodes, first) == ActualState(2)
     assert not nodes_in(slurm, first) & nodes_in(slurm, second)
