@@ -310,7 +310,8 @@ def knows_user(setup: SlurmSetup, user: str, timeout: float) -> bool | None:
     try:
         Controller(setup.conf, timeout=timeout).create("qm-user-check", **fields)
     except BackendError as error:
-        if "Invalid user id" in str(error):
+        # The second is 26.05's answer.
+        if "Invalid user id" in str(error) or "reservation: Unspecified" in str(error):
             return False
         return True if "Invalid node name" in str(error) else None
     return True

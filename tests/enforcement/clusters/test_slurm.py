@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from quartermaster.enforcement.backend import ActualState, BackendError
-from quartermaster.enforcement.slurm.backend import Slurm
+from quartermaster.enforcement.slurm.backend import Slurm, knows_user
 from quartermaster.enforcement.slurm.commands import expand_hosts
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.errors import InvalidSite
@@ -248,8 +248,11 @@ def test_an_identity_is_one_user_and_nothing_more(slurm, nodes, identity):
     assert slurm.reservations() == {}
 
 
-def test_an_unknown_user_is_told_in_slurms_words(nodes):
-    with pytest.raises(BackendError, match="Invalid user id"):
+def test_an_unknown_user_is_told_in_slurms_words(slurm, nodes):
+    setup = SlurmSetup(conf=slurm.environment["SLURM_CONF"])
+    assert [knows_user(setup, user, 30) for user in (JOB_USER, "no-such-user")] == [True, False]
+    words = "Unspecified error" if slurm.version == "26.05" else "Invalid user id"
+    with pytest.raises(BackendError, match=words):
         provided(nodes, 1, "no-such-user")
 
 
