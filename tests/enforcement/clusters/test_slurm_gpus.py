@@ -1,10 +1,13 @@
-"""GPUs on real Slurm 24.11. node1 and node2 have 4 A100s each, node3 2 V100s, and all 4 cores."""
+"""GPUs on real Slurm. node1 and node2 have 4 A100s each, node3 2 V100s, and all 4 cores."""
 
+import re
+import shlex
 import time
 from dataclasses import replace
 
 import pytest
 
+from quartermaster.cli.views.batch_script import batch_script
 from quartermaster.enforcement.backend import BackendError
 from quartermaster.enforcement.checks import check_pools
 from quartermaster.enforcement.reconciler import reconcile
@@ -18,13 +21,14 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.services.delivery.schedules import Schedule
 from quartermaster.services.delivery.status import deliveries, pool_health
 from tests.enforcement.clusters.allotments import actual_state, allotment, now
 from tests.support.parts import ALICE, DAY, HOUR, daily, once
 from tests.support.processes import eventually
-from tests.support.slurm import INSTALLED, JOB_USER
+from tests.support.slurm import INSTALLED, JOB_USER, VERSIONS
 
-on_24_11 = pytest.mark.parametrize("slurm_version", ["24.11"])
+with_gpus = pytest.mark.parametrize("slurm_version", [v for v in VERSIONS if v != INSTALLED])
 
 
 def pool_and_setup(slurm, capacity=8, **keys):
@@ -63,8 +67,8 @@ def waits(slurm, *flags):
 class Site:
     def __init__(self, slurm, site, **keys):
         self.site = site
-        pool, setup = pool_and_setup(slurm, **keys)
-        apply_pools(site, [pool], now(), settings=Settings(enforcement={"compute": setup}))
+        self.pool, setup = pool_and_setup(slurm, **keys)
+        apply_pools(site, [self.pool], now(), settings=Settings(enforcement={"compute": setup}))
 
     def book(self, amount, **terms):
         part = replace(once(amount), **{"start": now(), "end": now() + HOUR} | terms)
@@ -81,7 +85,7 @@ class Site:
         return deliveries(self.site, self.agreement, now())[0]
 
 
-@on_24_11
+@with_gpus
 @pytest.mark.parametrize("gpu_type", ["a100", None])
 @pytest.mark.parametrize("asked", ["gpu", "gpu:a100"])
 def test_a_tenant_has_two_of_a_nodes_gpus_and_an_outsider_only_the_others(
@@ -98,7 +102,7 @@ def test_a_tenant_has_two_of_a_nodes_gpus_and_an_outsider_only_the_others(
     pool.until(lambda: pool.delivery.demand == 2)
 
 
-@on_24_11
+@with_gpus
 @pytest.mark.parametrize(
     ("keys", "amount", "expected"),
     [
@@ -113,7 +117,7 @@ def test_gpus_come_with_their_cores_in_one_reservation_for_each_type(slurm, keys
     assert reserved(slurm) == expected
 
 
-@on_24_11
+@with_gpus
 def test_gpus_without_a_type_are_reserved(shared_slurm, slurm_version):
     shape = {"nodes": 1, "cores": 8, "version": slurm_version, "gpus": {"node1": "4"}}
     with shared_slurm(**shape).in_use() as slurm:
@@ -124,7 +128,7 @@ def test_gpus_without_a_type_are_reserved(shared_slurm, slurm_version):
         slurm.start_job(inside(hers), "--gpus=2")
 
 
-@on_24_11
+@with_gpus
 def test_an_idle_reservation_is_resized_under_its_name_and_keeps_its_waiting_job(slurm):
     gpus = backend(slurm)
     hers = provided(gpus, 2)
@@ -135,7 +139,7 @@ def test_an_idle_reservation_is_resized_under_its_name_and_keeps_its_waiting_job
     eventually(lambda: slurm.jobs()[job] == "RUNNING", 15)
 
 
-@on_24_11
+@with_gpus
 def test_a_reservation_that_is_too_large_loses_its_running_jobs(slurm):
     gpus = backend(slurm)
     hers = provided(gpus, 3)
@@ -147,7 +151,7 @@ def test_a_reservation_that_is_too_large_loses_its_running_jobs(slurm):
     assert reserved(slurm) == [("node1", {"a100": 1}, 1)]
 
 
-@on_24_11
+@with_gpus
 def test_a_running_job_survives_growth_and_the_way_back(slurm):
     gpus = backend(slurm)
     hers = provided(gpus, 2)
@@ -158,7 +162,7 @@ def test_a_running_job_survives_growth_and_the_way_back(slurm):
     assert (len(reserved(slurm)), slurm.jobs()) == (1, {job: "RUNNING"})
 
 
-@on_24_11
+@with_gpus
 def test_gpus_that_others_hold_are_taken_last_and_are_not_ready(slurm):
     gpus = backend(slurm)
     slurm.start_job("--nodelist=node1", "--gpus=3")
@@ -166,10 +170,11 @@ def test_gpus_that_others_hold_are_taken_last_and_are_not_ready(slurm):
     assert reserved(slurm) == [("node2", {"a100": 4}, 4)]
     his = allotment(2, JOB_USER)
     gpus.provide(his, now())
-    assert actual_state(gpus, his).amount == 0
+    # 24.11 reserves two that are held. 26.05 gives only the idle one.
+    assert actual_state(gpus, his).amount == (0 if slurm.version == "24.11" else 1)
 
 
-@on_24_11
+@with_gpus
 def test_the_gpus_of_a_drained_node_are_replaced(slurm):
     gpus = backend(slurm)
     hers = provided(gpus, 2)
@@ -178,7 +183,17 @@ def test_the_gpus_of_a_drained_node_are_replaced(slurm):
     assert reserved(slurm) == [("node2", {"a100": 2}, 2)]
 
 
-@on_24_11
+@with_gpus
+def test_the_script_of_a_booking_on_two_nodes_runs_on_all_its_gpus(slurm, site):
+    pool = Site(slurm, site, gpu_type="a100")
+    pool.book(6)
+    schedule = Schedule(pool.agreement, pool.agreement.parts[0], pool.pool, 0 * HOUR)
+    script, _ = batch_script(schedule, pool.delivery, [], now())
+    slurm.start_job(*shlex.split(" ".join(re.findall(r"#SBATCH (.*)", script))))
+    pool.until(lambda: pool.delivery.demand == 6)
+
+
+@with_gpus
 def test_each_occurrence_of_a_series_has_its_gpus(slurm, site):
     pool = Site(slurm, site, gpu_type="a100", lead_time=4 * DAY)
     start = (now() + DAY).replace(hour=0, minute=0, second=0, microsecond=0)
@@ -190,7 +205,7 @@ def test_each_occurrence_of_a_series_has_its_gpus(slurm, site):
     }
 
 
-@on_24_11
+@with_gpus
 def test_a_burst_runs_in_the_headroom_and_is_metered_in_gpus(slurm, site):
     pool = Site(slurm, site, gpu_type="a100")
     pool.book(Pmf(((1, 0.9), (4, 0.1))))
