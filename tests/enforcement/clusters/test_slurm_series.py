@@ -191,3 +191,13 @@ def test_the_script_for_the_first_of_two_bookings_back_to_back_runs(course, capa
         lambda: (left == HOUR or course.after_a_pass()) and course.slurm.jobs()[job] == "RUNNING"
     )
     assert text(end - 2 * MINUTE) <= course.field(job, "EndTime") <= text(end)
+
+
+def test_the_name_passes_on_with_a_share_of_the_headroom(course):
+    start, burst = course.enforce(), {1: 0.5, 3: 0.5}
+    levels = {0 * HOUR: burst, HOUR: 0, 2 * HOUR: burst}
+    booking = course.alice.reserve("compute", start=start, end=start + 3 * HOUR, intervals=levels)
+    name = booking.deliveries()[0].reservation
+    course.after_a_pass()
+    found = course.after_a_pass(start + HOUR)[name]
+    assert (found["StartTime"], found["NodeCnt"]) == (text(start + 2 * HOUR), "3")
