@@ -11,6 +11,7 @@ from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.errors import InvalidSite
+from quartermaster.model.notices import NoticeSettings
 from quartermaster.model.peers import Brokering
 from quartermaster.model.sharing import Sharing
 
@@ -86,6 +87,7 @@ class Settings:
     tariff: Tariff = field(default_factory=Tariff)
     brokering: Brokering = field(default_factory=Brokering)
     retention: Retention = field(default_factory=Retention)
+    notices: NoticeSettings = field(default_factory=NoticeSettings)
 
     def __post_init__(self) -> None:
         for url in self.callback_urls:
