@@ -12,6 +12,7 @@ from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.notices import NoticeSettings
+from quartermaster.model.oidc import OidcSetup
 from quartermaster.model.peers import Brokering
 from quartermaster.model.sharing import Sharing
 
@@ -86,6 +87,7 @@ class Settings:
     sharing: Sharing = field(default_factory=Sharing)
     tariff: Tariff = field(default_factory=Tariff)
     brokering: Brokering = field(default_factory=Brokering)
+    oidc: OidcSetup | None = None
     retention: Retention = field(default_factory=Retention)
     notices: NoticeSettings = field(default_factory=NoticeSettings)
 
