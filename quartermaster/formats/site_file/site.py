@@ -16,6 +16,7 @@ from quartermaster.formats.site_file.market import (
     OffPeakSection,
 )
 from quartermaster.formats.site_file.meters import MeterSection
+from quartermaster.formats.site_file.oidc import OidcSection
 from quartermaster.formats.site_file.peers import BrokerSection, PeerSection
 from quartermaster.formats.site_file.sharing import QuotaSection, SharingSection
 from quartermaster.formats.sla_files.reader import SlaTable
@@ -152,6 +153,7 @@ class SiteFile(Section):
     negotiation: NegotiationSection = NegotiationSection()
     callbacks: CallbacksSection = CallbacksSection()
     security: SecuritySection = SecuritySection()
+    oidc: OidcSection | None = None
     guarantees: GuaranteesSection = GuaranteesSection()
     retention: RetentionSection = RetentionSection()
     tenants: dict[str, TenantSection] = Field(default={})
@@ -196,6 +198,7 @@ def read_site(path: Path, notify: Notify = lambda note: None) -> tuple[list[Pool
         tariff=_tariff(file),
         brokering=file.broker.brokering(file.peers, folder),
         credits=file.guarantees.rule(),
+        oidc=file.oidc.setup(folder) if file.oidc else None,
         retention=Retention(**dict(file.retention)),
     )
     check_settings(settings, pools)
