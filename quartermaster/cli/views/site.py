@@ -80,6 +80,7 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
         "guarantees": (before.credits, after.credits),
         "market": (before.tariff, after.tariff),
         "broker": (before.brokering, after.brokering),
+        "oidc": (before.oidc, after.oidc),
         "retention": (before.retention, after.retention),
     }
     for label, sides in {**tables, **meters, **others}.items():
