@@ -70,13 +70,18 @@ def apply(
 
 
 def _check_back_ends_and_peers(pools: "list[Pool]", settings: "Settings") -> None:
-    """Refuse a back end that cannot enforce its pool, and a peer with an unusable URL or file."""
+    """Refuse a back end that cannot enforce its pool, an unusable peer, or an unreadable secret."""
     from quartermaster.enforcement.checks import check_pools
     from quartermaster.model.site_rules import errors_at
 
     enforced = [(pool, setup) for pool in pools if (setup := settings.enforcement.get(pool.name))]
     for warning in check_pools(enforced):
         print_note(visible(warning))
+    if settings.oidc:
+        from quartermaster.console.oidc_provider import read_client_secret
+
+        with errors_at("oidc.client_secret_file"):
+            read_client_secret(settings.oidc)
     for name, peer in settings.brokering.peers.items():
         from quartermaster.broker.peers.client import check_peer
 
