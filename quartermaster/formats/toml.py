@@ -32,7 +32,7 @@ class Section(BaseModel):
     def _refuse_unknown_keys(cls, table: object) -> object:
         known = cls.model_fields
         unknown = [key for key in table if key not in known] if isinstance(table, dict) else []
-        for key in ("secret", "token", "password"):
+        for key in ("secret", "client_secret", "token", "password"):
             if key in unknown and f"{key}_file" in known:
                 raise ValueError(f"Put the {key} in a file of its own, and name it in {key}_file.")
         if unknown:
