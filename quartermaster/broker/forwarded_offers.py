@@ -128,7 +128,7 @@ def forward_ticket(
             work.lock({place.pool for place in holds.entries_in_slot(work, negotiation.slot)})
             work.release(holds.entries_in_slot(work, negotiation.slot))
             work.records.negotiations.commit(negotiation_key, proposal_id, _TICKET)
-            work.audit(caller.name, "ticket.pass", negotiation_key, f"from {held.site} to {to}")
+            work.audit(caller, "ticket.pass", negotiation_key, f"from {held.site} to {to}")
             work.commit()
         elif negotiation.committed != proposal_id:
             raise holds.already_used_error(negotiation)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
+from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.amendments import all_within
 from quartermaster.model.agreements.degradations import Cut
@@ -241,7 +242,9 @@ class UnitOfWork:
                 self.ledgers[place.pool].remove(place.id)
             yield
 
-    def audit(self, actor: str, action: str, subject: str, detail: str | None = None) -> None:
+    def audit(
+        self, actor: Account | str, action: str, subject: str, detail: str | None = None
+    ) -> None:
         self.records.audit.add(actor, action, subject, detail or "", self.now)
 
     def commit(self) -> None:

@@ -12,6 +12,7 @@ from quartermaster.model.log_events import LogEvent
 from quartermaster.store import schema
 from quartermaster.store.accounts.accounts import AccountRepository
 from quartermaster.store.accounts.audit import AuditRepository
+from quartermaster.store.accounts.memberships import MembershipRepository
 from quartermaster.store.accounts.sessions import SessionRepository
 from quartermaster.store.accounts.signing_keys import SigningKeyRepository, site_keys
 from quartermaster.store.admin.clock import ClockRepository
@@ -66,6 +67,7 @@ class Repositories:
         # For the modules of store/ only: SQL ends there.
         self.connection = connection
         self.accounts = AccountRepository(connection)
+        self.memberships = MembershipRepository(connection)
         self.agreements = AgreementRepository(connection)
         self.audit = AuditRepository(connection)
         self.keys = SigningKeyRepository(connection, key_file)

@@ -63,7 +63,7 @@ def amend(
     work.records.degradations.clear(key, work.now)
     news = f"Version {new.version}. {site_note or ''}".rstrip()
     notify(work.records, new, Event.TERMS_CHANGED, news, work.now)
-    actor, action = ("site", "agreement.follow") if site_note else (caller.name, "agreement.change")
+    actor, action = ("site", "agreement.follow") if site_note else (caller, "agreement.change")
     work.audit(actor, action, key, f"version {new.version}")
     record_reply(work.records, new)
     return new

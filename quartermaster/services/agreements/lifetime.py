@@ -50,7 +50,7 @@ def set_termination_time(
         else:
             # A request with a later clock saw it expire, and may have sold its capacity.
             raise no_such_agreement()
-        work.audit(caller.name, action, key, f"until {format_time(time) if time else 'never'}")
+        work.audit(caller, action, key, f"until {format_time(time) if time else 'never'}")
         record_reply(work.records, time)
         work.commit()
         return time
@@ -62,7 +62,7 @@ def terminate(site: Site, caller: Account, key: str, reason: str | None, now: da
         if agreement.state.holds_capacity:
             reason = reason and reason[:_REASON_LENGTH]
             action = _cancel(work, caller, agreement, State.TERMINATED, reason)
-            work.audit(caller.name, action or "agreement.terminate", key, reason)
+            work.audit(caller, action or "agreement.terminate", key, reason)
             record_reply(work.records)
             work.commit()
 
@@ -71,7 +71,7 @@ def terminate(site: Site, caller: Account, key: str, reason: str | None, now: da
 def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         action = _cancel(work, caller, agreement, State.DESTROYED, None)
-        work.audit(caller.name, action or "agreement.destroy", key)
+        work.audit(caller, action or "agreement.destroy", key)
         record_reply(work.records)
         work.commit()
 

@@ -47,7 +47,7 @@ def initiate(
             agreement=agreement,
         )
         records.negotiations.add(negotiation)
-        work.audit(caller.name, "negotiation.open", negotiation.key, agreement)
+        work.audit(caller, "negotiation.open", negotiation.key, agreement)
         record_reply(records, negotiation)
         work.commit()
         return negotiation
@@ -71,7 +71,7 @@ def terminate_negotiation(site: Site, caller: Account, key: str, now: datetime) 
         work.release(held)
         payments.release_escrow(work, negotiation)
         work.records.negotiations.terminate(key, now)
-        work.audit(caller.name, "negotiation.terminate", key)
+        work.audit(caller, "negotiation.terminate", key)
         record_reply(work.records)
         work.commit()
 

@@ -141,7 +141,7 @@ def redeem_ticket(
             _check_new_tenant(work, caller, terms)
         admission = Admission(work, caller.name)
         agreement = book_terms(admission, caller, offer, terms, proposal.price, may_wait=True)
-        work.audit(caller.name, "ticket.redeem", stored.id, agreement.key)
+        work.audit(caller, "ticket.redeem", stored.id, agreement.key)
         work.commit()
         return agreement
 

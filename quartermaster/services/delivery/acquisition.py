@@ -82,7 +82,7 @@ def _adjust(
             Acquisition(agreement=key, part=name, pool=pool.name, amount=after, at=now)
         )
         action = "agreement.acquire" if change > 0 else "agreement.release"
-        work.audit(caller.name, action, key, f"{format_amount(abs(change))} {pool.units} in {name}")
+        work.audit(caller, action, key, f"{format_amount(abs(change))} {pool.units} in {name}")
         delivery = next(d for d in deliveries_in(records, agreement, now) if d.part == name)
         record_reply(records, delivery)
         work.commit()

@@ -22,6 +22,9 @@ accounts = sa.Table(
     sa.Column("password_hash", sa.Text),
     sa.Column("old_hash", sa.Text),
     sa.Column("old_hash_until", UtcTime),
+    sa.Column("is_project", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("projects_only", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("default_project", sa.Text),
 )
 
 certificates = sa.Table(
@@ -34,6 +37,7 @@ certificates = sa.Table(
     sa.Index("certificates_by_serial", "serial"),
 )
 
+_FIELDS = ("name", "role", "disabled", "is_project", "projects_only", "default_project")
 _NAMED = select(accounts).where(accounts.c.name == bindparam("name"))
 _GET = Precompiled(_NAMED)
 # Not a full lock on the key: bookings that refer to the account go on meanwhile.
@@ -51,9 +55,8 @@ class StoredLogin:
 class AccountRepository(Repository):
     def add(self, account: Account, password_hash: str | None) -> None:
         try:
-            self._connection.execute(
-                accounts.insert(), vars(account) | {"password_hash": password_hash}
-            )
+            row = {name: getattr(account, name) for name in _FIELDS}
+            self._connection.execute(accounts.insert(), row | {"password_hash": password_hash})
         except exc.IntegrityError:
             raise InvalidSite(
                 f'The user "{account.name}" exists. Change its password, or pick another name.'
@@ -61,6 +64,18 @@ class AccountRepository(Repository):
 
     def put(self, account: Account) -> None:
         self._update(account.name, role=account.role.value, disabled=account.disabled)
+
+    def get(self, name: str) -> Account | None:
+        row = _GET.first(self._connection, name=name) if name.isprintable() else None
+        return None if row is None else _account(row)
+
+    def set_default_project(self, name: str, project: str | None) -> None:
+        self._update(name, default_project=project)
+
+    def make_project(self, name: str) -> None:
+        """Turn a user into a project, and drop its passwords and certificates."""
+        self._update(name, is_project=True, password_hash=None, old_hash=None, default_project=None)
+        self._connection.execute(certificates.delete().where(certificates.c.account == name))
 
     def set_password_hash(self, name: str, new: str, old_until: datetime | None) -> None:
         old = accounts.c.password_hash if old_until else None
@@ -109,4 +124,11 @@ class AccountRepository(Repository):
 
 
 def _account(row: Row[*tuple[Any, ...]]) -> Account:
-    return Account(row.name, Role(row.role), row.disabled)
+    return Account(
+        row.name,
+        Role(row.role),
+        bool(row.disabled),
+        bool(row.is_project),
+        bool(row.projects_only),
+        row.default_project,
+    )

@@ -17,6 +17,8 @@ sessions = sa.Table(
     # A digest of the password hash at sign-in, so that a new password ends the session.
     sa.Column("password_mark", sa.Text, nullable=False),
     sa.Column("expires_at", UtcTime, nullable=False),
+    # The tenant that was chosen. None is the account's default.
+    sa.Column("project", sa.Text),
     sa.Index("browser_keys_by_account", "account"),
 )
 
@@ -29,6 +31,7 @@ class Session(NamedTuple):
     account: str
     password_mark: str
     expires_at: datetime
+    project: str | None = None
 
 
 class SessionRepository(Repository):
@@ -45,6 +48,20 @@ class SessionRepository(Repository):
         )
         row = self._connection.execute(query).first()
         return Session(*row) if row else None
+
+    def set_project(self, digest: str, project: str | None) -> None:
+        self._connection.execute(
+            sessions.update().where(sessions.c.digest == digest).values(project=project)
+        )
+
+    def remove_feed(self, account: str, project: str) -> None:
+        """Remove the account's feed of one tenant. A feed without a project is of its own."""
+        shown = sa.func.coalesce(sessions.c.project, sessions.c.account)
+        self._connection.execute(
+            sessions.delete().where(
+                sessions.c.account == account, sessions.c.purpose == "feed", shown == project
+            )
+        )
 
     def remove(self, digest: str) -> None:
         self._connection.execute(sessions.delete().where(sessions.c.digest == digest))
