@@ -15,6 +15,7 @@ from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Reply
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample, check_batch
+from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
@@ -55,6 +56,10 @@ class BrokerService(BrokerContext, SiteService):
         request, agreement = BookingRequest(self, caller, offer, may_wait, acceptance), None
         if hold is None and self.needs_peers(offer):
             refuse_following(offer)
+            if offer.wait_until is not None:
+                raise InvalidOffer(
+                    "Only a request for this site's own pools can wait in its queue. Name one."
+                )
             return request.book()
         if hold and self.settings.brokering.peers:
             refuse_new_filter(self.site, caller, offer, hold)

@@ -24,6 +24,7 @@ from quartermaster.formats.values import Amount, Length, Money, Time, split_bid,
 from quartermaster.model.agreements.agreement import Offer, Summary
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Reply, best_ranked
+from quartermaster.model.agreements.queue import DEFAULT_WAIT, as_soon_as_possible
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.delivery.report import Report
@@ -86,6 +87,8 @@ class Client:
         /,
         quantity: Amount | None = None,
         *,
+        asap: bool = False,
+        wait: bool | datetime | timedelta = False,
         pending: bool = False,
         callback: str | None = None,
         agreement_id: str | None = None,
@@ -93,8 +96,16 @@ class Client:
         on_behalf_of: str | None = None,
         **terms: Unpack[OfferTerms],
     ) -> AgreementHandle:
-        """Book a pool by name on the given terms, or some parts, or an offer: all or nothing."""
+        """Book a pool by name on the given terms, or some parts, or an offer: all or nothing.
+
+        `asap` takes the earliest start at full size. With `wait`, what does not fit joins the
+        queue: until that time, for that long, or for 30 days.
+        """
         offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
+        offer = as_soon_as_possible(offer) if asap else offer
+        if wait is not False:
+            offer = replace(offer, wait_until=DEFAULT_WAIT if wait is True else wait)
+        pending = pending or offer.wait_until is not None
         key = self._operations.create(offer, pending=pending, callback=callback)
         return AgreementHandle(self._operations, key)
 

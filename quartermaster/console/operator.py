@@ -124,7 +124,7 @@ def audit() -> ResponseReturnValue:
 def _approvals(form: Form) -> ResponseReturnValue:
     context = page_context()
     known = list_agreements(context.site, context.account, context.now)
-    page = page_of([each for each in known if each.state is State.PENDING])
+    page = page_of([each for each in known if each.state is State.PENDING and not each.place])
     return render_template(
         "operating_approvals.html",
         form=form,

@@ -15,7 +15,7 @@ from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Entitlement
-from quartermaster.services.agreements import booking, filters, lifetime, negotiations, rounds
+from quartermaster.services.agreements import filters, lifetime, negotiations, queue, rounds
 from quartermaster.services.capacity import pools
 from quartermaster.services.delivery import acquisition, status
 from quartermaster.services.request_settings import noted_settings
@@ -69,7 +69,7 @@ class SiteService(RequestContext):
             filters.refuse_new_filter(self.site, caller, offer, hold)
         else:
             filters.refuse_filter(offer)
-        return booking.create_agreement(
+        return queue.book_or_wait(
             self.site, caller, offer, self.now, hold=hold, may_wait=may_wait, acceptance=acceptance
         )
 
@@ -77,6 +77,7 @@ class SiteService(RequestContext):
         for proposal in proposals:
             if proposal.stance is not Stance.REJECTED:
                 filters.refuse_filter(proposal.offer)
+        queue.book_waiting(self.site, self.now)
         return rounds.negotiate(self.site, caller, key, proposals, self.now, self._peer_templates())
 
     def _peer_templates(self) -> Collection[str]:

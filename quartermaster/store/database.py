@@ -21,6 +21,7 @@ from quartermaster.store.admin.settings import SettingsRepository
 from quartermaster.store.admin.statistics import StatisticsRepository
 from quartermaster.store.agreements.agreements import AgreementRepository
 from quartermaster.store.agreements.negotiations import NegotiationRepository
+from quartermaster.store.agreements.queue import QueueRepository
 from quartermaster.store.agreements.tickets import TicketRepository
 from quartermaster.store.billing.bank import BankRepository
 from quartermaster.store.billing.best_effort import BestEffortRepository
@@ -88,6 +89,7 @@ class Repositories:
         self.maintenance = MaintenanceRepository(connection)
         self.node_health = NodeHealthRepository(connection)
         self.sub_agreements = SubAgreementRepository(connection)
+        self.queue = QueueRepository(connection)
         self.tickets = TicketRepository(connection)
         self.consumption = ConsumptionRepository(connection)
         self.bank = BankRepository(connection)

@@ -58,6 +58,7 @@ DECISION = JsonFormat(TypeAdapter(Decision))
 NOTICE = JsonFormat(TypeAdapter(AddressedNotice))
 VERDICT = JsonFormat(TypeAdapter(Verdict))
 _OFFER = TypeAdapter(Offer)
+OFFER = JsonFormat(_OFFER)
 # A guarantee only repeats what its Foreign says, at any depth of choices.
 _IN_OPTION: dict[str, Any] = {"foreign": {"__all__": {"guarantee"}}}
 _IN_OPTION["choices"] = {"__all__": {"options": {"__all__": _IN_OPTION}}}

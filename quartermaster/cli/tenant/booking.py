@@ -32,6 +32,15 @@ def reserve(
             help="Negotiate unattended: a row, best, cheapest, earliest or largest.",
         ),
     ] = None,
+    asap: Annotated[
+        bool, Option("--asap", help="Take the earliest start at which all of it fits.")
+    ] = False,
+    wait: Annotated[
+        bool, Option("--wait", help="If it does not fit, join the queue for up to 30 days.")
+    ] = False,
+    wait_for: Annotated[
+        str | None, Option(metavar="LENGTH", help="Like --wait, but for this long.")
+    ] = None,
     pending: Annotated[
         bool, Option("--pending", help="Wait for the operator's approval, if a pool needs it.")
     ] = False,
@@ -58,7 +67,14 @@ def reserve(
     from quartermaster.cli.views.agreement import print_agreement
     from quartermaster.cli.views.delivery import print_ways_to_submit
     from quartermaster.model.agreements.agreement import State
+    from quartermaster.model.agreements.queue import DEFAULT_WAIT, as_soon_as_possible
 
+    if (asap or wait or wait_for is not None) and (negotiate or pick is not None):
+        raise InvalidRequest("--asap and --wait do not negotiate. Drop --negotiate and --pick.")
+    if wait or wait_for is not None:
+        longest = DEFAULT_WAIT if wait_for is None else parse_length(wait_for, "--wait-for")
+        offer = replace(offer, wait_until=longest)
+    offer = as_soon_as_possible(offer) if asap else offer
     strategy = picker(pick, as_json=as_json) if negotiate or pick is not None else None
     offer = replace(offer, on_behalf_of=on_behalf_of, preemptible=preemptible or offer.preemptible)
     if hold is not None:
@@ -73,6 +89,8 @@ def reserve(
         except (NoCapacity, PolicyRefused) as refusal:
             if strategy is None:
                 refusal.add_note("Add --negotiate to pick from what the site can offer instead.")
+            if strategy is None and isinstance(refusal, NoCapacity):
+                refusal.add_note("Or add --asap for the earliest start, or --wait to queue.")
             raise
         except ApprovalRequired as refusal:
             refusal.add_note("Add --pending to ask for that.")
@@ -86,6 +104,10 @@ def reserve(
     print_agreement(
         agreement, handle.address, count=3, as_json=as_json, deliveries=shown, verdicts=verdicts
     )
+    if agreement.place:
+        if not as_json:
+            typer.echo(f"\nIt waits in the queue. To leave: quartermaster cancel {agreement.key}")
+        return
     if not as_json:
         print_ways_to_submit(deliveries)
     if agreement.state is State.PENDING and not as_json:

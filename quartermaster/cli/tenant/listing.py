@@ -85,7 +85,7 @@ def list_(
         with login.connect() as client:
             found = client.agreements()
     if pending:
-        found = [summary for summary in found if summary.state is State.PENDING]
+        found = [each for each in found if each.state is State.PENDING and not each.place]
     if as_json:
         print_json(found)
         return
@@ -94,7 +94,7 @@ def list_(
             *([summary.tenant] if operator else []),
             summary.agreement_id,
             summary.name or "",
-            state_text(summary.state, degraded=summary.degraded),
+            state_text(summary.state, degraded=summary.degraded, place=summary.place),
             ", ".join(summary.pools),
             *map(utc_text, (summary.start, summary.end, summary.termination_time)),
         ]

@@ -39,7 +39,7 @@ def print_agreement(
     share: BidShare | None = None,
 ) -> None:
     # One that has ended has no next occurrences, but its past ones can be asked for.
-    if after is None and not agreement.state.holds_capacity:
+    if agreement.place or (after is None and not agreement.state.holds_capacity):
         count = 0
     since = after or datetime.now(UTC)
     versions = versions or [Version(agreement.version, agreement.created_at, agreement.parts)]
@@ -63,12 +63,13 @@ def print_agreement(
             "Tenant": agreement.tenant,
             "For": agreement.on_behalf_of,
             "State": state_text(agreement.state, degraded=bool(agreement.degradations)),
+            "Queue": _queue_text(agreement) if agreement.place else None,
             "Preemptible": "yes" if agreement.preemptible else None,
             "Reason": agreement.reason,
             "Bid": str(agreement.bid or ""),
             "Share": _share_text(share) if share else None,
-            "Price": str(agreement.price or ""),
-            "Terminates": utc_text(agreement.termination_time),
+            "Price at most" if agreement.place else "Price": str(agreement.price or ""),
+            "Deadline" if agreement.place else "Terminates": utc_text(agreement.termination_time),
             "Key": agreement.key,
             "Address": address,
             "Zones": "; ".join(map(str, agreement.zone_rules)),
@@ -119,6 +120,10 @@ def print_signed(subject: Agreement | Proposal) -> None:
     )
     for part in terms.parts:
         _print_part(part, subject.sites.get(part.name))
+
+
+def _queue_text(agreement: Agreement) -> str:
+    return f"place {agreement.place}; nothing is held or charged until it is booked"
 
 
 def _share_text(share: BidShare) -> str:

@@ -141,7 +141,9 @@ def _money(amount: Decimal, currency: str | None) -> str:
     return f"{amount.normalize():f} {currency or ''}".rstrip()
 
 
-def state_text(state: State, *, degraded: bool) -> str:
+def state_text(state: State, *, degraded: bool, place: int | None = None) -> str:
+    if place:
+        return f"{state} (place {place} in the queue)"
     return f"{state} (degraded)" if degraded else state
 
 

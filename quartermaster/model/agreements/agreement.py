@@ -42,6 +42,8 @@ class Offer:
     budget: Price | None = None
     # For each hour. With this the offer is a bid in its pool's auction, and reserves nothing.
     bid: Price | None = None
+    # If it does not fit, it waits in the queue until then, or for so long.
+    wait_until: datetime | timedelta | None = None
 
     @property
     def tree(self) -> Option:
@@ -58,7 +60,7 @@ class Offer:
                 check_label(money.currency, f"{label}'s currency")
         if self.name is not None:
             check_label(self.name, "Name")
-        for name in ("expiration_time", "initial_termination"):
+        for name in ("expiration_time", "initial_termination", "wait_until"):
             if isinstance(time := getattr(self, name), datetime):
                 object.__setattr__(self, name, in_utc(time, name))
         parts = list(self.tree.every_part())
@@ -130,7 +132,7 @@ class Agreement:
     # Each change adds one. These terms hold from `changed_at` on, and earlier versions before.
     version: int = 1
     changed_at: datetime | None = None
-    # Why it was terminated or rejected.
+    # Why it was terminated or rejected, or why it is still in the queue.
     reason: str | None = None
     on_behalf_of: str | None = None
     preemptible: bool = False
@@ -141,6 +143,9 @@ class Agreement:
     bid: Price | None = None
     # From a broker: by part, the peer that has it. "east/north" is a peer of the peer east.
     sites: Mapping[str, str] = field(default_factory=dict, hash=False)
+    # Its place in the queue, from 1. It then holds nothing, its termination time is its
+    # deadline, its parts are its first preference, and its price is the most that it will cost.
+    place: int | None = None
 
     @property
     def agreed_at(self) -> datetime:
@@ -188,6 +193,8 @@ class Summary:
     end: datetime | None
     termination_time: datetime | None
     degraded: bool = False
+    # In the queue, from 1.
+    place: int | None = None
 
 
 def end_of(parts: Iterable[Part]) -> datetime | None:

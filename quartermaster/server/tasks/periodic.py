@@ -18,6 +18,7 @@ from quartermaster.model.log_events import LogEvent
 from quartermaster.server.brokering import broker_tasks
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
+from quartermaster.services.agreements.queue import serve_queue
 from quartermaster.services.billing.bank import settle_due
 from quartermaster.services.capacity.calibration import calibrate_due
 from quartermaster.services.capacity.overload import restore_degraded
@@ -114,6 +115,7 @@ class TaskRunner:
 
 def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("resettle", restore_degraded, rest_seconds=2)
+    yield PeriodicTask("queue", serve_queue, rest_seconds=1)
     yield PeriodicTask("judge", judge, rest_seconds=5)
     yield PeriodicTask("warn_of_expiry", warn_of_expiry, rest_seconds=5)
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)

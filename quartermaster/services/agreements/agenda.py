@@ -68,7 +68,8 @@ def _lives(
     pending = (
         BilledPeriod(each.key, each.start, each.end)
         for each in records.agreements.known_to(tenant, now)
-        if each.state is State.PENDING and each.start < end and _outlasts(each.end, start)
+        if each.state is State.PENDING and not each.place
+        if each.start < end and _outlasts(each.end, start)
     )
     return [*pending, *billed_periods(records.connection, start, end, tenant)]
 

@@ -25,6 +25,11 @@ def reject(site: Site, key: str, reason: str | None, now: datetime) -> Agreement
 def _decide(site: Site, key: str, state: State, reason: str | None, now: datetime) -> Agreement:
     seen = read_any_agreement(site, key, now)
     _check_pending(seen)
+    if seen.place and state is State.OBSERVED:
+        raise InvalidRequest(
+            f'The agreement "{seen.agreement_id}" waits in the queue. It needs no approval until '
+            "it has room."
+        )
     if seen.sites and state is State.OBSERVED:
         raise InvalidRequest(
             f'The agreement "{seen.agreement_id}" waits for the operators of its sites '

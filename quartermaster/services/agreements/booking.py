@@ -40,6 +40,10 @@ from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import RankedEntry
 
 
+class QueueFirst(Exception):
+    """The pools have gained room, which the queue has yet to be offered."""
+
+
 @noting_refusal("book")
 def create_agreement(
     site: Site,
@@ -50,10 +54,12 @@ def create_agreement(
     hold: HoldReference | None = None,
     may_wait: bool = False,
     acceptance: Endpoint | None = None,
+    after_queue: bool = False,
 ) -> Agreement:
     """Book the offer, or raise why not.
 
     With `may_wait`, an agreement that needs approval is Pending; `acceptance` gets the decision.
+    With `after_queue`, raise QueueFirst rather than take room that may be the queue's.
     """
     check_request(site, caller, offer, acceptance)
     if offer.bid and (acceptance or hold):
@@ -66,7 +72,7 @@ def create_agreement(
         return place_bid(site, caller, offer, now)
     if hold:
         return _commit_hold(site, caller, offer, now, hold, may_wait, acceptance)
-    booking, is_long = _Booking(caller, offer, may_wait, acceptance), False
+    booking, is_long = _Booking(caller, offer, may_wait, acceptance, after_queue), False
     pools = _named_pools(offer)
     site.check_occupancy(None if "" in pools else pools)
     if "" not in pools:
@@ -122,18 +128,22 @@ class _Booking:
     offer: Offer
     may_wait: bool
     acceptance: Endpoint | None
+    after_queue: bool
 
     @property
     def tenant(self) -> str:
         return self.caller.name
 
     def lock(self, work: UnitOfWork) -> None:
-        _lock_pools(work, self.offer)
+        lock_pools(work, self.offer)
+
+    def _stands_back(self, work: UnitOfWork) -> bool:
+        return self.after_queue and work.records.queue.is_owed_a_turn(work.ledgers, work.now)
 
     def search(self, work: UnitOfWork) -> _Found | None:
         """Return None for what only a transaction can settle: a repeat, or a preemption."""
         offer, tenant = self.offer, self.caller.name
-        _lock_pools(work, offer)
+        lock_pools(work, offer)
         if work.records.agreements.retry_of(tenant, offer, work.now):
             return None
         context = Admission(work, tenant).planning_context(may_wait=self.may_wait, asked=offer)
@@ -153,9 +163,11 @@ class _Booking:
         try:
             if work.records.agreements.retry_of(caller.name, offer, work.now):
                 return None
+            if self._stands_back(work):
+                return None
             admission = Admission(work, caller.name)
             terms = arrange(admission.planning_context(may_wait=self.may_wait, asked=offer), offer)
-            agreement = _agreement_on(
+            agreement = agreement_on(
                 work, caller, offer, terms, admission.price(terms), self.may_wait
             )
         except (QuartermasterError, TooLong):
@@ -168,6 +180,8 @@ class _Booking:
         caller, offer = self.caller, self.offer
         if earlier := work.records.agreements.retry_of(caller.name, offer, work.now):
             return earlier
+        if self._stands_back(work):
+            raise QueueFirst
         admission = Admission(work, caller.name)
         context = admission.planning_context(may_wait=self.may_wait, asked=offer)
         try:
@@ -221,13 +235,13 @@ def book_terms(
 ) -> Agreement:
     """Make and conclude an agreement, on terms that are known to fit the locked pools."""
     work = admission.work
-    agreement = _agreement_on(work, caller, offer, terms, price, may_wait)
+    agreement = agreement_on(work, caller, offer, terms, price, may_wait)
     admission.booked(terms)
     conclude_agreement(work, agreement, offer, agreement.parts, acceptance, displaced=displaced)
     return agreement
 
 
-def _agreement_on(
+def agreement_on(
     work: UnitOfWork,
     caller: Account,
     offer: Offer,
@@ -244,7 +258,7 @@ def _named_pools(offer: Offer) -> frozenset[str]:
     return frozenset(part.pool or "" for part in offer.tree.every_part())
 
 
-def _lock_pools(work: UnitOfWork, offer: Offer) -> None:
+def lock_pools(work: UnitOfWork, offer: Offer) -> None:
     named = _named_pools(offer)
     work.lock(candidate_pools(offer, work.records.pools.all()) if "" in named else named)
     if not named - {""} <= work.ledgers.keys():

@@ -43,6 +43,10 @@ def set_termination_time(
         action = "agreement.renew"
         if time is not None and time <= now:
             action = _cancel(work, caller, agreement, State.DESTROYED, None) or action
+        elif agreement.place:
+            raise TerminationTimeRejected(
+                "It waits in the queue, so it cannot be renewed until it is booked."
+            )
         elif work.records.entries.renew(key, time) == len(local_parts(agreement)):
             work.records.agreements.set_termination_time(key, time)
             renewed = replace(agreement, termination_time=time)

@@ -16,6 +16,7 @@ from quartermaster.model.agreements.agreement import (
 )
 from quartermaster.model.errors import AgreementIdInUse
 from quartermaster.model.notifications import Endpoint
+from quartermaster.store.agreements.queue import QueueRepository
 from quartermaster.store.agreements.tables import agreements, versions
 from quartermaster.store.capacity.degradations import IS_DEGRADED, DegradationRepository
 from quartermaster.store.documents import ENDPOINT, TERMS, Terms, digest
@@ -79,10 +80,27 @@ class AgreementRepository(Repository):
 
     def _with_degradations(self, row: Row[*tuple[Any, ...]], now: datetime) -> Agreement:
         agreement = _agreement(row, now)
+        if agreement.state is State.PENDING and (queued := self._places(now).get(row.key)):
+            return replace(agreement, place=queued[0], reason=queued[1])
         if not (row.degraded and agreement.state.holds_capacity):
             return agreement
         degradations = DegradationRepository(self._connection).of(row.key, now)
         return replace(agreement, degradations=degradations)
+
+    def _places(self, now: datetime) -> dict[str, tuple[int, str]]:
+        return QueueRepository(self._connection).places(now)
+
+    def _with_places(self, summaries: list[Summary], now: datetime) -> list[Summary]:
+        places = self._places(now) if any(s.state is State.PENDING for s in summaries) else {}
+        return [replace(s, place=places[s.key][0]) if s.key in places else s for s in summaries]
+
+    def admit(self, agreement: Agreement) -> None:
+        """Put the terms that were booked in place of a queued request's."""
+        admitted = {"state": agreement.state.value, "created_at": agreement.created_at}
+        self._connection.execute(_UPDATE, {"of": agreement.key} | _changeable(agreement) | admitted)
+
+    def set_reason(self, key: str, reason: str) -> None:
+        self._connection.execute(_UPDATE, {"of": key, "end_reason": reason})
 
     def supersede(self, old: Agreement, new: Agreement) -> None:
         row = {
@@ -156,7 +174,8 @@ class AgreementRepository(Repository):
         )
 
     def history(self, now: datetime) -> list[Summary]:
-        return [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
+        found = [_summary(row, now) for row in self._connection.execute(_SUMMARIES)]
+        return self._with_places(found, now)
 
     def known_to(self, tenant: str | None, now: datetime) -> list[Summary]:
         """List agreements not yet destroyed or past their termination time; None is everyone."""
@@ -165,7 +184,8 @@ class AgreementRepository(Repository):
             agreements.c.state != State.DESTROYED.value,
             or_(agreements.c.termination_time.is_(None), agreements.c.termination_time > now),
         )
-        return [_summary(row, now) for row in self._connection.execute(query)]
+        found = [_summary(row, now) for row in self._connection.execute(query)]
+        return self._with_places(found, now)
 
 
 def _changeable(agreement: Agreement) -> dict[str, object]:

@@ -11,6 +11,7 @@ from sqlalchemy import bindparam, or_, select
 from quartermaster.model.agreements.agreement import State, earliest
 from quartermaster.model.agreements.parts import Part, constant_part
 from quartermaster.model.time.instants import LAST_INSTANT, to_time
+from quartermaster.store.agreements.queue import NEVER_BOOKED
 from quartermaster.store.agreements.tables import agreements, versions
 from quartermaster.store.billing.best_effort import BestEffortRepository, best_effort
 from quartermaster.store.billing.bids import IS_BID
@@ -58,7 +59,7 @@ _REVISION = sa.case(
     ),
     else_=_ROW.key,
 )
-_COUNTS = (_ROW.state != State.REJECTED.value) & ~IS_BID
+_COUNTS = (_ROW.state != State.REJECTED.value) & ~IS_BID & ~NEVER_BOOKED
 # As one text, since thousands of rows would cost more than the booking.
 _REVISIONS = select(sa.func.aggregate_strings(_REVISION, _SEPARATOR)).where(
     _ROW.tenant.in_(_TENANTS),

@@ -28,6 +28,7 @@ from quartermaster.wire.terms.prices import BID, BUDGET, read_bid, read_budget, 
 from quartermaster.wire.terms.requirements import add_zone_rule, read_zone_rule
 
 _INITIAL_TERMINATION = QM("InitialTerminationTime")
+_WAIT_UNTIL = QM("WaitUntil")
 _ON_BEHALF_OF = QM("OnBehalfOf")
 _PREEMPTIBLE = QM("Preemptible")
 _PROVIDER = "AgreementResponder"
@@ -49,9 +50,9 @@ def write_offer(offer: Offer, tag: str = _OFFER) -> Element:
         offer.expiration_time, offer.zone_rules, offer.foreign, preemptible=offer.preemptible
     )
     add_optional(context, _ON_BEHALF_OF, offer.on_behalf_of)
-    if (lifetime := offer.initial_termination) is not None:
-        value = format_duration(lifetime) if isinstance(lifetime, timedelta) else lifetime
-        add(context, _INITIAL_TERMINATION, value)
+    times = {_INITIAL_TERMINATION: offer.initial_termination, _WAIT_UNTIL: offer.wait_until}
+    for name, time in times.items():
+        add_optional(context, name, format_duration(time) if isinstance(time, timedelta) else time)
     if offer.preference is not None:
         add_preference(context, offer.preference)
     context.extend([*write_money(BUDGET, offer.budget), *write_money(BID, offer.bid)])
@@ -84,6 +85,7 @@ def read_offer(element: Element) -> Offer:
     if text_of(context, WSAG("ServiceProvider")) != _PROVIDER:
         raise InvalidOffer(f"The site provides the service: set ServiceProvider to {_PROVIDER}.")
     tree, ignored = read_terms(child(element, WSAG("Terms")))
+    times = _read_times(context)
     return Offer(
         parts=tree.parts,
         choices=tree.choices,
@@ -95,7 +97,8 @@ def read_offer(element: Element) -> Offer:
         name=element.findtext(WSAG("Name")) or None,
         on_behalf_of=context.findtext(_ON_BEHALF_OF),
         expiration_time=read_optional_time(context, WSAG("ExpirationTime")),
-        initial_termination=_read_initial_termination(context),
+        initial_termination=times.get(_INITIAL_TERMINATION),
+        wait_until=times.get(_WAIT_UNTIL),
         preemptible=read_preemptible(context),
         preference=read_preference(context),
         budget=read_budget(context),
@@ -122,22 +125,23 @@ def read_foreign(context: Element, *understood: str) -> tuple[Foreign, ...]:
     return tuple(map(keep, found))
 
 
-def _read_initial_termination(context: Element) -> datetime | timedelta | None:
+def _read_times(context: Element) -> dict[str, datetime | timedelta]:
     # qm:Pool comes along when a template is filled in.
     ours = [
         e
         for e in context.iterfind(QM("*"))
         if e.tag not in (QM("Pool"), QM("ZoneRule"), _ON_BEHALF_OF, _PREEMPTIBLE, BUDGET, BID)
     ]
-    for nth, element in enumerate(ours):
+    times: dict[str, datetime | timedelta] = {}
+    for element in ours:
         # Passing over a misspelt one would turn a short hold into a full booking.
-        if nth or element.tag != _INITIAL_TERMINATION:
+        if element.tag in times or element.tag not in (_INITIAL_TERMINATION, _WAIT_UNTIL):
             raise InvalidOffer(
                 f"wsag:Context has an unknown or duplicate qm:{local_name(element)}. "
                 "It takes qm:InitialTerminationTime, qm:OnBehalfOf, qm:Preemptible, qm:ZoneRule, "
-                "qm:Budget and qm:Bid."
+                "qm:WaitUntil, qm:Budget and qm:Bid."
             )
-    if not ours:
-        return None
-    text = ours[0].text or ""
-    return (parse_duration if "P" in text else parse_time)(text, "InitialTerminationTime")
+        text = element.text or ""
+        parse = parse_duration if "P" in text else parse_time
+        times[tag_of(element)] = parse(text, local_name(element))
+    return times

@@ -120,6 +120,7 @@ def _write_admission(agreement: Agreement) -> Element:
     add_optional(element, QM("changedAt"), agreement.changed_at)
     add_optional(element, QM("reason"), agreement.reason)
     add_optional(element, QM("onBehalfOf"), agreement.on_behalf_of)
+    add_optional(element, QM("place"), agreement.place)
     return element
 
 
@@ -147,12 +148,18 @@ def read_agreement(properties: Iterable[Element]) -> Agreement:
         price=read_price(elements),
         bid=read_bid(elements),
         sites=read_sites(elements),
+        place=_read_place(admission),
         reason=admission.findtext(QM("reason")),
         state=State(text_of(found[WSAG("AgreementState")], WSAG("State"))),
         created_at=read_time(admission, QM("time")),
         expiration_time=read_optional_time(context, WSAG("ExpirationTime")),
         termination_time=read_time_or_nil(found[WSRF_RL("TerminationTime")]),
     )
+
+
+def _read_place(parent: Element) -> int | None:
+    text = parent.findtext(QM("place"))
+    return int(text) if text else None
 
 
 def write_summary(summary: Summary, address: str) -> Element:
@@ -167,6 +174,7 @@ def write_summary(summary: Summary, address: str) -> Element:
     add(element, QM("startTime"), summary.start)
     add(element, QM("endTime"), time_or_infinity(summary.end))
     add(element, QM("terminationTime"), time_or_infinity(summary.termination_time))
+    add_optional(element, QM("place"), summary.place)
     return element
 
 
@@ -183,5 +191,6 @@ def read_summary(element: Element) -> tuple[Summary, str]:
         start=read_time(element, QM("startTime")),
         end=read_time_or_infinity(element, QM("endTime")),
         termination_time=read_time_or_infinity(element, QM("terminationTime")),
+        place=_read_place(element),
     )
     return summary, address

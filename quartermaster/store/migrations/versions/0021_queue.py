@@ -14,7 +14,7 @@ def upgrade() -> None:
         sa.Column("position", sa.BigInteger),
         sa.Column("offer", sa.Text, nullable=False),
         sa.Column("pools", sa.JSON, nullable=False),
-        sa.Column("tried_at", sa.DateTime(timezone=True)),
+        sa.Column("tried_at", sa.DateTime),
         sa.Column("stamp", sa.BigInteger),
         sa.Column("obstacle", sa.Text, nullable=False),
     )
