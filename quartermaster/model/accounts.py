@@ -66,6 +66,8 @@ class Account:
     access: ProjectRole = ProjectRole.MANAGER
     # Who signed in, if they act for another tenant or with fewer rights than their own.
     member: "Account | None" = None
+    # The digest of the access token that signed in, if one did.
+    token: str | None = None
     # The only tenant that the caller's credentials are good for.
     bound_to: str | None = None
     # Why the caller may only read, if `access` says so and there is a cure to name.
