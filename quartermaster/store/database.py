@@ -15,6 +15,7 @@ from quartermaster.store.accounts.audit import AuditRepository
 from quartermaster.store.accounts.memberships import MembershipRepository
 from quartermaster.store.accounts.sessions import SessionRepository
 from quartermaster.store.accounts.signing_keys import SigningKeyRepository, site_keys
+from quartermaster.store.accounts.tokens import TokenRepository
 from quartermaster.store.admin.clock import ClockRepository
 from quartermaster.store.admin.retention import RetentionRepository
 from quartermaster.store.admin.settings import SettingsRepository
@@ -97,6 +98,7 @@ class Repositories:
         self.bursts = BurstRepository(connection)
         self.best_effort = BestEffortRepository(connection)
         self.sessions = SessionRepository(connection)
+        self.tokens = TokenRepository(connection)
         self.replies = ReplyRepository(connection)
         self.clock = ClockRepository(connection)
         self.commit = connection.commit
