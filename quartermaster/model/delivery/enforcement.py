@@ -1,6 +1,6 @@
 """How each pool is enforced, and what a back end is asked to provide."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 from typing import ClassVar, Literal
@@ -16,8 +16,10 @@ class Allotment:
     name: str
     pool: str
     tenant: str
-    # What the back end calls the tenant: a Slurm user, or a Kubernetes namespace.
+    # What the back end calls the tenant: as a rule a Slurm user, or a Kubernetes namespace.
     identity: str
+    # Of a project, the identities of those who may use it, in order. None for any other tenant.
+    members: tuple[str, ...] | None = None
     agreement: str
     part: str
     start: datetime
@@ -51,6 +53,13 @@ class _Setup:
     # The command is stopped after this long, and has then failed.
     clean_up_limit: timedelta = timedelta(minutes=5)
 
+    def identities_of(self, people: Iterable[str]) -> tuple[str, ...]:
+        return tuple(sorted({self.identities.get(person, person) for person in people}))
+
+    def measured_names(self) -> Mapping[str, str]:
+        """Return, by tenant, the name under which meters and usage files list it."""
+        return self.identities
+
 
 @dataclass(frozen=True, kw_only=True)
 class SlurmSetup(_Setup):
@@ -72,6 +81,23 @@ class SlurmSetup(_Setup):
     gpu_type: str | None = None
     # The cores reserved with each GPU. Without it, a node's cores are split evenly among its GPUs.
     cores_per_gpu: int | None = None
+
+    def access_of(self, tenant: str, members: Sequence[str] | None, identity: str) -> str:
+        """Return whose a tenant's reservations are, written as an entry of `identities`."""
+        if members is None or ":" in identity:
+            return identity
+        # A project's name is nobody's login, but a user that is given for it is one more.
+        people = [*members, identity] if tenant in self.identities else members
+        lists = (each.removeprefix("users:") for each in people)
+        return "users:" + ",".join(sorted({each for each in lists if ":" not in each}))
+
+    def measured_names(self) -> Mapping[str, str]:
+        """An account or a group goes by its name, and a list of users by the tenant's."""
+        return {
+            tenant: identity.rpartition(":")[2]
+            for tenant, identity in self.identities.items()
+            if not identity.startswith("users:")
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

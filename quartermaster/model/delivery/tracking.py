@@ -34,6 +34,9 @@ class TrackedAllotment:
     part: str
     tenant: str
     identity: str
+    # Of a project, the identities of those who may use it; and whether the back end is yet to hear.
+    members: tuple[str, ...] | None = None
+    members_changed: bool = False
     start: datetime
     end: datetime | None
     # Of the present level, or of the first if it has not begun.
@@ -70,6 +73,7 @@ class TrackedAllotment:
             pool=self.pool,
             tenant=self.tenant,
             identity=self.identity,
+            members=self.members,
             agreement=self.agreement,
             part=self.part,
             start=self.start,

@@ -10,6 +10,7 @@ from quartermaster.store.delivery.acquisitions import AcquisitionRepository
 from quartermaster.store.delivery.enforced_pools import EnforcedPoolRepository
 from quartermaster.store.delivery.lapses import LapseRepository
 from quartermaster.store.delivery.watches import WatchRepository
+from quartermaster.store.delivery.members import MemberRepository
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 allotments = sa.Table(
@@ -37,6 +38,8 @@ allotments = sa.Table(
     sa.Column("retry_at", UtcTime),
     sa.Column("problem", sa.Text),
     sa.Column("burst_limit", sa.Double, nullable=False, server_default="0"),
+    sa.Column("members", sa.JSON(none_as_null=True)),
+    sa.Column("members_changed", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Index("allotments_by_pool", "pool"),
     sa.Index("allotments_by_agreement", "agreement"),
 )
@@ -58,6 +61,7 @@ class AllotmentRepository(Repository):
         self.pools = EnforcedPoolRepository(connection)
         self.watches = WatchRepository(connection)
         self.acquisitions = AcquisitionRepository(connection)
+        self.members = MemberRepository(connection)
         self.lapses = LapseRepository(connection)
 
     def in_pool(self, pool: str) -> list[TrackedAllotment]:
@@ -91,4 +95,5 @@ class AllotmentRepository(Repository):
         rows = [TrackedAllotment(**dict(zip(_COLUMNS, row, strict=True))) for row in found]
         for row in rows:
             row.phase = Phase(row.phase)
+            row.members = None if row.members is None else tuple(row.members)
         return rows
