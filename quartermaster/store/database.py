@@ -41,7 +41,9 @@ from quartermaster.store.engines.dialect import Dialect
 from quartermaster.store.engines.fence import fence_off
 from quartermaster.store.engines.sqlite import Sqlite
 from quartermaster.store.key_file import KeyFile
+from quartermaster.store.notifications.contacts import ContactRepository
 from quartermaster.store.notifications.outbox import OutboxRepository
+from quartermaster.store.notifications.personal import PersonalOutboxRepository
 from quartermaster.store.notifications.subscriptions import SubscriptionRepository
 from quartermaster.store.replies import ReplyRepository
 from quartermaster.store.usage.consumption import ConsumptionRepository
@@ -76,6 +78,8 @@ class Repositories:
         self.entries = EntryRepository(connection)
         self.negotiations = NegotiationRepository(connection)
         self.outbox = OutboxRepository(connection)
+        self.personal_outbox = PersonalOutboxRepository(connection)
+        self.contacts = ContactRepository(connection)
         self.settings = SettingsRepository(connection)
         self.pools = PoolRepository(connection)
         self.calibrations = CalibrationRepository(connection)
