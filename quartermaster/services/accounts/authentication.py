@@ -1,4 +1,4 @@
-"""Authentication by password or certificate, which also counts a request against its rate limit."""
+"""Authentication by password, token or certificate. It also counts requests against rate limits."""
 
 import hmac
 import math
@@ -15,6 +15,7 @@ from quartermaster.model.accounts import Account
 from quartermaster.model.certificates import Certificate, why_invalid
 from quartermaster.model.errors import BadSignature, NotAuthenticated, RateLimited
 from quartermaster.model.settings import Settings
+from quartermaster.services.accounts import tokens
 from quartermaster.services.accounts.management import HASHER
 from quartermaster.services.accounts.rate_limits import RateLimiter
 from quartermaster.services.request_settings import note_settings
@@ -91,6 +92,26 @@ class Authenticator:
             raise NotAuthenticated("The user name or the password is wrong.")
         return self._admit(login.account, settings)
 
+    def by_token(
+        self, name: str, secret: str, address: str, now: datetime, *, can_sign: bool = True
+    ) -> Account:
+        """Authenticate an access token. `name` may be anything but another account's."""
+        digest = tokens.digest_of(secret)
+        with self._site.reading() as records:
+            stored, settings = records.tokens.get(digest), records.settings.get()
+            account = records.accounts.get(stored.account) if stored else None
+            is_own = stored is None or name in ("", stored.account, stored.token.project)
+            names_another = not is_own and records.accounts.get(name) is not None
+        if can_sign:
+            _check_unsigned_allowed(settings)
+        if stored is None or account is None:
+            self._count_wrong_token(digest, (name[:80], address), now)
+            raise NotAuthenticated(tokens.UNKNOWN)
+        person = tokens.holder(stored, account, now)
+        if names_another:
+            raise NotAuthenticated(f'This token is for the user "{person.name}". Give that name.')
+        return self._admit(person, settings)
+
     def by_tls(self, certificate: Certificate, now: datetime) -> Account:
         """Authenticate a client certificate whose key the TLS handshake has proven."""
         account, _, settings = self._certificate_owner(
@@ -155,6 +176,19 @@ class Authenticator:
             self._names.failed(who, now)
             self._addresses.failed(who[1], now)
             return False
+
+    def _count_wrong_token(self, digest: str, who: tuple[str, str], now: datetime) -> None:
+        """Throttle and log it like a wrong password. One that comes again is no new guess."""
+        with self._lock:
+            if digest.encode() in self._results:
+                return
+        self._names.check(who, now)
+        self._addresses.check(who[1], now)
+        self._names.failed(who, now)
+        self._addresses.failed(who[1], now)
+        with self._lock:
+            self._results[digest.encode()] = False
+        self._record("unknown", "sign-in.failed", who[1], now)
 
     def _admit(self, account: Account, settings: Settings) -> Account:
         if account.disabled:
