@@ -61,6 +61,15 @@ class Contact:
     off: frozenset[NoticeKind] = frozenset()
 
 
+@dataclass(frozen=True)
+class ContactChoices:
+    """A person's contact, with the time zone that applies, and what the site offers them."""
+
+    contact: Contact
+    sends_mail: bool
+    channels: tuple[str, ...]
+
+
 @dataclass(frozen=True, kw_only=True)
 class ContactChange:
     """None leaves a value as it is, and an empty text removes it."""

@@ -21,6 +21,7 @@ from quartermaster.model.notifications import (
 )
 from quartermaster.model.time.text import format_time
 from quartermaster.services.agreements.queries import is_key, own_agreement
+from quartermaster.services.notifications.personal import tell_of_event
 from quartermaster.services.repeats import record_reply
 from quartermaster.services.short_transactions import in_turns
 from quartermaster.services.site import Site
@@ -46,6 +47,7 @@ def notify(
         _update_verdicts(records, agreement, now)
     for subscription in records.subscriptions.to_agreement(agreement.tenant, agreement.key, now):
         _enqueue(records, subscription, agreement, event, detail, now)
+    tell_of_event(records, agreement, event, detail, now)
 
 
 def _update_verdicts(records: Repositories, agreement: Agreement, now: datetime) -> None:

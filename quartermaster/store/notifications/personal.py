@@ -113,16 +113,18 @@ class PersonalOutboxRepository(Repository):
     def remove(self, backlog: Backlog) -> None:
         self._connection.execute(personal.delete().where(_claimed(backlog)))
 
-    def count_unsent(self) -> int:
-        return self._connection.scalar(select(func.count()).where(_UNSENT)) or 0
+    def unsent(self) -> dict[str, tuple[int, datetime]]:
+        """Return, by route, how many notices wait and when the oldest was queued."""
+        query = select(personal.c.route, func.count(), func.min(personal.c.queued_at))
+        rows = self._connection.execute(query.where(_UNSENT).group_by(personal.c.route))
+        return {route: (count, oldest) for route, count, oldest in rows}
 
-    def forget(self, routes: Sequence[str], now: datetime, memory: timedelta) -> None:
-        """Delete what was sent a day ago, and occasions and lost routes' notices past `memory`."""
-        c = personal.c
-        stranded = c.route.not_in(routes) & (c.queued_at < now - memory)
-        old = c.sent_at < now - timedelta(days=1)
-        self._connection.execute(personal.delete().where(old | stranded))
-        self._connection.execute(occasions.delete().where(occasions.c.told_at < now - memory))
+    def forget(self, now: datetime, memory: timedelta) -> int:
+        """Delete what was sent, and what is older than `memory`. Return how many were unsent."""
+        run = self._connection.execute
+        run(personal.delete().where(personal.c.sent_at < now - timedelta(hours=1)))
+        run(occasions.delete().where(occasions.c.told_at < now - memory))
+        return run(personal.delete().where(_UNSENT, personal.c.queued_at < now - memory)).rowcount
 
 
 def _of(to: Destination) -> ColumnElement[bool]:
