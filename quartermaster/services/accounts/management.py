@@ -40,13 +40,14 @@ def set_role(site: Site, name: str, role: Role) -> None:
 
 
 def set_disabled(site: Site, name: str, disabled: bool) -> None:
-    """Block or allow an account's sign-in. Its agreements stay; its sessions and feed end."""
+    """Block or allow an account's sign-in. Its agreements stay; its sessions and tokens end."""
     with _changing(site, name, "user.disable" if disabled else "user.enable") as (records, account):
         records.accounts.put(replace(account, disabled=disabled))
         # Also on enabling: a sign-in that was under way may have finished since.
         if disabled or account.disabled:
             records.sessions.remove_all(name, "session")
             records.sessions.remove_all(name, "feed")
+            records.tokens.remove_all(name)
 
 
 def trust_certificate(site: Site, name: str, certificate: Certificate) -> None:
