@@ -13,6 +13,7 @@ from quartermaster.store import schema
 from quartermaster.store.accounts.accounts import AccountRepository
 from quartermaster.store.accounts.audit import AuditRepository
 from quartermaster.store.accounts.memberships import MembershipRepository
+from quartermaster.store.accounts.oidc_subjects import OidcSubjectRepository
 from quartermaster.store.accounts.sessions import SessionRepository
 from quartermaster.store.accounts.signing_keys import SigningKeyRepository, site_keys
 from quartermaster.store.accounts.tokens import TokenRepository
@@ -102,6 +103,7 @@ class Repositories:
         self.bursts = BurstRepository(connection)
         self.best_effort = BestEffortRepository(connection)
         self.sessions = SessionRepository(connection)
+        self.oidc_subjects = OidcSubjectRepository(connection)
         self.tokens = TokenRepository(connection)
         self.replies = ReplyRepository(connection)
         self.clock = ClockRepository(connection)
