@@ -1,4 +1,4 @@
-"""Authenticate a request by its signature, password or TLS client certificate."""
+"""Authenticate a request by its signature, password, token or TLS client certificate."""
 
 import ssl
 from collections.abc import Sequence
@@ -7,10 +7,12 @@ from datetime import datetime
 
 from cryptography import x509
 from werkzeug import Request
+from werkzeug.datastructures import Authorization
 
 from quartermaster.model.accounts import Account
 from quartermaster.model.certificates import Certificate
 from quartermaster.model.errors import BadSignature, NotAuthenticated
+from quartermaster.model.tokens import is_token
 from quartermaster.server.soap.message import Message
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.wire.elements import Element
@@ -20,7 +22,8 @@ from quartermaster.wire.security.timestamps import check_times
 
 CHALLENGE = 'Basic realm="Quartermaster", charset="UTF-8"'
 HOW_TO_SIGN_IN = (
-    "Send a user name and password, by HTTP Basic (in UTF-8) or in a WS-Security UsernameToken."
+    "Send a user name and password, by HTTP Basic (in UTF-8) or in a WS-Security UsernameToken. "
+    "An access token can be the password, or a bearer token."
 )
 
 
@@ -39,23 +42,55 @@ def sign_in(
     headers: Sequence[Element],
     now: datetime,
 ) -> Caller:
-    """Authenticate the caller by signature, or else password, or else TLS client certificate."""
+    """Authenticate the caller by signature, or else password or token, or else TLS certificate."""
     if is_signed(message.head):
         return _by_signature(authenticator, request, message, now)
-    credentials: set[tuple[str, str]] = set()
+    credentials: set[tuple[str | None, str]] = set()
     for security in (header for header in headers if header.tag == WSSE("Security")):
         check_times(security, now)
         credentials.update(map(_read_token, security.iterfind(WSSE("UsernameToken"))))
-    if (basic := request.authorization) is not None and basic.type == "basic":
-        credentials.add((basic.username or "", basic.password or ""))
+    certificate = _tls_certificate(request)
+    if sent := http_credentials(request):
+        is_bearer = sent[0] is None
+        # A proxy may add a bearer token of its own, and a stack may send ours in both places.
+        is_spare = any(sent[1] == secret for _, secret in credentials) or (
+            not is_token(sent[1]) and (credentials or certificate)
+        )
+        if not (is_bearer and is_spare):
+            credentials.add(sent)
     if len(credentials) > 1:
         raise NotAuthenticated("The request holds credentials that differ. Send only one set.")
     if credentials:
-        address = request.remote_addr or "unknown"
-        return Caller(authenticator.by_password(*credentials.pop(), address, now), headers)
-    if certificate := _tls_certificate(request):
+        return Caller(by_secret(authenticator, request, *credentials.pop(), now), headers)
+    if certificate:
         return Caller(authenticator.by_tls(certificate, now), headers)
     raise NotAuthenticated(HOW_TO_SIGN_IN)
+
+
+def http_credentials(request: Request) -> tuple[str | None, str] | None:
+    """Return the name and secret in the Authorization header. A bearer token has no name."""
+    match sent := request.authorization:
+        case Authorization(type="basic"):
+            return sent.username or "", sent.password or ""
+        case Authorization(type="bearer"):
+            return None, sent.token or ""
+    return None
+
+
+def by_secret(
+    authenticator: Authenticator,
+    request: Request,
+    name: str | None,
+    secret: str,
+    now: datetime,
+    *,
+    can_sign: bool = True,
+) -> Account:
+    """Authenticate a password or an access token."""
+    check = (
+        authenticator.by_token if name is None or is_token(secret) else authenticator.by_password
+    )
+    return check(name or "", secret, request.remote_addr or "unknown", now, can_sign=can_sign)
 
 
 def _by_signature(
