@@ -16,6 +16,7 @@ from quartermaster.formats.site_file.market import (
     OffPeakSection,
 )
 from quartermaster.formats.site_file.meters import MeterSection
+from quartermaster.formats.site_file.notices import NoticesSection
 from quartermaster.formats.site_file.oidc import OidcSection
 from quartermaster.formats.site_file.peers import BrokerSection, PeerSection
 from quartermaster.formats.site_file.sharing import QuotaSection, SharingSection
@@ -26,6 +27,7 @@ from quartermaster.model.agreements.constraints import Constraints
 from quartermaster.model.billing.prices import Auction, Tariff
 from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.errors import InvalidSite
+from quartermaster.model.notices import NoticeSettings
 from quartermaster.model.pools import Dimension, Pool
 from quartermaster.model.settings import Allowance, Retention, Settings
 from quartermaster.model.site_rules import check_settings, errors_at
@@ -152,6 +154,7 @@ class SiteFile(Section):
     bank: BankSection | None = None
     negotiation: NegotiationSection = NegotiationSection()
     callbacks: CallbacksSection = CallbacksSection()
+    notices: NoticesSection | None = None
     security: SecuritySection = SecuritySection()
     oidc: OidcSection | None = None
     guarantees: GuaranteesSection = GuaranteesSection()
@@ -200,6 +203,7 @@ def read_site(path: Path, notify: Notify = lambda note: None) -> tuple[list[Pool
         credits=file.guarantees.rule(),
         oidc=file.oidc.setup(folder) if file.oidc else None,
         retention=Retention(**dict(file.retention)),
+        notices=file.notices.settings(folder) if file.notices else NoticeSettings(),
     )
     check_settings(settings, pools)
     return pools, settings
