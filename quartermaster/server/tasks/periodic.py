@@ -24,6 +24,7 @@ from quartermaster.services.capacity.calibration import calibrate_due
 from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.delivery.bursts import pools_with_bursts, update_bursts
 from quartermaster.services.delivery.guarantees import judge
+from quartermaster.services.notifications.reminders import forget_old_notices, remind
 from quartermaster.services.notifications.subscriptions import warn_of_expiry
 from quartermaster.services.site import Site
 from quartermaster.services.usage.following import follow_usage
@@ -124,6 +125,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("reload", Site.reload_redefined, rest_seconds=1, in_every_process=True)
     yield PeriodicTask("snapshot", _save_snapshots, rest_seconds=30)
     yield PeriodicTask("purge", purge, rest_seconds=600)
+    yield from _notice_tasks(site)
     yield from starmap(PeriodicTask, broker_tasks(site))
     for pool in pools_to_reconcile(site):
         yield PeriodicTask(
@@ -133,6 +135,22 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
         yield PeriodicTask("meter", Metering(pool).run, rest_seconds=1, pool=pool)
     for pool in pools_with_bursts(site):
         yield PeriodicTask("bursts", partial(_update_bursts, pool), rest_seconds=1, pool=pool)
+
+
+def _notice_tasks(site: Site) -> Iterator[PeriodicTask]:
+    with site.reading() as records:
+        routes = records.settings.get().notices.routes
+    if routes:
+        yield PeriodicTask("remind", remind, rest_seconds=10)
+        yield PeriodicTask("forget_notices", forget_old_notices, rest_seconds=600)
+    for route in routes:
+        yield PeriodicTask(f"send_{route}", partial(_send_notices, route), rest_seconds=2)
+
+
+def _send_notices(route: str, site: Site, now: datetime) -> None:
+    from quartermaster.server.tasks.notice_sender import send_notices
+
+    send_notices(route, site, now)
 
 
 def _save_snapshots(site: Site, _now: datetime) -> None:
