@@ -18,7 +18,7 @@ from quartermaster.model.accounts import Role
 from quartermaster.model.errors import NotAllowed, NotAuthenticated, RateLimited, Unavailable
 from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.metrics import Metrics, load_gauges, site_gauges
-from quartermaster.server.soap.credentials import CHALLENGE
+from quartermaster.server.soap.credentials import CHALLENGE, by_secret, http_credentials
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.site import Site
 
@@ -105,16 +105,9 @@ class Probes:
         return [_database_up(True), *gauges, *self._metrics.collect()]
 
     def _check_operator(self, request: Request) -> None:
-        basic = request.authorization
-        if basic is None or basic.type != "basic":
-            raise NotAuthenticated("Send an operator's name and password, by HTTP Basic.")
-        account = self._authenticator.by_password(
-            basic.username or "",
-            basic.password or "",
-            request.remote_addr or "unknown",
-            self._clock(),
-            can_sign=False,
-        )
+        if (sent := http_credentials(request)) is None:
+            raise NotAuthenticated("Send an operator's token, or name and password by HTTP Basic.")
+        account = by_secret(self._authenticator, request, *sent, self._clock(), can_sign=False)
         if account.role is not Role.OPERATOR:
             raise NotAllowed("Only an operator may read the site's metrics.")
 
