@@ -9,6 +9,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.services.agreements.conclusion import send_decision
 from quartermaster.services.agreements.lifetime import end, locked, observe
 from quartermaster.services.agreements.queries import no_such_agreement, read_any_agreement
+from quartermaster.services.notifications.personal import tell_of_decision
 from quartermaster.services.short_transactions import loading_outside_locks
 from quartermaster.services.site import Site
 
@@ -45,6 +46,7 @@ def _decide(site: Site, key: str, state: State, reason: str | None, now: datetim
             raise no_such_agreement()
         decided = replace(agreement, state=state, reason=reason)
         send_decision(work, decided, work.records.agreements.acceptance(key))
+        tell_of_decision(work.records, decided, now)
         action = "agreement.reject" if state is State.REJECTED else "agreement.approve"
         work.audit(site.operator, action, key, reason)
         work.commit()
