@@ -151,6 +151,7 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
         holds = records.statistics.holds_by_pool(now)
         degraded = records.degradations.count_by_pool(now)
         backlog = records.statistics.backlog()
+        routes, unsent = records.settings.get().notices.routes, records.personal_outbox.unsent()
     health, meters = pool_health(site, now), meter_health(site, now)
     read_at = {pool: m.checked_at.timestamp() if m.checked_at else 0 for pool, m in meters.items()}
     failing = {pool: meter.problem is not None for pool, meter in meters.items()}
@@ -161,6 +162,8 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
         capacity.add_metric([pool.name, pool.units], pool.capacity)
     zeros = {pool.name: 0 for pool in pools}
     waited = (now - backlog.oldest).total_seconds() if backlog.oldest else 0
+    counts = {route: unsent[route][0] if route in unsent else 0 for route in routes}
+    ages = {r: max((now - unsent[r][1]).total_seconds(), 0) if counts[r] else 0 for r in routes}
     return [
         capacity,
         _by("state", "agreements", "Agreements that hold capacity.", live),
@@ -169,6 +172,8 @@ def site_gauges(site: Site, now: datetime) -> list[Metric]:
         GaugeMetricFamily("quartermaster_outbox_messages", "Messages owed.", backlog.messages),
         GaugeMetricFamily("quartermaster_outbox_attempts", "The most for one.", backlog.attempts),
         GaugeMetricFamily("quartermaster_outbox_age_seconds", "Of the oldest.", max(waited, 0)),
+        _by("route", "notices_unsent", "Notices for people that wait to be sent.", counts),
+        _by("route", "notices_age_seconds", "Of the oldest of them.", ages),
         *(
             _by("pool", f"enforcement_{name}", text, {p: read(h) for p, h in health.items()})
             for name, (text, read) in _ENFORCEMENT.items()
