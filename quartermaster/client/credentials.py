@@ -1,4 +1,4 @@
-"""Load and check the client's password, certificates and keys. An error names its file."""
+"""Load and check the client's password, token, certificates and keys. An error names its file."""
 
 import ssl
 from collections.abc import Iterator
@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from requests.auth import HTTPBasicAuth
+from requests import PreparedRequest
+from requests.auth import AuthBase, HTTPBasicAuth
 
 from quartermaster.model import limits
-from quartermaster.model.errors import InvalidRequest, did_you_mean
+from quartermaster.model.errors import InvalidRequest, NotAuthenticated, did_you_mean
 from quartermaster.wire.security import receipts
 
 # A client with a password never loads cryptography or signxml.
@@ -36,21 +37,39 @@ class Keys(TypedDict, total=False):
 @dataclass(frozen=True)
 class Credentials:
     signing: "Signing | None"
-    password: HTTPBasicAuth | None
+    # A password or a token.
+    password: AuthBase | None
     # Keywords for each request: on a session, REQUESTS_CA_BUNDLE would override them.
     tls: dict[str, Any] = field(default_factory=dict)
 
 
-def read_credentials(user: str | None, password: str | None, keys: Keys) -> Credentials:
+class _Bearer(AuthBase):
+    def __init__(self, token: str) -> None:
+        self._token = token.strip()
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise NotAuthenticated("The token holds characters that no token has. Copy it again.")
+
+    def __call__(self, request: PreparedRequest) -> PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+
+def read_credentials(
+    user: str | None, password: str | None, keys: Keys, token: str | None = None
+) -> Credentials:
     for keyword in keys.keys() - (known := Keys.__annotations__):
         raise TypeError(f'There is no option "{keyword}".{did_you_mean(keyword, known)}')
     signing, tls = _signing(keys), _tls(keys)
+    if token is not None:
+        if signing or user is not None or password is not None:
+            raise InvalidRequest("A token signs in alone. Give no user, password or certificate.")
+        return Credentials(None, _Bearer(token), tls)
     if user is None and password is None and (signing or "cert" in tls):
         return Credentials(signing, None, tls)
     if signing:
         raise InvalidRequest("A signing certificate names the account. Give no user or password.")
     if user is None or password is None:
-        raise InvalidRequest("Give a user and a password, or a certificate.")
+        raise InvalidRequest("Give a user and a password, a token, or a certificate.")
     return Credentials(None, HTTPBasicAuth(user.encode(), password.encode()), tls)
 
 
