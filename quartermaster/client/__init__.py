@@ -57,6 +57,7 @@ from quartermaster.model.errors import (
     TerminationTimeRejected,
     Unavailable,
 )
+from quartermaster.model.notices import ContactChange, ContactChoices, NoticeKind
 from quartermaster.model.notifications import Event, Notice
 from quartermaster.model.peers import Preference, Selector
 from quartermaster.model.pools import Pool, Vacancy
@@ -79,6 +80,8 @@ __all__ = [
     "Choice",
     "Client",
     "Constant",
+    "ContactChange",
+    "ContactChoices",
     "Cut",
     "Degradation",
     "Delivery",
@@ -101,6 +104,7 @@ __all__ = [
     "NotAllowed",
     "NotAuthenticated",
     "Notice",
+    "NoticeKind",
     "Offer",
     "OfferAltered",
     "OfferExpired",
