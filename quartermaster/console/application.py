@@ -21,6 +21,7 @@ from quartermaster.console import (
     sessions,
     terms,
     times,
+    tokens,
 )
 from quartermaster.model import errors
 from quartermaster.model.time.text import describe_length
@@ -77,7 +78,7 @@ def create_console(
         amount_in=terms.amount_in,
         amount_of=terms.amount_of,
     )
-    for module in (sessions, pools, calendars, booking, agreements, accounts, operator):
+    for module in (sessions, pools, calendars, booking, agreements, accounts, tokens, operator):
         app.register_blueprint(module.pages)
     app.after_request(_finish)
     for kind in (HTTPException, errors.QuartermasterError):
