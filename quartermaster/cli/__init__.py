@@ -55,6 +55,16 @@ _USER = _Group(
         "operator.users:revoke",
     ],
 )
+_PROJECT = _Group(
+    "project",
+    "Manage projects and their members.",
+    [
+        "operator.projects:add",
+        "operator.projects:join",
+        "operator.projects:leave",
+        "operator.projects:list_",
+    ],
+)
 _KEY = _Group(
     "key",
     "Manage the key with which the site signs.",
@@ -132,7 +142,15 @@ _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
         ],
     },
     "Operators (with --data or --database, as for pools, list, show and report)": {
-        "Set up": [_DISCOVER, "operator.apply:apply", _USER, "operator.serve:serve", _KEY, _GLUE],
+        "Set up": [
+            _DISCOVER,
+            "operator.apply:apply",
+            _USER,
+            _PROJECT,
+            "operator.serve:serve",
+            _KEY,
+            _GLUE,
+        ],
         "Decide": ["operator.approvals:approve", "operator.approvals:reject", _MAINTENANCE],
         "Watch": [
             "operator.status:audit",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from quartermaster.cli.access import one_of, read_passphrase, tenant_password
-from quartermaster.cli.options import PasswordStdin, Url, User, pem_option
+from quartermaster.cli.options import PasswordStdin, ProjectName, Url, User, pem_option
 
 if TYPE_CHECKING:
     from quartermaster.client import Client
@@ -20,6 +20,7 @@ _pem = partial(pem_option, panel="Signatures and TLS (or set QUARTERMASTER_KEY a
 class Login:
     url: Url = None
     user: User = None
+    project: ProjectName = None
     password_stdin: PasswordStdin = False
     certificate: Annotated[Path | None, _pem("Sign with it, in place of a user.")] = None
     key: Annotated[Path | None, _pem("Its private key, if in another file.")] = None
@@ -43,13 +44,15 @@ class Login:
         if keys["tls_certificate"] and not (
             self._flag_or_env("user") or self._flag_or_env("certificate")
         ):
-            return OneShotClient(url, **keys)
+            return OneShotClient(url, project=self.project, **keys)
         flag, value = one_of(user=self.user, certificate=self.certificate)
         if flag == "certificate":
             keys["key"], keys["trust"] = self._flag_or_env("key"), self._flag_or_env("trust")
             keys["certificate"], keys["passphrase"] = value, read_passphrase()
-            return OneShotClient(url, **keys)
-        return OneShotClient(url, value, tenant_password(self.password_stdin), **keys)
+            return OneShotClient(url, project=self.project, **keys)
+        return OneShotClient(
+            url, value, tenant_password(self.password_stdin), project=self.project, **keys
+        )
 
     def _flag_or_env(self, flag: str) -> str | None:
         value = getattr(self, flag) or os.environ.get(f"QUARTERMASTER_{flag.upper()}")

@@ -28,6 +28,10 @@ Database = Annotated[
 ]
 Url = Annotated[str | None, _tenant_flag("--url", help="The server. Or set QUARTERMASTER_URL.")]
 User = Annotated[str | None, _tenant_flag(help="Your account. Or set QUARTERMASTER_USER.")]
+ProjectName = Annotated[
+    str | None,
+    _tenant_flag(metavar="NAME", help="The project to act for. Or set QUARTERMASTER_PROJECT."),
+]
 PasswordStdin = Annotated[
     bool,
     _tenant_flag(

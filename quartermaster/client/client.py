@@ -1,5 +1,6 @@
 """The client's entry point: a tenant's calls to one site."""
 
+import os
 from dataclasses import replace
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -21,6 +22,7 @@ from quartermaster.client.subscriptions import (
 from quartermaster.client.transport import Transport
 from quartermaster.formats.offers import OfferTerms, Wanted, build_offer
 from quartermaster.formats.values import Amount, Length, Money, Time, split_bid, to_time
+from quartermaster.model.accounts import Project, ProjectRole
 from quartermaster.model.agreements.agreement import Offer, Summary
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.negotiations import Reply, best_ranked
@@ -28,9 +30,11 @@ from quartermaster.model.agreements.queue import DEFAULT_WAIT, as_soon_as_possib
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.delivery.report import Report
-from quartermaster.model.errors import AgreementIdInUse, InvalidOffer, did_you_mean
+from quartermaster.model.errors import AgreementIdInUse, InvalidOffer, InvalidRequest, did_you_mean
+from quartermaster.model.limits import check_identifier
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
+from quartermaster.wire.projects import ADD, JOIN, LEAVE
 
 
 class Client:
@@ -39,6 +43,8 @@ class Client:
     `timeout` is in seconds, for each call. With `certificate` and `trust` in place of a user, it
     signs requests and checks replies. Nothing is sent before the first call. Every call raises a
     `QuartermasterError` if it fails.
+
+    It acts for `project`, or else QUARTERMASTER_PROJECT, or else the user's default.
     """
 
     _TRANSPORT = Transport
@@ -49,10 +55,14 @@ class Client:
         user: str | None = None,
         password: str | None = None,
         *,
+        project: str | None = None,
         timeout: float = 30,
         **keys: Unpack[Keys],
     ) -> None:
         self._transport = self._TRANSPORT(url, read_credentials(user, password, keys), timeout)
+        self._transport.project = project or os.environ.get("QUARTERMASTER_PROJECT") or None
+        if self._transport.project:
+            _check_names(self._transport.project)
         self._operations = Operations(self._transport)
 
     def pools(self) -> list[Pool]:
@@ -254,6 +264,31 @@ class Client:
         """Return the handle of an existing subscription, by its key or address."""
         return SubscriptionHandle(self._operations, subscription_key(reference))
 
+    def projects(self) -> list[Project]:
+        """Return your projects with their members. An operator gets every project."""
+        return self._operations.projects()
+
+    def add_project(self, name: str, /, *, convert: bool = False) -> None:
+        """Add a project, as an operator. With `convert`, the user of that name becomes one."""
+        _check_names(name)
+        self._operations.change_project(ADD, project=name, convert=convert)
+
+    def join_project(
+        self, project: str, user: str, role: str | None = None, *, default: bool = False
+    ) -> None:
+        """Add a member to a project that you manage, or change a member's role."""
+        _check_names(project, user)
+        if role not in (None, *ProjectRole):
+            raise InvalidRequest(f"The role {role!r} is unknown. Use {', '.join(ProjectRole)}.")
+        self._operations.change_project(
+            JOIN, project=project, user=user, role=role, makeDefault=default
+        )
+
+    def leave_project(self, project: str, user: str) -> None:
+        """Remove a member from a project that you manage, or yourself from any."""
+        _check_names(project, user)
+        self._operations.change_project(LEAVE, project=project, user=user)
+
     def close(self) -> None:
         self._transport.close()
 
@@ -262,3 +297,8 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _check_names(*names: str) -> None:
+    for name in names:
+        check_identifier(name, "The name")

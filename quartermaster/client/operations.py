@@ -9,6 +9,7 @@ from typing import Any
 
 from quartermaster.client.references import key_in
 from quartermaster.client.transport import MessageId, Port, Transport
+from quartermaster.model.accounts import Project
 from quartermaster.model.agreements.agreement import Agreement, Offer, Summary, Version
 from quartermaster.model.agreements.negotiations import Proposal, Reply
 from quartermaster.model.billing.money import Balance, StatementLine
@@ -23,13 +24,14 @@ from quartermaster.model.notifications import Endpoint, Event
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import in_utc
+from quartermaster.wire import projects
 from quartermaster.wire.agreement import availability, billing, properties, report
 from quartermaster.wire.agreement.creation import Commit, write_create
 from quartermaster.wire.agreement.degradations import DEGRADATION, DEGRADED_AGREEMENT
 from quartermaster.wire.agreement.delivery import DELIVERY, read_delivery, write_adjustment
 from quartermaster.wire.agreement.templates import read_pool
 from quartermaster.wire.agreement.usage import read_reviews, write_report, write_review_request
-from quartermaster.wire.elements import Element, child, new, read_time_or_nil, text_of
+from quartermaster.wire.elements import Element, child, local_name, new, read_time_or_nil, text_of
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
 from quartermaster.wire.notification import messages
@@ -81,6 +83,13 @@ class Operations:
     def report(self, start: datetime | None, end: datetime | None) -> Report:
         message = report.write_get_report(start, end)
         return report.read_report(self._send(self._factory, "GetReport", message))
+
+    def projects(self) -> list[Project]:
+        return projects.read_projects(self._send(self._factory, "ListProjects", new(projects.LIST)))
+
+    def change_project(self, tag: str, **fields: str | bool | None) -> None:
+        message = projects.write_request(tag, **fields)
+        self._send(self._factory, local_name(message), message)
 
     def create(
         self,

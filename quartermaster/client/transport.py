@@ -24,6 +24,7 @@ from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element, add
 from quartermaster.wire.namespaces import SOAP11, WSA
+from quartermaster.wire.projects import PROJECT_HEADER
 
 # These only read, or any site knows a repeat by its AgreementId, OfferId or samples' times.
 # The others are safe to repeat only at a site that knows one by its MessageID.
@@ -33,6 +34,7 @@ _IDEMPOTENT = frozenset(
         "GetMultipleResourceProperties",
         "GetAvailability",
         "GetStatement",
+        "ListProjects",
         "GetReport",
         "ReviewUsage",
         "CreateAgreement",
@@ -78,6 +80,7 @@ class Transport:
         self._signing, self._timeout = credentials.signing, timeout
         self._session = session or requests.Session()
         self._credentials = credentials
+        self.project: str | None = None
         self.factory = Port("AgreementFactorySoap11", self._base + _FACTORY_PATH)
         self.negotiation_factory = Port(
             "NegotiationFactorySoap11", f"{self._base}/services/NegotiationFactory"
@@ -148,6 +151,9 @@ class Transport:
             add(envelope[0], WSA(name), text)
         if message_id.is_repeat:
             add(envelope[0], REPEAT).set(SOAP11("mustUnderstand"), "1")
+        if self.project is not None:
+            # A site that knows no projects must refuse, and not book on the user's own account.
+            add(envelope[0], PROJECT_HEADER, self.project).set(SOAP11("mustUnderstand"), "1")
         if self._signing:
             # Signed with the rest, To, Action and MessageID tie a request to its use and its reply.
             self._signing.sign(envelope)

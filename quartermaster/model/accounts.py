@@ -49,6 +49,14 @@ class Membership:
 
 
 @dataclass(frozen=True)
+class Project:
+    name: str
+    members: tuple[Membership, ...]
+    # The members who act for it when they name no project.
+    default_of: frozenset[str]
+
+
+@dataclass(frozen=True)
 class Account:
     """A user or a project. As a request's caller, `name` is the tenant that is acted for."""
 
@@ -121,3 +129,7 @@ class AuditEvent:
     detail: str = ""
     # What the actor acted for, unless it was their own account.
     project: str = ""
+
+    @property
+    def who(self) -> str:
+        return f"{self.actor} for {self.project}" if self.project else self.actor

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from threading import Event
+from urllib.parse import quote
 from wsgiref.types import WSGIApplication
 
 from werkzeug import Request, Response
@@ -67,6 +68,8 @@ def create_application(
     def wsdl(request: Request) -> Response:
         signed = read_settings(site).require_signatures
         text = wsdl_at(base_url(request), request.path, require_signatures=signed)
+        if project := request.args.get("project"):
+            text = _for_project(text, project)
         return Response(text, mimetype=_XML)
 
     def certificates(_: Request) -> Response:
@@ -112,6 +115,13 @@ def create_application(
         return response
 
     return Request.application(serving_request()(partial(observe, metrics, answer)))
+
+
+def _for_project(wsdl: bytes, project: str) -> bytes:
+    """Make the factories' addresses name a project, so that a generated client acts for it."""
+    for path in (FACTORY_PATH, NEGOTIATION_FACTORY_PATH):
+        wsdl = wsdl.replace(f'{path}"'.encode(), f'{path}?project={quote(project)}"'.encode())
+    return wsdl
 
 
 def _xsd(_: Request, name: str) -> Response:

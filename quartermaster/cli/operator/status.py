@@ -179,7 +179,5 @@ def audit(
     if as_json:
         print_json(events)
         return
-    rows = (
-        [utc_text(e.at), *map(visible, (e.actor, e.action, e.subject, e.detail))] for e in events
-    )
+    rows = ([utc_text(e.at), *map(visible, (e.who, e.action, e.subject, e.detail))] for e in events)
     print_table(["Time", "Actor", "Action", "Subject", "Detail"], rows, empty="No events.")

@@ -1,6 +1,5 @@
 """The operator's commands for accounts."""
 
-from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -153,12 +152,15 @@ def list_(data: Data = None, database: Database = None, as_json: Json = False) -
     for holder, certificate in certificates:
         held.setdefault(holder.name, []).append(certificate_view(certificate))
     if as_json:
-        print_json([asdict(each) | {"certificates": held[each.name]} for each in accounts])
+        shown = ("name", "role", "disabled", "is_project")
+        print_json(
+            [{k: getattr(a, k) for k in shown} | {"certificates": held[a.name]} for a in accounts]
+        )
         return
     rows = (
         [
             account.name,
-            account.role,
+            "project" if account.is_project else account.role,
             "disabled" if account.disabled else "enabled",
             ", ".join(
                 f"{view.fingerprint[:_DIGITS_SHOWN]} until {view.expires.date()}"

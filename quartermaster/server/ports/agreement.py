@@ -7,7 +7,7 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.time.text import parse_duration
-from quartermaster.server.ports.calls import Call, Operation, select
+from quartermaster.server.ports.calls import Call, Needs, Operation, select
 from quartermaster.server.ports.changes import changing, empty_reply
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.accounts.signing_keys import site_signer
@@ -119,13 +119,13 @@ def _write_adjusted(call: Call, delivery: Delivery) -> Element:
 
 
 OPERATIONS = (
-    Operation(WSRF_RP("GetResourceProperty"), _read),
-    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+    Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
     changing(WSRF_RL("SetTerminationTime"), _set_termination_time, _write_granted),
     changing(WSAG("TerminateInput"), _terminate, empty_reply(WSAG("TerminateResponse"))),
     changing(WSRF_RL("Destroy"), _destroy, empty_reply(WSRF_RL("DestroyResponse"))),
     changing(QMB("ReportUsage"), _report_usage, empty_reply(QMB("ReportUsageResponse"))),
-    Operation(QMB("ReviewUsage"), _review_usage),
+    Operation(QMB("ReviewUsage"), _review_usage, Needs.READ),
     changing(QMB("Acquire"), _adjust, _write_adjusted),
     changing(QMB("Release"), _adjust, _write_adjusted),
     SUBSCRIBE,

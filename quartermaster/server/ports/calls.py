@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 
 # Python 3.11's own has one lock for all instances, so requests would wait for each other.
 from werkzeug.utils import cached_property
@@ -47,10 +48,20 @@ class Call:
         return f"{self.base_url}{AGREEMENT_PATH}{key}"
 
 
+class Needs(Enum):
+    """What an operation asks of its caller."""
+
+    READ = auto()
+    WRITE = auto()
+    # It acts for the person, not for a tenant, and checks their rights itself.
+    SIGN_IN = auto()
+
+
 @dataclass(frozen=True)
 class Operation:
     request: str
     run: Callable[[Call], Element]
+    needs: Needs = Needs.WRITE
 
 
 def key_in(address: str) -> str:

@@ -8,7 +8,7 @@ from typing import TypeVar
 from lxml import etree
 
 from quartermaster.model.errors import BadSignature
-from quartermaster.server.ports.calls import Call, Operation
+from quartermaster.server.ports.calls import Call, Needs, Operation
 from quartermaster.services.repeats import answer_once
 from quartermaster.wire.elements import Element, new
 
@@ -16,7 +16,10 @@ Outcome = TypeVar("Outcome")
 
 
 def changing(
-    request: str, run: Callable[[Call], Outcome], write_reply: Callable[[Call, Outcome], Element]
+    request: str,
+    run: Callable[[Call], Outcome],
+    write_reply: Callable[[Call, Outcome], Element],
+    needs: Needs = Needs.WRITE,
 ) -> Operation:
     """Make an operation whose reply is written in the transaction of its change."""
 
@@ -34,7 +37,7 @@ def changing(
         )
         return etree.fromstring(reply)
 
-    return Operation(request, answer)
+    return Operation(request, answer, needs)
 
 
 def empty_reply(tag: str) -> Callable[[Call, None], Element]:
@@ -55,7 +58,9 @@ def _digest(call: Call) -> str:
 
     The body counts, so that a client that reuses a MessageID never gets another message's reply.
     """
-    digest = hashlib.sha256(repr((call.caller.name, call.message_id, call.key)).encode())
+    caller = call.caller
+    sender = caller.name if caller.name == caller.actor else f"{caller.actor} for {caller.name}"
+    digest = hashlib.sha256(repr((sender, call.message_id, call.key)).encode())
     for element in call.message.iter():
         texts = [(text or "").strip() for text in (element.text, element.tail)]
         digest.update(repr((element.tag, sorted(element.items()), texts, len(element))).encode())

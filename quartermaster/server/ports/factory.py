@@ -9,8 +9,8 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
-from quartermaster.server.ports import ticket
-from quartermaster.server.ports.calls import FACTORY_PATH, Call, Operation, key_in, select
+from quartermaster.server.ports import projects, ticket
+from quartermaster.server.ports.calls import FACTORY_PATH, Call, Needs, Operation, key_in, select
 from quartermaster.server.ports.changes import changing
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
@@ -107,11 +107,12 @@ def _get_report(call: Call) -> Element:
 OPERATIONS = (
     changing(WSAG("CreateAgreementInput"), _create, _write_created),
     changing(_PENDING, _create, _write_created),
-    Operation(WSRF_RP("GetResourceProperty"), _read),
-    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
-    Operation(QMB("GetAvailability"), _get_availability),
-    Operation(GET_STATEMENT, _get_statement),
-    Operation(GET_REPORT, _get_report),
+    Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
+    Operation(QMB("GetAvailability"), _get_availability, Needs.READ),
+    Operation(GET_STATEMENT, _get_statement, Needs.READ),
+    Operation(GET_REPORT, _get_report, Needs.READ),
     SUBSCRIBE,
     *ticket.FACTORY_OPERATIONS,
+    *projects.OPERATIONS,
 )

@@ -7,6 +7,7 @@ from quartermaster.server.ports.calls import (
     FACTORY_PATH,
     NEGOTIATION_PATH,
     Call,
+    Needs,
     Operation,
     key_in,
     select,
@@ -85,6 +86,6 @@ OPERATIONS = (
     ),
     changing(WSAG_NEG("TerminateInput"), _terminate, empty_reply(WSAG_NEG("TerminateResponse"))),
     *ticket.NEGOTIATION_OPERATIONS,
-    Operation(WSRF_RP("GetResourceProperty"), _read),
-    Operation(WSRF_RP("GetMultipleResourceProperties"), _read),
+    Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
+    Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
 )

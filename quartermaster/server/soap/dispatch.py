@@ -9,7 +9,7 @@ from spyne.server import ServerBase
 
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.server.ports import agreement, factory, negotiation, subscription
-from quartermaster.server.ports.calls import Operation
+from quartermaster.server.ports.calls import Needs, Operation
 from quartermaster.wire.elements import Element, add, child, local_name
 from quartermaster.wire.namespaces import (
     PREFIXES,
@@ -142,6 +142,8 @@ class Dispatcher(ServerBase):  # type: ignore[misc]
 
 def _method(operation: Operation) -> object:
     def method(ctx: Any) -> Element:
+        if operation.needs is Needs.WRITE:
+            ctx.udc.caller.check_may_write()
         return operation.run(ctx.udc)
 
     method.__name__ = etree.QName(operation.request).localname

@@ -31,11 +31,13 @@ from quartermaster.server.soap.headers import (
     NotUnderstood,
     check_understood,
     read_addressing,
+    read_project,
     relation_to,
 )
 from quartermaster.server.soap.message import Message
 from quartermaster.server.soap.wsdl import reply_action
 from quartermaster.services.accounts.authentication import Authenticator
+from quartermaster.services.accounts.callers import act_for
 from quartermaster.services.accounts.signing_keys import site_signer
 from quartermaster.services.site import Site
 from quartermaster.wire.elements import local_name, tag_of
@@ -150,6 +152,9 @@ class Exchange:
             # A signed fault, too, repeats only what the caller signed.
             self._addressing = relation_to(caller.headers)
             self._addressing = read_addressing(caller.headers)
+        project = read_project(ctx.in_header_doc, self._request.args.getlist("project"))
+        if caller.signed and project != read_project(caller.headers, ()):
+            raise BadSignature("A signed request names its project in a signed qmb:Project header.")
         if not is_small:
             self._find_request(message)
         self._dispatcher.choose_operation(ctx)
@@ -158,7 +163,7 @@ class Exchange:
         route = read_route(self._request.headers.get(ROUTE_HEADER))
         ctx.udc = Call(
             backend.site,
-            caller.account,
+            act_for(backend.site, caller.account, project, key),
             now,
             ctx.in_body_doc,
             base_url,

@@ -7,15 +7,17 @@ from uuid import uuid4
 from lxml import etree
 
 from quartermaster.model.errors import InvalidRequest
+from quartermaster.model.limits import IDENTIFIER
 from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, add, local_name, tag_of
 from quartermaster.wire.namespaces import DS, QMB, SOAP11, SOAP12, WSA, WSSE, WSU, Namespace
+from quartermaster.wire.projects import PROJECT_HEADER
 
 FAULT_ACTION = "http://docs.oasis-open.org/wsrf/fault"
 _REPLY_TO, _FAULT_TO = WSA("ReplyTo"), WSA("FaultTo")
 _SINGLE = {*map(WSA, ("Action", "MessageID", "To", "From")), _REPLY_TO, _FAULT_TO}
-_UNDERSTOOD = _SINGLE | {WSA("RelatesTo"), WSSE("Security"), REPEAT}
+_UNDERSTOOD = _SINGLE | {WSA("RelatesTo"), WSSE("Security"), REPEAT, PROJECT_HEADER}
 _ON_THIS_CONNECTION = (f"{WSA.uri}/anonymous", f"{WSA.uri}/none")
 # What we echo we may also sign, so it must not pass for a Body, a timestamp or a receipt of ours.
 _NEVER_ECHOED = {None, *(ns.uri for ns in (SOAP11, SOAP12, WSA, WSSE, WSU, DS, QMB))}
@@ -39,6 +41,18 @@ def check_understood(headers: Sequence[Element], soap: Namespace) -> None:
                 f"The header {tag_of(header)} is marked mustUnderstand, and is unknown here. "
                 "Remove the header or the mark."
             )
+
+
+def read_project(headers: Sequence[Element], in_address: Sequence[str]) -> str | None:
+    """Return the project that a header or the address's query names, if any."""
+    in_headers = (header.text or "" for header in headers if header.tag == PROJECT_HEADER)
+    names = {name.strip() for name in (*in_headers, *in_address)}
+    if len(names) > 1 or not all(map(IDENTIFIER.fullmatch, names)):
+        raise InvalidRequest(
+            "The request's project is empty, is no valid name, or is given twice with different "
+            "names. Name one project, or none."
+        )
+    return names.pop() if names else None
 
 
 @dataclass(frozen=True)

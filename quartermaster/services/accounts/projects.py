@@ -4,23 +4,21 @@
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime
 
-from quartermaster.model.accounts import Account, Membership, MembershipSource, ProjectRole, Role
+from quartermaster.model.accounts import (
+    Account,
+    Membership,
+    MembershipSource,
+    Project,
+    ProjectRole,
+    Role,
+)
 from quartermaster.model.errors import InvalidRequest, NotAllowed, did_you_mean
 from quartermaster.services.accounts.callers import caller_for
 from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
-
-
-@dataclass(frozen=True)
-class Project:
-    name: str
-    members: tuple[Membership, ...]
-    # The members who act for it when they name no project.
-    default_of: frozenset[str]
 
 
 def add_project(
