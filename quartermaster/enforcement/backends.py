@@ -37,9 +37,9 @@ def knows_identity(setup: Setup, identity: str) -> bool | None:
     """Whether the back end can provide for this identity. None if it cannot tell."""
     match setup:
         case SlurmSetup():
-            from quartermaster.enforcement.slurm.backend import knows_user
+            from quartermaster.enforcement.slurm.lookups import knows_access
 
-            return knows_user(setup, identity, _LOOKUP_SECONDS)
+            return knows_access(setup, identity, _LOOKUP_SECONDS)
         case KubernetesSetup():
             from quartermaster.enforcement.kubernetes.backend import knows_namespace
 

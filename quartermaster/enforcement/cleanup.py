@@ -105,6 +105,7 @@ def _environment(allotment: Allotment) -> dict[str, str]:
         "POOL": allotment.pool,
         "TENANT": allotment.tenant,
         "IDENTITY": allotment.identity,
+        "MEMBERS": ",".join(allotment.members or ()),
         "AGREEMENT": allotment.agreement,
         "PART": allotment.part,
         "START": format_time(allotment.start),

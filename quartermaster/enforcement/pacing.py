@@ -73,6 +73,8 @@ def _needs_no_step(run: Pass, row: TrackedAllotment) -> bool:
         return row.retry_at is not None and run.now < row.retry_at
     if row.over or row.problem or row.phase not in (Phase.PLANNED, Phase.PROVIDED):
         return False
+    if row.members_changed and row.phase is Phase.PROVIDED:
+        return False
     if not row.runs_at(run.now):
         return row.held >= row.floor
     may_burst = row.peak > row.floor and row.agreement not in run.bids

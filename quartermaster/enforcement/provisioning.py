@@ -117,7 +117,11 @@ def _send_amounts(
             with run.trying(row):
                 backend.provide(row.allotment(run.pool, amount), run.now)
                 taken.append((row, amount))
-    run.save((row, {"held": amount}) for row, amount in taken if amount != row.held)
+    run.save(
+        (row, {"held": amount, "members_changed": False})
+        for row, amount in taken
+        if amount != row.held or row.members_changed
+    )
     actual = run.read_back(backend) if tried else {}
     for row, _ in taken:
         if _differs(run, row):
@@ -132,7 +136,9 @@ def _actual_amount(run: Pass, row: TrackedAllotment) -> float:
 
 def _differs(run: Pass, row: TrackedAllotment) -> bool:
     found = run.actual.get(row.name)
-    return found is None or not found.intact or round_amount(found.amount) != row.held
+    if found is None or row.members_changed:
+        return True
+    return not found.intact or round_amount(found.amount) != row.held
 
 
 def _difference(run: Pass, row: TrackedAllotment, found: ActualState | None) -> str:

@@ -12,6 +12,7 @@ from quartermaster.enforcement.backends import open_backend
 from quartermaster.enforcement.bursts import decide_bursts, keep_headroom
 from quartermaster.enforcement.cleanup import clean_up
 from quartermaster.enforcement.health import apply_health, observe_health
+from quartermaster.enforcement.members import follow_members
 from quartermaster.enforcement.pacing import Pace
 from quartermaster.enforcement.passes import ConcurrentChange, Pass, one_line
 from quartermaster.enforcement.planning import plan
@@ -50,6 +51,7 @@ def _run_pass(site: Site, pool_name: str, now: datetime, pace: Pace) -> None:
         return
     with suppress(ConcurrentChange):
         run = Pass(site, enforced, now)
+        follow_members(run)
         if pace.may_rest(run):
             record_rest(run)
             return

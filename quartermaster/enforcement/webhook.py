@@ -42,10 +42,17 @@ class _Reported(BaseModel):
     # Compared only if the receiver gives them.
     identity: str = ""
     end: AwareDatetime | None = None
+    members: frozenset[str] | None = None
 
     def matches(self, allotment: Allotment | None) -> bool:
+        if allotment is None:
+            return True
+        if None not in (self.members, allotment.members) and self.members != set(
+            allotment.members or ()
+        ):
+            return False
         given = self.model_fields_set & {"identity", "end"}
-        return not allotment or all(getattr(self, f) == getattr(allotment, f) for f in given)
+        return all(getattr(self, f) == getattr(allotment, f) for f in given)
 
 
 class _Report(BaseModel):
@@ -180,6 +187,8 @@ def _signed(keys: list[bytes], body: bytes) -> dict[str, str]:
 
 def _described(allotment: Allotment) -> dict[str, object]:
     fields = {name: v for name, v in vars(allotment).items() if name not in _NOT_SENT}
+    if allotment.members is None:
+        del fields["members"]
     return fields | {
         "start": format_time(allotment.start),
         "end": allotment.end and format_time(allotment.end),

@@ -63,7 +63,11 @@ class Site:
     def check_identities(self, tenant: str) -> None:
         """Ask the back ends whether they know the tenant. Call it before a transaction admits."""
         if self.identities.knows:
-            self.identities.refresh(tenant, self._settings().enforcement)
+            setups, people = self._settings().enforcement, None
+            if any(setup.kind == "slurm" for setup in setups.values()):
+                with self.reading() as records:
+                    people = records.allotments.members.working(tenant).get(tenant)
+            self.identities.refresh(tenant, setups, people)
 
     def check_occupancy(self, pools: Collection[str] | None = None) -> None:
         """Ask Slurm what ordinary jobs hold in these pools, or in all. Call it outside a lock."""

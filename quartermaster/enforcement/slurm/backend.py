@@ -9,6 +9,15 @@ from itertools import chain
 
 from quartermaster.enforcement.backend import ActualState, BackendError
 from quartermaster.enforcement.cluster_health import ClusterHealth
+from quartermaster.enforcement.slurm.access import (
+    CLOSED,
+    IDENTITY_RULE,
+    PLAIN_NAME,
+    Access,
+    listed_users,
+    only,
+    parse_identity,
+)
 from quartermaster.enforcement.slurm.bursts import Bursts
 from quartermaster.enforcement.slurm.cluster import ClusterState, seconds, whole
 from quartermaster.enforcement.slurm.commands import Controller, Refused, Reservation, slurm_time
@@ -16,6 +25,12 @@ from quartermaster.enforcement.slurm.cores import Cores
 from quartermaster.enforcement.slurm.demand import reading
 from quartermaster.enforcement.slurm.gpus import Gpus
 from quartermaster.enforcement.slurm.health import health_of
+from quartermaster.enforcement.slurm.lookups import (
+    doubt_members,
+    enforces_associations,
+    is_about_users,
+    known_members,
+)
 from quartermaster.enforcement.slurm.nodes import Nodes
 from quartermaster.enforcement.slurm.occupancy import occupancy
 from quartermaster.enforcement.slurm.renaming import rename
@@ -31,8 +46,6 @@ from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
 
 _SIZERS: dict[str, type[Sizer]] = {"node": Nodes, "core": Cores, "gpu": Gpus}
-# Slurm reads a comma as a list, and a leading minus as "everyone but".
-_PLAIN_NAME = re.compile(r"\w[\w.@-]*", re.ASCII)
 # Slurm has no open end. Such a reservation gets this long, and more when half is gone.
 _OPEN_END_SECONDS = 365 * 86400
 
@@ -50,16 +63,18 @@ class Slurm:
                 f'Pool "{pool.name}" counts {pool.units}, so gpu_type and cores_per_gpu do not '
                 'apply. Remove them, or set units to "gpus".'
             )
-        names = {f"identities.{tenant}": user for tenant, user in setup.identities.items()}
-        for key, name in (
-            names | {"partition": setup.partition, "gpu_type": setup.gpu_type}
-        ).items():
-            if name is not None and not _PLAIN_NAME.fullmatch(name):
+        for tenant, identity in setup.identities.items():
+            if parse_identity(identity) is None:
+                raise InvalidSite(
+                    f'Pool "{pool.name}": identities.{tenant} is {identity!r}. {IDENTITY_RULE}'
+                )
+        for key, name in (("partition", setup.partition), ("gpu_type", setup.gpu_type)):
+            if name is not None and not PLAIN_NAME.fullmatch(name):
                 raise InvalidSite(
                     f'Pool "{pool.name}": {key} is {name!r}. Give one name, of letters, digits '
                     "and . _ @ -."
                 )
-        self._pool = pool
+        self._pool, self._setup = pool, setup
         self._controller = Controller(setup.conf)
         self._sizer = (
             Gpus(self._controller, setup.partition, setup.gpu_type, setup.cores_per_gpu)
@@ -117,13 +132,18 @@ class Slurm:
     def report(self, known: list[Allotment], now: datetime) -> dict[str, ActualState]:
         cluster = self._read(seconds(now))
         allotments = {each.name: each for each in known}
+        # All at once, so that each project's own look-up finds the answers kept.
+        known_members(self._controller, set[str]().union(*filter(None, map(self._listed, known))))
         # One that owns nothing needs a reservation only once it has a share of the headroom.
         states = {each.name: ActualState(0) for each in known if _only_bursts(each)}
         for name, reservations in self._own(cluster).items():
             amount: float = sum(self._sizer.ready(cluster, each) for each in reservations)
             intact = True
             if allotment := allotments.get(name):
-                intact = not any(_corrections(r, allotment, cluster.now) for r in reservations)
+                intact = all(
+                    self._has_access(r, allotment) and not _corrections(r, allotment, cluster.now)
+                    for r in reservations
+                )
                 size = whole(allotment.amount)
                 # More than that is part of its burst, which `keep_headroom` holds to its limit.
                 is_burst = size < min(amount, whole(allotment.limit)) and (
@@ -155,7 +175,7 @@ class Slurm:
         for each in allotments:
             self._sizer.cancel_left_behind(cluster, own.get(each.name, []))
             # One with a wrong identity has that as its own problem, from `provide`.
-            if _PLAIN_NAME.fullmatch(each.identity):
+            if self._access(each):
                 spec = self._spec(each, cluster.now)
                 if spec.start < spec.end:
                     bursts.add(spec, own.get(each.name, []))
@@ -163,10 +183,23 @@ class Slurm:
         bursts.keep(headroom)
 
     def provide(self, allotment: Allotment, now: datetime) -> None:
+        try:
+            self._provide(allotment, now)
+        except BackendError as error:
+            if is_about_users(error):
+                doubt_members(self._controller, self._listed(allotment) or ())
+            raise
+
+    def _provide(self, allotment: Allotment, now: datetime) -> None:
         spec = self._spec(allotment, seconds(now))
         if not spec.limit or spec.end <= spec.start:
             self.withdraw(allotment.name, now)
             return
+        if spec.access.accounts and not enforces_associations(self._controller):
+            raise BackendError(
+                f"Any job could claim {allotment.identity!r}, since Slurm does not enforce "
+                "associations. Set AccountingStorageEnforce=associations, or name a group or users."
+            )
         self._cluster = None
         given, refusal = self._fill(spec, allotment)
         if (given < spec.size or refusal) and (removed := self._remove_later_ones(spec)):
@@ -175,7 +208,7 @@ class Slurm:
             finally:
                 for each in removed:
                     size = self._sizer.size(each)
-                    self._sizer.create_apart(spec, each.name, each, each.users, size)
+                    self._sizer.create_apart(spec, each.name, each, each.access, size)
         if refusal:
             raise refusal
         if spec.size and not given:
@@ -193,10 +226,13 @@ class Slurm:
         """Whether its jobs have left. Slurm drops an ended reservation, so they have no name."""
         if allotment.end is None or now < allotment.end:
             return True
+        end, access = seconds(allotment.end), parse_identity(allotment.identity) or Access()
+        users = self._listed(allotment) or access.users
         return not any(
-            job.is_ending and job.start < seconds(allotment.end)
+            job.is_ending and job.start < end
             for job in self._controller.jobs()
-            if job.user == allotment.identity and not job.reservations
+            # Of an account or a group, any job that was stopped since may be its own.
+            if (job.user in users if users else job.end >= end) and not job.reservations
         )
 
     def occupancy(self, now: datetime, lead_time: timedelta) -> Occupancy | None:
@@ -224,8 +260,41 @@ class Slurm:
                 found[match[1]].append(reservation)
         return found
 
+    def _listed(self, allotment: Allotment) -> frozenset[str] | None:
+        """Return its users, if it is for a project's members or for a list in `identities`."""
+        identity = self._setup.access_of(allotment.tenant, allotment.members, allotment.identity)
+        return listed_users(identity)
+
+    def _access(self, allotment: Allotment) -> Access | None:
+        """Return whose its reservations should be. None if its identity is not valid."""
+        if (listed := self._listed(allotment)) is None:
+            return parse_identity(allotment.identity)
+        return only(known_members(self._controller, listed))
+
+    def _has_access(self, reservation: Reservation, allotment: Allotment) -> bool:
+        found, wanted = reservation.access, self._access(allotment)
+        if not (listed := self._listed(allotment)) or found == wanted:
+            return found == wanted
+        # A member stays although Slurm has ceased to know it, as while a directory is down.
+        known = known_members(self._controller, listed)
+        return found == only(found.users) and known <= found.users <= listed
+
+    def _change_access(self, spec: Spec, reservation: Reservation, allotment: Allotment) -> None:
+        """Give it its users. Those who have left a list lose their jobs in it."""
+        listed = self._listed(allotment)
+        leavers = frozenset[str]() if listed is None else reservation.access.users - listed
+
+        def cancel_their_jobs() -> None:
+            jobs = spec.read_back()[0].jobs_in(reservation) if leavers else []
+            self._controller.cancel(job for job in jobs if job.user in leavers)
+
+        # First, or 24.11 refuses the change; and again, for what was submitted meanwhile.
+        cancel_their_jobs()
+        self._controller.set_access(reservation, spec.access)
+        cancel_their_jobs()
+
     def _spec(self, allotment: Allotment, now: int) -> Spec:
-        if not _PLAIN_NAME.fullmatch(allotment.identity):
+        if (access := self._access(allotment)) is None:
             raise BackendError(
                 f"{allotment.identity!r} is not the name of one Slurm user. Give the tenant one "
                 "under identities."
@@ -243,7 +312,7 @@ class Slurm:
 
         start, end = _times(allotment, now)
         size, limit = whole(allotment.amount), whole(max(allotment.amount, allotment.limit))
-        return Spec(name, read_back, allotment.identity, start, end, size, limit)
+        return Spec(name, read_back, access, start, end, size, limit)
 
     def _fill(self, spec: Spec, allotment: Allotment) -> tuple[int, Refused | None]:
         """Correct and resize the reservations. Returns the usable size, and any refusal."""
@@ -253,11 +322,17 @@ class Slurm:
             if each.end <= cluster.now or each.start <= cluster.now < spec.start:
                 # Slurm cannot revive a reservation, nor put off one that has begun.
                 self._sizer.remove(cluster, each)
-            elif corrections := _corrections(each, allotment, cluster.now):
-                try:
+                continue
+            try:
+                if not self._has_access(each, allotment):
+                    self._change_access(spec, each, allotment)
+            except Refused as error:
+                refusal = error
+            try:
+                if corrections := _corrections(each, allotment, cluster.now):
                     self._sizer.correct(spec, each, corrections)
-                except Refused as error:
-                    refusal = error
+            except Refused as error:
+                refusal = error
         self._sizer.resize(spec)
         # Slurm reports success also when it gives fewer than were asked for.
         cluster, found = spec.read_back()
@@ -292,29 +367,12 @@ class Slurm:
                 # Or a tenant who keeps submitting could hold on to it. It fails once it has ended,
                 # and on 24.11 while it has a job that was not cancelled.
                 with suppress(BackendError):
-                    self._controller.update(reservation.name, Users="root")
+                    self._controller.set_access(reservation, CLOSED)
                 return False
             self._controller.delete(reservation.name)
         except Refused:
             return False
         return True
-
-
-def knows_user(setup: SlurmSetup, user: str, timeout: float) -> bool | None:
-    """Whether Slurm would make a reservation for this user. None if it does not say."""
-    if not _PLAIN_NAME.fullmatch(user):
-        return False
-    # No command looks a user up. Slurm checks a reservation's users before its nodes, so one for
-    # a node that does not exist gets the answer and makes nothing.
-    fields = {"Users": user, "Nodes": "qm-no-such-node", "StartTime": "now", "Duration": 1}
-    try:
-        Controller(setup.conf, timeout=timeout).create("qm-user-check", **fields)
-    except BackendError as error:
-        # The second is 26.05's answer.
-        if "Invalid user id" in str(error) or "reservation: Unspecified" in str(error):
-            return False
-        return True if "Invalid node name" in str(error) else None
-    return True
 
 
 def _only_bursts(allotment: Allotment) -> bool:
@@ -328,11 +386,9 @@ def _times(allotment: Allotment, now: int) -> tuple[int, int]:
 
 
 def _corrections(reservation: Reservation, allotment: Allotment, now: int) -> dict[str, str]:
-    """Return the scontrol fields, other than the size, that differ from the allotment."""
+    """Return the scontrol fields of its times that differ from the allotment."""
     start, end = _times(allotment, now)
     fields = {}
-    if reservation.users != allotment.identity:
-        fields["Users"] = allotment.identity
     if max(reservation.start, now) != start:
         fields["StartTime"] = slurm_time(start)
     leeway = 0 if allotment.end else _OPEN_END_SECONDS // 2

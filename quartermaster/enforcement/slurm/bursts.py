@@ -192,12 +192,12 @@ class Bursts:
             name = spec.name(1) if is_first else spec.name(1).replace(".", "-burst.", 1)
             self._controller.create(
                 name,
-                Users=spec.user,
                 PartitionName=self._sizer.partition,
                 StartTime=slurm_time(spec.start),
                 EndTime=slurm_time(spec.end),
                 Nodes=listed,
                 Flags="OVERLAP,IGNORE_JOBS" + ",STATIC_ALLOC" * self._has_cores,
+                **spec.access.fields(),
                 **lending(None, self._delay),
             )
         if name and self._has_cores:

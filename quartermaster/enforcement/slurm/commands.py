@@ -10,6 +10,7 @@ from datetime import UTC, datetime
 from itertools import product
 
 from quartermaster.enforcement.backend import BackendError
+from quartermaster.enforcement.slurm.access import Access, printed_access
 from quartermaster.enforcement.slurm.gres import GpuCounts, gpus_in_gres, gpus_in_tres
 from quartermaster.enforcement.slurm.output import (
     new_mark,
@@ -40,7 +41,7 @@ class Reservation:
     name: str
     start: int
     end: int
-    users: str
+    access: Access
     nodes: frozenset[str]
     cores: int
     flags: frozenset[str]
@@ -118,7 +119,7 @@ class Controller:
                 fields["ReservationName"],
                 int(fields["StartTime"]),
                 int(fields["EndTime"]),
-                fields["Users"],
+                printed_access(fields),
                 expand_hosts(fields["Nodes"]),
                 int(fields["CoreCnt"]),
                 frozenset(fields["Flags"].split(",")),
@@ -188,6 +189,12 @@ class Controller:
         printed = self._run("scontrol", "show", "config")
         return dict(re.findall(r"^(\S+) *= (.*)$", printed, re.MULTILINE))
 
+    def associated(self, users: Iterable[str]) -> set[str]:
+        """Return, in lower case, those of the users that have an association in this cluster."""
+        asked = "assoc_mgr", f"users={','.join(users)}", "flags=assoc"
+        printed = self._run("scontrol", "--oneliner", "show", *asked)
+        return set(re.findall(r" username=([^\s(]+)\(", printed.lower()))
+
     def preempts(self) -> bool:
         return self.config().get("PreemptMode") not in ("OFF", "GANG")
 
@@ -198,6 +205,15 @@ class Controller:
         # Or Slurm refuses any change while another's job runs on one of its nodes.
         flags = "IGNORE_JOBS,OVERLAP" if overlap else "IGNORE_JOBS"
         self._change("update", name, fields | {"Flags": flags})
+
+    def set_access(self, reservation: Reservation, access: Access) -> None:
+        """Replace whose it is. From 24.11, Slurm refuses if a job in it would lose access."""
+        old = reservation.access
+        if old.users and access.groups and self.config()["AccountingStorageType"].endswith("dbd"):
+            # 24.11 does not go from users to a group in one step.
+            self.update(reservation.name, Accounts="root", Users="")
+            old = Access(accounts=frozenset({"root"}))
+        self.update(reservation.name, **dict.fromkeys(old.fields(), "") | access.fields())
 
     def set_magnetic(self, name: str, is_magnetic: bool) -> None:
         self._change("update", name, {"Flags": f"IGNORE_JOBS,{'-' * (not is_magnetic)}MAGNETIC"})

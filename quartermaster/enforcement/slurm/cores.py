@@ -38,7 +38,7 @@ class Cores(Sizer):
                 is_overdue = all(each.end <= start for each in own)
             else:
                 is_overdue = job.is_ending and job.end < start + _STOPPING_SECONDS
-            left_over += job.cpus if is_overdue and job.user != reservation.users else 0
+            left_over += job.cpus if is_overdue and job.user not in reservation.access.users else 0
         return max(0, self.usable(cluster, reservation) - left_over)
 
     def is_share(self, reservation: Reservation) -> bool:
@@ -78,7 +78,7 @@ class Cores(Sizer):
         asked = missing
         while asked:
             name = next(name for name in map(spec.name, count(1)) if name not in kept)
-            if self.create_apart(spec, name, spec, spec.user, asked):
+            if self.create_apart(spec, name, spec, spec.access, asked):
                 kept.add(name)
                 missing -= asked
                 asked = min(asked, missing)
@@ -101,9 +101,9 @@ class Cores(Sizer):
             if cluster.jobs_in(reservation) or self._room(spec, without=name) < size:
                 raise
             self.controller.delete(name)
-            if not self.create_apart(spec, name, spec, spec.user, size):
+            if not self.create_apart(spec, name, spec, spec.access, size):
                 old = replace(reservation, start=cluster.first_moment(reservation))
-                self.create_apart(spec, name, old, old.users, size)
+                self.create_apart(spec, name, old, old.access, size)
                 raise
 
     def _room(self, spec: Spec, without: str | None = None) -> int:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import count
 
+from quartermaster.enforcement.slurm.access import Access
 from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of, whole
 from quartermaster.enforcement.slurm.commands import Refused, Reservation, SlurmJob
 from quartermaster.enforcement.slurm.cores import Cores
@@ -101,10 +102,10 @@ class Gpus(Cores):
         with replacing(self.controller, cluster, unused, spec):
             self._add(spec, missing)
 
-    def create(self, name: str, like: Spec | Reservation, user: str, size: int) -> bool:
+    def create(self, name: str, like: Spec | Reservation, access: Access, size: int) -> bool:
         cluster = ClusterState(self.controller, name.partition(".")[2], int(time.time()))
         vacancies = [each for each in self._vacancies(cluster, like) if not each.is_headroom]
-        return bool(self._reserve(name, like, user, vacancies, size, least=size))
+        return bool(self._reserve(name, like, access, vacancies, size, least=size))
 
     def _are_best(
         self, cluster: ClusterState, unused: list[Reservation], spec: Spec, wanted: int
@@ -127,7 +128,7 @@ class Gpus(Cores):
             names = {each.name for each in found}
             name = next(name for name in map(spec.name, count(1)) if name not in names)
             vacancies = self._vacancies(cluster, spec)
-            if not (chosen := self._reserve(name, spec, spec.user, vacancies, missing, least=1)):
+            if not (chosen := self._reserve(name, spec, spec.access, vacancies, missing, least=1)):
                 return
             missing -= sum(chosen.values())
             if taken := frozenset(each.node for each in chosen if each.is_headroom):
@@ -137,7 +138,7 @@ class Gpus(Cores):
         self,
         name: str,
         like: Spec | Reservation,
-        user: str,
+        access: Access,
         vacancies: list[Vacancy],
         wanted: int,
         least: int,
@@ -151,7 +152,7 @@ class Gpus(Cores):
             if sum(chosen.values()) < least:
                 break
             with suppress(Refused):
-                self._create(name, like, user, _asking_for(chosen))
+                self._create(name, like, access, _asking_for(chosen))
                 return chosen
             # The node with the least to spare is the likeliest to have had too few.
             short = min(chosen, key=lambda each: each.unreserved - chosen[each])

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count, groupby
 
+from quartermaster.enforcement.slurm.access import CLOSED
 from quartermaster.enforcement.slurm.cluster import HEADROOM, ClusterState
 from quartermaster.enforcement.slurm.commands import Controller, Reservation, slurm_time
 
@@ -110,7 +111,7 @@ def reserve_steps(
             fields["EndTime"] = slurm_time(step.end)
         if old.nodes != step.nodes:
             fields["Nodes"] = nodes
-        if old.users != "root":
+        if old.access.users != CLOSED.users:
             fields["Users"] = "root"
         if fields:
             controller.update(old.name, **fields)

@@ -42,7 +42,7 @@ class Nodes(Sizer):
     def resize(self, spec: Spec) -> None:
         cluster, found = spec.read_back()
         if not found and spec.size:
-            self.create_apart(spec, spec.name(1), spec, spec.user, spec.size)
+            self.create_apart(spec, spec.name(1), spec, spec.access, spec.size)
             cluster, found = spec.read_back()
         reservation = found[0] if found else None
         if (self.usable(cluster, reservation) if reservation else 0) < spec.size:

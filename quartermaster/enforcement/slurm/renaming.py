@@ -35,19 +35,19 @@ def rename(
 
 def _copy(sizer: Sizer, reservation: Reservation, name: str) -> bool:
     if not (isinstance(sizer, Nodes) or sizer.is_share(reservation)):
-        return sizer.create(name, reservation, reservation.users, sizer.size(reservation))
+        return sizer.create(name, reservation, reservation.access, sizer.size(reservation))
     flags = "IGNORE_JOBS" + ",OVERLAP" * reservation.is_shared
     try:
         # Slurm lets a new reservation have the nodes of one with OVERLAP.
         sizer.controller.update(reservation.name, overlap=True)
         sizer.controller.create(
             name,
-            Users=reservation.users,
             PartitionName=sizer.partition,
             StartTime=slurm_time(reservation.start),
             EndTime=slurm_time(reservation.end),
             Nodes=",".join(sorted(reservation.nodes)),
             Flags=flags + ",STATIC_ALLOC" * sizer.is_share(reservation),
+            **reservation.access.fields(),
             **lending(None, reservation.max_start_delay),
         )
     except Refused:

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from quartermaster.enforcement.slurm.access import CLOSED, Access
 from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of
 from quartermaster.enforcement.slurm.commands import Controller, Reservation, SlurmJob, slurm_time
 from quartermaster.enforcement.slurm.sizing import Spec
@@ -19,26 +20,26 @@ def replacing(
     """Delete these, in which no job runs. Their jobs go to those that the allotment then has."""
     with ExitStack() as finish:
 
-        def temporary(user: str, start: int) -> str:
+        def temporary(access: Access, start: int) -> str:
             name = f"qm-temporary-{secrets.token_hex(4)}.{cluster.pool}"
             controller.create(
                 name,
-                Users=user,
                 Nodes=",".join(sorted(nodes_of(old))),
                 StartTime=slurm_time(start),
                 EndTime=slurm_time(start + _TEMPORARY_SECONDS),
                 # Slurm lets a new reservation have the nodes of one with OVERLAP.
                 Flags="OVERLAP,IGNORE_JOBS,STATIC_ALLOC",
+                **access.fields(),
             )
             finish.callback(controller.delete, name)
             return name
 
         if nodes_of(old) and spec.size:
             # It keeps ordinary jobs out meanwhile.
-            temporary("root", spec.start)
+            temporary(CLOSED, spec.start)
         if waiting := cluster.jobs_in(*old):
             # Slurm deletes no reservation that has jobs. None can start in one that has not begun.
-            later = temporary(spec.user, spec.end)
+            later = temporary(spec.access, spec.end)
             finish.callback(_bring_back, controller, waiting, spec)
             for job in waiting:
                 controller.move(job, later)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+from quartermaster.enforcement.slurm.access import Access
 from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of
 from quartermaster.enforcement.slurm.commands import (
     Controller,
@@ -23,7 +24,7 @@ class Spec:
     name: Callable[[int], str]
     # Reads back the cluster, and those reservations.
     read_back: Callable[[], tuple[ClusterState, list[Reservation]]]
-    user: str
+    access: Access
     start: int
     end: int
     size: int
@@ -52,7 +53,7 @@ class Sizer(ABC):
 
     @abstractmethod
     def correct(self, spec: Spec, reservation: Reservation, fields: dict[str, str]) -> None:
-        """Change its user or times, and move it if another reservation is in the way."""
+        """Change its times, and move it if another reservation is in the way."""
 
     @abstractmethod
     def _asking_for(self, size: int) -> dict[str, object]: ...
@@ -143,21 +144,21 @@ class Sizer(ABC):
                 with suppress(Refused):
                     self.controller.delete(each.name)
 
-    def create(self, name: str, like: Spec | Reservation, user: str, size: int) -> bool:
+    def create(self, name: str, like: Spec | Reservation, access: Access, size: int) -> bool:
         for node_count in self._node_counts(size):
             with suppress(Refused):
-                self._create(name, like, user, {"NodeCnt": node_count} | self._asking_for(size))
+                self._create(name, like, access, {"NodeCnt": node_count} | self._asking_for(size))
                 return True
         return False
 
     def create_apart(
-        self, spec: Spec, name: str, like: Spec | Reservation, user: str, size: int
+        self, spec: Spec, name: str, like: Spec | Reservation, access: Access, size: int
     ) -> bool:
         """Create one on nodes that Slurm picks, unless it picks the headroom's or a tenant's.
 
         Slurm falls back on the nodes of any reservation with OVERLAP.
         """
-        if not self.create(name, like, user, size):
+        if not self.create(name, like, access, size):
             return False
         reservations = spec.read_back()[0].reservations
         rivals = (r for r in reservations if r.overlaps(like.start, like.end))
@@ -174,14 +175,16 @@ class Sizer(ABC):
         return [None]
 
     def create_on(self, name: str, spec: Spec, **fields: object) -> None:
-        self._create(name, spec, spec.user, fields)
+        self._create(name, spec, spec.access, fields)
 
     def _create(
-        self, name: str, like: Spec | Reservation, user: str, fields: dict[str, object]
+        self, name: str, like: Spec | Reservation, access: Access, fields: dict[str, object]
     ) -> None:
         # An end and not a length, which Slurm would round up to minutes, into the next one.
         times = {"StartTime": slurm_time(like.start), "EndTime": slurm_time(like.end)}
-        self.controller.create(name, Users=user, PartitionName=self.partition, **times | fields)
+        self.controller.create(
+            name, PartitionName=self.partition, **access.fields() | times | fields
+        )
 
     def remove(self, cluster: ClusterState, reservation: Reservation) -> None:
         self.controller.cancel(cluster.jobs_in(reservation))

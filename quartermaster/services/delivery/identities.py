@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from time import monotonic
 
-from quartermaster.model.delivery.enforcement import Setup
+from quartermaster.model.delivery.enforcement import Setup, SlurmSetup
 from quartermaster.model.sharing import PolicyRefused
 
 # For how many seconds each answer is kept. One that has just been added need not wait long.
@@ -19,11 +19,13 @@ class Identities:
         self._answers: dict[tuple[Setup, str], tuple[bool | None, float]] = {}
         self._unknown: dict[str, dict[str, str]] = {}
 
-    def refresh(self, tenant: str, setups: Mapping[str, Setup]) -> None:
+    def refresh(self, tenant: str, setups: Mapping[str, Setup], people: set[str] | None) -> None:
         """Ask each pool's back end about the tenant, unless its answer is recent."""
-        names = {pool: setup.identities.get(tenant, tenant) for pool, setup in setups.items()}
+        names = {pool: _asked(setup, tenant, people) for pool, setup in setups.items()}
         self._unknown[tenant] = {
-            pool: name for pool, name in names.items() if self._answer(setups[pool], name) is False
+            pool: name.removeprefix("users:")
+            for pool, name in names.items()
+            if name and self._answer(setups[pool], name) is False
         }
 
     def refusal(self, tenant: str, pools: Iterable[str]) -> PolicyRefused | None:
@@ -43,3 +45,11 @@ class Identities:
             answer = self.knows(setup, identity)
             self._answers[setup, identity] = answer, monotonic() + _KEPT_SECONDS[answer]
         return answer
+
+
+def _asked(setup: Setup, tenant: str, people: set[str] | None) -> str | None:
+    """Return the identity to ask about. A project with no members yet has none."""
+    identity = setup.identities.get(tenant, tenant)
+    if isinstance(setup, SlurmSetup) and people is not None:
+        identity = setup.access_of(tenant, setup.identities_of(people), identity)
+    return None if identity == "users:" else identity

@@ -40,7 +40,7 @@ def readings_from(
         if pool is None:
             return {}
         setup = records.settings.get().enforcement.get(pool_name)
-        identities = {**(setup.identities if setup else {}), **meter.identities}
+        identities = {**(setup.measured_names() if setup else {}), **meter.identities}
         documents = records.bursts.documents(pool_name)
         with view.lock:
             running, states = view.running(records, pool, now), view.states(documents)

@@ -81,9 +81,9 @@ def _tenants(records: Repositories, pool: str, history: History) -> dict[str, st
     """Return each name's tenant: by its identity, by its own name, or else a new one."""
     settings = records.settings.get()
     known = {account.name: account.name for account in records.accounts.all()}
-    for measurer in (settings.enforcement.get(pool), settings.meters.get(pool)):
-        if measurer:
-            known |= {identity: tenant for tenant, identity in measurer.identities.items()}
+    setup, meter = settings.enforcement.get(pool), settings.meters.get(pool)
+    for names in (setup.measured_names() if setup else {}, meter.identities if meter else {}):
+        known |= {identity: tenant for tenant, identity in names.items()}
     folded = {name.casefold(): tenant for name, tenant in known.items()}
     tenants: dict[str, str] = {}
     first: dict[str, str] = {}

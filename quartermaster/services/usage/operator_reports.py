@@ -215,7 +215,7 @@ def _owners(
 ) -> dict[str, list[PastPart]]:
     """Return the parts that each name stands for. A tenant's name leaves out those named apart."""
     setup = records.settings.get().enforcement.get(pool.name)
-    identities = setup.identities if setup else {}
+    identities = setup.measured_names() if setup else {}
     # By rank: a tenant's identity, its own name, an agreement, and one part of an agreement.
     ranks: list[dict[str, list[PastPart]]] = [defaultdict(list) for _ in range(4)]
     for account in records.accounts.all():

@@ -9,8 +9,8 @@ from quartermaster.model.delivery.tracking import Phase, TrackedAllotment
 from quartermaster.store.delivery.acquisitions import AcquisitionRepository
 from quartermaster.store.delivery.enforced_pools import EnforcedPoolRepository
 from quartermaster.store.delivery.lapses import LapseRepository
-from quartermaster.store.delivery.watches import WatchRepository
 from quartermaster.store.delivery.members import MemberRepository
+from quartermaster.store.delivery.watches import WatchRepository
 from quartermaster.store.tables import Repository, UtcTime, metadata
 
 allotments = sa.Table(

@@ -22,7 +22,9 @@ _OF_ONE = _SHARED.where(accounts.c.name == bindparam("of"))
 class MemberRepository(Repository):
     def working(self, tenant: str | None = None) -> dict[str, set[str]]:
         """Return who may use the resources of each tenant that is a project or has members."""
-        rows = self._connection.execute(_OF_ONE if tenant else _SHARED, {"of": tenant} if tenant else {})
+        rows = self._connection.execute(
+            _OF_ONE if tenant else _SHARED, {"of": tenant} if tenant else {}
+        )
         people: dict[str, set[str]] = {}
         for name, is_project, is_disabled, member, role, is_member_disabled in rows:
             found = people.setdefault(name, set() if is_project or is_disabled else {name})

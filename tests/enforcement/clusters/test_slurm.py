@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 
 from quartermaster.enforcement.backend import ActualState, BackendError
-from quartermaster.enforcement.slurm.backend import Slurm, knows_user
+from quartermaster.enforcement.slurm.backend import Slurm
 from quartermaster.enforcement.slurm.commands import expand_hosts
+from quartermaster.enforcement.slurm.lookups import knows_access
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
@@ -239,7 +240,21 @@ def test_cores_of_a_drained_node_are_replaced_or_else_lacking(slurm, cores):
     assert slurm.reservations() == {}
 
 
-@pytest.mark.parametrize("identity", ["nobody,daemon", "-nobody", "nobody Flags=MAINT", "", "a;b"])
+@pytest.mark.parametrize(
+    "identity",
+    [
+        "nobody,daemon",
+        "-nobody",
+        "nobody Flags=MAINT",
+        "",
+        "a;b",
+        "users:bin,-nobody",
+        "users:",
+        "account:a,b",
+        "group:-a",
+        "team:a",
+    ],
+)
 def test_an_identity_is_one_user_and_nothing_more(slurm, nodes, identity):
     with pytest.raises(InvalidSite, match=r"identities\.alice"):
         Slurm(Pool("compute", 4, "nodes"), SlurmSetup(identities={"alice": identity}))
@@ -250,7 +265,7 @@ def test_an_identity_is_one_user_and_nothing_more(slurm, nodes, identity):
 
 def test_an_unknown_user_is_told_in_slurms_words(slurm, nodes):
     setup = SlurmSetup(conf=slurm.environment["SLURM_CONF"])
-    assert [knows_user(setup, user, 30) for user in (JOB_USER, "no-such-user")] == [True, False]
+    assert [knows_access(setup, user, 30) for user in (JOB_USER, "no-such-user")] == [True, False]
     words = "Unspecified error" if slurm.version == "26.05" else "Invalid user id"
     with pytest.raises(BackendError, match=words):
         provided(nodes, 1, "no-such-user")
