@@ -82,7 +82,9 @@ def _identity(setup: OidcSetup, subject: str, sources: list[Mapping[str, Any]]) 
     groups = [groups] if isinstance(groups, str) else groups
     if not (subject and isinstance(groups, list)):
         raise ValueError("The subject is empty, or the groups claim is not a list.")
-    verified = (each.get("email") for each in sources if each.get("email_verified") in (True, "true"))
+    verified = (
+        each.get("email") for each in sources if each.get("email_verified") in (True, "true")
+    )
     return Identity(
         issuer=setup.issuer,
         subject=subject,

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
+from quartermaster.model.accounts import ProjectRole
+
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectGroups:
@@ -14,9 +16,13 @@ class ProjectGroups:
     members: tuple[str, ...] = ()
     viewers: tuple[str, ...] = ()
 
-    def role_of(self, groups: Set[str]) -> str | None:
+    def role_of(self, groups: Set[str]) -> ProjectRole | None:
         """Return the strongest role that the groups give."""
-        roles = {"manager": self.managers, "member": self.members, "viewer": self.viewers}
+        roles = {
+            ProjectRole.MANAGER: self.managers,
+            ProjectRole.MEMBER: self.members,
+            ProjectRole.VIEWER: self.viewers,
+        }
         return next((role for role, named in roles.items() if not groups.isdisjoint(named)), None)
 
 
@@ -35,7 +41,7 @@ class OidcSetup:
     operators: tuple[str, ...] = ()
     projects: Mapping[str, ProjectGroups] = field(default_factory=dict)
 
-    def roles_of(self, groups: Set[str]) -> dict[str, str]:
+    def roles_of(self, groups: Set[str]) -> dict[str, ProjectRole]:
         """Return the role that the groups give in each project."""
         roles = {project: named.role_of(groups) for project, named in self.projects.items()}
         return {project: role for project, role in roles.items() if role}

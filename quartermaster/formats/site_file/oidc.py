@@ -49,7 +49,9 @@ class OidcSection(Section):
         if not (is_http_url(url) and is_confidential(url)) or set(url) & set("?#"):
             raise ValueError("Write it like https://login.example.org. Only loopback may use http.")
         if url.endswith(_DISCOVERY_PATH):
-            raise ValueError(f"Give the issuer that this document states, without {_DISCOVERY_PATH}.")
+            raise ValueError(
+                f"Give the issuer that this document states, without {_DISCOVERY_PATH}."
+            )
         return url
 
     def setup(self, folder: Path) -> OidcSetup:
