@@ -11,6 +11,7 @@ from werkzeug import Response
 
 from quartermaster.console.context import PageContext
 from quartermaster.console.forms import Form
+from quartermaster.model.accounts import Account
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.zone_names import check_zone
 from quartermaster.services.accounts import sessions
@@ -18,7 +19,7 @@ from quartermaster.services.accounts import sessions
 pages = Blueprint("signing_in", __name__)
 
 # These need no session. A feed's address holds a secret of its own.
-OPEN_PAGES = {"static", "signing_in.sign_in", "calendars.feed"}
+OPEN_PAGES = {"static", "signing_in.sign_in", "oidc.start", "oidc.callback", "calendars.feed"}
 # console.js sets this one from the browser's own zone.
 _ZONE_COOKIE = "zone"
 
@@ -62,19 +63,23 @@ def sign_in() -> ResponseReturnValue:
                 request.remote_addr or "unknown",
                 g.now,
             )
-            # A new secret, so that one planted before the sign-in is worth nothing.
-            secret = sessions.issue(g.site, account, "session", g.now)
-            return _with_secret(_back_to(form.typed.get("next", "")), secret)
+            return start_session(account, form.typed.get("next", ""))
     form.typed.pop("password", None)
     g.secret = g.secret or sessions.new_secret()
     page = current_app.make_response((render_template("sign_in.html", form=form), form.status))
-    return _with_secret(page, g.secret)
+    return with_secret(page, g.secret)
 
 
 @pages.post("/console/sign-out")
 def sign_out() -> ResponseReturnValue:
     sessions.revoke(g.site, g.secret)
-    return _with_secret(_back_to(""), sessions.new_secret())
+    return with_secret(_back_to(""), sessions.new_secret())
+
+
+def start_session(account: Account, path: str) -> Response:
+    """Sign the browser in, and send it on to a page of the console."""
+    # A new secret, so that one planted before the sign-in is worth nothing.
+    return with_secret(_back_to(path), sessions.issue(g.site, account, "session", g.now))
 
 
 def _back_to(path: str) -> Response:
@@ -87,7 +92,7 @@ def _session_cookie() -> str:
     return "__Host-session" if request.is_secure else "session"
 
 
-def _with_secret(response: Response, secret: str) -> Response:
+def with_secret(response: Response, secret: str) -> Response:
     response.set_cookie(
         _session_cookie(), secret, secure=request.is_secure, httponly=True, samesite="Lax"
     )
