@@ -16,6 +16,7 @@ from quartermaster.console import (
     agreements,
     booking,
     calendars,
+    oidc,
     operator,
     pools,
     sessions,
@@ -78,7 +79,17 @@ def create_console(
         amount_in=terms.amount_in,
         amount_of=terms.amount_of,
     )
-    for module in (sessions, pools, calendars, booking, agreements, accounts, tokens, operator):
+    for module in (
+        sessions,
+        oidc,
+        pools,
+        calendars,
+        booking,
+        agreements,
+        accounts,
+        tokens,
+        operator,
+    ):
         app.register_blueprint(module.pages)
     app.after_request(_finish)
     for kind in (HTTPException, errors.QuartermasterError):
