@@ -31,11 +31,14 @@ agreements = sa.Table(
     sa.Column("followed_at", UtcTime),
     # and what then kept it from following.
     sa.Column("not_followed", sa.Text),
+    # The state in which it first ended, which a later Destroy leaves as it is.
+    sa.Column("ended_as", sa.Text),
     sa.UniqueConstraint("tenant", "agreement_id", name="one_agreement_for_each_id"),
     # With all that a quota's check reads of an unchanged agreement.
     sa.Index(
         "agreements_by_tenant", "tenant", "termination_time", "ended_at", "state", "version", "key"
     ),
+    sa.Index("agreements_by_ending", "tenant", "ended_at", "key"),
     sa.Index("agreements_by_termination_time", "termination_time"),
 )
 
