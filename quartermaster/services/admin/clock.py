@@ -165,7 +165,8 @@ def _restore_expired(work: UnitOfWork, until: datetime) -> None:
     work.lock([pool.name for pool in records.pools.all()])
     note_overselling(work, work.ledgers)
     for summary in records.agreements.known_to(None, work.now):
-        end = summary.termination_time
+        # A request in the queue never had entries.
+        end = None if summary.place else summary.termination_time
         if end is None or end > until + TOLERANCE or records.entries.owned_by(summary.key):
             continue
         agreement = records.agreements.get(summary.key, work.now)

@@ -88,10 +88,8 @@ def _enqueue(
     with site.transaction(now, caller.name) as work:
         if earlier := work.records.agreements.retry_of(caller.name, offer, now):
             return earlier
-        if (
-            sum(each.tenant == caller.name for each in work.records.queue.waiting(now))
-            >= MOST_WAITING
-        ):
+        waiting = work.records.queue.waiting(now)
+        if sum(each.tenant == caller.name for each in waiting) >= MOST_WAITING:
             raise LimitReached(
                 f"You have {MOST_WAITING} requests in the queue, which is the limit. Cancel one."
             )
@@ -106,12 +104,13 @@ def _enqueue(
             new_agreement(caller, offer, terms, State.PENDING, now),
             termination_time=deadline_of(offer, now),
             price=most,
+            place=1 + sum(not work.pools.keys().isdisjoint(each.pools) for each in waiting),
+            reason=obstacle,
         )
         conclude_agreement(work, agreement, offer, (), acceptance, is_charged=False)
         work.records.queue.add(agreement.key, replace(offer, budget=most), work.pools, obstacle)
-        place, _ = work.records.queue.places(now)[agreement.key]
         work.commit()
-        return replace(agreement, place=place, reason=obstacle)
+        return agreement
 
 
 def serve_queue(site: Site, now: datetime) -> None:

@@ -6,6 +6,7 @@ from datetime import datetime
 from sqlalchemy import func, or_, select, union_all
 
 from quartermaster.model.agreements.agreement import State
+from quartermaster.store.agreements.queue import NEVER_BOOKED
 from quartermaster.store.agreements.tables import agreements
 from quartermaster.store.capacity.entries import IS_HOLD, entries
 from quartermaster.store.delivery.lapses import lapses
@@ -30,6 +31,7 @@ class StatisticsRepository(Repository):
         query = (
             select(agreements.c.state, func.count())
             .where(agreements.c.state.in_(_LIVE), or_(ends.is_(None), ends > now))
+            .where(~NEVER_BOOKED)
             .group_by(agreements.c.state)
         )
         return dict.fromkeys(_LIVE, 0) | dict(self._connection.execute(query).all())

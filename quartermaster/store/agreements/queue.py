@@ -86,7 +86,8 @@ class QueueRepository(Repository):
             lines = [ahead.setdefault(pool, set()) for pool in request.pools]
             for line in lines:
                 line.add(request.key)
-            found[request.key] = len({request.key}.union(*lines)), request.obstacle
+            place = len(lines[0] if len(lines) == 1 else set().union(*lines))
+            found[request.key] = place, request.obstacle
         return found
 
     def offer(self, key: str) -> Offer:
