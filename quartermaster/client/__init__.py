@@ -10,6 +10,7 @@ from quartermaster.model.agreements.agreement import Agreement, Offer, State, Su
 from quartermaster.model.agreements.choices import Choice, Option
 from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.degradations import Alternative, Cut, Degradation
+from quartermaster.model.agreements.history import EndedAgreement, EndedSummary, Ending
 from quartermaster.model.agreements.negotiations import Proposal, Reply, Stance, best_ranked
 from quartermaster.model.agreements.parts import Follow, Interval, Part, Recurrence, Term
 from quartermaster.model.agreements.quantities import (
@@ -85,6 +86,9 @@ __all__ = [
     "Cut",
     "Degradation",
     "Delivery",
+    "EndedAgreement",
+    "EndedSummary",
+    "Ending",
     "Entitlement",
     "Event",
     "Follow",

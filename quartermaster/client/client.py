@@ -25,6 +25,7 @@ from quartermaster.formats.values import Amount, Length, Money, Time, split_bid,
 from quartermaster.model.accounts import Project, ProjectRole
 from quartermaster.model.agreements.agreement import Offer, Summary
 from quartermaster.model.agreements.constraints import Leeway
+from quartermaster.model.agreements.history import PAGE_SIZE, EndedAgreement, EndedSummary
 from quartermaster.model.agreements.negotiations import Reply, best_ranked
 from quartermaster.model.agreements.queue import DEFAULT_WAIT, as_soon_as_possible
 from quartermaster.model.billing.money import Balance, StatementLine
@@ -243,6 +244,17 @@ class Client:
 
     def agreements(self) -> list[Summary]:
         return self._operations.summaries()
+
+    def history(self, *, limit: int = PAGE_SIZE, before: str | None = None) -> list[EndedSummary]:
+        """Return a page of your agreements that have ended, the latest first.
+
+        For the next page, give the key of this one's last agreement as `before`.
+        """
+        return self._operations.history(limit, before)
+
+    def ended_agreement(self, reference: str, /) -> EndedAgreement:
+        """Read one of your agreements that has ended, by its AgreementId, key or address."""
+        return self._operations.ended_agreement(reference)
 
     def has_booked(self, agreement_id: str | None, /) -> bool:
         """Whether one of your agreements has this AgreementId."""

@@ -131,7 +131,7 @@ class AgreementHandle:
         self._operations.terminate(self.key, reason)
 
     def destroy(self) -> None:
-        """Free the capacity and forget the agreement."""
+        """Free the capacity and retire the address. `Client.history` still has the agreement."""
         self._operations.destroy(self.key)
 
     def _renegotiate(

@@ -11,6 +11,7 @@ from quartermaster.client.references import key_in
 from quartermaster.client.transport import MessageId, Port, Transport
 from quartermaster.model.accounts import Project
 from quartermaster.model.agreements.agreement import Agreement, Offer, Summary, Version
+from quartermaster.model.agreements.history import EndedAgreement, EndedSummary, check_page_size
 from quartermaster.model.agreements.negotiations import Proposal, Reply
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import AuctionState, BidShare
@@ -25,7 +26,7 @@ from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import in_utc
 from quartermaster.wire import projects
-from quartermaster.wire.agreement import availability, billing, properties, report
+from quartermaster.wire.agreement import availability, billing, history, properties, report
 from quartermaster.wire.agreement.creation import Commit, write_create
 from quartermaster.wire.agreement.degradations import DEGRADATION, DEGRADED_AGREEMENT
 from quartermaster.wire.agreement.delivery import DELIVERY, read_delivery, write_adjustment
@@ -60,6 +61,15 @@ class Operations:
         degraded = {each.text for each in reply.iterfind(DEGRADED_AGREEMENT)}
         found = map(properties.read_summary, reply.iterfind(QM("AgreementSummary")))
         return [replace(summary, degraded=address in degraded) for summary, address in found]
+
+    def history(self, limit: int, before: str | None) -> list[EndedSummary]:
+        check_page_size(limit)
+        message = history.write_get_history(limit, None if before is None else _reference(before))
+        return history.read_history(self._send(self._factory, "GetHistory", message))
+
+    def ended_agreement(self, reference: str) -> EndedAgreement:
+        message = history.write_get_ended_agreement(_reference(reference))
+        return history.read_ended_agreement(self._send(self._factory, "GetEndedAgreement", message))
 
     def entitlements(self) -> list[Entitlement]:
         found = self._property(self._factory, availability.ENTITLEMENT)
@@ -269,6 +279,12 @@ class Operations:
 
     def _properties(self, port: Port, *tags: str) -> Element:
         return self._call(port, "GetMultipleResourceProperties", list(map(abbreviate, tags)))
+
+
+def _reference(text: str) -> str:
+    if not text.isprintable():
+        raise ResourceUnknown(f"No agreement is known as {text[:80]!r}.")
+    return text
 
 
 def _lifetime(until: datetime | timedelta | None) -> datetime | timedelta | None:

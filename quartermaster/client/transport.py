@@ -34,6 +34,8 @@ _IDEMPOTENT = frozenset(
         "GetMultipleResourceProperties",
         "GetAvailability",
         "GetStatement",
+        "GetHistory",
+        "GetEndedAgreement",
         "ListProjects",
         "GetReport",
         "ReviewUsage",

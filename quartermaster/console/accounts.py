@@ -30,7 +30,6 @@ def account() -> ResponseReturnValue:
         balance=balance,
         lines=lines,
         days=_RECENT_DAYS,
-        names=page_context().agreement_names() if lines else {},
     )
 
 

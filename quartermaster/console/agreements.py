@@ -19,12 +19,13 @@ from quartermaster.console.forms import Form, page_of
 from quartermaster.formats.changes import share_their_end
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.agreements.choices import guarantees_in
+from quartermaster.model.agreements.history import PAGE_SIZE
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.delivery.usage import REVIEW_DAYS, Review
 from quartermaster.model.errors import QuartermasterError, ResourceUnknown
 from quartermaster.model.limits import check_label
 from quartermaster.model.time.occurrences import Occurrence, occurrences
-from quartermaster.services.agreements import queries
+from quartermaster.services.agreements import history, queries
 from quartermaster.services.billing import bids
 from quartermaster.services.delivery.guarantees import verdicts
 from quartermaster.wire.terms.guarantees import verdicts_for_terms
@@ -49,12 +50,24 @@ def list_() -> ResponseReturnValue:
     return render_template("agreements.html", form=form, sought=sought, page=page_of(found))
 
 
+@pages.get("/console/agreements/ended")
+def ended() -> ResponseReturnValue:
+    context, before = page_context(), request.args.get("before") or None
+    # One more tells that another page follows.
+    rows = history.list_ended(context.site, context.account, PAGE_SIZE + 1, before, context.now)
+    return render_template(
+        "agreements_ended.html",
+        rows=rows[:PAGE_SIZE],
+        before=before,
+        has_more=len(rows) > PAGE_SIZE,
+    )
+
+
 @pages.get("/console/agreements/<key>")
 def show(key: str) -> ResponseReturnValue:
     context = page_context()
     site, now = context.site, context.now
-    # The operator's history keeps what has ended, and the audit log links to it.
-    agreement = queries.read_any_agreement(site, key, now) if context.is_operator else _own(key)
+    agreement = history.read_live_or_ended(site, context.account, key, now)
     reviews: list[Review] = []
     no_review = None
     try:
@@ -65,6 +78,7 @@ def show(key: str) -> ResponseReturnValue:
     return render_template(
         "agreement.html",
         agreement=agreement,
+        ending=history.ending_of(site, key, now),
         may_change=_may_change(agreement),
         coming=_coming(agreement),
         versions=queries.read_versions(site, agreement),

@@ -16,6 +16,7 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.units import format_amount
 from quartermaster.services.accounts.management import audit_log, list_accounts
 from quartermaster.services.agreements import approvals
+from quartermaster.services.agreements.history import names_of
 from quartermaster.services.agreements.queries import list_agreements, read_any_agreement
 from quartermaster.services.billing import bank
 from quartermaster.services.capacity import maintenance as windows
@@ -116,8 +117,9 @@ def audit() -> ResponseReturnValue:
         since=form.optional("since", _moment),
     )
     page = page_of(events[::-1])
+    names = names_of(page_context().site, (event.subject for event in page.rows))
     return render_template(
-        "operating_audit.html", form=form, page=page, most=_MOST_EVENTS
+        "operating_audit.html", form=form, page=page, names=names, most=_MOST_EVENTS
     ), form.status
 
 

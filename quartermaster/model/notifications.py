@@ -43,6 +43,7 @@ class Event(StrEnum):
     RECLAIM = "Reclaim"
     SHORTFALL = "Shortfall"
     NOT_FOLLOWED = "NotFollowed"
+    IDLE = "Idle"
 
 
 @dataclass(frozen=True, kw_only=True)

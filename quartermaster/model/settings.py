@@ -6,6 +6,7 @@ from datetime import timedelta
 from urllib.parse import unquote, urlsplit
 
 from quartermaster.model.accounts import Account, Role
+from quartermaster.model.agreements.idleness import IdleRelease
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.delivery.enforcement import Setup
 from quartermaster.model.delivery.guarantees import CreditRule
@@ -83,6 +84,8 @@ class Settings:
     enforcement: Mapping[str, Setup] = field(default_factory=dict)
     # By pool, where demand is measured if no back end does it.
     meters: Mapping[str, PrometheusMeter] = field(default_factory=dict)
+    # By pool. One that is not listed releases nothing.
+    idle_release: Mapping[str, IdleRelease] = field(default_factory=dict)
     credits: CreditRule = field(default_factory=CreditRule)
     sharing: Sharing = field(default_factory=Sharing)
     tariff: Tariff = field(default_factory=Tariff)

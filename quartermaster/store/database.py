@@ -22,6 +22,8 @@ from quartermaster.store.admin.retention import RetentionRepository
 from quartermaster.store.admin.settings import SettingsRepository
 from quartermaster.store.admin.statistics import StatisticsRepository
 from quartermaster.store.agreements.agreements import AgreementRepository
+from quartermaster.store.agreements.history import HistoryRepository
+from quartermaster.store.agreements.idle_notices import IdleNoticeRepository
 from quartermaster.store.agreements.negotiations import NegotiationRepository
 from quartermaster.store.agreements.queue import QueueRepository
 from quartermaster.store.agreements.tickets import TicketRepository
@@ -74,6 +76,8 @@ class Repositories:
         self.accounts = AccountRepository(connection)
         self.memberships = MembershipRepository(connection)
         self.agreements = AgreementRepository(connection)
+        self.history = HistoryRepository(connection)
+        self.idle_notices = IdleNoticeRepository(connection)
         self.audit = AuditRepository(connection)
         self.keys = SigningKeyRepository(connection, key_file)
         self.entries = EntryRepository(connection)

@@ -93,6 +93,7 @@ def sample_requests(owner, site):
             "GetMultipleResourceProperties": get("wsag:Template", "qm:AgreementSummary"),
             "GetAvailability": _AVAILABILITY,
             "GetStatement": _STATEMENT,
+            "GetHistory": "<qmb:GetHistory/>",
             "GetReport": "<qmb:GetReport/>",
             "Subscribe": subscribe,
             "RedeemTicket": f"""<qmb:RedeemTicket><qmb:ticket>{ticket}</qmb:ticket>

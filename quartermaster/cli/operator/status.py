@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -164,6 +165,7 @@ def audit(
     """Show who did what, oldest first."""
     from quartermaster.client.references import find_key
     from quartermaster.services.accounts.management import audit_log
+    from quartermaster.services.agreements.history import names_of
     from quartermaster.services.agreements.queries import history
 
     start = None if since is None else parse_moment(since, "--since", time_zone)
@@ -176,8 +178,11 @@ def audit(
             with suppress(ResourceUnknown):
                 subject = find_key(subject, history(site, datetime.now(UTC)))
         events = audit_log(site, limit, since=start, actor=actor, subject=subject)
+        names = names_of(site, (event.subject for event in events))
     if as_json:
-        print_json(events)
+        named = {key: each._asdict() for key, each in names.items()}
+        unnamed = {"agreement_id": None, "name": None}
+        print_json([asdict(event) | named.get(event.subject, unnamed) for event in events])
         return
     rows = ([utc_text(e.at), *map(visible, (e.who, e.action, e.subject, e.detail))] for e in events)
     print_table(["Time", "Actor", "Action", "Subject", "Detail"], rows, empty="No events.")

@@ -10,7 +10,9 @@ from quartermaster.cli.access import find_agreement, is_operator, open_site
 from quartermaster.cli.login import Login
 from quartermaster.cli.options import Data, Database, Json, Reference
 from quartermaster.cli.output import print_json, print_table, utc_text
+from quartermaster.cli.tenant.history import find_ended, print_history
 from quartermaster.formats.parsing.times import parse_moment
+from quartermaster.model.errors import InvalidRequest, ResourceUnknown
 from quartermaster.model.units import format_amount
 
 
@@ -66,6 +68,11 @@ def pools(
 
 def list_(
     pending: Annotated[bool, Option("--pending", help="Only those that await approval.")] = False,
+    ended: Annotated[bool, Option("--ended", help="Those that ended, the latest first.")] = False,
+    limit: Annotated[int | None, Option(help="With --ended: so many, not 50.")] = None,
+    before: Annotated[
+        str | None, Option(metavar="AGREEMENT", help="With --ended: those that ended before it.")
+    ] = None,
     *,
     login: Login,
     data: Data = None,
@@ -76,6 +83,13 @@ def list_(
     from quartermaster.cli.views.delivery import state_text
     from quartermaster.model.agreements.agreement import State
 
+    if ended and pending:
+        raise InvalidRequest("Give only one of --pending or --ended.")
+    if ended:
+        _list_ended(limit, before, login, data, database, as_json)
+        return
+    if limit is not None or before is not None:
+        raise InvalidRequest("--limit and --before are for ended agreements. Add --ended.")
     if operator := is_operator(data, database, login.url):
         from quartermaster.services.agreements.queries import history
 
@@ -104,6 +118,33 @@ def list_(
     print_table(["Tenant", *headings] if operator else headings, rows, empty="No agreements.")
 
 
+def _list_ended(
+    limit: int | None,
+    before: str | None,
+    login: Login,
+    data: Data,
+    database: Database,
+    as_json: bool,
+) -> None:
+    from quartermaster.model.accounts import Account, Role
+    from quartermaster.model.agreements.history import PAGE_SIZE
+
+    limit = PAGE_SIZE if limit is None else limit
+    if operator := is_operator(data, database, login.url):
+        from quartermaster.services.agreements.history import list_ended
+
+        with open_site(data, database) as site:
+            caller = Account(site.operator, role=Role.OPERATOR)
+            page = list_ended(site, caller, limit, before, datetime.now(UTC))
+    else:
+        with login.connect() as client:
+            page = client.history(limit=limit, before=before)
+    if as_json:
+        print_json(page)
+    else:
+        print_history(page, limit, with_tenants=operator)
+
+
 def show(
     reference: Reference,
     count: Annotated[int, Option(min=1, max=10_000, help="Occurrences for each part.")] = 10,
@@ -121,6 +162,7 @@ def show(
 
     since = None if after is None else parse_moment(after, "--after")
     if is_operator(data, database, login.url):
+        from quartermaster.services.agreements.history import ending_of
         from quartermaster.services.agreements.queries import read_versions
         from quartermaster.services.billing.bids import share_of
         from quartermaster.services.delivery.guarantees import verdicts
@@ -133,13 +175,21 @@ def show(
             versions = read_versions(site, agreement)
             delivered = deliveries(site, agreement, now)
             judged = verdicts_for_terms(agreement.foreign, verdicts(site, agreement, now))
-            share = share_of(site, agreement, now)
+            share, ending = share_of(site, agreement, now), ending_of(site, agreement.key, now)
     else:
         with login.connect() as client:
-            handle = client.agreement(reference)
-            agreement, address, versions = handle.read(), handle.address, handle.versions()
-            delivered, judged = handle.deliveries(), handle.verdicts()
-            share = handle.share() if agreement.bid else None
+            try:
+                handle = client.agreement(reference)
+                agreement, address, versions = handle.read(), handle.address, handle.versions()
+                delivered, judged = handle.deliveries(), handle.verdicts()
+                share = handle.share() if agreement.bid else None
+                past = None if agreement.state.holds_capacity else find_ended(client, handle.key)
+            except ResourceUnknown:
+                if (past := find_ended(client, reference)) is None:
+                    raise
+                agreement, address, versions = past.agreement, None, past.versions
+                delivered, judged, share = past.deliveries, past.verdicts, None
+            ending = past.ending if past else None
     print_agreement(
         agreement,
         address,
@@ -150,4 +200,5 @@ def show(
         deliveries=delivered,
         verdicts=judged,
         share=share,
+        ending=ending,
     )

@@ -11,6 +11,7 @@ from quartermaster.cli.output import print_fields, print_json, print_table, utc_
 from quartermaster.cli.views.delivery import print_degradations, print_outcome, state_text
 from quartermaster.formats.parsing.quantities import format_follow, format_quantity
 from quartermaster.model.agreements.agreement import Agreement, Offer, Version, earliest
+from quartermaster.model.agreements.history import Ending
 from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import is_zero
@@ -37,6 +38,7 @@ def print_agreement(
     deliveries: Sequence[Delivery] | None = None,
     verdicts: Sequence[Verdict] | None = None,
     share: BidShare | None = None,
+    ending: Ending | None = None,
 ) -> None:
     # One that has ended has no next occurrences, but its past ones can be asked for.
     if agreement.place or (after is None and not agreement.state.holds_capacity):
@@ -49,7 +51,7 @@ def print_agreement(
     ]
     if as_json:
         detailed = [asdict(part) | {"occurrences": coming} for part, coming in parts]
-        outcome = {"deliveries": deliveries, "verdicts": verdicts, "share": share}
+        outcome = {"deliveries": deliveries, "verdicts": verdicts, "share": share, "ending": ending}
         print_json(
             {field.name: getattr(agreement, field.name) for field in fields(agreement)}
             | {"address": address, "parts": detailed, "versions": versions}
@@ -64,12 +66,15 @@ def print_agreement(
             "For": agreement.on_behalf_of,
             "State": state_text(agreement.state, degraded=bool(agreement.degradations)),
             "Queue": _queue_text(agreement) if agreement.place else None,
+            "Ended": f"{utc_text(ending.at)}, {ending.how}" if ending else None,
             "Preemptible": "yes" if agreement.preemptible else None,
             "Reason": agreement.reason,
             "Bid": str(agreement.bid or ""),
             "Share": _share_text(share) if share else None,
             "Price at most" if agreement.place else "Price": str(agreement.price or ""),
-            "Deadline" if agreement.place else "Terminates": utc_text(agreement.termination_time),
+            "Deadline" if agreement.place else "Terminates": None
+            if ending
+            else utc_text(agreement.termination_time),
             "Key": agreement.key,
             "Address": address,
             "Zones": "; ".join(map(str, agreement.zone_rules)),

@@ -24,6 +24,7 @@ from quartermaster.formats.sla_files.reader import SlaTable
 from quartermaster.formats.sla_files.statements import Notify
 from quartermaster.formats.toml import Length, Section, Typed, read_file
 from quartermaster.model.agreements.constraints import Constraints
+from quartermaster.model.agreements.idleness import IdleRelease
 from quartermaster.model.billing.prices import Auction, Tariff
 from quartermaster.model.delivery.guarantees import CreditRule
 from quartermaster.model.errors import InvalidSite
@@ -56,6 +57,11 @@ class ConstraintsSection(Section):
     max_occurrence: Length | None = None
 
 
+class ReleaseIdleSection(Section):
+    after: Length
+    notice: Length = IdleRelease.notice
+
+
 class PoolSection(DimensionSection):
     assurance: float = Pool.assurance
     correlation: float | None = Pool.correlation
@@ -71,6 +77,7 @@ class PoolSection(DimensionSection):
     auction: AuctionSection | None = None
     enforcement: EnforcementSection | None = None
     meter: MeterSection | None = None
+    release_idle: ReleaseIdleSection | None = None
 
     def pool(self, name: str) -> Pool:
         apart = {
@@ -78,6 +85,7 @@ class PoolSection(DimensionSection):
             "constraints",
             "enforcement",
             "meter",
+            "release_idle",
             "price",
             "off_peak",
             "auction",
@@ -190,6 +198,11 @@ def read_site(path: Path, notify: Notify = lambda note: None) -> tuple[list[Pool
             if pool.enforcement
         },
         meters={name: pool.meter.meter(folder) for name, pool in file.pools.items() if pool.meter},
+        idle_release={
+            name: IdleRelease(**dict(pool.release_idle))
+            for name, pool in file.pools.items()
+            if pool.release_idle
+        },
         sharing=file.sharing.sharing(
             file.quotas,
             file.slas,

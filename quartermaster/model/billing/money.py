@@ -91,6 +91,9 @@ class StatementLine:
     # What is available afterwards.
     balance: Decimal
     currency: str
+    # Of the agreement that is the subject, live or ended.
+    agreement_id: str | None = None
+    name: str | None = None
 
 
 class InsufficientFunds(QuartermasterError):

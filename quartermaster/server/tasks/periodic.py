@@ -18,6 +18,7 @@ from quartermaster.model.log_events import LogEvent
 from quartermaster.server.brokering import broker_tasks
 from quartermaster.server.monitoring.metrics import Metrics
 from quartermaster.services.admin.retention import purge
+from quartermaster.services.agreements.idle_release import release_idle
 from quartermaster.services.agreements.queue import serve_queue
 from quartermaster.services.billing.bank import settle_due
 from quartermaster.services.capacity.calibration import calibrate_due
@@ -121,6 +122,7 @@ def site_tasks(site: Site) -> Iterator[PeriodicTask]:
     yield PeriodicTask("warn_of_expiry", warn_of_expiry, rest_seconds=5)
     yield PeriodicTask("settle_due", settle_due, rest_seconds=2)
     yield PeriodicTask("follow", follow_usage, rest_seconds=60)
+    yield PeriodicTask("release_idle", release_idle, rest_seconds=20)
     yield PeriodicTask("calibrate", calibrate_due, rest_seconds=15)
     yield PeriodicTask("reload", Site.reload_redefined, rest_seconds=1, in_every_process=True)
     yield PeriodicTask("snapshot", _save_snapshots, rest_seconds=30)

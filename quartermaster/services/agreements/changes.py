@@ -36,10 +36,12 @@ def amend(
     terms: Offer,
     price: Price | None,
     site_note: str | None = None,
+    site_action: str = "agreement.follow",
 ) -> Agreement:
     """Make admitted terms the agreement's next version. Its old entries are released already.
 
-    A `site_note` says why the site made the change on the tenant's behalf.
+    A `site_note` says why the site made the change on the tenant's behalf. The audit log then
+    has `site_action`.
     """
     old = changeable(work.records, caller, key, work.now)
     new = replace(
@@ -63,7 +65,7 @@ def amend(
     work.records.degradations.clear(key, work.now)
     news = f"Version {new.version}. {site_note or ''}".rstrip()
     notify(work.records, new, Event.TERMS_CHANGED, news, work.now)
-    actor, action = ("site", "agreement.follow") if site_note else (caller, "agreement.change")
+    actor, action = ("site", site_action) if site_note else (caller, "agreement.change")
     work.audit(actor, action, key, f"version {new.version}")
     record_reply(work.records, new)
     return new

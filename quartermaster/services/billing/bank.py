@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from decimal import Decimal
+from itertools import islice
 from typing import NamedTuple
 
 from quartermaster.market import charges
@@ -15,6 +16,8 @@ from quartermaster.services.agreements.holds import entries_in_slot
 from quartermaster.services.agreements.lifetime import end
 from quartermaster.services.short_transactions import in_turns, loading_outside_locks
 from quartermaster.services.site import Site
+from quartermaster.store.agreements.history import Names
+from quartermaster.store.billing.bank import Transfer
 from quartermaster.store.database import Repositories
 
 
@@ -137,7 +140,8 @@ def statement(
 
     def lines() -> Iterator[StatementLine]:
         with site.reading() as records:
-            for moved in records.bank.transfers(tenant, start, end, limit):
+            transfers = records.bank.transfers(tenant, start, end, limit)
+            for moved, names in _with_names(records, tenant, transfers):
                 signs = {moved.credit: 1, moved.debit: -1}
                 yield StatementLine(
                     at=moved.at,
@@ -147,9 +151,19 @@ def statement(
                     escrow=rounded(moved.amount * signs.get("escrow", 0)),
                     balance=moved.balance,
                     currency=found.currency,
+                    agreement_id=names.agreement_id if names else None,
+                    name=names.name if names else None,
                 )
 
     return lines()
+
+
+def _with_names(
+    records: Repositories, tenant: str, transfers: Iterator[Transfer]
+) -> Iterator[tuple[Transfer, Names | None]]:
+    while some := list(islice(transfers, 500)):
+        names = records.history.names(tenant, {moved.subject for moved in some})
+        yield from ((moved, names.get(moved.subject)) for moved in some)
 
 
 def _check_bank(records: Repositories) -> None:

@@ -1,4 +1,4 @@
-"""Stored agreements. Rows stay after an agreement ends: they are the operator's history."""
+"""Stored agreements. Rows stay after an agreement ends: they are the history."""
 
 from dataclasses import fields, replace
 from datetime import datetime
@@ -147,7 +147,8 @@ class AgreementRepository(Repository):
     def end(self, key: str, state: State, reason: str | None, now: datetime) -> None:
         # A Destroy after a Terminate does not move the end.
         first = func.coalesce(agreements.c.ended_at, bindparam("now", now, UtcTime))
-        values = {"state": state.value, "ended_at": first} | (
+        ended_as = func.coalesce(agreements.c.ended_as, state.value)
+        values = {"state": state.value, "ended_at": first, "ended_as": ended_as} | (
             {"end_reason": reason} if reason else {}
         )
         self._connection.execute(_UPDATE.values(values), {"of": key})

@@ -9,8 +9,16 @@ from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import AuctionState, BidShare
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.time.text import format_time
-from quartermaster.wire.elements import Element, add, new, read_number, read_time, text_of
-from quartermaster.wire.namespaces import QMB
+from quartermaster.wire.elements import (
+    Element,
+    add,
+    add_optional,
+    new,
+    read_number,
+    read_time,
+    text_of,
+)
+from quartermaster.wire.namespaces import QMB, WSAG
 
 BALANCE, GET_STATEMENT = QMB("Balance"), QMB("GetStatement")
 AUCTION, BID_SHARE = QMB("Auction"), QMB("BidShare")
@@ -71,6 +79,8 @@ def write_statement(lines: Sequence[StatementLine]) -> Element:
         add(element, QMB("subject"), line.subject)
         _add_amounts(element, amount=line.amount, escrow=line.escrow, balance=line.balance)
         add(element, QMB("currency"), line.currency)
+        add_optional(element, WSAG("AgreementId"), line.agreement_id)
+        add_optional(element, WSAG("Name"), line.name)
     return reply
 
 
@@ -84,6 +94,8 @@ def read_statement(reply: Element) -> list[StatementLine]:
             escrow=_read_amount(element, "escrow"),
             balance=_read_amount(element, "balance"),
             currency=text_of(element, QMB("currency")),
+            agreement_id=element.findtext(WSAG("AgreementId")),
+            name=element.findtext(WSAG("Name")),
         )
         for element in reply.iterfind(_LINE)
     ]
