@@ -95,6 +95,9 @@ def sample_requests(owner, site):
             "GetStatement": _STATEMENT,
             "GetHistory": "<qmb:GetHistory/>",
             "GetReport": "<qmb:GetReport/>",
+            "GetNoticeSettings": "<qmb:GetNoticeSettings/>",
+            "SetNoticeSettings": """<qmb:SetNoticeSettings><qmb:email>ada@example.org</qmb:email>
+              <qmb:off>ending</qmb:off></qmb:SetNoticeSettings>""",
             "Subscribe": subscribe,
             "RedeemTicket": f"""<qmb:RedeemTicket><qmb:ticket>{ticket}</qmb:ticket>
               </qmb:RedeemTicket>""",
