@@ -21,6 +21,7 @@ from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample, check_days
 from quartermaster.model.errors import BadSignature, InvalidOffer, ResourceUnknown, Unavailable
 from quartermaster.model.limits import check_label
+from quartermaster.model.notices import ContactChange, ContactChoices
 from quartermaster.model.notifications import Endpoint, Event
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
@@ -35,7 +36,7 @@ from quartermaster.wire.agreement.usage import read_reviews, write_report, write
 from quartermaster.wire.elements import Element, child, local_name, new, read_time_or_nil, text_of
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
-from quartermaster.wire.notification import messages
+from quartermaster.wire.notification import contacts, messages
 from quartermaster.wire.security.receipts import RECEIPT, read_receipt
 from quartermaster.wire.terms.guarantees import VERDICT, read_verdict
 
@@ -250,6 +251,13 @@ class Operations:
             )
             raise
         return key_in(tickets.read_redeemed(reply))
+
+    def notice_settings(self, change: ContactChange | None) -> ContactChoices:
+        if change is None or change == ContactChange():
+            operation, message = "GetNoticeSettings", new(contacts.GET_NOTICE_SETTINGS)
+        else:
+            operation, message = "SetNoticeSettings", contacts.write_change(change)
+        return contacts.read_choices(self._send(self._factory, operation, message))
 
     def subscription_address(self, key: str) -> str:
         return self._subscription(key).address
