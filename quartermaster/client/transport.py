@@ -38,6 +38,8 @@ _IDEMPOTENT = frozenset(
         "GetEndedAgreement",
         "ListProjects",
         "GetReport",
+        "GetNoticeSettings",
+        "SetNoticeSettings",
         "ReviewUsage",
         "CreateAgreement",
         "CreatePendingAgreement",
