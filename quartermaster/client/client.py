@@ -33,6 +33,7 @@ from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.delivery.report import Report
 from quartermaster.model.errors import AgreementIdInUse, InvalidOffer, InvalidRequest, did_you_mean
 from quartermaster.model.limits import check_identifier
+from quartermaster.model.notices import ContactChange, ContactChoices
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.wire.projects import ADD, JOIN, LEAVE
@@ -84,6 +85,10 @@ class Client:
     def statement(self, start: Time, end: Time) -> list[StatementLine]:
         """Return your account's transactions from `start` up to `end`, oldest first."""
         return self._operations.statement(to_time(start, "start"), to_time(end, "end"))
+
+    def notice_settings(self, change: ContactChange | None = None) -> ContactChoices:
+        """Return where your mail and chat notices go, after the change if one is given."""
+        return self._operations.notice_settings(change)
 
     def report(self, start: Time | None = None, end: Time | None = None) -> Report:
         """Return whether your pools kept their promise, and your use. By default, this month."""
