@@ -9,9 +9,19 @@ from typer import Argument, Option
 from quartermaster.cli.access import open_site, read_password
 from quartermaster.cli.options import Data, Database, Json, pem_option
 from quartermaster.cli.output import print_json, print_result, print_table, utc_text
+from quartermaster.cli.tenant.notices import (
+    Channel,
+    Email,
+    Off,
+    On,
+    Timezone,
+    print_choices,
+    read_change,
+)
 from quartermaster.formats.parsing.times import parse_length
 from quartermaster.model.accounts import Role
 from quartermaster.model.errors import InvalidSite
+from quartermaster.model.notices import ContactChange
 
 if TYPE_CHECKING:
     from quartermaster.model.certificates import Certificate
@@ -93,6 +103,28 @@ def role(
     with open_site(data, database) as site:
         set_role(site, name, role)
     print_result({"name": name}, f"The role of {name} is now {role}.", as_json)
+
+
+def notices(
+    name: Name,
+    email: Email = None,
+    channel: Channel = None,
+    timezone: Timezone = None,
+    off: Off = None,
+    on: On = None,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Show or change where an account's notices go."""
+    from quartermaster.services.notifications.contacts import read_contact, set_contact
+
+    change = read_change(email, channel, timezone, off, on)
+    with open_site(data, database) as site:
+        if change == ContactChange():
+            print_choices(read_contact(site, name), as_json)
+        else:
+            print_choices(set_contact(site, name, change, site.operator), as_json)
 
 
 def disable(
