@@ -40,6 +40,7 @@ def add(
     certificate: Annotated[
         Path | None, pem_option("It signs in with this, and needs no password.")
     ] = None,
+    email: Annotated[str | None, Option(metavar="ADDRESS", help="Where its notices go.")] = None,
     password_stdin: NewPasswordStdin = False,
     data: Data = None,
     database: Database = None,
@@ -51,6 +52,7 @@ def add(
         list_certificates,
         trust_certificate,
     )
+    from quartermaster.services.notifications.contacts import check_new_address, set_contact
 
     loaded = _load_unexpired(certificate) if certificate else None
     with open_site(data, database, create=True) as site:
@@ -58,11 +60,15 @@ def add(
         for holder, registered in list_certificates(site):
             if registered == loaded:
                 raise InvalidSite(f'{certificate} belongs to "{holder.name}". Give another.')
+        if email:
+            check_new_address(site, email)
         wanted = password_stdin or not loaded
         password = read_password(password_stdin, confirm=True) if wanted else None
         add_account(site, name, password, role)
         if loaded:
             trust_certificate(site, name, loaded)
+        if email:
+            set_contact(site, name, ContactChange(address=email), site.operator)
     print_result({"name": name}, f"Added {name}.", as_json)
 
 
