@@ -86,3 +86,7 @@ groups:
         expr: max(quartermaster_outbox_age_seconds) > 3600 or max(quartermaster_outbox_attempts) > 8
         labels: {severity: warning}
         annotations: {summary: A message has been owed for over an hour.}
+      - alert: QuartermasterNoticesStuck
+        expr: max by (route) (quartermaster_notices_age_seconds) > 3600
+        labels: {severity: warning}
+        annotations: {summary: "A notice has waited over an hour to go by {{ $labels.route }}."}
