@@ -19,6 +19,7 @@ from quartermaster.services.agreements.queries import (
     tenant_to_lock,
 )
 from quartermaster.services.billing import payments
+from quartermaster.services.notifications.personal import tell_of_decision
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.repeats import record_reply
 from quartermaster.services.short_transactions import loading_outside_locks
@@ -95,6 +96,7 @@ def _cancel(
         return "agreement.withdraw"
     acceptance = work.records.agreements.acceptance(agreement.key)
     send_decision(work, replace(agreement, state=state, reason=reason), acceptance)
+    tell_of_decision(work.records, replace(agreement, state=state, reason=reason), work.now)
     return "agreement.reject"
 
 
