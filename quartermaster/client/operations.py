@@ -26,6 +26,7 @@ from quartermaster.model.notifications import Endpoint, Event
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import in_utc
+from quartermaster.model.tokens import NewToken, Token
 from quartermaster.wire import projects
 from quartermaster.wire.agreement import availability, billing, history, properties, report
 from quartermaster.wire.agreement.creation import Commit, write_create
@@ -37,6 +38,7 @@ from quartermaster.wire.elements import Element, child, local_name, new, read_ti
 from quartermaster.wire.namespaces import QM, WSA, WSAG, WSAG_NEG, WSRF_RL, abbreviate
 from quartermaster.wire.negotiation.messages import read_reply, write_initiate, write_negotiate
 from quartermaster.wire.notification import contacts, messages
+from quartermaster.wire.security import tokens
 from quartermaster.wire.security.receipts import RECEIPT, read_receipt
 from quartermaster.wire.terms.guarantees import VERDICT, read_verdict
 
@@ -281,6 +283,22 @@ class Operations:
 
     def unsubscribe(self, key: str) -> None:
         self._send(self._subscription(key), "Unsubscribe", messages.write_unsubscribe())
+
+    def create_token(
+        self, name: str, read_only: bool, lifetime: timedelta | None, project: str | None
+    ) -> NewToken:
+        check_label(name, "The token's name")
+        if project is not None:
+            check_label(project, "The project")
+        message = tokens.write_create(name, read_only, lifetime, project)
+        return tokens.read_created(self._send(self._factory, "CreateToken", message))
+
+    def list_tokens(self) -> list[Token]:
+        return tokens.read_listed(self._send(self._factory, "ListTokens", new(tokens.LIST)))
+
+    def revoke_token(self, name: str) -> None:
+        check_label(name, "The token's name")
+        self._send(self._factory, "RevokeToken", tokens.write_revoke(name))
 
     def _property(self, port: Port, tag: str) -> list[Element]:
         return self._call(port, "GetResourceProperty", abbreviate(tag)).findall(tag)
