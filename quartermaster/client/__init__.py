@@ -64,6 +64,7 @@ from quartermaster.model.peers import Preference, Selector
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement, PolicyRefused
 from quartermaster.model.time.deviations import Trend
+from quartermaster.model.tokens import NewToken, Token
 from quartermaster.wire.security.receipts import Receipt
 
 __all__ = [
@@ -103,6 +104,7 @@ __all__ = [
     "LogNormal",
     "Months",
     "Negotiation",
+    "NewToken",
     "NoCapacity",
     "Normal",
     "NotAllowed",
@@ -149,6 +151,7 @@ __all__ = [
     "Summary",
     "Term",
     "TerminationTimeRejected",
+    "Token",
     "Trend",
     "Unavailable",
     "Uniform",
