@@ -36,6 +36,7 @@ from quartermaster.model.limits import check_identifier
 from quartermaster.model.notices import ContactChange, ContactChoices
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
+from quartermaster.model.tokens import NewToken, Token
 from quartermaster.wire.projects import ADD, JOIN, LEAVE
 
 
@@ -46,6 +47,7 @@ class Client:
     signs requests and checks replies. Nothing is sent before the first call. Every call raises a
     `QuartermasterError` if it fails.
 
+    A `token` signs in alone, and so does QUARTERMASTER_TOKEN if nothing else is given.
     It acts for `project`, or else QUARTERMASTER_PROJECT, or else the user's default.
     """
 
@@ -57,11 +59,16 @@ class Client:
         user: str | None = None,
         password: str | None = None,
         *,
+        token: str | None = None,
         project: str | None = None,
         timeout: float = 30,
         **keys: Unpack[Keys],
     ) -> None:
-        self._transport = self._TRANSPORT(url, read_credentials(user, password, keys), timeout)
+        has_certificate = keys.get("certificate") or keys.get("tls_certificate")
+        if token is None and user is None and password is None and not has_certificate:
+            token = os.environ.get("QUARTERMASTER_TOKEN") or None
+        credentials = read_credentials(user, password, keys, token)
+        self._transport = self._TRANSPORT(url, credentials, timeout)
         self._transport.project = project or os.environ.get("QUARTERMASTER_PROJECT") or None
         if self._transport.project:
             _check_names(self._transport.project)
@@ -305,6 +312,19 @@ class Client:
         """Remove a member from a project that you manage, or yourself from any."""
         _check_names(project, user)
         self._operations.change_project(LEAVE, project=project, user=user)
+
+    def create_token(
+        self, name: str, *, read_only: bool = False, expires: timedelta | None = None
+    ) -> NewToken:
+        """Make a token, by default for 90 days. It is bound to the client's `project`, if any."""
+        return self._operations.create_token(name, read_only, expires, self._transport.project)
+
+    def tokens(self) -> list[Token]:
+        return self._operations.list_tokens()
+
+    def revoke_token(self, name: str) -> None:
+        """End a token at once, and those that were made with it."""
+        self._operations.revoke_token(name)
 
     def close(self) -> None:
         self._transport.close()
