@@ -38,6 +38,7 @@ _IDEMPOTENT = frozenset(
         "GetEndedAgreement",
         "ListProjects",
         "GetReport",
+        "ListTokens",
         "GetNoticeSettings",
         "SetNoticeSettings",
         "ReviewUsage",
