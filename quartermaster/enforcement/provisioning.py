@@ -24,7 +24,11 @@ def provide(run: Pass, backend: Backend, targets: Mapping[str, float]) -> None:
     due = [row for row in run.in_phase(Phase.PROVIDED) if row.name in raised or _differs(run, row)]
     if due and free(run, run.rows).is_overdrawn:
         # Room that was set aside for one, but never reached it, may have gone since.
-        due = [row for row in due if row.start > run.now or _actual_amount(run, row) >= row.held]
+        short = [r for r in due if r.start <= run.now and _actual_amount(run, r) < r.held]
+        due = [row for row in due if row not in short]
+        # A change of members does not wait for that room.
+        kept = [(r, has) for r in short if r.members_changed and (has := _actual_amount(run, r))]
+        _send_amounts(run, backend, kept)
     due = [row for row in due if row.name in raised or row.name not in tried]
     due.sort(key=lambda row: row.start > run.now)
     _send_amounts(run, backend, [(row, row.held) for row in due])

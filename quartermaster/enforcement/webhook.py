@@ -47,9 +47,8 @@ class _Reported(BaseModel):
     def matches(self, allotment: Allotment | None) -> bool:
         if allotment is None:
             return True
-        if None not in (self.members, allotment.members) and self.members != set(
-            allotment.members or ()
-        ):
+        members = allotment.members
+        if members is not None and self.members not in (None, frozenset(members)):
             return False
         given = self.model_fields_set & {"identity", "end"}
         return all(getattr(self, f) == getattr(allotment, f) for f in given)

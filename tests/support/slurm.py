@@ -99,14 +99,14 @@ class RunningSlurm:
         rows = (dict(f.split("=", 1) for f in line.split() if "=" in f) for line in lines)
         return {row["ReservationName"]: row for row in rows if row}
 
-    def submit(self, *flags, script="exec sleep 600"):
-        """As JOB_USER. Returns the finished sbatch, which prints the job's number."""
+    def submit(self, *flags, script="exec sleep 600", user=JOB_USER):
+        """Returns the finished sbatch, which prints the job's number."""
         # Without exec, a cancelled job leaves an orphan, and slurmd may wait seconds for that.
         command = ["sbatch", "--parsable", "--output=/dev/null", f"--wrap={script}", *flags]
-        return self._run(command, user=JOB_USER, cwd="/")
+        return self._run(command, user=user, cwd="/")
 
-    def start_job(self, *flags):
-        submitted = self.submit(*flags)
+    def start_job(self, *flags, user=JOB_USER):
+        submitted = self.submit(*flags, user=user)
         assert submitted.returncode == 0, submitted.stderr
         number = submitted.stdout.strip()
         eventually(lambda: self.jobs().get(number) == "RUNNING")
