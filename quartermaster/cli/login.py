@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from quartermaster.cli.access import one_of, read_passphrase, tenant_password
 from quartermaster.cli.options import PasswordStdin, ProjectName, Url, User, pem_option
+from quartermaster.model.errors import InvalidRequest
 
 if TYPE_CHECKING:
     from quartermaster.client import Client
@@ -41,6 +42,11 @@ class Login:
             tls_certificate=self._flag_or_env("tls_certificate"),
             tls_key=self._flag_or_env("tls_key"),
         )
+        if token := self._token():
+            if self.user:
+                # As the password, so that the site refuses a token of somebody else's.
+                return OneShotClient(url, self.user, token, project=self.project, **keys)
+            return OneShotClient(url, token=token, project=self.project, **keys)
         if keys["tls_certificate"] and not (
             self._flag_or_env("user") or self._flag_or_env("certificate")
         ):
@@ -53,6 +59,19 @@ class Login:
         return OneShotClient(
             url, value, tenant_password(self.password_stdin), project=self.project, **keys
         )
+
+    def _token(self) -> str | None:
+        """Return QUARTERMASTER_TOKEN, unless a flag chooses another way to sign in."""
+        token = os.environ.get("QUARTERMASTER_TOKEN", "").strip()
+        has_password = self.user and os.environ.get("QUARTERMASTER_PASSWORD")
+        if not token or has_password or self.password_stdin or self.certificate:
+            return None
+        if self._flag_or_env("certificate") and not self.user:
+            # Taking the token would silently stop checking the site's replies.
+            raise InvalidRequest(
+                "QUARTERMASTER_TOKEN and QUARTERMASTER_CERTIFICATE are set. Unset one."
+            )
+        return token
 
     def _flag_or_env(self, flag: str) -> str | None:
         value = getattr(self, flag) or os.environ.get(f"QUARTERMASTER_{flag.upper()}")
