@@ -66,6 +66,11 @@ _PROJECT = _Group(
         "operator.projects:list_",
     ],
 )
+_TOKEN = _Group(
+    "token",
+    "Manage the tokens with which programs sign in for you.",
+    ["tenant.tokens:create", "tenant.tokens:list_", "tenant.tokens:revoke"],
+)
 _KEY = _Group(
     "key",
     "Manage the key with which the site signs.",
@@ -138,6 +143,7 @@ _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
             "tenant.report:report",
             "tenant.account:entitlements",
             "tenant.account:balance",
+            _TOKEN,
             "tenant.notices:notices",
             "tenant.delivery:subscribe",
             "tenant.delivery:unsubscribe",
