@@ -9,7 +9,7 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
-from quartermaster.server.ports import contacts, history, projects, ticket
+from quartermaster.server.ports import contacts, history, projects, ticket, tokens
 from quartermaster.server.ports.calls import FACTORY_PATH, Call, Needs, Operation, key_in, select
 from quartermaster.server.ports.changes import changing
 from quartermaster.server.ports.subscription import SUBSCRIBE
@@ -115,6 +115,7 @@ OPERATIONS = (
     SUBSCRIBE,
     *history.FACTORY_OPERATIONS,
     *ticket.FACTORY_OPERATIONS,
+    *tokens.OPERATIONS,
     *contacts.OPERATIONS,
     *projects.OPERATIONS,
 )
