@@ -6,6 +6,7 @@ from quartermaster.client.handles import AgreementHandle, Hold
 from quartermaster.client.negotiation import Negotiation
 from quartermaster.client.strategies import cheapest, earliest, largest
 from quartermaster.client.subscriptions import SubscriptionHandle, read_notices
+from quartermaster.model.accounts import Membership, Project
 from quartermaster.model.agreements.agreement import Agreement, Offer, State, Summary, Version
 from quartermaster.model.agreements.choices import Choice, Option
 from quartermaster.model.agreements.constraints import Leeway
@@ -102,6 +103,7 @@ __all__ = [
     "Leeway",
     "LimitReached",
     "LogNormal",
+    "Membership",
     "Months",
     "Negotiation",
     "NewToken",
@@ -127,6 +129,7 @@ __all__ = [
     "PoolReport",
     "Preference",
     "Price",
+    "Project",
     "Proposal",
     "Quantity",
     "QuartermasterError",

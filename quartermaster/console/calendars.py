@@ -60,7 +60,8 @@ def day() -> ResponseReturnValue:
 @pages.get("/console/calendar/feed")
 def feed_address() -> ResponseReturnValue:
     secret, address = request.cookies.get(_FEED_COOKIE, ""), None
-    if sessions.holder(g.site, secret, "feed", g.now) == page_context().account:
+    holder, viewer = sessions.holder(g.site, secret, "feed", g.now), page_context().account
+    if holder and (holder.name, holder.actor) == (viewer.name, viewer.actor):
         address = url_for("calendars.feed", secret=secret, _external=True)
     page = render_template("calendar_feed.html", address=address, span=_FEED_SPAN)
     response = current_app.make_response(page)
@@ -84,8 +85,8 @@ def feed() -> ResponseReturnValue:
     account = sessions.holder(g.site, request.args.get("secret", ""), "feed", g.now)
     if account is None:
         abort(404, "There is no feed at this address. Make a new one on the calendar's page.")
-    request.environ["quartermaster.account"] = account.name
-    current_app.config["authenticator"].pace(account)
+    request.environ["quartermaster.account"] = account.actor
+    current_app.config["authenticator"].pace(account.person)
     start, end = g.now - timedelta(_FEED_DAYS_BACK), g.now + timedelta(_FEED_DAYS_AHEAD)
     events, is_whole = _events(account, start, end, _MOST_FED)
     description = _FEED_SPAN + ("" if is_whole else " There are more than that now.")

@@ -9,6 +9,7 @@ from werkzeug.utils import cached_property
 
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.pools import Pool
+from quartermaster.services.accounts.projects import projects_of
 from quartermaster.services.agreements.queries import list_agreements
 from quartermaster.services.site import Site
 from quartermaster.services.site_service import SiteService
@@ -28,6 +29,14 @@ class PageContext:
     @property
     def is_operator(self) -> bool:
         return self.account.role is Role.OPERATOR
+
+    @cached_property
+    def tenants(self) -> list[str]:
+        """What the person can act for: their projects, and their own account."""
+        person = self.account.person
+        names = [each.project for each in projects_of(self.site, person.name)]
+        has_own = not person.projects_only or person.role is not Role.TENANT
+        return [*names, person.name] if has_own or self.account.name == person.name else names
 
     @cached_property
     def known_pools(self) -> dict[str, Pool]:

@@ -148,7 +148,7 @@ def _maintenance(form: Form, preview: Preview | None = None) -> ResponseReturnVa
 
 
 def _acting() -> Site:
-    return page_context().site.acting_as(page_context().account.name)
+    return page_context().site.acting_as(page_context().account.actor)
 
 
 def _done(tab: str, what: str) -> ResponseReturnValue:

@@ -20,6 +20,13 @@ pages = Blueprint("signing_in", __name__)
 
 # These need no session. A feed's address holds a secret of its own.
 OPEN_PAGES = {"static", "signing_in.sign_in", "oidc.start", "oidc.callback", "calendars.feed"}
+# These change only what is the person's own. Any other POST needs the right to write.
+PERSONAL_PAGES = {
+    "signing_in.sign_in",
+    "signing_in.sign_out",
+    "signing_in.choose_project",
+    "calendars.replace_feed",
+}
 # console.js sets this one from the browser's own zone.
 _ZONE_COOKIE = "zone"
 
@@ -30,14 +37,22 @@ def _begin_visit() -> ResponseReturnValue | None:
     g.secret, g.zone = request.cookies.get(_session_cookie(), ""), _zone()
     if request.endpoint in (None, "static"):
         return None
-    sent = request.form.get("csrf", "").encode()
-    if request.method == "POST" and not (g.secret and hmac.compare_digest(sent, csrf().encode())):
+    sent, _, sent_for = request.form.get("csrf", "").partition(".")
+    if request.method == "POST" and not (
+        g.secret and hmac.compare_digest(sent.encode(), _token().encode())
+    ):
         abort(403, "This form is out of date, or came from elsewhere. Go back, reload and resend.")
-    account = sessions.holder(g.site, g.secret, "session", g.now) if g.secret else None
+    key = (request.view_args or {}).get("key", "") if request.blueprint == "agreements" else ""
+    account = sessions.holder(g.site, g.secret, "session", g.now, key) if g.secret else None
     if account:
-        request.environ["quartermaster.account"] = account.name
-        current_app.config["authenticator"].pace(account)
+        request.environ["quartermaster.account"] = account.actor
+        current_app.config["authenticator"].pace(account.person)
         g.visit = PageContext(g.site, account, g.now, g.zone)
+        if request.method == "POST" and request.endpoint not in PERSONAL_PAGES:
+            account.check_may_write()
+            # Another tab may have chosen another project since the form was shown.
+            if (sent_for or account.actor) != account.name:
+                abort(409, f"You now act for {account.name}. Go back, reload and resend.")
     elif request.endpoint == "pools.overview":
         return sign_in()
     elif request.endpoint not in OPEN_PAGES:
@@ -48,7 +63,13 @@ def _begin_visit() -> ResponseReturnValue | None:
 
 @pages.app_template_global()
 def csrf() -> str:
-    """Return the form token. It derives from the cookie, so no other origin can learn it."""
+    """Return the form token, followed by the project that the form is for."""
+    account = g.visit.account if "visit" in g else None
+    return _token() + (f".{account.name}" if account and account.name != account.actor else "")
+
+
+def _token() -> str:
+    """Derive a token from the cookie, so that no other origin can learn it."""
     return hashlib.sha256(f"form {g.secret}".encode()).hexdigest()
 
 
@@ -80,6 +101,12 @@ def start_session(account: Account, path: str) -> Response:
     """Sign the browser in, and send it on to a page of the console."""
     # A new secret, so that one planted before the sign-in is worth nothing.
     return with_secret(_back_to(path), sessions.issue(g.site, account, "session", g.now))
+
+
+@pages.post("/console/project")
+def choose_project() -> ResponseReturnValue:
+    sessions.choose_project(g.site, g.secret, g.visit.account.person, request.form["project"])
+    return redirect(url_for("agreements.list_"), 303)
 
 
 def _back_to(path: str) -> Response:

@@ -210,7 +210,13 @@ class BookingRequest:
         work.release(local_site.rivals)
         # No money moves at a broker.
         conclude_agreement(
-            work, agreement, offer, local_parts(agreement), self.acceptance, is_charged=False
+            work,
+            agreement,
+            offer,
+            local_parts(agreement),
+            self.acceptance,
+            is_charged=False,
+            actor=caller,
         )
         if hold:
             holds.remember_request(work, hold, agreement)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.notifications import Event
@@ -40,7 +41,11 @@ def moved(
 
 
 def amended(
-    work: UnitOfWork, old: Agreement, replaced: Collection[str], change: Amendment
+    work: UnitOfWork,
+    old: Agreement,
+    replaced: Collection[str],
+    change: Amendment,
+    by: Account | None = None,
 ) -> Agreement:
     """Store and return the next version, with one site's parts replaced by the change."""
     terms, held = change.proposal.offer, change.tender.proposal
@@ -67,6 +72,6 @@ def amended(
     for name in replaced:
         records.degradations.put(new.key, name, None, work.now)
     records.negotiations.commit(change.negotiation, change.proposal.id, change.commit_id)
-    work.audit(new.tenant, "agreement.change", new.key, f"version {new.version}")
+    work.audit(by or new.tenant, "agreement.change", new.key, f"version {new.version}")
     notify(records, new, Event.TERMS_CHANGED, f"Version {new.version}.", work.now)
     return new

@@ -191,6 +191,8 @@ class Authenticator:
         self._record("unknown", "sign-in.failed", who[1], now)
 
     def _admit(self, account: Account, settings: Settings) -> Account:
+        if account.is_project:
+            raise NotAuthenticated("Nobody signs in as a project. Sign in as one of its members.")
         if account.disabled:
             raise NotAuthenticated("This account is disabled. Ask the site's operator.")
         self._rates.take(account.name, settings.rate_of(account))

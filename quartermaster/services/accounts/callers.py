@@ -1,5 +1,6 @@
 """Which tenant a person acts for in one request, and with what rights."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 from quartermaster.model.accounts import Account, ProjectRole, Role
@@ -7,7 +8,7 @@ from quartermaster.model.errors import NotAllowed, did_you_mean
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
-_HOW_TO_NAME = "Name one with --project, or with ?project=NAME on the address."
+_HOW_TO_NAME = "Choose one in the console, with --project, or with ?project=NAME on the address."
 
 
 def act_for(site: Site, person: Account, project: str | None = None, key: str = "") -> Account:
@@ -34,6 +35,26 @@ def act_for(site: Site, person: Account, project: str | None = None, key: str = 
         if key and (caller := _as_owner(records, person, key)):
             return caller
         return _by_default(records, person)
+
+
+def act_in_session(records: Repositories, person: Account, chosen: str | None, key: str) -> Account:
+    """Return a page's caller. It only reads if the chosen project is closed to the person."""
+    with suppress(NotAllowed):
+        if key and (caller := _as_owner(records, person, key)):
+            return caller
+        if chosen is None:
+            return _by_default(records, person)
+        if caller := caller_for(records, person, chosen):
+            return caller
+    return _reading_only(person, "You can no longer act for that project. Choose another.")
+
+
+def note_subscriber(records: Repositories, caller: Account, subscription: str) -> None:
+    """Have a member's subscription end when they leave. Call it under the tenant's lock."""
+    if caller.name != caller.actor:
+        if records.memberships.get(caller.name, caller.actor) is None:
+            raise NotAllowed(f'You have left "{caller.name}".')
+        records.memberships.add_subscription(subscription, caller.actor)
 
 
 def caller_for(records: Repositories, person: Account, tenant: str) -> Account | None:

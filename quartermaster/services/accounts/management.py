@@ -3,18 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from datetime import datetime
+from datetime import UTC, datetime
 
 from argon2 import PasswordHasher
 
 from quartermaster.model.accounts import Account, AuditEvent, Role
 from quartermaster.model.certificates import Certificate, fingerprint
 from quartermaster.model.errors import InvalidSite, did_you_mean
+from quartermaster.services.accounts.projects import end_subscriptions, follow_site_file
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
 HASHER = PasswordHasher()
 _LEAST_FINGERPRINT = 8
+_NOT_FOR_PROJECTS = ("user.password", "user.role", "user.trust")
 
 
 def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
@@ -24,6 +26,7 @@ def add_account(site: Site, name: str, password: str | None, role: Role = Role.T
     with site.writing() as records:
         records.accounts.add(account, password_hash)
         records.audit.add(site.operator, "user.add", name, role)
+        follow_site_file(records, site.operator, datetime.now(UTC))
         records.commit()
 
 
@@ -43,6 +46,8 @@ def set_disabled(site: Site, name: str, disabled: bool) -> None:
     """Block or allow an account's sign-in. Its agreements stay; its sessions and tokens end."""
     with _changing(site, name, "user.disable" if disabled else "user.enable") as (records, account):
         records.accounts.put(replace(account, disabled=disabled))
+        for membership in records.memberships.of_user(name) if disabled else ():
+            end_subscriptions(records, membership.project, name, datetime.now(UTC))
         # Also on enabling: a sign-in that was under way may have finished since.
         if disabled or account.disabled:
             records.sessions.remove_all(name, "session")
@@ -99,6 +104,10 @@ def _changing(
         known = {account.name: account for account in records.accounts.all()}
         if name not in known:
             raise InvalidSite(f'There is no user "{name}".{did_you_mean(name, known)}')
+        if known[name].is_project and action in _NOT_FOR_PROJECTS:
+            raise InvalidSite(
+                f'"{name}" is a project, and nobody signs in to it. Add members with `project join`.'
+            )
         yield records, known[name]
         records.audit.add(site.operator, action, name, detail)
         records.commit()

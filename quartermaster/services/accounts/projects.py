@@ -190,11 +190,11 @@ def sync_memberships(
 def follow_site_file(records: Repositories, actor: str, now: datetime) -> None:
     """Make each user a member of the project that its member_of names, and of no former one."""
     sharing, source = records.settings.get().sharing, MembershipSource.SITE_FILE
-    accounts = records.accounts.all()
+    listed = {each.user for each in records.memberships.all() if each.source is source}
+    accounts = records.accounts.all() if listed or sharing.members else []
     paths = {a.name: sharing.members.get(a.name, a.name) for a in accounts if a.is_project}
     # A project is the group or organisation that has its name.
     groups = {path: name for name, path in paths.items() if path.rpartition("/")[2] == name}
-    listed = {each.user for each in records.memberships.all() if each.source is source}
     for user in (account.name for account in accounts if not account.is_project):
         project = groups.get(sharing.members.get(user, ""))
         if project or user in listed:

@@ -2,10 +2,13 @@
 
 import hashlib
 import secrets
+from contextlib import suppress
 from datetime import datetime, timedelta
 
 from quartermaster.model.accounts import Account
+from quartermaster.model.errors import NotAllowed
 from quartermaster.model.time.clocks import TOLERANCE
+from quartermaster.services.accounts.callers import act_for, act_in_session, caller_for
 from quartermaster.services.site import Site
 from quartermaster.store.accounts.accounts import StoredLogin
 from quartermaster.store.accounts.sessions import Purpose, Session
@@ -18,21 +21,27 @@ def new_secret() -> str:
 
 
 def issue(site: Site, account: Account, purpose: Purpose, now: datetime) -> str:
-    """Return a new secret for a session or feed. A new feed replaces the account's last one."""
-    secret = new_secret()
+    """Return a new secret for a session or feed. A new feed replaces the last of that tenant."""
+    secret, person = new_secret(), account.actor
     with site.writing() as records:
         if purpose == "feed":
-            records.sessions.remove_all(account.name, purpose)
-        mark = _password_mark(records.accounts.login(account.name, now))
-        session = Session(_digest(secret), purpose, account.name, mark, now + _LIFETIME[purpose])
+            records.sessions.remove_feed(person, account.name)
+        mark = _password_mark(records.accounts.login(person, now))
+        project = None if account.name == person else account.name
+        session = Session(_digest(secret), purpose, person, mark, now + _LIFETIME[purpose], project)
         records.sessions.add(session, records.clock.confirmed(now))
-        records.audit.add(account.name, f"console.{purpose}", account.name, at=now)
+        records.audit.add(account, f"console.{purpose}", person, at=now)
         records.commit()
     return secret
 
 
-def holder(site: Site, secret: str, purpose: Purpose, now: datetime) -> Account | None:
-    """Return the secret's account, or None if it expired, is disabled or changed its password."""
+def holder(
+    site: Site, secret: str, purpose: Purpose, now: datetime, key: str = ""
+) -> Account | None:
+    """Return the secret's caller, or None if it expired, is disabled or changed its password.
+
+    A session acts for the owner of the agreement with this key, or else for its chosen project.
+    """
     with site.reading() as records:
         session = records.sessions.get(_digest(secret), purpose, now)
         if session is None or records.settings.get().require_signatures:
@@ -44,7 +53,22 @@ def holder(site: Site, secret: str, purpose: Purpose, now: datetime) -> Account 
     is_good = (
         login and not login.account.disabled and _password_mark(login) == session.password_mark
     )
-    return login.account if login and is_good else None
+    if not (login and is_good):
+        return None
+    with site.reading() as records:
+        if purpose == "session":
+            return act_in_session(records, login.account, session.project, key)
+        with suppress(NotAllowed):
+            return caller_for(records, login.account, session.project or session.account)
+    return None
+
+
+def choose_project(site: Site, secret: str, person: Account, project: str) -> None:
+    """Have a session act for one of the person's projects, or for their own account."""
+    caller = act_for(site, person, project)
+    with site.writing() as records:
+        records.sessions.set_project(_digest(secret), caller.name)
+        records.commit()
 
 
 def revoke(site: Site, secret: str) -> None:

@@ -173,7 +173,7 @@ class _Booking:
         except (QuartermasterError, TooLong):
             return None
         admission.booked(terms)
-        conclude_agreement(work, agreement, offer, agreement.parts, self.acceptance)
+        conclude_agreement(work, agreement, offer, agreement.parts, self.acceptance, actor=caller)
         return agreement
 
     def make_alone(self, work: UnitOfWork, found: _Found | None = None) -> Agreement:
@@ -237,7 +237,9 @@ def book_terms(
     work = admission.work
     agreement = agreement_on(work, caller, offer, terms, price, may_wait)
     admission.booked(terms)
-    conclude_agreement(work, agreement, offer, agreement.parts, acceptance, displaced=displaced)
+    conclude_agreement(
+        work, agreement, offer, agreement.parts, acceptance, displaced=displaced, actor=caller
+    )
     return agreement
 
 

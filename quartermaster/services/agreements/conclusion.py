@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.notifications import Decision, Endpoint, Event
@@ -22,7 +23,7 @@ def conclude_agreement(
     *,
     displaced: Sequence[RankedEntry] = (),
     is_charged: bool = True,
-    actor: str | None = None,
+    actor: Account | str | None = None,
 ) -> None:
     """Store a new agreement and book the parts in `booked`, which must fit the locked pools."""
     work.records.agreements.add(agreement, offer, acceptance)

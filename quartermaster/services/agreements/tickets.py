@@ -69,7 +69,9 @@ def issue_ticket(
             raise NotAllowed("Only a broker's ticket may be for someone. Leave OnBehalfOf out.")
         # The AgreementId is for the redeemer to choose.
         proposal = replace(proposal, offer=replace(proposal.offer, agreement_id=None))
-        stored = stored or _set_aside(work, negotiation, proposal, holder)
+        if stored is None:
+            stored = _set_aside(work, negotiation, proposal, holder)
+            work.audit(caller, "ticket.issue", stored.id, f"to {holder}")
         ticket = Ticket(
             id=stored.id, factory=factory, issued_by=caller.name, holder=holder, proposal=proposal
         )
@@ -106,7 +108,6 @@ def _set_aside(
     held = {hold_name(keeper, proposal.id): proposal.offer.parts}
     work.book(source.tenant, held, until, keeper.slot)
     payments.escrow(work, keeper, [proposal])
-    work.audit(source.tenant, "ticket.issue", stored.id, f"to {holder}")
     return stored
 
 

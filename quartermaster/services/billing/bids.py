@@ -39,7 +39,9 @@ def place_bid(site: Site, caller: Account, offer: Offer, now: datetime) -> Agree
         agreement = new_agreement(caller, offer, terms, State.OBSERVED, now)
         agreement = replace(agreement, price=_price(work, offer, part, bid), bid=bid)
         # An entry that takes nothing, by which it is renewed, ended and enforced like any other.
-        conclude_agreement(work, agreement, offer, [_with_quantity(part, Constant(0))])
+        conclude_agreement(
+            work, agreement, offer, [_with_quantity(part, Constant(0))], actor=caller
+        )
         records.bids.add(agreement, bid.amount)
         work.commit()
         return agreement

@@ -17,6 +17,7 @@ from quartermaster.model.units import format_amount
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
+from quartermaster.services.accounts.projects import follow_site_file
 from quartermaster.services.agreements.ordinary_jobs import job_guard
 from quartermaster.services.capacity.maintenance import (
     KEEPS_CHANGING,
@@ -103,6 +104,11 @@ def apply_pools(
                 break
         else:
             raise Unavailable(KEEPS_CHANGING)
+    if settings is not None:
+        # On its own, since accounts are locked before pools.
+        with site.writing() as records:
+            follow_site_file(records, site.operator, now)
+            records.commit()
         # Only now, so that an agreement can move to a pool that this same change adds or grows.
         for name, change in changes.items():
             effects = resolve_in_steps(site, name, now) if change.before and change.after else []

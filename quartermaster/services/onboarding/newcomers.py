@@ -67,7 +67,7 @@ def roster_of(records: Repositories, pool: str, history: History, now: datetime)
                 Newcomer(name=name, account=account, is_new=is_new, agreement_id=id)
             )
         login = records.accounts.login(tenant, now)
-        if not (login and login.hashes) and tenant not in certified:
+        if not (login and login.hashes) and tenant not in certified and not account.is_project:
             roster.without_credentials.append(tenant)
     if not roster.newcomers and _HAS_AGREEMENT not in roster.left_out.values():
         name, reason = next(iter(roster.left_out.items()))

@@ -17,6 +17,7 @@ from quartermaster.model.time.text import format_time
 from quartermaster.wire.addressing import REPEAT
 from quartermaster.wire.elements import Element, add, read_optional_time, read_time, tag_of
 from quartermaster.wire.namespaces import DS, WSA, WSSE, WSU
+from quartermaster.wire.projects import PROJECT_HEADER
 from quartermaster.wire.security import signatures
 
 FRESH_FOR = timedelta(minutes=5)
@@ -30,7 +31,7 @@ _ID = WSU("Id")
 
 
 def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
-    """Sign the Body, a new timestamp and each WS-Addressing header. Change nothing after."""
+    """Sign the Body, a new timestamp the project and addressing headers. Change nothing after."""
     soap = etree.QName(envelope).namespace
     if (header := envelope.find(f"{{{soap}}}Header")) is None:
         envelope.insert(0, header := etree.Element(f"{{{soap}}}Header"))
@@ -38,6 +39,7 @@ def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
         envelope[-1],
         *header.iterfind(WSA("*")),
         *header.iterfind(REPEAT),
+        *header.iterfind(PROJECT_HEADER),
         *header.iterfind(f"*[@{WSA('IsReferenceParameter')}]"),
     ]
     if (security := header.find(WSSE("Security"))) is None:
