@@ -154,10 +154,11 @@ def put_member(records: Repositories, actor: str, membership: Membership, now: d
 def remove_member(
     records: Repositories, actor: str, project: str, user: str, now: datetime
 ) -> None:
-    """Remove a membership, with the user's feed of the project and subscriptions to it."""
+    """Remove a membership, with the user's feed, tokens and subscriptions for the project."""
     _lock(records, project, user)
     records.memberships.remove(project, user)
     records.sessions.remove_feed(user, project)
+    records.tokens.remove_all(user, project)
     end_subscriptions(records, project, user, now)
     records.audit.add(actor, "project.leave", project, user, now)
 
@@ -211,6 +212,7 @@ def _convert(records: Repositories, actor: str, account: Account, now: datetime)
     records.accounts.make_project(name)
     records.sessions.remove_all(name, "session")
     records.sessions.remove_all(name, "feed")
+    records.tokens.remove_all(name)
     records.audit.add(actor, "project.add", name, "converted from a user", now)
 
 
