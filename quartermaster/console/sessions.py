@@ -22,6 +22,8 @@ pages = Blueprint("signing_in", __name__)
 OPEN_PAGES = {"static", "signing_in.sign_in", "oidc.start", "oidc.callback", "calendars.feed"}
 # These change only what is the person's own. Any other POST needs the right to write.
 PERSONAL_PAGES = {
+    "tokens.create",
+    "tokens.revoke",
     "signing_in.sign_in",
     "signing_in.sign_out",
     "signing_in.choose_project",
