@@ -10,6 +10,7 @@ from argon2 import PasswordHasher
 from quartermaster.model.accounts import Account, AuditEvent, Role
 from quartermaster.model.certificates import Certificate, fingerprint
 from quartermaster.model.errors import InvalidSite, did_you_mean
+from quartermaster.model.tokens import is_token
 from quartermaster.services.accounts.projects import end_subscriptions, follow_site_file
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -116,4 +117,6 @@ def _changing(
 def hash_password(password: str) -> str:
     if not password:
         raise InvalidSite("The password is empty. Give one; there is no default.")
+    if is_token(password):
+        raise InvalidSite("The password has the form of an access token. Pick another.")
     return HASHER.hash(password)
