@@ -107,8 +107,56 @@ _DISCOVER = _Group(
     ["operator.discover:slurm", "operator.discover:kubernetes"],
 )
 
-# Every command, by who needs it and when.
+# Every command, by who needs it. In each group, the daily ones come first.
 _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
+    "Tenants (with --url, and --user or a token)": {
+        "Every day": [
+            "tenant.booking:reserve",
+            "tenant.listing:list_",
+            "tenant.listing:show",
+            "tenant.booking:change",
+            "tenant.booking:renew",
+            "tenant.booking:cancel",
+        ],
+        "Ask first": [
+            "tenant.listing:pools",
+            "tenant.quotes:availability",
+            "tenant.quotes:quote",
+            "tenant.experts:advise",
+        ],
+        "Use": [
+            "tenant.experts:script",
+            "tenant.delivery:acquire",
+            "tenant.delivery:release",
+            _USAGE,
+        ],
+        "Keep track": [
+            "tenant.account:balance",
+            "tenant.account:entitlements",
+            "tenant.report:report",
+            "tenant.receipts:receipt",
+        ],
+        "Your account": [
+            _TOKEN,
+            "tenant.notices:notices",
+            "tenant.delivery:subscribe",
+            "tenant.delivery:unsubscribe",
+        ],
+        "Book otherwise": ["tenant.account:bid", _TICKET],
+    },
+    "Operators (with --data or --database, as for pools, list, show and report)": {
+        "Decide": ["operator.approvals:approve", "operator.approvals:reject", _MAINTENANCE],
+        "Watch": [
+            "operator.status:audit",
+            "operator.status:enforcement",
+            _SHARING,
+            "operator.status:peers",
+        ],
+        "People": [_USER, _PROJECT],
+        "Bill": ["operator.billing:export", _BANK],
+        "Set up": [_DISCOVER, "operator.apply:apply", "operator.serve:serve", _KEY, _GLUE],
+        "Keep": ["operator.backups:backup", "operator.backups:restore", "operator.backups:purge"],
+    },
     "Anyone": {
         "Take a first look": ["tools.demo:demo"],
         "Learn from usage": [
@@ -122,52 +170,6 @@ _COMMANDS: dict[str, dict[str, list[_Command | _Group]]] = {
             "tenant.quotes:template",
             "tools.conformance:conformance",
         ],
-    },
-    "Tenants (with --url and --user)": {
-        "Ask": [
-            "tenant.listing:pools",
-            "tenant.quotes:availability",
-            "tenant.quotes:quote",
-            "tenant.experts:advise",
-        ],
-        "Book": ["tenant.booking:reserve", "tenant.account:bid", _TICKET],
-        "Look up": ["tenant.listing:list_", "tenant.listing:show", "tenant.receipts:receipt"],
-        "Change": ["tenant.booking:change", "tenant.booking:renew", "tenant.booking:cancel"],
-        "Use": [
-            "tenant.experts:script",
-            "tenant.delivery:acquire",
-            "tenant.delivery:release",
-            _USAGE,
-        ],
-        "Keep track": [
-            "tenant.report:report",
-            "tenant.account:entitlements",
-            "tenant.account:balance",
-            _TOKEN,
-            "tenant.notices:notices",
-            "tenant.delivery:subscribe",
-            "tenant.delivery:unsubscribe",
-        ],
-    },
-    "Operators (with --data or --database, as for pools, list, show and report)": {
-        "Set up": [
-            _DISCOVER,
-            "operator.apply:apply",
-            _USER,
-            _PROJECT,
-            "operator.serve:serve",
-            _KEY,
-            _GLUE,
-        ],
-        "Decide": ["operator.approvals:approve", "operator.approvals:reject", _MAINTENANCE],
-        "Watch": [
-            "operator.status:audit",
-            "operator.status:enforcement",
-            _SHARING,
-            "operator.status:peers",
-        ],
-        "Bill": ["operator.billing:export", _BANK],
-        "Keep": ["operator.backups:backup", "operator.backups:restore", "operator.backups:purge"],
     },
 }
 

@@ -16,6 +16,11 @@ def test_the_help_fits_a_screen_and_names_every_command(run):
     assert sorted(", ".join(rows).split(", ")) == sorted(get_command(application()).commands)
 
 
+def test_the_daily_commands_come_first(run):
+    first = re.search(r"^  (\S.*?)  +(.*)", run("--help"), re.M)
+    assert first.groups() == ("Every day", "reserve, list, show, change, renew, cancel")
+
+
 @pytest.mark.parametrize(
     ("line", "cause"),
     [

@@ -85,6 +85,7 @@ def sample_requests(owner, site):
     rotate_key(site, Clock().now, signer("site"))
     ticket = owner.send(*_issue_ticket(owner)).text("qmb:ticket")
     issue, holding = _issue_ticket(owner)
+    owner.send(soap.DESTROY, ended := owner.send(running).address)
     ports = {
         ("AgreementFactory", factory): {
             "CreateAgreement": create,
@@ -94,6 +95,8 @@ def sample_requests(owner, site):
             "GetAvailability": _AVAILABILITY,
             "GetStatement": _STATEMENT,
             "GetHistory": "<qmb:GetHistory/>",
+            "GetEndedAgreement": f"""<qmb:GetEndedAgreement>
+              <qmb:agreement>{ended}</qmb:agreement></qmb:GetEndedAgreement>""",
             "GetReport": "<qmb:GetReport/>",
             "GetNoticeSettings": "<qmb:GetNoticeSettings/>",
             "SetNoticeSettings": """<qmb:SetNoticeSettings><qmb:email>ada@example.org</qmb:email>

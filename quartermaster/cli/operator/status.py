@@ -184,5 +184,7 @@ def audit(
         unnamed = {"agreement_id": None, "name": None}
         print_json([asdict(event) | named.get(event.subject, unnamed) for event in events])
         return
-    rows = ([utc_text(e.at), *map(visible, (e.who, e.action, e.subject, e.detail))] for e in events)
+    shown = {key: f"{key} ({each.name or each.agreement_id})" for key, each in names.items()}
+    cells = ((e, shown.get(e.subject, e.subject)) for e in events)
+    rows = ([utc_text(e.at), *map(visible, (e.who, e.action, on, e.detail))] for e, on in cells)
     print_table(["Time", "Actor", "Action", "Subject", "Detail"], rows, empty="No events.")

@@ -101,7 +101,7 @@ class State(StrEnum):
     OBSERVED = "Observed"
     REJECTED = "Rejected"
     TERMINATED = "Terminated"
-    # SOAP no longer knows an agreement in these states; the operator's history does.
+    # An agreement in these states has no address any more, and is read from the history.
     COMPLETE = "Complete"
     EXPIRED = "Expired"
     DESTROYED = "Destroyed"

@@ -31,9 +31,7 @@ def find_ended(site: Site, caller: Account, reference: str, now: datetime) -> En
         if not found and reference.isprintable():
             found = records.history.with_id(tenant, reference, now)
     if not found:
-        raise ResourceUnknown(
-            f"No agreement of yours that has ended is known as {reference[:80]!r}."
-        )
+        raise ResourceUnknown(f"None of your ended agreements is known as {reference[:80]!r}.")
     if len(found) > 1:
         keys = ", ".join(f"{each.key} ({each.tenant})" for each in found)
         raise InvalidRequest(f"Several agreements have the id {reference!r}. Give a key: {keys}.")
