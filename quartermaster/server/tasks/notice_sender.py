@@ -54,7 +54,7 @@ def send(settings: NoticeSettings, route: str, reader: Contact, message: Message
 
 def _mail_to(reader: Contact, server: MailServer, asset: AppriseAsset) -> NotifyEmail:
     """Build the service from values, so that no address is ever parsed as part of a URL."""
-    return NotifyEmail(  # type: ignore[no-untyped-call]
+    service = NotifyEmail(  # type: ignore[no-untyped-call]
         host=server.sender.rpartition("@")[2],
         smtp_host=server.host,
         port=server.port,
@@ -62,13 +62,15 @@ def _mail_to(reader: Contact, server: MailServer, asset: AppriseAsset) -> Notify
         user=server.user,
         password=server.password_file and _secret(server.password_file),
         from_addr=f"Quartermaster <{server.sender}>",
-        targets=[reader.address],
         # RFC 3834: no out-of-office replies.
         headers={"Auto-Submitted": "auto-generated"},
         format=NotifyFormat.TEXT,
         cto=_MAIL_SECONDS,
         asset=asset,
     )
+    # Its parser would take o'neil@example.org for neil@example.org.
+    service.targets = [(False, reader.address)]
+    return service
 
 
 def _secret(path: str) -> str:

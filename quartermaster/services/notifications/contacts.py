@@ -46,7 +46,7 @@ def change_contact(records: Repositories, person: str, change: ContactChange) ->
     if zone := given.get("timezone"):
         check_zone(zone)
     if address := given.get("address"):
-        check_address(address, records.settings.get().notices)
+        _check_address(address, records.settings.get().notices)
     if channel := given.get("channel"):
         _check_channel(channel, _channels(records, _user(records, person)))
     # With "all" on one side, the kinds on the other are its exceptions.
@@ -71,7 +71,12 @@ def offer_address(records: Repositories, person: str, address: str) -> None:
         records.contacts.put(replace(old, address=address))
 
 
-def check_address(address: str, settings: NoticeSettings) -> None:
+def check_new_address(site: Site, address: str) -> None:
+    with site.reading() as records:
+        _check_address(address.strip(), records.settings.get().notices)
+
+
+def _check_address(address: str, settings: NoticeSettings) -> None:
     if not is_address(address):
         raise InvalidRequest(
             f"{address!r:.80} is not a mail address. Give one, like ada@example.org."

@@ -40,7 +40,8 @@ class ContactRepository(Repository):
         return self._enabled(accounts.c.role == Role.OPERATOR.value)
 
     def _enabled(self, chosen: ColumnElement[bool]) -> list[Contact]:
-        query = select(contacts).join(accounts).where(chosen, ~accounts.c.disabled)
+        people = ~accounts.c.disabled, ~accounts.c.is_project
+        query = select(contacts).join(accounts).where(chosen, *people)
         return list(map(_contact, self._connection.execute(query.order_by(contacts.c.person))))
 
 
