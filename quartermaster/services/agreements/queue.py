@@ -19,12 +19,14 @@ from quartermaster.model.errors import (
     QuartermasterError,
     Unavailable,
 )
+from quartermaster.model.notices import NoticeKind
 from quartermaster.model.notifications import Endpoint, Event
 from quartermaster.planner.placement.arrangement import arrange, first_preference
 from quartermaster.services.agreements import booking
 from quartermaster.services.agreements.admission import Admission, new_agreement, still_fits
 from quartermaster.services.agreements.conclusion import conclude_agreement, send_decision
 from quartermaster.services.billing import payments
+from quartermaster.services.notifications.personal import describe_booking, tell
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.services.short_transactions import Outdated, in_turns, loading_outside_locks
 from quartermaster.services.site import Site
@@ -107,7 +109,7 @@ def _enqueue(
             place=1 + sum(not work.pools.keys().isdisjoint(each.pools) for each in waiting),
             reason=obstacle,
         )
-        conclude_agreement(work, agreement, offer, (), acceptance, is_charged=False)
+        conclude_agreement(work, agreement, offer, (), acceptance, is_charged=False, actor=caller)
         work.records.queue.add(agreement.key, replace(offer, budget=most), work.pools, obstacle)
         work.commit()
         return agreement
@@ -164,9 +166,8 @@ def _search(site: Site, request: QueuedRequest, now: datetime) -> tuple[Offer, O
     site.check_identities(request.tenant)
     site.check_occupancy(request.pools)
     with site.question(now) as work:
-        if not _waiting(work, request):
+        if (offer := work.records.queue.offer(request.key)) is None:
             return None
-        offer = work.records.queue.offer(request.key)
         booking.lock_pools(work, offer)
         context = Admission(work, request.tenant).planning_context(may_wait=True, asked=offer)
         return offer, arrange(context, offer)
@@ -178,7 +179,8 @@ def _book(
 ) -> None:
     with site.transaction(now, request.tenant) as work:
         records = work.records
-        if not (waiting := _waiting(work, request)):
+        waiting = records.agreements.get(request.key, now)
+        if waiting is None or not waiting.place:
             return
         login = records.accounts.login(request.tenant, now)
         if login is None or login.account.disabled:
@@ -208,19 +210,18 @@ def _book(
         work.commit()
 
 
-def _waiting(work: UnitOfWork, request: QueuedRequest) -> Agreement | None:
-    agreement = work.records.agreements.get(request.key, work.now)
-    return agreement if agreement and agreement.place else None
-
-
 def _announce(work: UnitOfWork, agreement: Agreement) -> None:
+    """Tell its tenant and the audit log that a request has been booked."""
     records = work.records
     if agreement.state is State.OBSERVED:
+        headline, news = "is booked: your turn has come", describe_booking(agreement)
         notify(records, agreement, Event.STATE_CHANGED, agreement.state, work.now)
         send_decision(work, agreement, records.agreements.acceptance(agreement.key))
     else:
-        news = "It has left the queue, and awaits approval."
+        headline, news = "has found room", "It has left the queue, and awaits approval."
         notify(records, agreement, Event.TERMS_CHANGED, news, work.now)
+    cost = f" It costs {agreement.price}." if agreement.price else ""
+    tell(records, agreement, NoticeKind.TURN, headline, news + cost, work.now)
     work.audit("site", "agreement.dequeue", agreement.key, agreement.agreement_id)
 
 
@@ -233,6 +234,8 @@ def _close(site: Site, request: QueuedRequest, now: datetime) -> None:
             records.agreements.set_reason(agreement.key, _LAPSED)
             lapsed = replace(agreement, reason=_LAPSED)
             send_decision(work, lapsed, records.agreements.acceptance(agreement.key))
+            text = f"{_LAPSED} {request.obstacle}"
+            tell(records, lapsed, NoticeKind.DECIDED, "has lapsed in the queue", text, now)
             work.audit("site", "agreement.lapse", agreement.key, agreement.agreement_id)
         work.commit()
 

@@ -45,6 +45,7 @@ _OPEN = (
     .order_by(queue.c.position, queue.c.agreement)
 )
 _OF = queue.c.agreement == bindparam("of")
+_OFFER = select(queue.c.offer).where(_OF, _IS_OPEN)
 
 
 class QueuedRequest(NamedTuple):
@@ -90,9 +91,9 @@ class QueueRepository(Repository):
             found[request.key] = place, request.obstacle
         return found
 
-    def offer(self, key: str) -> Offer:
-        query = select(queue.c.offer).where(_OF)
-        return OFFER.read(self._connection.execute(query, {"of": key}).scalar_one())
+    def offer(self, key: str) -> Offer | None:
+        document = self._connection.scalar(_OFFER, {"of": key})
+        return OFFER.read(document) if document else None
 
     def stamps(self, requests: Collection[QueuedRequest], now: datetime) -> dict[str, int]:
         """Return a number for each request, which changes when its pools may have gained room."""
