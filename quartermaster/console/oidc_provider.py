@@ -9,8 +9,9 @@ from typing import Any
 
 from authlib.common.errors import AuthlibBaseError
 from authlib.integrations.flask_client import FlaskIntegration, FlaskOAuth2App
+from authlib.integrations.requests_client import OAuth2Session
 from joserfc.errors import JoseError
-from requests import JSONDecodeError
+from requests import Response
 
 from quartermaster.model.errors import InvalidSite, NotAllowed, Unavailable
 from quartermaster.model.log_events import LogEvent
@@ -35,6 +36,13 @@ class Attempt:
     state: str
     nonce: str
     code_verifier: str
+
+
+class _Session(OAuth2Session):
+    def request(self, *arguments: Any, **options: Any) -> Response:  # type: ignore[override]
+        # A redirect could leave HTTPS, and REQUESTS_CA_BUNDLE would override a session's CA file.
+        options |= {"allow_redirects": False, "verify": self.verify}
+        return super().request(*arguments, **options)
 
 
 def authorization_url(setup: OidcSetup, attempt: Attempt) -> str:
@@ -102,7 +110,7 @@ def _calling(setup: OidcSetup) -> Iterator[FlaskOAuth2App]:
     try:
         yield _discover(setup)
     # The errors of requests are OSErrors.
-    except (OSError, JSONDecodeError, InvalidSite) as error:
+    except (OSError, InvalidSite) as error:
         log.warning(LogEvent("oidc_unavailable", message=str(error)[:500]))
         raise Unavailable(_UNAVAILABLE) from None
     except (AuthlibBaseError, JoseError, ValueError, TypeError, KeyError) as error:
@@ -128,6 +136,7 @@ def _discover(setup: OidcSetup) -> FlaskOAuth2App:
             "verify": setup.ca_file or True,
         },
     )
+    provider.client_cls = _Session
     try:
         metadata = provider.load_server_metadata()
     except (AuthlibBaseError, AttributeError) as error:

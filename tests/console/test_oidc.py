@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import parse_qsl, urlencode, urlsplit
@@ -24,12 +24,14 @@ from quartermaster.console import oidc_provider
 from quartermaster.formats.site_file.site import read_site
 from quartermaster.model.errors import InvalidSite
 from quartermaster.server.application import create_application
+from quartermaster.server.http.slots import Slots
 from quartermaster.services.accounts.management import audit_log, list_accounts
 from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.site import Site
 from tests.support import POOLS
 from tests.support.oidc import CLIENT_ID, CLIENT_SECRET, running_provider
+from tests.support.soap import Tenant, constant, interval, offer
 from tests.support.threads import serving
 
 STACKS = Path(__file__).parents[2] / "interop" / "stacks"
@@ -226,19 +228,27 @@ def test_another_server_behind_the_same_proxy_finishes_the_sign_in(
 
 
 def test_a_silent_or_dead_provider_gives_a_page_and_blocks_nothing_else(
-    server, configure, visitor, monkeypatch
+    site, clock, configure, monkeypatch
 ):
-    start = f"{server}/console/oidc/start"
+    more_than_the_slots = 10
     monkeypatch.setattr(oidc_provider, "CALL_SECONDS", 60)
-    with socket.create_server(("127.0.0.1", 0)) as silent, ThreadPoolExecutor(1) as threads:
-        silent.settimeout(60)
+    with (
+        serving(Slots(create_application(site, clock=clock))) as url,
+        ThreadPoolExecutor(more_than_the_slots) as threads,
+        socket.create_server(("127.0.0.1", 0)) as silent,
+    ):
+        start = f"{url}/console/oidc/start"
+        silent.settimeout(30)
         configure(f"http://127.0.0.1:{silent.getsockname()[1]}")
-        waiting = threads.submit(requests.get, start)
-        with silent.accept()[0]:
-            assert "Sign out" in visitor("alice").get("/").text_content()
-            assert not waiting.done()
+        waiting = [threads.submit(requests.get, start) for _ in range(more_than_the_slots)]
+        with ExitStack() as calls:
+            for _ in waiting:
+                calls.enter_context(silent.accept()[0])
+            assert Tenant(url).send(offer(interval(constant(1)))).status == 200
+            assert not any(each.done() for each in waiting)
+        answers = [each.result() for each in waiting]
         monkeypatch.setattr(oidc_provider, "CALL_SECONDS", 0.05)
-        answers = [waiting.result(), requests.get(start)]
+        answers.append(requests.get(start))
     for answer in answers:
         assert (answer.status_code, "provider is not answering" in answer.text) == (503, True)
 

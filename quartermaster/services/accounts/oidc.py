@@ -62,7 +62,8 @@ def _linked_name(records: Repositories, setup: OidcSetup, identity: Identity, no
             raise NotAllowed("Your account at this site is disabled. Ask the site's operator.")
         return link.account
     if not setup.admits(identity.groups):
-        log.info(LogEvent("oidc_refused", message=f"Unmapped groups: {sorted(identity.groups)}"))
+        reason = f"The site file names none of these groups: {sorted(identity.groups)}"
+        log.warning(LogEvent("oidc_refused", message=reason[:500]))
         raise NotAllowed(_NO_GROUP)
     settings = records.settings.get()
     # What the site file gives to a name was not meant for whoever picks that name.
