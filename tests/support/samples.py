@@ -30,6 +30,8 @@ _USAGE = """<qmb:ReportUsage><qmb:Usage><qmb:part>app</qmb:part>
   <qmb:sample time="2027-01-01T00:00:00Z" amount="1"/></qmb:Usage></qmb:ReportUsage>"""
 _REVIEW = "<qmb:ReviewUsage><qmb:days>7</qmb:days></qmb:ReviewUsage>"
 _ACQUIRE = "<qmb:Acquire><qmb:part>app</qmb:part><qmb:amount>1</qmb:amount></qmb:Acquire>"
+_CREATE_TOKEN = """<qmb:CreateToken><qmb:name>{}</qmb:name><qmb:readOnly>true</qmb:readOnly>
+  <qmb:lifetime>P1D</qmb:lifetime></qmb:CreateToken>"""
 _RENEW = "<wsnt:Renew><wsnt:TerminationTime>P7D</wsnt:TerminationTime></wsnt:Renew>"
 SIMPLE = "http://docs.oasis-open.org/wsn/t-1/TopicExpression/Simple"
 
@@ -86,6 +88,7 @@ def sample_requests(owner, site):
     ticket = owner.send(*_issue_ticket(owner)).text("qmb:ticket")
     issue, holding = _issue_ticket(owner)
     owner.send(soap.DESTROY, ended := owner.send(running).address)
+    owner.send(_CREATE_TOKEN.format("laptop"))
     ports = {
         ("AgreementFactory", factory): {
             "CreateAgreement": create,
@@ -98,6 +101,9 @@ def sample_requests(owner, site):
             "GetEndedAgreement": f"""<qmb:GetEndedAgreement>
               <qmb:agreement>{ended}</qmb:agreement></qmb:GetEndedAgreement>""",
             "GetReport": "<qmb:GetReport/>",
+            "CreateToken": _CREATE_TOKEN.format("nightly"),
+            "ListTokens": "<qmb:ListTokens/>",
+            "RevokeToken": "<qmb:RevokeToken><qmb:name>laptop</qmb:name></qmb:RevokeToken>",
             "GetNoticeSettings": "<qmb:GetNoticeSettings/>",
             "SetNoticeSettings": """<qmb:SetNoticeSettings><qmb:email>ada@example.org</qmb:email>
               <qmb:off>ending</qmb:off></qmb:SetNoticeSettings>""",
