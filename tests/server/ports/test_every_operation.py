@@ -29,6 +29,8 @@ def test_only_the_owner_reaches_a_resource_and_nobody_unnamed_a_factory(
     others = bob.send(body, address)
     if operation == "RedeemTicket":
         assert (others.code, audit_log(site, 99)) == ("NotAllowed", before)
+    elif operation == "RevokeToken":
+        assert (others.code, audit_log(site, 99)) == ("InvalidRequest", before)
     elif port.endswith("Factory"):
         assert others.status == 200
         assert b"alice" not in etree.tostring(others.envelope)
