@@ -20,9 +20,11 @@ from quartermaster.client import (
 )
 from quartermaster.model.accounts import Role
 from quartermaster.model.certificates import fingerprint
+from quartermaster.model.errors import BadSignature
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
 from quartermaster.services.accounts.management import set_role, trust_certificate
+from quartermaster.services.accounts.projects import add_project, join
 from quartermaster.services.accounts.signing_keys import rotate_key
 from tests.support.key_files import save
 from tests.support.samples import allow_calls
@@ -225,3 +227,23 @@ def test_a_signing_client_acquires_reads_verdicts_and_subscribes(through, site):
         subscription = booking.subscribe(booking.address, ["Degraded", "Restored"])
         assert subscription.renew(timedelta(hours=1)) < datetime.now(UTC) + timedelta(hours=2)
         subscription.unsubscribe()
+
+
+def test_a_signed_request_names_its_project_only_under_the_signature(through, site, keys):
+    with through() as client:
+        client.reserve("compute", 1, duration="PT1H")
+    add_project(site, "lab", now := datetime.now(UTC))
+    join(site, "lab", "alice", None, now)
+    with through(project="lab") as client:
+        assert client.agreements() == []
+    application = create_application(site)
+
+    def redirecting(environ, start_response):
+        return application(environ | {"QUERY_STRING": "project=lab"}, start_response)
+
+    with (
+        serving(redirecting) as url,
+        Client(url, **keys) as client,
+        pytest.raises(BadSignature, match="qmb:Project"),
+    ):
+        client.agreements()

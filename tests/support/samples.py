@@ -5,8 +5,11 @@ from dataclasses import replace
 from datetime import timedelta
 from decimal import Decimal
 
+from quartermaster.model.accounts import Role
 from quartermaster.model.billing.money import Bank, Funding
 from quartermaster.model.billing.prices import Tariff
+from quartermaster.services.accounts.management import set_role
+from quartermaster.services.accounts.projects import add_project, join
 from quartermaster.services.accounts.signing_keys import rotate_key
 from quartermaster.services.capacity.pools import read_settings
 from tests.support import Clock, soap
@@ -25,6 +28,8 @@ _AVAILABILITY = """<qmb:GetAvailability><qmb:pool>compute</qmb:pool>
   <qmb:endTime>2040-01-03T00:00:00Z</qmb:endTime></qmb:GetAvailability>"""
 _STATEMENT = """<qmb:GetStatement><qmb:startTime>2020-01-01T00:00:00Z</qmb:startTime>
   <qmb:endTime>2040-01-03T00:00:00Z</qmb:endTime></qmb:GetStatement>"""
+_JOIN = """<qmb:JoinProject><qmb:project>lab</qmb:project><qmb:user>bob</qmb:user>
+  </qmb:JoinProject>"""
 _BANK = Bank(funding=Funding(amount=Decimal(100), every=timedelta(days=1)))
 _USAGE = """<qmb:ReportUsage><qmb:Usage><qmb:part>app</qmb:part>
   <qmb:sample time="2027-01-01T00:00:00Z" amount="1"/></qmb:Usage></qmb:ReportUsage>"""
@@ -66,6 +71,13 @@ def _issue_ticket(owner):
     return f"<qmb:IssueTicket><qmb:offerId>{id}</qmb:offerId></qmb:IssueTicket>", talks
 
 
+def allow_project_requests(site):
+    """Make alice an operator, and bob a member of a project, as the samples on projects need."""
+    set_role(site, "alice", Role.OPERATOR)
+    add_project(site, "lab", Clock().now)
+    join(site, "lab", "bob", None, Clock().now)
+
+
 def sample_requests(owner, site):
     """By port and operation, a body and its address. It makes one resource of each kind."""
     apply_settings(site, replace(read_settings(site), tariff=Tariff(currency="EUR", bank=_BANK)))
@@ -100,6 +112,10 @@ def sample_requests(owner, site):
             "GetHistory": "<qmb:GetHistory/>",
             "GetEndedAgreement": f"""<qmb:GetEndedAgreement>
               <qmb:agreement>{ended}</qmb:agreement></qmb:GetEndedAgreement>""",
+            "ListProjects": "<qmb:ListProjects/>",
+            "AddProject": "<qmb:AddProject><qmb:project>other</qmb:project></qmb:AddProject>",
+            "JoinProject": _JOIN,
+            "LeaveProject": _JOIN.replace("Join", "Leave"),
             "GetReport": "<qmb:GetReport/>",
             "CreateToken": _CREATE_TOKEN.format("nightly"),
             "ListTokens": "<qmb:ListTokens/>",

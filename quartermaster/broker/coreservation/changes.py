@@ -145,7 +145,7 @@ def commit_change(
 ) -> Agreement:
     """Commit a change. It is logged first, so a later read finds it if the reply is lost."""
     (peer_offer,), key = plan.peer_offers, negotiation.slot
-    change = Amendment(negotiation.key, commit_id, plan.proposal, peer_offer)
+    change = Amendment(negotiation.key, commit_id, plan.proposal, peer_offer, caller.actor)
     with context.site.transaction(context.now, caller.name) as work:
         agreement = changeable(work.records, caller, key, work.now)
         if agreement.version != peer_offer.version:

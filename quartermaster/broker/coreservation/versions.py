@@ -41,11 +41,7 @@ def moved(
 
 
 def amended(
-    work: UnitOfWork,
-    old: Agreement,
-    replaced: Collection[str],
-    change: Amendment,
-    by: Account | None = None,
+    work: UnitOfWork, old: Agreement, replaced: Collection[str], change: Amendment
 ) -> Agreement:
     """Store and return the next version, with one site's parts replaced by the change."""
     terms, held = change.proposal.offer, change.tender.proposal
@@ -72,6 +68,7 @@ def amended(
     for name in replaced:
         records.degradations.put(new.key, name, None, work.now)
     records.negotiations.commit(change.negotiation, change.proposal.id, change.commit_id)
-    work.audit(by or new.tenant, "agreement.change", new.key, f"version {new.version}")
+    caller = Account(new.tenant, member=Account(change.actor or new.tenant))
+    work.audit(caller, "agreement.change", new.key, f"version {new.version}")
     notify(records, new, Event.TERMS_CHANGED, f"Version {new.version}.", work.now)
     return new

@@ -107,7 +107,7 @@ def _changing(
             raise InvalidSite(f'There is no user "{name}".{did_you_mean(name, known)}')
         if known[name].is_project and action in _NOT_FOR_PROJECTS:
             raise InvalidSite(
-                f'"{name}" is a project, and nobody signs in to it. Add members with `project join`.'
+                f'"{name}" is a project, which nobody signs in to. Add members with `project join`.'
             )
         yield records, known[name]
         records.audit.add(site.operator, action, name, detail)

@@ -38,6 +38,8 @@ class Amendment:
     commit_id: str | None
     proposal: Proposal
     tender: PeerOffer
+    # The person who asked for it.
+    actor: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

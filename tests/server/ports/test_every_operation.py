@@ -6,7 +6,7 @@ from lxml import etree
 from quartermaster.services.accounts.management import audit_log
 from quartermaster.wire.documents import WSDL
 from tests.support import PASSWORD
-from tests.support.samples import sample_requests
+from tests.support.samples import allow_project_requests, sample_requests
 from tests.support.soap import Tenant
 
 # The initiator serves AgreementAcceptance, so it has no service here.
@@ -27,9 +27,9 @@ def test_only_the_owner_reaches_a_resource_and_nobody_unnamed_a_factory(
     assert Tenant(alice.server, auth=None).send(body, address).status == 401
     bob = Tenant(alice.server, ("bob", PASSWORD))
     others = bob.send(body, address)
-    if operation == "RedeemTicket":
+    if operation in ("RedeemTicket", "AddProject", "JoinProject"):
         assert (others.code, audit_log(site, 99)) == ("NotAllowed", before)
-    elif operation == "RevokeToken":
+    elif operation in ("RevokeToken", "LeaveProject"):
         assert (others.code, audit_log(site, 99)) == ("InvalidRequest", before)
     elif port.endswith("Factory"):
         assert others.status == 200
@@ -38,4 +38,6 @@ def test_only_the_owner_reaches_a_resource_and_nobody_unnamed_a_factory(
         missing = bob.send(body, address[:-32] + "0" * 32)
         assert (others.code, others.description) == ("ResourceUnknown", missing.description)
         assert audit_log(site, 99) == before
+    if operation.endswith("Project"):
+        allow_project_requests(site)
     assert alice.send(body, address).status == 200

@@ -1,0 +1,13 @@
+def test_a_manager_runs_a_project_that_the_operator_added(run, alice, site_url, monkeypatch):
+    operator = f"--database {site_url}"
+    run(f"project add lab {operator}")
+    assert "--convert" in run(f"project add bob {operator}", status=2)
+    assert "by default" in run(f"project join lab alice --role Manager {operator}")
+    assert run("project join lab bob --json")["role"] == "member"
+    run("reserve --pool compute --quantity 1 --start 2040-01-01T00:00Z --duration 1h")
+    assert len(run("list --project lab --json")) == 1
+    assert "alice for lab" in run(f"audit {operator}")
+    monkeypatch.setenv("QUARTERMASTER_PROJECT", "alice")
+    assert run("list --json") == []
+    run("project leave lab bob")
+    assert [each["user"] for each in run("project list --json")[0]["members"]] == ["alice"]
