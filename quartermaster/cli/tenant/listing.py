@@ -134,7 +134,7 @@ def _list_ended(
         from quartermaster.services.agreements.history import list_ended
 
         with open_site(data, database) as site:
-            caller = Account(site.operator, role=Role.OPERATOR)
+            caller = Account("operator", role=Role.OPERATOR)
             page = list_ended(site, caller, limit, before, datetime.now(UTC))
     else:
         with login.connect() as client:

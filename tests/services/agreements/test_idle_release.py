@@ -13,6 +13,7 @@ from quartermaster.model.billing.money import Bank
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.delivery.bursts import PartKey, Reading
 from quartermaster.model.delivery.meters import PrometheusMeter
+from quartermaster.model.delivery.status import Cause, Lapse
 from quartermaster.model.delivery.usage import Sample
 from quartermaster.model.errors import InvalidSite
 from quartermaster.model.settings import Settings
@@ -91,6 +92,18 @@ def test_unmeasured_time_is_never_idle(site, book, measure):
     measure(booked, 0, 25)
     measure(booked, None, 30)
     assert (measure(booked, 0, 15).state, steps(site)) == (State.OBSERVED, [("idle", 20)])
+
+
+def test_time_in_which_the_site_fell_short_is_not_idle(site, book, measure):
+    booked = book(once(4))
+    lapse = Lapse(
+        part="main", start=NINE, end=NINE + 15 * MINUTE, owed=4, delivered=0, cause=Cause.BACK_END
+    )
+    with site.writing() as records:
+        records.allotments.lapses.add("compute", booked.key, lapse)
+        records.commit()
+    measure(booked, 0, 40)
+    assert steps(site) == [("idle", 35)]
 
 
 def test_the_operators_reports_count_and_the_tenants_do_not(site, clock, book):
