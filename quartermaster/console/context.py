@@ -1,5 +1,6 @@
 """Who is looking at a page, and when."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -8,6 +9,7 @@ from flask import current_app, g
 from werkzeug.utils import cached_property
 
 from quartermaster.model.accounts import Account, Role
+from quartermaster.model.errors import Unavailable
 from quartermaster.model.pools import Pool
 from quartermaster.services.accounts.projects import projects_of
 from quartermaster.services.agreements.queries import list_agreements
@@ -33,8 +35,10 @@ class PageContext:
     @cached_property
     def tenants(self) -> list[str]:
         """What the person can act for: their projects, and their own account."""
-        person = self.account.person
-        names = [each.project for each in projects_of(self.site, person.name)]
+        person, names = self.account.person, []
+        # The page that reports a database's failure has this list too.
+        with suppress(Unavailable):
+            names = [each.project for each in projects_of(self.site, person.name)]
         has_own = not person.projects_only or person.role is not Role.TENANT
         return [*names, person.name] if has_own or self.account.name == person.name else names
 

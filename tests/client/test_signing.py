@@ -20,7 +20,6 @@ from quartermaster.client import (
 )
 from quartermaster.model.accounts import Role
 from quartermaster.model.certificates import fingerprint
-from quartermaster.model.errors import BadSignature
 from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
 from quartermaster.services.accounts.management import set_role, trust_certificate
@@ -244,6 +243,6 @@ def test_a_signed_request_names_its_project_only_under_the_signature(through, si
     with (
         serving(redirecting) as url,
         Client(url, **keys) as client,
-        pytest.raises(BadSignature, match="qmb:Project"),
+        pytest.raises(NotAuthenticated, match="qmb:Project"),
     ):
         client.agreements()

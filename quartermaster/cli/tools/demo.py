@@ -52,7 +52,7 @@ def demo(
     ):
         typer.echo(f"A scratch site listens on {site.url}")
         typer.echo(f"Its WSDL is {site.url}/services/AgreementFactory?wsdl")
-        with Client(site.url, site.user, site.password) as client:
+        with Client(site.url, site.user, site.password, project=site.user) as client:
             _report(site, *_burst(_book(client), demand))
         if once:
             typer.echo("\nRun it without --once to keep serving and make bookings of your own.")
