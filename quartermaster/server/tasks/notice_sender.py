@@ -59,8 +59,6 @@ def _mail_to(reader: Contact, server: MailServer, asset: AppriseAsset) -> Notify
         smtp_host=server.host,
         port=server.port,
         secure_mode=_MODES[server.security],
-        user=server.user,
-        password=server.password_file and _secret(server.password_file),
         from_addr=f"Quartermaster <{server.sender}>",
         # RFC 3834: no out-of-office replies.
         headers={"Auto-Submitted": "auto-generated"},
@@ -68,7 +66,9 @@ def _mail_to(reader: Contact, server: MailServer, asset: AppriseAsset) -> Notify
         cto=_MAIL_SECONDS,
         asset=asset,
     )
-    # Its parser would take o'neil@example.org for neil@example.org.
+    # Its constructor would decode % in a password, and read o'neil@… as neil@….
+    service.user = server.user
+    service.password = server.password_file and _secret(server.password_file)
     service.targets = [(False, reader.address)]
     return service
 

@@ -91,7 +91,7 @@ def readers(records: Repositories, kind: NoticeKind, tenant: str) -> dict[Destin
     for contact in (each for each in people if kind not in each.off):
         if contact.address and settings.mail and settings.mail.serves(contact.address):
             found[Destination(MAIL, contact.person)] = contact
-        if contact.channel and (channel := settings.channels.get(contact.channel)):
-            if kind.is_for_operators or tenant in channel.tenants:
-                found.setdefault(Destination(contact.channel), contact)
+        channel = settings.channels.get(name := contact.channel or "")
+        if channel and (kind.is_for_operators or tenant in channel.tenants):
+            found.setdefault(Destination(name), contact)
     return found

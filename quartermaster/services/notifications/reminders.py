@@ -64,9 +64,10 @@ def _due(records: Repositories, now: datetime) -> Iterator[_Reminder]:
         if life.start - life.created_at > lead:
             yield _Reminder(life.key, NoticeKind.STARTING, format_time(life.start))
     for life in ending(records.connection, now, max(lead, _LONG_LEAD)):
-        if life.end and (length := life.end - life.start) > lead:
-            if life.end - now <= lead or length >= _LONG_LIFE:
-                yield _Reminder(life.key, NoticeKind.ENDING, format_time(life.end))
+        if life.end is None or (length := life.end - life.start) <= lead:
+            continue
+        if life.end - now <= lead or length >= _LONG_LIFE:
+            yield _Reminder(life.key, NoticeKind.ENDING, format_time(life.end))
     for life in awaiting_approval(records.connection, now):
         yield _Reminder(life.key, NoticeKind.APPROVALS, "")
 

@@ -36,13 +36,15 @@ def test_people_and_the_operator_set_where_notices_go(run, alice, apply, site_ur
     assert found["off"] == ["allowance", "approvals", "at-risk", "decided", "degraded", "unused"]
     found = run("notices --email none --on all --off ending --json")
     assert (found["email"], found["off"]) == (None, ["ending"])
-    assert "Pick from lab." in run("notices --channel ops", status=1)
-    assert "Europe/Berlin" in run("notices --timezone berlin", status=1)
-    assert "no kind of notice" in run("notices --off spam", status=1)
+    assert "Pick from lab." in run("notices --channel ops", status=2)
+    assert "Europe/Berlin" in run("notices --timezone berlin", status=2)
+    assert "no kind of notice" in run("notices --off spam", status=2)
 
 
 def test_the_site_file_takes_no_secret_and_sends_none_in_clear(apply):
-    refusal = apply(SITE.replace("lab-url", "json://s3cret@chat.invalid"), status=1)
+    refusal = apply(SITE.replace("lab-url", "json://s3cret@chat.invalid"), status=2)
     assert "Put it in a file" in refusal
     assert "s3cret" not in refusal
-    assert "in clear" in apply(SITE.replace('user = "qm"', 'user = "qm", security = "none"'), status=1)
+    assert "in clear" in apply(
+        SITE.replace('user = "qm"', 'user = "qm", security = "none"'), status=2
+    )

@@ -3,6 +3,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 import pytest
+from aiosmtpd.smtp import AuthResult
 
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Offer
@@ -70,7 +71,10 @@ def test_a_start_and_an_end_are_told_once_in_the_readers_zone(book, post):
     agreement = book(once(1), name="Génome run")
     assert post(MONDAY + 7 * HOUR) == []
     (mail,) = post(MONDAY + 8 * HOUR)
-    assert (mail.to, mail["Subject"]) == (["alice@example.org"], '"Génome run" of alice starts soon')
+    assert (mail.to, mail["Subject"]) == (
+        ["alice@example.org"],
+        '"Génome run" of alice starts soon',
+    )
     assert "from Mon 1 Feb 2027 18:00 JST to Tue 2 Feb 2027 02:00 JST" in mail.text
     assert f"{URL}/console/agreements/{agreement.key}" in mail.text
     assert post(MONDAY + 8.5 * HOUR) == post(MONDAY + 15 * HOUR) == []
@@ -209,6 +213,22 @@ def test_mail_reaches_the_address_as_it_was_given(site, clock, book, post, addre
     change(site, "alice", address=address)
     queue(site, book(once(1)), clock.now)
     assert [mail.to for mail in post(clock.now)] == [[address]]
+
+
+@on_sqlite
+def test_the_password_reaches_the_server_as_it_is_in_its_file(site, clock, book, tmp_path):
+    (tmp_path / "smtp").write_bytes(b"p%40ss /?\r\n")
+
+    def check(_server, _session, _envelope, _mechanism, given):
+        return AuthResult(success=tuple(given) == (b"qm@x", b"p%40ss /?"), handled=False)
+
+    with smtp_server(authenticator=check, auth_require_tls=False) as mailbox:
+        notices = mailbox.settings(user="qm@x", password_file=str(tmp_path / "smtp"))
+        apply_settings(site, Settings(notices=notices))
+        change(site, "alice", address="alice@example.org")
+        queue(site, book(once(1)), clock.now)
+        send_notices(MAIL, site, clock.now + LULL)
+    assert len(mailbox.mails) == 1
 
 
 @on_sqlite
