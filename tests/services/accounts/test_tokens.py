@@ -12,6 +12,7 @@ from quartermaster.model.errors import (
     NotAuthenticated,
     RateLimited,
 )
+from quartermaster.model.notices import ContactChange
 from quartermaster.services.accounts import projects
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.accounts.callers import act_for
@@ -21,9 +22,11 @@ from quartermaster.services.accounts.management import (
     set_password,
     set_role,
 )
+from quartermaster.services.accounts.rate_limits import RateLimiter
 from quartermaster.services.accounts.tokens import create_token, list_tokens, revoke_token
-from tests.support.settings import apply_settings
 from quartermaster.services.capacity.pools import read_settings
+from quartermaster.services.notifications.contacts import set_own_contact
+from tests.support.settings import apply_settings
 
 ALICE, DAY = Account("alice"), timedelta(days=1)
 on_sqlite = pytest.mark.parametrize("dialect", ["sqlite"])
@@ -145,7 +148,7 @@ def test_wrong_tokens_are_logged_and_slowed_but_block_no_right_one(site, make, s
 
 
 @on_sqlite
-def test_a_site_that_requires_signatures_takes_a_token_only_where_none_can_sign(site, make, sign_in):
+def test_requiring_signatures_leaves_tokens_only_where_none_can_sign(site, make, sign_in):
     made = make("ci")
     apply_settings(site, replace(read_settings(site), require_signatures=True))
     with pytest.raises(NotAuthenticated, match="only signed"):
@@ -165,3 +168,19 @@ def test_bad_requests_make_no_token(site, make, monkeypatch):
     assert [each.name for each in list_tokens(site, ALICE)] == ["one"]
     with pytest.raises(InvalidSite, match="form of an access token"):
         set_password(site, "alice", made.token)
+
+
+@on_sqlite
+def test_a_projects_token_cannot_redirect_the_persons_notices(site, labs, make, sign_in):
+    caller = act_for(site, sign_in(make("ci", project="lab")))
+    with pytest.raises(NotAllowed, match='only for "lab"'):
+        set_own_contact(site, caller, ContactChange(address="other@example.org"))
+
+
+@on_sqlite
+def test_all_tokens_of_a_person_share_one_rate_limit(site, make, sign_in, monkeypatch):
+    taken = []
+    monkeypatch.setattr(RateLimiter, "take", lambda _, name, rate: taken.append((name, rate)))
+    for name in ("one", "two"):
+        sign_in(make(name))
+    assert taken == [("alice", read_settings(site).rate_of(ALICE))] * 2
