@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from quartermaster.model.accounts import Account, Role
-from quartermaster.model.errors import InvalidRequest, InvalidSite, did_you_mean
+from quartermaster.model.errors import InvalidRequest, InvalidSite, NotAllowed, did_you_mean
 from quartermaster.model.notices import (
     Contact,
     ContactChange,
@@ -24,6 +24,9 @@ def read_contact(site: Site, person: str) -> ContactChoices:
 def set_own_contact(site: Site, caller: Account, change: ContactChange) -> ContactChoices:
     """Change the caller's contact. A project's viewer may, and a read-only token may not."""
     caller.person.check_may_write()
+    if caller.bound_to:
+        # It could redirect the notices of the person's other projects.
+        raise NotAllowed(f'This token is only for "{caller.bound_to}". Use one without a project.')
     return set_contact(site, caller.actor, change, caller.actor)
 
 
