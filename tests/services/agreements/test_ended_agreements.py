@@ -1,4 +1,7 @@
+import sqlite3
+from contextlib import closing
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
 
@@ -7,6 +10,8 @@ from quartermaster.model.agreements.agreement import State
 from quartermaster.model.errors import InvalidRequest, ResourceUnknown
 from quartermaster.services.agreements import history, lifetime
 from quartermaster.services.billing import bank
+from quartermaster.services.site import Site
+from quartermaster.store.database import sqlite_url
 from tests.support.parts import ALICE, BOB, DAY, HOUR, MINUTE, MONDAY, once
 from tests.support.priced import market
 from tests.support.settings import apply_settings
@@ -62,3 +67,22 @@ def test_a_statement_names_its_tenants_ended_agreements_and_no_others(site, cloc
         return {(line.agreement_id, line.name) for line in lines if line.subject == key}
 
     assert (names("alice"), names("bob")) == ({("job", "Training")}, {(None, None)})
+
+
+def test_an_upgrade_recovers_the_endings_that_a_destroy_overwrote(tmp_path):
+    dump = Path(__file__).parents[2] / "store/formats/0010-site.sql"
+    with closing(sqlite3.connect(tmp_path / "quartermaster.db")) as old:
+        old.executescript(dump.read_text())
+        keys = [key for (key,) in old.execute("SELECT key FROM agreements LIMIT 3")]
+        old.execute("UPDATE agreements SET state = 'Destroyed', ended_at = created_at")
+        old.executemany(
+            "INSERT INTO audit_events (at, actor, action, subject, detail) "
+            "VALUES ('2027-01-01 00:00:00.000000', 'alice', ?, ?, '')",
+            zip(
+                ("agreement.terminate", "agreement.reject", "agreement.destroy"), keys, strict=True
+            ),
+        )
+        old.commit()
+    with Site.open(sqlite_url(tmp_path)) as site:
+        endings = [history.ending_of(site, key, MONDAY).how for key in keys]
+    assert endings == ["cancelled", "rejected", "destroyed"]
