@@ -104,16 +104,16 @@ def apply_pools(
                 break
         else:
             raise Unavailable(KEEPS_CHANGING)
-    if settings is not None:
-        # On its own, since accounts are locked before pools.
-        with site.writing() as records:
-            follow_site_file(records, site.operator, now)
-            records.commit()
         # Only now, so that an agreement can move to a pool that this same change adds or grows.
         for name, change in changes.items():
             effects = resolve_in_steps(site, name, now) if change.before and change.after else []
             effects = losses_among(effects) if name in preview.short else effects
             changes[name] = replace(change, effects=tuple(effects))
+    if settings is not None:
+        # On its own, since accounts are locked before pools.
+        with site.writing() as records:
+            follow_site_file(records, site.operator, now)
+            records.commit()
     return list(changes.values())
 
 
