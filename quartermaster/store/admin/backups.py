@@ -102,13 +102,13 @@ def fill(target: Connection, rows: Iterable[Batch], tables: MetaData = metadata)
     # server has seen, its cached ledgers cannot pass for this history's, so it reads them anew.
     target.execute(pools.update().values(version=secrets.randbits(48)))
     if is_postgres:
-        _advance_sequences(target)
+        _advance_sequences(target, tables)
     return counts
 
 
-def _advance_sequences(target: Connection) -> None:
+def _advance_sequences(target: Connection, tables: MetaData) -> None:
     for table in metadata.sorted_tables:
-        if (column := table.autoincrement_column) is not None:
+        if table.name in tables.tables and (column := table.autoincrement_column) is not None:
             sequence = func.pg_get_serial_sequence(table.name, column.name)
             # With no rows the maximum is null, and setval does nothing.
             target.execute(select(func.setval(sequence, func.max(column))))
