@@ -15,6 +15,7 @@ from quartermaster.services.billing.bids import place_bid
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.delivery.guarantees import judge
+from quartermaster.services.site_service import SiteService
 from tests.support import POOLS
 from tests.support.auctions import bid_of, split
 from tests.support.console import marked, mistakes, rows, words
@@ -40,6 +41,16 @@ def alice(visitor):
 
 def table(page, heading):
     return rows(page.xpath("//section[h2=$heading]", heading=heading)[0])
+
+
+def test_a_request_in_the_queue_shows_its_place_and_awaits_no_approval(site, clock, book, alice):
+    book(once(10))
+    offer = Offer((once(4),), wait_until=DAY)
+    key = SiteService(site, clock.now).create_agreement(ALICE, offer, may_wait=True).key
+    text = words(alice.get(PAGE + key))
+    assert "place 1 in the queue, and waits until" in text
+    assert "approval" not in text
+    assert "place 1 in the queue" in words(alice.get(PAGE.rstrip("/")))
 
 
 def test_a_bid_is_never_shown_as_a_promised_amount(site, clock, visitor):

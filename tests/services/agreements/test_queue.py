@@ -127,6 +127,17 @@ def test_added_capacity_is_offered_to_the_queue(full, wait, served, site, clock)
     assert served(request)[0].state is State.OBSERVED
 
 
+def test_a_degraded_agreement_gets_room_before_the_queue(book, wait, served, cancel, site, clock):
+    leaving = book(once(5), by=BOB)
+    clock.now += MINUTE
+    promised = book(once(5))
+    apply_pools(site, [replace(POOLS[0], capacity=6), *POOLS[1:]], clock.now, displace=True)
+    promised, request = served(promised, wait(once(3)))
+    assert promised.degradations
+    cancel(leaving)
+    assert served(request)[0].place == 1
+
+
 def test_a_request_uses_no_quota_until_it_is_booked(full, wait, served, cancel, site):
     apply_settings(site, PRICED)
     requests = wait(once(5)), wait(once(5))
