@@ -41,6 +41,9 @@ def add(
         Path | None, pem_option("It signs in with this, and needs no password.")
     ] = None,
     email: Annotated[str | None, Option(metavar="ADDRESS", help="Where its notices go.")] = None,
+    projects_only: Annotated[
+        bool, Option("--projects-only", help="It books only for projects, not for itself.")
+    ] = False,
     password_stdin: NewPasswordStdin = False,
     data: Data = None,
     database: Database = None,
@@ -64,7 +67,7 @@ def add(
             check_new_address(site, email)
         wanted = password_stdin or not loaded
         password = read_password(password_stdin, confirm=True) if wanted else None
-        add_account(site, name, password, role)
+        add_account(site, name, password, role, projects_only=projects_only)
         if loaded:
             trust_certificate(site, name, loaded)
         if email:

@@ -20,9 +20,16 @@ _LEAST_FINGERPRINT = 8
 _NOT_FOR_PROJECTS = ("user.password", "user.role", "user.trust")
 
 
-def add_account(site: Site, name: str, password: str | None, role: Role = Role.TENANT) -> None:
+def add_account(
+    site: Site,
+    name: str,
+    password: str | None,
+    role: Role = Role.TENANT,
+    *,
+    projects_only: bool = False,
+) -> None:
     """Add an account. Without a password, it can sign in only with a certificate."""
-    account = Account(name, role)
+    account = Account(name, role, projects_only=projects_only)
     password_hash = None if password is None else hash_password(password)
     with site.writing() as records:
         records.accounts.add(account, password_hash)
