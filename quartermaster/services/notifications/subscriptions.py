@@ -20,6 +20,7 @@ from quartermaster.model.notifications import (
     SubscriptionRefused,
 )
 from quartermaster.model.time.text import format_time
+from quartermaster.services.accounts.callers import note_subscriber
 from quartermaster.services.agreements.queries import is_key, own_agreement
 from quartermaster.services.notifications.personal import tell_of_event
 from quartermaster.services.repeats import record_reply
@@ -113,7 +114,8 @@ def subscribe(
                 "one; a single subscription at the factory covers all your agreements."
             )
         work.records.subscriptions.add(subscription, now)
-        work.audit(caller.name, "subscription.create", subscription.key, agreement_key)
+        note_subscriber(work.records, caller, subscription.key)
+        work.audit(caller, "subscription.create", subscription.key, agreement_key)
         record_reply(work.records, subscription)
         work.commit()
     return subscription
@@ -126,7 +128,7 @@ def renew_subscription(
         subscription = _own_subscription(work.records, caller, key, now)
         renewed = replace(subscription, until=_granted_until(until, now, LifetimeRefused))
         work.records.subscriptions.set_until(key, renewed.until)
-        work.audit(caller.name, "subscription.renew", key, f"until {format_time(renewed.until)}")
+        work.audit(caller, "subscription.renew", key, f"until {format_time(renewed.until)}")
         record_reply(work.records, renewed)
         work.commit()
     return renewed
@@ -138,7 +140,7 @@ def unsubscribe(site: Site, caller: Account, key: str, now: datetime) -> None:
         _own_subscription(work.records, caller, key, now)
         work.records.subscriptions.cancel(key, now)
         work.records.outbox.remove_all_for(key)
-        work.audit(caller.name, "subscription.destroy", key)
+        work.audit(caller, "subscription.destroy", key)
         record_reply(work.records)
         work.commit()
 

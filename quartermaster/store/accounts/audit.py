@@ -36,7 +36,8 @@ class AuditRepository(Repository):
         """Record an event. Given a caller, it names the person and the project acted for."""
         project = ""
         if isinstance(actor, Account):
-            actor, project = actor.actor, "" if actor.name == actor.actor else actor.name
+            project = "" if actor.name == actor.actor else actor.name
+            actor = actor.actor
         event = AuditEvent(at or datetime.now(UTC), actor, action, subject, detail, project)
         _ADD.write(self._connection, [vars(event)])
 
