@@ -263,7 +263,7 @@ class Slurm:
     def _listed(self, allotment: Allotment) -> frozenset[str] | None:
         """Return its users, if it is for a project's members or for a list in `identities`."""
         identity = self._setup.access_of(allotment.tenant, allotment.members, allotment.identity)
-        return listed_users(identity)
+        return listed_users(identity) if parse_identity(allotment.identity) else None
 
     def _access(self, allotment: Allotment) -> Access | None:
         """Return whose its reservations should be. None if its identity is not valid."""
