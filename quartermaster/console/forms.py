@@ -5,13 +5,14 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from flask import request
+from flask import current_app, request
 
 from quartermaster.model.errors import QuartermasterError, Unavailable, unknown_pool
 from quartermaster.model.limits import check_label
 from quartermaster.model.pools import Pool
 
 Value = TypeVar("Value")
+View = TypeVar("View", bound=Callable[..., object])
 
 
 class Form:
@@ -45,6 +46,23 @@ class Form:
     @property
     def status(self) -> int:
         return 422 if self.mistakes else 200
+
+
+def takes_upload(most_bytes: int) -> Callable[[View], View]:
+    """Raise the limit on a view's request body. Only those who are signed in get the raise."""
+
+    def mark(view: View) -> View:
+        vars(view)["most_bytes"] = most_bytes
+        return view
+
+    return mark
+
+
+def allow_upload() -> None:
+    """Apply `takes_upload` to the present request. Call it before the form is read."""
+    view = current_app.view_functions[request.endpoint or ""]
+    if most_bytes := getattr(view, "most_bytes", None):
+        request.max_content_length = request.max_form_memory_size = most_bytes
 
 
 def as_label(field: str, text: str) -> str:

@@ -10,7 +10,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
 from quartermaster.console.context import PageContext
-from quartermaster.console.forms import Form
+from quartermaster.console.forms import Form, allow_upload
 from quartermaster.model.accounts import Account
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.zone_names import check_zone
@@ -39,13 +39,15 @@ def _begin_visit() -> ResponseReturnValue | None:
     g.secret, g.zone = request.cookies.get(_session_cookie(), ""), _zone()
     if request.endpoint in (None, "static"):
         return None
+    key = (request.view_args or {}).get("key", "") if request.blueprint == "agreements" else ""
+    account = sessions.holder(g.site, g.secret, "session", g.now, key) if g.secret else None
+    if account:
+        allow_upload()
     sent, _, sent_for = request.form.get("csrf", "").partition(".")
     if request.method == "POST" and not (
         g.secret and hmac.compare_digest(sent.encode(), _token().encode())
     ):
         abort(403, "This form is out of date, or came from elsewhere. Go back, reload and resend.")
-    key = (request.view_args or {}).get("key", "") if request.blueprint == "agreements" else ""
-    account = sessions.holder(g.site, g.secret, "session", g.now, key) if g.secret else None
     if account:
         request.environ["quartermaster.account"] = account.actor
         current_app.config["authenticator"].pace(account.person)
