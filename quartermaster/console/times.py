@@ -27,9 +27,10 @@ def when(time: datetime | None) -> str:
 
 
 def as_typed(time: datetime) -> str:
-    """Format a time for a form, with an offset only in the second pass of a repeated hour."""
+    """Format a time for a form, with an offset only in the hour that occurs twice."""
     local = time.astimezone(g.zone)
-    exact = local if local.fold else local.replace(tzinfo=None)
+    is_repeated = local.replace(fold=0).utcoffset() != local.replace(fold=1).utcoffset()
+    exact = local if is_repeated else local.replace(tzinfo=None)
     return exact.isoformat(" ", "auto" if time.second or time.microsecond else "minutes")
 
 
