@@ -16,6 +16,7 @@ from quartermaster.console import (
     agreements,
     booking,
     calendars,
+    changes,
     oidc,
     operator,
     pools,
@@ -34,7 +35,8 @@ from quartermaster.services.site_service import SiteService
 _LONGEST_FORM = 64 * 1024
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; "
-    "img-src 'self'; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    "img-src 'self'; connect-src 'self'; form-action 'self'; frame-ancestors 'none'; "
+    "base-uri 'none'",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "same-origin",
     "Cross-Origin-Opener-Policy": "same-origin",
@@ -69,6 +71,7 @@ def create_console(
     )
     app.jinja_options = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
     app.add_template_filter(format_amount, "amount")
+    app.add_template_filter(lambda endpoint: endpoint.partition(".")[0], "blueprint_of")
     app.add_template_filter(times.time_left)
     for each in (times.when, times.as_typed, times.in_viewers_zone, describe_length):
         app.add_template_filter(each)
@@ -86,6 +89,7 @@ def create_console(
         calendars,
         booking,
         agreements,
+        changes,
         accounts,
         tokens,
         operator,
