@@ -24,10 +24,11 @@ from quartermaster.console import (
     terms,
     times,
     tokens,
+    words,
 )
 from quartermaster.model import errors
 from quartermaster.model.time.text import describe_length
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import describe_amount, format_amount
 from quartermaster.services.accounts.authentication import Authenticator
 from quartermaster.services.site import Site
 from quartermaster.services.site_service import SiteService
@@ -73,6 +74,7 @@ def create_console(
     app.add_template_filter(format_amount, "amount")
     app.add_template_filter(lambda endpoint: endpoint.partition(".")[0], "blueprint_of")
     app.add_template_filter(times.time_left)
+    app.jinja_env.filters.update(words.FILTERS)
     for each in (times.when, times.as_typed, times.in_viewers_zone, describe_length):
         app.add_template_filter(each)
     app.jinja_env.globals.update(
@@ -80,7 +82,7 @@ def create_console(
         terms_of=terms.terms_of,
         quantity_in=terms.quantity_in,
         amount_in=terms.amount_in,
-        amount_of=terms.amount_of,
+        amount_of=describe_amount,
     )
     for module in (
         sessions,

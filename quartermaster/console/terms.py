@@ -1,6 +1,5 @@
 """A part's terms as lines for a page."""
 
-import re
 from calendar import day_abbr
 from collections import defaultdict
 from datetime import timedelta
@@ -10,13 +9,14 @@ from quartermaster.console.times import when
 from quartermaster.formats.parsing.quantities import format_follow, format_quantity
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Quantity, is_zero
+from quartermaster.model.agreements.wording import describe_quantity
 from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.model.units import format_amount
 
 _DAY = timedelta(days=1)
 _PERIODS = {Recurrence.DAILY: _DAY, Recurrence.WEEKLY: 7 * _DAY}
 # A profile that was fitted to usage has hundreds of levels, each with many points.
-_LEVELS_SHOWN, _INTERVALS_SHOWN, _LETTERS_SHOWN = 3, 14, 80
+_LEVELS_SHOWN, _INTERVALS_SHOWN = 3, 14
 
 
 def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
@@ -52,21 +52,12 @@ def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
 
 def quantity_in(quantity: Quantity, pool: str | None) -> str:
     """Format a quantity, in its pool's units if it has none and the site knows them."""
-    text = format_quantity(quantity)
-    if len(text) > _LETTERS_SHOWN:
-        text = text[:_LETTERS_SHOWN].rpartition(",")[0] + ", … " + (quantity.units or "")
     known = page_context().known_pools.get(pool or "")
-    return f"{text} {known.units}" if known and not quantity.units else text
+    return describe_quantity(quantity, known.units if known else "")
 
 
 def amount_in(amount: float, pool: str) -> str:
     return quantity_in(Constant(amount), pool)
-
-
-def amount_of(amount: float, units: str) -> str:
-    """Format an amount with its units: "1 node", but "1 Gbit/s" and "1 Mbps"."""
-    is_singular = amount == 1 and re.fullmatch("[A-Za-z]+(?<!bp)s", units)
-    return f"{format_amount(amount)} {units[:-1] if is_singular else units}"
 
 
 def _repeats(part: Part, *, with_quantities: bool) -> str | None:

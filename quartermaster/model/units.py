@@ -1,5 +1,7 @@
 """Units that convert into each other. Any other word, like `nodes`, converts only to itself."""
 
+import re
+from decimal import Decimal
 from fractions import Fraction
 
 from quartermaster.model.errors import InvalidOffer
@@ -54,3 +56,21 @@ def conversion(units: str | None, pool_units: str) -> Fraction:
 
 def format_amount(value: float) -> str:
     return f"{value:.15g}"
+
+
+def describe_number(value: float) -> str:
+    """Write a number for people: at most two decimals or, below 1, three digits."""
+    rounded = round(value, 2) if abs(value) >= 1 else float(f"{value:.3g}")
+    return f"{Decimal(format_amount(rounded + 0.0)):f}"
+
+
+def describe_amount(amount: float, units: str) -> str:
+    """Write an amount with its units: "1 node" and "2 nodes", but "1 Gbit/s" and "1 Mbps"."""
+    number = describe_number(amount)
+    return f"{number} {singular(units) if number == '1' else units}"
+
+
+def singular(units: str) -> str:
+    if not re.fullmatch(r"[\w -]*[A-Za-z]{2}(?<!bp)(?<!op)(?<![su])s", units):
+        return units
+    return re.sub("(?<=[^aeiou])ies$", "ys", units)[:-1]

@@ -110,6 +110,19 @@ class State(StrEnum):
     def holds_capacity(self) -> bool:
         return self in (State.PENDING, State.OBSERVED)
 
+    @property
+    def in_words(self) -> str:
+        """The state as people say it. XML and JSON keep the protocol's word."""
+        return _IN_WORDS.get(self, self.lower())
+
+
+_IN_WORDS = {
+    State.OBSERVED: "confirmed",
+    State.COMPLETE: "completed",
+    State.TERMINATED: "cancelled",
+    State.EXPIRED: "lapsed",
+}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Agreement:

@@ -3,20 +3,30 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 
 from quartermaster.model.errors import InvalidSite, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
 
 # Amounts are whole numbers of this. Their sums stay inside 64 bits and the 28 digits of Decimal.
 SMALLEST, LARGEST = Decimal("0.000001"), Decimal(10**12)
+_CENT = Decimal("0.01")
 
 
 def rounded(amount: Decimal) -> Decimal:
     """Round to the smallest amount, with at least two decimals and no other trailing zeros."""
     amount = min(amount, LARGEST * 1000).quantize(SMALLEST)
-    cents = amount.quantize(Decimal("0.01"))
+    cents = amount.quantize(_CENT)
     return cents if cents == amount else amount.normalize()
+
+
+def describe_money(amount: Decimal, currency: str | None = None, *, signed: bool = False) -> str:
+    """Write money for people, to the nearest cent. Less than a cent keeps two digits."""
+    shown = amount.quantize(_CENT, ROUND_HALF_UP)
+    if 0 < abs(amount) < _CENT:
+        shown = rounded(amount.quantize(Decimal(1).scaleb(amount.adjusted() - 1), ROUND_HALF_UP))
+    sign = "-" if shown < 0 else "+" if signed and shown else ""
+    return f"{sign}{abs(shown):,f} {currency or ''}".rstrip()
 
 
 def check_amount(amount: Decimal, name: str, error: type[QuartermasterError]) -> None:
