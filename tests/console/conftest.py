@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import dataclass
+from functools import partial
 
 import pytest
 import requests
@@ -8,7 +9,10 @@ from playwright.sync_api import expect, sync_playwright
 
 from quartermaster.model.accounts import Role
 from quartermaster.services.accounts.management import set_role
-from tests.support import PASSWORD
+from quartermaster.services.site import Site
+from quartermaster.store.database import sqlite_url
+from tests.support import PASSWORD, busy_site
+from tests.support.axe import faults_of, install_axe
 
 
 @dataclass
@@ -53,7 +57,36 @@ def operator(site, visitor):
     return visitor("bob")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
+def _busy_site(_first_site, tmp_path_factory):
+    folder = shutil.copytree(_first_site, tmp_path_factory.mktemp("busy") / "site")
+    with Site.open(sqlite_url(folder)) as site:
+        return folder, busy_site.fill(site)
+
+
+@pytest.fixture
+def site_url(request, site_url, tmp_path):
+    if "busy" not in request.fixturenames:
+        return site_url
+    folder, _ = request.getfixturevalue("_busy_site")
+    return sqlite_url(shutil.copytree(folder, tmp_path / "busy"))
+
+
+@pytest.fixture
+def busy(_busy_site, clock):
+    """Makes `site` a copy of the busy site, on SQLite. Gives the keys of what it holds."""
+    clock.now = busy_site.NOW
+    return _busy_site[1]
+
+
+@pytest.fixture(scope="session")
+def faults(tmp_path_factory):
+    """Lists what is wrong with a browser's page: `assert faults(page) == []`."""
+    return partial(faults_of, install_axe(tmp_path_factory.mktemp("axe")))
+
+
+# Not the session: no other event loop can run in this thread while Playwright's does.
+@pytest.fixture(scope="package")
 def browser():
     if (program := shutil.which("chromium")) is None:
         pytest.skip("Chromium is not installed: chromium is not on PATH")

@@ -40,19 +40,24 @@ def smtp_server(**options):
     listening = loop.create_server(
         lambda: SMTP(mailbox, hostname="localhost", loop=loop, **options), "127.0.0.1", 0
     )
-    server = loop.run_until_complete(listening)
-    mailbox.port = server.sockets[0].getsockname()[1]
     thread = Thread(target=loop.run_forever, daemon=True)
     thread.start()
+
+    async def close():
+        server.close()
+        if sessions := asyncio.all_tasks() - {asyncio.current_task()}:
+            await asyncio.wait(sessions, timeout=5)
+        await asyncio.sleep(0)
+
+    # All in the loop's own thread, since a browser's loop may be running in this one.
+    server = asyncio.run_coroutine_threadsafe(listening, loop).result()
+    mailbox.port = server.sockets[0].getsockname()[1]
     try:
         yield mailbox
     finally:
+        asyncio.run_coroutine_threadsafe(close(), loop).result()
         loop.call_soon_threadsafe(loop.stop)
         thread.join()
-        server.close()
-        if sessions := asyncio.all_tasks(loop):
-            loop.run_until_complete(asyncio.wait(sessions, timeout=5))
-        loop.run_until_complete(asyncio.sleep(0))
         loop.close()
 
 
