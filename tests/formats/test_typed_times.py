@@ -72,3 +72,30 @@ def test_an_unknown_zone_gets_a_right_hint_or_none(typed, hint):
     with pytest.raises(InvalidOffer) as refusal:
         check_zone(typed)
     assert str(refusal.value).split('"')[3:4] == ([hint] if hint else [])
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "message"),
+    [
+        ("2027-03-28 02:30", "Europe/Berlin", "02:30 on 2027-03-28 does not exist .* by 1 hour"),
+        ("2027-03-14T2am", "America/New_York", "does not exist in America/New_York"),
+        ("2027-10-31 02:30", "Europe/Berlin", r"twice .*02:30\+02:00 for the first, or .*\+01:00"),
+    ],
+)
+def test_a_time_that_the_clocks_skip_or_repeat_is_refused(text, zone, message):
+    with pytest.raises(InvalidOffer, match=message):
+        parse_moment(text, "The start", zone)
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "utc"),
+    [
+        ("2027-03-28 03:00", "Europe/Berlin", "03-28 01:00"),
+        ("2027-10-31 02:30+01:00", "Europe/Berlin", "10-31 01:30"),
+        ("2027-10-31 03:00", "Europe/Berlin", "10-31 02:00"),
+        # This day begins at 01:00.
+        ("2027-03-14", "America/Havana", "03-14 05:00"),
+    ],
+)
+def test_times_around_a_change_of_the_clocks_are_read(text, zone, utc):
+    assert f"{parse_moment(text, 'The start', zone):%m-%d %H:%M}" == utc

@@ -46,7 +46,7 @@ def even_pmf(size):
         (lambda bad: Uniform(bad, 5), "min"),
         (lambda bad: Uniform(0, bad), "max"),
         (lambda bad: Pmf(((bad, 1),)), "value"),
-        (lambda bad: Pmf(((1, bad), (2, 1 - bad))), "prob"),
+        (lambda bad: Pmf(((1, bad), (2, 1 - bad))), "probability"),
         (lambda bad: Normal(bad, 1), "mean"),
         (lambda bad: Normal(1, bad), "stddev"),
         (lambda bad: LogNormal(bad, 1), "mean"),

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, cast
 from typer import Argument, Option
 
 from quartermaster.cli.options import with_flags
+from quartermaster.cli.output import print_note
 from quartermaster.model.errors import InvalidOffer
 
 if TYPE_CHECKING:
@@ -113,6 +114,7 @@ def check_starts(offer: "Offer", is_repeat: Callable[[], bool] = lambda: False) 
 
 def _offer(file: Path | None, budget: str | None, follow: str | None, **flags: Any) -> "Offer":
     """Build the offer. Flags for the ceiling, budget and preference override those of a file."""
+    from quartermaster.formats.parsing.last_days import day_left_out
     from quartermaster.formats.parsing.quantities import parse_ceiling
     from quartermaster.formats.values import (
         PreferenceTerms,
@@ -123,6 +125,9 @@ def _offer(file: Path | None, budget: str | None, follow: str | None, **flags: A
 
     preferred = {name: flags.pop(name) for name in PreferenceTerms.__annotations__}
     offer = _offer_from_terms(file, flags)
+    for part in offer.tree.every_part() if flags["duration"] is None else ():
+        if note := day_left_out(part):
+            print_note(note)
     if follow is not None:
         tree = offer.tree.with_each(partial(following, ceiling=parse_ceiling(follow)))
         offer = replace(offer, parts=tree.parts, choices=tree.choices)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.time.text import in_utc, parse_duration, parse_time
+from quartermaster.model.time.text import describe_length, in_utc, parse_duration, parse_time
 
 NOW = "now"
 
@@ -49,8 +49,30 @@ def parse_moment(text: str, field: str, time_zone: str | None = None) -> datetim
         check_zone(time_zone)
         with suppress(ValueError):
             if (wall := datetime.fromisoformat(text)).tzinfo is None:
-                return in_utc(wall.replace(tzinfo=ZoneInfo(time_zone)), field)
+                local = wall.replace(tzinfo=ZoneInfo(time_zone))
+                # A date alone is the start of its day, whatever the clock then shows.
+                if len(text) > len("2040-01-02"):
+                    _check_occurs_once(local, field)
+                return in_utc(local, field)
     return parse_time(text, field)
+
+
+def _check_occurs_once(local: datetime, field: str) -> None:
+    """Refuse a time that the clocks skip or repeat."""
+    before, after = (local.replace(fold=fold).utcoffset() or timedelta(0) for fold in (0, 1))
+    if before == after:
+        return
+    subject = f"{field} {local:%H:%M} on {local.date()}"
+    if before < after:
+        raise InvalidOffer(
+            f"{subject} does not exist in {local.tzinfo}: the clocks go forward by "
+            f"{describe_length(after - before)} then. Give an earlier or a later time."
+        )
+    first, second = (local.replace(fold=fold).isoformat(" ", "minutes") for fold in (0, 1))
+    raise InvalidOffer(
+        f"{subject} comes twice in {local.tzinfo}, as the clocks go back. "
+        f"Write {first} for the first, or {second} for the second."
+    )
 
 
 def parse_end(text: str, field: str, time_zone: str | None) -> datetime | str:

@@ -70,19 +70,21 @@ class Pmf(_Measured):
     def _check(self) -> None:
         if not 1 <= len(self.points) <= limits.PMF_POINTS:
             raise InvalidOffer(
-                f"A PMF has {len(self.points)} tuples; the limit is 1 to {limits.PMF_POINTS}."
+                f"A distribution has {len(self.points)} values; "
+                f"the limit is 1 to {limits.PMF_POINTS}."
             )
         total = 0.0
         for value, prob in self.points:
-            _check_amount(value, "The value of a PMF tuple")
+            _check_amount(value, "The value of a point in a distribution")
             if not 0 <= prob <= 1 + PMF_SUM_TOLERANCE:
                 text = "NaN" if math.isnan(prob) else f"{prob:g}"
-                raise InvalidOffer(f"The prob of a PMF tuple is {text}; it must be from 0 to 1.")
+                raise InvalidOffer(
+                    f"The probability of {value:g} is {text}; it must be from 0 to 1. "
+                    "Write 95% as 0.95."
+                )
             total += prob
         if round(abs(total - 1), 12) > PMF_SUM_TOLERANCE:
-            raise InvalidOffer(
-                f"The probabilities of a PMF sum to {total:.9g}; make the prob values sum to 1."
-            )
+            raise InvalidOffer(f"The probabilities sum to {total:.9g}; make them sum to 1.")
 
 
 @dataclass(frozen=True)

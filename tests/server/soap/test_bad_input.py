@@ -30,9 +30,9 @@ def refined(refinement):
 
 # Each offer, under what its fault must say.
 BAD_OFFERS = {
-    'term "much": The probabilities of a PMF sum to 0.8': offer(interval(pmf((1, 0.5), (2, 0.3)))),
+    'term "much": The probabilities sum to 0.8': offer(interval(pmf((1, 0.5), (2, 0.3)))),
     "constant is NaN": offer(interval(constant("NaN"))),
-    "prob of a PMF tuple is NaN": offer(interval(pmf((1, "NaN")))),
+    "The probability of 1 is NaN": offer(interval(pmf((1, "NaN")))),
     "constant is inf": offer(interval(constant("INF"))),
     "constant is -1": offer(interval(constant(-1))),
     "from 0 to 1e+18": offer(interval(constant("1e19"))),
