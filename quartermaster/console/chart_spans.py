@@ -11,8 +11,8 @@ from quartermaster.model.errors import InvalidRequest
 
 _SECOND, _MINUTE = timedelta(seconds=1), timedelta(minutes=1)
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
-FIRST_YEAR, LAST_YEAR = 1970, 9998
-SHORTEST, LONGEST = 10 * _MINUTE, 31 * _DAY
+_FIRST_YEAR, _LAST_YEAR = 1970, 9998
+_SHORTEST, _LONGEST = 10 * _MINUTE, 31 * _DAY
 
 
 class Scale(NamedTuple):
@@ -57,7 +57,7 @@ class ChartSpan:
         """Return a span of whole steps, lengthened or cut to what a chart can show."""
         start = start.astimezone(UTC)
         # A change of the clock may add an hour to 31 days.
-        rough = cls(start, start + min(max(end - start, SHORTEST), LONGEST + _HOUR), zone)
+        rough = cls(start, start + min(max(end - start, _SHORTEST), _LONGEST + _HOUR), zone)
         step = min(rough.scale.step, _HOUR)
         opens, closes = rough.floor(rough.start, step), rough.floor(rough.end, step)
         return cls(opens, closes if closes == rough.end else closes + step, zone)
@@ -102,9 +102,9 @@ class ChartSpan:
 
     def zoomed(self, factor: float) -> "ChartSpan | None":
         """Return a span of so many times the length, or None if a chart can go no further."""
-        if self.length <= SHORTEST if factor < 1 else self.length >= LONGEST - _HOUR:
+        if self.length <= _SHORTEST if factor < 1 else self.length >= _LONGEST - _HOUR:
             return None
-        length = min(max(self.length * factor, SHORTEST), LONGEST)
+        length = min(max(self.length * factor, _SHORTEST), _LONGEST)
         start = self.start + (self.length - length) / 2
         start = self.floor(start, min(replace(self, end=self.start + length).scale.step, _HOUR))
         return self.between(start, start + length, self.zone)
@@ -123,6 +123,13 @@ class ChartSpan:
 def read_time(text: str, zone: ZoneInfo) -> datetime:
     """Parse a time from an address. Without an offset it is on the viewer's clock."""
     with suppress(ValueError):
-        if FIRST_YEAR <= (at := datetime.fromisoformat(text)).year <= LAST_YEAR:
+        if _FIRST_YEAR <= (at := datetime.fromisoformat(text)).year <= _LAST_YEAR:
             return at.replace(tzinfo=at.tzinfo or zone).astimezone(UTC)
-    raise InvalidRequest(f"Write a time like 2027-03-29 09:00, from {FIRST_YEAR} to {LAST_YEAR}.")
+    raise InvalidRequest(f"Write a time like 2027-03-29 09:00, from {_FIRST_YEAR} to {_LAST_YEAR}.")
+
+
+def read_date(text: str) -> date:
+    with suppress(ValueError):
+        if _FIRST_YEAR <= (day := date.fromisoformat(text)).year <= _LAST_YEAR:
+            return day
+    raise InvalidRequest(f"Write a date like 2027-03-29, from {_FIRST_YEAR} to {_LAST_YEAR}.")

@@ -1,37 +1,39 @@
-"""What the site offers, and how full each pool was and will be."""
+"""What the site offers, how full each pool was and will be, and who uses it."""
 
 from contextlib import suppress
-from datetime import date
+from datetime import timedelta
 
 from flask import Blueprint, abort, render_template, request
 from flask.typing import ResponseReturnValue
 
+from quartermaster.console.chart_spans import ChartSpan, read_date, read_time
+from quartermaster.console.charts import rough
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, page_of
-from quartermaster.console.timelines import ZOOMS, Period, Timeline, worst_of
-from quartermaster.model.errors import InvalidRequest, LimitReached, unknown_pool
-from quartermaster.model.time.instants import MICROSECOND
-from quartermaster.model.units import format_amount
-from quartermaster.planner.timeline.outlook import Bucket
+from quartermaster.console.timelines import Timeline
+from quartermaster.model.errors import LimitReached, unknown_pool
 from quartermaster.services.capacity.calibration_status import calibration_status, pool_basis
-from quartermaster.services.capacity.past_plan import past_outlook
-from quartermaster.services.capacity.pools import outlook
+from quartermaster.services.capacity.reduced_capacity import cause_of, present_state, windows_during
 from quartermaster.services.delivery.meters import meter_health
-from quartermaster.services.usage.measured_demand import measured_demand
+from quartermaster.services.usage.tenant_demand import tenant_demand
 
 pages = Blueprint("pools", __name__)
+pages.add_app_template_filter(rough)
 
-_FIRST_YEAR, _LAST_YEAR = 1970, 9998
+_DAYS = {"day": 1, "week": 7, "month": 31}
+_HOUR = timedelta(hours=1)
 
 
 @pages.get("/")
 def overview() -> ResponseReturnValue:
-    service = page_context().service
-    page = page_of(service.list_pools())
-    at_present = {
-        each.name: _now(each.name) for each in page.rows if each.name in service.own_pools
+    context = page_context()
+    page = page_of(context.service.list_pools())
+    states = {
+        each.name: present_state(context.site, each, context.now)
+        for each in page.rows
+        if each.name in context.service.own_pools
     }
-    return render_template("pools.html", page=page, at_present=at_present)
+    return render_template("pools.html", page=page, states=states)
 
 
 @pages.get("/console/pools/<name>")
@@ -43,50 +45,54 @@ def pool(name: str) -> ResponseReturnValue:
         if name not in pools:
             abort(404, str(unknown_pool(name, pools)))
         return render_template("pool_elsewhere.html", pool=pools[name])
-    today = context.now.astimezone(context.zone).date()
-    form = Form(request.args, date=today.isoformat())
-    if (span := request.args.get("span", "week")) not in ZOOMS:
+    site, now, shown = context.site, context.now, pools[name]
+    today = now.astimezone(context.zone).date()
+    length = request.args.get("span", "week")
+    if length not in _DAYS:
         abort(404, "A timeline shows a day, a week or a month.")
-    period = Period(form.optional("date", _date) or today, ZOOMS[span], context.zone)
-    site, now, times = context.site, context.now, period.every(period.zoom.bucket)
-    buckets, past, measured, timeline = [], [], [], None
+    # Some of the past comes first, since it shows how the plan has held.
+    usual = today - timedelta(days=_DAYS[length] // 3)
+    form = Form(request.args, date=usual.isoformat())
+    first = form.optional("date", read_date)
+    span = ChartSpan.of_days(first or usual, _DAYS[length], context.zone).as_asked(request.args)
+    timeline, state = None, None
     with suppress(LimitReached):
-        buckets = outlook(site, name, times, now)
-        past = past_outlook(site, pools[name], times, now)
-        measured = measured_demand(site, pools[name], times[0], times[-1], period.zoom.sample, now)
-        timeline = Timeline(period, [*past, *buckets], measured, pools[name].capacity)
+        state = present_state(site, shown, now)
+        timeline = Timeline.read(site, shown, span, now)
     return render_template(
         "pool.html",
-        pool=pools[name],
+        pool=shown,
         form=form,
         span=span,
-        spans=ZOOMS,
-        period=period,
-        today=today,
-        buckets=buckets,
-        past=past,
-        measured=measured,
-        worst=worst_of(buckets or past) if buckets or past else None,
+        length=None if "from" in request.args else length,
+        lengths=_DAYS,
+        last_hour=ChartSpan.between(now - 0.75 * _HOUR, now + 0.25 * _HOUR, context.zone),
         timeline=timeline,
-        basis=pool_basis(site, pools[name]),
-        calibration=calibration_status(site, pools[name], now) if context.is_operator else None,
+        state=state,
+        windows=windows_during(site, shown, timeline.short) if timeline else [],
+        cause_of=cause_of,
+        basis=pool_basis(site, shown),
+        calibration=calibration_status(site, shown, now) if context.is_operator else None,
         meter=meter_health(site, now).get(name) if context.is_operator else None,
     ), form.status
 
 
-@pages.app_template_filter()
-def rough(amount: float) -> str:
-    """Format an amount to four digits, keeping all of those before the point."""
-    return f"{amount:.0f}" if amount >= 1000 else format_amount(float(f"{amount:.4g}"))
-
-
-def _now(name: str) -> Bucket:
-    now = page_context().now
-    return outlook(page_context().site, name, [now, now + MICROSECOND], now)[0]
-
-
-def _date(text: str) -> date:
-    with suppress(ValueError):
-        if _FIRST_YEAR <= (day := date.fromisoformat(text)).year <= _LAST_YEAR:
-            return day
-    raise InvalidRequest(f"Write a date like 2027-03-29, from {_FIRST_YEAR} to {_LAST_YEAR}.")
+@pages.get("/console/pools/<name>/tenants")
+def tenants(name: str) -> ResponseReturnValue:
+    """Show who uses the hour around `at`."""
+    context = page_context()
+    if name not in (pools := context.service.own_pools):
+        abort(404, str(unknown_pool(name, pools)))
+    form = Form(request.args)
+    at = form.optional("at", lambda text: read_time(text, context.zone)) or context.now
+    start = ChartSpan(at, at, context.zone).floor(at, _HOUR)
+    end = start + _HOUR
+    found = tenant_demand(context.site, context.account, pools[name], start, end, context.now)
+    return render_template(
+        "pool_tenants.html",
+        pool=pools[name],
+        form=form,
+        start=start,
+        end=end,
+        page=page_of(found),
+    ), form.status

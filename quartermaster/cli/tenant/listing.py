@@ -22,15 +22,19 @@ def pools(
     """List the pools that the site offers."""
     from quartermaster.cli.views.site import auction_text, pool_details
 
+    notes: list[tuple[str, str | None]] = []
     if is_operator(data, database, login.url):
         from quartermaster.services.billing.bids import auction_states
         from quartermaster.services.capacity.calibration_status import calibration_status
         from quartermaster.services.capacity.pools import list_pools
+        from quartermaster.services.capacity.reduced_capacity import present_state
 
         now = datetime.now(UTC)
         with open_site(data, database) as site:
             found, states = list_pools(site), auction_states(site, now)
             statuses = {pool.name: calibration_status(site, pool, now) for pool in found}
+            if not as_json:
+                notes = [(pool.name, present_state(site, pool, now).warning) for pool in found]
     else:
         with login.connect() as client:
             found, states, statuses = client.pools(), client.auctions(), {}
@@ -61,6 +65,9 @@ def pools(
     print_table(
         [*headings, "Auction"] if auctions else headings, rows, empty="The site has no pools."
     )
+    for name, note in notes:
+        if note:
+            echo(f"\n{name}: {note}")
     for name, status in statuses.items():
         if status and status.as_of:
             echo(f"\n{name}: {status.rests_on} {status.warning or ''}".rstrip())

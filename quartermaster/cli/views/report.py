@@ -1,6 +1,5 @@
 """Print the report in plain words."""
 
-import math
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from decimal import Decimal
@@ -11,23 +10,20 @@ from quartermaster.cli.output import print_table, utc_text, visible
 from quartermaster.cli.views.delivery import length_text
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.delivery.report import (
-    DEGRADATION,
     Consumption,
     Overbooking,
     PoolReport,
     Report,
 )
-from quartermaster.model.delivery.status import Cause
+from quartermaster.model.delivery.report_text import (
+    CAUSES,
+    describe_share,
+    longest_shortfalls,
+    verdict,
+)
 
 _ROWS_SHOWN, _GAPS_SHOWN = 20, 3
-_CAUSES = {
-    Cause.CAPACITY.value: "The pool was full.",
-    Cause.BACK_END.value: "The back end did not deliver.",
-    DEGRADATION: "The pool had lost capacity.",
-}
 _USE_HEADINGS = ["Booked peak", "Used", "In bursts", "Best effort", "Its cost", "Short for"]
-# Shares that differ by less are equal but for rounding.
-_NOISE = 1e-12
 
 
 def print_report(report: Report) -> None:
@@ -35,7 +31,12 @@ def print_report(report: Report) -> None:
     if not report.pools:
         typer.echo("Nothing was booked in this time.")
     for pool in report.pools:
-        typer.echo(f"\nPool {pool.pool}: {_verdict(pool)}")
+        typer.echo(f"\nPool {pool.pool}: {verdict(pool)}")
+        if pool.kept is not None:
+            typer.echo(
+                f"Nobody went short in {describe_share(pool.kept)} of the measured time, "
+                f"and {describe_share(pool.coverage)} of the time was measured."
+            )
         _print_gaps(pool)
         if pool.overbooking:
             _print_overbooking(pool.overbooking, pool.units)
@@ -43,29 +44,13 @@ def print_report(report: Report) -> None:
         _print_use(pool)
 
 
-def _verdict(pool: PoolReport) -> str:
-    """Say "kept" or "broken" only if the time that was not measured cannot change that."""
-    promise = f"the promise of {pool.promised * 100:.9g}%"
-    if pool.kept is None:
-        return f"nothing was measured, so it is not known whether {promise} was kept."
-    worst = pool.kept * pool.coverage
-    figures = (
-        f"Nobody went short in {_percent(pool.kept)} of the measured time, "
-        f"and {_percent(pool.coverage)} of the time was measured."
-    )
-    if worst >= pool.promised - _NOISE:
-        return f"{promise} was kept.\n{figures}"
-    if worst + 1 - pool.coverage < pool.promised - _NOISE:
-        return f"{promise} was broken.\n{figures}"
-    so_far = "held" if pool.kept >= pool.promised - _NOISE else "did not hold"
-    return f"{promise} {so_far} in the measured time. The rest is not known.\n{figures}"
-
-
 def _print_gaps(pool: PoolReport) -> None:
     if pool.kept is None:
         return
     if pool.self_reported:
-        typer.echo(f"{_percent(pool.self_reported)} of the time rests on tenants' own reports.")
+        typer.echo(
+            f"{describe_share(pool.self_reported)} of the time rests on tenants' own reports."
+        )
     for gap in pool.gaps[:_GAPS_SHOWN]:
         span = f"from {utc_text(gap.start)} to {utc_text(gap.end)}"
         typer.echo(f"Not measured: {length_text(gap.end - gap.start)}, {span}.")
@@ -92,16 +77,15 @@ def _print_overbooking(sold: Overbooking, units: str) -> None:
 def _print_shortfalls(pool: PoolReport, until: datetime) -> None:
     if not pool.shortfalls:
         return
-    longest = sorted(pool.shortfalls, key=lambda each: each.start - (each.end or until))
     rows = [
         [
             *map(visible, (each.tenant, each.agreement, each.part)),
             utc_text(each.start),
             utc_text(each.end) if each.end else "still short",
             f"{_amount(each.short_by)} {pool.units}",
-            _CAUSES.get(each.cause, each.cause) + " Tenants reported this." * each.self_reported,
+            CAUSES.get(each.cause, each.cause) + " Tenants reported this." * each.self_reported,
         ]
-        for each in sorted(longest[:_ROWS_SHOWN], key=lambda each: each.start)
+        for each in longest_shortfalls(pool, until, _ROWS_SHOWN)
     ]
     headings = ["Tenant", "Agreement", "Part", "From", "To", "Short by", "Why"]
     _print_rows("Shortfalls", headings, rows, pool.shortfall_count)
@@ -111,7 +95,11 @@ def _print_use(pool: PoolReport) -> None:
     title = f"in hours times {pool.units}"
     if pool.tenants:
         rows = [
-            [each.tenant, "unknown" if each.kept is None else _percent(each.kept), *_cells(each)]
+            [
+                each.tenant,
+                "unknown" if each.kept is None else describe_share(each.kept),
+                *_cells(each),
+            ]
             for each in pool.tenants[:_ROWS_SHOWN]
         ]
         headings = ["Tenant", "Kept", *_USE_HEADINGS]
@@ -143,13 +131,6 @@ def _cells(use: Consumption) -> list[str]:
         ", ".join(_money(cost.amount, cost.currency) for cost in use.best_effort_cost),
         length_text(timedelta(hours=use.short_hours)) if use.short_hours else "",
     ]
-
-
-def _percent(share: float) -> str:
-    """Round down, so that a little short of all never reads as 100%."""
-    if 0 < share < 1e-5:
-        return "under 0.001%"
-    return f"{math.floor(share * 1e5 + 1e-7) / 1e3:g}%"
 
 
 def _amount(value: float | None) -> str:

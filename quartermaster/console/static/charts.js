@@ -3,7 +3,7 @@
 
 // A shorter drag, in pixels, is a click.
 const LEAST_DRAG = 12;
-const speech = element("p", { className: "chart-speech", role: "status" });
+const speech = element("p", { className: "unseen", role: "status" });
 let loading = new AbortController();
 let shown = location.search;
 

@@ -44,6 +44,23 @@ class Bucket:
     free: float
     # Otherwise demand may be overstated, and what is free understated.
     exact: bool
+    # By how much the need is above what maintenance leaves. If not exact, at most that much.
+    short: float = 0
+
+
+def worst_of(buckets: Sequence[Bucket]) -> Bucket:
+    """Merge buckets that follow each other."""
+    return Bucket(
+        buckets[0].start,
+        buckets[-1].end,
+        expected=max(bucket.expected for bucket in buckets),
+        needed=max(bucket.needed for bucket in buckets),
+        peaks=max(bucket.peaks for bucket in buckets),
+        maintenance=max(bucket.maintenance for bucket in buckets),
+        free=min(bucket.free for bucket in buckets),
+        exact=all(bucket.exact for bucket in buckets),
+        short=max(bucket.short for bucket in buckets),
+    )
 
 
 class Outlook:
@@ -59,7 +76,7 @@ class Outlook:
         scale = self._cache.scale
         edges = np.array([to_instant(time) for time in times])
         cuts = np.array([*edges, *(to_instant(t) for w in windows for t in (w.start, w.end))])
-        worst = np.zeros((len(times) - 1, 6), np.int64)
+        worst = np.zeros((len(times) - 1, 7), np.int64)
         for view, is_exact in self._views(edges):
             stretches = view.unrolled()
             needs, bounded = self._needs(view, stretches, is_exact)
@@ -72,14 +89,14 @@ class Outlook:
             means, peaks = stretches.rows[at, MEAN], peaks_of(stretches.rows)[at]
             figures = means - closed, taken - closed, peaks - closed, closed, taken, bounded[at]
             places, firsts = np.unique(edges.searchsorted(starts, "right") - 1, return_index=True)
-            found = np.maximum.reduceat(np.column_stack(figures), firsts)
+            found = np.maximum.reduceat(np.column_stack([*figures, needs[at] - most]), firsts)
             worst[places] = np.maximum(worst[places], found)
         worst[:, 3] = np.minimum(worst[:, 3], scale.capacity)
         worst[:, 4] = np.maximum(scale.capacity - worst[:, 4], 0)
         amounts = (worst / float(scale.ticks_per_unit)).tolist()
         return [
-            Bucket(start, end, expected, needed, peaks, closed, free, not bounded)
-            for start, end, (expected, needed, peaks, closed, free, bounded) in zip(
+            Bucket(start, end, expected, needed, peaks, closed, free, not bounded, short)
+            for start, end, (expected, needed, peaks, closed, free, bounded, short) in zip(
                 times, times[1:], amounts, strict=False
             )
         ]

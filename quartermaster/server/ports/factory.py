@@ -4,7 +4,6 @@ from functools import cache
 
 from quartermaster.formats.glue.publishing import publish
 from quartermaster.formats.glue.xml import DIRECTORY, write_xml
-from quartermaster.model.accounts import Role
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.notifications import Endpoint
@@ -15,7 +14,7 @@ from quartermaster.server.ports.changes import changing
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
 from quartermaster.services.billing import bank, bids
-from quartermaster.services.delivery.report import delivery_report
+from quartermaster.services.delivery.report import report_for
 from quartermaster.wire.addressing import add_reference
 from quartermaster.wire.agreement.availability import (
     ENTITLEMENT,
@@ -100,8 +99,7 @@ def _get_statement(call: Call) -> Element:
 
 def _get_report(call: Call) -> Element:
     start, end = read_get_report(call.message)
-    tenant = None if call.caller.role is Role.OPERATOR else call.caller.name
-    return write_report(delivery_report(call.site, start, end, tenant, call.now))
+    return write_report(report_for(call.site, call.caller, start, end, call.now))
 
 
 OPERATIONS = (

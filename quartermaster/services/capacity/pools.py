@@ -12,6 +12,7 @@ from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Entitlement
 from quartermaster.model.site_rules import check_settings
+from quartermaster.model.time.instants import Span, joined, to_instant
 from quartermaster.model.time.text import describe_span
 from quartermaster.model.units import format_amount
 from quartermaster.planner.ledger import Ledger
@@ -345,7 +346,23 @@ def outlook(site: Site, pool: str, times: Sequence[datetime], now: datetime) -> 
     with site.question(now) as work:
         ledger = _ledger(work, pool)
         windows = [each for each in work.records.maintenance.current(now) if each.pool == pool]
-        return ledger.outlook([start, *(t for t in times if t > start)], windows)
+        buckets = ledger.outlook([start, *(t for t in times if t > start)], windows)
+        if all(each.exact or not each.short for each in buckets):
+            return buckets
+        cuts = joined(
+            (to_instant(cut.start), to_instant(cut.end))
+            for each in work.records.degradations.in_pool(pool).values()
+            for cut in each.cuts
+        )
+    # A bound above the capacity proves nothing, unless someone has had to give way then.
+    return [
+        each if each.exact or _meets(each, cuts) else replace(each, short=0) for each in buckets
+    ]
+
+
+def _meets(bucket: Bucket, spans: Sequence[Span]) -> bool:
+    start, end = to_instant(bucket.start), to_instant(bucket.end)
+    return any(opens < end and start < closes for opens, closes in spans)
 
 
 def _ledger(work: Question, pool: str) -> Ledger:

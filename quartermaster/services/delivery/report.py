@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 from decimal import Decimal
 
+from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.billing.money import rounded
 from quartermaster.model.delivery.bursts import PartKey
@@ -32,6 +33,14 @@ from quartermaster.store.billing.export import every_pool
 from quartermaster.store.delivery.report import booked_agreements
 
 _DIGITS = 6
+
+
+def report_for(
+    site: Site, caller: Account, start: datetime | None, end: datetime | None, now: datetime
+) -> Report:
+    """Report what this account may see: an operator all, and a tenant its own part."""
+    tenant = None if caller.role is Role.OPERATOR else caller.name
+    return delivery_report(site, start, end, tenant, now)
 
 
 def delivery_report(

@@ -136,8 +136,9 @@ def pool_history(
     now: datetime,
     points: int = _POINTS,
     booked: Sequence[BookedAgreement] | None = None,
+    times: Sequence[datetime] = (),
 ) -> PoolHistory:
-    """Read a pool's history, with its total demand in at most so many points.
+    """Read a pool's history, with its total demand in at most so many points, cut also at `times`.
 
     A caller that has read the span's agreements can pass them as `booked`.
     """
@@ -146,6 +147,7 @@ def pool_history(
     parts = past_parts(records, pool, first, last, booked)
     live = joined(live_spans(records, pool.name, start, end))
     edges = np.unique(first + np.linspace(0, last - first, points + 1).astype(np.int64))
+    edges = np.union1d(edges, [first, *(to_instant(t) for t in times if start < t < end)])
     sums, histories = np.zeros((3, len(edges))), []
     sampled: list[Span] = []
     unknown: list[Span] = []

@@ -1,6 +1,7 @@
 """A pool's total measured demand over time, for charts. It names nobody."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from itertools import pairwise
@@ -26,15 +27,16 @@ class MeasuredStep:
 
 
 def measured_demand(
-    site: Site, pool: Pool, start: datetime, end: datetime, step: timedelta, now: datetime
+    site: Site, pool: Pool, times: Sequence[datetime], now: datetime
 ) -> list[MeasuredStep]:
-    """Return even steps of at most this length, up to now. Tenants' own reports do not count."""
-    if (end := min(end, now)) <= start:
+    """Return a step from each time to the next, up to now. Tenants' own reports do not count."""
+    start, end = times[0], min(times[-1], now)
+    if end <= start:
         return []
     with site.snapshot() as records:
         if not records.usage.with_usage(pool.name, to_instant(start - timedelta(days=1))):
             return [MeasuredStep(start, end, None)]
-        history = pool_history(records, pool, start, end, now, math.ceil((end - start) / step))
+        history = pool_history(records, pool, start, end, now, points=1, times=times)
     measured = without(history.measured, history.self_reported)
     short = joined(
         (to_instant(each.start), to_instant(each.end))

@@ -65,7 +65,7 @@ def past_parts(
     end: int,
     booked: Iterable[BookedAgreement] | None = None,
 ) -> list[PastPart]:
-    """Return the parts by tenant and AgreementId. The span must not reach into the future."""
+    """Return the parts by tenant and AgreementId. What is still to come is as booked now."""
     if booked is None:
         booked = booked_agreements(records.connection, to_time(start), to_time(end))
     found = []

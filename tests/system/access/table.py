@@ -181,6 +181,8 @@ COMMANDS = {
 PAGES = {
     "GET /": ASK,
     "GET /console/pools/compute": ASK,
+    "GET /console/pools/compute/tenants?at=2040-02-01T10:00": OVERSEE,
+    "GET /console/report": LIST,
     "GET /console/calendar?month=2040-02": LIST,
     "GET /console/calendar/day?date=2040-02-01": LIST,
     "GET /console/calendar/feed": ASK,
