@@ -12,7 +12,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.instants import joined, to_end, to_instant, to_time
 from quartermaster.model.time.text import describe_span
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import describe_amount
 from quartermaster.planner.overload.victim_selection import Claimant, OverloadedPool, outside
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
@@ -30,10 +30,12 @@ class Decision:
     claimant: Claimant
     outcome: Outcome
     effect: Effect
+    # Why it is moved, eased or restored, for the record. It names no other tenant.
+    why: str = ""
 
 
 def decide(
-    work: UnitOfWork, claimant: Claimant, before: Degradation | None, outcome: Outcome
+    work: UnitOfWork, claimant: Claimant, before: Degradation | None, outcome: Outcome, cause: str
 ) -> Decision | None:
     """Describe what becomes of a part. Returns None if it stays as it was."""
     if outcome == (before or claimant.part):
@@ -60,7 +62,13 @@ def decide(
         effect = replace(effect, kind="restored")
     else:
         effect = replace(effect, kind="moved", pool=outcome.placed_in)
+        return Decision(claimant, outcome, effect, cause or (before.cause if before else ""))
     return Decision(claimant, outcome, effect)
+
+
+def relieved(decisions: Iterable[Decision], why: str) -> list[Decision]:
+    """Give this as the reason of the decisions that give room back."""
+    return [replace(d, why=why) if d.effect.kind in ("restored", "eased") else d for d in decisions]
 
 
 def carry_out(
@@ -96,7 +104,12 @@ def _record(work: UnitOfWork, decision: Decision) -> None:
         event = Event.MOVED
         detail = f'Part "{name}" was moved from pool "{pool}" to "{outcome.pool}".'
         agreement = _move(work, agreement, place, outcome)
-    work.audit("site", f"agreement.{decision.effect.kind}", agreement.key, detail)
+    work.audit(
+        "site",
+        f"agreement.{decision.effect.kind}",
+        agreement.key,
+        f"{decision.why} {detail}".lstrip(),
+    )
     notify(work.records, agreement, event, detail, work.now)
 
 
@@ -118,7 +131,7 @@ def _move(work: UnitOfWork, old: Agreement, place: EntryRef, part: Part) -> Agre
 
 def _describe(degradation: Degradation, units: str) -> str:
     cuts = "; ".join(
-        f"{format_amount(cut.left)} {units} {describe_span(cut.start, cut.end)}"
+        f"{describe_amount(cut.left, units)} {describe_span(cut.start, cut.end)}"
         for cut in degradation.cuts
     )
     return f'{degradation.cause} Part "{degradation.part}" is assured of at most {cuts}.'

@@ -143,7 +143,9 @@ def take_room(work: UnitOfWork, overload: Overload, seen: Seen, *, displace: boo
 def cancel(site: Site, key: str, now: datetime) -> list[Effect]:
     pools = [window.pool for window in list_windows(site, now) if window.key == key]
     with taking_turn(site):
-        return resolve_in_steps(site, _remove(site, key, pools, now).pool, now)
+        pool = _remove(site, key, pools, now).pool
+        relief = f'Maintenance of the pool "{pool}" was withdrawn.'
+        return resolve_in_steps(site, pool, now, relief=relief)
 
 
 def _remove(site: Site, key: str, pools: Collection[str], now: datetime) -> Maintenance:

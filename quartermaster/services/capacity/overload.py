@@ -20,7 +20,7 @@ from quartermaster.model.time.instants import Span
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.overload.alternatives import may_substitute
 from quartermaster.planner.overload.victim_selection import fits_during, remainder
-from quartermaster.services.capacity.degradation import Decision, carry_out
+from quartermaster.services.capacity.degradation import Decision, carry_out, relieved
 from quartermaster.services.capacity.overload_plan import (
     OverloadPlan,
     another_pool_for,
@@ -77,11 +77,12 @@ def taking_turn(site: Site) -> Iterator[None]:
 
 
 def resolve_in_steps(
-    site: Site, pool: str, now: datetime, state: int | None = None
+    site: Site, pool: str, now: datetime, state: int | None = None, *, relief: str = ""
 ) -> list[Effect]:
     """Resolve a pool's stored overloads, and re-plan what is degraded in it.
 
-    With a `state`, the degradations that remain are stamped as right in it.
+    With a `state`, the degradations that remain are stamped as right in it. `relief` says why
+    the pool has more room.
     """
     effects: list[Effect] = []
     for _ in range(_PLANS):
@@ -93,6 +94,7 @@ def resolve_in_steps(
             if pool not in work.ledgers:
                 break
             plan = plan_overload(work, pool, causes)
+            plan = replace(plan, decisions=relieved(plan.decisions, relief))
             steps = _Steps(
                 site, work.pools[pool], work.versions[pool], list(work.ledgers), plan, now
             )

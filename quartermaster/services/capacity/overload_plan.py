@@ -128,7 +128,7 @@ class _Search:
                     with counting_as(self._ledger, claimant.calibrated):
                         outcomes.append((claimant, self._put_back(pool, claimant)))
             outcomes = [(c, self._with_alternatives(c, outcome)) for c, outcome in outcomes]
-        found = (decide(self._work, c, self._earlier(c), new) for c, new in outcomes)
+        found = (decide(self._work, c, self._earlier(c), new, self._cause) for c, new in outcomes)
         lapsed = sorted(self._before.keys() - {(c.owner, c.part.name) for c in queue})
         return OverloadPlan(list(filter(None, found)), lapsed, {c.id for c in queue}, self._spans)
 
