@@ -39,7 +39,7 @@ class Attempt:
 
 
 class _Session(OAuth2Session):
-    def request(self, *arguments: Any, **options: Any) -> Response:  # type: ignore[override]
+    def request(self, *arguments: Any, **options: Any) -> Response:
         # A redirect could leave HTTPS, and REQUESTS_CA_BUNDLE would override a session's CA file.
         options |= {"allow_redirects": False, "verify": self.verify}
         return super().request(*arguments, **options)

@@ -84,7 +84,8 @@ def _week_ahead(part: Part, pool: Pool, now: datetime) -> tuple[float, float, fl
 
     def points(quantity: Quantity) -> Floats:
         scale = float(conversion(quantity.units, pool.units))
-        return np.array(points_of(quantity)) * [scale, 1]
+        scaled: Floats = np.array(points_of(quantity)) * [scale, 1]
+        return scaled
 
     part = replace(part, skips=(), spikes=())
     end = earliest(part.end, now + WEEK) or now

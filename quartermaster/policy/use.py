@@ -84,7 +84,8 @@ class Use:
 def union(first: Ints, second: Ints) -> Ints:
     """Like np.union1d, but in linear time if both are in order."""
     both = np.sort(np.concatenate([first, second]), kind="stable")
-    return both[np.diff(both, prepend=-NEVER) != 0]
+    distinct: Ints = both[np.diff(both, prepend=-NEVER) != 0]
+    return distinct
 
 
 def most_of(part: Part, pool: Pool) -> float:
@@ -162,7 +163,7 @@ def _added(changes: Sequence[_Changes], start: int, end: int) -> Use:
         np.concatenate([[start, end], *(at for at, _ in changes)]), return_inverse=True
     )
     amounts = np.concatenate([np.zeros((2, 2)), *(by for _, by in changes)])
-    by = np.array([np.bincount(places, column) for column in amounts.T])
+    by = np.array([np.bincount(places, column) for column in amounts.T], np.float64)
     return Use(instants, *levels_of(by, np.abs(amounts).max()))
 
 

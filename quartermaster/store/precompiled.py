@@ -103,4 +103,6 @@ def _translated(connection: Connection, sql: str, error: Any) -> Exception:
     dialect = connection.dialect
     if dialect.is_disconnect(error, connection.connection, None):
         connection.invalidate(error)
-    return exc.DBAPIError.instance(sql, None, error, dialect.loaded_dbapi.Error, dialect=dialect)
+    base: type[Exception] = dialect.loaded_dbapi.Error
+    translated: Exception = exc.DBAPIError.instance(sql, None, error, base, dialect=dialect)
+    return translated

@@ -32,7 +32,7 @@ def parse(document: bytes) -> Element:
     # A parser is cheap, and sharing one would make threads wait for each other.
     parser = etree.XMLParser(**_SAFE)
     try:
-        root = etree.fromstring(document, parser)
+        root: Element = etree.fromstring(document, parser)
     except etree.XMLSyntaxError as error:
         raise _malformed(error.msg) from None
     if root.getroottree().docinfo.doctype:

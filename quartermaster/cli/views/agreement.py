@@ -21,7 +21,7 @@ from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.model.time.text import describe_span, format_duration
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import format_amount, with_units
 
 PART_HEADINGS = ("Part", "Pool", "Start", "End", "Quantity")
 _LEVELS_SHOWN = 3
@@ -132,7 +132,7 @@ def _queue_text(agreement: Agreement) -> str:
 
 
 def _share_text(share: BidShare) -> str:
-    return f"{share.share:.1%} of the auction: {format_amount(share.amount)} {share.units} now"
+    return f"{share.share:.1%} of the auction: {with_units(format_amount(share.amount), share.units)} now"
 
 
 def _occurrences_from(
@@ -188,7 +188,7 @@ def _print_part(part: Part, site: str | None) -> None:
             "Requires": ", ".join(map(str, part.requires)),
             "Each": ", ".join(f"{key} {format_quantity(v)}" for key, v in part.each.items()),
             "Fixed": ", ".join(part.fixed),
-            "Follows": part.follow and format_follow(part.follow),
+            "Follows": format_follow(part.follow) if part.follow else None,
             "Also": _deviations(part),
         }
     )

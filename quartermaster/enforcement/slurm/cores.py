@@ -110,7 +110,7 @@ class Cores(Sizer):
         """Estimate how much of the partition no reservation holds during the spec's span."""
         cluster, _ = spec.read_back()
         rivals = [r for r in cluster.reservations if r.overlaps(spec.start, spec.end)]
-        shared = nodes_of(filter(self.is_share, rivals))
+        shared = nodes_of(r for r in rivals if self.is_share(r))
         working = frozenset(cluster.working_in(self.partition)) - shared
         held = 0
         for each in (r for r in rivals if r.name != without and not self.is_share(r)):

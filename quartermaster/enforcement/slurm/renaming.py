@@ -19,7 +19,7 @@ def rename(
     """
     controller = sizer.controller
     names = {each.name: new + each.name.removeprefix(old) for each in found}
-    made = []
+    made: list[str] = []
     for each in found:
         if not _copy(sizer, replace(each, start=cluster.first_moment(each)), names[each.name]):
             for name in made:

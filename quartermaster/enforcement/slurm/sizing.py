@@ -162,7 +162,7 @@ class Sizer(ABC):
             return False
         reservations = spec.read_back()[0].reservations
         rivals = (r for r in reservations if r.overlaps(like.start, like.end))
-        shared = nodes_of(filter(self._shares_whole_nodes, rivals))
+        shared = nodes_of(r for r in rivals if self._shares_whole_nodes(r))
         if is_overlapping := any(r.name == name and r.nodes & shared for r in reservations):
             self.controller.delete(name)
         return not is_overlapping

@@ -84,7 +84,8 @@ def _trailing_quantiles(demand: Floats, ends: Ints, window: int, risk: float) ->
     """For each end, return what at most a share `risk` of the `window` of hours before passed."""
     counts = np.minimum(ends, window)
     above = np.minimum((counts * risk).astype(int), counts - 1)
-    return _descending(demand, window, ends)[np.arange(len(ends)), above]
+    quantiles: Floats = _descending(demand, window, ends)[np.arange(len(ends)), above]
+    return quantiles
 
 
 def _tail_levels(highest: Floats, counts: Ints, risk: float, tail: float) -> Floats:

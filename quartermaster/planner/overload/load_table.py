@@ -63,7 +63,8 @@ class LoadTable:
             for register, member in members:
                 table = self._tables[register]
                 if table.overlaps(member.start, member.end):
-                    table.add(*register.cache.demands_of([member]), sign=sign)
+                    for demand in register.cache.demands_of([member]):
+                        table.add(demand, sign)
 
     @property
     def is_overloaded(self) -> bool:

@@ -105,8 +105,8 @@ class OverloadedPool:
         if not (lack := self._table and self._table.lack(part, tenant, to_instant(now))):
             return _search_spans(self.ledger, part, tenant, now, windows, known)
         if not lack.settled:
-            doubtful, start = _in_doubt(part, lack)
-            found = _search_spans(self.ledger, doubtful, tenant, start, windows, known)
+            doubtful, since = _in_doubt(part, lack)
+            found = _search_spans(self.ledger, doubtful, tenant, since, windows, known)
             return found or joined([*known, (lack.spans[0][0], lack.spans[-1][1])])
         spans = joined([*known, *lack.spans])
         if len(spans) > _CUTS:

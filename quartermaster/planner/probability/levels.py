@@ -91,7 +91,7 @@ class Changes:
         errors stay relative however small those are. Sizes are kept as logarithms.
         """
         lengths, width = np.diff(self._cuts), factors.shape[1]
-        size = min(len(self) // max(np.count_nonzero(lengths), 1) + 1, _FACTORS)
+        size = min(len(self) // max(int(np.count_nonzero(lengths)), 1) + 1, _FACTORS)
         # Each run is cut into groups of one size, and filled up with a factor of one.
         groups = -(-lengths // size)
         ends = groups.cumsum()

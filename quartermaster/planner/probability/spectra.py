@@ -114,8 +114,8 @@ class Spectra:
         # The margin keeps the lowest totals from leaking round into the highest.
         periods = _power_of_two(widths * 1.1)
         most = _MOST_WAVES_CORRELATED if scale.correlation else _MOST_WAVES
-        waves = np.clip(periods / _FINEST, _FEWEST_WAVES, most)
-        waves = np.ceil(waves / _STRIDE).astype(np.int64) * _STRIDE
+        needed = np.clip(periods / _FINEST, _FEWEST_WAVES, most)
+        waves = np.ceil(needed / _STRIDE).astype(np.int64) * _STRIDE
         highs, widths = window(_NOISE / 2)
         units = _power_of_two(np.maximum(widths / unit + 1, 2 * _STRIDE))
         exact = whole & (units <= _EXACT_UNITS)
@@ -168,7 +168,8 @@ class Spectra:
         gaps, weights = np.zeros((2, len(ids), 3))
         for places, values, probs in self._apart.padded(ids, per_point=4):
             likeliest = (-probs).argsort(axis=1, kind="stable")[:, :3]
-            values, probs = (np.take_along_axis(each, likeliest, 1) for each in (values, probs))
+            values = np.take_along_axis(values, likeliest, 1)
+            probs = np.take_along_axis(probs, likeliest, 1)
             for nth, (a, b) in enumerate(combinations(range(likeliest.shape[1]), 2)):
                 gaps[places, nth] = abs(values[:, a] - values[:, b]) % period * (size / period)
                 weights[places, nth] = probs[:, a] * probs[:, b]
@@ -257,7 +258,7 @@ def _tail_bounds(spectra: Complexes, waves: int) -> Floats:
 
 def _exact_tails(spectra: Complexes) -> Floats:
     """Return the chance that the depth is less than each whole unit."""
-    probs = np.fft.irfft(np.pad(spectra, ((0, 0), (1, 0)), constant_values=1))
+    probs: Floats = np.fft.irfft(np.pad(spectra, ((0, 0), (1, 0)), constant_values=1))
     return probs.cumsum(axis=1) - probs
 
 

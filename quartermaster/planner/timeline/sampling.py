@@ -112,7 +112,8 @@ def _enough(
 def _joined(demands: Sequence[Demand], others: Sequence[Distribution]) -> Levels:
     values = [np.zeros(1, np.int64), *(d.values for d in demands), *(o.values for o in others)]
     probs = [np.ones(1), *(d.probs for d in demands), *(o.probs for o in others)]
-    firsts = [[0], *(d.cuts[:-1] for d in demands), *([0] for _ in others)]
+    zero = np.zeros(1, np.int64)
+    firsts = [zero, *(d.cuts[:-1] for d in demands), *(zero for _ in others)]
     ends = np.cumsum([len(each) for each in values])
     cuts = np.concatenate(firsts) + np.append(0, ends[:-1]).repeat([len(each) for each in firsts])
     return Levels(np.concatenate(values), np.concatenate(probs), np.append(cuts, ends[-1]))

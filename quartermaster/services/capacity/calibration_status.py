@@ -36,7 +36,7 @@ def calibration_status(site: Site, pool: Pool, now: datetime) -> CalibrationStat
         as_of=calibration.forecast.as_of,
         has_lapsed=calibration.has_lapsed,
         shortage=lack,
-        warning=lack and _shortage_text(lack, pool, now),
+        warning=_shortage_text(lack, pool, now) if lack else None,
     )
 
 

@@ -99,7 +99,7 @@ class QueueRepository(Repository):
         """Return a number for each request, which changes when its pools may have gained room."""
         if not requests:
             return {}
-        stored = select(pool_table.c["definition", "removed"]).order_by(pool_table.c.name)
+        stored = select(pool_table.c.definition, pool_table.c.removed).order_by(pool_table.c.name)
         definitions = zlib.crc32(repr(self._connection.execute(stored).all()).encode())
         releases = DegradationRepository(self._connection).releases
         stamps = {

@@ -32,8 +32,9 @@ unmet = sa.Table(
 _terms, _part = lru_cache(maxsize=4096)(TERMS.read), lru_cache(maxsize=1024)(PART.read)
 _FOREVER = to_time(LAST_INSTANT)
 
-_ROW, _KEYS = agreements.c, bindparam("keys", expanding=True)
-_TENANTS = bindparam("tenants", expanding=True)
+_ROW = agreements.c
+_KEYS = bindparam("keys", type_=sa.String, expanding=True)
+_TENANTS = bindparam("tenants", type_=sa.String, expanding=True)
 _NOW, _SINCE = bindparam("now", type_=UtcTime), bindparam("since", type_=UtcTime)
 _KEYS_AT_ONCE = 500
 # JSON holds no control character.
