@@ -66,11 +66,15 @@ def describe_number(value: float) -> str:
 
 def describe_amount(amount: float, units: str) -> str:
     """Write an amount with its units: "1 node" and "2 nodes", but "1 Gbit/s" and "1 Mbps"."""
-    number = describe_number(amount)
-    return f"{number} {singular(units) if number == '1' else units}"
+    return with_units(describe_number(amount), units)
 
 
-def singular(units: str) -> str:
+def with_units(number: str, units: str) -> str:
+    """Add units to a number that is written already, in the singular after 1."""
+    return f"{number} {_singular(units) if number == '1' else units}"
+
+
+def _singular(units: str) -> str:
     if not re.fullmatch(r"[\w -]*[A-Za-z]{2}(?<!bp)(?<!op)(?<![su])s", units):
         return units
     return re.sub("(?<=[^aeiou])ies$", "ys", units)[:-1]

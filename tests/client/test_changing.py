@@ -101,7 +101,7 @@ def test_an_extension_cannot_pass_the_templates_longest_length(client, site, clo
     apply_pools(site, [replace(POOLS[0], constraints=week)], clock.now)
     booking = client.reserve("compute", 4, start=at(2), duration="P6D")
     clock.now = now
-    with pytest.raises(InvalidOffer, match="at most P7D"):
+    with pytest.raises(InvalidOffer, match="at most 7 days"):
         booking.change(extend="P6D")
     assert booking.change(extend="P1D").end == at(9)
 

@@ -78,7 +78,7 @@ def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, bro
     for label, value in typed.items():
         page.get_by_label(label, exact=True).fill(value)
     page.get_by_role("button", name="Book").click()
-    expect(page.get_by_role("alert")).to_contain_text("1 nodes from Mon 4 Jan 2027, 10:00")
+    expect(page.get_by_role("alert")).to_contain_text("1 node from Mon 4 Jan 2027, 10:00")
     expect(page.get_by_role("form", name="A later start")).to_contain_text("10.00 EUR")
     offer = page.get_by_role("form", name="A smaller quantity")
     expect(offer).to_contain_text("4 nodes instead of 5 nodes")
@@ -86,7 +86,7 @@ def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, bro
     page.clock.fast_forward("01:01")
     expect(offer.get_by_role("timer")).to_have_text(re.compile(r"^[0-3]:\d\d$"))
     offer.get_by_role("button").click()
-    expect(page.get_by_role("heading", level=1)).to_have_text("<b>Render</b> Observed")
+    expect(page.get_by_role("heading", level=1)).to_have_text("<b>Render</b> Confirmed")
     assert free() == 0
 
     page.get_by_role("link", name="Change").click()

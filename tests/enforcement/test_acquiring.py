@@ -56,7 +56,7 @@ def test_it_is_refused_when_floors_extras_and_maintenance_leave_no_room(yard, en
         yard.configure(enforcement={})
     maintenance.plan(yard.site, "compute", hour(9), None, yard.now, amount=1)
     acquire(yard.site, BOB, bob, None, 3, hour(10))
-    with pytest.raises(NoCapacity, match=r"short by 1 nodes .* at most 1 fit"):
+    with pytest.raises(NoCapacity, match=r"short by 1 node .* at most 1 fit"):
         acquire(yard.site, ALICE, alice, None, 2, hour(10))
     release(yard.site, BOB, bob, None, 1, hour(10))
     assert acquire(yard.site, ALICE, alice, None, 2, hour(10)).acquired == 2

@@ -17,7 +17,7 @@ from quartermaster.cli.output import (
     visible,
 )
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import format_amount, with_units
 
 if TYPE_CHECKING:
     from quartermaster.forecast.history import History
@@ -95,7 +95,7 @@ def _print_bookings(outcome: "Onboarding") -> None:
             basis = f"as declared: {outcome.uncalibrated}"
         typer.echo(
             f'Pool "{outcome.pool}" needs up to {format_amount(outcome.need)} of its '
-            f"{format_amount(outcome.capacity)} {outcome.units}, {basis}."
+            f"{with_units(format_amount(outcome.capacity), outcome.units)}, {basis}."
         )
     typer.echo(f"The history ends at {utc_text(outcome.history_end)}.")
 

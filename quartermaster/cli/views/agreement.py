@@ -132,7 +132,8 @@ def _queue_text(agreement: Agreement) -> str:
 
 
 def _share_text(share: BidShare) -> str:
-    return f"{share.share:.1%} of the auction: {with_units(format_amount(share.amount), share.units)} now"
+    amount = with_units(format_amount(share.amount), share.units)
+    return f"{share.share:.1%} of the auction: {amount} now"
 
 
 def _occurrences_from(

@@ -48,7 +48,9 @@ def batch_script(
     """Return the script for the current or else the next active period, and any warnings."""
     agreement, pool = schedule.agreement, schedule.pool
     if agreement.state is not State.OBSERVED:
-        raise QuartermasterError(f"The agreement is {agreement.state}, so no job can run in it.")
+        raise QuartermasterError(
+            f"The agreement is {agreement.state.in_words}, so no job can run in it."
+        )
     if (names := _OPTIONS.get(pool.units.strip().lower().removesuffix("s"))) is None:
         raise InvalidRequest(
             f'Pool "{pool.name}" counts {pool.units}. A batch script needs nodes or cores, or GPUs.'

@@ -14,7 +14,7 @@ from quartermaster.model.agreements.degradations import Alternative
 from quartermaster.model.delivery.guarantees import Availability, Guarantee, Verdict
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import format_amount, with_units
 
 _CUTS_SHOWN, _LAYERS_SHOWN = 10, 3
 
@@ -25,7 +25,7 @@ def print_deliveries(deliveries: Sequence[Delivery]) -> None:
             each.part,
             each.state,
             *map(format_amount, (each.floor, each.acquired, each.peak)),
-            f"{format_amount(each.delivered)} {each.units}",
+            f"{with_units(format_amount(each.delivered), each.units)}",
             each.allotment or "",
             each.problem or "",
         ]
@@ -143,8 +143,8 @@ def _money(amount: Decimal, currency: str | None) -> str:
 
 def state_text(state: State, *, degraded: bool, place: int | None = None) -> str:
     if place:
-        return f"{state} (place {place} in the queue)"
-    return f"{state} (degraded)" if degraded else state
+        return f"{state.in_words} (place {place} in the queue)"
+    return f"{state.in_words} (degraded)" if degraded else state.in_words
 
 
 def print_degradations(agreement: Agreement) -> None:

@@ -21,6 +21,7 @@ from quartermaster.model.delivery.report_text import (
     longest_shortfalls,
     verdict,
 )
+from quartermaster.model.units import with_units
 
 _ROWS_SHOWN, _GAPS_SHOWN = 20, 3
 _USE_HEADINGS = ["Booked peak", "Used", "In bursts", "Best effort", "Its cost", "Short for"]
@@ -59,9 +60,8 @@ def _print_gaps(pool: PoolReport) -> None:
 
 
 def _print_overbooking(sold: Overbooking, units: str) -> None:
-    peaks = (
-        f"Booked peaks reached {_amount(sold.highest_peaks)} of {_amount(sold.capacity)} {units}"
-    )
+    capacity = with_units(_amount(sold.capacity), units)
+    peaks = f"Booked peaks reached {_amount(sold.highest_peaks)} of {capacity}"
     if sold.unit_hours_beyond:
         typer.echo(f"{peaks}: overbooking sold {_amount(sold.unit_hours_beyond)} more unit-hours.")
     else:
@@ -82,7 +82,7 @@ def _print_shortfalls(pool: PoolReport, until: datetime) -> None:
             *map(visible, (each.tenant, each.agreement, each.part)),
             utc_text(each.start),
             utc_text(each.end) if each.end else "still short",
-            f"{_amount(each.short_by)} {pool.units}",
+            f"{with_units(_amount(each.short_by), pool.units)}",
             CAUSES.get(each.cause, each.cause) + " Tenants reported this." * each.self_reported,
         ]
         for each in longest_shortfalls(pool, until, _ROWS_SHOWN)

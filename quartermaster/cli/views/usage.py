@@ -10,6 +10,7 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.usage import PoolReview, Review
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import describe_span
+from quartermaster.model.units import with_units
 
 if TYPE_CHECKING:
     from quartermaster.services.usage.operator_reports import PoolUsageReport
@@ -99,7 +100,7 @@ def print_shares(pool: Pool, portions: Sequence["PartShare"], *, as_json: bool) 
         for each in portions
     )
     demand = _amount(sum(each.claim.demand for each in portions))
-    echo(f"Demand is {demand} of {_amount(pool.capacity)} {pool.units}.\n")
+    echo(f"Demand is {demand} of {with_units(_amount(pool.capacity), pool.units)}.\n")
     headings = ["Tenant", "Agreement", "Part", "Priority", "At", "Floor", "Peak", "Demand"]
     print_table([*headings, "Served"], rows, empty="No active part has a recent sample.")
 
@@ -129,13 +130,18 @@ def _notes(agreement: Agreement, review: Review) -> list[str]:
 
 def _share(review: Review) -> str:
     share = review.share
-    return f"{_amount(share.served)} of {_amount(share.demand)} {review.units}" if share else ""
+    return (
+        f"{_amount(share.served)} of {with_units(_amount(share.demand), review.units)}"
+        if share
+        else ""
+    )
 
 
 def _outlook(pool: PoolReview) -> str:
     if lack := pool.shortfall:
         return (
-            f"at risk: with corrected profiles it lacks {_amount(lack.short_by)} {lack.units} "
+            "at risk: with corrected profiles it lacks "
+            f"{with_units(_amount(lack.short_by), lack.units)} "
             f"{describe_span(lack.start, lack.end)}"
         )
     if pool.at_risk:

@@ -12,7 +12,7 @@ from quartermaster.enforcement.kubernetes.nodes import Node, list_nodes, node_re
 from quartermaster.enforcement.kubernetes.quotas import QuotaUnits
 from quartermaster.model.delivery.enforcement import KubernetesSetup
 from quartermaster.model.pools import Pool
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import format_amount, with_units
 
 # The first with the admission policies that the manifest uses.
 _OLDEST = (1, 30)
@@ -33,7 +33,7 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
     # By resource: each pool's name, its capacity as Kubernetes counts it, and its Nodes.
     claims = defaultdict[str, list[tuple[str, Fraction, list[Node]]]](list)
     for pool, setup in pools:
-        problems = []
+        problems: list[str] = []
         if (account := accounts.get((setup.token_file, setup.ca_file))) is None:
             account = accounts[setup.token_file, setup.ca_file] = _Account(setup)
             problems += _cluster_problems(account)
@@ -51,8 +51,9 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
                     problems.append(_no_nodes(account.api, setup, resource))
                 elif has < pool.capacity:
                     problems.append(
-                        f"Its Nodes have only {format_amount(has)} {pool.units}, so no more is "
-                        "sold. Lower capacity, or set follow_health = false if they come on demand."
+                        f"Its Nodes have only {with_units(format_amount(has), pool.units)}, "
+                        "so no more is sold. Lower capacity, or set follow_health = false if they "
+                        "come on demand."
                     )
                 else:
                     size = Fraction(str(pool.capacity)) * units.main_factor

@@ -92,7 +92,7 @@ class Offer:
         if points > limits.OFFER_POINTS:
             raise InvalidOffer(
                 f"The offer's quantities have {points} points; the limit is "
-                f"{limits.OFFER_POINTS}. Use fewer intervals or smaller PMFs."
+                f"{limits.OFFER_POINTS}. Use fewer intervals or distributions with fewer values."
             )
 
 

@@ -11,8 +11,6 @@ from quartermaster.model.errors import InvalidRequest
 # Agreements on one page of a history.
 PAGE_SIZE, LARGEST_PAGE = 50, 500
 
-_IN_WORDS = {State.COMPLETE: "completed", State.TERMINATED: "cancelled", State.EXPIRED: "lapsed"}
-
 
 @dataclass(frozen=True)
 class Ending:
@@ -24,7 +22,7 @@ class Ending:
     @property
     def how(self) -> str:
         """One word for people: completed, cancelled, lapsed, rejected or destroyed."""
-        return _IN_WORDS.get(self.state, self.state.lower())
+        return self.state.in_words
 
 
 @dataclass(frozen=True, kw_only=True)

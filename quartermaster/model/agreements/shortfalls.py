@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import describe_span
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import format_amount, with_units
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,10 +32,11 @@ class Shortfall:
     dimension: str | None = None
 
     def __str__(self) -> str:
-        units = f"{self.units} of {self.dimension}" if self.dimension else self.units
+        lack = with_units(format_amount(self.short_by), self.units)
+        lack += f" of {self.dimension}" if self.dimension else ""
         text = (
             f'Pool "{self.pool}" {"is" if self.exact else "may be"} short by '
-            f"{format_amount(self.short_by)} {units} {describe_span(self.start, self.end)}; "
+            f"{lack} {describe_span(self.start, self.end)}; "
             f"at most {format_amount(self.largest_fit)} fit then."
         )
         if self.probability:

@@ -108,7 +108,7 @@ def check_batch(size: int) -> None:
 def check_samples(samples: Iterable[Sample], agreement: Agreement, now: datetime) -> None:
     if agreement.state is not State.OBSERVED:
         raise InvalidRequest(
-            f"The agreement is {agreement.state}; only one that is Observed takes usage."
+            f"The agreement is {agreement.state.in_words}; only a confirmed one takes usage."
         )
     names = dict.fromkeys(part.name for part in agreement.parts)
     for sample in samples:

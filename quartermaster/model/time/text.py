@@ -89,6 +89,23 @@ def describe_length(length: timedelta) -> str:
     return f"{count:.15g} {unit}{'' if count == 1 else 's'}"
 
 
+def describe_shift(length: timedelta) -> str:
+    """Write a length in its two largest units, rounded down: `1 day 7 hours`."""
+    pieces: list[timedelta] = []
+    for unit in (timedelta(days=1), timedelta(hours=1), timedelta(minutes=1), timedelta(seconds=1)):
+        count, length = divmod(length, unit)
+        if count or pieces:
+            pieces.append(count * unit)
+    return " ".join(describe_length(each) for each in pieces[:2] if each) or "under a second"
+
+
+def describe_offset(offset: timedelta) -> str:
+    """Write a time within a period: `09:00`, or `09:00 on day 3`."""
+    clock = (datetime(2000, 1, 1, tzinfo=UTC) + offset % timedelta(days=1)).time()
+    text = clock.isoformat("auto" if clock.second or clock.microsecond else "minutes")
+    return f"{text} on day {offset.days + 1}" if offset.days else text
+
+
 def describe_span(start: datetime, end: datetime | None) -> str:
     """Write a span for people: `from 2027-03-29 07:00 UTC to 08:00 UTC`."""
     opening = f"from {start.date()} {_time_of_day(start)}"

@@ -20,8 +20,12 @@ from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.deviations import Skip
 from quartermaster.model.time.instants import MICROSECOND
 from quartermaster.model.time.occurrences import occurrences
-from quartermaster.model.time.text import describe_span, format_duration
-from quartermaster.model.units import format_amount
+from quartermaster.model.time.text import (
+    describe_offset,
+    describe_shift,
+    describe_span,
+)
+from quartermaster.model.units import format_amount, with_units
 from quartermaster.planner.placement.arrangement import arrange, first_preference
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import substitute_pools
@@ -313,7 +317,7 @@ def _describe_change(kind: ChangeKind, asked: Part, offered: Part, context: Plan
     if kind is ChangeKind.OTHER_POOL:
         return f'In the pool "{offered.pool}" instead of "{asked.pool}".'
     if kind is ChangeKind.LATER_START:
-        return f"Starts {format_duration(offered.start - asked.start)} later: {span}."
+        return f"Starts {describe_shift(offered.start - asked.start)} later: {span}."
     if kind is ChangeKind.OTHER_TIME_OF_DAY:
         return _describe_time_of_day(asked, offered)
     granted = {interval.offset: interval.quantity for interval in offered.intervals}
@@ -324,21 +328,22 @@ def _describe_change(kind: ChangeKind, asked: Part, offered: Part, context: Plan
         more = f"; and {len(skips) - _CLASHES_NAMED} more" if skips[_CLASHES_NAMED:] else ""
         return f"Skips what clashes: {'; '.join(skips[:_CLASHES_NAMED])}{more}."
     old, new = lowered[0]
-    was, most = (format_amount(points_of(quantity)[-1][0]) for quantity in (old, new))
+    was = format_amount(points_of(old)[-1][0])
     units = new.units or context.pool_of(offered).units
+    most = with_units(format_amount(points_of(new)[-1][0]), units)
     if kind is ChangeKind.OTHER_SHAPE:
-        return f"The same work on {most} {units} instead of {was}: {span}."
+        return f"The same work on {most} instead of {was}: {span}."
     where = ", and no more than fits in its other intervals" if len(asked.intervals) > 2 else ""
     at_most = "" if isinstance(new, Constant) else "At most "
-    return f"{at_most}{most} {units} instead of {was}{where}."
+    return f"{at_most}{most} instead of {was}{where}."
 
 
 def _describe_time_of_day(asked: Part, offered: Part) -> str:
     if asked.start != offered.start:
         span = describe_span(offered.start, offered.end)
         way = "earlier" if offered.start < asked.start else "later"
-        return f"Starts {format_duration(abs(asked.start - offered.start))} {way}: {span}."
+        return f"Starts {describe_shift(abs(asked.start - offered.start))} {way}: {span}."
     old, new = (
         next(i.offset for i in p.intervals if not is_zero(i.quantity)) for p in (asked, offered)
     )
-    return f"At another time of day: from {format_duration(new)} instead of {format_duration(old)}."
+    return f"At another time of day: from {describe_offset(new)} instead of {describe_offset(old)}."

@@ -11,8 +11,8 @@ from quartermaster.model.agreements.quantities import Range
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.occurrences import longest_stretch, occurrences, segments
-from quartermaster.model.time.text import format_duration
-from quartermaster.model.units import conversion, format_amount
+from quartermaster.model.time.text import describe_length
+from quartermaster.model.units import conversion, format_amount, with_units
 from quartermaster.planner.probability.points import points_of
 
 _WHOLE_SERIES = (
@@ -108,13 +108,13 @@ def within_constraints(part: Part, pool: Pool, now: datetime | None) -> Part:
         spans.append(("notice", part.start - now, allowed.min_notice, allowed.max_notice))
     for name, span, least, most in spans:
         if least is not None and span < least:
-            raise _breach(part, pool, f"a {name} of at least {format_duration(least)}")
+            raise _breach(part, pool, f"a {name} of at least {describe_length(least)}")
         if most is not None and span > most:
             series = name == "length" and part.recurrence is not Recurrence.NONE
-            rule = f"a {name} of at most {format_duration(most)}"
+            rule = f"a {name} of at most {describe_length(most)}"
             raise _breach(part, pool, rule + _WHOLE_SERIES if series else rule)
     if (most := allowed.max_occurrence) and longest_stretch(part) > most:
-        raise _breach(part, pool, f"occurrences of at most {format_duration(most)} without a break")
+        raise _breach(part, pool, f"occurrences of at most {describe_length(most)} without a break")
     if allowed.min_quantity is None and allowed.max_quantity is None:
         return part
     return _within_sizes(part, pool)
@@ -133,11 +133,13 @@ def _within_sizes(part: Part, pool: Pool) -> Part:
             quantity = replace(quantity, min=low, max=max(low, high))
         peak = (quantity.max if isinstance(quantity, Range) else points_of(quantity)[-1][0]) * size
         if 0 < peak < least * (1 - 1e-12):
-            raise _breach(part, pool, f"at least {format_amount(least)} {pool.units}")
+            raise _breach(part, pool, f"at least {with_units(format_amount(least), pool.units)}")
         highest = max(highest, peak * growth)
         intervals.append(replace(interval, quantity=quantity))
     if most is not None and max(highest, _highest_spike(part, pool, highest)) > most * (1 + 1e-12):
-        raise _breach(part, pool, f"a peak of at most {format_amount(most)} {pool.units}")
+        raise _breach(
+            part, pool, f"a peak of at most {with_units(format_amount(most), pool.units)}"
+        )
     return replace(part, intervals=tuple(intervals))
 
 

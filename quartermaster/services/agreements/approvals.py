@@ -56,6 +56,6 @@ def _decide(site: Site, key: str, state: State, reason: str | None, now: datetim
 def _check_pending(agreement: Agreement) -> None:
     if agreement.state is not State.PENDING:
         raise InvalidRequest(
-            f'The agreement "{agreement.agreement_id}" is {agreement.state}; only one that is '
-            "Pending can be approved or rejected."
+            f'The agreement "{agreement.agreement_id}" is {agreement.state.in_words}; only a '
+            "pending one can be approved or rejected."
         )

@@ -11,6 +11,7 @@ from itertools import chain
 # Python 3.11's own has one lock for all instances, so requests would wait for each other.
 from werkzeug.utils import cached_property
 
+from quartermaster.model.billing.prices import Price
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, earliest, end_of
@@ -35,7 +36,7 @@ from quartermaster.model.errors import InvalidOffer, LimitReached, OfferUnknown
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import PolicyRefused
-from quartermaster.model.time.text import check_ahead, format_duration
+from quartermaster.model.time.text import check_ahead, describe_length
 from quartermaster.planner.placement.arrangement import arrange
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.counter_offers import CounterOffer, counter_offers, left_out
@@ -141,6 +142,14 @@ class Round:
         asked = [p for p in proposals if p.stance is not Stance.REJECTED]
         with self._replacing(self._lock(tree, asked)):
             return self._search(asked)
+
+    def as_asked(self, offer: Offer) -> tuple[Offer, Price | None]:
+        """Return the terms and price that the offer would be held at, or raise why not."""
+        asked = Proposal(id="asked", counter_to="asked", stance=Stance.ADVISORY, offer=offer)
+        with self._replacing(self._lock((), [asked])):
+            _check_negotiable(offer, self._work.now)
+            terms = self._arranged(self._context(offer), self._as_change(offer))
+            return terms, self._admission.price(self._as_priced(terms))
 
     def answers(
         self, proposals: Sequence[Proposal], templates: Collection[str], found: Answers | None
@@ -270,7 +279,7 @@ class Round:
         if self._has_idled and not all(self.may_hold(self._inheriting(each)) for each in offers):
             limit = allowance.idle_holding
             raise LimitReached(
-                f"In the last hour you held capacity for {format_duration(limit)} "
+                f"In the last hour you held capacity for {describe_length(limit)} "
                 "without committing, which is the limit. "
                 "Ask for advisory offers, book directly, or wait."
             )
@@ -283,21 +292,26 @@ class Round:
 
     def _inheriting(self, offer: Offer) -> Offer:
         with suppress(InvalidOffer):
-            return as_change(offer, self._agreement, self._work.now) if self._agreement else offer
+            return self._as_change(offer)
         return offer
 
+    def _as_change(self, offer: Offer) -> Offer:
+        return as_change(offer, self._agreement, self._work.now) if self._agreement else offer
+
+    def _arranged(self, context: PlanningContext, offer: Offer) -> Offer:
+        agreement, now = self._agreement, self._work.now
+        is_assured = bool(agreement and is_assured_already(agreement, offer, self._pools, now))
+        return self._permitted(arrange(replace(context, is_assured=is_assured), offer))
+
     def _answer(self, proposal: Proposal) -> Iterator[Proposal]:
-        offer, now, agreement = proposal.offer, self._work.now, self._agreement
-        check_ahead(offer.expiration_time, "ExpirationTime", now)
-        if offer.bid:
-            raise InvalidOffer("A bid is not negotiated. Send it in CreateAgreement.")
+        offer = proposal.offer
+        _check_negotiable(offer, self._work.now)
         context = self._context(offer)
         leeway, cheaper = proposal.leeway, partial(self._admission.cheaper, context)
         found: Iterable[CounterOffer] = ()
         try:
-            offer = as_change(offer, agreement, now) if agreement else offer
-            is_assured = bool(agreement and is_assured_already(agreement, offer, self._pools, now))
-            terms = self._permitted(arrange(replace(context, is_assured=is_assured), offer))
+            offer = self._as_change(offer)
+            terms = self._arranged(context, offer)
         except NoCapacity as error:
             refusal = Refusal(error.code, str(error), error.shortfall)
             if proposal.stance is not Stance.ADVISORY:
@@ -398,6 +412,12 @@ class Round:
                 if offer.expires_at == until
             }
             work.book(self._tenant, held, until, negotiation.slot)
+
+
+def _check_negotiable(offer: Offer, now: datetime) -> None:
+    check_ahead(offer.expiration_time, "ExpirationTime", now)
+    if offer.bid:
+        raise InvalidOffer("A bid is not negotiated. Send it in CreateAgreement.")
 
 
 def earlier_answers(tree: Sequence[Proposal], sent: Sequence[Proposal]) -> list[Proposal] | None:

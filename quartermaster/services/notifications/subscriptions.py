@@ -163,8 +163,8 @@ def _check_agreement(agreement: Agreement, caller: Account) -> None:
         raise NotAllowed("Only its tenant can subscribe to an agreement.")
     if not agreement.state.holds_capacity:
         raise SubscriptionRefused(
-            f"The agreement is {agreement.state}, so there is nothing more to tell. "
-            "Subscribe to one that is Pending or Observed."
+            f"The agreement is {agreement.state.in_words}, so there is nothing more to tell. "
+            "Subscribe to one that is pending or confirmed."
         )
 
 

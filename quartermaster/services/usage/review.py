@@ -137,7 +137,7 @@ def _cure(
 ) -> Part | str:
     """Return the correction of a part that is over, or the reason why it has none."""
     if agreement.state is not State.OBSERVED:
-        return f"The agreement is {agreement.state}, so it cannot be changed."
+        return f"The agreement is {agreement.state.in_words}, so it cannot be changed."
     if to_instant(part.end) <= to_instant(now):
         return "It has ended."
     if agreement.bid:

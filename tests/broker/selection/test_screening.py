@@ -47,8 +47,8 @@ RULE = Entitlement(
         (once(5, each={"memory": Constant(16, units="GiB")}), POOL, "only 64 GiB of memory"),
         (once(1), BOUNDED, "at least 2 nodes"),
         (once(7), BOUNDED, "at most 6 nodes"),
-        (once(3, 0, 25), BOUNDED, "a length of at most P1D"),
-        (once(3, 0, None), BOUNDED, "a length of at most P1D"),
+        (once(3, 0, 25), BOUNDED, "a length of at most 1 day"),
+        (once(3, 0, None), BOUNDED, "a length of at most 1 day"),
     ],
 )
 def test_a_site_that_cannot_take_the_part_is_passed_over_with_a_reason(part, pool, reason):

@@ -91,7 +91,7 @@ def test_a_hold_is_renewed_kept_and_cancelled(run):
     assert "2039-01-01 00:00 UTC" in run("renew job --until 2039-01-01T00:00Z")
     assert run("renew job --json")["termination_time"] == "2040-01-02T17:00:00Z"
     run("cancel job --reason '<done> & dusted'")
-    assert "Terminated" in run("list")
+    assert "cancelled" in run("list")
     assert run("show job --json")["parts"][0]["occurrences"] == []
     run(f"{BOOK} --quantity 10")
 

@@ -63,7 +63,7 @@ def test_tenant_and_operator_see_a_degradation_and_its_end(run, alice, close):
     assert "it is not degraded" in run("change job --alternative 1", status=2)
     close("compute", 6)
     for who in ("", " --data site"):
-        assert "Observed (degraded)" in run(f"list{who}")
+        assert "confirmed (degraded)" in run(f"list{who}")
         shown = words(run(f"show job{who}"))
         assert "2040-01-02 09:00 UTC 2040-01-02 10:00 UTC 4" in shown
         assert "--alternative N" in shown

@@ -156,7 +156,7 @@ def test_a_script_runs_its_command_word_for_word(run, alice, tmp_path):
     assert subprocess.check_output(["bash", "-c", run("script job"), "-", "echo", "a"]) == b"a\n"
     assert "Give --part with one of: main" in run("script job --part mian", status=2)
     run("cancel job")
-    assert "is Terminated" in run("script job", status=1)
+    assert "is cancelled" in run("script job", status=1)
 
 
 @pytest.fixture

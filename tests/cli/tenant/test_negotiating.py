@@ -213,7 +213,7 @@ def test_the_operator_lists_rejects_and_approves_what_is_pending(run, topology):
     run("reject one --reason 'Not [this] week' --data site")
     assert run("approve two --data site --json")["state"] == "Observed"
     assert "Not [this] week" in run("show one")
-    assert "is Rejected" in run("approve one --data site", status=2)
+    assert "is rejected" in run("approve one --data site", status=2)
     assert run("list --pending --json") == []
 
 

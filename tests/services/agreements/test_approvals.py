@@ -31,7 +31,7 @@ def test_a_pending_agreement_holds_capacity_until_it_is_rejected(pending, site, 
     reject(site, pending.key, "Not this week", clock.now)
     rejected = read_agreement(site, ALICE, pending.key, clock.now)
     assert (rejected.state, rejected.reason, free()) == (State.REJECTED, "Not this week", [10])
-    with pytest.raises(InvalidRequest, match="is Rejected"):
+    with pytest.raises(InvalidRequest, match="is rejected"):
         approve(site, pending.key, clock.now)
 
 

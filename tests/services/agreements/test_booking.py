@@ -24,7 +24,7 @@ def test_a_refusal_says_when_where_and_how_much_but_not_who(book):
     with pytest.raises(NoCapacity) as refusal:
         book(once(5, 16, 18))
     assert str(refusal.value) == (
-        'Pool "compute" is short by 1 nodes from 2027-02-01 16:00 UTC to 17:00 UTC; '
+        'Pool "compute" is short by 1 node from 2027-02-01 16:00 UTC to 17:00 UTC; '
         'at most 4 fit then. Ask for less or for another time in part "main".'
     )
 

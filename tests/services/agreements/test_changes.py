@@ -37,7 +37,7 @@ def test_a_change_needs_and_holds_only_what_it_adds(book, talks, free):
 
 def test_a_refused_change_leaves_the_agreement_as_it_was(book, change, site, clock, free):
     agreement, _ = book(once(6)), book(once(2), by=BOB)
-    assert "short by 1 nodes" in change(agreement, once(9))
+    assert "short by 1 node" in change(agreement, once(9))
     clock.advance(5 * MINUTE)
     assert read_agreement(site, ALICE, agreement.key, clock.now) == agreement
     assert free() == [10, 2, 10]
@@ -111,7 +111,7 @@ def test_a_trend_is_refused_for_the_month_in_which_it_outgrows_the_pool(book):
 
 def test_a_spike_lies_on_top_of_the_profile(book, free):
     spike = Spike(MONDAY + 16 * HOUR, MONDAY + 18 * HOUR, Constant(3))
-    with pytest.raises(NoCapacity, match="short by 1 nodes from 2027-02-01 16:00"):
+    with pytest.raises(NoCapacity, match="short by 1 node from 2027-02-01 16:00"):
         book(daily(8, spikes=(spike,)))
     book(daily(6, spikes=(spike,)))
     assert free() == [10, 4, 1, 7, 10]

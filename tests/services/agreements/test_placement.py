@@ -120,12 +120,12 @@ def constrained(site, clock):
 @pytest.mark.parametrize(
     ("part", "rule"),
     [
-        (once(4, 9, 9.5), "length of at least PT1H"),
-        (once(4, 9, None), "length of at most P7D"),
+        (once(4, 9, 9.5), "length of at least 1 hour"),
+        (once(4, 9, None), "length of at most 7 days"),
         (once(1), "at least 2 nodes"),
         (once(Pmf(((2, 0.999), (9, 0.001)))), "at most 8 nodes"),
-        (once(4, -740, -730), "notice of at least P1D"),
-        (once(4, 900, 910), "notice of at most P60D"),
+        (once(4, -740, -730), "notice of at least 1 day"),
+        (once(4, 900, 910), "notice of at most 60 days"),
     ],
 )
 def test_creation_constraints_are_enforced(book, part, rule):

@@ -36,9 +36,9 @@ def test_counter_offers_are_ranked_and_say_what_they_changed(talks, site, clock)
     answers = talks().ask(once(5, 16, 18))
     assert [(answer.offer.parts[0], answer.changes[0].description) for answer in answers] == [
         (once(5, 16, 18, pool="annex"), 'In the pool "annex" instead of "compute".'),
-        (once(5, 17, 19), "Starts PT1H later: from 2027-02-01 17:00 UTC to 19:00 UTC."),
+        (once(5, 17, 19), "Starts 1 hour later: from 2027-02-01 17:00 UTC to 19:00 UTC."),
         (once(4, 16, 18), "4 nodes instead of 5."),
-        (once(5, 7, 9), "Starts PT9H earlier: from 2027-02-01 07:00 UTC to 09:00 UTC."),
+        (once(5, 7, 9), "Starts 9 hours earlier: from 2027-02-01 07:00 UTC to 09:00 UTC."),
         (
             once(4, 16, 18.5),
             "The same work on 4 nodes instead of 5: from 2027-02-01 16:00 UTC to 18:30 UTC.",

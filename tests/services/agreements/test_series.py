@@ -90,7 +90,7 @@ def test_occurrences_within_the_limit_are_allowed(part):
     ],
 )
 def test_an_unbroken_stretch_past_the_limit_is_refused(part):
-    with pytest.raises(InvalidOffer, match="occurrences of at most PT8H"):
+    with pytest.raises(InvalidOffer, match="occurrences of at most 8 hours"):
         within_constraints(part, limited(max_occurrence=8 * HOUR), None)
 
 

@@ -191,7 +191,7 @@ def test_nobody_is_displaced_unless_the_operator_says_so(close, resize, book, si
     book(once(8), agreement_id="job")
     with pytest.raises(InvalidSite, match=r"job of alice.*--displace"):
         close(10, 12, displace=False)
-    with pytest.raises(InvalidSite, match=r"short by 1 nodes.*job of alice"):
+    with pytest.raises(InvalidSite, match=r"short by 1 node.*job of alice"):
         resize(7, displace=False)
     assert (maintenance.list_windows(site, clock.now), list_pools(site)) == ([], list(POOLS))
 

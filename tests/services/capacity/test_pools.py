@@ -37,7 +37,7 @@ def test_a_grown_pool_is_used_at_once(book, site, clock):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"capacity": 9}, "short by 1 nodes from 2027-02-01 09:00 UTC"),
+        ({"capacity": 9}, "short by 1 node from 2027-02-01 09:00 UTC"),
         ({"assurance": 0.999}, "short by 6 nodes"),
         ({"correlation": 1}, "short by 6 nodes"),
         ({"units": "cores"}, "cannot change its units"),

@@ -146,7 +146,7 @@ def test_tenants_reach_only_their_own_live_agreements(site, clock, book, report,
     with pytest.raises(ResourceUnknown):
         review(agreement, by=BOB)
     terminate(site, ALICE, agreement.key, None, clock.now)
-    with pytest.raises(InvalidRequest, match="Terminated"):
+    with pytest.raises(InvalidRequest, match="is cancelled"):
         report(agreement, {1: 1})
 
 
