@@ -6,21 +6,24 @@ from datetime import datetime
 from quartermaster.broker import relaying, rounds
 from quartermaster.broker.context import BrokerContext
 from quartermaster.broker.coreservation.booking import BookingRequest
+from quartermaster.broker.coreservation.changes import quote_change
 from quartermaster.broker.coreservation.commit import sync_sub_agreements
-from quartermaster.broker.forwarded_offers import forward_ticket, release_peer_holds
+from quartermaster.broker.forwarded_offers import forward_ticket, held_plan, release_peer_holds
 from quartermaster.broker.peers.availability import peer_availability
 from quartermaster.broker.peers.directory import Directory, list_pools, ruled_pools
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Reply
+from quartermaster.model.billing.costs import Costs, Preview, Shown
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample, check_batch
-from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.sharing import Entitlement
 from quartermaster.policy.rules import entitlements_of
+from quartermaster.services.agreements.changes import changeable
 from quartermaster.services.agreements.filters import refuse_following, refuse_new_filter
+from quartermaster.services.agreements.holds import negotiation_of
 from quartermaster.services.agreements.queries import read_agreement
 from quartermaster.services.site_service import SiteService
 
@@ -52,24 +55,38 @@ class BrokerService(BrokerContext, SiteService):
         hold: HoldReference | None = None,
         may_wait: bool = False,
         acceptance: Endpoint | None = None,
+        shown: Shown | None = None,
     ) -> Agreement:
-        request, agreement = BookingRequest(self, caller, offer, may_wait, acceptance), None
+        request, agreement = BookingRequest(self, caller, offer, may_wait, acceptance, shown), None
         if hold is None and self.needs_peers(offer):
-            refuse_following(offer)
-            if offer.wait_until is not None:
-                raise InvalidOffer(
-                    "Only a request for this site's own pools can wait in its queue. Name one."
-                )
             return request.book()
         if hold and self.settings.brokering.peers:
             refuse_new_filter(self.site, caller, offer, hold)
             agreement = request.commit(hold)
         agreement = agreement or super().create_agreement(
-            caller, offer, hold=hold, may_wait=may_wait, acceptance=acceptance
+            caller, offer, hold=hold, may_wait=may_wait, acceptance=acceptance, shown=shown
         )
         if hold and self.settings.brokering.peers:
             release_peer_holds(self, hold.negotiation)
         return agreement
+
+    def preview_booking(self, caller: Account, offer: Offer, *, may_wait: bool = False) -> Preview:
+        if not self.needs_peers(offer):
+            return super().preview_booking(caller, offer, may_wait=may_wait)
+        return _at_peers(BookingRequest(self, caller, offer, may_wait, None).quote())
+
+    def preview_change(self, caller: Account, key: str, offer: Offer) -> Preview:
+        with self.site.reading() as records:
+            agreement = changeable(records, caller, key, self.now)
+        if not agreement.sites:
+            return super().preview_change(caller, key, offer)
+        refuse_following(offer)
+        return _at_peers(quote_change(self, agreement, offer))
+
+    def preview_hold(self, caller: Account, hold: HoldReference) -> Preview:
+        with self.site.question(self.now) as work:
+            plan = held_plan(work, negotiation_of(work, caller, hold), hold.proposal)
+        return _at_peers(plan.proposal) if plan else super().preview_hold(caller, hold)
 
     def negotiate(self, caller: Account, key: str, proposals: Sequence[Proposal]) -> Reply:
         if not self.settings.brokering.peers:
@@ -119,3 +136,7 @@ class BrokerService(BrokerContext, SiteService):
         """Return the agreement if it is Observed and has parts at peers."""
         agreement = read_agreement(self.site, caller, key, self.now)
         return agreement if agreement.sites and agreement.state is State.OBSERVED else None
+
+
+def _at_peers(offered: Proposal) -> Preview:
+    return Preview(costs=Costs(price=offered.price), terms=offered.offer, at_peers=True)

@@ -7,6 +7,7 @@ from datetime import datetime
 from decimal import Decimal
 
 from quartermaster.model.billing.bank_accounts import Holds
+from quartermaster.model.billing.costs import Costs
 from quartermaster.model.billing.money import Balance, Bank, InsufficientFunds, rounded
 from quartermaster.store.billing.bank import Book, Transfer
 from quartermaster.store.database import Repositories
@@ -66,6 +67,20 @@ class AccountTransaction:
         self.move("funding" if funded > 0 else "withdrawal", abs(funded), "")
         for _, subject in self.repository.due(confirmed, tenant):
             self.hold(subject, {})
+        self._opening_balance, self._fees = self.bank_account.available, _ZERO
+
+    def costs(self, charge: Decimal = _ZERO) -> Costs:
+        """Return what has moved since the account was opened, of which `charge` for new terms."""
+        available = self.bank_account.available
+        # Negative if more was still owed for the old terms than comes back.
+        refund = available - self._opening_balance + charge + self._fees
+        return Costs(
+            charge=rounded(charge - min(refund, _ZERO)),
+            refund=rounded(max(refund, _ZERO)),
+            fee=rounded(self._fees),
+            balance=rounded(available),
+            currency=self._currency,
+        )
 
     def balance(self) -> Balance:
         return Balance(
@@ -109,6 +124,7 @@ class AccountTransaction:
         rest = self.bank_account.refundable(amount - fee, agreement, self._funding)
         self.move("refund", rest + fee, agreement)
         self.move("fee", fee, agreement)
+        self._fees += fee
         return rest
 
     def available_for(self, negotiation: str) -> Decimal:

@@ -10,6 +10,7 @@ from quartermaster.market.cancellation_fee import cancellation_fee
 from quartermaster.market.pricing import cost, period_after
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.billing.bank_accounts import Charge
+from quartermaster.model.billing.costs import Costs
 from quartermaster.model.billing.prices import Basis
 
 _ZERO = Decimal(0)
@@ -19,10 +20,10 @@ _BILLED_AHEAD, _BILLED_AGAIN = timedelta(days=1), timedelta(minutes=10)
 
 def open_charge(
     txn: AccountTransaction, agreement: Agreement, earlier: Charge | None = None
-) -> None:
+) -> Costs:
     """Charge for a new agreement or version. Until it is firm, its price is only escrowed."""
     if not txn.has_bank or (price := agreement.price) is None or price.basis is None:
-        return
+        return txn.costs()
     # A bid may meet planned maintenance. A new version counts from its offer, and so may have
     # been cut until now.
     cuts = cuts_of(txn.records, agreement) if agreement.bid or agreement.changed_at else ()
@@ -42,6 +43,7 @@ def open_charge(
         is_binding=earlier is not None and (earlier.is_binding or earlier.is_paid),
     )
     _save(txn, agreement, _with_lifetime(txn, agreement, charge))
+    return replace(txn.costs(amount), in_escrow=bool(escrowed))
 
 
 def update_charge(txn: AccountTransaction, agreement: Agreement, *, by_site: bool = False) -> bool:
@@ -72,7 +74,7 @@ def update_charge(txn: AccountTransaction, agreement: Agreement, *, by_site: boo
     return True
 
 
-def replace_charge(txn: AccountTransaction, old: Agreement, new: Agreement) -> None:
+def replace_charge(txn: AccountTransaction, old: Agreement, new: Agreement) -> Costs:
     """Refund the rest of the old version, less any cancellation fee, and charge for the new."""
     if charge := txn.repository.charge(old.key):
         # The new price counts from when it was offered.
@@ -81,7 +83,7 @@ def replace_charge(txn: AccountTransaction, old: Agreement, new: Agreement) -> N
         fee = cancellation_fee(txn.bank, old, charge, cuts, txn.now, new)
         price = _price_until(old, charge, cuts, min(txn.now, offered))
         txn.move("payment", _close(txn, old, charge, price, fee), old.key)
-    open_charge(txn, new, charge)
+    return open_charge(txn, new, charge)
 
 
 def unused_amount(txn: AccountTransaction, agreement: Agreement, charge: Charge) -> Decimal:

@@ -9,13 +9,21 @@ from werkzeug.utils import cached_property
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Reply, Stance
+from quartermaster.model.billing.costs import Preview, Shown
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.delivery.usage import Review, Sample
 from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool, Vacancy
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Entitlement
-from quartermaster.services.agreements import filters, lifetime, negotiations, queue, rounds
+from quartermaster.services.agreements import (
+    filters,
+    lifetime,
+    negotiations,
+    previews,
+    queue,
+    rounds,
+)
 from quartermaster.services.capacity import pools
 from quartermaster.services.delivery import acquisition, status
 from quartermaster.services.request_settings import noted_settings
@@ -64,14 +72,37 @@ class SiteService(RequestContext):
         hold: HoldReference | None = None,
         may_wait: bool = False,
         acceptance: Endpoint | None = None,
+        shown: Shown | None = None,
     ) -> Agreement:
+        """Book the offer, or take a held one. With `shown`, only at those amounts."""
         if hold:
             filters.refuse_new_filter(self.site, caller, offer, hold)
         else:
             filters.refuse_filter(offer)
         return queue.book_or_wait(
-            self.site, caller, offer, self.now, hold=hold, may_wait=may_wait, acceptance=acceptance
+            self.site,
+            caller,
+            offer,
+            self.now,
+            hold=hold,
+            may_wait=may_wait,
+            acceptance=acceptance,
+            shown=shown,
         )
+
+    def preview_booking(self, caller: Account, offer: Offer, *, may_wait: bool = False) -> Preview:
+        filters.refuse_filter(offer)
+        return previews.of_booking(self.site, caller, offer, self.now, may_wait=may_wait)
+
+    def preview_change(self, caller: Account, key: str, offer: Offer) -> Preview:
+        filters.refuse_filter(offer)
+        return previews.of_change(self.site, caller, key, offer, self.now)
+
+    def preview_hold(self, caller: Account, hold: HoldReference) -> Preview:
+        return previews.of_hold(self.site, caller, hold, self.now)
+
+    def preview_cancellation(self, caller: Account, key: str) -> Preview:
+        return previews.of_cancellation(self.site, caller, key, self.now)
 
     def negotiate(self, caller: Account, key: str, proposals: Sequence[Proposal]) -> Reply:
         for proposal in proposals:
@@ -98,8 +129,10 @@ class SiteService(RequestContext):
         self._lifetime_changed(key)
         return granted
 
-    def terminate(self, caller: Account, key: str, reason: str | None) -> None:
-        lifetime.terminate(self.site, caller, key, reason, self.now)
+    def terminate(
+        self, caller: Account, key: str, reason: str | None, shown: Shown | None = None
+    ) -> None:
+        lifetime.terminate(self.site, caller, key, reason, self.now, shown)
         self._lifetime_changed(key)
 
     def destroy(self, caller: Account, key: str) -> None:

@@ -22,14 +22,16 @@ from quartermaster.broker.selection.requests import terms_of
 from quartermaster.broker.selection.search import Search
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
-from quartermaster.model.agreements.negotiations import HoldReference, Stance
-from quartermaster.model.errors import QuartermasterError, Unavailable
+from quartermaster.model.agreements.negotiations import HoldReference, Proposal, Stance
+from quartermaster.model.billing.costs import Costs, Shown
+from quartermaster.model.errors import InvalidOffer, QuartermasterError, Unavailable
 from quartermaster.model.notifications import Endpoint
 from quartermaster.model.pools import Pool
 from quartermaster.policy.rules import Rules, consumer_of
 from quartermaster.services.agreements import booking, holds
 from quartermaster.services.agreements.admission import initial_termination, new_agreement
 from quartermaster.services.agreements.conclusion import conclude_agreement
+from quartermaster.services.agreements.filters import refuse_following
 from quartermaster.services.agreements.queries import local_parts
 from quartermaster.services.repeats import check_unanswered, request_digest
 from quartermaster.services.unit_of_work import UnitOfWork
@@ -47,10 +49,20 @@ class BookingRequest:
     offer: Offer
     may_wait: bool
     acceptance: Endpoint | None
+    shown: Shown | None = None
     key: str = field(default_factory=lambda: token_hex(16))
 
+    def quote(self) -> Proposal:
+        """Return the offer that `book` would try first. Nothing is held."""
+        self._check_new()
+        with PeerNegotiations(self.context, self.caller.name) as negotiations:
+            search = Search(negotiations, proposal(self.offer, Stance.ADVISORY))
+            if plan := next(iter(search.as_asked()), None):
+                return plan.proposal
+            raise search.refusal()
+
     def book(self) -> Agreement:
-        self._check()
+        self._check_new()
         if earlier := self._earlier():
             return earlier
         refusals = []
@@ -87,6 +99,8 @@ class BookingRequest:
         budget = Budget(offer.budget, context.settings.tariff)
         if over := budget.refusal(plan.proposal.price, plan.shares):
             raise over
+        if self.shown:
+            self.shown.check(Costs(price=plan.proposal.price))
         ruled = ruled_pools(context, self.caller.name)
         if negotiation.agreement:
             return commit_change(context, self.caller, negotiation, plan, offer.agreement_id, ruled)
@@ -97,6 +111,14 @@ class BookingRequest:
             if self._earlier():
                 return None
             raise
+
+    def _check_new(self) -> None:
+        refuse_following(self.offer)
+        if self.offer.wait_until is not None:
+            raise InvalidOffer(
+                "Only a request for this site's own pools can wait in its queue. Name one."
+            )
+        self._check()
 
     def _check(self) -> None:
         offer = self.offer
@@ -217,6 +239,7 @@ class BookingRequest:
             self.acceptance,
             is_charged=False,
             actor=caller,
+            shown=self.shown,
         )
         if hold:
             holds.remember_request(work, hold, agreement)

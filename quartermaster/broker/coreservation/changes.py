@@ -26,7 +26,7 @@ from quartermaster.broker.selection.search import Search
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.amendments import as_change, check_change, is_unchanged
-from quartermaster.model.agreements.negotiations import Negotiation, Proposal
+from quartermaster.model.agreements.negotiations import Negotiation, Proposal, Stance
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import InvalidOffer, OfferExpired, QuartermasterError, Unavailable
 from quartermaster.model.pools import Pool
@@ -39,6 +39,7 @@ from quartermaster.services.repeats import record_reply
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.broker.forwarded_offers import LOCAL_SITE, PeerOffer
 from quartermaster.store.broker.sub_agreements import Amendment, SubAgreement
+from quartermaster.wire.faults import error_of
 
 
 def plans_for_change(
@@ -92,6 +93,21 @@ def plans_for_change(
         or refusal
         or peers_unavailable(*negotiations.failed)
     )
+
+
+def quote_change(context: BrokerContext, agreement: Agreement, offer: Offer) -> Proposal:
+    """Return the offer for exactly this change, or raise why there is none. Nothing is held."""
+    asked = proposal(offer, Stance.ADVISORY)
+    with PeerNegotiations(context, agreement.tenant, slot=agreement.key) as negotiations:
+        currency = agreement.price.currency if agreement.price else None
+        search = Search(negotiations, asked, currency=currency)
+        plans = plans_for_change(negotiations, search, agreement, asked)
+    if isinstance(plans, QuartermasterError):
+        raise plans
+    best = plans[0].proposal
+    if best.refusal:
+        raise error_of(best.refusal)
+    return best
 
 
 def _local_price(context: BrokerContext, agreement: Agreement, terms: Offer) -> Price | None:

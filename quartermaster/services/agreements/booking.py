@@ -8,6 +8,7 @@ from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.billing.costs import Shown
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import (
     ApprovalRequired,
@@ -55,11 +56,13 @@ def create_agreement(
     may_wait: bool = False,
     acceptance: Endpoint | None = None,
     after_queue: bool = False,
+    shown: Shown | None = None,
 ) -> Agreement:
     """Book the offer, or raise why not.
 
     With `may_wait`, an agreement that needs approval is Pending; `acceptance` gets the decision.
     With `after_queue`, raise QueueFirst rather than take room that may be the queue's.
+    With `shown`, raise CostsChanged unless it costs that.
     """
     check_request(site, caller, offer, acceptance)
     if offer.bid and (acceptance or hold):
@@ -69,10 +72,10 @@ def create_agreement(
     if offer.bid:
         if unknown := site.identities.refusal(caller.name, (p.pool or "" for p in offer.parts)):
             raise unknown
-        return place_bid(site, caller, offer, now)
+        return place_bid(site, caller, offer, now, shown)
     if hold:
-        return _commit_hold(site, caller, offer, now, hold, may_wait, acceptance)
-    booking, is_long = _Booking(caller, offer, may_wait, acceptance, after_queue), False
+        return _commit_hold(site, caller, offer, now, hold, may_wait, acceptance, shown)
+    booking, is_long = _Booking(caller, offer, may_wait, acceptance, after_queue, shown), False
     pools = _named_pools(offer)
     site.check_occupancy(None if "" in pools else pools)
     if "" not in pools:
@@ -95,6 +98,7 @@ def _commit_hold(
     hold: HoldReference,
     may_wait: bool,
     acceptance: Endpoint | None,
+    shown: Shown | None,
 ) -> Agreement:
     with site.transaction(now, caller.name) as work:
         negotiation = holds.negotiation_of(work, caller, hold)
@@ -102,11 +106,13 @@ def _commit_hold(
             return earlier
         held = holds.redeem(work, negotiation, hold, offer)
         if negotiation.agreement:
-            agreement = changes.amend(work, caller, negotiation.agreement, held.offer, held.price)
+            agreement = changes.amend(
+                work, caller, negotiation.agreement, held.offer, held.price, shown=shown
+            )
         else:
             admission = Admission(work, caller.name)
             agreement = book_terms(
-                admission, caller, offer, held.offer, held.price, may_wait, acceptance
+                admission, caller, offer, held.offer, held.price, may_wait, acceptance, shown=shown
             )
             holds.remember_request(work, hold, agreement)
         work.commit()
@@ -129,6 +135,7 @@ class _Booking:
     may_wait: bool
     acceptance: Endpoint | None
     after_queue: bool
+    shown: Shown | None
 
     @property
     def tenant(self) -> str:
@@ -173,7 +180,9 @@ class _Booking:
         except (QuartermasterError, TooLong):
             return None
         admission.booked(terms)
-        conclude_agreement(work, agreement, offer, agreement.parts, self.acceptance, actor=caller)
+        conclude_agreement(
+            work, agreement, offer, agreement.parts, self.acceptance, actor=caller, shown=self.shown
+        )
         return agreement
 
     def make_alone(self, work: UnitOfWork, found: _Found | None = None) -> Agreement:
@@ -196,7 +205,15 @@ class _Booking:
             raise
         price = admission.price(terms)
         agreement = book_terms(
-            admission, caller, offer, terms, price, self.may_wait, self.acceptance, displaced
+            admission,
+            caller,
+            offer,
+            terms,
+            price,
+            self.may_wait,
+            self.acceptance,
+            displaced,
+            self.shown,
         )
         work.commit()
         return agreement
@@ -232,13 +249,21 @@ def book_terms(
     may_wait: bool,
     acceptance: Endpoint | None = None,
     displaced: Sequence[RankedEntry] = (),
+    shown: Shown | None = None,
 ) -> Agreement:
     """Make and conclude an agreement, on terms that are known to fit the locked pools."""
     work = admission.work
     agreement = agreement_on(work, caller, offer, terms, price, may_wait)
     admission.booked(terms)
     conclude_agreement(
-        work, agreement, offer, agreement.parts, acceptance, displaced=displaced, actor=caller
+        work,
+        agreement,
+        offer,
+        agreement.parts,
+        acceptance,
+        displaced=displaced,
+        actor=caller,
+        shown=shown,
     )
     return agreement
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State, earliest
+from quartermaster.model.billing.costs import Shown
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import InvalidOffer, NotAllowed
 from quartermaster.model.notifications import Event
@@ -37,6 +38,7 @@ def amend(
     price: Price | None,
     site_note: str | None = None,
     site_action: str = "agreement.follow",
+    shown: Shown | None = None,
 ) -> Agreement:
     """Make admitted terms the agreement's next version. Its old entries are released already.
 
@@ -44,6 +46,22 @@ def amend(
     has `site_action`.
     """
     old = changeable(work.records, caller, key, work.now)
+    new = next_version(old, terms, price, work.now)
+    work.records.agreements.supersede(old, new)
+    work.book_agreement(new, new.parts)
+    costs = payments.charge(work, new, old)
+    if shown:
+        shown.check(costs)
+    work.records.degradations.clear(key, work.now)
+    news = f"Version {new.version}. {site_note or ''}".rstrip()
+    notify(work.records, new, Event.TERMS_CHANGED, news, work.now)
+    actor, action = ("site", site_action) if site_note else (caller, "agreement.change")
+    work.audit(actor, action, key, f"version {new.version}")
+    record_reply(work.records, new)
+    return new
+
+
+def next_version(old: Agreement, terms: Offer, price: Price | None, now: datetime) -> Agreement:
     new = replace(
         old,
         parts=terms.parts,
@@ -54,18 +72,8 @@ def amend(
         degradations=(),
         price=price,
         version=old.version + 1,
-        changed_at=work.now,
+        changed_at=now,
     )
     # A short life stays short; a full one follows the new end.
     short_life = old.termination_time if old.termination_time != old.last_moment else None
-    new = replace(new, termination_time=earliest(short_life, new.last_moment))
-    work.records.agreements.supersede(old, new)
-    work.book_agreement(new, new.parts)
-    payments.charge(work, new, old)
-    work.records.degradations.clear(key, work.now)
-    news = f"Version {new.version}. {site_note or ''}".rstrip()
-    notify(work.records, new, Event.TERMS_CHANGED, news, work.now)
-    actor, action = ("site", site_action) if site_note else (caller, "agreement.change")
-    work.audit(actor, action, key, f"version {new.version}")
-    record_reply(work.records, new)
-    return new
+    return replace(new, termination_time=earliest(short_life, new.last_moment))

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.parts import Part
+from quartermaster.model.billing.costs import Costs, Shown
 from quartermaster.model.notifications import Decision, Endpoint, Event
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.preemption import displace
@@ -24,14 +25,16 @@ def conclude_agreement(
     displaced: Sequence[RankedEntry] = (),
     is_charged: bool = True,
     actor: Account | str | None = None,
+    shown: Shown | None = None,
 ) -> None:
     """Store a new agreement and book the parts in `booked`, which must fit the locked pools."""
     work.records.agreements.add(agreement, offer, acceptance)
     if booked:
         work.book_agreement(agreement, booked)
     displace(work, displaced, booked)
-    if is_charged:
-        payments.charge(work, agreement)
+    costs = payments.charge(work, agreement) if is_charged else Costs(price=agreement.price)
+    if shown:
+        shown.check(costs)
     notify(work.records, agreement, Event.STATE_CHANGED, agreement.state, work.now)
     if agreement.state is State.OBSERVED:
         send_decision(work, agreement, acceptance)

@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
+from quartermaster.model.billing.costs import Costs, Shown
 from quartermaster.model.errors import TerminationTimeRejected
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.text import format_time
@@ -62,11 +63,18 @@ def set_termination_time(
 
 
 @loading_outside_locks
-def terminate(site: Site, caller: Account, key: str, reason: str | None, now: datetime) -> None:
+def terminate(
+    site: Site,
+    caller: Account,
+    key: str,
+    reason: str | None,
+    now: datetime,
+    shown: Shown | None = None,
+) -> None:
     with locked(site, caller, key, now) as (work, agreement):
         if agreement.state.holds_capacity:
             reason = reason and reason[:_REASON_LENGTH]
-            action = _cancel(work, caller, agreement, State.TERMINATED, reason)
+            action = _cancel(work, caller, agreement, State.TERMINATED, reason, shown)
             work.audit(caller, action or "agreement.terminate", key, reason)
             record_reply(work.records)
             work.commit()
@@ -82,22 +90,39 @@ def destroy(site: Site, caller: Account, key: str, now: datetime) -> None:
 
 
 def _cancel(
-    work: UnitOfWork, caller: Account, agreement: Agreement, state: State, reason: str | None
+    work: UnitOfWork,
+    caller: Account,
+    agreement: Agreement,
+    state: State,
+    reason: str | None,
+    shown: Shown | None = None,
 ) -> str | None:
     """End the agreement at the caller's request. For a pending one, return the action to audit.
 
     By that row the export knows that there is nothing to bill.
     """
-    by_site = caller.name != agreement.tenant
-    _end(work, agreement, state, reason, by_site=by_site)
+    costs = end_for(work, caller, agreement, state, reason)
+    if shown:
+        shown.check(costs)
     if agreement.state is not State.PENDING:
         return None
-    if not by_site:
+    if caller.name == agreement.tenant:
         return "agreement.withdraw"
     acceptance = work.records.agreements.acceptance(agreement.key)
     send_decision(work, replace(agreement, state=state, reason=reason), acceptance)
     tell_of_decision(work.records, replace(agreement, state=state, reason=reason), work.now)
     return "agreement.reject"
+
+
+def end_for(
+    work: UnitOfWork,
+    caller: Account,
+    agreement: Agreement,
+    state: State = State.TERMINATED,
+    reason: str | None = None,
+) -> Costs:
+    """End the agreement for the caller. There is a fee only if that is its tenant."""
+    return _end(work, agreement, state, reason, by_site=caller.name != agreement.tenant)
 
 
 def observe(work: UnitOfWork, agreement: Agreement) -> Agreement:
@@ -125,13 +150,14 @@ def _end(
     reason: str | None,
     *,
     by_site: bool = False,
-) -> None:
+) -> Costs:
     payments.release_holds(work, entries_in_slot(work, agreement.key))
     work.records.agreements.end(agreement.key, state, reason and reason[:_REASON_LENGTH], work.now)
     work.records.degradations.clear(agreement.key, work.now)
     ended = replace(agreement, state=state)
-    payments.update_charge(work, ended, by_site=by_site)
+    costs = payments.update_charge(work, ended, by_site=by_site)
     notify(work.records, ended, Event.STATE_CHANGED, state, work.now)
+    return costs
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from quartermaster.model.agreements.agreement import Agreement, Offer, State
 from quartermaster.model.agreements.negotiations import HoldReference
 from quartermaster.model.agreements.queue import MOST_WAITING, at_full_size, deadline_of
 from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.billing.costs import Shown
 from quartermaster.model.billing.money import OverBudget
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import (
@@ -49,12 +50,10 @@ def book_or_wait(
     hold: HoldReference | None = None,
     may_wait: bool = False,
     acceptance: Endpoint | None = None,
+    shown: Shown | None = None,
 ) -> Agreement:
     """Book the offer once the queue has had its turn. Without room, queue it if it asks to wait."""
-    if offer.wait_until is not None and (hold or offer.bid or not may_wait):
-        raise InvalidOffer(
-            "Only CreatePendingAgreement can wait in the queue, with no bid and no negotiation."
-        )
+    check_waiting(offer, hold, may_wait)
     book = partial(
         booking.create_agreement,
         site,
@@ -64,6 +63,7 @@ def book_or_wait(
         hold=hold,
         may_wait=may_wait,
         acceptance=acceptance,
+        shown=shown,
     )
     try:
         for _ in range(_ATTEMPTS):
@@ -75,7 +75,14 @@ def book_or_wait(
     except NoCapacity as refusal:
         if offer.wait_until is None:
             raise
-        return _enqueue(site, caller, offer, now, acceptance, _obstacle(refusal))
+        return _enqueue(site, caller, offer, now, acceptance, _obstacle(refusal), shown)
+
+
+def check_waiting(offer: Offer, hold: HoldReference | None, may_wait: bool) -> None:
+    if offer.wait_until is not None and (hold or offer.bid or not may_wait):
+        raise InvalidOffer(
+            "Only CreatePendingAgreement can wait in the queue, with no bid and no negotiation."
+        )
 
 
 @loading_outside_locks
@@ -86,6 +93,7 @@ def _enqueue(
     now: datetime,
     acceptance: Endpoint | None,
     obstacle: str,
+    shown: Shown | None,
 ) -> Agreement:
     with site.transaction(now, caller.name) as work:
         if earlier := work.records.agreements.retry_of(caller.name, offer, now):
@@ -96,23 +104,30 @@ def _enqueue(
                 f"You have {MOST_WAITING} requests in the queue, which is the limit. Cancel one."
             )
         booking.lock_pools(work, offer)
-        admission = Admission(work, caller.name)
-        terms = first_preference(admission.planning_context(may_wait=True), offer)
-        terms = replace(terms, parts=tuple(map(at_full_size, terms.parts)))
-        price = admission.price(terms)
-        # Without a budget, the tenant accepts the price of the moment.
-        most = offer.budget or (price and Price(price.amount, price.currency, price.per))
-        agreement = replace(
-            new_agreement(caller, offer, terms, State.PENDING, now),
-            termination_time=deadline_of(offer, now),
-            price=most,
-            place=1 + sum(not work.pools.keys().isdisjoint(each.pools) for each in waiting),
-            reason=obstacle,
+        agreement = replace(waiting_agreement(work, caller, offer), reason=obstacle)
+        conclude_agreement(
+            work, agreement, offer, (), acceptance, is_charged=False, actor=caller, shown=shown
         )
-        conclude_agreement(work, agreement, offer, (), acceptance, is_charged=False, actor=caller)
-        work.records.queue.add(agreement.key, replace(offer, budget=most), work.pools, obstacle)
+        work.records.queue.add(
+            agreement.key, replace(offer, budget=agreement.price), work.pools, obstacle
+        )
         work.commit()
         return agreement
+
+
+def waiting_agreement(work: UnitOfWork, caller: Account, offer: Offer) -> Agreement:
+    """Return the request as it would join the queue. Its price is the most that it may cost."""
+    admission, waiting = Admission(work, caller.name), work.records.queue.waiting(work.now)
+    terms = first_preference(admission.planning_context(may_wait=True), offer)
+    terms = replace(terms, parts=tuple(map(at_full_size, terms.parts)))
+    price = admission.price(terms)
+    return replace(
+        new_agreement(caller, offer, terms, State.PENDING, work.now),
+        termination_time=deadline_of(offer, work.now),
+        # Without a budget, the tenant accepts the price of the moment.
+        price=offer.budget or (price and Price(price.amount, price.currency, price.per)),
+        place=1 + sum(not work.pools.keys().isdisjoint(each.pools) for each in waiting),
+    )
 
 
 def serve_queue(site: Site, now: datetime) -> None:

@@ -10,6 +10,7 @@ from quartermaster.model.agreements.agreement import Agreement, Offer, State, ea
 from quartermaster.model.agreements.choices import guarantees_in
 from quartermaster.model.agreements.parts import Interval, Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.billing.costs import Shown
 from quartermaster.model.billing.money import rounded
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Basis, BidShare, Price, Rate
 from quartermaster.model.errors import InvalidOffer
@@ -28,23 +29,29 @@ _LONGEST = timedelta(days=366)
 
 
 @loading_outside_locks
-def place_bid(site: Site, caller: Account, offer: Offer, now: datetime) -> Agreement:
+def place_bid(
+    site: Site, caller: Account, offer: Offer, now: datetime, shown: Shown | None = None
+) -> Agreement:
     with site.transaction(now) as work:
         records = work.records
         work.lock({part.pool for part in offer.parts if part.pool})
         if earlier := records.agreements.retry_of(caller.name, offer, now):
             return earlier
-        part, bid = _part(work, offer), _bid(work, offer)
-        terms = replace(offer, parts=(part,), ignored=(), preemptible=False)
-        agreement = new_agreement(caller, offer, terms, State.OBSERVED, now)
-        agreement = replace(agreement, price=_price(work, offer, part, bid), bid=bid)
+        agreement = agreement_for(work, caller, offer)
         # An entry that takes nothing, by which it is renewed, ended and enforced like any other.
-        conclude_agreement(
-            work, agreement, offer, [_with_quantity(part, Constant(0))], actor=caller
-        )
-        records.bids.add(agreement, bid.amount)
+        entries = [_with_quantity(part, Constant(0)) for part in agreement.parts]
+        conclude_agreement(work, agreement, offer, entries, actor=caller, shown=shown)
+        records.bids.add(agreement, _bid(work, offer).amount)
         work.commit()
         return agreement
+
+
+def agreement_for(work: UnitOfWork, caller: Account, offer: Offer) -> Agreement:
+    """Check a bid, and return its agreement without storing it."""
+    part, bid = _part(work, offer), _bid(work, offer)
+    terms = replace(offer, parts=(part,), ignored=(), preemptible=False)
+    agreement = new_agreement(caller, offer, terms, State.OBSERVED, work.now)
+    return replace(agreement, price=_price(work, offer, part, bid), bid=bid)
 
 
 def auction_states(site: Site, now: datetime) -> list[AuctionState]:

@@ -4,12 +4,14 @@ A site without a bank takes no money, but still settles what it took while it ha
 """
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from decimal import Decimal
 
 from quartermaster.market import charges
 from quartermaster.market.account_transaction import account_transaction, has_bank
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal
+from quartermaster.model.billing.costs import Costs
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef
 
@@ -62,20 +64,25 @@ def release_holds(work: UnitOfWork, places: Iterable[EntryRef]) -> None:
                 txn.hold(negotiation, {}, [proposal])
 
 
-def charge(work: UnitOfWork, agreement: Agreement, replaced: Agreement | None = None) -> None:
+def charge(work: UnitOfWork, agreement: Agreement, replaced: Agreement | None = None) -> Costs:
+    """Charge for a new agreement or version, and return what that cost its tenant."""
+    costs = Costs()
     if has_bank(work.records) or (replaced and work.records.bank.payer(replaced.key)):
         with account_transaction(work.records, agreement.tenant, work.now) as txn:
             if replaced:
-                charges.replace_charge(txn, replaced, agreement)
+                costs = charges.replace_charge(txn, replaced, agreement)
             else:
-                charges.open_charge(txn, agreement)
+                costs = charges.open_charge(txn, agreement)
+    return replace(costs, price=agreement.price)
 
 
-def update_charge(work: UnitOfWork, agreement: Agreement, *, by_site: bool = False) -> None:
+def update_charge(work: UnitOfWork, agreement: Agreement, *, by_site: bool = False) -> Costs:
     """Settle the charge of an agreement, given as it is after its renewal, approval or end."""
-    if work.records.bank.payer(agreement.key):
-        with account_transaction(work.records, agreement.tenant, work.now) as txn:
-            charges.update_charge(txn, agreement, by_site=by_site)
+    if not work.records.bank.payer(agreement.key):
+        return Costs()
+    with account_transaction(work.records, agreement.tenant, work.now) as txn:
+        charges.update_charge(txn, agreement, by_site=by_site)
+    return txn.costs()
 
 
 def update_for_cuts(work: UnitOfWork, keys: Iterable[str]) -> None:
