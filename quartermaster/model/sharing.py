@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from quartermaster.model.errors import InvalidSite, QuartermasterError
@@ -116,6 +116,15 @@ class Sharing:
         return math.prod(r.epoch.share for r in above), math.prod(r.burst.share for r in above)
 
 
+@dataclass(frozen=True)
+class MostBooked:
+    """The most that counts against a limit from now on, and when it is first reached."""
+
+    amount: float
+    # For unit-hours, the end of the window.
+    at: datetime
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entitlement:
     """One rule as it binds a tenant, in the pool's units. Use is that of all who share the rule."""
@@ -132,6 +141,24 @@ class Entitlement:
     used_now: float
     # In the window that ends now.
     used_unit_hours: float | None
+    # None where there is no such limit, or the calendars are too many to add up.
+    booked_peak: MostBooked | None = None
+    booked_unit_hours: MostBooked | None = None
+
+    @property
+    def left_peak(self) -> float | None:
+        """How much more at once the rule allows, whenever it is booked."""
+        return _left(self.peak, self.booked_peak)
+
+    @property
+    def left_unit_hours(self) -> float | None:
+        """How many more unit-hours the rule allows, whenever they are booked."""
+        return _left(self.unit_hours, self.booked_unit_hours)
+
+
+def _left(limit: float | None, booked: MostBooked | None) -> float | None:
+    # Use can pass a limit: under an extensible share, or one that was lowered since.
+    return None if limit is None or booked is None else round(max(limit - booked.amount, 0.0), 9)
 
 
 class PolicyRefused(QuartermasterError):

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from quartermaster.model.pools import Pool
-from quartermaster.model.sharing import Policy, Quota, Sla
-from quartermaster.model.time.instants import HOUR, MICROSECOND, Ints, Span, to_time
+from quartermaster.model.sharing import MostBooked, Policy, Quota, Sla
+from quartermaster.model.time.instants import HOUR, LAST_INSTANT, MICROSECOND, Ints, Span, to_time
 from quartermaster.model.time.text import describe_span
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.policy.decisions import Situation, allows
@@ -63,7 +63,7 @@ class SpanCheck:
             after = self._after.peak_at(at)
             over = after > np.maximum(quota.peak, self._before.peak_at(at)) * _TOLERANCE
             if over.any():
-                others, asked = self._others.peak_at(at), self._asked.peak_at(at)
+                others, asked = self._others_under(quota, at), self._asked.peak_at(at)
                 return self._level_breach(at, over, others, asked, quota.peak)
         if quota.unit_hours is None or quota.window is None:
             return None
@@ -83,10 +83,7 @@ class SpanCheck:
         capacity = self._pool.capacity or 1
         at = np.union1d(self._within, [edge for edge, _ in contention] or self._within)
         at = at[(at >= self._span[0]) & (at < self._span[1])]
-        asked, others = self._asked.level_at(at), self._others.level_at(at)
-        if sla.policy is Policy.COMMITMENT:
-            burst = sla.burst.interval // MICROSECOND
-            others = np.maximum(others, self._others.hours_within(burst, at) * HOUR / burst)
+        asked, others = self._asked.level_at(at), self._others_under(sla, at)
         situation = Situation(
             request=asked / capacity,
             burst_use=others / capacity,
@@ -101,6 +98,25 @@ class SpanCheck:
             breach = self._level_breach(at, over, others, asked, shares[bursts] * capacity)
             return replace(breach, problem=breach.problem + _reason(sla.policy, has_room))
         return self._epoch_breach(sla, situation) if sla.policy is Policy.COMMITMENT else None
+
+    def most_at_once(self, rule: Quota | Sla) -> MostBooked:
+        """Return the highest level that a request in the span could be added to."""
+        return _highest(self._others_under(rule, self._within), self._within)
+
+    def most_hours(self, window: timedelta) -> MostBooked:
+        """Return the fullest window that a request in the span could be added to."""
+        at = self._turns(length := window // MICROSECOND)
+        return _highest(self._others.hours_within(length, at), at)
+
+    def _others_under(self, rule: Quota | Sla, at: Ints) -> Floats:
+        """Return the level of the other bookings, as the rule counts it."""
+        if isinstance(rule, Quota):
+            return self._others.peak_at(at)
+        levels = self._others.level_at(at)
+        if rule.policy is Policy.COMMITMENT:
+            burst = rule.burst.interval // MICROSECOND
+            levels = np.maximum(levels, self._others.hours_within(burst, at) * HOUR / burst)
+        return levels
 
     def _epoch_breach(self, sla: Sla, situation: Situation) -> Breach | None:
         """Check the epoch limit when each occurrence starts, and once it has run for an epoch."""
@@ -160,6 +176,11 @@ class SpanCheck:
             f"{describe_span(to_time(end - length), to_time(end))}, and this takes {asked:.6g}.",
             wait,
         )
+
+
+def _highest(amounts: Floats, at: Ints) -> MostBooked:
+    nth = int(np.argmax(amounts.round(6)))
+    return MostBooked(round(float(amounts[nth]), 6), to_time(min(int(at[nth]), LAST_INSTANT)))
 
 
 def _reason(policy: Policy, has_room: bool) -> str:

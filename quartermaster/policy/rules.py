@@ -2,14 +2,16 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
+from operator import attrgetter
 
 import numpy as np
 
 from quartermaster.model.agreements.agreement import earliest
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.shortfalls import Shortfall
+from quartermaster.model.errors import LimitReached
 from quartermaster.model.pools import Pool
-from quartermaster.model.sharing import Entitlement, Policy, PolicyRefused, Quota, Sla
+from quartermaster.model.sharing import Entitlement, MostBooked, Policy, PolicyRefused, Quota, Sla
 from quartermaster.model.time.instants import (
     DAY,
     HOUR,
@@ -114,6 +116,31 @@ class Rules:
     def note_booking(self, parts: Sequence[Part]) -> None:
         for pool in filter(self._is_lent, {part.placed_in for part in parts}):
             self._records.consumption.forget_unmet(pool, self._tenant)
+
+    def use_until_now(self, rule: Rule) -> Use:
+        now = to_instant(self._now)
+        return self._use_under(rule, (now, now))[0]
+
+    def most_booked(
+        self, rule: Rule, window: timedelta | None
+    ) -> tuple[MostBooked | None, MostBooked | None]:
+        """Return the most that is booked from now on: at once, and in one window."""
+        pool, now = self._pools[rule.pool], to_instant(self._now)
+        summed, apart, _ = self._taken_under(rule)
+        parts = [each.part for each in (*summed.taken(), *apart) if each.counts_after(self._now)]
+        last = min(max([now + 1, *(to_instant(part.end) for part in parts)]), LAST_INSTANT)
+        rises = {now, *(max(to_instant(time), now) for part in parts for time in _rises(part))}
+        checks = []
+        try:
+            for span in joined((rise, min(rise + _REPEATS_WITHIN, last)) for rise in rises):
+                others, nothing = self._use_under(rule, span)
+                checks.append(SpanCheck(pool, others, nothing, nothing, span))
+        except LimitReached:
+            return None, None
+        levels = [check.most_at_once(rule) for check in checks]
+        hours = [check.most_hours(window) for check in checks] if window else []
+        amount = attrgetter("amount")
+        return max(levels, key=amount), max(hours, key=amount, default=None)
 
     def _is_lent(self, pool: str) -> bool:
         return any(
@@ -272,14 +299,11 @@ def _rises(part: Part) -> Iterator[datetime]:
 def entitlements_of(
     records: Repositories, tenant: str, pools: Mapping[str, Pool], now: datetime
 ) -> Iterator[Entitlement]:
-    sharing = records.settings.get().sharing
+    sharing, rules = records.settings.get().sharing, Rules(records, tenant, pools, now)
     for rule in sharing.rules_for(tenant):
         if (pool := pools.get(rule.pool)) is None:
             continue
-        members, instant = sharing.members_of(consumer_of(rule)), np.array([to_instant(now)])
-        summed, rest = _taken(records, pool, members, window_of(rule), now)
-        reach = to_instant(now - window_of(rule)), to_instant(now) + 1
-        use = summed.use(pool, *reach).plus(use_in(rest, pool, *reach))
+        use, instant = rules.use_until_now(rule), np.array([to_instant(now)])
         policy, peak, hours, window = None, None, None, None
         if isinstance(rule, Quota):
             peak, hours, window = rule.peak, rule.unit_hours, rule.window
@@ -289,6 +313,7 @@ def entitlements_of(
             hours = epoch * (window / timedelta(hours=1))
         elif policy is not Policy.NO_LIMIT:
             peak = sharing.shares(rule)[0] * pool.capacity
+        booked = rules.most_booked(rule, window) if policy is not Policy.NO_LIMIT else (None, None)
         yield Entitlement(
             rule=str(rule),
             pool=pool.name,
@@ -299,6 +324,8 @@ def entitlements_of(
             window=window,
             used_now=_round((use.level_at if policy else use.peak_at)(instant)[0]),
             used_unit_hours=_round(use.unit_hours(now - window, now)) if window else None,
+            booked_peak=None if peak is None else booked[0],
+            booked_unit_hours=booked[1],
         )
 
 

@@ -11,10 +11,10 @@ from typer import Argument, Option
 from quartermaster.cli.login import Login
 from quartermaster.cli.operator.billing import print_statement, statement_span
 from quartermaster.cli.options import From, Json, Month, TimeZone, To, Zone
-from quartermaster.cli.output import print_fields, print_json, print_table, visible
+from quartermaster.cli.output import print_fields, print_json, print_table, utc_text, visible
 from quartermaster.formats.parsing.times import parse_length, parse_moment, parse_opening
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.sharing import Entitlement
+from quartermaster.model.sharing import Entitlement, MostBooked
 from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import format_amount
 
@@ -81,7 +81,7 @@ def balance(
 
 
 def entitlements(*, login: Login, as_json: Json = False) -> None:
-    """List your quotas and usage SLAs, with what is used and left."""
+    """List your quotas and usage SLAs, with what is booked and what is left."""
     with login.connect() as client:
         found = client.entitlements()
     if as_json:
@@ -90,32 +90,37 @@ def entitlements(*, login: Login, as_json: Json = False) -> None:
     rows = (
         [each.pool, visible(each.rule), *cells] for each in found for cells in _limit_rows(each)
     )
-    headings = ["Pool", "Rule", "Counted in", "Limit", "Used", "Left"]
+    headings = ["Pool", "Rule", "Counted in", "Limit", "Used", "Booked", "Left", "Fullest at"]
     print_table(headings, rows, empty="No quota or usage SLA binds you here.")
     if found:
-        typer.echo("\nUse is that of all who share a rule, up to now. Later bookings count then.")
+        typer.echo(
+            "\nUsed is now, or in the window that ends now. Booked is the most from now on, by all "
+            "who share the rule.\nLeft can be booked for any time; other times may have more."
+        )
 
 
 def _entitlement_json(rule: Entitlement) -> dict[str, object]:
     return asdict(rule) | {
-        "left_now": _left(rule.peak, rule.used_now),
-        "left_unit_hours": _left(rule.unit_hours, rule.used_unit_hours or 0),
+        "left_now": None if rule.peak is None else round(max(rule.peak - rule.used_now, 0.0), 9),
+        "left_peak": rule.left_peak,
+        "left_unit_hours": rule.left_unit_hours,
     }
 
 
 def _limit_rows(rule: Entitlement) -> Iterator[list[str]]:
     """Yield a row for each limit of the rule, or one that shows that it has none."""
     if rule.peak is not None or rule.window is None:
-        yield [f"{rule.units} now", *_amounts(rule.peak, rule.used_now)]
+        cells = _cells(rule.peak, rule.used_now, rule.booked_peak, rule.left_peak)
+        yield [f"{rule.units} at once", *cells]
     if rule.window is not None:
-        counted = f"unit-hours in the last {describe_length(rule.window)}"
-        yield [counted, *_amounts(rule.unit_hours, rule.used_unit_hours or 0)]
+        used, booked = rule.used_unit_hours, rule.booked_unit_hours
+        cells = _cells(rule.unit_hours, used, booked, rule.left_unit_hours)
+        yield [f"unit-hours in any {describe_length(rule.window)}", *cells]
 
 
-def _amounts(limit: float | None, used: float) -> list[str]:
-    return ["-" if a is None else format_amount(a) for a in (limit, used, _left(limit, used))]
-
-
-def _left(limit: float | None, used: float) -> float | None:
-    # Use can pass a limit: under an extensible share, or one that was lowered since.
-    return None if limit is None else round(max(limit - used, 0.0), 9)
+def _cells(
+    limit: float | None, used: float | None, booked: MostBooked | None, left: float | None
+) -> list[str]:
+    amounts = (limit, used, booked.amount if booked else None, left)
+    fullest = utc_text(booked.at) if booked and booked.amount else "-"
+    return [*("-" if amount is None else format_amount(amount) for amount in amounts), fullest]

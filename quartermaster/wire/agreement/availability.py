@@ -4,7 +4,7 @@ from datetime import datetime
 
 from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.pools import Vacancy
-from quartermaster.model.sharing import Entitlement, Policy
+from quartermaster.model.sharing import Entitlement, MostBooked, Policy
 from quartermaster.model.time.text import format_duration, parse_duration
 from quartermaster.wire.elements import (
     Element,
@@ -16,9 +16,10 @@ from quartermaster.wire.elements import (
     read_time,
     text_of,
 )
-from quartermaster.wire.namespaces import QMB
+from quartermaster.wire.namespaces import QM, QMB
 
 ENTITLEMENT = QMB("Entitlement")
+_PEAK, _UNIT_HOURS = QM("BookedPeak"), QM("BookedUnitHours")
 
 
 def write_get_availability(pool: str, start: datetime, end: datetime) -> Element:
@@ -64,7 +65,22 @@ def write_entitlement(entitlement: Entitlement) -> Element:
     add_optional(element, QMB("window"), window)
     add(element, QMB("usedNow"), entitlement.used_now)
     add_optional(element, QMB("usedUnitHours"), entitlement.used_unit_hours)
+    _add_most(element, _PEAK, entitlement.booked_peak)
+    _add_most(element, _UNIT_HOURS, entitlement.booked_unit_hours)
     return element
+
+
+def _add_most(parent: Element, tag: str, most: MostBooked | None) -> None:
+    if most:
+        element = add(parent, tag)
+        add(element, QM("amount"), most.amount)
+        add(element, QM("time"), most.at)
+
+
+def _read_most(parent: Element, tag: str) -> MostBooked | None:
+    if (element := parent.find(tag)) is None:
+        return None
+    return MostBooked(read_number(text_of(element, QM("amount"))), read_time(element, QM("time")))
 
 
 def read_entitlement(element: Element) -> Entitlement:
@@ -81,4 +97,6 @@ def read_entitlement(element: Element) -> Entitlement:
         window=None if window is None else parse_duration(window, "An entitlement's window"),
         used_now=read_number(text_of(element, QMB("usedNow"))),
         used_unit_hours=read_optional_number(element, QMB("usedUnitHours")),
+        booked_peak=_read_most(element, _PEAK),
+        booked_unit_hours=_read_most(element, _UNIT_HOURS),
     )

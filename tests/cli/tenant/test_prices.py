@@ -119,7 +119,12 @@ def test_entitlements_show_what_is_used_and_left(run, site, clock):
     apply_settings(site, replace(PRICED, sharing=Sharing(quotas=PRICED.sharing.quotas, slas=slas)))
     run(f"reserve {TERMS} --start now")
     clock.advance(timedelta(hours=2))
-    rows = [line.split()[-3:] for line in run("entitlements").splitlines() if '"alice"' in line]
-    assert rows == [["6", "4", "2"], ["100", "8", "92"], ["2", "4", "0"], ["-", "0", "-"]]
+    lines = [line for line in run("entitlements").splitlines() if '"alice"' in line]
+    assert [re.split(r"\s\s+", line.strip())[3:7] for line in lines] == [
+        ["6", "4", "4", "2"],
+        ["100", "8", "32", "68"],
+        ["2", "4", "4", "0"],
+        ["-", "0", "-", "-"],
+    ]
     left = [(e["policy"], e["left_now"], e["left_unit_hours"]) for e in run("entitlements --json")]
-    assert left == [(None, 2, 92), ("extensible", 0, None), ("no-limit", None, None)]
+    assert left == [(None, 2, 68), ("extensible", 0, None), ("no-limit", None, None)]

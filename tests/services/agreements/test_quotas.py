@@ -272,3 +272,28 @@ def test_an_offers_price_holds_when_the_tariff_changes(book, talks, site):
     assert negotiation.commit(held).price == held.price == Price(Decimal("2.40"), "EUR")
     assert book(daily(Constant(1), 0, 2)).price == Price(60, "EUR", timedelta(days=30))
     assert book(once(Pmf(((2, 0.95), (8, 0.05))), 20, 21)).price.amount == Decimal("5.15")
+
+
+def test_what_is_left_is_what_can_still_be_booked_beside_later_bookings(impose, book, site, clock):
+    impose(replace(WEEKLY, peak=9, unit_hours=500))
+    book(once(5, 72, 152))
+    (rule,) = entitlements(site, ALICE, clock.now)
+    assert (rule.used_now, rule.used_unit_hours) == (0, 0)
+    assert (rule.left_peak, rule.booked_peak.at) == (4, MONDAY + 72 * HOUR)
+    assert (rule.left_unit_hours, rule.booked_unit_hours.at) == (100, MONDAY + 152 * HOUR)
+    with pytest.raises(PolicyRefused, match="leaves 4 nodes"):
+        book(once(5, 80, 81))
+    with pytest.raises(PolicyRefused, match="leaves 100 unit-hours"):
+        book(once(1, 10, 111))
+    book(once(4, 80, 105))
+    (rule,) = entitlements(site, ALICE, clock.now)
+    assert (rule.left_peak, rule.left_unit_hours) == (0, 0)
+
+
+def test_what_is_left_counts_series_shares_and_the_far_future(impose, book, site, clock):
+    impose(WEEKLY, sla("fixed", epoch=0.8))
+    book(daily(1))
+    book(once(2, 24 * 900 + 10, 24 * 900 + 11))
+    quota, share = entitlements(site, ALICE, clock.now)
+    assert quota.left_unit_hours == 100 - 7 * 8 - 2
+    assert (share.left_peak, share.booked_peak.at) == (5, MONDAY + 900 * DAY + 10 * HOUR)
