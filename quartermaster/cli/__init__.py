@@ -48,6 +48,8 @@ _USER = _Group(
         "operator.users:add",
         "operator.users:list_",
         "operator.users:role",
+        "operator.users:projects_only",
+        "operator.users:tokens",
         "operator.users:notices",
         "operator.users:disable",
         "operator.users:enable",
@@ -197,7 +199,9 @@ class _AmountCommand(QuickCommand):
 
 
 def _name(command: _Command | _Group) -> str:
-    return command.name if isinstance(command, _Group) else command.partition(":")[2].rstrip("_")
+    if isinstance(command, _Group):
+        return command.name
+    return command.partition(":")[2].rstrip("_").replace("_", "-")
 
 
 def _add(app: typer.Typer, commands: list[_Command | _Group]) -> None:

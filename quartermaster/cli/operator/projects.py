@@ -62,6 +62,10 @@ def join(
         with login.connect() as client:
             client.join_project(name, member, role, default=default)
             found = client.projects()
+    if name == member:
+        result = {"project": name, "user": member, "default": True}
+        print_result(result, f"{member} acts for their own account by default.", as_json)
+        return
     project = next(each for each in found if each.name == name)
     held = next(each.role for each in project.members if each.user == member)
     is_default = member in project.default_of

@@ -18,6 +18,7 @@ from quartermaster.cli.tenant.notices import (
     print_choices,
     read_change,
 )
+from quartermaster.cli.tenant.tokens import print_tokens
 from quartermaster.formats.parsing.times import parse_length
 from quartermaster.model.accounts import Role
 from quartermaster.model.errors import InvalidSite
@@ -114,6 +115,46 @@ def role(
     print_result({"name": name}, f"The role of {name} is now {role}.", as_json)
 
 
+def projects_only(
+    name: Name,
+    off: Annotated[bool, Option("--off", help="Let it book for itself again.")] = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """Let an account book only for its projects. What it has booked stays."""
+    from quartermaster.services.accounts.management import set_projects_only
+
+    with open_site(data, database) as site:
+        set_projects_only(site, name, not off)
+    text = f"{name} can book on their own account." if off else f"{name} books only for projects."
+    print_result({"name": name, "projects_only": not off}, text, as_json)
+
+
+def tokens(
+    name: Name,
+    revoke: Annotated[
+        list[str] | None, Option(metavar="TOKEN", help="End it, and those made with it.")
+    ] = None,
+    revoke_all: Annotated[bool, Option("--revoke-all", help="End all of them.")] = False,
+    data: Data = None,
+    database: Database = None,
+    as_json: Json = False,
+) -> None:
+    """List or revoke an account's tokens. It can still sign in."""
+    from quartermaster.services.accounts.tokens import revoke_tokens_of, tokens_of
+
+    if revoke and revoke_all:
+        raise InvalidSite("Give only one of --revoke or --revoke-all.")
+    with open_site(data, database) as site:
+        if not (revoke or revoke_all):
+            print_tokens(tokens_of(site, name), f"{name} has no tokens.", as_json)
+            return
+        ended = revoke_tokens_of(site, name, revoke or None, datetime.now(UTC))
+    text = f"Revoked {', '.join(ended)}." if ended else f"{name} has no tokens."
+    print_result({"name": name, "revoked": ended}, text, as_json)
+
+
 def notices(
     name: Name,
     email: Email = None,
@@ -193,7 +234,7 @@ def list_(data: Data = None, database: Database = None, as_json: Json = False) -
     for holder, certificate in certificates:
         held.setdefault(holder.name, []).append(certificate_view(certificate))
     if as_json:
-        shown = ("name", "role", "disabled", "is_project")
+        shown = ("name", "role", "disabled", "is_project", "projects_only")
         print_json(
             [{k: getattr(a, k) for k in shown} | {"certificates": held[a.name]} for a in accounts]
         )
@@ -201,7 +242,9 @@ def list_(data: Data = None, database: Database = None, as_json: Json = False) -
     rows = (
         [
             account.name,
-            "project" if account.is_project else account.role,
+            "project"
+            if account.is_project
+            else account.role + ", projects only" * account.projects_only,
             "disabled" if account.disabled else "enabled",
             ", ".join(
                 f"{view.fingerprint[:_DIGITS_SHOWN]} until {view.expires.date()}"

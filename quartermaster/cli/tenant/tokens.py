@@ -10,6 +10,7 @@ from quartermaster.cli.login import Login
 from quartermaster.cli.options import Json
 from quartermaster.cli.output import print_json, print_result, print_table, utc_text, visible
 from quartermaster.formats.parsing.times import parse_length
+from quartermaster.model.tokens import Token
 
 Name = Annotated[str, Argument(help="Your name for the token, like ci.")]
 
@@ -41,7 +42,10 @@ def create(
 def list_(*, login: Login, as_json: Json = False) -> None:
     """List your tokens, without their secrets."""
     with login.connect() as client:
-        found = client.tokens()
+        print_tokens(client.tokens(), "You have no tokens.", as_json)
+
+
+def print_tokens(found: list[Token], empty: str, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
@@ -55,7 +59,7 @@ def list_(*, login: Login, as_json: Json = False) -> None:
         ]
         for each in found
     )
-    print_table(["Name", "Access", "Project", "Made", "Expires"], rows, empty="You have no tokens.")
+    print_table(["Name", "Access", "Project", "Made", "Expires"], rows, empty=empty)
 
 
 def revoke(name: Name, *, login: Login, as_json: Json = False) -> None:

@@ -17,7 +17,7 @@ from quartermaster.store.database import Repositories
 
 HASHER = PasswordHasher()
 _LEAST_FINGERPRINT = 8
-_NOT_FOR_PROJECTS = ("user.password", "user.role", "user.trust")
+_NOT_FOR_PROJECTS = ("user.password", "user.role", "user.trust", "user.projects-only")
 
 
 def add_account(
@@ -48,6 +48,17 @@ def set_password(site: Site, name: str, password: str, old_until: datetime | Non
 def set_role(site: Site, name: str, role: Role) -> None:
     with _changing(site, name, "user.role", role) as (records, account):
         records.accounts.put(replace(account, role=role))
+
+
+def set_projects_only(site: Site, name: str, projects_only: bool) -> None:
+    """Bar or allow bookings on a user's own account. What it has booked stays."""
+    with _changing(site, name, "user.projects-only", "on" if projects_only else "off") as found:
+        records, account = found
+        if projects_only and account.role is not Role.TENANT:
+            raise InvalidSite(f'"{name}" has the role {account.role}. Make it a tenant first.')
+        if projects_only and records.memberships.of_project(name):
+            raise InvalidSite(f'"{name}" has members, who book on it. Remove them first.')
+        records.accounts.set_projects_only(name, projects_only)
 
 
 def set_disabled(site: Site, name: str, disabled: bool) -> None:

@@ -14,11 +14,13 @@ from quartermaster.model.accounts import (
     ProjectRole,
     Role,
 )
-from quartermaster.model.errors import InvalidRequest, NotAllowed, did_you_mean
+from quartermaster.model.errors import InvalidRequest, NotAllowed, ResourceUnknown, did_you_mean
 from quartermaster.services.accounts.callers import caller_for
 from quartermaster.services.repeats import record_reply
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
+
+_NOT_THEIR_DEFAULT = "Only the user or an operator can choose a user's default project."
 
 
 def add_project(
@@ -56,7 +58,14 @@ def join(
     *,
     make_default: bool = False,
 ) -> None:
-    """Add a member, or change one's role. No `role` keeps a member's, and is member otherwise."""
+    """Add a member, or change one's role. No `role` keeps a member's, and is member otherwise.
+
+    A manager never changes the user's default project. With `make_default`, the user's own name
+    as the project makes their own account the default again.
+    """
+    if make_default and project == user and role is None:
+        _clear_default(site, user, now, by)
+        return
     with site.writing() as records:
         _lock(records, project, user)
         before = records.memberships.get(project, user)
@@ -65,7 +74,7 @@ def join(
         if not (is_own and before and make_default and role is None):
             _check_manages(records, by, project)
         if make_default and by and not (is_own or _is_operator(by.person)):
-            raise NotAllowed("Only the user or an operator can choose a user's default project.")
+            raise NotAllowed(_NOT_THEIR_DEFAULT)
         tenant = _account(records, project, "project", suggest=by is None)
         person = _account(records, user, "user", suggest=by is None)
         if person.is_project or user == project:
@@ -76,10 +85,25 @@ def join(
         if role or not before:
             if before:
                 _check_a_manager_stays(records, by, before, role)
-            put_member(records, actor, Membership(project, user, role or ProjectRole.MEMBER), now)
+            membership = Membership(project, user, role or ProjectRole.MEMBER)
+            is_operator = by is None or _is_operator(by.person)
+            put_member(records, actor, membership, now, may_become_default=is_operator)
         if make_default:
             records.accounts.set_default_project(user, project)
             records.audit.add(actor, "project.default", project, user, now)
+        record_reply(records)
+        records.commit()
+
+
+def _clear_default(site: Site, user: str, now: datetime, by: Account | None) -> None:
+    if by and not (_is_unrestricted(by.person) if by.actor == user else _is_operator(by.person)):
+        raise NotAllowed(_NOT_THEIR_DEFAULT)
+    with site.writing() as records:
+        _lock(records, user)
+        if _account(records, user, "user", suggest=by is None).is_project:
+            raise InvalidRequest(f'"{user}" is a project. Name a user.')
+        records.accounts.set_default_project(user, None)
+        records.audit.add(by.actor if by else site.operator, "project.default", user, user, now)
         record_reply(records)
         records.commit()
 
@@ -128,6 +152,25 @@ def list_projects(site: Site, by: Account | None = None) -> list[Project]:
     ]
 
 
+def read_project(site: Site, by: Account, name: str) -> tuple[Project, bool]:
+    """Return a project, and whether the caller may change its members.
+
+    To anyone but its members and operators, it looks like one that does not exist.
+    """
+    project = next((each for each in list_projects(site, by) if each.name == name), None)
+    if project is None:
+        raise ResourceUnknown(f'You are not a member of a project "{name[:80]}".')
+    with site.reading() as records:
+        if by.person.role is not Role.OPERATOR:
+            # Refuses a project that is disabled.
+            caller_for(records, by.person, name)
+        try:
+            _check_manages(records, by, name)
+        except NotAllowed:
+            return project, False
+    return project, True
+
+
 def projects_of(site: Site, user: str) -> list[Membership]:
     with site.reading() as records:
         return records.memberships.of_user(user)
@@ -138,14 +181,21 @@ def create_project(records: Repositories, actor: str, name: str, now: datetime) 
     records.audit.add(actor, "project.add", name, at=now)
 
 
-def put_member(records: Repositories, actor: str, membership: Membership, now: datetime) -> None:
-    """Store a membership. A first project becomes the default of a user who is no tenant yet."""
+def put_member(
+    records: Repositories,
+    actor: str,
+    membership: Membership,
+    now: datetime,
+    *,
+    may_become_default: bool,
+) -> None:
+    """Store a membership. A first project may become the default of a user who is no tenant yet."""
     project, user = membership.project, membership.user
     _lock(records, project, user)
     if (before := records.memberships.get(project, user)) == membership:
         return
     person = _account(records, user, "user")
-    if before is None and _needs_default(records, person):
+    if may_become_default and before is None and _needs_default(records, person):
         records.accounts.set_default_project(user, project)
     records.memberships.put(membership)
     records.audit.add(actor, "project.join", project, f"{user} as {membership.role}", now)
@@ -185,7 +235,9 @@ def sync_memberships(
             remove_member(records, actor, project, user, now)
     for project, role in sorted(roles.items()):
         if project not in held or held[project].source is source:
-            put_member(records, actor, Membership(project, user, role, source), now)
+            # The operator set up both sources.
+            membership = Membership(project, user, role, source)
+            put_member(records, actor, membership, now, may_become_default=True)
 
 
 def follow_site_file(records: Repositories, actor: str, now: datetime) -> None:

@@ -68,6 +68,13 @@ def list_tokens(site: Site, caller: Account) -> list[Token]:
         return [each.token for each in _visible(records, caller.person)]
 
 
+def token_with(site: Site, caller: Account, secret: str) -> Token | None:
+    """Return the person's token that has this secret."""
+    with site.reading() as records:
+        stored = records.tokens.get(digest_of(secret))
+    return stored.token if stored and stored.account == caller.actor else None
+
+
 def revoke_token(site: Site, caller: Account, name: str, now: datetime) -> None:
     """End a token, and all that were made with it."""
     person = caller.person
@@ -80,14 +87,46 @@ def revoke_token(site: Site, caller: Account, name: str, now: datetime) -> None:
                 f"You have no token {name[:80]!r}."
                 + (did_you_mean(name[:80], known) or " `token list` shows yours.")
             )
-        ending = [known[name]]
-        while ending:
-            stored = ending.pop()
-            ending += [each for each in known.values() if each.parent == stored.digest]
-            records.tokens.remove(stored.digest)
-            records.audit.add(person.name, "token.revoke", person.name, stored.token.name, now)
+        remove_tokens(records, person.name, person.name, [name], now)
         record_reply(records)
         records.commit()
+
+
+def tokens_of(site: Site, user: str) -> list[Token]:
+    """Return anybody's tokens, for an operator at the site's database."""
+    with site.reading() as records:
+        _check_user(records, user)
+        return [each.token for each in records.tokens.of(user)]
+
+
+def revoke_tokens_of(site: Site, user: str, names: list[str] | None, now: datetime) -> list[str]:
+    """End some of a user's tokens, or all for None, as the operator. Return those that ended."""
+    with site.writing() as records:
+        _check_user(records, user)
+        records.accounts.lock(user)
+        known = [each.token.name for each in records.tokens.of(user)]
+        if unknown := next((name[:80] for name in names or () if name not in known), None):
+            raise InvalidRequest(
+                f'"{user}" has no token {unknown!r}.{did_you_mean(unknown, known)}'
+            )
+        ended = remove_tokens(records, site.operator, user, names, now)
+        records.commit()
+    return ended
+
+
+def remove_tokens(
+    records: Repositories, actor: str, user: str, names: list[str] | None, now: datetime
+) -> list[str]:
+    """Remove these tokens, or all for None, and those made with them. Lock the user first."""
+    own, ended = records.tokens.of(user), []
+    ending = [each for each in own if names is None or each.token.name in names]
+    while ending:
+        if (stored := ending.pop()).token.name not in ended:
+            ending += [each for each in own if each.parent == stored.digest]
+            records.tokens.remove(stored.digest)
+            records.audit.add(actor, "token.revoke", user, stored.token.name, now)
+            ended.append(stored.token.name)
+    return sorted(ended)
 
 
 def holder(stored: StoredToken, account: Account, now: datetime) -> Account:
@@ -114,6 +153,12 @@ def holder(stored: StoredToken, account: Account, now: datetime) -> Account:
 def digest_of(secret: str) -> str:
     # The secret has 192 random bits, so a slow hash would add nothing.
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _check_user(records: Repositories, user: str) -> None:
+    if records.accounts.get(user) is None:
+        known = [account.name for account in records.accounts.all()]
+        raise InvalidRequest(f'There is no user "{user[:80]}".{did_you_mean(user[:80], known)}')
 
 
 def _check_request(name: str, lifetime: timedelta | None) -> None:

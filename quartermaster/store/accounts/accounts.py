@@ -72,6 +72,9 @@ class AccountRepository(Repository):
     def set_default_project(self, name: str, project: str | None) -> None:
         self._update(name, default_project=project)
 
+    def set_projects_only(self, name: str, projects_only: bool) -> None:
+        self._update(name, projects_only=projects_only)
+
     def make_project(self, name: str) -> None:
         """Turn a user into a project, and drop its passwords and certificates."""
         self._update(name, is_project=True, password_hash=None, old_hash=None, default_project=None)

@@ -31,6 +31,10 @@ class OidcSubjectRepository(Repository):
         row = self._connection.execute(query).first()
         return Link(*row) if row else None
 
+    def is_linked(self, account: str) -> bool:
+        query = select(subjects.c.account).where(subjects.c.account == account)
+        return self._connection.scalar(query) is not None
+
     def add(self, issuer: str, subject: str, account: str) -> None:
         self._connection.execute(
             subjects.insert().values(issuer=issuer, subject=subject, account=account)

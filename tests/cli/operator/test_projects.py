@@ -24,3 +24,38 @@ def test_a_user_for_projects_only_cannot_book_on_their_own_account(run, alice, s
     reserve = "reserve --pool compute --quantity 1 --duration 1h --user carol"
     assert "only for a project" in run(f"{reserve} --project carol", status=1)
     assert run(f"{reserve} --json")["tenant"] == "lab"
+
+
+def test_projects_only_and_the_default_can_be_changed_later(run, alice, site_url):
+    operator, reserve = (
+        f"--database {site_url}",
+        "reserve --pool compute --quantity 1 --duration 1h",
+    )
+    run(f"user projects-only alice {operator}")
+    assert "projects only" in run(f"user list {operator}")
+    assert "only for a project" in run(reserve, status=1)
+    run(f"project add lab {operator}")
+    run(f"project join lab alice {operator}")
+    run(f"user projects-only alice --off {operator}")
+    assert run(f"{reserve} --json")["tenant"] == "lab"
+    run("project join alice alice --default")
+    assert run(f"{reserve} --json")["tenant"] == "alice"
+    run(f"project join alice bob {operator}")
+    assert "has members" in run(f"user projects-only alice {operator}", status=2)
+    assert "is a project" in run(f"user projects-only lab {operator}", status=2)
+
+
+def test_the_operator_revokes_tokens_and_the_account_stays(run, alice, site_url, monkeypatch):
+    tokens = f"user tokens alice --database {site_url}"
+    run("token create laptop")
+    with monkeypatch.context() as patch:
+        patch.setenv("QUARTERMASTER_TOKEN", secret := run("token create ci --json")["token"])
+        patch.delenv("QUARTERMASTER_PASSWORD")
+        run("token create child")
+        assert {each["name"] for each in run(f"{tokens} --json")} == {"laptop", "ci", "child"}
+        assert secret not in run(tokens)
+        assert "no token 'cj'" in run(f"{tokens} --revoke ci --revoke cj", status=2)
+        assert run(f"{tokens} --revoke ci --json")["revoked"] == ["child", "ci"]
+        run("list", status=3)
+    assert run(f"{tokens} --revoke-all --json")["revoked"] == ["laptop"]
+    assert run("token list --json") == []

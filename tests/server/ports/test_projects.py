@@ -9,7 +9,12 @@ from quartermaster.client import Client
 from quartermaster.model.accounts import ProjectRole
 from quartermaster.model.errors import InvalidRequest, InvalidSite, NotAllowed, NotAuthenticated
 from quartermaster.model.sharing import Sharing
-from quartermaster.services.accounts.management import audit_log, set_disabled, set_password
+from quartermaster.services.accounts.management import (
+    audit_log,
+    set_disabled,
+    set_password,
+    set_projects_only,
+)
 from quartermaster.services.accounts.projects import add_project, join, leave, projects_of
 from quartermaster.services.agreements.queries import history
 from quartermaster.services.capacity.pools import apply_pools, list_pools, read_settings
@@ -145,3 +150,25 @@ def test_member_of_makes_a_member_while_it_names_a_project(site, clock):
     with pytest.raises(InvalidRequest, match=r"tenants\.alice\.member_of"):
         leave(site, "higgs", "alice", clock.now)
     assert apply() == []
+
+
+@pytest.mark.parametrize("before", ["new", "projects only", "left the default"])
+def test_a_manager_cannot_change_where_a_user_books(site, bob, clock, server, before):
+    for name in ("lab", "old"):
+        add_project(site, name, clock.now)
+    join(site, "lab", "alice", ProjectRole.MANAGER, clock.now)
+    set_projects_only(site, "bob", before == "projects only")
+    if before == "left the default":
+        join(site, "old", "bob", None, clock.now)
+        leave(site, "old", "bob", clock.now)
+    with Client(server, "alice", PASSWORD) as manager:
+        manager.join_project("lab", "bob")
+        with pytest.raises(NotAllowed):
+            manager.join_project("bob", "bob", default=True)
+    bob.send(OFFER)
+    own = ["bob"] * (before == "new")
+    assert owners(site, clock) == own
+    with Client(server, "bob", PASSWORD) as client:
+        client.join_project("lab", "bob", default=True)
+    bob.send(OFFER)
+    assert owners(site, clock) == [*own, "lab"]
