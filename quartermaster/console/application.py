@@ -17,9 +17,15 @@ from quartermaster.console import (
     booking,
     calendars,
     changes,
+    kept_forms,
+    notices,
     oidc,
+    once,
     operator,
+    passwords,
     pools,
+    projects,
+    queue,
     reports,
     sessions,
     terms,
@@ -53,7 +59,7 @@ _TITLES = {403: "Not allowed", 404: "Not found", 500: "The server failed", 503: 
 
 
 def is_console_path(path: str) -> bool:
-    return path == "/" or path.startswith("/console/")
+    return path in ("/", "/console") or path.startswith("/console/")
 
 
 def create_console(
@@ -87,6 +93,8 @@ def create_console(
     )
     for module in (
         sessions,
+        once,
+        kept_forms,
         oidc,
         pools,
         reports,
@@ -96,6 +104,10 @@ def create_console(
         changes,
         accounts,
         tokens,
+        notices,
+        passwords,
+        projects,
+        queue,
         operator,
     ):
         app.register_blueprint(module.pages)

@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from flask import current_app, request
+from flask import current_app, g, request
+from werkzeug.datastructures import MultiDict
 
 from quartermaster.model.errors import QuartermasterError, Unavailable, unknown_pool
 from quartermaster.model.limits import check_label
@@ -14,12 +15,18 @@ from quartermaster.model.pools import Pool
 Value = TypeVar("Value")
 View = TypeVar("View", bound=Callable[..., object])
 
+FORM_ID = "form_id"
+# The fields of `token` in forms.html.
+_ENVELOPE = {"csrf", FORM_ID, "form_by", "form_page"}
+
 
 class Form:
     """What was typed, and its mistakes. The macros of forms.html draw it."""
 
     def __init__(self, typed: Mapping[str, str], **defaults: str) -> None:
         self.typed = {**defaults, **{name: typed[name] for name in typed}}
+        # What was sent after the session had ended.
+        self.typed |= g.get("kept_fields", MultiDict()).to_dict()
         # By field. The empty name is the whole form.
         self.mistakes: dict[str, str] = {}
 
@@ -46,6 +53,14 @@ class Form:
     @property
     def status(self) -> int:
         return 422 if self.mistakes else 200
+
+
+def content_of(fields: "MultiDict[str, str]") -> list[tuple[str, str]]:
+    return [(name, value) for name, value in fields.items(multi=True) if name not in _ENVELOPE]
+
+
+def is_secret(field: str) -> bool:
+    return "password" in field or "secret" in field
 
 
 def takes_upload(most_bytes: int) -> Callable[[View], View]:
@@ -91,7 +106,11 @@ class Page(Generic[Row]):
     @property
     def query(self) -> dict[str, str]:
         """The filters, which the links to other pages keep."""
-        return {name: value for name, value in request.args.items() if name not in ("page", "done")}
+        return {
+            name: value
+            for name, value in request.args.items()
+            if name not in ("page", "done", FORM_ID)
+        }
 
 
 def rows_needed() -> int:

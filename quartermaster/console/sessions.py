@@ -9,8 +9,10 @@ from flask import Blueprint, abort, current_app, g, redirect, render_template, r
 from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
+from quartermaster.console import kept_forms
 from quartermaster.console.context import PageContext
-from quartermaster.console.forms import Form, allow_upload
+from quartermaster.console.cookies import get_cookie, set_cookie
+from quartermaster.console.forms import FORM_ID, Form, allow_upload
 from quartermaster.model.accounts import Account
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.zone_names import check_zone
@@ -19,9 +21,23 @@ from quartermaster.services.accounts import sessions
 pages = Blueprint("signing_in", __name__)
 
 # These need no session. A feed's address holds a secret of its own.
-OPEN_PAGES = {"static", "signing_in.sign_in", "oidc.start", "oidc.callback", "calendars.feed"}
+OPEN_PAGES = {
+    "static",
+    "signing_in.front_page",
+    "signing_in.sign_in",
+    "oidc.start",
+    "oidc.callback",
+    "calendars.feed",
+}
 # These change only what is the person's own. Any other POST needs the right to write.
 PERSONAL_PAGES = {
+    "notices.settings",
+    "passwords.change",
+    "projects.add",
+    "projects.choose_default",
+    "projects.add_member",
+    "projects.change_role",
+    "projects.leave",
     "tokens.create",
     "tokens.revoke",
     "signing_in.sign_in",
@@ -36,7 +52,7 @@ _ZONE_COOKIE = "zone"
 @pages.before_app_request
 def _begin_visit() -> ResponseReturnValue | None:
     g.site, g.now = current_app.config["site"], current_app.config["clock"]()
-    g.secret, g.zone = request.cookies.get(_session_cookie(), ""), _zone()
+    g.secret, g.zone = get_cookie("session"), _zone()
     if request.endpoint in (None, "static"):
         return None
     key = (request.view_args or {}).get("key", "") if request.blueprint == "agreements" else ""
@@ -44,10 +60,8 @@ def _begin_visit() -> ResponseReturnValue | None:
     if account:
         allow_upload()
     sent, _, sent_for = request.form.get("csrf", "").partition(".")
-    if request.method == "POST" and not (
-        g.secret and hmac.compare_digest(sent.encode(), _token().encode())
-    ):
-        abort(403, "This form is out of date, or came from elsewhere. Go back, reload and resend.")
+    if request.method == "POST":
+        _check_sender(sent, account)
     if account:
         request.environ["quartermaster.account"] = account.actor
         current_app.config["authenticator"].pace(account.person)
@@ -60,9 +74,31 @@ def _begin_visit() -> ResponseReturnValue | None:
     elif request.endpoint == "pools.overview":
         return sign_in()
     elif request.endpoint not in OPEN_PAGES:
+        if request.form.get(FORM_ID):
+            return kept_forms.keep(sent_for)
         back = request.full_path.rstrip("?") if request.method == "GET" else None
         return redirect(url_for("signing_in.sign_in", next=back), 303)
     return None
+
+
+def _check_sender(token: str, account: Account | None) -> None:
+    """Refuse a form that is not from one of our pages, as shown to this person."""
+    if g.secret and hmac.compare_digest(token.encode(), _token().encode()):
+        return
+    # The token of a tab from an earlier session proves nothing, but the browser's word does.
+    if relation := request.headers.get("Sec-Fetch-Site"):
+        is_ours = relation == "same-origin"
+    else:
+        is_ours = request.origin == f"{request.scheme}://{request.host}"
+    if not is_ours:
+        abort(403, "This form is out of date, or came from elsewhere. Go back, reload and resend.")
+    if account and request.blueprint != pages.name and request.form.get("form_by") != account.actor:
+        abort(409, f"You are now signed in as {account.actor}. Go back, reload and resend.")
+
+
+@pages.get("/console/", strict_slashes=False)
+def front_page() -> ResponseReturnValue:
+    return redirect(url_for("pools.overview"), 303)
 
 
 @pages.app_template_global()
@@ -118,15 +154,8 @@ def _back_to(path: str) -> Response:
     return redirect(request.script_root + (path if is_ours else "/"), 303)
 
 
-def _session_cookie() -> str:
-    # With this prefix a browser lets no other host, and no plain HTTP, set the cookie.
-    return "__Host-session" if request.is_secure else "session"
-
-
 def with_secret(response: Response, secret: str) -> Response:
-    response.set_cookie(
-        _session_cookie(), secret, secure=request.is_secure, httponly=True, samesite="Lax"
-    )
+    set_cookie(response, "session", secret)
     return response
 
 

@@ -34,3 +34,10 @@ class ReplyRepository(Repository):
         except exc.IntegrityError:
             return False
         return True
+
+    def replace(self, digest: str, body: bytes) -> None:
+        row = replies.update().where(replies.c.digest == digest)
+        self._connection.execute(row.values(body=zlib.compress(body)))
+
+    def remove(self, digest: str) -> None:
+        self._connection.execute(replies.delete().where(replies.c.digest == digest))

@@ -195,9 +195,9 @@ def test_an_answer_counts_once_and_only_in_time_in_the_browser_that_asked(
     clock.advance(timedelta(minutes=31))
     assert_refused(site, http.get(answer), "out of date")
     clock.advance(timedelta(minutes=-31))
-    before = http.cookies["session"]
+    before = http.cookies.get_dict("127.0.0.1")
     assert "Sign out" in http.get(answer).text
-    assert http.cookies["session"] != before
+    assert http.cookies.get_dict("127.0.0.1") != before
     assert http.get(answer).status_code == 403
 
 
@@ -220,10 +220,10 @@ def test_another_server_behind_the_same_proxy_finishes_the_sign_in(
         resume = http.post(form.url, {"id": "u1"}, allow_redirects=False).headers["Location"]
         answer = http.get(resume, allow_redirects=False).headers["Location"]
         assert answer.startswith(f"{public}/console/oidc/callback?")
-        cookies = {"__Host-session": begun.cookies["__Host-session"]}
+        cookies = begun.cookies.get_dict()
         ended = requests.get(answer.replace(public, second), cookies=cookies, allow_redirects=False)
         assert (ended.status_code, ended.headers["Location"]) == (303, "/booking/")
-        cookies = {"__Host-session": ended.cookies["__Host-session"]}
+        cookies = ended.cookies.get_dict()
         assert "carol" in requests.get(first, cookies=cookies).text
 
 

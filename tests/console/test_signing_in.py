@@ -84,7 +84,7 @@ def test_behind_https_the_cookie_is_secure_and_links_keep_the_prefix(site, clock
     with serving(create_application(site, clock=clock, public_url="https://dc.example/qm")) as url:
         response = requests.get(url)
     cookie = response.headers["Set-Cookie"]
-    assert cookie.startswith("__Host-session=")
+    assert cookie.startswith("__Host-session-")
     assert {"Secure", "HttpOnly", "SameSite=Lax"} <= set(cookie.split("; "))
     assert 'action="/qm/console/sign-in"' in response.text
     assert "default-src 'none'" in response.headers["Content-Security-Policy"]

@@ -1,4 +1,4 @@
-// Pages work without this. It tells the server the viewer's time zone, and runs countdowns.
+// Pages work without this. It tells the server the time zone, runs countdowns and keeps form ids.
 document.cookie = `zone=${Intl.DateTimeFormat().resolvedOptions().timeZone}; path=/; samesite=lax; max-age=31536000`;
 
 // The server says how many seconds are left, so the viewer's own clock may be wrong.
@@ -13,3 +13,21 @@ for (const clock of document.querySelectorAll("[data-seconds-left]")) {
     }
   }, 250);
 }
+
+// A form's id belongs to the history entry, so that after Back the server knows it again.
+const isRevisit = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
+let formId = isRevisit ? history.state?.formId : undefined;
+// A second click would discard the first answer, which may hold a secret that is shown once.
+const PATIENCE_MS = 5000;
+let sent = null;
+addEventListener("pageshow", () => { sent = null; });
+addEventListener("submit", (event) => {
+  const form = event.target, field = form.querySelector("[name=form_id]");
+  if (event.defaultPrevented || !field) return;
+  field.value = formId ??= field.value;
+  const content = `${form.getAttribute("action")} ${new URLSearchParams(new FormData(form, event.submitter))}`;
+  if (sent?.content === content && event.timeStamp - sent.at < PATIENCE_MS) return event.preventDefault();
+  sent = { content, at: event.timeStamp };
+  // The answer to a POST has its id from the server, and may have no address to fetch it from.
+  if (!("posted" in field.dataset)) history.replaceState({ ...history.state, formId }, "");
+});

@@ -180,6 +180,7 @@ COMMANDS = {
 # A form's fields follow its path.
 PAGES = {
     "GET /": ASK,
+    "GET /console/resume": ASK,
     "GET /console/pools/compute": ASK,
     "GET /console/pools/compute/tenants?at=2040-02-01T10:00": OVERSEE,
     "GET /console/report": LIST,
@@ -220,6 +221,7 @@ PAGES = {
 # Each needs no session, and has this status without the secret that it takes.
 OPEN_PAGES = {
     "GET /console/static/console.js": 200,
+    "GET /console/": 303,
     "GET /console/sign-in": 200,
     "POST /console/sign-in": 422,
     "GET /console/oidc/start": 404,
