@@ -49,3 +49,5 @@ def scratch_site(
                 yield ScratchSite(data, line.split()[-1], user, password, server)
             finally:
                 server.terminate()
+                # After Ctrl-C, Popen itself would wait for only a quarter of a second.
+                server.wait()

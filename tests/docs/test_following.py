@@ -62,6 +62,7 @@ def test_the_operators_guide_can_be_followed(reader):
     assert 'pool_capacity{pool="compute",units="nodes"} 32' in reader.output_of("curl")
     bill = csv.DictReader(Path("february.csv").read_text().splitlines())
     hours = {line["agreement_id"]: float(line["peak_unit_hours"]) for line in bill}
-    assert hours["render"] == 24 * 12
+    # The older agreement needs 24 of the 32 nodes that are left.
+    assert hours["render"] == 8 * 12
     assert re.search(r"research +agreement.terminate", reader.output_of("quartermaster audit"))
     assert "both" in reader.output_of("quartermaster list --data restored")

@@ -13,6 +13,7 @@ from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.overload import restore_degraded
 from quartermaster.services.delivery.acquisition import acquire, release
 from quartermaster.services.site import Site
 from tests.support.enforcing import between, hour
@@ -80,6 +81,7 @@ def test_another_server_finishes_a_hand_over_that_died_at_any_step(
             machines.broken, yard.now = {}, hour(day + 14)
             for _ in range(2):
                 reconcile(other, "compute", yard.now)
+                restore_degraded(other, yard.now)
             assert (machines.amounts(), machines.dirty) == ({"bob": 10}, {}), step
             assert maintenance.list_windows(other, yard.now) == []
             if survived:

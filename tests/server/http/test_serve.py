@@ -24,7 +24,7 @@ from tests.support.soap import Tenant, envelope, offer
 
 BASIC = b64encode(f"alice:{PASSWORD}".encode()).decode()
 TASKS = {"settle_due", "resettle", "judge", "warn_of_expiry", "follow", "calibrate", "purge"}
-TASKS |= {"snapshot", "reload"}
+TASKS |= {"snapshot", "reload", "queue", "release_idle"}
 SUCCESS = "duty_last_success_timestamp_seconds"
 
 
