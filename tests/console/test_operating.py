@@ -1,24 +1,32 @@
 import re
 from dataclasses import replace
 from datetime import timedelta
+from urllib.parse import urlencode
 
 import pytest
 from flask import Flask
+from playwright.sync_api import expect
 
 from quartermaster.console import operator as operating
 from quartermaster.model.agreements.agreement import Offer, State
+from quartermaster.model.agreements.degradations import Maintenance
+from quartermaster.model.billing.prices import Tariff
+from quartermaster.model.sharing import Quota, Sharing
 from quartermaster.services.accounts.management import audit_log
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import read_any_agreement
+from quartermaster.services.capacity import maintenance
+from quartermaster.services.capacity.health_windows import set_health_windows
 from quartermaster.services.capacity.maintenance import list_windows
 from quartermaster.services.capacity.pools import apply_pools
 from tests.support import POOLS
 from tests.support.console import marked, rows, words
-from tests.support.parts import ALICE, HOUR, MONDAY, once
+from tests.support.parts import ALICE, DAY, HOUR, MONDAY, once
 from tests.support.priced import PRICED, market
 from tests.support.settings import apply_settings
 
 OPERATE = "/console/operate"
+APPROVALS = f"{OPERATE}/approvals"
 MAINTENANCE = f"{OPERATE}/maintenance"
 WINDOW = {"pool": "compute", "start": "2027-02-01 10:00", "end": "2027-02-01 12:00", "amount": "8"}
 
@@ -29,6 +37,10 @@ def book(site, clock):
         return create_agreement(site, ALICE, Offer((part,), name=name), clock.now, may_wait=True)
 
     return book
+
+
+def preview(operator, status=200, **fields):
+    return operator.get(f"{MAINTENANCE}/preview?{urlencode(WINDOW | fields)}", status)
 
 
 def confirm(operator, page):
@@ -50,7 +62,8 @@ def test_a_tenant_is_refused_on_every_route(visitor):
 @pytest.mark.parametrize(
     ("tab", "text"),
     [
-        ("", "Nothing is waiting"),
+        ("", "Nothing needs attention"),
+        ("/approvals", "Nothing is waiting"),
         ("/maintenance", "No maintenance is planned"),
         ("/shares", "no usage SLAs or quotas"),
         ("/balances", "has no bank"),
@@ -66,9 +79,9 @@ def test_an_empty_tab_says_why(operator, tab, text):
 def test_decisions_are_made_once_and_audited_under_the_operators_name(site, clock, book, operator):
     apply_pools(site, [replace(POOLS[0], approval=True)], clock.now)
     yes, no = book(once(2), "<b>yes").key, book(once(3), "no").key
-    assert "<b>yes Tenantalice" in words(operator.get(OPERATE))
+    assert "<b>yes Tenantalice" in words(operator.get(APPROVALS))
     operator.post(f"{OPERATE}/approvals/{yes}/approve")
-    assert "is Observed" in words(operator.post(f"{OPERATE}/approvals/{yes}/approve", 422))
+    assert "can be approved" in words(operator.post(f"{OPERATE}/approvals/{yes}/approve", 422))
     for reason in ("", "x" * 5000):
         typed = {f"reason-{no}": reason}
         assert marked(operator.post(f"{OPERATE}/approvals/{no}/reject", 422, **typed)) == typed
@@ -85,9 +98,10 @@ def test_decisions_are_made_once_and_audited_under_the_operators_name(site, cloc
 def test_maintenance_is_previewed_confirmed_and_cancelled(site, clock, book, operator):
     key = book(once(6, 9, 40)).key
     operator.session.cookies.set("zone", "Europe/Berlin")
-    page = operator.post(MAINTENANCE, **WINDOW)
-    ((agreement, tenant, effect, offered),) = rows(page)
-    assert (agreement, tenant) == ("job, part main", "alice")
+    page = preview(operator)
+    ((agreement, booked, _, outcome),) = rows(page)
+    effect, offered = outcome.split(" Offered instead: ", 1)
+    assert (agreement, booked.partition(",")[0]) == ("job alice", "6 nodes of compute once")
     assert effect == "degraded Keeps 2 nodes from Mon 1 Feb 2027, 10:00 to Mon 1 Feb 2027, 12:00"
     assert list_windows(site, clock.now) == []
     confirm(operator, page)
@@ -106,7 +120,7 @@ def test_maintenance_is_previewed_confirmed_and_cancelled(site, clock, book, ope
 
 
 def test_a_confirmation_touches_nobody_that_its_preview_did_not_show(site, clock, book, operator):
-    page = operator.post(MAINTENANCE, **WINDOW)
+    page = preview(operator)
     assert "touches no agreement" in words(page)
     book(once(6))
     page = confirm(operator, page)
@@ -121,7 +135,9 @@ def test_a_mistake_in_maintenance_is_marked_and_kept(operator):
         ("start", '"><b>'),
         ("reason", "x" * 5000),
     ]:
-        assert marked(operator.post(MAINTENANCE, 422, **WINDOW | {name: text})) == {name: text}
+        assert marked(preview(operator, 422, **{name: text})) == {name: text}
+    assert [*marked(preview(operator, 422, open="on"))] == ["end"]
+    assert "10:00 on." in words(preview(operator, open="on", end=""))
     assert [*marked(operator.post(MAINTENANCE, 422, **WINDOW | {"pool": "gone"}))] == ["pool"]
 
 
@@ -132,8 +148,9 @@ def test_shares_and_balances_show_what_was_reserved_and_paid(site, clock, book, 
     assert share[1:4] == ["100 (6.0%)", "32 (1.9%)", "not reported"]
     assert marked(operator.get(f"{OPERATE}/shares?to=2020-01-01", 422)) == {"to": "2020-01-01"}
     page = operator.get(f"{OPERATE}/balances")
-    assert [row[:2] for row in rows(page)] == [["alice", "92.00"], ["bob", "0.00"]]
-    assert "put in 100.00, earned 8.00" in words(page)
+    assert [row[:2] for row in rows(page)] == [["alice", "92.00 EUR"], ["bob", "0.00 EUR"]]
+    assert "put in 100.00 EUR, earned 8.00 EUR" in words(page)
+    assert [row[0] for row in rows(operator.get(f"{OPERATE}/balances?tenant=LIC"))] == ["alice"]
 
 
 def test_the_audit_log_is_filtered_and_paged_newest_first(site, operator):
@@ -148,3 +165,106 @@ def test_the_audit_log_is_filtered_and_paged_newest_first(site, operator):
     assert len(rows(operator.get(f"{OPERATE}/audit?subject=<i>7"))) == 1
     assert len(rows(operator.get(f"{OPERATE}/audit?actor=a%26b&since=2027-02-01 00:58"))) == 2
     assert [*marked(operator.get(f"{OPERATE}/audit?actor=%00&since=x", 422))] == ["actor", "since"]
+
+
+def test_a_quota_that_is_kept_is_not_shown_as_exceeded(site, book, operator):
+    quota = Quota(tenant="alice", pool="compute", unit_hours=500, window=90 * DAY)
+    apply_settings(site, replace(market(), sharing=Sharing(quotas=(quota,)), tariff=Tariff()))
+    book(once(10, 72, 112))
+    page = operator.get(f"{OPERATE}/shares")
+    assert [cell.split()[0] for cell in rows(page)[0][1:3]] == ["500", "400"]
+    (bar,) = page.xpath("//meter")
+    assert float(bar.get("value")) / float(bar.get("max")) == pytest.approx(0.8, abs=1e-4)
+    assert "No rule matches" in words(operator.get(f"{OPERATE}/shares?tenant=bob"))
+
+
+def tiles(page):
+    return [words(tile) for tile in page.find_class("tile")]
+
+
+def test_the_first_tab_counts_what_needs_attention(busy, site, clock, visitor):
+    olga = visitor("olga")
+    page = olga.get(OPERATE)
+    assert tiles(page) == [
+        "2 Waiting for approval",
+        "1 Degraded agreements",
+        "1 In the queue",
+        "1 Maintenance now or within a week",
+    ]
+    assert rows(page.get_element_by_id("degraded"))[0][0] == "Film render alice"
+    lost = Maintenance(key="", pool="compute", start=clock.now, end=clock.now + HOUR, amount=30)
+    set_health_windows(site, "compute", lambda _: [lost], clock.now)
+    assert "1 Pools short or at risk" in tiles(olga.get(OPERATE))
+
+
+def test_a_request_that_maintenance_has_cut_has_a_warning(busy, site, clock, browse):
+    start = MONDAY + 12 * DAY
+    maintenance.plan(site, "gpu", start, start + DAY, clock.now, amount=7, displace=True)
+    page = browse("olga")
+    page.goto(APPROVALS)
+    cards = page.locator("section.card")
+    expect(cards).to_have_count(2)
+    expect(cards.filter(has_text="has been cut")).to_contain_text(["Keeps 1 GPU from Sat 13 Feb"])
+    page.get_by_label("Tenant", exact=True).select_option("alice")
+    page.get_by_role("button", name="Filter").click()
+    expect(cards).to_have_count(1)
+    page.get_by_role("button", name="Approve as cut").click()
+    expect(page.get_by_role("alert")).to_contain_text("approved, but it is degraded")
+    expect(page.get_by_text("Nothing that waits matches")).to_be_visible()
+
+
+def test_maintenance_in_a_browser_does_once_what_its_preview_showed(busy, site, clock, browse):
+    start, page = MONDAY + 40 * DAY + 9 * HOUR, browse("olga")
+    part = once(10, 40 * 24 + 9, 40 * 24 + 12)
+    key = create_agreement(site, ALICE, Offer((part,), name="job"), clock.now).key
+
+    def windows():
+        return [each.amount for each in list_windows(site, clock.now) if each.start == start]
+
+    def plan(amount):
+        return maintenance.plan(
+            site, "compute", start, start + 3 * HOUR, clock.now, amount=amount, displace=True
+        )[0]
+
+    first = plan(10)
+    page.goto(MAINTENANCE)
+    page.get_by_label("Amount").fill("16")
+    page.get_by_label("Start").fill("2027-03-13T09:00")
+    page.get_by_label("End", exact=True).fill("2027-03-13T12:00")
+    page.get_by_role("button", name="Preview").click()
+    page.get_by_role("link", name="job").click()
+    expect(page.get_by_role("heading", level=1)).to_contain_text("job")
+    page.go_back()
+    expect(page.locator("#preview")).to_contain_text("Keeps 6 nodes")
+
+    # The same agreement is degraded as before, but keeps less.
+    plan(4)
+    button = page.get_by_role("button", name="Confirm the maintenance")
+    button.click()
+    expect(page.get_by_role("alert")).to_contain_text("The effects have changed")
+    expect(page.locator("#preview")).to_contain_text("Keeps 2 nodes")
+    assert sorted(windows()) == [4, 10]
+    button.dblclick()
+    expect(page.get_by_role("status")).to_contain_text("The maintenance is planned.")
+    assert sorted(windows()) == [4, 10, 16]
+
+    page.locator(f"a[href$='{first.key}/cancel']").click()
+    expect(page.locator("#cancel")).to_contain_text("Restored: 1.")
+    assert len(windows()) == 3
+    page.get_by_role("button", name="Cancel the maintenance").click()
+    expect(page.get_by_role("status")).to_contain_text("is cancelled")
+    assert read_any_agreement(site, key, clock.now).degradations == ()
+
+
+def test_the_audit_log_is_found_by_name_id_or_pool(busy, site, clock, visitor):
+    maintenance.cancel(site, busy["window"], clock.now)
+    maintenance.plan(site, "storage", clock.now, None, clock.now, amount=1, reason="1 of compute ")
+    olga = visitor("olga")
+
+    def actions(subject):
+        return [row[2] for row in rows(olga.get(f"{OPERATE}/audit?subject={subject}"))]
+
+    for subject in ("Film render", "render", busy["render"]):
+        assert actions(subject) == ["agreement.restored", "agreement.degraded", "agreement.create"]
+    of_windows = [action for action in actions("compute") if action != "pool.apply"]
+    assert of_windows == ["maintenance.cancel", "maintenance.plan"]

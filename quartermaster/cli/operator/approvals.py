@@ -7,8 +7,10 @@ import typer
 
 from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json, Reference
-from quartermaster.cli.output import print_result
+from quartermaster.cli.output import print_result, visible
 from quartermaster.model.limits import check_label
+from quartermaster.model.time.text import describe_span
+from quartermaster.model.units import format_amount
 
 if TYPE_CHECKING:
     from quartermaster.model.agreements.agreement import Agreement
@@ -23,7 +25,14 @@ def approve(
 
     now = datetime.now(UTC)
     with open_site(data, database) as site:
-        _report("Approved", approvals.approve(site, _find_key(site, reference, now), now), as_json)
+        approved = approvals.approve(site, _find_key(site, reference, now), now)
+    _report("Approved", approved, as_json)
+    for each in approved.degradations:
+        cuts = "; ".join(
+            f"{format_amount(cut.left)} {describe_span(cut.start, cut.end)}" for cut in each.cuts
+        )
+        warning = f'Warning: {each.cause} Part "{each.part}" keeps only {cuts}.'
+        typer.echo(visible(warning), err=True)
 
 
 def reject(

@@ -1,7 +1,6 @@
 """The `enforcement`, `peers` and `audit` commands, which show the site's state and history."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Annotated
@@ -13,7 +12,6 @@ from quartermaster.cli.access import open_site
 from quartermaster.cli.options import Data, Database, Json, TimeZone
 from quartermaster.cli.output import print_json, print_table, utc_text, visible
 from quartermaster.formats.parsing.times import parse_moment
-from quartermaster.model.errors import ResourceUnknown
 from quartermaster.model.limits import check_label
 from quartermaster.model.units import format_amount
 
@@ -154,7 +152,7 @@ def audit(
     since: Annotated[str | None, Option(metavar="TIME", help="Only from then on.")] = None,
     actor: Annotated[str | None, Option(metavar="NAME", help="A user, or local:LOGIN.")] = None,
     subject: Annotated[
-        str | None, Option(metavar="NAME", help="An agreement's id or key, a user or a pool.")
+        str | None, Option(metavar="NAME", help="A user, a pool, or an agreement's name or id.")
     ] = None,
     limit: Annotated[int, Option(min=1, max=1_000_000, help="Only the latest so many.")] = 100,
     time_zone: TimeZone = None,
@@ -163,21 +161,15 @@ def audit(
     as_json: Json = False,
 ) -> None:
     """Show who did what, oldest first."""
-    from quartermaster.client.references import find_key
-    from quartermaster.services.accounts.management import audit_log
+    from quartermaster.services.admin.audit import search_audit_log
     from quartermaster.services.agreements.history import names_of
-    from quartermaster.services.agreements.queries import history
 
     start = None if since is None else parse_moment(since, "--since", time_zone)
     for flag, name in (("--actor", actor), ("--subject", subject)):
         if name is not None:
             check_label(name, flag)
     with open_site(data, database) as site:
-        # The log has keys. A user or a pool wins over an id, since tenants choose those.
-        if subject is not None and not audit_log(site, 1, subject=subject):
-            with suppress(ResourceUnknown):
-                subject = find_key(subject, history(site, datetime.now(UTC)))
-        events = audit_log(site, limit, since=start, actor=actor, subject=subject)
+        events = search_audit_log(site, limit, since=start, actor=actor, subject=subject)
         names = names_of(site, (event.subject for event in events))
     if as_json:
         named = {key: each._asdict() for key, each in names.items()}

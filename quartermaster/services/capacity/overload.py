@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
-from quartermaster.model.agreements.degradations import Effect
+from quartermaster.model.agreements.degradations import Effect, Maintenance
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import Span
@@ -38,7 +38,7 @@ _TICK = timedelta(minutes=1)
 # One transaction stores this many decisions. The gap after it is longer than a writer that waits
 # for SQLite sleeps between two tries.
 _STEP, _GAP_SECONDS = 4, 0.03
-# After so many plans that other changes spoilt, the rest is left to the periodic task.
+# After so many plans that other changes spoilt, the next one keeps the locks.
 _PLANS = 20
 # Two processes that resolve at once spoil each other's plans, so they take turns.
 _TASK, _TURN_SECONDS = "overload", 30
@@ -81,8 +81,9 @@ def resolve_in_steps(
 ) -> list[Effect]:
     """Resolve a pool's stored overloads, and re-plan what is degraded in it.
 
-    With a `state`, the degradations that remain are stamped as right in it. `relief` says why
-    the pool has more room.
+    It returns every effect. Only the periodic task may stop early, since its next pass goes on.
+    It gives a `state`, in which the degradations that remain are stamped as right. `relief` says
+    why the pool has more room.
     """
     effects: list[Effect] = []
     for _ in range(_PLANS):
@@ -102,7 +103,30 @@ def resolve_in_steps(
         effects += (each.effect for each in plan.decisions if each.claimant.id in steps.done)
         if is_done:
             break
+    else:
+        if state is None:
+            effects += _resolve_under_locks(site, pool, steps.near, now, relief)
     return effects
+
+
+def _resolve_under_locks(
+    site: Site, pool: str, near: Collection[str], now: datetime, relief: str
+) -> list[Effect]:
+    """Search and store in one transaction, which nothing can spoil and for which bookings wait."""
+    site.load_ledgers(near)
+    with site.transaction(now) as work:
+        work.records.clock.check()
+        work.lock_tenants(work.records.ranked_entries.tenants_in([pool]))
+        work.lock(near)
+        if pool not in work.ledgers:
+            return []
+        note_overselling(work, [pool])
+        causes = work.records.degradations.unresolved(pool)
+        plan = plan_overload(work, pool, causes)
+        carry_out(work, relieved(plan.decisions, relief), plan.lapsed)
+        work.records.degradations.mark_resolved(causes)
+        work.commit()
+        return plan.effects
 
 
 @dataclass
@@ -251,9 +275,15 @@ def resolve_overload(
     carry_out(work, plan.decisions, plan.lapsed)
 
 
-def preview_overload(work: UnitOfWork, pool: str, causes: Sequence[Overload]) -> list[Effect]:
+def preview_overload(
+    work: UnitOfWork,
+    pool: str,
+    causes: Sequence[Overload],
+    windows: Sequence[Maintenance] | None = None,
+) -> list[Effect]:
     """Return what resolving would do. Parts that would move do so in the question's ledgers."""
-    plan = plan_overload(work, pool, [*work.records.degradations.unresolved(pool), *causes])
+    causes = [*work.records.degradations.unresolved(pool), *causes]
+    plan = plan_overload(work, pool, causes, None, windows)
     for decision in plan.decisions:
         if decision.effect.kind == "moved" and isinstance(moved := decision.outcome, Part):
             work.ledgers[pool].remove(decision.claimant.id)

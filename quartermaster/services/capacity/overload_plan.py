@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass, replace
 
 from quartermaster.model.agreements.agreement import State
-from quartermaster.model.agreements.degradations import Cut, Degradation, Effect
+from quartermaster.model.agreements.degradations import Cut, Degradation, Effect, Maintenance
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.time.instants import Span, joined, to_instant
 from quartermaster.planner.ledger import Ledger
@@ -61,13 +61,17 @@ def plan_overload(
     pool: str,
     causes: Sequence[Overload] = (),
     displaced: Iterable[RankedEntry] | None = None,
+    windows: Sequence[Maintenance] | None = None,
 ) -> OverloadPlan:
     """Re-plan the degraded parts. With a cause, others give way too: `displaced`, or anyone.
 
-    Only the agreements of the work's tenants move, and only to its pools.
+    Only the agreements of the work's tenants move, and only to its pools. A preview gives the
+    `windows` that there would be, in place of the stored ones.
     """
     work.lift_limit()
-    return _Search(work, pool, causes).run(displaced)
+    if windows is None:
+        windows = work.records.maintenance.current(work.now)
+    return _Search(work, pool, causes, windows).run(displaced)
 
 
 def losses_among(effects: Sequence[Effect]) -> list[Effect]:
@@ -90,7 +94,13 @@ def another_pool_for(work: UnitOfWork, claimant: Claimant) -> Part | None:
 
 
 class _Search:
-    def __init__(self, work: UnitOfWork, pool: str, causes: Sequence[Overload]) -> None:
+    def __init__(
+        self,
+        work: UnitOfWork,
+        pool: str,
+        causes: Sequence[Overload],
+        windows: Sequence[Maintenance],
+    ) -> None:
         self._work, self._pool = work, pool
         self._cause = " ".join(dict.fromkeys(each.cause for each in causes))
         self._ledger, self._records = work.ledgers[pool], work.records
@@ -103,7 +113,7 @@ class _Search:
         self._tentative: dict[int, list[int]] = {}
         self._windows = [
             (to_instant(window.start), to_instant(window.end))
-            for window in work.records.maintenance.current(work.now)
+            for window in windows
             if window.pool == pool
         ]
         # From the ledger, since a preview may have dropped the calibration.

@@ -65,8 +65,7 @@ def report_rules(
             tenants = sorted(accounts.intersection(sharing.members_of(consumer)))
             use = use_of(records, pool, tenants, start - window_of(rule), end, now)
             epoch, burst = _highest(rule, sharing, pool, use, start, end)
-            steady, hours = _entitled(rule, sharing, pool), (end - start) / _HOUR
-            most = None if steady is None else steady * hours
+            most, hours = _entitled(rule, sharing, pool, end - start), (end - start) / _HOUR
             reserved, whole = use.unit_hours(start, end), pool.capacity * hours
             reports.append(
                 RuleReport(
@@ -157,14 +156,29 @@ def _highest(
     return mean(rule.epoch.interval, epoch), at_once
 
 
-def _entitled(rule: Sla | Quota, sharing: Sharing, pool: Pool) -> float | None:
-    """Return the amount that the rule allows to be held indefinitely, or None for no limit."""
-    if isinstance(rule, Sla):
-        return None if rule.policy is Policy.NO_LIMIT else sharing.shares(rule)[0] * pool.capacity
-    amounts = [] if rule.peak is None else [rule.peak]
-    if rule.window and rule.unit_hours is not None:
-        amounts.append(rule.unit_hours / (rule.window / _HOUR))
-    return min(amounts)
+def _entitled(rule: Sla | Quota, sharing: Sharing, pool: Pool, span: timedelta) -> float | None:
+    """Return the most unit-hours that the rule allows in a span, or None for no limit."""
+
+    def within(window: timedelta, unit_hours: float, peak: float) -> float:
+        # All of a window's unit-hours may be used in a part of it.
+        whole, rest = divmod(span, window)
+        each, last = (min(unit_hours, peak * (length / _HOUR)) for length in (window, rest))
+        return whole * each + last
+
+    if isinstance(rule, Quota):
+        peak = pool.capacity if rule.peak is None else rule.peak
+        if rule.window and rule.unit_hours is not None:
+            return within(rule.window, rule.unit_hours, peak)
+        return peak * (span / _HOUR)
+    if rule.policy is Policy.NO_LIMIT:
+        return None
+    amounts = [share * pool.capacity for share in sharing.shares(rule)]
+    if rule.policy is not Policy.COMMITMENT:
+        return amounts[0] * (span / _HOUR)
+    return min(
+        within(limit.interval, amount * (limit.interval / _HOUR), pool.capacity)
+        for limit, amount in zip((rule.epoch, rule.burst), amounts, strict=True)
+    )
 
 
 def _rounded(amount: float) -> float:

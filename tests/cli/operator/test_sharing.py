@@ -50,7 +50,8 @@ def test_a_report_sets_each_rule_against_what_its_members_reserved_and_used(repo
     assert (web["entitled_share"], web["reserved_unit_hours"]) == (0.1, 24)
     assert web["burst"] == {"interval": None, "limit": 1, "reserved": 4}
     assert (guests["entitled_unit_hours"], guests["reserved_unit_hours"]) == (None, 0)
-    assert quota["entitled_unit_hours"] == pytest.approx(100 / 7)
+    # Three at once all day, which is within the week's 100.
+    assert quota["entitled_unit_hours"] == 72
     assert quota["burst"] == {"interval": None, "limit": 3, "reserved": 2}
 
 

@@ -1,4 +1,5 @@
 import random
+from contextlib import nullcontext
 from dataclasses import replace
 
 import pytest
@@ -207,3 +208,48 @@ def test_independent_parts_give_way_only_for_what_their_total_lacks(
     agreements = book_in_order([once(Pmf(((1, 0.9), (3, 0.1))))] * 4)
     maintenance.plan(site, "compute", *WINDOW, clock.now, amount=amount, displace=True)
     assert left(agreements) == [None, None, None, keeps]
+
+
+def test_every_effect_is_listed_though_all_plans_are_spoilt(
+    site, clock, book_in_order, left, monkeypatch
+):
+    agreements = book_in_order([once(1)] * 10)
+    verdicts = iter([True])
+    monkeypatch.setattr(overload, "still_holds", lambda *_: next(verdicts, False))
+    window, effects = maintenance.plan(site, "compute", *WINDOW, clock.now, amount=7, displace=True)
+    assert sorted(each.agreement for each in effects) == sorted(a.key for a in agreements[3:])
+    assert left(agreements) == [None] * 3 + [0] * 7
+    with site.reading() as records:
+        assert records.degradations.unresolved() == []
+    assert [e.kind for e in maintenance.cancel(site, window.key, clock.now)] == ["restored"] * 7
+
+
+@pytest.mark.parametrize("rival", ["booking", "window"])
+def test_a_confirmation_is_checked_under_the_lock(rival, site, clock, book, monkeypatch):
+    book(once(6 if rival == "booking" else 1))
+    window = maintenance.new_window("compute", *WINDOW, clock.now, 5)
+    digest = maintenance.preview(site, window, clock.now).digest(clock.now)
+    load = Site.load_ledgers
+
+    def load_ledgers(site, pools):
+        monkeypatch.undo()
+        if rival == "booking":
+            book(once(2))
+        else:
+            maintenance.plan(site, "compute", *WINDOW, clock.now, amount=1)
+        load(site, pools)
+
+    monkeypatch.setattr(maintenance, "taking_turn", nullcontext)
+    monkeypatch.setattr(Site, "load_ledgers", load_ledgers)
+    with pytest.raises(maintenance.EffectsChanged):
+        maintenance.confirm(site, window, digest, clock.now)
+    assert window not in maintenance.list_windows(site, clock.now)
+
+
+def test_a_preview_of_maintenance_from_now_holds_while_time_passes(site, clock, book):
+    book(once(6))
+    then, later = WINDOW[0], WINDOW[0] + HOUR / 60
+    first, second = (maintenance.new_window("compute", t, WINDOW[1], t, 5) for t in (then, later))
+    assert maintenance.confirm(
+        site, second, maintenance.preview(site, first, then).digest(then), later
+    )
