@@ -258,8 +258,9 @@ def _tail_bounds(spectra: Complexes, waves: int) -> Floats:
 
 def _exact_tails(spectra: Complexes) -> Floats:
     """Return the chance that the depth is less than each whole unit."""
-    probs: Floats = np.fft.irfft(np.pad(spectra, ((0, 0), (1, 0)), constant_values=1))
-    return probs.cumsum(axis=1) - probs
+    probs = np.fft.irfft(np.pad(spectra, ((0, 0), (1, 0)), constant_values=1))
+    tails: Floats = probs.cumsum(axis=1) - probs
+    return tails
 
 
 def _powers(start: Complexes | Floats, ratio: Complexes, count: int) -> Complexes:
