@@ -1,10 +1,12 @@
 """From the form that changes an agreement to the offer that it makes."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from quartermaster.console.booking import end_after, quantity_for
+from quartermaster.console.booking_form import quantity_for
+from quartermaster.console.booking_times import end_after
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form
 from quartermaster.formats.changes import (
@@ -19,10 +21,11 @@ from quartermaster.formats.parsing.occurrences import parse_move, parse_skipped,
 from quartermaster.formats.parsing.quantities import parse_ceiling
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.errors import InvalidOffer
-from quartermaster.model.time.occurrences import skipping
+from quartermaster.model.errors import InvalidOffer, QuartermasterError
+from quartermaster.model.time.occurrences import Occurrence, occurrences, skipping
 
-CHANGES = ("part", "quantity", "end", "occurrence", "move", "unskip", "follow")
+_TERMS = ("quantity", "end", "endless", "occurrence", "move", "unskip", "follow")
+CHANGES = ("part", "alternative", "move_time", *_TERMS)
 
 
 def changed_offer(form: Form, agreement: Agreement) -> Offer | None:
@@ -30,6 +33,20 @@ def changed_offer(form: Form, agreement: Agreement) -> Offer | None:
     is_alternative = "alternative" in form.typed
     parts = _with_alternative(form, agreement) if is_alternative else _as_typed(form, agreement)
     return None if form.mistakes else offer_to_change(agreement, parts)
+
+
+def chosen_occurrence(form: Form, agreement: Agreement) -> Occurrence | None:
+    """Return the occurrence that the form names, and put its day and time in the empty fields."""
+    zone = page_context().zone
+    with suppress(QuartermasterError):
+        part = part_named(agreement, form.typed.get("part") or None)
+        start = parse_start(form.typed.get("occurrence", ""), "The occurrence", part, zone.key)
+        skipping(part, start)
+        if "move" not in form.typed:
+            local = start.astimezone(zone)
+            form.typed |= {"move": str(local.date()), "move_time": f"{local:%H:%M}"}
+        return next((each for each in occurrences(part, start) if each.start == start), None)
+    return None
 
 
 def _with_alternative(form: Form, agreement: Agreement) -> tuple[Part, ...]:
@@ -43,10 +60,10 @@ def _with_alternative(form: Form, agreement: Agreement) -> tuple[Part, ...]:
 
 
 def _as_typed(form: Form, agreement: Agreement) -> tuple[Part, ...]:
-    if not (asked := {name for name in CHANGES if form.typed.get(name, "").strip()} - {"part"}):
+    if not (asked := {name for name in _TERMS if form.typed.get(name, "").strip()}):
         raise InvalidOffer("Say what to change, such as the quantity or the end.")
     name, part = form.typed.get("part") or None, None
-    if name is None and asked == {"end"} and share_their_end(agreement):
+    if name is None and asked <= {"end", "endless"} and share_their_end(agreement):
         part = max(agreement.parts, key=lambda each: each.start)
     else:
         with form.blaming("part"):
@@ -63,7 +80,11 @@ def _steps(form: Form, part: Part) -> Iterator[tuple[str, Changes]]:
     zone, pool = page_context().zone.key, page_context().known_pools.get(part.placed_in)
     if quantity := form.optional("quantity", partial(quantity_for, pool)):
         yield "quantity", {"quantity": quantity}
-    if end := form.optional("end", partial(end_after, part.start)):
+    if form.typed.get("endless"):
+        if form.typed.get("end"):
+            form.mistakes["end"] = 'Give an end or tick "Never ends", not both.'
+        yield "end", {"end": "never"}
+    elif end := form.optional("end", partial(end_after, part.start)):
         yield "end", {"end": end}
     if ceiling := form.optional("follow", parse_ceiling):
         yield "follow", {"follow": ceiling}
@@ -78,8 +99,8 @@ def _steps(form: Form, part: Part) -> Iterator[tuple[str, Changes]]:
         with form.blaming("occurrence"):
             # So that a wrong occurrence is not blamed on where it should go.
             skipping(part, start)
-            old = form.typed["occurrence"]
+            old, clock = form.typed["occurrence"], form.typed.get("move_time", "")
             if move := form.optional(
-                "move", lambda to: parse_move(old, to, "The time", part, zone)
+                "move", lambda to: parse_move(old, f"{to} {clock}".strip(), "The time", part, zone)
             ):
                 yield "move", {"move": move}

@@ -12,6 +12,7 @@ from flask import after_this_request, redirect, request
 from werkzeug import Response
 
 from quartermaster.console.context import page_context
+from quartermaster.console.cookies import get_cookie, set_cookie
 from quartermaster.console.forms import Form
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.negotiations import (
@@ -21,6 +22,8 @@ from quartermaster.model.agreements.negotiations import (
     Stance,
     on_offer,
 )
+from quartermaster.model.billing.costs import Preview, Shown
+from quartermaster.model.billing.money import InsufficientFunds
 from quartermaster.model.errors import (
     OfferExpired,
     OfferUnknown,
@@ -31,8 +34,8 @@ from quartermaster.model.errors import (
 from quartermaster.services.agreements import negotiations
 from quartermaster.services.agreements.queries import read_agreement
 
-# The key of the negotiation that this browser opened last.
-_COOKIE = "offers"
+# The keys of the last negotiations that this browser opened, in any of its tabs.
+_COOKIE, _REMEMBERED = "offers", 20
 _GONE = (
     "The counter-offers are no longer held: their time ran out, or they were let go. "
     "Nothing was booked or changed. Send the form again for new ones."
@@ -46,10 +49,14 @@ class CounterOffers:
     refusal: str
     # Those that are still held, best first.
     held: list[Proposal]
+    # By id, what taking each would cost, or why it cannot be taken.
+    previews: dict[str, Preview | str]
 
 
-def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | str:
-    """Commit the offer if it fits; else return the key of a negotiation with counter-offers."""
+def negotiate(
+    offer: Offer, changing: Agreement | None = None, shown: Shown | None = None
+) -> Agreement | str:
+    """Commit the offer if it fits and its amounts were `shown`; else return a negotiation's key."""
     context = page_context()
     root = changing.agreement_id if changing else offer.parts[0].placed_in
     asked = Proposal(id=token_hex(8), counter_to=root, stance=Stance.SOLICITED, offer=offer)
@@ -66,8 +73,8 @@ def negotiate(offer: Offer, changing: Agreement | None = None) -> Agreement | st
                 read_agreement(context.site, context.account, changing.key, context.now),
                 changing.version,
             )
-        if not (best.refusal or best.changes):
-            return _commit(key, best.id)
+        if shown and not (best.refusal or best.changes):
+            return _commit(key, best.id, shown)
     except QuartermasterError:
         _terminate(key)
         raise
@@ -87,7 +94,8 @@ def take(form: Form) -> Agreement | None:
     """Commit the counter-offer whose button was pressed. If that fails, the form says why."""
     with form.blaming():
         try:
-            return _commit(request.args.get("offers", ""), request.form["take"])
+            shown = Shown.parse(request.form.get("seen", ""))
+            return _commit(request.args.get("offers", ""), request.form["take"], shown)
         except (ResourceUnknown, OfferExpired):
             raise OfferExpired(_GONE) from None
         except OfferUsed:
@@ -105,20 +113,35 @@ def shown(form: Form) -> CounterOffers | None:
             form.mistakes.setdefault("", _USED)
             return None
         if held := [p for p in tree if p.by_site and p.expires_at and p.expires_at > now]:
-            return CounterOffers(tree[0].offer, _why(held), held)
+            previews = {each.id: _preview(negotiation, each) for each in held}
+            return CounterOffers(tree[0].offer, _why(held), held, previews)
     form.mistakes.setdefault("", _GONE)
     return None
 
 
 def release_holds() -> None:
-    """Release the viewer's earlier holds, which would be in the way of their next offer."""
-    for key in {request.args.get("offers", ""), request.cookies.get(_COOKIE, "")} - {""}:
+    """Release the holds of this page, which would be in the way of its next offer."""
+    if key := request.args.get("offers"):
+        _terminate(key)
+
+
+def release_all() -> None:
+    """Release the holds of all the browser's tabs."""
+    for key in _remembered():
         _terminate(key)
 
 
 def declined(back: str) -> Response:
     release_holds()
     return redirect(back, 303)
+
+
+def _preview(negotiation: Negotiation, held: Proposal) -> Preview | str:
+    context, hold = page_context(), HoldReference(negotiation.key, held.id, negotiation.agreement)
+    try:
+        return context.service.preview_hold(context.account, hold)
+    except (OfferExpired, InsufficientFunds) as refusal:
+        return str(refusal)
 
 
 def _why(answers: Sequence[Proposal]) -> str:
@@ -131,7 +154,7 @@ def _read(key: str) -> tuple[Negotiation, list[Proposal]]:
     return negotiations.read_negotiation(context.site, context.account, key, context.now)
 
 
-def _commit(key: str, id: str) -> Agreement:
+def _commit(key: str, id: str, shown: Shown) -> Agreement:
     context = page_context()
     negotiation, tree = _read(key)
     if (held := next((p for p in tree if p.by_site and p.id == id), None)) is None:
@@ -139,7 +162,9 @@ def _commit(key: str, id: str) -> Agreement:
     # With the AgreementId of the form, a second click finds what the first one made.
     offer = replace(held.offer, agreement_id=tree[0].offer.agreement_id)
     hold = HoldReference(key, id, negotiation.agreement)
-    return context.service.create_agreement(context.account, offer, hold=hold, may_wait=True)
+    return context.service.create_agreement(
+        context.account, offer, hold=hold, may_wait=True, shown=shown
+    )
 
 
 def _terminate(key: str) -> None:
@@ -149,8 +174,12 @@ def _terminate(key: str) -> None:
             context.service.terminate_negotiation(context.account, key)
 
 
+def _remembered() -> list[str]:
+    return [key for key in get_cookie(_COOKIE).split(".")[-_REMEMBERED:] if key]
+
+
 def _remember(key: str) -> None:
     @after_this_request
     def with_cookie(response: Response) -> Response:
-        response.set_cookie(_COOKIE, key, secure=request.is_secure, httponly=True, samesite="Lax")
+        set_cookie(response, _COOKIE, ".".join([*_remembered(), key]))
         return response

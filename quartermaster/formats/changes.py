@@ -26,7 +26,7 @@ from quartermaster.model.agreements.parts import Interval, Part
 from quartermaster.model.agreements.quantities import Quantity, is_zero
 from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.time.deviations import FOR_GOOD, Trend
-from quartermaster.model.time.text import format_time
+from quartermaster.model.time.text import check_ahead, format_time
 
 
 class Changes(TypedDict, total=False):
@@ -94,7 +94,7 @@ def with_alternatives(
 def _changed(part: Part, changes: Changes, now: datetime) -> Part:
     # They load numpy, which most of the client's calls do without.
     from quartermaster.model.time.moves import with_moves_of
-    from quartermaster.model.time.occurrences import moving, skipping, unskipping
+    from quartermaster.model.time.occurrences import is_one_off, moving, skipping, unskipping
 
     old = part
     if (quantity := changes.get("quantity")) is not None:
@@ -120,7 +120,11 @@ def _changed(part: Part, changes: Changes, now: datetime) -> Part:
     for start in [skip] if isinstance(skip, Time) else skip:
         part = skipping(part, to_time(start, "skip"))
     if move := changes.get("move"):
-        part = moving(part, to_time(move[0], "move"), to_time(move[1], "move"))
+        start, new_start = (to_time(each, "move") for each in move)
+        if is_one_off(part):
+            check_ahead(start, "The start of what is to be moved", now)
+            check_ahead(new_start, "The new start", now)
+        part = moving(part, start, new_start)
     spikes = (to_spike(*spike) for spike in changes.get("spikes", ()))
     return replace(part, spikes=(*part.spikes, *spikes))
 

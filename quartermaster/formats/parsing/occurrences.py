@@ -48,9 +48,9 @@ def parse_skipped(text: str, field: str, part: Part, time_zone: str | None) -> d
 def parse_move(
     old: str, new: str, field: str, part: Part, time_zone: str | None
 ) -> tuple[datetime, datetime]:
-    """Parse an occurrence's old and new start. From a day to a day, it keeps its time of day."""
+    """Parse an occurrence's old and new start. Moved to a day, it keeps its time of day."""
     start, zone = parse_start(old, field, part, time_zone), time_zone or part.time_zone
-    if _day(old) and (day := _day(new)):
+    if day := _day(new):
         time_of_day = start.astimezone(ZoneInfo(zone)).time()
         return start, parse_moment(f"{day}T{time_of_day}", field, zone)
     return start, parse_moment(new, field, time_zone)

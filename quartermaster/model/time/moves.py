@@ -1,16 +1,66 @@
-"""Carrying a series' skipped and moved occurrences over to its new levels and hours."""
+"""A series' skipped and moved occurrences: listing them, and carrying them over to new terms."""
 
+import heapq
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from itertools import islice, takewhile
 from zoneinfo import ZoneInfo
 
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.time.deviations import Skip, Spike
-from quartermaster.model.time.occurrences import occurrences
+from quartermaster.model.time.deviations import FOR_GOOD, Skip, Spike
+from quartermaster.model.time.occurrences import Occurrence, is_one_off, occurrences
 
 _DAY = timedelta(days=1)
+
+
+@dataclass(frozen=True)
+class Scheduled(Occurrence):
+    """An occurrence of a part, booked or skipped."""
+
+    part: Part
+    is_skipped: bool = False
+    is_whole_part: bool = False
+    # For one that was moved, its start in the series.
+    moved_from: datetime | None = None
+
+
+def schedule_of(part: Part, after: datetime) -> Iterator[Scheduled]:
+    """Yield the booked and the skipped occurrences from `after` on. A moved one comes once."""
+    plain, unmatched, is_whole = (
+        replace(part, skips=(), spikes=()),
+        list(part.spikes),
+        is_one_off(part),
+    )
+    # A series that was booked day by day has skips for the gaps between its days.
+    has_gaps = any(skip.end == FOR_GOOD for skip in part.skips)
+    origins: dict[tuple[datetime, datetime | None], datetime] = {}
+    for skip in part.skips:
+        was = next(_within(plain, skip.start, skip.end), None)
+        copies = [spike for spike in unmatched if was and _is_copy(spike, was, part.end)]
+        if was and copies and (was.start, was.end) == (skip.start, skip.end):
+            moved = min(copies, key=lambda spike: abs(spike.start - skip.start))
+            unmatched.remove(moved)
+            origins[moved.start, moved.end] = skip.start
+    booked = (
+        Scheduled(
+            each.start,
+            each.end,
+            each.quantity,
+            part,
+            is_whole_part=is_whole,
+            moved_from=origins.get((each.start, each.end)),
+        )
+        for each in occurrences(part, after)
+    )
+    skipped = (
+        Scheduled(each.start, each.end, each.quantity, part, is_skipped=True)
+        for skip in sorted(part.skips, key=lambda skip: skip.start)
+        if skip.end != FOR_GOOD and skip.start not in origins.values()
+        for each in _within(plain, max(skip.start, after), skip.end)
+        if not has_gaps or (each.start, each.end) == (skip.start, skip.end)
+    )
+    return heapq.merge(booked, skipped, key=lambda each: each.start)
 
 
 def with_moves_of(old: Part, new: Part, now: datetime) -> Part:

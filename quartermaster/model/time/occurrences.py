@@ -11,7 +11,7 @@ import numpy as np
 from isodate import Duration
 from numpy.typing import NDArray
 
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Quantity, is_zero, scaled
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.calendars import ONCE, Calendar, calendar_of
@@ -159,9 +159,22 @@ def skipping(part: Part, start: datetime) -> Part:
     return _without(part, start)[0]
 
 
+def is_one_off(part: Part) -> bool:
+    """Return whether the part is a single occurrence, from its start to its end."""
+    if part.recurrence is not Recurrence.NONE or part.spikes or part.skips or part.end is None:
+        return False
+    first = next(occurrences(part), None)
+    return first is not None and (first.start, first.end) == (part.start, part.end)
+
+
 def moving(part: Part, start: datetime, new_start: datetime) -> Part:
-    """Return the part with only the occurrence that starts at `start` moved to `new_start`."""
+    """Return the part with only the occurrence that starts at `start` moved to `new_start`.
+
+    A part that is one occurrence moves as a whole.
+    """
     rest, moved = _without(part, start)
+    if is_one_off(part):
+        return replace(part, start=new_start, end=new_start + (moved.end - moved.start))
     spike = Spike(new_start, new_start + (moved.end - moved.start), moved.quantity)
     return replace(rest, spikes=(*rest.spikes, spike))
 
