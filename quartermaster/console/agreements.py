@@ -1,7 +1,7 @@
 """The list of agreements, and one agreement's pages."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import islice, takewhile
@@ -9,54 +9,101 @@ from itertools import islice, takewhile
 from flask import Blueprint, render_template, request
 from flask.typing import ResponseReturnValue
 
+from quartermaster.console.activity import entry_of
 from quartermaster.console.changes import may_change
 from quartermaster.console.context import page_context
 from quartermaster.console.events import cuts_of, is_cut
 from quartermaster.console.forms import Form, page_of
-from quartermaster.model.agreements.agreement import Agreement, earliest
+from quartermaster.console.terms import brief_quantity, brief_recurrence
+from quartermaster.model.agreements.agreement import Agreement, State, Summary, earliest
 from quartermaster.model.agreements.choices import guarantees_in
-from quartermaster.model.agreements.history import PAGE_SIZE
+from quartermaster.model.agreements.history import PAGE_SIZE, Search
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.delivery.usage import REVIEW_DAYS, Review
-from quartermaster.model.errors import QuartermasterError, ResourceUnknown
+from quartermaster.model.errors import InvalidRequest, QuartermasterError, ResourceUnknown
 from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.services.agreements import history, queries
+from quartermaster.services.agreements.activity import read_activity
 from quartermaster.services.billing import bids
 from quartermaster.services.delivery.guarantees import verdicts
 from quartermaster.wire.terms.guarantees import verdicts_for_terms
 
 pages = Blueprint("agreements", __name__)
-for _page in ("change", "cancel"):
-    pages.add_url_rule(f"/console/agreements/<key>/{_page}", _page, build_only=True)
 
-_OCCURRENCES = 8
-_VERSIONS = 20
+_OCCURRENCES = 5
+_ENTRIES = 30
+_FILTERS = ("find", "pool", "state", "tenant")
+_DEGRADED = "degraded"
+_LIVE_STATES = (State.OBSERVED, State.PENDING, State.TERMINATED, State.REJECTED)
+_ENDED_STATES = (State.COMPLETE, State.TERMINATED, State.EXPIRED, State.REJECTED, State.DESTROYED)
 
 
 @pages.get("/console/agreements")
 def list_() -> ResponseReturnValue:
-    context, form = page_context(), Form(request.args)
-    sought = form.typed.get("find", "").strip()
-    found = [
-        each
-        for each in queries.list_agreements(context.site, context.account, context.now)
-        if sought.casefold()
-        in " ".join([each.name or "", each.agreement_id, each.tenant, *each.pools]).casefold()
-    ]
+    context, search = page_context(), _search()
+    known = queries.list_agreements(context.site, context.account, context.now)
+    only_degraded = request.args.get("state") == _DEGRADED
+    found = [e for e in known if search.matches(e) and (e.degraded or not only_degraded)]
     found.sort(key=lambda each: (not each.degraded, not each.state.holds_capacity))
-    return render_template("agreements.html", form=form, sought=sought, page=page_of(found))
+    page = page_of(found)
+    states = [*_choices(_LIVE_STATES), (_DEGRADED, "Degraded")]
+    return _listing("agreements.html", page.rows, states, page=page)
 
 
 @pages.get("/console/agreements/ended")
 def ended() -> ResponseReturnValue:
     context, before = page_context(), request.args.get("before") or None
     # One more tells that another page follows.
-    rows = history.list_ended(context.site, context.account, PAGE_SIZE + 1, before, context.now)
-    return render_template(
+    rows = history.list_ended(
+        context.site, context.account, PAGE_SIZE + 1, before, context.now, _search()
+    )
+    return _listing(
         "agreements_ended.html",
-        rows=rows[:PAGE_SIZE],
+        rows[:PAGE_SIZE],
+        _choices(_ENDED_STATES),
         before=before,
         has_more=len(rows) > PAGE_SIZE,
+    )
+
+
+def _filters() -> dict[str, str]:
+    typed = {name: " ".join(request.args.get(name, "").split()) for name in _FILTERS}
+    if not all(text.isprintable() for text in typed.values()):
+        raise InvalidRequest("A filter has a character that cannot be shown. Type it again.")
+    return {name: text for name, text in typed.items() if text}
+
+
+def _search() -> Search:
+    typed = _filters()
+    return Search(
+        text=typed.get("find", ""),
+        pool=typed.get("pool", ""),
+        tenant=typed.get("tenant", ""),
+        state=next((each for each in State if each.in_words == typed.get("state")), None),
+    )
+
+
+def _choices(states: Sequence[State]) -> list[tuple[str, str]]:
+    return [(each.in_words, each.in_words.capitalize()) for each in states]
+
+
+def _listing(
+    template: str, rows: Sequence[Summary], states: list[tuple[str, str]], **more: object
+) -> str:
+    context, filters = page_context(), _filters()
+    # A pool that has been removed can still be asked for.
+    pools = sorted({*context.known_pools, filters.get("pool", "")} - {""})
+    return render_template(
+        template,
+        rows=rows,
+        terms_by_key=history.terms_of_listed(context.site, rows),
+        form=Form(filters),
+        filters=filters,
+        states=[("", "Any"), *states],
+        pools=[("", "Any"), *((name, name) for name in pools)],
+        brief_quantity=brief_quantity,
+        brief_recurrence=brief_recurrence,
+        **more,
     )
 
 
@@ -72,14 +119,17 @@ def show(key: str) -> ResponseReturnValue:
             reviews = context.service.review_usage(context.account, key, REVIEW_DAYS)
     except QuartermasterError as error:
         no_review = str(error)
+    activity = read_activity(site, context.account, key, now)
+    shown = activity if request.args.get("history") == "all" else activity[-_ENTRIES:]
+    currency = context.service.settings.tariff.currency
     return render_template(
         "agreement.html",
         agreement=agreement,
         ending=history.ending_of(site, key, now),
-        may_change=may_change(agreement),
+        may_change=may_change(agreement) and context.account.may_write,
         coming=_coming(agreement),
-        versions=queries.read_versions(site, agreement),
-        versions_shown=_VERSIONS,
+        entries=[entry_of(each, agreement, currency) for each in shown],
+        earlier=len(activity) - len(shown),
         reviews=[review for review in reviews if review.samples],
         no_review=no_review,
         days=REVIEW_DAYS,

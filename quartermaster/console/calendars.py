@@ -53,7 +53,12 @@ def calendar() -> ResponseReturnValue:
 def day() -> ResponseReturnValue:
     (found,), is_whole = _filled([_asked_for("date", "%Y-%m-%d")])
     return render_template(
-        "calendar_day.html", day=found, page=page_of(found.events), is_whole=is_whole
+        "calendar_day.html",
+        day=found,
+        before=found.date - timedelta(days=1),
+        after=found.date + timedelta(days=1),
+        page=page_of(found.events),
+        is_whole=is_whole,
     )
 
 
@@ -63,7 +68,13 @@ def feed_address() -> ResponseReturnValue:
     holder, viewer = sessions.holder(g.site, secret, "feed", g.now), page_context().account
     if holder and (holder.name, holder.actor) == (viewer.name, viewer.actor):
         address = url_for("calendars.feed", secret=secret, _external=True)
-    page = render_template("calendar_feed.html", address=address, span=_FEED_SPAN)
+    page = render_template(
+        "calendar_feed.html",
+        address=address,
+        span=_FEED_SPAN,
+        has_one=sessions.has_feed(g.site, viewer, g.now),
+        asks="replace" in request.args,
+    )
     response = current_app.make_response(page)
     response.delete_cookie(_FEED_COOKIE, path=url_for("calendars.feed_address"))
     return response

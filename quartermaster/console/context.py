@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo
 from flask import current_app, g
 from werkzeug.utils import cached_property
 
+from quartermaster.console.words import named
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.pools import Pool
@@ -50,7 +51,7 @@ class PageContext:
     def agreement_names(self) -> dict[str, str]:
         """Return the names of the agreements that the viewer can open, by key."""
         known = list_agreements(self.site, self.account, self.now)
-        return {each.key: each.name or each.agreement_id for each in known}
+        return {each.key: named(each) for each in known}
 
 
 def open_service() -> SiteService:

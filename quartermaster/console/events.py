@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
-from quartermaster.formats.parsing.quantities import format_quantity
+from quartermaster.console.words import named
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
 from quartermaster.model.agreements.degradations import Cut, Maintenance
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.agreements.quantities import Pmf, Quantity
+from quartermaster.model.agreements.wording import describe_range
 from quartermaster.model.time.occurrences import Occurrence
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import describe_amount
 from quartermaster.services.agreements.agenda import Agenda, Reserved
 
 _DAY = timedelta(days=1)
@@ -97,7 +97,7 @@ def spread(events: Sequence[CalendarEvent], days: Sequence[Day]) -> None:
 
 
 def _of_window(window: Maintenance, agenda: Agenda) -> CalendarEvent:
-    size = f"{format_amount(window.amount)} {agenda.units[window.pool]}" if window.amount else "all"
+    size = describe_amount(window.amount, agenda.units[window.pool]) if window.amount else "all"
     return CalendarEvent(
         series=window.key,
         start=window.start,
@@ -110,23 +110,14 @@ def _of_window(window: Maintenance, agenda: Agenda) -> CalendarEvent:
 def _of_reserved(reserved: Reserved, agenda: Agenda, viewer: Account) -> CalendarEvent:
     agreement, part, quantity = reserved.agreement, reserved.part, reserved.occurrence.quantity
     # A peer may have gone, and its pools with it.
-    units = "" if quantity.units else f" {agenda.units.get(part.placed_in, 'units')}"
+    units = agenda.units.get(part.placed_in, "units")
     whose = "" if agreement.tenant == viewer.name else f" for {agreement.tenant}"
     return CalendarEvent(
         series=f"{agreement.key}/{part.name}",
         start=reserved.occurrence.start,
         end=reserved.occurrence.end,
-        title=agreement.name or agreement.agreement_id,
-        detail=f"{_in_brief(quantity)}{units} of {part.placed_in}{whose}",
+        title=named(agreement),
+        detail=f"{describe_range([quantity], units)} of {part.placed_in}{whose}",
         cuts=cuts_of(agreement, part),
         agreement=agreement,
     )
-
-
-def _in_brief(quantity: Quantity) -> str:
-    """Format a quantity, with a PMF as a range: in a calendar `2:0.95` reads as a time."""
-    if not isinstance(quantity, Pmf):
-        return format_quantity(quantity)
-    values = [value for value, _ in quantity.points]
-    ends = " to ".join(map(format_amount, sorted({min(values), max(values)})))
-    return f"{ends} {quantity.units}" if quantity.units else ends

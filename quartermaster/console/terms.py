@@ -2,15 +2,16 @@
 
 from calendar import day_abbr
 from collections import defaultdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from quartermaster.console.context import page_context
 from quartermaster.console.times import when
 from quartermaster.formats.parsing.quantities import format_follow, format_quantity
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.quantities import Constant, Quantity, is_zero
-from quartermaster.model.agreements.wording import describe_quantity
+from quartermaster.model.agreements.wording import describe_quantity, describe_range
 from quartermaster.model.time.deviations import FOR_GOOD
+from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import format_amount
 
 _DAY = timedelta(days=1)
@@ -50,6 +51,42 @@ def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
     return {label: text for label, text in lines.items() if text}
 
 
+def brief_quantity(part: Part) -> str:
+    """Format what a part reserves for a list: one amount, or the range of its demand."""
+    known = page_context().known_pools.get(part.pool or "")
+    levels = [each.quantity for each in part.intervals if not is_zero(each.quantity)]
+    return describe_range(levels or [Constant(0)], known.units if known else "")
+
+
+def brief_recurrence(part: Part) -> str:
+    """Format how a part repeats for a list: "Once", "Daily", "Weekdays" or "Mon, Thu"."""
+    if part.recurrence is Recurrence.NONE:
+        return "Once"
+    if part.recurrence is Recurrence.PERIODIC:
+        return f"Every {describe_length(part.intervals[-1].offset)}"
+    if part.recurrence is not Recurrence.WEEKLY or len(part.intervals) > _INTERVALS_SHOWN:
+        return part.recurrence.capitalize()
+    days = sorted({i.offset.days % 7 for i in part.intervals if not is_zero(i.quantity)})
+    named = ", ".join(day_abbr[day] for day in days)
+    return "Weekdays" if days == [0, 1, 2, 3, 4] else f"Weekly on {named}"
+
+
+def summary_of(part: Part) -> str:
+    """Say in one sentence what a part reserves."""
+    how = brief_recurrence(part)
+    repeats = "" if part.recurrence is Recurrence.NONE else f" ({how[0].lower()}{how[1:]})"
+    return f"{brief_quantity(part)} of {part.pool}, {span_of(part.start, part.end)}{repeats}."
+
+
+def span_of(start: datetime, end: datetime | None) -> str:
+    """Format a span, with its day only once if it has only one."""
+    if end is None:
+        return f"from {when(start)} on"
+    opens, closes = when(start), when(end)
+    day = opens.rpartition(" ")[0]
+    return f"{opens} to {closes.removeprefix(day).strip()}"
+
+
 def quantity_in(quantity: Quantity, pool: str | None) -> str:
     """Format a quantity, in its pool's units if it has none and the site knows them."""
     known = page_context().known_pools.get(pool or "")
@@ -63,9 +100,11 @@ def amount_in(amount: float, pool: str) -> str:
 def _repeats(part: Part, *, with_quantities: bool) -> str | None:
     if part.recurrence is Recurrence.NONE:
         return None
+    # Its hours are on its own clock, which need not be the viewer's.
+    zone = "" if part.time_zone == page_context().zone.key else f" ({part.time_zone} time)"
     period, offsets = _PERIODS.get(part.recurrence), [i.offset for i in part.intervals]
     if not (period and 1 < len(offsets) <= _INTERVALS_SHOWN and offsets[-1] <= period):
-        return f"{part.recurrence.lower()} ({part.time_zone})"
+        return f"{brief_recurrence(part)}{zone}"
     days = defaultdict(list)
     for interval, closes in zip(part.intervals, [*offsets[1:], offsets[0] + period], strict=True):
         if not is_zero(interval.quantity):
@@ -76,7 +115,7 @@ def _repeats(part: Part, *, with_quantities: bool) -> str | None:
                 hours += f", {quantity_in(interval.quantity, part.pool)}"
             days[hours].append("daily" if period == _DAY else day_abbr[opens.days % 7])
     runs = "; ".join(f"{', '.join(names)} {hours}" for hours, names in days.items())
-    return f"{runs} ({part.time_zone})"
+    return f"{runs}{zone}"
 
 
 def _clock(offset: timedelta) -> str:

@@ -1,12 +1,14 @@
-"""Template filters for money, amounts and states."""
+"""Template filters for money, amounts, states and names."""
 
 from decimal import Decimal
+from typing import Protocol
 
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.billing.money import describe_money
 from quartermaster.model.billing.prices import HOURLY, Price
 from quartermaster.model.time.text import describe_length
 from quartermaster.model.units import describe_amount, describe_number
+from quartermaster.services.agreements.queries import is_key
 
 
 def money(
@@ -27,7 +29,21 @@ def state_name(state: str) -> str:
     return State(state).in_words.capitalize()
 
 
+class _Named(Protocol):
+    @property
+    def name(self) -> str | None: ...
+    @property
+    def agreement_id(self) -> str: ...
+
+
+def named(agreement: _Named) -> str:
+    """Return what to call an agreement. One with no name or id of its own has only a long key."""
+    id = agreement.agreement_id
+    return agreement.name or (f"Agreement {id[:8]}" if is_key(id) else id)
+
+
 FILTERS = {
+    "named": named,
     "money": money,
     "units": describe_amount,
     "number": describe_number,

@@ -139,7 +139,7 @@ def test_the_past_stays_as_it_was_after_a_change_and_a_cancellation(
     terminate(site, ALICE, agreement.key, None, clock.now)
     assert texts(visitor("alice").get(FEBRUARY)) == [
         "09:00\u201317:00 job 2 nodes of compute",
-        "09:00\u201312:00 job 1 nodes of compute",
+        "09:00\u201312:00 job 1 node of compute",
     ]
 
 
@@ -213,3 +213,18 @@ def test_a_feeds_address_is_shown_once_is_not_logged_and_can_be_replaced(visitor
     log = "".join(r.getMessage() for r in caplog.records if r.name.startswith("quartermaster"))
     assert "calendar.ics" in log
     assert new.partition("secret=")[2] not in log
+
+
+def test_a_new_feed_address_is_made_only_after_a_question(browse):
+    page = browse("alice")
+    page.goto(FEED)
+    page.get_by_role("button", name="Make an address").click()
+    old = page.locator("#address").inner_text()
+    page.get_by_role("link", name="Make a new address").click()
+    assert "stops working at once" in page.get_by_role("alert").inner_text()
+    page.get_by_role("link", name="Keep the present one").click()
+    page.get_by_role("link", name="Make a new address").click()
+    assert requests.get(old, timeout=60).status_code == 200
+    page.get_by_role("button", name="Replace the address").click()
+    new = page.locator("#address").inner_text()
+    assert [requests.get(each, timeout=60).status_code for each in (old, new)] == [404, 200]

@@ -6,6 +6,7 @@ from flask.typing import ResponseReturnValue
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form, page_of, rows_needed
 from quartermaster.console.operator.blueprint import as_moment, filter_text, pages
+from quartermaster.console.words import named
 from quartermaster.services.admin.audit import search_audit_log
 from quartermaster.services.agreements.history import names_of
 from quartermaster.services.agreements.queries import is_key
@@ -29,7 +30,7 @@ def audit() -> ResponseReturnValue:
         "operating_audit.html",
         form=form,
         page=page,
-        names={key: each.name or each.agreement_id for key, each in known.items()},
+        names={key: named(each) for key, each in known.items()},
         is_key=is_key,
         most=_MOST_EVENTS,
     ), form.status

@@ -39,6 +39,26 @@ class EndedAgreement:
     verdicts: list[Verdict]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Search:
+    """What a list of agreements is narrowed to. An empty field matches all."""
+
+    # A piece of the name, id, tenant or a pool.
+    text: str = ""
+    pool: str = ""
+    tenant: str = ""
+    state: State | None = None
+
+    def matches(self, summary: Summary) -> bool:
+        words = " ".join([summary.name or "", summary.agreement_id, summary.tenant, *summary.pools])
+        return (
+            self.text.casefold() in words.casefold()
+            and self.pool in ("", *summary.pools)
+            and self.tenant in ("", summary.tenant)
+            and self.state in (None, summary.state)
+        )
+
+
 def check_page_size(limit: int) -> None:
     if not 1 <= limit <= LARGEST_PAGE:
         raise InvalidRequest(f"A page of the history has 1 to {LARGEST_PAGE} agreements.")

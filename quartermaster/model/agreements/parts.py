@@ -202,7 +202,7 @@ class Part:
             "follows its usage, so its recurrence and intervals cannot be fixed": (
                 not (self.follow and {Term.RECURRENCE, Term.INTERVALS} & set(self.fixed))
             ),
-            "has a moved or added occurrence outside its start and end; move it, or extend them": all(
+            "would have an occurrence outside its start and end; move it, or extend the part": all(
                 self.start <= spike.start and spike.end - self.start <= window
                 for spike in self.spikes
             ),

@@ -1,5 +1,7 @@
 """Quantities in plain words."""
 
+from collections.abc import Sequence
+
 from quartermaster.model.agreements.quantities import (
     Constant,
     LogNormal,
@@ -32,6 +34,27 @@ def describe_quantity(quantity: Quantity, pool_units: str = "") -> str:
             return f"{amount(mean)} on average"
         case Pmf(points):
             return _describe_points(points, quantity.units or pool_units)
+
+
+def describe_range(quantities: Sequence[Quantity], pool_units: str = "") -> str:
+    """Write the least and the most that some quantities ask for: `2 to 8 nodes`."""
+    units = {each.units or pool_units for each in quantities}
+    if len(units) > 1:
+        return f"{len(set(quantities))} levels"
+    values = [value for each in quantities for value in _marks(each)]
+    is_open = any(isinstance(each, Normal | LogNormal | Poisson) for each in quantities)
+    low = "" if min(values) == max(values) else f"{describe_number(min(values))} to "
+    return f"{'about ' * is_open}{low}{describe_amount(max(values), units.pop())}".rstrip()
+
+
+def _marks(quantity: Quantity) -> list[float]:
+    match quantity:
+        case Constant(value) | Normal(value) | LogNormal(value) | Poisson(value):
+            return [value]
+        case Range(low, high) | Uniform(low, high):
+            return [low, high]
+        case Pmf(points):
+            return [value for value, chance in points if chance]
 
 
 def _describe_points(points: tuple[tuple[float, float], ...], units: str) -> str:

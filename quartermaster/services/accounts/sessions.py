@@ -35,6 +35,13 @@ def issue(site: Site, account: Account, purpose: Purpose, now: datetime) -> str:
     return secret
 
 
+def has_feed(site: Site, account: Account, now: datetime) -> bool:
+    """Return whether a new feed would replace one that works."""
+    with site.reading() as records:
+        mark = _password_mark(records.accounts.login(account.actor, now))
+        return records.sessions.has_feed(account.actor, account.name, mark, now)
+
+
 def holder(
     site: Site, secret: str, purpose: Purpose, now: datetime, key: str = ""
 ) -> Account | None:

@@ -4,22 +4,28 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from quartermaster.model.accounts import Account, Role
-from quartermaster.model.agreements.agreement import Agreement
-from quartermaster.model.agreements.history import EndedSummary, Ending, check_page_size
+from quartermaster.model.agreements.agreement import Agreement, Summary
+from quartermaster.model.agreements.history import EndedSummary, Ending, Search, check_page_size
 from quartermaster.model.errors import InvalidRequest, ResourceUnknown
 from quartermaster.services.agreements.queries import is_key, no_such_agreement, read_any_agreement
 from quartermaster.services.site import Site
 from quartermaster.store.agreements.history import Names
+from quartermaster.store.documents import Terms
 
 
 def list_ended(
-    site: Site, caller: Account, limit: int, before: str | None, now: datetime
+    site: Site,
+    caller: Account,
+    limit: int,
+    before: str | None,
+    now: datetime,
+    search: Search | None = None,
 ) -> list[EndedSummary]:
     """Return a page, the latest end first. `before` names the last agreement of the one before."""
     check_page_size(limit)
     last = None if before is None else find_ended(site, caller, before, now)
     with site.reading() as records:
-        return records.history.page(_tenant_of(caller), last, limit, now)
+        return records.history.page(_tenant_of(caller), last, limit, now, search)
 
 
 def find_ended(site: Site, caller: Account, reference: str, now: datetime) -> EndedSummary:
@@ -56,6 +62,12 @@ def names_of(site: Site, subjects: Iterable[str]) -> dict[str, Names]:
     """Return the names of the subjects that are keys of any tenant's agreements."""
     with site.reading() as records:
         return records.history.names(None, set(filter(is_key, subjects)))
+
+
+def terms_of_listed(site: Site, listed: Iterable[Summary]) -> dict[str, Terms]:
+    """Return the terms of a page of summaries by key, in one query."""
+    with site.reading() as records:
+        return records.history.terms([each.key for each in listed])
 
 
 def _tenant_of(caller: Account) -> str | None:

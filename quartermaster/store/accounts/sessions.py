@@ -34,6 +34,12 @@ class Session(NamedTuple):
     project: str | None = None
 
 
+def _is_feed(account: str, project: str) -> sa.ColumnElement[bool]:
+    """Match the account's feed of one tenant. A feed without a project is of its own."""
+    shown = sa.func.coalesce(sessions.c.project, sessions.c.account)
+    return (sessions.c.account == account) & (sessions.c.purpose == "feed") & (shown == project)
+
+
 class SessionRepository(Repository):
     def add(self, session: Session, now: datetime) -> None:
         expired = sessions.delete().where(
@@ -55,13 +61,12 @@ class SessionRepository(Repository):
         )
 
     def remove_feed(self, account: str, project: str) -> None:
-        """Remove the account's feed of one tenant. A feed without a project is of its own."""
-        shown = sa.func.coalesce(sessions.c.project, sessions.c.account)
-        self._connection.execute(
-            sessions.delete().where(
-                sessions.c.account == account, sessions.c.purpose == "feed", shown == project
-            )
-        )
+        self._connection.execute(sessions.delete().where(_is_feed(account, project)))
+
+    def has_feed(self, account: str, project: str, password_mark: str, now: datetime) -> bool:
+        works = (sessions.c.password_mark == password_mark) & (sessions.c.expires_at > now)
+        query = select(sessions.c.digest).where(_is_feed(account, project), works)
+        return self._connection.scalar(query) is not None
 
     def remove(self, digest: str) -> None:
         self._connection.execute(sessions.delete().where(sessions.c.digest == digest))
