@@ -11,6 +11,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import MostBooked, Policy, Quota, Sla
 from quartermaster.model.time.instants import HOUR, LAST_INSTANT, MICROSECOND, Ints, Span, to_time
 from quartermaster.model.time.text import describe_span
+from quartermaster.model.units import with_units
 from quartermaster.planner.probability.distributions import Floats
 from quartermaster.policy.decisions import Situation, allows
 from quartermaster.policy.use import Use, union
@@ -154,9 +155,9 @@ class SpanCheck:
         until = int(self._instants[self._instants.searchsorted(at[nth], "right")])
         # Past the span, it is not known when that ends.
         span = describe_span(to_time(at[nth]), to_time(until) if until <= self._span[1] else None)
-        left, units = max(most - others[nth], 0), self._pool.units
+        left = with_units(f"{max(most - others[nth], 0):.6g}", self._pool.units)
         return Breach(
-            f"leaves {left:.6g} {units} {span}, and this takes {asked[nth]:.6g}.",
+            f"leaves {left} {span}, and this takes {asked[nth]:.6g}.",
             None if asked[nth] > most else (until - int(self._opened(at)[nth])) * MICROSECOND,
         )
 

@@ -1,8 +1,10 @@
 import pytest
 import requests
+from playwright.sync_api import expect
 
 from quartermaster.model.accounts import ProjectRole
-from quartermaster.services.accounts.projects import add_project, join, leave
+from quartermaster.services.accounts.projects import add_project, join, leave, projects_of
+from tests.support.console import marked, rows, words
 from tests.support.soap import constant, interval, offer
 
 
@@ -45,3 +47,48 @@ def test_leaving_closes_pages_and_the_feed(page, visitor, site, clock):
     bob.get(page, 404)
     bob.post("/console/book", 403)
     assert requests.get(feed, timeout=60).status_code == 404
+
+
+def test_a_manager_runs_a_project_from_its_page(busy, browse, site):
+    def roles():
+        return [each.role for each in projects_of(site, "alice")]
+
+    page = browse("carol")
+    page.get_by_role("link", name="Projects").click()
+    page.get_by_role("link", name="climate").click()
+    expect(page.get_by_role("link", name="Nightly forecast")).to_have_count(2)
+    page.get_by_label("New member's user name").fill("alice")
+    page.keyboard.press("Enter")
+    page.get_by_label("Role of alice", exact=True).select_option("Viewer")
+    assert roles() == ["member"]
+    page.get_by_role("button", name="Change the role of alice").click()
+    expect(page.get_by_text("The role is changed")).to_be_visible()
+    page.get_by_role("link", name="Remove alice").click()
+    assert roles() == ["viewer"]
+    page.get_by_role("button", name="Remove the member").click()
+    expect(page.get_by_text("The member is removed")).to_be_visible()
+    assert roles() == []
+    page.get_by_role("link", name="Leave").click()
+    page.get_by_role("button", name="Leave the project").click()
+    expect(page.get_by_role("alert")).to_contain_text("the only manager")
+
+
+def test_an_operator_adds_a_project_and_an_outsider_sees_none(busy, visitor):
+    olga, alice = visitor("olga"), visitor("alice")
+    assert marked(olga.post("/console/projects", 422, name="a b")) == {"name": "a b"}
+    assert "no members yet" in words(olga.post("/console/projects", name="optics"))
+    for user in ("nobody", "bob"):
+        page = olga.post("/console/projects/climate/members", 422, user=user, role="viewer")
+        assert marked(page) == {"user": user}
+    assert [row[0] for row in rows(olga.get("/console/projects"))] == ["climate", "optics"]
+    assert "Payment Nightly forecast" in words(olga.get("/console/projects/climate"))
+    assert rows(alice.get("/console/projects")) == []
+    real, other = (words(alice.get(f"/console/projects/{n}", 404)) for n in ("climate", "other"))
+    assert real.replace("climate", "other") == other
+
+
+def test_a_member_chooses_their_default(page, visitor):
+    assert chosen(visitor("bob")) == ["lab"]
+    for name in ("bob", "lab"):
+        visitor("bob").post("/console/default-project", project=name)
+        assert chosen(visitor("bob")) == [name]

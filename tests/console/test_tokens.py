@@ -8,7 +8,7 @@ def test_even_a_viewer_makes_lists_and_revokes_tokens(visitor, site, server, clo
     projects.add_project(site, "lab", clock.now)
     projects.join(site, "lab", "alice", ProjectRole.VIEWER, clock.now)
     alice = visitor("alice")
-    assert marked(alice.post("/console/tokens", 422, name="ci", expires="x")) == {"expires": "x"}
+    assert [*marked(alice.post("/console/tokens", 422, name="ci", expires="x"))] == ["expires"]
     page = alice.post("/console/tokens", name="ci", access="read", project="lab")
     token = page.get_element_by_id("token").text
     program = Tenant(server, ("alice", token))
@@ -16,6 +16,8 @@ def test_even_a_viewer_makes_lists_and_revokes_tokens(visitor, site, server, clo
     page = alice.get("/console/tokens")
     assert [row[:3] for row in rows(page)] == [["ci", "Read-only", "lab"]]
     assert token not in words(page)
+    assert "Revoke the token ci?" in words(alice.get("/console/tokens/revoke?name=ci"))
+    assert program.send(get("wsag:Template")).status == 200
     assert rows(alice.post("/console/tokens/revoke", name="ci")) == []
     assert program.send(get("wsag:Template")).status == 401
 

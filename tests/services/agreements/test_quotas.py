@@ -51,7 +51,7 @@ def test_no_limit_leaves_it_to_capacity(impose, book):
 def test_fixed_refuses_over_the_share_even_on_an_idle_site(impose, book):
     impose(sla("fixed"))
     book(once(2))
-    with pytest.raises(PolicyRefused, match=r'fixed share of "alice".*leaves 1 nodes.*takes 2'):
+    with pytest.raises(PolicyRefused, match=r'fixed share of "alice".*leaves 1 node .*takes 2'):
         book(once(2))
     book(once(1))
     book(once(7), by=BOB)
