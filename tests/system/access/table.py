@@ -1,7 +1,9 @@
 """Who may use each SOAP operation, command and page, on the project's things."""
 
 from dataclasses import dataclass, replace
+from urllib.parse import urlencode
 
+from tests.support import PASSWORD
 from tests.system.access.project_site import COLLEAGUE, PROJECT
 
 # It is done, for the project.
@@ -177,6 +179,9 @@ COMMANDS = {
     f"glue find {{files}}/glue.ldif {_TERMS}": BOOK,
 }
 
+_PASSWORDS = {"password": PASSWORD, "new-password": "new phrase", "repeated-password": "new phrase"}
+_MANAGE_PAGE = but(but(MANAGE, "outsider", UNKNOWN), "former member", UNKNOWN)
+
 # A form's fields follow its path.
 PAGES = {
     "GET /": ASK,
@@ -204,7 +209,24 @@ PAGES = {
     f"POST /console/project project={PROJECT}": CHOOSE,
     "GET /console/tokens": ASK,
     "POST /console/tokens name=new&expires=1d&access=write": PERSONAL,
+    "GET /console/tokens/revoke?name=spare": ASK,
     "POST /console/tokens/revoke name=spare": PERSONAL,
+    "GET /console/account/statement?month=2027-01": STATEMENT,
+    "GET /console/notices": ASK,
+    "POST /console/notices kind=turn": PERSONAL,
+    "GET /console/password": ASK,
+    f"POST /console/password {urlencode(_PASSWORDS)}": KEY,
+    "GET /console/queue": replace(LIST, shows=False),
+    "GET /console/projects": LIST,
+    "POST /console/projects name=biology": OPERATE,
+    f"POST /console/default-project project={PROJECT}": replace(READ_OWN, writes=True),
+    f"GET /console/projects/{PROJECT}": SHOW,
+    f"GET /console/projects/{PROJECT}/statement?month=2027-01": SHOW,
+    f"GET /console/projects/{PROJECT}/statement.csv": SHOW,
+    f"POST /console/projects/{PROJECT}/members user=otto&role=manager": _MANAGE_PAGE,
+    f"POST /console/projects/{PROJECT}/role member={COLLEAGUE}&role=viewer": _MANAGE_PAGE,
+    f"GET /console/projects/{PROJECT}/leave?member={COLLEAGUE}": READ,
+    f"POST /console/projects/{PROJECT}/leave?member={COLLEAGUE}": _MANAGE_PAGE,
     "GET /console/agreements/{ended}": SHOW,
     "GET /console/agreements/ended": LIST,
     "GET /console/operate": OVERSEE,
