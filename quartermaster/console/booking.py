@@ -1,41 +1,46 @@
-"""The booking page, and the offer that its form makes."""
+"""The booking page. Its form changes nothing; its preview has the button that books."""
 
-from collections.abc import Mapping
-from dataclasses import replace
-from datetime import datetime
-from functools import partial
-from secrets import token_hex
-from typing import Any
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, timedelta
+from itertools import islice
 
-from flask import Blueprint, g, redirect, render_template, request, url_for
+from flask import Blueprint, abort, g, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
-from quartermaster.console import counter_offers
+from quartermaster.console import counter_offers, usage_upload
+from quartermaster.console.booking_form import BookingForm, starting_earliest
+from quartermaster.console.booking_times import WEEKDAYS, as_date
 from quartermaster.console.context import page_context
-from quartermaster.console.forms import Form, as_pool
-from quartermaster.formats.offers import build_part
-from quartermaster.formats.parsing.day_rules import parse_day_rule
-from quartermaster.formats.parsing.quantities import parse_quantity
-from quartermaster.formats.parsing.times import parse_end, parse_length, parse_opening
-from quartermaster.formats.parsing.weekly_hours import parse_weekly_hours
-from quartermaster.formats.values import with_budget
+from quartermaster.console.demand_pictures import picture_of
+from quartermaster.console.forms import takes_upload
+from quartermaster.console.week_view import Week, week_of
+from quartermaster.formats.parsing.last_days import day_left_out
+from quartermaster.formats.parsing.quantities import format_quantity
 from quartermaster.model.agreements.agreement import Agreement, Offer
-from quartermaster.model.agreements.parts import Part, Term
-from quartermaster.model.agreements.quantities import Quantity, is_zero
+from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.agreements.shortfalls import NoCapacity
+from quartermaster.model.billing.costs import Costs, Preview, Shown
 from quartermaster.model.billing.money import InsufficientFunds
-from quartermaster.model.errors import AgreementIdInUse, InvalidOffer, LimitReached
-from quartermaster.model.pools import Pool
+from quartermaster.model.errors import InvalidOffer, LimitReached, QuartermasterError
+from quartermaster.model.limits import BODY_BYTES
 from quartermaster.model.sharing import PolicyRefused
-from quartermaster.model.time.occurrences import occurrences
-from quartermaster.model.time.starts import check_start
-from quartermaster.model.time.text import check_ahead, format_time
-from quartermaster.model.units import conversion
-from quartermaster.services.agreements.queries import list_agreements
+from quartermaster.model.time.occurrences import Occurrence, occurrences
 
 pages = Blueprint("booking", __name__)
 
-_FIELDS = ("pool", "quantity", "start", "end", "length", "during", "name", "budget")
+_NEGOTIABLE = (NoCapacity, PolicyRefused, InsufficientFunds)
+_MOST_COUNTED = 1_000
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """Why the offer cannot be booked now, and what can be tried in its place."""
+
+    message: str
+    has_counter_offers: bool
+    may_start_later: bool
+    may_queue: bool
 
 
 @pages.before_app_request
@@ -46,136 +51,140 @@ def _release_holds_at_sign_out() -> None:
 
 @pages.route("/console/book", methods=["GET", "POST"])
 def new() -> ResponseReturnValue:
-    pools = {pool.name: pool for pool in page_context().service.list_pools()}
-    form = Form(request.values, agreement_id=token_hex(8))
-    typed: dict[str, Any] = {name: form.typed[name] for name in _FIELDS if form.typed.get(name)}
-    here = partial(url_for, "booking.new", **typed)
+    form = _form()
     if "decline" in request.form:
-        return counter_offers.declined(here())
+        return counter_offers.declined(_address(form))
+    offer = form.offer()
     if "take" in request.form:
         if taken := counter_offers.take(form):
-            return _show(taken.key, "booked")
-    elif request.method == "POST" and (offer := new_offer(form, pools)):
+            return _show(taken)
+    elif request.method == "POST" and offer:
         with form.blaming():
-            try:
-                outcome = _book(offer)
-            except AgreementIdInUse:
-                form.typed["agreement_id"] = token_hex(8)
-                if earlier := _booked_with(offer.agreement_id):
-                    return _show(earlier, "before")
-                raise
+            outcome = _book(offer)
             if isinstance(outcome, Agreement):
-                is_new = outcome.created_at >= page_context().now
-                return _show(outcome.key, "booked" if is_new else "before")
-            return redirect(here(offers=outcome), 303)
-    status, offers = form.status, counter_offers.shown(form)
-    currency = page_context().service.settings.tariff.currency
-    page = render_template("book.html", form=form, pools=pools, offers=offers, currency=currency)
-    return page, status
+                return _show(outcome)
+            return redirect(_address(form, offers=outcome), 303)
+    return _page(form, offer, marks_mistakes=request.method == "POST" or "check" in request.args)
 
 
-def _show(key: str, done: str) -> ResponseReturnValue:
-    return redirect(url_for("agreements.show", key=key, done=done), 303)
+@pages.post("/console/book/usage")
+@takes_upload(BODY_BYTES)
+def read_usage() -> ResponseReturnValue:
+    """Fit one part's demand to an uploaded file. The fit goes back into the form."""
+    form, suffix = _form(), request.args.get("part", "")
+    form.typed |= {f"fitted{suffix}": "", f"samples{suffix}": ""}
+    form.offer()
+    draft = next((each for each in form.drafts if each.fields.suffix == suffix), None)
+    if draft is None or draft.pool is None:
+        abort(400, "Choose a pool first.")
+    if upload := request.files.get(f"usage{suffix}"):
+        with draft.fields.blaming("usage"):
+            fit = usage_upload.fit_upload(upload, draft.fields, draft.pool, draft.part)
+            form.typed[f"fitted{suffix}"] = format_quantity(fit.quantity).replace(", ", ",")
+            form.typed[f"samples{suffix}"] = fit.basis
+            return redirect(_address(form, _anchor=f"fit{suffix}"), 303)
+    return _page(form, None, marks_mistakes=False, marked=f"usage{suffix}")
+
+
+def _form() -> BookingForm:
+    pools = {pool.name: pool for pool in page_context().service.list_pools()}
+    return BookingForm(request.values, pools)
+
+
+def _address(form: BookingForm, **more: str) -> str:
+    return url_for("booking.new", **form.state | more)  # type: ignore[arg-type]
+
+
+def _show(agreement: Agreement) -> ResponseReturnValue:
+    return redirect(url_for("agreements.show", key=agreement.key, done="booked"), 303)
 
 
 def _book(offer: Offer) -> Agreement | str:
+    """Book at the amounts that were shown, or return the key of a negotiation."""
+    context, seen = page_context(), request.form.get("seen")
     counter_offers.release_holds()
+    if "negotiate" in request.form:
+        return counter_offers.negotiate(offer)
+    # Where no amount was shown, none may be charged.
+    shown = Shown.parse(seen) if seen else Preview(costs=Costs()).shown
     try:
-        return page_context().service.create_agreement(page_context().account, offer, may_wait=True)
-    except (NoCapacity, PolicyRefused, InsufficientFunds) as refusal:
+        return context.service.create_agreement(context.account, offer, may_wait=True, shown=shown)
+    except _NEGOTIABLE as refusal:
         try:
             return counter_offers.negotiate(offer)
         except LimitReached as limit:
             raise LimitReached(f"{refusal} There are no counter-offers. {limit}") from None
 
 
-def _booked_with(agreement_id: str | None) -> str | None:
+def _page(
+    form: BookingForm, offer: Offer | None, *, marks_mistakes: bool, marked: str = ""
+) -> ResponseReturnValue:
+    open_points = dict(form.mistakes) if offer is None else {}
+    if not marks_mistakes:
+        form.mistakes = {name: text for name, text in open_points.items() if name == marked != ""}
+    status, offers = form.status, counter_offers.shown(form)
+    answer = _answer_to(offer) if offer else None
+    preview = answer if isinstance(answer, Preview) else None
+    booked = preview.terms.parts if preview and preview.terms else ()
+    typed = (
+        each.part for each in form.drafts if each.fields["when"] == "typed" and each.fields["end"]
+    )
+    page = render_template(
+        "book.html",
+        form=form,
+        offers=offers,
+        open_points=open_points,
+        preview=preview,
+        refusal=None if preview else answer,
+        notes=[note for part in typed if part and (note := day_left_out(part))],
+        week=_week(form, booked),
+        currency=page_context().service.settings.tariff.currency,
+        weekdays=WEEKDAYS,
+        picture_of=picture_of,
+        series_of=_series_of,
+        file_bytes=usage_upload.FILE_BYTES,
+        too_large=usage_upload.TOO_LARGE,
+    )
+    return page, status
+
+
+def _answer_to(offer: Offer) -> Preview | Refusal:
     context = page_context()
-    wanted = context.account.name, agreement_id
-    known = list_agreements(context.site, context.account, context.now)
-    return next((each.key for each in known if (each.tenant, each.agreement_id) == wanted), None)
-
-
-def new_offer(form: Form, pools: Mapping[str, Pool]) -> Offer | None:
-    """Return the form's offer, or None if the form has a mistake."""
-    if (part := _part(form, pools)) is None:
-        return None
-    offer = Offer((part,), agreement_id=form.typed["agreement_id"])
-    offer = form.optional("name", lambda name: replace(offer, name=name)) or offer
-    offer = form.optional("budget", partial(_with_budget, offer)) or offer
-    return None if form.mistakes else offer
-
-
-def quantity_for(pool: Pool | None, text: str) -> Quantity:
-    quantity = parse_quantity(text)
-    if is_zero(quantity):
-        raise InvalidOffer("That would reserve nothing. Give a quantity above 0.")
-    if pool:
-        conversion(quantity.units, pool.units)
-    return quantity
-
-
-def end_after(start: datetime, text: str) -> datetime | str:
-    end = parse_end(text, "The end", page_context().zone.key)
-    if isinstance(end, datetime):
-        check_ahead(end, "The end", page_context().now)
-        if end <= start:
-            raise InvalidOffer(f"The end must come after the start, {format_time(start)}.")
-    return end
-
-
-def _part(form: Form, pools: Mapping[str, Pool]) -> Part | None:
-    zone, now = page_context().zone.key, page_context().now
-    pool = form.required("pool", partial(as_pool, pools))
-    quantity = form.required("quantity", partial(quantity_for, pool))
-    typed = form.optional("start", partial(parse_opening, field="The start", time_zone=zone))
-    start = typed if isinstance(typed, datetime) else now.replace(microsecond=0)
-    end = form.optional("end", partial(end_after, start))
-    length = form.optional("length", partial(parse_length, field="The length"))
-    if length is not None and length.total_seconds() <= 0:
-        form.mistakes["length"] = "Give a length above 0."
-    if (end is None) == (length is None) and not {"end", "length"} & form.mistakes.keys():
-        form.mistakes["end"] = "Give either an end or a length" + (", not both." if end else ".")
-    rule, weekly = form.optional("during", parse_day_rule), None
-    if quantity and not (rule or "during" in form.mistakes):
-        weekly = form.optional("during", partial(parse_weekly_hours, quantity=quantity))
-    if pool is None or form.mistakes:
-        return None
-    recurrence, levels = weekly or (None, None)
-    with form.blaming("end" if end else "length"):
-        part = build_part(
-            pool.name,
-            None if weekly else quantity,
-            start=start,
-            end=end,
-            duration=length,
-            recurrence=recurrence,
-            intervals=levels,
-            time_zone=zone if weekly or rule else None,
+    try:
+        return context.service.preview_booking(context.account, offer, may_wait=True)
+    except QuartermasterError as error:
+        is_as_asked = not (offer.wait_until or any(part.duration for part in offer.parts))
+        is_full, may_start_later = isinstance(error, NoCapacity) and is_as_asked, False
+        with suppress(InvalidOffer):
+            may_start_later = is_full and bool(starting_earliest(offer))
+        is_local = all(part.pool in context.service.own_pools for part in offer.parts)
+        return Refusal(
+            str(error), isinstance(error, _NEGOTIABLE), may_start_later, is_full and is_local
         )
-        part = replace(part, partial_first=bool(weekly))
-        if not isinstance(typed, datetime):
-            part = replace(part, from_now=(Term.START,) if end else (Term.START, Term.END))
-        with form.blaming("during"):
-            part = rule.series(part, now) if rule else part
-        with form.blaming("start"):
-            # A form that is sent again leads to its agreement.
-            check_start(part, now, lambda: bool(_booked_with(form.typed["agreement_id"])))
-        if form.mistakes:
-            return None
-        if part.end and part.end <= now:
-            form.mistakes["start"] = "With this start and length, it would be over already."
-        elif next(occurrences(part, now), None) is None:
-            form.mistakes["during"] = "None of these hours lies between the start and the end."
-        else:
-            return part
-    return None
 
 
-def _with_budget(offer: Offer, text: str) -> Offer:
-    offer, service = with_budget(offer, text), page_context().service
-    tariff = service.settings.tariff
-    # Only to see that the site knows the currency. A peer may know others.
-    if offer.budget and tariff.currency and offer.parts[0].pool in service.own_pools:
-        tariff.converted(offer.budget, tariff.currency)
-    return offer
+def _week(form: BookingForm, booked: tuple[Part, ...]) -> Week | None:
+    """Return the week that was asked for, or else the one in which the booking begins."""
+    for button, field in (("go", "week"), ("show", "shown")):
+        form.typed[field] = form.typed.get(button) or form.typed.get(field, "")
+    pools = {draft.pool.name: draft.pool for draft in form.drafts if draft.pool}
+    if not (pool := pools.get(form.typed["shown"]) or next(iter(pools.values()), None)):
+        return None
+    asked = (draft.part for draft in form.drafts if draft.part)
+    chosen = [part for part in booked or asked if part.pool == pool.name]
+    context = page_context()
+    firsts = (next(occurrences(part, context.now), None) for part in chosen)
+    begins = min((each.start for each in firsts if each), default=context.now)
+    last = date.max - timedelta(days=366)
+    day = begins.astimezone(context.zone).date() if begins.date() < last else last
+    with suppress(QuartermasterError):
+        day = as_date(form.typed["week"])
+    return week_of(pool, day, chosen)
+
+
+def _series_of(part: Part) -> list[Occurrence]:
+    """Return the occurrences of a series that ends, unless they are too many to count."""
+    if part.recurrence is Recurrence.NONE or part.end is None:
+        return []
+    found = list(islice(occurrences(part, page_context().now), _MOST_COUNTED + 1))
+    return found if len(found) <= _MOST_COUNTED else []
