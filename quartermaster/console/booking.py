@@ -46,7 +46,7 @@ class Refusal:
 @pages.before_app_request
 def _release_holds_at_sign_out() -> None:
     if request.endpoint == "signing_in.sign_out" and "visit" in g:
-        counter_offers.release_holds()
+        counter_offers.release_all()
 
 
 @pages.route("/console/book", methods=["GET", "POST"])
@@ -72,17 +72,18 @@ def new() -> ResponseReturnValue:
 def read_usage() -> ResponseReturnValue:
     """Fit one part's demand to an uploaded file. The fit goes back into the form."""
     form, suffix = _form(), request.args.get("part", "")
+    if not (upload := request.files.get(f"usage{suffix}")):
+        return redirect(_address(form, check="1"), 303)
     form.typed |= {f"fitted{suffix}": "", f"samples{suffix}": ""}
     form.offer()
     draft = next((each for each in form.drafts if each.fields.suffix == suffix), None)
     if draft is None or draft.pool is None:
         abort(400, "Choose a pool first.")
-    if upload := request.files.get(f"usage{suffix}"):
-        with draft.fields.blaming("usage"):
-            fit = usage_upload.fit_upload(upload, draft.fields, draft.pool, draft.part)
-            form.typed[f"fitted{suffix}"] = format_quantity(fit.quantity).replace(", ", ",")
-            form.typed[f"samples{suffix}"] = fit.basis
-            return redirect(_address(form, _anchor=f"fit{suffix}"), 303)
+    with draft.fields.blaming("usage"):
+        fit = usage_upload.fit_upload(upload, draft.fields, draft.pool, draft.part)
+        form.typed[f"fitted{suffix}"] = format_quantity(fit.quantity).replace(", ", ",")
+        form.typed[f"samples{suffix}"] = fit.basis
+        return redirect(_address(form, _anchor=f"fit{suffix}"), 303)
     return _page(form, None, marks_mistakes=False, marked=f"usage{suffix}")
 
 

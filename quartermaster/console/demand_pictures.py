@@ -33,7 +33,8 @@ class DemandPicture:
 def picture_of(quantity: Quantity) -> DemandPicture | None:
     """Return the bars of an uncertain quantity, or None for a certain one."""
     points = list(points_of(quantity))
-    mean = sum(value * probability for value, probability in points)
+    # The planner rounds a named distribution up, so its own mean is the better one.
+    mean = getattr(quantity, "mean", sum(value * probability for value, probability in points))
     if len(points) > _MOST_BARS:
         points = _binned(points)
     if len(points) < 2 or not (top := points[-1][0]):

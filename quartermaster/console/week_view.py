@@ -42,7 +42,7 @@ class Hour:
             return ""
         power = min(int(math.log10(max(self.free, 10) / 10) // 3), len(_PREFIXES) - 1)
         amount = self.free / 1000**power
-        steps = 1 if amount >= 100 else 10
+        steps = 1 if amount >= (10 if power else 100) else 10
         return f"{math.floor(amount * steps + 1e-9) / steps:g}{_PREFIXES[power]}"
 
     def touches(self, span: Occurrence | Vacancy) -> bool:
