@@ -39,6 +39,7 @@ PasswordStdin = Annotated[
         help="Read the password from standard input. Or set QUARTERMASTER_PASSWORD.",
     ),
 ]
+CostsOnly = Annotated[bool, Option("--dry-run", help="Only show what it would cost.")]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 Port = Annotated[int, Option(min=0, max=65535, help="0 picks a free one.")]
 Reference = Annotated[str, Argument(metavar="AGREEMENT", help="Its AgreementId, key or address.")]

@@ -26,6 +26,7 @@ from quartermaster.model.agreements.quantities import (
 )
 from quartermaster.model.agreements.requirements import Requirement, ZoneRule
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
+from quartermaster.model.billing.costs import Costs, Preview
 from quartermaster.model.billing.money import Balance, InsufficientFunds, OverBudget, StatementLine
 from quartermaster.model.billing.prices import AuctionState, BidShare, Price
 from quartermaster.model.delivery.bursts import AllowanceLeft
@@ -85,6 +86,7 @@ __all__ = [
     "Constant",
     "ContactChange",
     "ContactChoices",
+    "Costs",
     "Cut",
     "Degradation",
     "Delivery",
@@ -128,6 +130,7 @@ __all__ = [
     "Pool",
     "PoolReport",
     "Preference",
+    "Preview",
     "Price",
     "Project",
     "Proposal",

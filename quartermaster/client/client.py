@@ -28,6 +28,7 @@ from quartermaster.model.agreements.constraints import Leeway
 from quartermaster.model.agreements.history import PAGE_SIZE, EndedAgreement, EndedSummary
 from quartermaster.model.agreements.negotiations import Reply, best_ranked
 from quartermaster.model.agreements.queue import DEFAULT_WAIT, as_soon_as_possible
+from quartermaster.model.billing.costs import Preview
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import HOURLY, AuctionState, Price
 from quartermaster.model.delivery.report import Report
@@ -125,12 +126,27 @@ class Client:
         queue: until that time, for that long, or for 30 days.
         """
         offer = build_offer(what, quantity, terms, agreement_id, name, on_behalf_of)
-        offer = as_soon_as_possible(offer) if asap else offer
-        if wait is not False:
-            offer = replace(offer, wait_until=DEFAULT_WAIT if wait is True else wait)
+        offer = _timed(offer, asap, wait)
         pending = pending or offer.wait_until is not None
         key = self._operations.create(offer, pending=pending, callback=callback)
         return AgreementHandle(self._operations, key)
+
+    def preview(
+        self,
+        what: Wanted = None,
+        /,
+        quantity: Amount | None = None,
+        *,
+        asap: bool = False,
+        wait: bool | datetime | timedelta = False,
+        pending: bool = False,
+        agreement_id: str | None = None,
+        **terms: Unpack[OfferTerms],
+    ) -> Preview:
+        """Return what `reserve` would book and cost, or raise its refusal. Nothing is held."""
+        offer = _timed(build_offer(what, quantity, terms, agreement_id), asap, wait)
+        pending = pending or offer.wait_until is not None
+        return self._operations.preview(offer=offer, pending=pending)
 
     def hold(
         self,
@@ -160,15 +176,33 @@ class Client:
         agreement_id: str | None = None,
     ) -> AgreementHandle:
         """Pay `amount` an hour for a share of an auction. A bare number is in its currency."""
+        terms = OfferTerms(start=start, end=end, duration=duration)
+        return self.reserve(self._bid(pool, amount, terms, agreement_id))
+
+    def preview_bid(
+        self,
+        pool: str,
+        amount: Money | Decimal | float,
+        *,
+        start: Time | None = None,
+        end: Time | None = None,
+        duration: Length | None = None,
+        agreement_id: str | None = None,
+    ) -> Preview:
+        """Return what `bid` would cost."""
+        terms = OfferTerms(start=start, end=end, duration=duration)
+        return self.preview(self._bid(pool, amount, terms, agreement_id))
+
+    def _bid(
+        self, pool: str, amount: Money | Decimal | float, terms: OfferTerms, id: str | None
+    ) -> Offer:
         hourly, currency = split_bid(amount)
-        if (end is None) == (duration is None):
+        if (terms["end"] is None) == (terms["duration"] is None):
             raise InvalidOffer("A bid expires. Give either an end or a duration.")
         # The site puts the auction's size in place of the quantity.
-        offer = build_offer(
-            pool, 1, OfferTerms(start=start, end=end, duration=duration), agreement_id
-        )
+        offer = build_offer(pool, 1, terms, id)
         bid = Price(hourly, currency or self._currency_of(pool), HOURLY)
-        return self.reserve(replace(offer, bid=bid))
+        return replace(offer, bid=bid)
 
     def _currency_of(self, pool: str) -> str:
         currencies = {auction.pool: auction.currency for auction in self.auctions()}
@@ -334,6 +368,13 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _timed(offer: Offer, asap: bool, wait: bool | datetime | timedelta) -> Offer:
+    offer = as_soon_as_possible(offer) if asap else offer
+    if wait is False:
+        return offer
+    return replace(offer, wait_until=DEFAULT_WAIT if wait is True else wait)
 
 
 def _check_names(*names: str) -> None:

@@ -11,11 +11,12 @@ from quartermaster.client.strategies import refusal_in
 from quartermaster.client.subscriptions import Events, SubscriptionHandle, subscribe
 from quartermaster.formats.changes import Changes, changed_parts, offer_to_change, with_alternatives
 from quartermaster.formats.values import Money, with_budget, with_preference
-from quartermaster.model.agreements.agreement import Agreement, Version
+from quartermaster.model.agreements.agreement import Agreement, Offer, Version
 from quartermaster.model.agreements.degradations import Alternative
 from quartermaster.model.agreements.negotiations import Proposal, Stance, best_ranked
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.agreements.quantities import Constant
+from quartermaster.model.billing.costs import Preview
 from quartermaster.model.billing.prices import BidShare
 from quartermaster.model.delivery.guarantees import Verdict
 from quartermaster.model.delivery.status import Delivery
@@ -72,6 +73,31 @@ class AgreementHandle:
         agreement = self.read()
         parts = with_alternatives(agreement, (alternative, *more))
         return self._renegotiate(agreement, parts, budget)
+
+    def preview_change(
+        self,
+        part: str | None = None,
+        *,
+        budget: Money | None = None,
+        currency: str | None = None,
+        **changes: Unpack[Changes],
+    ) -> Preview:
+        """Return what `change` would cost, or raise its refusal. Nothing is changed or held."""
+        agreement = self.read()
+        parts = changed_parts(agreement, part, changes, datetime.now(UTC))
+        return self._operations.preview(self.key, _offer(agreement, parts, budget, currency))
+
+    def preview_alternative(
+        self, alternative: Alternative, /, *more: Alternative, budget: Money | None = None
+    ) -> Preview:
+        """Return what `take_alternative` would cost."""
+        agreement = self.read()
+        parts = with_alternatives(agreement, (alternative, *more))
+        return self._operations.preview(self.key, _offer(agreement, parts, budget, None))
+
+    def preview_termination(self) -> Preview:
+        """Return the refund and the fee that `terminate` would bring."""
+        return self._operations.preview(self.key)
 
     def deliveries(self) -> list[Delivery]:
         """Return what each part is really getting now."""
@@ -142,9 +168,7 @@ class AgreementHandle:
         currency: str | None = None,
     ) -> Agreement:
         """Commit exactly these parts and return the new agreement, or raise the refusal."""
-        operations = self._operations
-        offer = with_budget(offer_to_change(agreement, parts), budget)
-        offer = with_preference(offer, {"currency": currency})
+        operations, offer = self._operations, _offer(agreement, parts, budget, currency)
         asked = Proposal(
             id=token_hex(8), counter_to=agreement.agreement_id, stance=Stance.SOLICITED, offer=offer
         )
@@ -165,6 +189,13 @@ class AgreementHandle:
         finally:
             operations.leave(negotiation)
         return self.read()
+
+
+def _offer(
+    agreement: Agreement, parts: tuple[Part, ...], budget: Money | None, currency: str | None
+) -> Offer:
+    offer = with_budget(offer_to_change(agreement, parts), budget)
+    return with_preference(offer, {"currency": currency})
 
 
 class Hold(AgreementHandle):

@@ -13,6 +13,7 @@ from quartermaster.model.accounts import Project
 from quartermaster.model.agreements.agreement import Agreement, Offer, Summary, Version
 from quartermaster.model.agreements.history import EndedAgreement, EndedSummary, check_page_size
 from quartermaster.model.agreements.negotiations import Proposal, Reply
+from quartermaster.model.billing.costs import Preview
 from quartermaster.model.billing.money import Balance, StatementLine
 from quartermaster.model.billing.prices import AuctionState, BidShare
 from quartermaster.model.delivery.guarantees import Verdict
@@ -28,7 +29,14 @@ from quartermaster.model.sharing import Entitlement
 from quartermaster.model.time.text import in_utc
 from quartermaster.model.tokens import NewToken, Token
 from quartermaster.wire import projects
-from quartermaster.wire.agreement import availability, billing, history, properties, report
+from quartermaster.wire.agreement import (
+    availability,
+    billing,
+    history,
+    previews,
+    properties,
+    report,
+)
 from quartermaster.wire.agreement.creation import Commit, write_create
 from quartermaster.wire.agreement.degradations import DEGRADATION, DEGRADED_AGREEMENT
 from quartermaster.wire.agreement.delivery import DELIVERY, read_delivery, write_adjustment
@@ -133,6 +141,12 @@ class Operations:
             )
             raise
         return key_in(text_of(child(reply, WSAG("CreatedAgreementEPR")), WSA("Address")))
+
+    def preview(
+        self, key: str | None = None, offer: Offer | None = None, *, pending: bool = False
+    ) -> Preview:
+        message = previews.write_request(previews.PreviewRequest(key, offer, pending))
+        return previews.read_preview(self._send(self._factory, "Preview", message))
 
     def initiate(self, agreement: str | None) -> str:
         """Open a negotiation, or a renegotiation of the given agreement, and return its key."""

@@ -33,6 +33,7 @@ _IDEMPOTENT = frozenset(
         "GetResourceProperty",
         "GetMultipleResourceProperties",
         "GetAvailability",
+        "Preview",
         "GetStatement",
         "GetHistory",
         "GetEndedAgreement",

@@ -108,6 +108,8 @@ def sample_requests(owner, site):
             "GetResourceProperty": get("qm:AgreementSummary"),
             "GetMultipleResourceProperties": get("wsag:Template", "qm:AgreementSummary"),
             "GetAvailability": _AVAILABILITY,
+            "Preview": f"""<qmb:Preview>
+              <qmb:agreement>{agreement.rpartition("/")[2]}</qmb:agreement></qmb:Preview>""",
             "GetStatement": _STATEMENT,
             "GetHistory": "<qmb:GetHistory/>",
             "GetEndedAgreement": f"""<qmb:GetEndedAgreement>

@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from quartermaster.cli.login import Login
 from quartermaster.cli.operator.billing import print_statement, statement_span
-from quartermaster.cli.options import From, Json, Month, TimeZone, To, Zone
+from quartermaster.cli.options import CostsOnly, From, Json, Month, TimeZone, To, Zone
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text, visible
 from quartermaster.formats.parsing.times import parse_length, parse_moment, parse_opening
 from quartermaster.model.errors import InvalidRequest
@@ -27,12 +27,14 @@ def bid(
     end: Annotated[str | None, Option(metavar="TIME", help="In place of a duration.")] = None,
     time_zone: TimeZone = None,
     agreement_id: Annotated[str | None, Option("--id", help="Your id for it.")] = None,
+    dry_run: CostsOnly = False,
     *,
     login: Login,
     as_json: Json = False,
 ) -> None:
     """Pay by the hour for a share of a pool's auction, in proportion to all bids."""
     from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.cli.views.costs import print_preview
     from quartermaster.model.time.starts import check_not_passed
 
     since = None if start is None else parse_opening(start, "--start", time_zone)
@@ -41,6 +43,12 @@ def bid(
     with login.connect() as client:
         if isinstance(since, datetime):
             check_not_passed(since, datetime.now(UTC), lambda: client.has_booked(agreement_id))
+        if dry_run:
+            preview = client.preview_bid(
+                pool, amount, start=since, end=until, duration=length, agreement_id=agreement_id
+            )
+            print_preview(preview, as_json=as_json)
+            return
         handle = client.bid(
             pool, amount, start=since, end=until, duration=length, agreement_id=agreement_id
         )

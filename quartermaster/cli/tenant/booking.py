@@ -1,5 +1,6 @@
 """The `reserve`, `renew`, `cancel` and `change` commands."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -9,8 +10,16 @@ import typer
 from typer import Option
 
 from quartermaster.cli.login import Login
-from quartermaster.cli.options import Json, Negotiate, PartName, Preemptible, Reference, TimeZone
-from quartermaster.cli.output import print_result, utc_text
+from quartermaster.cli.options import (
+    CostsOnly,
+    Json,
+    Negotiate,
+    PartName,
+    Preemptible,
+    Reference,
+    TimeZone,
+)
+from quartermaster.cli.output import print_note, print_result, utc_text
 from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.formats.parsing.times import parse_end, parse_length, parse_moment
 from quartermaster.model.agreements.shortfalls import NoCapacity
@@ -19,6 +28,7 @@ from quartermaster.model.sharing import PolicyRefused
 
 if TYPE_CHECKING:
     from quartermaster.model.agreements.agreement import Offer
+    from quartermaster.model.agreements.parts import Part
 
 
 @with_term_flags
@@ -58,6 +68,7 @@ def reserve(
     on_behalf_of: Annotated[
         str | None, Option(metavar="USER", help="As a broker: whom it is for.")
     ] = None,
+    dry_run: CostsOnly = False,
     *,
     login: Login,
     as_json: Json = False,
@@ -65,12 +76,15 @@ def reserve(
     """Book capacity, from flags or from a file."""
     from quartermaster.cli.tenant.picking import note_ignored_preference, picker
     from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.cli.views.costs import print_preview
     from quartermaster.cli.views.delivery import print_ways_to_submit
     from quartermaster.model.agreements.agreement import State
     from quartermaster.model.agreements.queue import DEFAULT_WAIT, as_soon_as_possible
 
     if (asap or wait or wait_for is not None) and (negotiate or pick is not None):
         raise InvalidRequest("--asap and --wait do not negotiate. Drop --negotiate and --pick.")
+    if dry_run and (negotiate or pick is not None):
+        raise InvalidRequest("--dry-run does not negotiate. For counter-offers, run `quote`.")
     if wait or wait_for is not None:
         longest = DEFAULT_WAIT if wait_for is None else parse_length(wait_for, "--wait-for")
         offer = replace(offer, wait_until=longest)
@@ -83,6 +97,11 @@ def reserve(
         check_starts(offer, lambda: client.has_booked(agreement_id or offer.agreement_id))
         book = partial(client.bargain, strategy=strategy) if strategy else client.reserve
         try:
+            if dry_run:
+                pending = pending or callback is not None
+                preview = client.preview(offer, pending=pending, agreement_id=agreement_id)
+                print_preview(preview, as_json=as_json)
+                return
             handle = book(
                 offer, pending=pending, callback=callback, agreement_id=agreement_id, name=name
             )
@@ -147,6 +166,7 @@ def renew(
 def cancel(
     reference: Reference,
     reason: Annotated[str | None, Option(help="Why, for the site's records.")] = None,
+    dry_run: CostsOnly = False,
     *,
     login: Login,
     as_json: Json = False,
@@ -154,10 +174,17 @@ def cancel(
     """Terminate an agreement and free its capacity."""
     with login.connect() as client:
         handle = client.agreement(reference)
+        if dry_run:
+            from quartermaster.cli.views.costs import print_preview
+
+            print_preview(handle.preview_termination(), as_json=as_json)
+            return
+        was_waiting = handle.read().place
         handle.terminate(reason=reason)
+    outcome = "It has left the queue." if was_waiting else "Its capacity is free."
     print_result(
         {"key": handle.key, "state": "Terminated"},
-        f"Terminated {reference}. Its capacity is free.",
+        f"Terminated {reference}. {outcome}",
         as_json,
     )
 
@@ -202,6 +229,7 @@ def change(
         str | None, Option(metavar="CODE", help="At a broker: show the price in this, like USD.")
     ] = None,
     time_zone: TimeZone = None,
+    dry_run: CostsOnly = False,
     *,
     login: Login,
     as_json: Json = False,
@@ -209,6 +237,7 @@ def change(
     """Change an agreement exactly as asked, or leave it as it is."""
     from quartermaster.cli.tenant.picking import note_ignored_preference
     from quartermaster.cli.views.agreement import print_agreement
+    from quartermaster.cli.views.costs import print_preview
     from quartermaster.cli.views.delivery import pick_alternatives
     from quartermaster.formats.changes import Changes, part_named
     from quartermaster.formats.parsing.occurrences import (
@@ -243,11 +272,28 @@ def change(
                 parse_skipped(day, "--unskip", series, time_zone) for day in unskip or ()
             ]
             changes["move"] = move and parse_move(*move, "--move", series, time_zone)
-        if alternative:
-            picked = pick_alternatives(handle.read(), alternative)
+        picked = pick_alternatives(handle.read(), alternative) if alternative else []
+        if dry_run:
+            preview = (
+                handle.preview_alternative(*picked, budget=budget)
+                if picked
+                else handle.preview_change(part, budget=budget, currency=currency, **changes)
+            )
+            _note_days_left_out(preview.terms.parts if end and preview.terms else ())
+            print_preview(preview, as_json=as_json)
+            return
+        if picked:
             agreement = handle.take_alternative(*picked, budget=budget)
         else:
             agreement = handle.change(part, budget=budget, currency=currency, **changes)
         versions = handle.versions()
     note_ignored_preference(Preference(currency=currency) if currency else None, agreement.sites)
+    _note_days_left_out(agreement.parts if end else ())
     print_agreement(agreement, handle.address, versions, count=3, as_json=as_json)
+
+
+def _note_days_left_out(parts: Iterable["Part"]) -> None:
+    from quartermaster.formats.parsing.last_days import day_left_out
+
+    for note in filter(None, map(day_left_out, parts)):
+        print_note(note)

@@ -6,6 +6,7 @@ from quartermaster.formats.glue.publishing import publish
 from quartermaster.formats.glue.xml import DIRECTORY, write_xml
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference
+from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
 from quartermaster.server.ports import contacts, history, projects, ticket, tokens
@@ -34,6 +35,7 @@ from quartermaster.wire.agreement.billing import (
 )
 from quartermaster.wire.agreement.creation import read_create
 from quartermaster.wire.agreement.degradations import DEGRADED_AGREEMENT
+from quartermaster.wire.agreement.previews import PREVIEW, read_request, write_preview
 from quartermaster.wire.agreement.properties import Properties, write_summary
 from quartermaster.wire.agreement.report import GET_REPORT, read_get_report, write_report
 from quartermaster.wire.agreement.templates import write_template
@@ -90,6 +92,18 @@ def _get_availability(call: Call) -> Element:
     return write_vacancies(call.service.availability(pool, start, end))
 
 
+def _preview(call: Call) -> Element:
+    key, offer, pending = read_request(call.message)
+    service, caller = call.service, call.caller
+    if offer and key is not None:
+        return write_preview(service.preview_change(caller, key, offer))
+    if offer:
+        return write_preview(service.preview_booking(caller, offer, may_wait=pending))
+    if key is None:
+        raise InvalidRequest("Give Preview a wsag:AgreementOffer, an agreement's key, or both.")
+    return write_preview(service.preview_cancellation(caller, key))
+
+
 def _get_statement(call: Call) -> Element:
     start, end = read_get_statement(call.message)
     # One more tells that the limit is passed.
@@ -108,6 +122,7 @@ OPERATIONS = (
     Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
     Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
     Operation(QMB("GetAvailability"), _get_availability, Needs.READ),
+    Operation(PREVIEW, _preview, Needs.READ),
     Operation(GET_STATEMENT, _get_statement, Needs.READ),
     Operation(GET_REPORT, _get_report, Needs.READ),
     SUBSCRIBE,

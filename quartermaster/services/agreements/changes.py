@@ -25,7 +25,7 @@ def changeable(records: Repositories, caller: Account, key: str, now: datetime) 
         raise InvalidOffer("A bid cannot be changed. Cancel it, or add another.")
     if agreement.state is not State.OBSERVED:
         raise InvalidOffer(
-            f"The agreement is {agreement.state}; only one that is Observed can be changed."
+            f"The agreement is {agreement.state.in_words}; only a confirmed one can be changed."
         )
     return agreement
 

@@ -34,7 +34,7 @@ def write_balance(balance: Balance | None) -> list[Element]:
     element = new(BALANCE)
     add(element, QMB("tenant"), balance.tenant)
     add(element, QMB("currency"), balance.currency)
-    _add_amounts(
+    add_amounts(
         element,
         available=balance.available,
         escrowed=balance.escrowed,
@@ -47,9 +47,9 @@ def read_balance(element: Element) -> Balance:
     return Balance(
         tenant=text_of(element, QMB("tenant")),
         currency=text_of(element, QMB("currency")),
-        available=_read_amount(element, "available"),
-        escrowed=_read_amount(element, "escrowed"),
-        recharging=_read_amount(element, "recharging"),
+        available=read_amount(element, "available"),
+        escrowed=read_amount(element, "escrowed"),
+        recharging=read_amount(element, "recharging"),
     )
 
 
@@ -77,7 +77,7 @@ def write_statement(lines: Sequence[StatementLine]) -> Element:
         add(element, QMB("time"), line.at)
         add(element, QMB("kind"), line.kind)
         add(element, QMB("subject"), line.subject)
-        _add_amounts(element, amount=line.amount, escrow=line.escrow, balance=line.balance)
+        add_amounts(element, amount=line.amount, escrow=line.escrow, balance=line.balance)
         add(element, QMB("currency"), line.currency)
         add_optional(element, WSAG("AgreementId"), line.agreement_id)
         add_optional(element, WSAG("Name"), line.name)
@@ -90,9 +90,9 @@ def read_statement(reply: Element) -> list[StatementLine]:
             at=read_time(element, QMB("time")),
             kind=text_of(element, QMB("kind")),
             subject=text_of(element, QMB("subject")),
-            amount=_read_amount(element, "amount"),
-            escrow=_read_amount(element, "escrow"),
-            balance=_read_amount(element, "balance"),
+            amount=read_amount(element, "amount"),
+            escrow=read_amount(element, "escrow"),
+            balance=read_amount(element, "balance"),
             currency=text_of(element, QMB("currency")),
             agreement_id=element.findtext(WSAG("AgreementId")),
             name=element.findtext(WSAG("Name")),
@@ -107,7 +107,7 @@ def write_auction(auction: AuctionState) -> Element:
     add(element, QMB("size"), auction.size)
     add(element, QMB("units"), auction.units)
     add(element, QMB("bids"), auction.bids)
-    _add_amounts(element, price=auction.price, leasePrice=auction.lease_price)
+    add_amounts(element, price=auction.price, leasePrice=auction.lease_price)
     add(element, QMB("currency"), auction.currency)
     return element
 
@@ -117,9 +117,9 @@ def read_auction(element: Element) -> AuctionState:
         pool=text_of(element, QMB("pool")),
         size=read_number(text_of(element, QMB("size"))),
         units=text_of(element, QMB("units")),
-        bids=int(_read_amount(element, "bids")),
-        price=_read_amount(element, "price"),
-        lease_price=_read_amount(element, "leasePrice"),
+        bids=int(read_amount(element, "bids")),
+        price=read_amount(element, "price"),
+        lease_price=read_amount(element, "leasePrice"),
         currency=text_of(element, QMB("currency")),
     )
 
@@ -142,12 +142,12 @@ def read_share(element: Element) -> BidShare:
     )
 
 
-def _add_amounts(parent: Element, **amounts: Decimal) -> None:
+def add_amounts(parent: Element, **amounts: Decimal) -> None:
     for name, amount in amounts.items():
         add(parent, QMB(name), f"{amount:f}")
 
 
-def _read_amount(parent: Element, name: str) -> Decimal:
+def read_amount(parent: Element, name: str) -> Decimal:
     if not _AMOUNT.fullmatch(text := text_of(parent, QMB(name)).strip()):
         raise InvalidRequest(f"The site sent {text[:80]!r} as qmb:{name}, which is no amount.")
     return Decimal(text)
