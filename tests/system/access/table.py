@@ -194,7 +194,10 @@ PAGES = {
     "GET /console/calendar/feed": ASK,
     "POST /console/calendar/feed": KEY,
     "GET /console/book": ASK,
-    "POST /console/book pool=compute&quantity=1&start=2040-03-01+09:00&length=2h": BOOK,
+    "GET /console/book?pool=compute&quantity=1&start=2040-03-01+09:00&length=2h": ASK,
+    "POST /console/book/usage demand=file": rule(NO, OWN, OWN, NO, OWN, OWN, NO),
+    "POST /console/book pool=compute&quantity=1&start=2040-03-01+09:00&length=2h "
+    "&seen=0+1000+0+0+0+1000+0+EUR": BOOK,
     "GET /console/agreements": LIST,
     "GET /console/agreements/{booked}": SHOW,
     "GET /console/agreements/{booked}/change": READ,
