@@ -61,7 +61,7 @@ class AuditRepository(Repository):
             event.action.startswith("maintenance.") | event.action.startswith("health."),
             event.detail.regexp_match(f"^[^ ]+ of {re.escape(name)} "),
         )
-        wanted = (audit.c.subject == name) | audit.c.subject.in_(windows)
+        wanted: ColumnElement[bool] = (audit.c.subject == name) | audit.c.subject.in_(windows)
         # A user or a pool wins over an agreement's id or name, since tenants choose those.
         if not self._latest(1, None, None, wanted):
             row = agreements.c
