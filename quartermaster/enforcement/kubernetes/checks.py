@@ -9,6 +9,7 @@ from functools import cache
 from quartermaster.enforcement.inspection import INSPECTION_SECONDS, Finding
 from quartermaster.enforcement.kubernetes.api import Api, BadRequest, Forbidden, NotFound
 from quartermaster.enforcement.kubernetes.nodes import Node, list_nodes, node_resource, pool_nodes
+from quartermaster.enforcement.kubernetes.overlaps import Claim, overlaps
 from quartermaster.enforcement.kubernetes.quotas import QuotaUnits
 from quartermaster.model.delivery.enforcement import KubernetesSetup
 from quartermaster.model.pools import Pool
@@ -30,8 +31,7 @@ _PRIORITY_CLASS = "/apis/scheduling.k8s.io/v1/priorityclasses/quartermaster"
 def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
     """Check the pools of one cluster. Raises BackendError if it does not answer."""
     findings, accounts = [], dict[tuple[str, str | None], _Account]()
-    # By resource: each pool's name, its capacity as Kubernetes counts it, and its Nodes.
-    claims = defaultdict[str, list[tuple[str, Fraction, list[Node]]]](list)
+    claims = defaultdict[str, list[Claim]](list)
     for pool, setup in pools:
         problems: list[str] = []
         if (account := accounts.get((setup.token_file, setup.ca_file))) is None:
@@ -55,12 +55,15 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
                         "so no more is sold. Lower capacity, or set follow_health = false if they "
                         "come on demand."
                     )
-                else:
-                    size = Fraction(str(pool.capacity)) * units.main_factor
-                    claims[resource].append((pool.name, size, nodes))
+                for key, size in units.capacities().items():
+                    if size and (name := node_resource(key)):
+                        supply = {
+                            n.name: n.allocatable[name] for n in nodes if name in n.allocatable
+                        }
+                        claims[name].append(Claim(pool.name, size, supply))
         findings += [Finding(pool.name, text) for text in problems]
     for resource, of_resource in claims.items():
-        findings += _overlaps(resource, of_resource)
+        findings += overlaps(resource, of_resource)
     return findings
 
 
@@ -129,21 +132,6 @@ def _no_nodes(api: Api, setup: KubernetesSetup, resource: str) -> str:
         f"None of its Nodes has {resource} and the label {setup.gpu_label}={setup.gpu_type}. "
         f"The cluster's types are: {', '.join(sorted(filter(None, types))) or 'none'}."
     )
-
-
-def _overlaps(resource: str, claims: list[tuple[str, Fraction, list[Node]]]) -> Iterator[Finding]:
-    """Find a pool whose Nodes are too small for it and the pools that lie within them."""
-    for name, _, nodes in claims:
-        own = {node.name for node in nodes}
-        inside = {other: size for other, size, its in claims if own >= {n.name for n in its}}
-        if sum(inside.values()) > _total(nodes, resource):
-            others = ", ".join(f'"{other}"' for other in inside if other != name)
-            yield Finding(
-                name,
-                f"It shares Nodes with {others}, and together they sell more {resource} than "
-                "those have. Lower a capacity, or part them with node_selector.",
-            )
-            return
 
 
 def _total(nodes: list[Node], resource: str) -> Fraction:

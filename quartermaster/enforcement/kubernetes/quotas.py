@@ -221,6 +221,14 @@ class QuotaUnits:
         }
         return Share(self._in_thousandths(amounts), self._in_thousandths(limits))
 
+    def capacities(self) -> dict[str, Fraction]:
+        """Return all that the pool sells of each metered key, as Kubernetes counts it."""
+        pool = self._pool
+        sizes = {key: pool.dimensions[name].capacity for name, key in self._dimensions.items()}
+        sizes[self.main_key] = pool.capacity
+        sold = sizes if pool.capacity else {}
+        return {key: Fraction(str(size)) * self._factors[key] for key, size in sold.items()}
+
     def unit_sizes(self, allotment: Allotment) -> dict[str, float]:
         """Return what one of the allotment's units takes of each key, as Kubernetes counts it."""
         return {key: size * self._factors[key] for key, size in self._each(allotment).items()}

@@ -6,6 +6,7 @@ import pytest
 from typer.testing import CliRunner
 
 from quartermaster.cli import application
+from quartermaster.enforcement.checks import check_pools
 from quartermaster.enforcement.cluster_health import ClusterHealth
 from quartermaster.enforcement.kubernetes import checks
 from quartermaster.enforcement.kubernetes.api import Api
@@ -15,7 +16,8 @@ from quartermaster.enforcement.kubernetes.discovery import discover
 from quartermaster.enforcement.kubernetes.nodes import list_nodes
 from quartermaster.enforcement.reconciler import reconcile
 from quartermaster.model.delivery.enforcement import KubernetesSetup
-from quartermaster.model.pools import Pool
+from quartermaster.model.errors import InvalidSite
+from quartermaster.model.pools import Dimension, Pool
 from quartermaster.services.capacity.pools import apply_pools, availability, read_settings
 from tests.enforcement.clusters.allotments import SECOND, now
 from tests.enforcement.clusters.test_kubernetes import provided
@@ -146,12 +148,10 @@ def test_pools_come_from_node_labels_and_pass_the_checks(setup):
 
 def test_checks_name_what_cannot_be_delivered(cluster, setup, monkeypatch):
     closed, gpus = cluster.new_namespace(bound=False), Pool("gpus", 4, "gpus")
-    web = Pool("web", 4, "cores"), replace(setup, node_selector="team=web")
     for pools, cause in [
         ([(CORES, replace(setup, identities={"bob": closed}))], f"--namespace {closed}"),
         ([(replace(CORES, capacity=17), setup)], "only 16 cores"),
         ([(gpus, replace(setup, gpu_type="a100"))], "types are: A100, Tesla-T4."),
-        ([(CORES, setup), web], 'compute: It shares Nodes with "web"'),
     ]:
         [problem] = problems(*pools)
         assert cause in problem
@@ -160,6 +160,30 @@ def test_checks_name_what_cannot_be_delivered(cluster, setup, monkeypatch):
     monkeypatch.setattr(checks, "_OLDEST", (1, 999))
     [problem] = problems((CORES, setup))
     assert "Upgrade it to 1.999" in problem
+
+
+def test_pools_that_would_sell_the_same_nodes_twice_are_refused(setup):
+    def pool(name, capacity, selector="", units="cores", memory=0, **keys):
+        sizes = {"memory": Dimension(memory, "GiB")} if memory else {}
+        keys["dimensions"] = dict.fromkeys(sizes, "requests.memory")
+        its = replace(setup, node_selector=selector or None, **keys)
+        return Pool(name, capacity, units, dimensions=sizes), its
+
+    gpus = {"units": "gpus", "resource": f"requests.{GPU}"}
+    for pools in [
+        (pool("a", 16), pool("b", 4, "team=web")),
+        (pool("a", 20), pool("b", 20)),
+        (pool("a", 8), pool("b", 8001, units="millicores")),
+        # Neither lies within the other.
+        (pool("a", 9, "team"), pool("b", 8, LABEL)),
+        (pool("a", 3, **gpus), pool("b", 4, gpu_type="A100", **gpus)),
+        (pool("a", 1, memory=100), pool("b", 1, memory=100)),
+    ]:
+        with pytest.raises(InvalidSite, match='Pools "a", "b": They share Nodes'):
+            check_pools(pools)
+    assert check_pools([pool("a", 8, "team"), pool("b", 8, LABEL)]) == []
+    (warning,) = check_pools([pool("a", 20), pool("b", 0)])
+    assert "only 16 cores" in warning
 
 
 def test_checks_find_a_missing_priority_class(cluster, setup):
