@@ -4,11 +4,11 @@ import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from quartermaster.enforcement.backend import ActualState
 from quartermaster.enforcement.passes import Pass
-from quartermaster.model.delivery.status import Lapse
+from quartermaster.model.delivery.status import Cause, Lapse
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
 from quartermaster.model.errors import Unavailable
 from quartermaster.model.log_events import LogEvent
@@ -20,6 +20,8 @@ from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
 
 log = logging.getLogger(__name__)
+
+_REFUNDED_EVERY = timedelta(hours=1)
 
 
 def record_losses(run: Pass, actual: Mapping[str, ActualState]) -> None:
@@ -59,6 +61,7 @@ def record(run: Pass) -> None:
         store.pools.put(replace(before, planned_at=now, checked_at=checked_at, problem=problem))
         if before.retiring and not run.rows:
             retire(records, name)
+        _ask_for_refunds(records, run)
 
 
 def record_failure(site: Site, pool: str, error: Exception) -> None:
@@ -128,3 +131,14 @@ def _record_lapses(records: Repositories, run: Pass) -> None:
     for (key, part), (owed, delivered) in lacking.items():
         lapse = Lapse(part=part, start=run.now, end=None, owed=owed, delivered=delivered)
         store.add(name, key, lapse)
+
+
+def _ask_for_refunds(records: Repositories, run: Pass) -> None:
+    """Have the bank settle each lapse that has begun to count, ended or lasted another hour."""
+    before, now = run.enforced.planned_at, run.now
+    for key, lapses in records.allotments.lapses.in_pool(run.pool.name, before, now).items():
+        for lapse in (each for each in lapses if each.cause is Cause.BACK_END):
+            hours = [(time - lapse.start - GRACE) // _REFUNDED_EVERY for time in (before, now)]
+            if hours[1] >= 0 and (lapse.end or hours[0] < hours[1]):
+                records.bank.make_due(key.agreement, now)
+                break

@@ -1,5 +1,6 @@
 """How much of an agreement's price falls in a span of time, matching what the bank keeps."""
 
+from bisect import bisect
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
@@ -12,6 +13,7 @@ from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.agreements.degradations import Cut
 from quartermaster.model.agreements.parts import Part
 from quartermaster.model.billing.prices import HOURLY, Basis, Price, Rate
+from quartermaster.model.delivery.status import Lapse
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import LAST_INSTANT, to_instant, to_time
@@ -31,22 +33,36 @@ class Accrued(NamedTuple):
     currency: str
 
 
-def cuts_of(records: Repositories, agreement: Agreement) -> Cuts:
-    """Return all that the site has taken from an agreement, or will as things stand."""
+def cuts_of(records: Repositories, agreement: Agreement, lapses: Sequence[Lapse] = ()) -> Cuts:
+    """Return all that the site has taken from an agreement, or will, and these lapses as cuts."""
     if agreement.bid:
-        return _cuts_of_bid(records, *agreement.parts)
-    return records.degradations.shortened(agreement.key, agreement.created_at, _LAST)
+        return _cuts_of_bid(records, agreement.parts[0], lapses)
+    cuts = records.degradations.shortened(agreement.key, agreement.created_at, _LAST)
+    return cuts + [(each.part, Cut(each.start, each.end, each.delivered)) for each in lapses]
 
 
-def _cuts_of_bid(records: Repositories, part: Part) -> Cuts:
-    """Return what maintenance leaves of the auction, whose size is the part's quantity."""
-    last, size = part.end or _LAST, points_of(part.intervals[0].quantity)[0][0]
+def _cuts_of_bid(records: Repositories, part: Part, lapses: Sequence[Lapse]) -> Cuts:
+    """Return what is left of the auction, whose size at the bid is the part's quantity.
+
+    A lapse takes the share of it that the bid did not get of its own amount.
+    """
+    last, agreed = part.end or _LAST, points_of(part.intervals[0].quantity)[0][0]
     windows = records.maintenance.between(part.placed_in, part.start, last)
-    edges = sorted({edge for window in windows for edge in (window.start, window.end or last)})
+    sizes = records.bids.sizes(part.placed_in)
+    shares = _without_overlap([Cut(x.start, x.end, x.delivered / x.owed) for x in lapses])
+    edges = {edge for window in windows for edge in (window.start, window.end or last)}
+    edges |= {edge for each in shares for edge in (each.start, each.end or last)}
     cuts = []
-    for start, end in pairwise(edges):
-        if out := [w.amount or size for w in windows if w.start <= start < (w.end or last)]:
-            cuts.append((part.name, Cut(start, end, max(size - sum(out), 0))))
+    for start, end in pairwise(sorted({*edges, *sizes, last})):
+        size = next((size for since, size in reversed(sizes.items()) if since <= start), agreed)
+        out = sum(w.amount or size for w in windows if w.start <= start < (w.end or last))
+        left = min(max(size - out, 0), agreed)
+        if (nth := bisect(shares, start, key=lambda each: each.start)) and (
+            start < (shares[nth - 1].end or last)
+        ):
+            left *= shares[nth - 1].left
+        if left < agreed and part.start < end:
+            cuts.append((part.name, Cut(start, end, left)))
     return cuts
 
 
@@ -73,7 +89,7 @@ def accrued(
     for before, version in zip([None, *versions], versions, strict=False):
         since = max(version.changed_at or billed.start, billed.start)
         is_moved = before is not None and _is_only_moved(before, version)
-        bases.append(basis := bases[-1] if is_moved else _basis(version, since, pools))
+        bases.append(basis := bases[-1] if is_moved else basis_of(version, since, pools))
         # A held offer is priced from when it was made, but a wait for approval is free.
         was_held = not is_moved and (before is not None or billed.start == version.created_at)
         turns.append((since, min(since, basis.start) if basis and was_held else since))
@@ -113,10 +129,10 @@ def _is_only_moved(old: Agreement, new: Agreement) -> bool:
     return was == stays
 
 
-def _basis(version: Agreement, since: datetime, pools: Mapping[str, Pool]) -> Basis | None:
+def basis_of(version: Agreement, since: datetime, pools: Mapping[str, Pool]) -> Basis | None:
     """Return the rates behind a version's price, or None if they cannot be known.
 
-    A broker knows no rates, so its price is spread evenly over the time of the parts.
+    A broker's price that was stored without any is spread evenly over the time of the parts.
     """
     if (price := version.price) is None or price.basis:
         return price.basis if price else None
@@ -128,13 +144,21 @@ def _basis(version: Agreement, since: datetime, pools: Mapping[str, Pool]) -> Ba
     end = period_after(start, version.last_moment) if price.per else version.last_moment
     if end is None:
         return None
-    spans = ((max(part.start, start), earliest(part.end, end)) for part in version.parts)
+    return Basis(spread(price.amount, version.parts, start, end, pools), start, end)
+
+
+def spread(
+    amount: Decimal,
+    parts: Sequence[Part],
+    start: datetime,
+    end: datetime,
+    pools: Mapping[str, Pool],
+) -> dict[str, Rate]:
+    """Return the one flat rate at which the parts cost this amount in a span, by part."""
+    spans = ((max(part.start, start), earliest(part.end, end)) for part in parts)
     length = sum(max(to_instant(closes) - to_instant(opens), 0) for opens, closes in spans)
-    hourly = price.amount * (HOURLY // HOURLY.resolution) / length if length else Decimal(0)
-    rates = {
-        p.name: Rate(hourly, flat=True, units=as_booked(pools, p).units) for p in version.parts
-    }
-    return Basis(rates, start, end)
+    hourly = amount * (HOURLY // HOURLY.resolution) / length if length else Decimal(0)
+    return {p.name: Rate(hourly, flat=True, units=as_booked(pools, p).units) for p in parts}
 
 
 def _taken(
@@ -161,8 +185,12 @@ def _without_overlap(cuts: Sequence[Cut]) -> list[Cut]:
     """Return the cuts in order, the deepest counting, and with equal neighbours joined."""
     found: list[Cut] = []
     edges = sorted({edge for cut in cuts for edge in (cut.start, cut.end) if edge})
+    coming, begun = sorted(cuts, key=lambda cut: cut.start, reverse=True), list[Cut]()
     for opens, closes in pairwise(edges):
-        if lefts := [cut.left for cut in cuts if cut.start <= opens < (cut.end or closes)]:
+        while coming and coming[-1].start <= opens:
+            begun.append(coming.pop())
+        begun = [cut for cut in begun if opens < (cut.end or closes)]
+        if lefts := [cut.left for cut in begun]:
             goes_on = found and (found[-1].end, found[-1].left) == (opens, min(lefts))
             found.append(Cut(found.pop().start if goes_on else opens, closes, min(lefts)))
     return found

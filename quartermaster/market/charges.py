@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 
 from quartermaster.market.account_transaction import AccountTransaction
-from quartermaster.market.accrual import Cuts, cuts_of, price_of_cuts
+from quartermaster.market.accrual import Cuts, price_of_cuts
 from quartermaster.market.cancellation_fee import cancellation_fee
 from quartermaster.market.pricing import cost, period_after
 from quartermaster.model.agreements.agreement import Agreement, State, earliest
@@ -19,14 +19,13 @@ _BILLED_AHEAD, _BILLED_AGAIN = timedelta(days=1), timedelta(minutes=10)
 
 
 def open_charge(
-    txn: AccountTransaction, agreement: Agreement, earlier: Charge | None = None
+    txn: AccountTransaction, agreement: Agreement, cuts: Cuts, earlier: Charge | None = None
 ) -> Costs:
     """Charge for a new agreement or version. Until it is firm, its price is only escrowed."""
     if not txn.has_bank or (price := agreement.price) is None or price.basis is None:
         return txn.costs()
     # A bid may meet planned maintenance. A new version counts from its offer, and so may have
     # been cut until now.
-    cuts = cuts_of(txn.records, agreement) if agreement.bid or agreement.changed_at else ()
     until = price.basis.end if agreement.bid else txn.now
     waived = min(price_of_cuts(agreement, cuts, price.basis.start, until), price.amount)
     amount = price.amount - waived
@@ -46,14 +45,15 @@ def open_charge(
     return replace(txn.costs(amount), in_escrow=bool(escrowed))
 
 
-def update_charge(txn: AccountTransaction, agreement: Agreement, *, by_site: bool = False) -> bool:
+def update_charge(
+    txn: AccountTransaction, agreement: Agreement, cuts: Cuts, *, by_site: bool = False
+) -> bool:
     """Settle after a renewal, an approval, a cut, an end or a due date.
 
     Return False if its present period is unpaid. An end `by_site` costs no fee.
     """
     if (charge := txn.repository.charge(agreement.key)) is None:
         return True
-    cuts = cuts_of(txn.records, agreement)
     if not agreement.state.holds_capacity:
         fee = _ZERO if by_site else cancellation_fee(txn.bank, agreement, charge, cuts, txn.now)
         _end(txn, agreement, charge, cuts, fee)
@@ -74,21 +74,21 @@ def update_charge(txn: AccountTransaction, agreement: Agreement, *, by_site: boo
     return True
 
 
-def replace_charge(txn: AccountTransaction, old: Agreement, new: Agreement) -> Costs:
+def replace_charge(txn: AccountTransaction, old: Agreement, new: Agreement, cuts: Cuts) -> Costs:
     """Refund the rest of the old version, less any cancellation fee, and charge for the new."""
     if charge := txn.repository.charge(old.key):
         # The new price counts from when it was offered.
         offered = new.price.basis.start if new.price and new.price.basis else txn.now
-        cuts = cuts_of(txn.records, old)
         fee = cancellation_fee(txn.bank, old, charge, cuts, txn.now, new)
         price = _price_until(old, charge, cuts, min(txn.now, offered))
         txn.move("payment", _close(txn, old, charge, price, fee), old.key)
-    return open_charge(txn, new, charge)
+    return open_charge(txn, new, cuts, charge)
 
 
-def unused_amount(txn: AccountTransaction, agreement: Agreement, charge: Charge) -> Decimal:
+def unused_amount(
+    txn: AccountTransaction, agreement: Agreement, charge: Charge, cuts: Cuts
+) -> Decimal:
     """Return how much of what is paid or escrowed is for the time from now on."""
-    cuts = cuts_of(txn.records, agreement)
     return charge.collected - _price_until(agreement, charge, cuts, txn.now)
 
 

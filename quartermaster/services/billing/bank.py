@@ -14,6 +14,7 @@ from quartermaster.model.errors import InvalidRequest, did_you_mean
 from quartermaster.model.limits import check_label
 from quartermaster.services.agreements.holds import entries_in_slot
 from quartermaster.services.agreements.lifetime import end
+from quartermaster.services.billing.cuts import unpaid_cuts
 from quartermaster.services.short_transactions import in_turns, loading_outside_locks
 from quartermaster.services.site import Site
 from quartermaster.store.agreements.history import Names
@@ -46,7 +47,9 @@ def _settle(site: Site, owner: str, subject: str, now: datetime) -> bool:
         work.lock({place.pool for place in entries_in_slot(work, subject)})
         agreement = work.records.agreements.get(subject, now)
         with account_transaction(work.records, owner, now) as txn:
-            is_paid = agreement is None or charges.update_charge(txn, agreement)
+            is_paid = agreement is None or charges.update_charge(
+                txn, agreement, unpaid_cuts(work.records, agreement, now)
+            )
         if agreement and not is_paid:
             reason = "Its next period could not be paid for."
             end(work, agreement, State.TERMINATED, reason)
@@ -92,7 +95,7 @@ def overview(site: Site, now: datetime, tenants: Iterable[str] | None = None) ->
         with site.writing() as records, account_transaction(records, name, now) as txn:
             for _, subject in records.bank.due(now, name):
                 if agreement := records.agreements.get(subject, now):
-                    charges.update_charge(txn, agreement)
+                    charges.update_charge(txn, agreement, unpaid_cuts(records, agreement, now))
             found.append(txn.balance())
         books |= {book: rounded(books.get(book, zero) + by) for book, by in txn.moved.items()}
     return Overview(found, books)

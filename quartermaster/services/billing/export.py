@@ -22,6 +22,7 @@ from quartermaster.planner.probability.distributions import Floats
 from quartermaster.planner.timeline.unit_hours import unit_hours
 from quartermaster.services.agreements.queries import no_such_agreement
 from quartermaster.services.billing.bank import check_tenant
+from quartermaster.services.billing.cuts import unpaid_cuts
 from quartermaster.services.delivery.lapses import lapses
 from quartermaster.services.site import Site
 from quartermaster.services.usage.stored_usage import usage_of
@@ -111,7 +112,8 @@ def _parts(
             own = [cut for name, cut in cuts if name == part.name]
             reserved[place(part)] += unit_hours(part, as_booked(pools, part), opens, closes, own)
     prices: dict[tuple[str, str, str], dict[str, Decimal]] = defaultdict(dict)
-    for part, amount, currency in accrued(versions, billed, start, end, cuts, pools):
+    unpaid = unpaid_cuts(records, agreement, now) if any(v.price for v in versions) else ()
+    for part, amount, currency in accrued(versions, billed, start, end, unpaid, pools):
         sums = prices[place(part)]
         sums[currency] = rounded(sums.get(currency, 0) + amount)
     extra: dict[tuple[str, str, str], list[BestEffortUse]] = defaultdict(list)

@@ -12,6 +12,7 @@ from quartermaster.market.account_transaction import account_transaction, has_ba
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import Negotiation, Proposal
 from quartermaster.model.billing.costs import Costs
+from quartermaster.services.billing.cuts import unpaid_cuts
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef
 
@@ -33,7 +34,8 @@ def escrow(
         txn.hold(negotiation.key, {}, rejected)
         paid = Decimal(0)
         if changed and (earlier := txn.repository.charge(changed.key)):
-            paid = charges.unused_amount(txn, changed, earlier)
+            cuts = unpaid_cuts(work.records, changed, work.now)
+            paid = charges.unused_amount(txn, changed, earlier, cuts)
         needs = {
             answer.id: (max(answer.price.amount - paid, Decimal(0)), answer.expires_at)
             for answer in answers
@@ -69,10 +71,13 @@ def charge(work: UnitOfWork, agreement: Agreement, replaced: Agreement | None = 
     costs = Costs()
     if has_bank(work.records) or (replaced and work.records.bank.payer(replaced.key)):
         with account_transaction(work.records, agreement.tenant, work.now) as txn:
+            cuts = (
+                unpaid_cuts(work.records, agreement, work.now) if replaced or agreement.bid else ()
+            )
             if replaced:
-                costs = charges.replace_charge(txn, replaced, agreement)
+                costs = charges.replace_charge(txn, replaced, agreement, cuts)
             else:
-                costs = charges.open_charge(txn, agreement)
+                costs = charges.open_charge(txn, agreement, cuts)
     return replace(costs, price=agreement.price)
 
 
@@ -81,7 +86,8 @@ def update_charge(work: UnitOfWork, agreement: Agreement, *, by_site: bool = Fal
     if not work.records.bank.payer(agreement.key):
         return Costs()
     with account_transaction(work.records, agreement.tenant, work.now) as txn:
-        charges.update_charge(txn, agreement, by_site=by_site)
+        cuts = unpaid_cuts(work.records, agreement, work.now)
+        charges.update_charge(txn, agreement, cuts, by_site=by_site)
     return txn.costs()
 
 

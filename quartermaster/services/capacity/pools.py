@@ -20,6 +20,7 @@ from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
 from quartermaster.services.accounts.projects import follow_site_file
 from quartermaster.services.agreements.ordinary_jobs import job_guard
+from quartermaster.services.billing import payments
 from quartermaster.services.capacity.maintenance import (
     KEEPS_CHANGING,
     TRIES,
@@ -43,6 +44,7 @@ from quartermaster.services.capacity.overload import (
     taking_turn,
 )
 from quartermaster.services.capacity.overload_plan import losses_among
+from quartermaster.services.former_peers import check_removed_peers, remember_removed_peers
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import Question, UnitOfWork
 from quartermaster.store.capacity.degradations import Overload
@@ -50,6 +52,8 @@ from quartermaster.store.capacity.degradations import Overload
 
 @dataclass(frozen=True)
 class PoolChange:
+    """With neither `before` nor `after`, it is about the pools of peers that are removed."""
+
     before: Pool | None
     after: Pool | None
     effects: tuple[Effect, ...] = ()
@@ -95,9 +99,14 @@ def apply_pools(
         if name in grown or _is_tighter(change.before, change.after)
     }
     proposal = _Proposal(seen, sizes, changes, overloads, settings, displace)
+    at_peers = []
+    with site.reading() as records:
+        if settings and (lost := check_removed_peers(records, settings, now, displace=displace)):
+            at_peers.append(PoolChange(None, None, tuple(lost)))
     if dry_run:
         found = _preview(site, proposal, now, dry_run=True).effects
-        return [replace(c, effects=tuple(found.get(name, ()))) for name, c in changes.items()]
+        own = [replace(c, effects=tuple(found.get(name, ()))) for name, c in changes.items()]
+        return own + at_peers
     with taking_turn(site) if changes else nullcontext():
         for _ in range(TRIES):
             preview = _preview(site, proposal, now, dry_run=False)
@@ -115,7 +124,7 @@ def apply_pools(
         with site.writing() as records:
             follow_site_file(records, site.operator, now)
             records.commit()
-    return list(changes.values())
+    return [*changes.values(), *at_peers]
 
 
 @dataclass(frozen=True)
@@ -214,6 +223,7 @@ def _store(site: Site, proposal: _Proposal, preview: _Preview, now: datetime) ->
         proposal.check(work)
         if settings is not None and settings != work.records.settings.get():
             work.records.audit.add(site.operator, "settings.apply", "site")
+            remember_removed_peers(work.records, settings)
             work.records.settings.put(settings)
         for name, change in proposal.changes.items():
             if snapshot := preview.snapshots.get(name):
@@ -225,6 +235,12 @@ def _store(site: Site, proposal: _Proposal, preview: _Preview, now: datetime) ->
         for name, overload in proposal.overloads.items():
             if not take_room(work, overload, preview.seen[name], displace=proposal.displace):
                 return False
+        bids = []
+        for name, size in _auction_sizes(work.records.settings.get()).items():
+            if size != proposal.sizes.get(name):
+                work.records.bids.resize(name, size, now)
+                bids += work.records.bids.live(name, now)
+        payments.update_for_cuts(work, bids)
         work.commit()
         return True
 

@@ -8,14 +8,16 @@ from decimal import Decimal
 
 import numpy as np
 
-from quartermaster.market.accrual import Accrued, Cuts, accrued, cuts_of
+from quartermaster.market.accrual import Accrued, Cuts, accrued
 from quartermaster.market.pricing import cost
+from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.delivery.bursts import PartKey
 from quartermaster.model.errors import InvalidOffer, LimitReached
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import HOUR, to_instant
 from quartermaster.policy.use import Use, use_in
+from quartermaster.services.billing.cuts import unpaid_cuts
 from quartermaster.services.delivery.shortfalls import parts_in_force
 from quartermaster.store.database import Repositories
 from quartermaster.store.delivery.report import BookedAgreement, agreements_with_cuts
@@ -64,7 +66,9 @@ def sales_by_pool(
                 "limit. Ask for a shorter one."
             )
         at_peers = {name for version in booked.versions for name in version.sites}
-        cuts = cuts_of(records, booked.versions[-1]) if key in with_cuts else ()
+        last = booked.versions[-1]
+        may_be_cut = last.price and (last.bid or key in with_cuts or _is_unseen(records, last))
+        cuts = unpaid_cuts(records, last, end) if may_be_cut else ()
         for part, amount, currency in known.prices(booked, start, end, cuts):
             if amount and part.name not in at_peers:
                 sales[part.placed_in][PartKey(key, part.name)].price[currency] += amount
@@ -78,6 +82,12 @@ def sales_by_pool(
                 if row.price is not None and row.currency:
                     sale.best_effort_price[row.currency] += row.price * Decimal(share)
     return sales
+
+
+def _is_unseen(records: Repositories, agreement: Agreement) -> bool:
+    """Whether a pool's reconciler has never seen it, so that its lapses are not on record."""
+    enforced = records.settings.get().enforcement.keys() & agreement.pools
+    return any(records.allotments.watches.get(pool, agreement.key) is None for pool in enforced)
 
 
 class _KnownShapes:

@@ -168,6 +168,14 @@ class BankRepository(Repository):
     def remove_charge(self, subject: str) -> None:
         self._connection.execute(charges.delete().where(charges.c.subject == subject))
 
+    def make_due(self, subject: str, now: datetime) -> None:
+        """Have a charge settled soon. It waits for no lock, so it needs none on the account."""
+        free = select(charges.c.subject).where(charges.c.subject == subject, charges.c.due_at > now)
+        update = charges.update().values(due_at=now)
+        self._connection.execute(
+            update.where(charges.c.subject.in_(free.with_for_update(skip_locked=True)))
+        )
+
     def due(self, now: datetime, tenant: str | None = None) -> list[tuple[str, str]]:
         """Return the tenant and subject of each charge or escrow that is due."""
         query = select(charges.c.tenant, charges.c.subject).where(charges.c.due_at <= now)

@@ -23,6 +23,15 @@ bids = sa.Table(
     sa.Index("bids_by_end", "pool", "end"),
 )
 
+# Each size that an auction was given. A bid pays less while that is below the size that it met.
+auction_sizes = sa.Table(
+    "auction_sizes",
+    metadata,
+    sa.Column("pool", sa.Text, sa.ForeignKey("pools.name"), primary_key=True),
+    sa.Column("since", UtcTime, primary_key=True),
+    sa.Column("size", sa.Double, nullable=False),
+)
+
 IS_BID = select(bids).where(bids.c.agreement == agreements.c.key).exists()
 _POOL, _NOW = bindparam("in_pool", type_=sa.Text), bindparam("now", type_=UtcTime)
 _LIVE = (
@@ -48,6 +57,17 @@ class BidRepository(Repository):
     def add(self, agreement: Agreement, amount: Decimal) -> None:
         row = {"agreement": agreement.key, "pool": agreement.pools[0], "end": agreement.end}
         self._connection.execute(bids.insert(), row | {"amount": str(amount)})
+
+    def resize(self, pool: str, size: float, now: datetime) -> None:
+        row = auction_sizes.c
+        self._connection.execute(auction_sizes.delete().where(row.pool == pool, row.since >= now))
+        self._connection.execute(auction_sizes.insert(), {"pool": pool, "since": now, "size": size})
+
+    def sizes(self, pool: str) -> dict[datetime, float]:
+        """Return the auction's sizes by when they were set, oldest first."""
+        row = auction_sizes.c
+        query = select(row.since, row.size).where(row.pool == pool).order_by(row.since)
+        return dict(self._connection.execute(query).all())
 
     def counting(self, pool: str, now: datetime) -> dict[str, Decimal]:
         """Return the hourly amount of each running bid, by agreement key, oldest first."""

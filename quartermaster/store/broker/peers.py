@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from pydantic import TypeAdapter
 from sqlalchemy import exc, select
 
-from quartermaster.model.peers import PeerRecord
+from quartermaster.model.peers import Peer, PeerRecord
 from quartermaster.store.admin.settings import settings
 from quartermaster.store.documents import JsonFormat
 from quartermaster.store.tables import Repository, metadata
@@ -19,6 +19,8 @@ peers = sa.Table(
     sa.Column("document", sa.Text, nullable=False),
 )
 
+_PEER = JsonFormat(TypeAdapter(Peer))
+_FORMER = "former peer "
 _RECORD = JsonFormat(TypeAdapter(PeerRecord))
 _NAME = "broker secret"
 _SECRET = select(settings.c.document).where(settings.c.name == _NAME)
@@ -44,3 +46,13 @@ class PeerRepository(Repository):
     def put(self, name: str, record: PeerRecord) -> None:
         self._connection.execute(peers.delete().where(peers.c.name == name))
         self._connection.execute(peers.insert(), {"name": name, "document": _RECORD.write(record)})
+
+    def keep_former(self, name: str, peer: Peer) -> None:
+        row = {"name": _FORMER + name, "document": _PEER.write(peer)}
+        self._connection.execute(settings.delete().where(settings.c.name == row["name"]))
+        self._connection.execute(settings.insert(), row)
+
+    def former(self) -> dict[str, Peer]:
+        """Return how each peer that was removed from the site file was last reached."""
+        rows = self._connection.execute(select(settings).where(settings.c.name.startswith(_FORMER)))
+        return {row.name.removeprefix(_FORMER): _PEER.read(row.document) for row in rows}

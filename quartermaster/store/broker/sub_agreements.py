@@ -134,6 +134,11 @@ class SubAgreementRepository(Repository):
         others = Step.HOLDING, Step.RELEASING
         return self._where((subs.c.booking == booking) & subs.c.step.not_in(others))
 
+    def at(self, peer: str) -> list[SubAgreement]:
+        """Return the sub-agreements that a peer keeps for the broker's agreements."""
+        kept = self._where(subs.c.step.in_((Step.COMMITTING, Step.BOOKED)))
+        return [sub for sub in kept if sub.peer == peer]
+
     def undecided(self, tenant: str, agreement_id: str) -> list[SubAgreement]:
         same = (subs.c.tenant == tenant) & (subs.c.agreement_id == agreement_id)
         return self._where(same & (subs.c.step == Step.HOLDING))

@@ -8,9 +8,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, or_, select
 
 from quartermaster.model.agreements.agreement import Agreement, State
+from quartermaster.model.delivery.status import Cause
 from quartermaster.store.agreements.tables import agreements, versions
 from quartermaster.store.billing.export import BilledPeriod, billed_periods
 from quartermaster.store.capacity.degradations import degradations
+from quartermaster.store.delivery.lapses import lapses
 from quartermaster.store.documents import TERMS
 
 _KEYS_AT_ONCE = 500
@@ -57,6 +59,10 @@ def booked_agreements(
 
 
 def agreements_with_cuts(connection: Connection, since: datetime) -> set[str]:
-    time = degradations.c.replaced_at
-    query = select(degradations.c.agreement).where(or_(time.is_(None), time > since))
-    return set(connection.scalars(query.distinct()))
+    """Return the keys of those that were degraded, or that a back end has failed, since then."""
+    time, end = degradations.c.replaced_at, lapses.c.end
+    degraded = select(degradations.c.agreement).where(or_(time.is_(None), time > since))
+    failed = select(lapses.c.agreement).where(
+        lapses.c.cause == Cause.BACK_END.value, or_(end.is_(None), end > since)
+    )
+    return set(connection.scalars(degraded.union(failed)))
