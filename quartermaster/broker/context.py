@@ -92,18 +92,22 @@ class BrokerContext(RequestContext):
         return hmac.digest(self._secret.encode(), repr(words).encode(), "sha256").hex()[:16]
 
     def ask(
-        self, tasks: Mapping[str, Callable[[PeerClient], Value]], *, counts: bool = False
+        self,
+        tasks: Mapping[str, Callable[[PeerClient], Value]],
+        *,
+        counts: bool = False,
+        former: bool = False,
     ) -> dict[str, Value | QuartermasterError]:
         """Run each peer's task in parallel. One that fails or is late gives Unavailable.
 
         The peer's record keeps the cause. A task runs in a thread that may outlive the request,
-        so it must not use the database.
+        so it must not use the database. With `former`, peers that were removed are called too.
         """
         if tasks and not yield_worker_slot():
             log.warning(LogEvent("peer_slots_full", peers=",".join(sorted(tasks))))
             return dict.fromkeys(tasks, Unavailable(_CROWDED))
         timeout, updates = self.remaining_timeout(), dict[str, RecordUpdate]()
-        found = self._run(tasks, timeout, timeout)
+        found = self._run(tasks, timeout, timeout, former=former)
         # A caller that leaves too little time must not spoil a peer's record.
         is_fair = timeout * 10 >= self.deadline.total_seconds()
         late = Unavailable(f"It did not answer in time ({timeout:.3g} s)."), timeout
@@ -139,7 +143,12 @@ class BrokerContext(RequestContext):
                 records.commit()
 
     def _run(
-        self, tasks: Mapping[str, Callable[[PeerClient], Value]], seconds: float, wait: float
+        self,
+        tasks: Mapping[str, Callable[[PeerClient], Value]],
+        seconds: float,
+        wait: float,
+        *,
+        former: bool = False,
     ) -> dict[str, tuple[Value | QuartermasterError, float]]:
         if not tasks:
             return {}
@@ -147,6 +156,9 @@ class BrokerContext(RequestContext):
         shipped_wsdl()
         route = Route((*self.passed, self._id), self._depth, seconds)
         peers, began = self.settings.brokering.peers, monotonic()
+        if former and tasks.keys() - peers.keys():
+            with self.site.reading() as records:
+                peers = records.sub_agreements.peers.former() | dict(peers)
         found: dict[str, tuple[Value | QuartermasterError, float]] = {}
 
         def run(name: str) -> None:

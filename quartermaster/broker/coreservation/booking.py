@@ -12,6 +12,7 @@ from quartermaster.broker.coreservation.changes import commit_change
 from quartermaster.broker.coreservation.commit import finish_pending_steps
 from quartermaster.broker.coreservation.holding import Holding, Owner
 from quartermaster.broker.coreservation.local_site import LocalSite
+from quartermaster.broker.coreservation.rates import with_rates
 from quartermaster.broker.forwarded_offers import held_plan
 from quartermaster.broker.peers.directory import ruled_pools
 from quartermaster.broker.peers.negotiations import PeerNegotiations, proposal
@@ -221,6 +222,7 @@ class BookingRequest:
             price=plan.proposal.price,
             sites=plan.proposal.sites,
         )
+        agreement = with_rates(work.records, agreement, plan.shares, work.now)
         own = [replace(part, optional=()) for part in local_parts(agreement)]
         local_offers = [terms_of(terms, own)] if own else []
         local_site = LocalSite(work, caller.name, local_offers, slot)

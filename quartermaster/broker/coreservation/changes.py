@@ -85,7 +85,8 @@ def plans_for_change(
         if not (
             whole.refusal and is_unchanged(agreement, whole.offer, negotiations.directory.pools())
         ):
-            plans.append(Plan((replace(peer_offer, version=agreement.version),), whole))
+            tender = replace(peer_offer, version=agreement.version, made_at=context.now)
+            plans.append(Plan((tender,), whole))
     refusal = best_refusal(filter(None, map(refusal_of, peer_offers)))
     return (
         search.permitted(plans)

@@ -33,6 +33,8 @@ _SOONEST = timedelta(seconds=2)
 class _PendingStep:
     sub: SubAgreement
     agreement: Agreement | None
+    # Its peer has left the site file, so it is ended there even if it is still needed.
+    is_dropped: bool
 
     @property
     def kept_by(self) -> Agreement | None:
@@ -43,7 +45,7 @@ class _PendingStep:
 
     def run(self, client: PeerClient) -> Agreement | bool | None:
         sub, agreement = self.sub, self.kept_by
-        if agreement is None:
+        if agreement is None or self.is_dropped:
             return steps.release_at_peer(client, sub, self.agreement)
         if sub.step is Step.COMMITTING or sub.until != agreement.termination_time:
             steps.commit_at_peer(client, sub, agreement)
@@ -69,7 +71,7 @@ def finish_pending_steps(context: BrokerContext, subs: Sequence[SubAgreement]) -
         queues.setdefault(job.sub.peer, []).append(job)
     failures = []
     while jobs := {peer: queue.pop() for peer, queue in queues.items() if queue}:
-        outcomes = context.ask({peer: job.run for peer, job in jobs.items()})
+        outcomes = context.ask({peer: job.run for peer, job in jobs.items()}, former=True)
         for peer, outcome in outcomes.items():
             # What is left for a silent peer would fare no better.
             is_silent = isinstance(outcome, Unavailable)
@@ -95,7 +97,8 @@ def _pending_step(context: BrokerContext, sub: SubAgreement) -> _PendingStep | N
             return None
         sub = released
     with context.site.reading() as records:
-        return _PendingStep(sub, records.agreements.get(sub.booking, now))
+        is_dropped = sub.peer not in context.settings.brokering.peers
+        return _PendingStep(sub, records.agreements.get(sub.booking, now), is_dropped)
 
 
 def _record(context: BrokerContext, job: _PendingStep, outcome: object) -> PeerFailure | None:
@@ -135,6 +138,8 @@ def _kept(
     outcome: object,
 ) -> tuple[SubAgreement, PeerFailure | None]:
     sub, now = job.sub, work.now
+    if job.is_dropped:
+        return lost(sub, now, "is no longer a peer")
     if isinstance(outcome, ResourceUnknown | TerminationTimeRejected):
         return lost(sub, now, "no longer has it")
     if isinstance(outcome, QuartermasterError):

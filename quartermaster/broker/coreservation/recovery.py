@@ -174,12 +174,13 @@ def _move(
     work.records.sub_agreements.put(
         replace(stored, step=Step.RELEASING, due_at=work.now, change=None)
     )
-    price = agreement.price
+    price, shares = agreement.price, []
     # For a part that has started, the new price covers only the rest of its time.
     if all(work.now < part.start for part in old.parts):
         new = total((each.proposal.price for each in plan.peer_offers), tariff)
-        price = repriced(price, old.price, new, tariff) or price
-    agreement = moved(work, agreement, {}, plan.proposal.sites, price)
+        if changed := repriced(price, old.price, new, tariff):
+            price, shares = changed, plan.shares
+    agreement = moved(work, agreement, {}, plan.proposal.sites, price, shares)
     set_degradations(work, agreement, old.names, ())
     return agreement
 

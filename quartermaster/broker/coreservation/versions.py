@@ -1,10 +1,12 @@
 """The next version of a brokered agreement."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 
+from quartermaster.broker.coreservation.rates import with_rates
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, earliest
+from quartermaster.model.agreements.negotiations import Proposal
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.notifications import Event
 from quartermaster.services.notifications.subscriptions import notify
@@ -18,8 +20,12 @@ def moved(
     pools: Mapping[str, str],
     sites: Mapping[str, str],
     price: Price | None,
+    shares: Sequence[Proposal] = (),
 ) -> Agreement:
-    """Store and return the next version, with the named parts in these pools and sites."""
+    """Store and return the next version, with the named parts in these pools and sites.
+
+    `shares` are the sites' offers behind a new price.
+    """
     new = replace(
         old,
         parts=tuple(replace(part, pool=pools.get(part.name, part.pool)) for part in old.parts),
@@ -28,6 +34,8 @@ def moved(
         version=old.version + 1,
         changed_at=work.now,
     )
+    if shares:
+        new = with_rates(work.records, new, shares, work.now, old)
     work.records.agreements.supersede(old, new)
     for was, part in zip(old.parts, new.parts, strict=True):
         if part.name in sites:
@@ -63,6 +71,7 @@ def amended(
     is_short_lived = old.termination_time != old.last_moment
     time = earliest(old.termination_time if is_short_lived else None, new.last_moment)
     new, records = replace(new, termination_time=time), work.records
+    new = with_rates(records, new, [held], change.tender.made_at or work.now, old)
     records.agreements.supersede(old, new)
     records.entries.renew(new.key, time)
     for name in replaced:

@@ -53,11 +53,6 @@ def apply(
     # Only a note, because a new site's file is applied before its tenants are added.
     for name in sorted({*settings.allowances, *settings.priorities} - {*tenants}):
         print_note(f'there is no tenant "{name}" yet.{did_you_mean(name, tenants)}')
-    for name in sorted(before.brokering.peers.keys() - settings.brokering.peers.keys()):
-        print_note(
-            f'without the peer "{name}", what is still booked there cannot be released from '
-            "here. Cancel it at that site."
-        )
     if as_json:
         moved = None if before == settings else {"before": before, "after": settings}
         print_json({"applied": not dry_run, "changes": changes, "settings": moved})

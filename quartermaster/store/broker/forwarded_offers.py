@@ -1,6 +1,7 @@
 """The sites' offers behind each acceptable offer that a broker has made."""
 
 from dataclasses import dataclass
+from datetime import datetime
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter
@@ -24,6 +25,8 @@ class PeerOffer:
     negotiation: str = ""
     # For a change, the version of the broker's agreement that it changes.
     version: int | None = None
+    # And from when the site's new price counts.
+    made_at: datetime | None = None
 
 
 forwarded_offers = sa.Table(

@@ -12,9 +12,11 @@ from quartermaster.model.agreements.parts import Interval, Recurrence
 from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.billing.money import Bank, Funding, OverBudget
 from quartermaster.model.billing.prices import HOURLY, OffPeak, Price, Tariff
-from quartermaster.model.errors import InvalidOffer
+from quartermaster.model.errors import InvalidOffer, InvalidSite
 from quartermaster.model.sharing import PolicyRefused
+from quartermaster.services.billing.bank import balance
 from quartermaster.services.billing.export import exporting
+from quartermaster.services.capacity.pools import apply_pools, list_pools, read_settings
 from tests.support.brokering import BOTH, COMPUTE, NETWORK, STORAGE, rate
 from tests.support.parts import HOUR, MONDAY, once
 
@@ -140,3 +142,67 @@ def test_an_export_has_the_parts_at_peers_beside_the_brokers_own(grid):
         found = [(line.tenant, line.pool, line.expected_unit_hours) for line in lines]
 
     assert found == [("alice", "compute", 32), ("alice", "storage", 320)]
+
+
+def prices(node, start=0, end=24):
+    span = MONDAY + start * HOUR, MONDAY + end * HOUR
+    with exporting(node.site, *span, None, node.grid.clock()) as lines:
+        return {line.part: line.price for line in lines}
+
+
+def test_an_export_has_each_sites_own_price_through_changes(grid):
+    north, south = grid.site(COMPUTE, tariff=rate(2)), grid.site(STORAGE, tariff=rate(1, "USD"))
+    tariff = replace(EXCHANGE, rates={"network": Decimal(1)})
+    broker = grid.site(NETWORK, tariff=tariff).link({"north": north, "south": south})
+    handle = broker.client().reserve([*BOTH, once(1, name="link", pool="network")])
+    assert prices(broker) == {"cpu": 64, "disk": 160, "link": 8}
+
+    grid.clock.now = MONDAY + 13 * HOUR
+    handle.change("cpu", quantity=5)
+    assert prices(broker) == {"cpu": 32 + 40, "disk": 160, "link": 8}
+    assert prices(north) == {"cpu": 72}
+
+    grid.clock.now = MONDAY + 15 * HOUR
+    handle.change("link", quantity=3, currency="USD")
+    assert prices(broker, 0, 15) == {"cpu": 52, "disk": 120, "link": 6}
+    assert prices(broker, 15) == {"cpu": 40, "disk": 80, "link": 12}
+
+
+def test_a_peer_is_removed_only_with_displace_and_then_nobody_pays_for_its_parts(grid):
+    bank = Bank(funding=Funding(amount=Decimal(100), recharge=1000 * HOUR))
+    north = grid.site(COMPUTE, tariff=replace(rate(2), bank=bank))
+    south = grid.site(STORAGE, tariff=rate(1))
+    broker = grid.site().link({"north": north, "south": south})
+    handle = broker.client().reserve(BOTH, agreement_id="run-7")
+    grid.clock.now = MONDAY + 13 * HOUR
+
+    with pytest.raises(InvalidSite, match=r'peer "north".*run-7 of alice.*--displace'):
+        without(broker, "north", displace=False)
+    (effect,) = without(broker, "north", dry_run=True)
+    assert (effect.kind, effect.part, len(north.live())) == ("degraded", "cpu", 1)
+    without(broker, "north")
+    broker.tend()
+
+    assert [each.part for each in handle.read().degradations] == ["cpu"]
+    assert (north.live(), balance(north.site, "broker", grid.clock()).available) == ([], 100 - 32)
+    assert prices(broker) == {"cpu": 32, "disk": 320}
+
+
+def test_the_parts_of_a_removed_peer_move_to_another_at_its_price(grid):
+    north, south = grid.site(COMPUTE, tariff=rate(2)), grid.site(COMPUTE, tariff=rate(1))
+    broker = grid.site().link({"north": north, "south": south})
+    handle = broker.client().reserve([once(4)], rank="site != 'north'")
+    without(broker, "north")
+    broker.tend()
+    assert (handle.read().sites, north.live(), south.free()) == ({"main": "south"}, [], 6)
+    assert (prices(broker), unsettled(broker.site)) == ({"main": 32}, [])
+
+
+def without(broker, peer, displace=True, **options):
+    site, before = broker.site, read_settings(broker.site)
+    peers = {name: each for name, each in before.brokering.peers.items() if name != peer}
+    settings = replace(before, brokering=replace(before.brokering, peers=peers))
+    changes = apply_pools(
+        site, list_pools(site), broker.grid.clock(), settings=settings, displace=displace, **options
+    )
+    return [effect for change in changes for effect in change.effects]
