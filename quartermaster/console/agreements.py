@@ -29,12 +29,14 @@ from quartermaster.services.delivery.guarantees import verdicts
 from quartermaster.wire.terms.guarantees import verdicts_for_terms
 
 pages = Blueprint("agreements", __name__)
+pages.add_app_template_filter(brief_recurrence)
+pages.add_app_template_global(brief_quantity)
 
 _OCCURRENCES = 5
 _ENTRIES = 30
 _FILTERS = ("find", "pool", "state", "tenant")
 _DEGRADED = "degraded"
-_LIVE_STATES = (State.OBSERVED, State.PENDING, State.TERMINATED, State.REJECTED)
+_LIVE_STATES = (State.OBSERVED, State.PENDING)
 _ENDED_STATES = (State.COMPLETE, State.TERMINATED, State.EXPIRED, State.REJECTED, State.DESTROYED)
 
 
@@ -43,8 +45,9 @@ def list_() -> ResponseReturnValue:
     context, search = page_context(), _search()
     known = queries.list_agreements(context.site, context.account, context.now)
     only_degraded = request.args.get("state") == _DEGRADED
-    found = [e for e in known if search.matches(e) and (e.degraded or not only_degraded)]
-    found.sort(key=lambda each: (not each.degraded, not each.state.holds_capacity))
+    live = (each for each in known if each.state.holds_capacity and search.matches(each))
+    found = [each for each in live if each.degraded or not only_degraded]
+    found.sort(key=lambda each: not each.degraded)
     page = page_of(found)
     states = [*_choices(_LIVE_STATES), (_DEGRADED, "Degraded")]
     return _listing("agreements.html", page.rows, states, page=page)
@@ -101,8 +104,6 @@ def _listing(
         filters=filters,
         states=[("", "Any"), *states],
         pools=[("", "Any"), *((name, name) for name in pools)],
-        brief_quantity=brief_quantity,
-        brief_recurrence=brief_recurrence,
         **more,
     )
 

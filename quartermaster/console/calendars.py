@@ -14,6 +14,7 @@ from flask.typing import ResponseReturnValue
 from werkzeug import Response
 
 from quartermaster.console.context import open_service, page_context
+from quartermaster.console.cookies import get_cookie, set_cookie
 from quartermaster.console.events import CalendarEvent, Day, days_of, events_of, spread
 from quartermaster.console.forms import page_of
 from quartermaster.model.accounts import Account
@@ -64,7 +65,7 @@ def day() -> ResponseReturnValue:
 
 @pages.get("/console/calendar/feed")
 def feed_address() -> ResponseReturnValue:
-    secret, address = request.cookies.get(_FEED_COOKIE, ""), None
+    secret, address = get_cookie(_FEED_COOKIE), None
     holder, viewer = sessions.holder(g.site, secret, "feed", g.now), page_context().account
     if holder and (holder.name, holder.actor) == (viewer.name, viewer.actor):
         address = url_for("calendars.feed", secret=secret, _external=True)
@@ -76,17 +77,15 @@ def feed_address() -> ResponseReturnValue:
         asks="replace" in request.args,
     )
     response = current_app.make_response(page)
-    response.delete_cookie(_FEED_COOKIE, path=url_for("calendars.feed_address"))
+    set_cookie(response, _FEED_COOKIE, "")
     return response
 
 
 @pages.post("/console/calendar/feed")
 def replace_feed() -> ResponseReturnValue:
     secret = sessions.issue(g.site, page_context().account, "feed", g.now)
-    response = redirect(path := url_for("calendars.feed_address"), 303)
-    response.set_cookie(
-        _FEED_COOKIE, secret, 60, path=path, secure=request.is_secure, httponly=True, samesite="Lax"
-    )
+    response = redirect(url_for("calendars.feed_address"), 303)
+    set_cookie(response, _FEED_COOKIE, secret, 60)
     return response
 
 

@@ -12,7 +12,7 @@ from quartermaster.model.agreements.quantities import Constant, Quantity, is_zer
 from quartermaster.model.agreements.wording import describe_quantity, describe_range
 from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.model.time.text import describe_length
-from quartermaster.model.units import format_amount
+from quartermaster.model.units import describe_number
 
 _DAY = timedelta(days=1)
 _PERIODS = {Recurrence.DAILY: _DAY, Recurrence.WEEKLY: 7 * _DAY}
@@ -31,14 +31,13 @@ def terms_of(part: Part, is_bid: bool = False) -> dict[str, str]:
         "End": when(part.end),
         "Repeats": _repeats(part, with_quantities=len(levels) > 1),
         "Skips": "; ".join(
-            f"{when(skip.start)} {'on' if skip.end == FOR_GOOD else f'to {when(skip.end)}'}"
-            for skip in part.skips
+            span_of(skip.start, None if skip.end == FOR_GOOD else skip.end) for skip in part.skips
         ),
         "Adds": "; ".join(
-            f"{quantity_in(spike.quantity, part.pool)}, {when(spike.start)} to {when(spike.end)}"
+            f"{quantity_in(spike.quantity, part.pool)}, {span_of(spike.start, spike.end)}"
             for spike in part.spikes
         ),
-        "Trend": part.trend and f"{format_amount(part.trend.per_month * 100)}% a month",
+        "Trend": part.trend and f"{describe_number(part.trend.per_month * 100)}% a month",
         "Follows": part.follow and format_follow(part.follow),
         "Group": part.group,
         "Requires": ", ".join(map(str, part.requires)),

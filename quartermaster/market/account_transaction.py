@@ -8,7 +8,14 @@ from decimal import Decimal
 
 from quartermaster.model.billing.bank_accounts import Holds
 from quartermaster.model.billing.costs import Costs
-from quartermaster.model.billing.money import Balance, Bank, InsufficientFunds, rounded
+from quartermaster.model.billing.money import (
+    Balance,
+    Bank,
+    InsufficientFunds,
+    describe_lack,
+    describe_money,
+    rounded,
+)
 from quartermaster.store.billing.bank import Book, Transfer
 from quartermaster.store.database import Repositories
 
@@ -110,10 +117,11 @@ class AccountTransaction:
 
     def insufficient_funds(self, amount: Decimal) -> InsufficientFunds:
         has = self.balance()
-        escrow = f", besides {has.escrowed:f} in escrow" if has.escrowed else ""
+        needed, available = describe_lack(amount, has.available)
+        escrow = f", besides {describe_money(has.escrowed)} in escrow" if has.escrowed else ""
         return InsufficientFunds(
-            f'This takes {rounded(amount):f} {has.currency}, and "{has.tenant}" has '
-            f"{has.available:f}{escrow}. Ask for less, or wait for funding."
+            f'This takes {needed} {has.currency}, and "{has.tenant}" has '
+            f"{available}{escrow}. Ask for less, or wait for funding."
         )
 
     def refund(self, amount: Decimal, fee: Decimal, agreement: str) -> Decimal:

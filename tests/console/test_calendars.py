@@ -208,7 +208,8 @@ def test_a_feeds_address_is_shown_once_is_not_logged_and_can_be_replaced(visitor
     old = subscribe(alice)
     assert not alice.get(FEED).xpath("//*[@id='address']")
     new = subscribe(alice)
-    session = f"{server}/console/calendar.ics?secret={alice.session.cookies['session']}"
+    (secret,) = [each.value for each in alice.session.cookies if each.name.startswith("session")]
+    session = f"{server}/console/calendar.ics?secret={secret}"
     assert [requests.get(each).status_code for each in (new, old, session)] == [200, 404, 404]
     log = "".join(r.getMessage() for r in caplog.records if r.name.startswith("quartermaster"))
     assert "calendar.ics" in log

@@ -45,22 +45,26 @@ def change(site, clock):
 def test_maintenance_that_cut_it_and_was_withdrawn_is_told_with_its_money(
     busy, site, clock, browse
 ):
+    noon, as_olga = MONDAY + 18 * DAY + 12 * HOUR, site.acting_as("olga")
+    window, _ = maintenance.plan(
+        as_olga, "compute", noon, noon + 2 * HOUR, clock.now, displace=True
+    )
     clock.advance(HOUR)
-    maintenance.cancel(site.acting_as("olga"), busy["window"], clock.now)
+    maintenance.cancel(as_olga, window.key, clock.now)
     page = browse("alice", timezone_id="Europe/Berlin")
-    page.goto(PAGE + busy["render"])
+    page.goto(PAGE + busy["workshop"])
     entries = [" ".join(each.split()) for each in page.locator(".history li").all_inner_texts()]
     assert entries == [
-        "Sun 31 Jan 2027, 01:00 Booked by alice 10 nodes of compute, Fri 12 Feb 2027, 09:00 to "
-        "21:00.",
-        "Sun 31 Jan 2027, 01:00 Charged 14.40 EUR",
+        "Sun 31 Jan 2027, 01:00 Booked by alice 1 node of compute, Fri 19 Feb 2027, 10:00 to "
+        "18:00.",
+        "Sun 31 Jan 2027, 01:00 Charged 0.96 EUR",
         'Wed 10 Feb 2027, 11:30 Cut The pool "compute" has maintenance. It is assured of at most '
-        "3 nodes from Fri 12 Feb 2027, 13:00 to Fri 12 Feb 2027, 19:00.",
-        # 7 nodes for 6 hours, at 0.12 each.
-        "Wed 10 Feb 2027, 11:30 Refunded 5.04 EUR",
+        "0 nodes from Fri 19 Feb 2027, 13:00 to Fri 19 Feb 2027, 15:00.",
+        # 2 hours at 0.12.
+        "Wed 10 Feb 2027, 11:30 Refunded 0.24 EUR",
         'Wed 10 Feb 2027, 12:30 Restored Maintenance of the pool "compute" was withdrawn. It has '
         "its whole assurance again.",
-        "Wed 10 Feb 2027, 12:30 Charged 5.04 EUR",
+        "Wed 10 Feb 2027, 12:30 Charged 0.24 EUR",
     ]
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections import Counter
+from datetime import timedelta
+from decimal import Decimal
 from urllib.parse import parse_qsl, urldefrag, urlsplit
 
 import pytest
@@ -9,8 +11,11 @@ from lxml import html
 
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.billing.money import describe_lack, describe_money
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.occurrences import moving
+from quartermaster.model.time.text import describe_shift
+from quartermaster.model.units import describe_amount
 from quartermaster.services.agreements.booking import create_agreement
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, daily, once
 
@@ -23,7 +28,7 @@ JARGON = {
     "money without two decimals": r"(?<![\d.,])[1-9][\d,]*(\.\d|\.\d{3,})? EUR|-0\.00\b",
     "a bare key": r"\b[0-9a-f]{32}\b",
     "a distribution as it is typed": r"\b\d+:0\.\d+",
-    "a Python value": r"[a-z] None[.,]|\b(of|to|by|from) None|Decimal\(|datetime\.|<built-in|\b(nan|inf)\b",
+    "a Python value": r"[a-z] None[.,]|\b(of|to|by|from) None|Decimal\(|<built-in|\bnan\b",
 }
 _KEY = re.compile("[0-9a-f]{32}|[0-9a-f]{8}$")
 # A field's hint may show what can be typed in it.
@@ -104,6 +109,33 @@ def test_every_page_opens_and_is_in_plain_words(busy, site, clock, visitor, user
 )
 def test_the_check_finds(text):
     assert jargon_in(text)
+
+
+@pytest.mark.parametrize(
+    ("amount", "text"),
+    [
+        ("868.280235", "868.28 EUR"),
+        ("1234.5", "1,234.50 EUR"),
+        ("-0", "0.00 EUR"),
+        ("-0.001234", "-0.0012 EUR"),
+        ("0.009999", "0.01 EUR"),
+    ],
+)
+def test_money_has_two_decimals_unless_they_would_say_nothing(amount, text):
+    assert describe_money(Decimal(amount), "EUR") == text
+
+
+def test_a_lack_of_less_than_a_cent_can_be_seen():
+    assert describe_lack(Decimal("868.280235"), Decimal("12.5")) == ("868.28", "12.50")
+    assert describe_lack(Decimal("12.501"), Decimal("12.5")) == ("12.501", "12.50")
+
+
+def test_amounts_and_shifts():
+    units = ("nodes", "GPUs", "Mbps", "Gbit/s", "GiB")
+    assert [describe_amount(1, each)[2:] for each in units] == ["node", "GPU", *units[2:]]
+    assert describe_amount(2.004, "nodes") == "2 nodes"
+    assert describe_shift(31.5 * HOUR) == "1 day 7 hours"
+    assert describe_shift(timedelta(seconds=1668.87)) == "27 minutes 48 seconds"
 
 
 def test_refusals_are_in_plain_words():

@@ -29,6 +29,12 @@ def describe_money(amount: Decimal, currency: str | None = None, *, signed: bool
     return f"{sign}{abs(shown):,f} {currency or ''}".rstrip()
 
 
+def describe_lack(needed: Decimal, available: Decimal) -> tuple[str, str]:
+    """Write both amounts to the cent, or exactly if cents would not tell them apart."""
+    texts = describe_money(needed), describe_money(available)
+    return texts if texts[0] != texts[1] else (f"{rounded(needed):f}", f"{rounded(available):f}")
+
+
 def check_amount(amount: Decimal, name: str, error: type[QuartermasterError]) -> None:
     if not (amount.is_finite() and 0 <= amount <= LARGEST) or amount % SMALLEST:
         raise error(

@@ -178,8 +178,9 @@ def _preview(site: Site, proposal: _Proposal, now: datetime, *, dry_run: bool) -
                     preview.effects[name] = losses_among(preview_overload(work, name, [overload]))
                 if preview.effects.get(name) and not proposal.displace:
                     raise displacing(
-                        f'Pool "{name}" would be short by {format_amount(shortfall.short_by)} '
-                        f"{shortfall.units} {describe_span(shortfall.start, shortfall.end)} for "
+                        f'Pool "{name}" would be short by '
+                        f"{with_units(format_amount(shortfall.short_by), shortfall.units)} "
+                        f"{describe_span(shortfall.start, shortfall.end)} for "
                         "the agreements that it has.",
                         preview.effects[name],
                     )

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from quartermaster.market.account_transaction import account_transaction, has_bank
 from quartermaster.model.agreements.agreement import Agreement, earliest
 from quartermaster.model.agreements.choices import guarantees_in
+from quartermaster.model.billing.money import describe_money
 from quartermaster.model.delivery.assessments import (
     Assessment,
     Evidence,
@@ -201,7 +202,7 @@ def _describe_verdict(guarantee: Guarantee, case: OpenVerdict, credit: Credit | 
     is_share = isinstance(guarantee.objective, Availability)
     measured = case.verdict.measured
     figure = f"availability {measured:.9g}" if is_share else f"start delay {measured:.9g} s"
-    paid = f" The credit is {credit.amount:f} {credit.currency}." if credit else ""
+    paid = f" The credit is {describe_money(credit.amount, credit.currency)}." if credit else ""
     return (
         f'"{guarantee.name}" was {case.verdict.state} in the interval up to '
         f"{format_time(case.open_since)}: {figure}.{paid}"

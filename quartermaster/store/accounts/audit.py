@@ -21,6 +21,7 @@ audit = sa.Table(
     sa.Column("subject", sa.Text, nullable=False),
     sa.Column("detail", sa.Text, nullable=False),
     sa.Column("project", sa.Text, nullable=False, server_default=""),
+    sa.Index("audit_events_by_subject", "subject"),
 )
 
 _ADD = Precompiled(audit.insert().inline())

@@ -111,11 +111,12 @@ def _conditions(search: Search) -> Iterator[ColumnElement[bool]]:
         yield _ROW.tenant == search.tenant
     if search.state:
         completed = (_ROW.state == State.OBSERVED.value) & (_ROW.termination_time == _ROW.end_time)
-        yield search.state.value == case(
+        ended_as = case(
             (_ROW.ended_at.is_not(None), func.coalesce(_ROW.ended_as, _ROW.state)),
             (completed, State.COMPLETE.value),
             else_=State.EXPIRED.value,
         )
+        yield ended_as == search.state.value
 
 
 def _summary(row: Row[*tuple[Any, ...]], now: datetime) -> EndedSummary:
