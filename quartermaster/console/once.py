@@ -7,7 +7,6 @@ state; without JavaScript it is put into the page's address.
 """
 
 import hashlib
-import hmac
 import json
 import secrets
 from urllib.parse import parse_qsl, quote, urlencode
@@ -97,17 +96,14 @@ def _needs_id_in_address(response: Response) -> bool:
 
 
 def _digest() -> str:
-    account = g.visit.account
-    fields = [
-        # Keyed, so that the database is no help in guessing a password.
-        (name, hmac.new(g.secret.encode(), value.encode(), "sha256").hexdigest())
-        if is_secret(name)
-        else (name, value)
-        for name, value in content_of(request.form) + content_of(request.args)
-        if not name.startswith(_SHOWN)
-    ]
+    account, id = g.visit.account, request.form[FORM_ID]
+    sent = content_of(request.form) + content_of(request.args)
+    fields = [(name, value) for name, value in sent if not name.startswith(_SHOWN)]
     for name, file in request.files.items(multi=True):
         fields.append((name, hashlib.sha256(file.read()).hexdigest()))
         file.seek(0)
-    what = ["form", account.actor, account.name, request.form[FORM_ID], request.path, fields]
-    return hashlib.sha256(json.dumps(what).encode()).hexdigest()
+    what = json.dumps(["form", account.actor, account.name, id, request.path, fields]).encode()
+    if any(is_secret(name) for name, _ in fields):
+        # A slow hash, so that the database is no help in guessing a password.
+        what = hashlib.scrypt(what, salt=id.encode(), n=2**14, r=8, p=1)
+    return hashlib.sha256(what).hexdigest()

@@ -4,6 +4,7 @@ from functools import partial
 
 import pytest
 import requests
+from flask import request_started
 from lxml import html
 from playwright.sync_api import expect, sync_playwright
 
@@ -77,6 +78,15 @@ def busy(_busy_site, clock):
     """Makes `site` a copy of the busy site, on SQLite. Gives the keys of what it holds."""
     clock.now = busy_site.NOW
     return _busy_site[1]
+
+
+@pytest.fixture
+def routes(server, visitor):
+    """The console's map of addresses."""
+    seen = []
+    with request_started.connected_to(lambda app: seen.append(app.url_map)):
+        visitor().get("/")
+    return seen[0]
 
 
 @pytest.fixture(scope="session")

@@ -201,6 +201,22 @@ def test_an_answer_counts_once_and_only_in_time_in_the_browser_that_asked(
     assert http.get(answer).status_code == 403
 
 
+def test_a_form_is_kept_over_a_sign_in_at_the_provider(browser, server, clock):
+    with closing(browser.new_context(base_url=server)) as context:
+        page = context.new_page()
+        page.goto("/console/tokens")
+        page.get_by_role("link", name="Sign in with Campus ID").click()
+        page.get_by_label("University ID").fill("u1")
+        page.get_by_role("button", name="Continue").click()
+        page.locator("#name").fill("laptop")
+        clock.advance(timedelta(hours=13))
+        page.keyboard.press("Enter")
+        page.get_by_text("Sign in to get your form back").wait_for()
+        page.get_by_role("link", name="Sign in with Campus ID").click()
+        page.locator("#kept").wait_for()
+        assert page.input_value("#name") == "laptop"
+
+
 def test_cancelling_at_the_provider_says_so(server, site, http):
     assert_refused(site, http.get(answer_for(http, server, subject="")), "cancelled")
 

@@ -17,17 +17,26 @@ for (const clock of document.querySelectorAll("[data-seconds-left]")) {
 // A form's id belongs to the history entry, so that after Back the server knows it again.
 const isRevisit = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
 let formId = isRevisit ? history.state?.formId : undefined;
+
+function useEntrysId(field) {
+  field.value = formId ??= field.value;
+  // The answer to a POST has its id from the server, and may have no address to fetch it from.
+  if (history.state?.formId !== formId && !("posted" in field.dataset)) {
+    history.replaceState({ ...history.state, formId }, "");
+  }
+}
+document.querySelectorAll("[name=form_id]").forEach(useEntrysId);
+
 // A second click would discard the first answer, which may hold a secret that is shown once.
-const PATIENCE_MS = 5000;
-let sent = null;
-addEventListener("pageshow", () => { sent = null; });
+const PATIENCE_MS = 10_000;
+let lastSent = null;
+addEventListener("pageshow", () => { lastSent = null; });
 addEventListener("submit", (event) => {
   const form = event.target, field = form.querySelector("[name=form_id]");
   if (event.defaultPrevented || !field) return;
-  field.value = formId ??= field.value;
+  // Another script may have added the form.
+  useEntrysId(field);
   const content = `${form.getAttribute("action")} ${new URLSearchParams(new FormData(form, event.submitter))}`;
-  if (sent?.content === content && event.timeStamp - sent.at < PATIENCE_MS) return event.preventDefault();
-  sent = { content, at: event.timeStamp };
-  // The answer to a POST has its id from the server, and may have no address to fetch it from.
-  if (!("posted" in field.dataset)) history.replaceState({ ...history.state, formId }, "");
+  if (lastSent?.content === content && event.timeStamp - lastSent.at < PATIENCE_MS) event.preventDefault();
+  else lastSent = { content, at: event.timeStamp };
 });
