@@ -99,6 +99,7 @@ OPERATIONS = {
     "AgreementFactory GetResourceProperty": LIST,
     "AgreementFactory GetMultipleResourceProperties": LIST,
     "AgreementFactory GetAvailability": ASK,
+    _at_factory("Preview", agreement="{booked}"): READ,
     "AgreementFactory GetStatement": STATEMENT,
     "AgreementFactory GetReport": LIST,
     "AgreementFactory Subscribe": BOOK,
@@ -182,6 +183,7 @@ COMMANDS = {
 _PASSWORDS = {"password": PASSWORD, "new-password": "new phrase", "repeated-password": "new phrase"}
 _MANAGE_PAGE = but(but(MANAGE, "outsider", UNKNOWN), "former member", UNKNOWN)
 
+_ANY_AMOUNTS = "0+999+0+999+-999+999+0+EUR"
 # A form's fields follow its path.
 PAGES = {
     "GET /": ASK,
@@ -201,11 +203,12 @@ PAGES = {
     "GET /console/agreements": LIST,
     "GET /console/agreements/{booked}": SHOW,
     "GET /console/agreements/{booked}/change": READ,
-    "POST /console/agreements/{booked}/change quantity=2&version=1": but(
+    "GET /console/agreements/{booked}/occurrences": READ,
+    f"POST /console/agreements/{{booked}}/change quantity=2&version=1&seen={_ANY_AMOUNTS}": but(
         ALTER, "operator", IGNORED
     ),
     "GET /console/agreements/{booked}/cancel": READ,
-    "POST /console/agreements/{booked}/cancel": ACT,
+    f"POST /console/agreements/{{booked}}/cancel seen={_ANY_AMOUNTS}": ACT,
     "GET /console/account": STATEMENT,
     "GET /console/account/statement.csv": STATEMENT,
     "POST /console/sign-out": KEY,
