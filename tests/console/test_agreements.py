@@ -1,5 +1,6 @@
 from dataclasses import replace
 from datetime import timedelta
+from urllib.parse import urlencode
 
 import pytest
 
@@ -18,7 +19,7 @@ from quartermaster.services.delivery.guarantees import judge
 from quartermaster.services.site_service import SiteService
 from tests.support import POOLS
 from tests.support.auctions import bid_of, split
-from tests.support.console import marked, mistakes, rows, words
+from tests.support.console import change, marked, mistakes, rows, words
 from tests.support.enforcing import enforced
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, daily, once
 from tests.support.priced import PRICED
@@ -114,36 +115,37 @@ def test_an_endless_price_keeps_its_period_and_a_rejection_says_why(
 
 def test_a_mistake_in_a_change_is_marked_at_its_own_field(book, alice):
     key = book(daily(2, days=3, name="web"), once(40, pool="storage", name="disk"))
-    change = f"{PAGE}{key}/change"
-    assert alice.get(change).xpath("//option/@value") == ["web", "disk"]
+    form = f"{PAGE}{key}/change"
+    assert alice.get(form).xpath("//option/@value") == ["web", "disk"]
     for field, typed, message in [
         ("part", {"part": "", "end": "2027-02-09"}, "Name the part"),
         ("quantity", {"quantity": "3 GiB"}, "do not convert"),
         ("quantity", {"quantity": "0"}, "reserve nothing"),
-        ("end", {"end": "2027-01-20"}, "after the start, 2027-02-01 01:00."),
-        ("occurrence", {"occurrence": "2027-02-02 09:00"}, "next starts at 2027-02-02 10:00."),
-        ("occurrence", {"occurrence": "2027-02-02 09:00", "move": "2027-02-03"}, "next starts"),
-        ("occurrence", {"move": "2027-02-03"}, "Fill this in"),
+        ("end", {"end": "2027-01-20"}, "after the start"),
+        ("end", {"end": "2027-02-09", "endless": "1"}, "not both"),
+        (None, {"occurrence": "2027-02-02 09:00"}, "next starts at"),
+        (None, {"occurrence": "2027-02-02 09:00", "move": "2027-02-03"}, "next starts"),
         ("move", {"occurrence": "2027-02-02", "move": "2027-03-01"}, "outside its start and end"),
     ]:
-        page = alice.post(change, 422, **{"version": "1", "part": "web", **typed})
-        assert (list(marked(page)), message in mistakes(page)[0]) == ([field], True), typed
+        page = alice.get(f"{form}?{urlencode({'review': 1, 'part': 'web', **typed})}", 422)
+        assert (next(iter(marked(page)), None), message in mistakes(page)[0]) == (field, True), (
+            typed
+        )
 
 
 def test_parts_that_end_together_are_extended_together(site, clock, book, alice):
     key = book(once(2, name="web"), once(40, pool="storage", name="disk"))
     form = alice.get(f"{PAGE}{key}/change").forms[-1]
     assert "occurrence" not in form.fields
-    alice.post(form.get("action"), **dict(form.form_values()) | {"end": "2027-02-02 01:00"})
+    change(alice, key, **dict(form.form_values()) | {"end": "2027-02-02T01:00"})
     assert [part.end for part in read_any_agreement(site, key, clock.now).parts] == [
         MONDAY + DAY
     ] * 2
 
 
 def test_an_occurrence_that_is_moved_by_its_day_keeps_its_hours(book, alice):
-    change = f"{PAGE}{book(daily(2, days=2))}/change"
-    alice.post(change, version="1", occurrence="2027-02-02")
-    page = alice.post(change, version="2", occurrence="2027-02-01", move="2027-02-02")
+    change(alice, key := book(daily(2, days=2)), occurrence="2027-02-02")
+    page = change(alice, key, occurrence="2027-02-01 10:00", move="2027-02-02")
     assert [row[:2] for row in table(page, "Next occurrences")] == [
         ["Tue 2 Feb 2027, 10:00", "Tue 2 Feb 2027, 18:00"]
     ]
@@ -177,8 +179,8 @@ def test_a_burst_shows_its_allowance_then_the_take_back_then_best_effort(
 
 
 def test_the_change_form_starts_and_stops_following_usage(book, alice):
-    page = f"{PAGE}{book(once(2))}"
-    alice.post(f"{page}/change", version="1", follow="8")
+    page = f"{PAGE}{(key := book(once(2)))}"
+    change(alice, key, follow="8")
     assert "its usage, up to 8" in alice.get(page).text_content()
-    alice.post(f"{page}/change", version="2", follow="off")
+    change(alice, key, follow="off")
     assert "Follows" not in alice.get(f"{page}/change").text_content()

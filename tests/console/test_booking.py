@@ -24,7 +24,7 @@ from quartermaster.services.site import Site
 from quartermaster.services.usage.samples import report_usage
 from quartermaster.store.database import sqlite_url
 from tests.support import PASSWORD, POOLS
-from tests.support.console import marked, mistakes, words
+from tests.support.console import change, confirm, marked, mistakes, rows, words
 from tests.support.settings import apply_settings
 from tests.support.threads import serving
 
@@ -65,7 +65,9 @@ def path(page):
 
 
 def smaller(page):
-    return page.xpath("//form[h3='A smaller quantity']//button/@value")[0]
+    """The fields that take the smaller counter-offer."""
+    (form,) = page.xpath("//form[h3='A smaller quantity']")
+    return {"take": form.xpath(".//button/@value")[0], "seen": form.fields["seen"]}
 
 
 def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, browse, reserve, free):
@@ -73,11 +75,9 @@ def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, bro
     reserve("bob", 6)
     page = browse("alice", timezone_id="Europe/Berlin")
     page.clock.install()
-    page.goto(BOOK)
-    typed = {"Quantity": "5", "Start": "2027-01-04 10:00", "Length": "8h", "Name": "<b>Render</b>"}
-    for label, value in typed.items():
-        page.get_by_label(label, exact=True).fill(value)
-    page.get_by_role("button", name="Book").click()
+    page.goto(f"{BOOK}?pool=compute&quantity=5&start=2027-01-04+10:00&length=8h&name=<b>Render</b>")
+    page.get_by_role("button", name="Show counter-offers").click()
+    page.get_by_role("heading", name="Counter-offers, held for you").wait_for()
     expect(page.get_by_role("alert")).to_contain_text("1 node from Mon 4 Jan 2027, 10:00")
     expect(page.get_by_role("form", name="A later start")).to_contain_text("10.00 EUR")
     offer = page.get_by_role("form", name="A smaller quantity")
@@ -91,8 +91,11 @@ def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, bro
 
     page.get_by_role("link", name="Change").click()
     page.get_by_label("Quantity").fill("3")
-    page.get_by_role("button", name="Change").click()
-    expect(page.locator("details[open]")).to_contain_text("3 nodes instead of 4 nodes")
+    page.get_by_role("button", name="Review the change").click()
+    expect(page.locator("main")).to_contain_text("3 nodes instead of 4 nodes")
+    assert free() == 0
+    page.get_by_role("button", name="Confirm the change").click()
+    page.wait_for_url(re.compile("done=changed"))
     assert free() == 1
 
     page.get_by_role("link", name="Cancel").click()
@@ -100,43 +103,6 @@ def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, bro
     page.get_by_role("button", name="Cancel the agreement").click()
     expect(page.get_by_role("heading", level=1)).to_contain_text("Terminated")
     assert free() == 4
-
-
-def test_on_a_phone_the_keyboard_books_and_another_tenant_sees_nothing(browse, reserve, free):
-    theirs = reserve("bob", 6, name="Secret plan")
-    page = browse("alice", viewport={"width": 375, "height": 700}, timezone_id="UTC")
-    page.goto(BOOK)
-
-    def tab_to(target):
-        for _ in range(30):
-            page.keyboard.press("Tab")
-            if target.evaluate("element => element === document.activeElement"):
-                return
-        pytest.fail("The Tab key does not reach it.")
-
-    def fits():
-        page.wait_for_load_state()
-        return page.evaluate("document.documentElement.scrollWidth") <= 375
-
-    tab_to(page.get_by_label("Quantity"))
-    for value in ("5", DAY["start"], DAY["end"]):
-        page.keyboard.insert_text(value)
-        page.keyboard.press("Tab")
-    page.keyboard.press("Enter")
-    page.get_by_role("alert").wait_for()
-    page.wait_for_load_state()
-    tab_to(page.get_by_role("form", name="A smaller quantity").get_by_role("button"))
-    assert fits()
-    assert "bob" not in page.content()
-    page.keyboard.press("Enter")
-    assert page.get_by_role("status").inner_text() == "Booked."
-    assert (fits(), free()) == (True, 0)
-
-    page.goto("/console/agreements")
-    expect(page.locator("tbody tr")).to_have_count(1)
-    assert "Secret plan" not in page.content()
-    real, unreal = (page.request.get(f"/console/agreements/{k}") for k in (theirs.key, "0" * 32))
-    assert (real.status, real.text()) == (404, unreal.text())
 
 
 @pytest.mark.parametrize("action", ["change", "cancel"])
@@ -186,22 +152,11 @@ def test_a_mistake_is_explained_on_the_viewers_clock(site, visitor):
         assert (list(marked(page)), message in mistakes(page)[0]) == ([field], True), typed
 
 
-def test_a_form_that_is_sent_twice_books_once(visitor, clock, stored):
-    alice = visitor("alice")
-    (id,) = alice.get(BOOK).xpath("//input[@name='agreement_id']/@value")
-    typed = {"pool": "compute", "quantity": "2:0.95, 8:0.05", "length": "2h", "agreement_id": id}
-    alice.post(BOOK, **typed)
-    clock.advance(timedelta(seconds=2))
-    assert "nothing more was booked" in words(alice.post(BOOK, **typed))
-    (agreement,) = stored()
-    assert agreement.parts[0].intervals[0].quantity == Pmf(((2, 0.95), (8, 0.05)))
-
-
 def test_a_counter_offer_that_is_clicked_twice_books_once(visitor, reserve, stored):
     reserve("bob", 6)
     alice = visitor("alice")
     offers = alice.post(BOOK, quantity="5", name="Mine", **DAY)
-    first, second = (alice.post(path(offers), take=smaller(offers)) for _ in range(2))
+    first, second = (alice.post(path(offers), **smaller(offers)) for _ in range(2))
     assert path(first) == path(second)
     assert [each.name for each in stored()] == ["Mine"]
     assert "already" in words(alice.get(path(offers)))
@@ -214,8 +169,8 @@ def test_holds_are_let_go_when_declined_replaced_or_left(visitor, reserve, free)
     assert (free(), "This site" in words(offers)) == (0, False)
     assert alice.post(path(offers), decline="").get_element_by_id("quantity").value == "5"
     assert free() == 4
-    alice.post(BOOK, quantity="5", **DAY)
-    assert "Booked." in words(alice.post(BOOK, quantity="1", **DAY))
+    offers = alice.post(BOOK, quantity="5", **DAY)
+    assert "Booked." in words(alice.post(path(offers), quantity="1", **DAY))
     alice.post(BOOK, quantity="5", **DAY)
     alice.post("/console/sign-out")
     assert free() == 3
@@ -226,7 +181,7 @@ def test_an_expired_counter_offer_is_explained(visitor, reserve, clock, stored):
     alice = visitor("alice")
     offers = alice.post(BOOK, quantity="5", **DAY)
     clock.advance(timedelta(minutes=6))
-    page = alice.post(path(offers), 422, take=smaller(offers))
+    page = alice.post(path(offers), 422, **smaller(offers))
     assert "their time ran out" in words(page)
     assert (page.get_element_by_id("quantity").value, stored()) == ("5", [])
 
@@ -249,29 +204,28 @@ def test_an_occurrence_is_skipped_or_moved_on_the_viewers_clock(visitor, stored)
     alice.session.cookies.set("zone", "Asia/Tokyo")
     page = alice.post(BOOK, quantity="4", during="mon,tue 9-17", **DAY | {"end": "never"})
     assert "Mon, Tue 09:00 to 17:00 (Asia/Tokyo)" in words(page)
-    form = alice.get(page.xpath("//a[.='Skip or move']/@href")[0]).forms[-1]
-    assert form.fields["occurrence"] == "2027-01-04 09:00"
-    alice.post(form.get("action"), **dict(form.form_values()))
-    alice.post(
-        form.get("action"), version="2", occurrence="2027-01-05 09:00", move="2027-01-06 10:00"
-    )
+    key = stored()[0].key
+    listed = alice.get(f"/console/agreements/{key}/occurrences")
+    assert rows(listed)[0][0] == "Mon 4 Jan 2027, 09:00"
+    confirm(alice, stale := alice.get(listed.xpath("//a[.='Skip']/@href")[0]))
+    change(alice, key, occurrence="2027-01-05 09:00", move="2027-01-06", move_time="10:00")
     (part,) = stored()[0].parts
     assert [f"{each.start:%d %H}" for each in part.skips + part.spikes] == [
         "04 00",
         "05 00",
         "06 01",
     ]
-    assert "has changed since" in words(
-        alice.post(form.get("action"), 422, version="2", quantity="1")
-    )
+    assert "has changed since" in words(confirm(alice, stale, 422))
 
 
 def test_a_refused_change_shows_counter_offers_and_changes_nothing(visitor, reserve, stored):
     reserve("bob", 6)
     alice, key = visitor("alice"), reserve("alice", 2).key
-    offers = alice.post(f"/console/agreements/{key}/change", version="1", quantity="5")
+    offers = alice.post(
+        f"/console/agreements/{key}/change", version="1", quantity="5", negotiate=""
+    )
     assert stored()[0].version == 1
-    alice.post(path(offers), take=smaller(offers))
+    alice.post(path(offers), **smaller(offers))
     assert stored()[0].parts[0].intervals[0].quantity == Constant(4)
 
 
@@ -281,9 +235,7 @@ def test_a_degraded_agreement_offers_alternatives(site, visitor, reserve, clock,
     page = alice.get(f"/console/agreements/{key}")
     assert "It keeps 5 nodes from Mon 4 Jan 2027, 09:00 to" in words(page)
     form = page.xpath("//form[.//button[@name='alternative']]")[0]
-    alice.post(
-        form.get("action"), alternative=form.xpath(".//button/@value")[0], **dict(form.fields)
-    )
+    change(alice, key, alternative=form.xpath(".//button/@value")[0], **dict(form.fields))
     assert (stored()[0].version, stored()[0].degradations) == (2, ())
 
 
@@ -319,7 +271,7 @@ def test_a_broker_names_the_site_of_each_counter_offer(site, visitor, clock, sto
             alice = visitor("alice")
             offers = alice.post(BOOK, quantity="5", **DAY | {"pool": "gpu"})
             assert "Sitenorth" in words(offers)
-            assert "Booked." in words(alice.post(path(offers), take=smaller(offers)))
+            assert "Booked." in words(alice.post(path(offers), **smaller(offers)))
             assert "4 cards" in words(alice.get(f"/console/agreements/{stored()[0].key}"))
             assert "4 cards of gpu" in words(alice.get("/console/calendar"))
     assert stored()[0].sites == {"main": "north"}

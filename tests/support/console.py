@@ -1,5 +1,7 @@
 """What a console's page says."""
 
+from urllib.parse import urlencode
+
 
 def words(element):
     return " ".join(element.text_content().split())
@@ -16,3 +18,17 @@ def marked(page):
 
 def mistakes(page):
     return [words(each) for each in page.xpath("//*[@class='mistake']")]
+
+
+def confirm(visitor, page, status=200, **fields):
+    """Send the page's form that shows amounts, as its button would."""
+    (form,) = page.xpath("//form[.//input[@name='seen']]")
+    here = page.base_url.removeprefix(visitor.base)
+    shown = {name: value for name, value in form.fields.items() if name in ("seen", "version")}
+    return visitor.post(here, status, **shown, **fields)
+
+
+def change(visitor, key, **fields):
+    """Review a change and confirm it."""
+    query = urlencode({"review": 1, **fields})
+    return confirm(visitor, visitor.get(f"/console/agreements/{key}/change?{query}"))
