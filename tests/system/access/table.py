@@ -180,7 +180,11 @@ COMMANDS = {
     f"glue find {{files}}/glue.ldif {_TERMS}": BOOK,
 }
 
-_PASSWORDS = {"password": PASSWORD, "new-password": "new phrase", "repeated-password": "new phrase"}
+_PASSWORDS = {
+    "current-password": PASSWORD,
+    "new-password": "new phrase",
+    "repeated-password": "new phrase",
+}
 _MANAGE_PAGE = but(but(MANAGE, "outsider", UNKNOWN), "former member", UNKNOWN)
 
 _ANY_AMOUNTS = "0+999+0+999+-999+999+0+EUR"
@@ -223,7 +227,7 @@ PAGES = {
     "GET /console/password": ASK,
     f"POST /console/password {urlencode(_PASSWORDS)}": KEY,
     "GET /console/queue": replace(LIST, shows=False),
-    "GET /console/projects": LIST,
+    "GET /console/projects": replace(LIST, shows=False),
     "POST /console/projects name=biology": OPERATE,
     f"POST /console/default-project project={PROJECT}": replace(READ_OWN, writes=True),
     f"GET /console/projects/{PROJECT}": SHOW,
