@@ -11,14 +11,18 @@ from quartermaster.console import operator as operating
 from quartermaster.model.agreements.agreement import Offer, State
 from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.billing.prices import Tariff
+from quartermaster.model.delivery.enforcement import SlurmSetup
+from quartermaster.model.delivery.meters import PrometheusMeter
+from quartermaster.model.notices import NoticeKind, PersonalNotice
 from quartermaster.model.sharing import Quota, Sharing
 from quartermaster.services.accounts.management import audit_log
 from quartermaster.services.agreements.booking import create_agreement
-from quartermaster.services.agreements.queries import read_any_agreement
+from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.health_windows import set_health_windows
 from quartermaster.services.capacity.maintenance import list_windows
 from quartermaster.services.capacity.pools import apply_pools
+from quartermaster.store.notifications.personal import Destination
 from tests.support import POOLS
 from tests.support.console import marked, rows, words
 from tests.support.parts import ALICE, DAY, HOUR, MONDAY, once
@@ -101,7 +105,7 @@ def test_maintenance_is_previewed_confirmed_and_cancelled(site, clock, book, ope
     page = preview(operator)
     ((agreement, booked, _, outcome),) = rows(page)
     effect, offered = outcome.split(" Offered instead: ", 1)
-    assert (agreement, booked.partition(",")[0]) == ("job alice", "6 nodes of compute once")
+    assert (agreement, booked.partition(",")[0]) == ("job alice", "6 nodes In compute")
     assert effect == "degraded Keeps 2 nodes from Mon 1 Feb 2027, 10:00 to Mon 1 Feb 2027, 12:00"
     assert list_windows(site, clock.now) == []
     confirm(operator, page)
@@ -171,7 +175,7 @@ def test_a_quota_that_is_kept_is_not_shown_as_exceeded(site, book, operator):
     quota = Quota(tenant="alice", pool="compute", unit_hours=500, window=90 * DAY)
     apply_settings(site, replace(market(), sharing=Sharing(quotas=(quota,)), tariff=Tariff()))
     book(once(10, 72, 112))
-    page = operator.get(f"{OPERATE}/shares")
+    page = operator.get(f"{OPERATE}/shares?from=2027-02-01&to=2027-03-01")
     assert [cell.split()[0] for cell in rows(page)[0][1:3]] == ["500", "400"]
     (bar,) = page.xpath("//meter")
     assert float(bar.get("value")) / float(bar.get("max")) == pytest.approx(0.8, abs=1e-4)
@@ -184,17 +188,45 @@ def tiles(page):
 
 def test_the_first_tab_counts_what_needs_attention(busy, site, clock, visitor):
     olga = visitor("olga")
+    degraded = [each for each in history(site, clock.now) if each.degraded]
     page = olga.get(OPERATE)
     assert tiles(page) == [
         "2 Waiting for approval",
-        "1 Degraded agreements",
+        f"{len(degraded)} Degraded agreement{'s' * (len(degraded) > 1)}",
         "1 In the queue",
         "1 Maintenance now or within a week",
     ]
-    assert rows(page.get_element_by_id("degraded"))[0][0] == "Film render alice"
+    listed = rows(page.get_element_by_id("degraded"))
+    assert sum("Keeps" in row[1] for row in listed) == len(degraded) > 0
     lost = Maintenance(key="", pool="compute", start=clock.now, end=clock.now + HOUR, amount=30)
     set_health_windows(site, "compute", lambda _: [lost], clock.now)
-    assert "1 Pools short or at risk" in tiles(olga.get(OPERATE))
+    with site.writing() as records:
+        watched = {
+            "enforcement": {"compute": SlurmSetup(conf="/nonexistent/slurm.conf")},
+            "meters": {"compute": PrometheusMeter(url=olga.base, query="up")},
+        }
+        for route, age in (("mail", HOUR), ("chat", HOUR / 60)):
+            notice = PersonalNotice(
+                kind=NoticeKind.STARTING,
+                at=clock.now - age,
+                tenant="alice",
+                agreement_key=busy["shop"],
+                title="Web shop",
+                headline="starts soon",
+                text="It starts soon.",
+            )
+            records.personal_outbox.add([Destination(route, "alice")], notice)
+        records.settings.put(replace(records.settings.get(), **watched))
+        records.commit()
+    page = olga.get(OPERATE)
+    assert tiles(page)[2:7] == [
+        "1 Pool short or at risk",
+        "1 Pool with lost nodes",
+        "1 Pool with failing enforcement",
+        "1 Silent meter",
+        "1 Undelivered notice",
+    ]
+    assert "compute: It has 30 nodes out of service." in words(page.get_element_by_id("lost"))
 
 
 def test_a_request_that_maintenance_has_cut_has_a_warning(busy, site, clock, browse):
@@ -256,15 +288,20 @@ def test_maintenance_in_a_browser_does_once_what_its_preview_showed(busy, site, 
     assert read_any_agreement(site, key, clock.now).degradations == ()
 
 
-def test_the_audit_log_is_found_by_name_id_or_pool(busy, site, clock, visitor):
-    maintenance.cancel(site, busy["window"], clock.now)
-    maintenance.plan(site, "storage", clock.now, None, clock.now, amount=1, reason="1 of compute ")
-    olga = visitor("olga")
+@pytest.mark.parametrize("dialect", ["sqlite", "postgres"])
+def test_the_audit_log_is_found_by_name_id_or_pool(site, clock, book, operator):
+    job = create_agreement(site, ALICE, Offer((once(6),), "id-7", name="My job"), clock.now)
+    book(once(1, 30, 31), name="compute")
+    span = MONDAY, MONDAY + DAY, clock.now
+    window, _ = maintenance.plan(site, "compute", *span, displace=True)
+    maintenance.cancel(site, window.key, clock.now)
+    maintenance.plan(site, "storage", *span, amount=1, reason="1 of compute too")
 
     def actions(subject):
-        return [row[2] for row in rows(olga.get(f"{OPERATE}/audit?subject={subject}"))]
+        page = operator.get(f"{OPERATE}/audit?{urlencode({'subject': subject})}")
+        return [row[2] for row in rows(page)]
 
-    for subject in ("Film render", "render", busy["render"]):
+    for subject in ("My job", "id-7", job.key):
         assert actions(subject) == ["agreement.restored", "agreement.degraded", "agreement.create"]
-    of_windows = [action for action in actions("compute") if action != "pool.apply"]
-    assert of_windows == ["maintenance.cancel", "maintenance.plan"]
+    assert actions("compute") == ["maintenance.cancel", "maintenance.plan", "pool.apply"]
+    assert actions("comp.*") == actions("(\\é[") == []

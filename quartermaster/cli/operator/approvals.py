@@ -27,12 +27,6 @@ def approve(
     with open_site(data, database) as site:
         approved = approvals.approve(site, _find_key(site, reference, now), now)
     _report("Approved", approved, as_json)
-    for each in approved.degradations:
-        cuts = "; ".join(
-            f"{format_amount(cut.left)} {describe_span(cut.start, cut.end)}" for cut in each.cuts
-        )
-        warning = f'Warning: {each.cause} Part "{each.part}" keeps only {cuts}.'
-        typer.echo(visible(warning), err=True)
 
 
 def reject(
@@ -68,5 +62,12 @@ def _find_key(site: "Site", reference: str, now: datetime) -> str:
 
 
 def _report(verb: str, agreement: "Agreement", as_json: bool) -> None:
-    text = f"{verb} {agreement.agreement_id} of {agreement.tenant}."
-    print_result({"key": agreement.key, "state": agreement.state}, text, as_json)
+    lines = [f"{verb} {agreement.agreement_id} of {agreement.tenant}."]
+    degradations = agreement.degradations if agreement.state.holds_capacity else ()
+    for each in degradations:
+        cuts = "; ".join(
+            f"{format_amount(cut.left)} {describe_span(cut.start, cut.end)}" for cut in each.cuts
+        )
+        lines.append(f'Warning: {each.cause} Part "{each.part}" keeps only {cuts}.')
+    result = {"key": agreement.key, "state": agreement.state, "degraded": bool(degradations)}
+    print_result(result, "\n".join(map(visible, lines)), as_json)

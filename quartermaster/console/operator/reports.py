@@ -18,10 +18,8 @@ from quartermaster.services.usage.sla_reports import report_rules
 @pages.get("/shares")
 def shares() -> ResponseReturnValue:
     context, reports = page_context(), []
-    reach = timedelta(REVIEW_DAYS)
-    # What is booked ahead counts against a rule too.
-    span = {"from": context.now - reach, "to": context.now + reach}
-    usual = {name: f"{time.astimezone(context.zone):%Y-%m-%d}T00:00" for name, time in span.items()}
+    span = {"from": context.now - timedelta(REVIEW_DAYS), "to": context.now}
+    usual = {name: f"{time.astimezone(context.zone):%Y-%m-%dT%H:%M}" for name, time in span.items()}
     form = Form(request.args, **usual)
     start, end = form.required("from", as_moment), form.required("to", as_moment)
     tenant, pool = filter_text(form, "tenant"), filter_text(form, "pool")

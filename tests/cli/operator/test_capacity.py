@@ -1,9 +1,12 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.services.agreements.booking import create_agreement
+from quartermaster.services.capacity.pools import apply_pools
+from tests.support import POOLS
 from tests.support.parts import ALICE, HOUR, MONDAY, once
 
 FAR = 24 * 365 * 20
@@ -48,3 +51,20 @@ def test_a_refused_shrink_applies_none_of_the_file(run, data):
     assert "keeps 5 from" in preview
     assert run("apply site.toml --displace").endswith("Applied.\n")
     assert [each["degraded"] for each in run("list --json")] == [True]
+
+
+def test_approving_what_maintenance_has_cut_warns_and_a_pool_has_its_windows(
+    run, data, site, clock
+):
+    apply_pools(site, [replace(POOLS[0], approval=True)], clock.now)
+    offer = Offer((once(2, FAR + 9, FAR + 17),), "late", name="Late job")
+    create_agreement(site, ALICE, offer, clock.now, may_wait=True)
+    run(f"maintenance plan compute --start {START} --duration 2h --amount 1 --displace")
+    warning = 'Warning: The pool "compute" has maintenance. Part "main" keeps only 1 from'
+    assert warning in run("approve late")
+    assert run("audit --subject compute --json")[-1]["action"] == "maintenance.plan"
+    assert [each["action"] for each in run("audit --subject 'Late job' --json")] == [
+        "agreement.create",
+        "agreement.degraded",
+        "agreement.approve",
+    ]
