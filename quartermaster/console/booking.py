@@ -1,8 +1,8 @@
 """The booking page. Its form changes nothing; its preview has the button that books."""
 
 from contextlib import suppress
-from dataclasses import dataclass
-from datetime import date, timedelta
+from dataclasses import dataclass, replace
+from datetime import date, datetime, timedelta
 from itertools import islice
 
 from flask import Blueprint, abort, g, redirect, render_template, request, url_for
@@ -15,6 +15,7 @@ from quartermaster.console.context import page_context
 from quartermaster.console.demand_pictures import picture_of
 from quartermaster.console.forms import takes_upload
 from quartermaster.console.week_view import Week, week_of
+from quartermaster.formats.offers import later
 from quartermaster.formats.parsing.last_days import day_left_out
 from quartermaster.formats.parsing.quantities import format_quantity
 from quartermaster.model.agreements.agreement import Agreement, Offer
@@ -26,11 +27,14 @@ from quartermaster.model.errors import InvalidOffer, LimitReached, Quartermaster
 from quartermaster.model.limits import BODY_BYTES
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.occurrences import Occurrence, occurrences
+from quartermaster.model.time.text import parse_time
 
 pages = Blueprint("booking", __name__)
 
 _NEGOTIABLE = (NoCapacity, PolicyRefused, InsufficientFunds)
 _MOST_COUNTED = 1_000
+# A start that was shown as now may slip by this.
+_TIME_TO_CONFIRM = timedelta(minutes=5)
 
 
 @dataclass(frozen=True)
@@ -108,6 +112,8 @@ def _book(offer: Offer) -> Agreement | str:
         return counter_offers.negotiate(offer)
     # Where no amount was shown, none may be charged.
     shown = Shown.parse(seen) if seen else Preview(costs=Costs()).shown
+    if text := request.form.get("seen_end"):
+        offer = _ending_by(offer, parse_time(text, "The end that was shown"))
     try:
         return context.service.create_agreement(context.account, offer, may_wait=True, shown=shown)
     except _NEGOTIABLE as refusal:
@@ -115,6 +121,14 @@ def _book(offer: Offer) -> Agreement | str:
             return counter_offers.negotiate(offer)
         except LimitReached as limit:
             raise LimitReached(f"{refusal} There are no counter-offers. {limit}") from None
+
+
+def _ending_by(offer: Offer, end: datetime) -> Offer:
+    """Close the window of an earliest start, so that it is booked no later than it was shown."""
+    end = later(end, _TIME_TO_CONFIRM)
+    return replace(
+        offer, parts=tuple(replace(p, end=end) if p.duration else p for p in offer.parts)
+    )
 
 
 def _page(

@@ -43,8 +43,8 @@ def charging(site, rate="0.25"):
 
 @pytest.fixture
 def reserve(site, clock):
-    def reserve(tenant, quantity, name=None):
-        offer = build_offer("compute", quantity, {"start": NINE, "end": FIVE}, name=name)
+    def reserve(tenant, quantity, name=None, start=NINE, end=FIVE):
+        offer = build_offer("compute", quantity, {"start": start, "end": end}, name=name)
         return create_agreement(site, Account(tenant, Role.TENANT), offer, clock.now)
 
     return reserve
@@ -189,6 +189,38 @@ def test_nothing_is_charged_that_was_not_shown(site, visitor, stored):
     assert [each.price.amount for each in stored()] == [16]
 
 
+def test_the_earliest_start_is_booked_no_later_than_it_was_shown(visitor, reserve, stored):
+    reserve("bob", 6)
+    alice, asked = visitor("alice"), MONDAY | {"quantity": "5", "timing": "earliest"}
+    seen = look(alice, **asked)
+    reserve("bob", 6, start=FIVE, end=FIVE + timedelta(hours=2))
+    offers = confirm(alice, seen)
+    assert ("Counter-offers" in words(offers), stored()) == (True, [])
+    confirm(alice, alice.post(offers.base_url.removeprefix(alice.base), decline=""))
+    assert spans(stored()[0].parts[0]) == ["Mon 04 19-03"]
+
+
+def test_typing_asks_once_and_waits_when_the_site_says_so(browse):
+    page, asked = browse("alice", timezone_id="UTC"), []
+    page.goto(f"{BOOK}?{urlencode(MONDAY)}")
+    page.clock.install(time=0)
+    page.clock.pause_at(1000)
+
+    def refuse_the_first(route):
+        asked.append(route.request.url)
+        if len(asked) == 1:
+            return route.fulfill(status=429, headers={"Retry-After": "3"})
+        return route.continue_()
+
+    page.route(re.compile(r"/book\?"), refuse_the_first)
+    page.get_by_label("Quantity").press_sequentially("2.25")
+    page.clock.run_for(1000)
+    expect(page.get_by_text("Waiting for the site")).to_be_visible()
+    page.clock.run_for(3000)
+    expect(page.get_by_role("complementary")).to_contain_text("2.25 nodes")
+    assert ["quantity=2.25" in each for each in asked] == [True, True]
+
+
 def test_the_last_day_is_booked_and_a_typed_date_is_explained(visitor, stored):
     alice = visitor("alice")
     typed = {"start": "2027-04-05", "end": "2027-04-09", "during": "weekdays 9-17"}
@@ -231,7 +263,7 @@ def test_mistakes_are_named_in_plain_words(visitor):
 
 def usage(separator=","):
     """Two weeks: on weekdays from 9 to 17 it is 2, but 6 at noon; else 0."""
-    times = (datetime(2026, 11, 2) + timedelta(hours=n) for n in range(14 * 24))
+    times = (datetime(2026, 11, 2, tzinfo=UTC) + timedelta(hours=n) for n in range(14 * 24))
     rows = (
         f"{at}{separator}{(6 if at.hour == 12 else 2) * (at.weekday() < 5 and 9 <= at.hour < 17)}"
         for at in times
