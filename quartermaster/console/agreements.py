@@ -15,6 +15,7 @@ from quartermaster.console.context import page_context
 from quartermaster.console.events import cuts_of, is_cut
 from quartermaster.console.forms import Form, page_of
 from quartermaster.console.terms import brief_quantity, brief_recurrence
+from quartermaster.console.usage_charts import usage_charts
 from quartermaster.model.agreements.agreement import Agreement, State, Summary, earliest
 from quartermaster.model.agreements.choices import guarantees_in
 from quartermaster.model.agreements.history import PAGE_SIZE, Search
@@ -133,6 +134,7 @@ def show(key: str) -> ResponseReturnValue:
         earlier=len(activity) - len(shown),
         reviews=[review for review in reviews if review.samples],
         no_review=no_review,
+        usage_charts=usage_charts(agreement),
         days=REVIEW_DAYS,
         deliveries=[
             each

@@ -4,20 +4,25 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from lxml import html
+from playwright.sync_api import expect
 
 from quartermaster.forecast.history import History
 from quartermaster.model.accounts import Role
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.agreements.degradations import Maintenance
 from quartermaster.model.agreements.quantities import Pmf
 from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.model.time.instants import MICROSECOND, to_instant
+from quartermaster.planner.probability.bounds import peaks_of
+from quartermaster.planner.timeline.outlook import Outlook
 from quartermaster.services.accounts.management import set_role
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.capacity.calibration import calibrate_pool
+from quartermaster.services.capacity.health_windows import set_health_windows
 from quartermaster.services.capacity.pools import apply_pools
 from quartermaster.services.usage.operator_reports import report_pool_usage
 from tests.support import POOLS
@@ -70,11 +75,11 @@ def test_a_pools_page_says_the_gain_and_names_nobody(overbooked, visitor):
 
 def test_the_four_curves_are_drawn_to_scale(overbooked, visitor):
     page = visitor("alice").get(f"{PAGE}?date=2027-02-01&span=day")
-    paths = {path.get("class"): path.get("d") for path in page.xpath("//path")}
+    paths = {path.get("class").split()[1]: path.get("d") for path in page.xpath("//path")}
     # The top is 1.08 times 12 nodes, so one node is 77.16 high. An hour is 41.67 wide.
-    assert paths["expected"] == "M0 1000H375V733.8H708.3V1000H1000V1000H0.0Z"
-    assert paths["needed"] == "M0 1000H375V537H708.3V1000H1000V1000H0.0Z"
-    assert paths["peaks"] == "M0 1000H375V74.1H708.3V1000H1000"
+    assert paths["expected"] == "M0 1000H375V733.8H708.3V1000H1000V1000H0Z"
+    assert paths["needed"] == "M0 1000H375V537H708.3V1000H1000V1000H0Z"
+    assert paths["peaks"] == "M0 1000H375V74.1H708.3V1000H1000V1000H0Z"
     assert paths["capacity"] == "M0 228.4H750V537H875V228.4H1000"
 
 
@@ -125,9 +130,9 @@ def test_measured_demand_is_drawn_with_its_gaps_and_names_nobody(site, clock, vi
     clock.now = yard.now
     page = visitor("alice").get(f"{PAGE}?span=day&date=2027-02-01")
     # One node is 92.59 high, and an hour 41.67 wide.
-    (path,) = page.xpath("//path[@class='measured']/@d")
+    (path,) = page.xpath("//path[@class='line measured']/@d")
     assert path == "M375 814.8H416.7V444.4H458.3V814.8H479.2M520.8 814.8H541.7"
-    gaps = [(gap.get("x"), gap.get("width")) for gap in page.xpath("//rect[@class='gap']")]
+    gaps = [(gap.get("x"), gap.get("width")) for gap in page.xpath("//rect[@class='hatching gap']")]
     assert gaps == [("0.00%", "37.50%"), ("47.92%", "4.17%")]
     rows = table(page, "measured")
     assert rows["Mon 1 Feb 2027, 08:00"] == ["Not measured", "Not known"]
@@ -160,7 +165,7 @@ def test_an_auction_counts_as_certain_demand_and_the_page_says_so(site, clock, v
     split(site, clock.now, size=6)
     page = visitor("alice").get(PAGE)
     assert table(page)["Fri 1 Jan 2027, 00:00"] == ["6", "6", "6", "0", "4"]
-    assert "The 6 nodes that are auctioned" in words(page)
+    assert "The auctioned share, 6 nodes," in words(page)
 
 
 def test_a_site_without_pools_tells_each_what_comes_next(site, clock, visitor, operator):
@@ -202,3 +207,70 @@ def test_the_page_says_what_the_plan_rests_on_and_tells_the_operator_what_is_mis
     set_role(site, "bob", Role.OPERATOR)
     warning = words(visitor("bob").get(PAGE).get_element_by_id("oversold"))
     assert warning.startswith("Oversold from now: up to 2 nodes are missing.")
+
+
+@pytest.fixture
+def thirty_of_32(site, clock):
+    apply_pools(site, [Pool("compute", 32, "nodes", correlation=0)], clock.now)
+    for quantity in (20, Pmf(((10, 0.995), (20, 0.005)))):
+        create_agreement(site, BOB, Offer((once(quantity),)), clock.now)
+
+
+def take(site, clock, amount, opens, closes):
+    span = MONDAY + opens * HOUR, MONDAY + closes * HOUR
+    maintenance.plan(
+        site, "compute", *span, clock.now, amount=amount, reason="Secret", displace=True
+    )
+
+
+def test_a_pool_that_maintenance_leaves_short_says_so(thirty_of_32, site, clock, browse):
+    take(site, clock, 16, 10, 12)
+    clock.now = MONDAY + 11 * HOUR
+    page = browse("alice", timezone_id="UTC")
+    now = "Short by 14 nodes now. Because of maintenance, the capacity is down to 16 nodes."
+    expect(page.locator("main")).to_contain_text(now)
+    page.get_by_role("link", name="compute", exact=True).click()
+    expect(page.locator("#state")).to_have_text(now)
+    expect(page.locator("#short")).to_contain_text("The pool is 14 nodes short")
+    expect(page.locator("#short")).to_contain_text("16 nodes from Mon 1 Feb 2027, 10:00 to Mon")
+    assert not re.search("saves|Secret|bob", page.content())
+    clock.now = MONDAY + 20 * HOUR
+    page.goto(f"{PAGE}?from=2027-02-01T08:00&to=2027-02-01T18:00")
+    expect(page.locator("#short")).to_contain_text("The pool was 14 nodes short")
+    expect(page.locator("#state")).to_have_count(0)
+
+
+def test_a_pool_that_lost_nodes_says_so(thirty_of_32, site, clock, visitor):
+    clock.now = MONDAY + 11 * HOUR
+    lost = Maintenance(key="", pool="compute", start=clock.now, end=None, amount=3)
+    set_health_windows(site, "compute", lambda _: [lost], clock.now)
+    page = visitor("alice").get(PAGE)
+    assert "Short by 1 node now. Because of lost nodes" in words(page)
+    assert "3 nodes from Mon 1 Feb 2027, 11:00 until further notice" in words(page)
+
+
+@pytest.mark.parametrize("hour", [0, 30 * 24])
+def test_maintenance_beside_the_bookings_in_one_step_is_not_a_shortage(
+    thirty_of_32, site, clock, visitor, hour
+):
+    take(site, clock, 16, 17, 19)
+    clock.now = MONDAY + hour * HOUR
+    page = visitor("alice").get(f"{PAGE}?span=month&date=2027-01-30")
+    assert "32 nodes, down to 16" in words(page)
+    assert "saves 25%" in words(page.get_element_by_id("gain"))
+
+
+def test_a_pool_too_crowded_for_exact_totals_says_at_most_how_short_it_is(
+    thirty_of_32, site, clock, visitor, monkeypatch
+):
+    monkeypatch.setattr(
+        Outlook, "_needs", lambda _, __, stretches, ___: loose_bounds(stretches.rows)
+    )
+    alice, address = visitor("alice"), f"{PAGE}?date=2027-02-01"
+    assert not alice.get(address).xpath("//*[@id='short']")
+    take(site, clock, 16, 10, 12)
+    assert "is up to 24 nodes short" in words(alice.get(address).get_element_by_id("short"))
+
+
+def loose_bounds(rows):
+    return peaks_of(rows), np.ones(len(rows), np.int64)

@@ -6,7 +6,7 @@ import sys
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated
 
@@ -134,10 +134,13 @@ def _heading(text: str) -> None:
 def _explain(site: "ScratchSite") -> None:
     # The other terminal may not have the command on its PATH.
     command = shlex.join([sys.executable, "-m", "quartermaster"])
+    now, around = datetime.now(UTC), timedelta(minutes=5)
+    span = f"from={now - around:%FT%TZ}&to={now + around:%FT%TZ}"
     typer.echo(
         f"""
 Open the console at {site.url}/
 and sign in as {site.user} with the password {site.password}
+Measured demand is under the plan at {site.url}/console/pools/compute?{span}
 
 Or go on in another terminal:
 
