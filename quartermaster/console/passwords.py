@@ -40,14 +40,14 @@ def _changed(form: Form) -> bool:
                 context.site,
                 current_app.config["authenticator"],
                 context.account.person,
-                typed.get("password", ""),
+                typed.get("current-password", ""),
                 new,
                 request.remote_addr or "unknown",
                 context.now,
                 revoke_tokens="revoke" in typed,
             )
         except (NotAuthenticated, RateLimited) as refusal:
-            form.mistakes["password"] = str(refusal)
+            form.mistakes["current-password"] = str(refusal)
     return not form.mistakes
 
 

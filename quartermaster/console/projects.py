@@ -12,6 +12,7 @@ from quartermaster.console.forms import Form, page_of
 from quartermaster.model.accounts import Account, Membership, Project, ProjectRole
 from quartermaster.model.errors import InvalidRequest, NotAllowed
 from quartermaster.services.accounts import projects
+from quartermaster.services.agreements.history import terms_of_listed
 from quartermaster.services.agreements.queries import list_agreements
 
 pages = Blueprint("projects", __name__)
@@ -129,13 +130,15 @@ def _project_page(name: str, form: Form) -> ResponseReturnValue:
     is_member = context.account.actor in (name, *_users(project))
     agreements = list_agreements(context.site, Account(name), context.now)
     agreements.sort(key=lambda each: (not each.degraded, not each.state.holds_capacity, each.start))
+    listed = page_of(agreements)
     page = render_template(
         "project.html",
         project=project,
         may_manage=may_manage,
         is_member=is_member,
         form=form,
-        page=page_of(agreements),
+        page=listed,
+        terms_by_key=terms_of_listed(context.site, listed.rows),
         count=sum(each.state.holds_capacity for each in agreements),
         **statements.holdings(name, is_member=is_member),
     )

@@ -181,7 +181,9 @@ class SpanCheck:
 
 def _highest(amounts: Floats, at: Ints) -> MostBooked:
     nth = int(np.argmax(amounts.round(6)))
-    return MostBooked(round(float(amounts[nth]), 6), to_time(min(int(at[nth]), LAST_INSTANT)))
+    # Rounded up, so that all of what is left can be booked.
+    amount = float(np.ceil(round(amounts.max() * 1e6, 3)) / 1e6)
+    return MostBooked(amount, to_time(min(int(at[nth]), LAST_INSTANT)))
 
 
 def _reason(policy: Policy, has_room: bool) -> str:

@@ -13,7 +13,7 @@ NEW, PATH = "a new pass phrase", "/console/password"
 
 
 def change(visitor, status, old=PASSWORD, new=NEW, again=None):
-    typed = {"password": old, "new-password": new, "repeated-password": again or new}
+    typed = {"current-password": old, "new-password": new, "repeated-password": again or new}
     return visitor.post(PATH, status, **typed)
 
 
