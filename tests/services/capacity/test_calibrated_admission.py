@@ -11,6 +11,7 @@ from quartermaster.model.errors import InvalidSite
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.services import ledger_cache
+from quartermaster.services.admin.attention import needing_attention
 from quartermaster.services.agreements.lifetime import terminate
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.capacity import maintenance
@@ -204,6 +205,25 @@ def test_a_fixed_correlation_drops_the_calibration(site, clock, calibrate, book,
     with site.reading() as records:
         assert records.calibrations.get("compute") is None
     assert (room(), left(later)) == (1, [])
+
+
+def test_an_oversold_pool_and_a_lapsed_calibration_need_attention(site, clock, book, calibrate):
+    def kinds():
+        return [problem.kind for problem in needing_attention(site, clock.now).problems]
+
+    made = calibrate(6)
+    assert kinds() == []
+    with site.snapshot() as records:
+        raised, ids = lapsed(records, POOL, made, MONDAY)
+    with site.transaction(clock.now) as work:
+        work.lock(["compute"])
+        install(work, "compute", raised, ids)
+        work.commit()
+    assert kinds() == ["calibration"]
+    calibrate(6)
+    book(once(4), by=BOB)
+    calibrate(20)
+    assert kinds() == ["short"]
 
 
 def test_a_lapsed_calibration_keeps_back_the_more_of_its_forecast_and_the_declared_need(
