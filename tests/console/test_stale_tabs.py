@@ -1,6 +1,5 @@
 """Tabs that outlive their session, and sites that share a host."""
 
-import shutil
 import zlib
 from base64 import urlsafe_b64decode
 from datetime import timedelta
@@ -14,6 +13,7 @@ from werkzeug.middleware.dispatcher import DispatcherMiddleware
 
 from quartermaster.server.application import create_application
 from quartermaster.services.accounts import tokens
+from quartermaster.services.accounts.management import add_account
 from quartermaster.services.accounts.projects import add_project, join
 from quartermaster.services.site import Site
 from quartermaster.store.database import sqlite_url
@@ -122,13 +122,14 @@ def test_another_origin_can_neither_send_a_form_nor_have_one_kept(visitor, serve
         assert (answer.status_code, answer.cookies.keys()) == (403, [])
 
 
-def test_sites_on_one_host_keep_their_sessions_apart(browse, clock, _first_site, tmp_path):
+def test_sites_on_one_host_keep_their_sessions_apart(browse, clock, tmp_path):
     page = browse("alice")
-    folder = shutil.copytree(_first_site, tmp_path / "other")
     with (
-        Site.open(sqlite_url(folder)) as other,
+        Site.open(sqlite_url(tmp_path / "other")) as other,
         serving(host := DispatcherMiddleware(create_application(other, clock=clock))) as url,
     ):
+        for user in ("alice", "bob"):
+            add_account(other, user, PASSWORD)
         host.mounts["/test"] = create_application(other, clock=clock, public_url=f"{url}/test")
         places = {"": "alice", url: "bob", f"{url}/test": "alice"}
         for place, user in list(places.items())[1:]:
