@@ -61,7 +61,7 @@ def test_a_bid_is_never_shown_as_a_promised_amount(site, clock, visitor):
     key, alice = place_bid(site, ALICE, bid_of(1), clock.now).key, visitor("alice")
     page = words(alice.get(PAGE + key))
     assert "2 nodes now, 33% of the auction" in page
-    assert page.count("6 nodes") == page.count("A share of 6 nodes, by auction") == 2
+    assert page.count("6 nodes") == page.count("A share of 6 nodes, by auction") == 1
     assert "Its share goes to the other bids" in words(alice.get(f"{PAGE}{key}/cancel"))
 
 

@@ -101,7 +101,7 @@ def test_a_refused_tenant_takes_a_counter_offer_changes_it_and_cancels(site, bro
     page.get_by_role("link", name="Cancel").click()
     assert free() == 1
     page.get_by_role("button", name="Cancel the agreement").click()
-    expect(page.get_by_role("heading", level=1)).to_contain_text("Terminated")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("Cancelled")
     assert free() == 4
 
 
@@ -156,7 +156,7 @@ def test_a_counter_offer_that_is_clicked_twice_books_once(visitor, reserve, stor
     reserve("bob", 6)
     alice = visitor("alice")
     offers = alice.post(BOOK, quantity="5", name="Mine", **DAY)
-    first, second = (alice.post(path(offers), **smaller(offers)) for _ in range(2))
+    first, second = (alice.post(path(offers), form_id="1", **smaller(offers)) for _ in range(2))
     assert path(first) == path(second)
     assert [each.name for each in stored()] == ["Mine"]
     assert "already" in words(alice.get(path(offers)))
@@ -170,7 +170,8 @@ def test_holds_are_let_go_when_declined_replaced_or_left(visitor, reserve, free)
     assert alice.post(path(offers), decline="").get_element_by_id("quantity").value == "5"
     assert free() == 4
     offers = alice.post(BOOK, quantity="5", **DAY)
-    assert "Booked." in words(alice.post(path(offers), quantity="1", **DAY))
+    same_tab = f"{BOOK}?{re.search('offers=[0-9a-f]+', path(offers))[0]}"
+    assert "Booked." in words(alice.post(same_tab, quantity="1", **DAY))
     alice.post(BOOK, quantity="5", **DAY)
     alice.post("/console/sign-out")
     assert free() == 3

@@ -6,6 +6,7 @@ from playwright.sync_api import expect
 from quartermaster.model.billing.money import describe_money
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.billing import bank
+from quartermaster.services.capacity import maintenance
 
 PAGE = "/console/agreements/"
 
@@ -47,6 +48,8 @@ def test_the_amount_shown_is_the_amount_charged(busy, site, clock, browse):
 
 
 def test_every_occurrence_can_be_skipped_moved_and_restored(busy, site, clock, browse):
+    # While maintenance cuts the series, no change that keeps the cut hours fits.
+    maintenance.cancel(site, busy["window"], clock.now)
     page, key = browse("alice", timezone_id="UTC"), busy["builds"]
 
     def follow(link, key=key, query=""):
