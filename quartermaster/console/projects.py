@@ -88,8 +88,16 @@ def change_role(name: str) -> ResponseReturnValue:
 
 @pages.route("/console/projects/<name>/leave", methods=["GET", "POST"])
 def leave(name: str) -> ResponseReturnValue:
-    context, form, (project, _) = page_context(), Form({}), _read(name)
-    member = _member(project, request.args.get("member", ""))
+    context, form, user = page_context(), Form({}), request.args.get("member", "")
+    if request.method == "GET":
+        # Back leads here after the member has gone.
+        known = {each.name: each for each in projects.list_projects(context.site, context.account)}
+        if name not in known:
+            return redirect(url_for(".list_"), 303)
+        if user not in _users(known[name]):
+            return redirect(url_for(".show", name=name), 303)
+    project, _ = _read(name)
+    member = _member(project, user)
     is_self = member.user == context.account.actor
     if request.method == "POST":
         with _blaming(form):

@@ -68,6 +68,8 @@ def test_a_manager_runs_a_project_from_its_page(busy, browse, site):
     page.get_by_role("button", name="Remove the member").click()
     expect(page.get_by_text("The member is removed")).to_be_visible()
     assert roles() == []
+    page.go_back()
+    expect(page.get_by_role("heading", name="Members")).to_be_visible()
     page.get_by_role("link", name="Leave").click()
     page.get_by_role("button", name="Leave the project").click()
     expect(page.get_by_role("alert")).to_contain_text("the only manager")
@@ -83,6 +85,7 @@ def test_an_operator_adds_a_project_and_an_outsider_sees_none(busy, visitor):
     assert [row[0] for row in rows(olga.get("/console/projects"))] == ["climate", "optics"]
     assert "Payment Nightly forecast" in words(olga.get("/console/projects/climate"))
     assert rows(alice.get("/console/projects")) == []
+    assert alice.get("/console/projects/climate/leave?member=alice").base_url.endswith("/projects")
     real, other = (words(alice.get(f"/console/projects/{n}", 404)) for n in ("climate", "other"))
     assert real.replace("climate", "other") == other
 

@@ -235,7 +235,7 @@ PAGES = {
     f"GET /console/projects/{PROJECT}/statement.csv": SHOW,
     f"POST /console/projects/{PROJECT}/members user=otto&role=manager": _MANAGE_PAGE,
     f"POST /console/projects/{PROJECT}/role member={COLLEAGUE}&role=viewer": _MANAGE_PAGE,
-    f"GET /console/projects/{PROJECT}/leave?member={COLLEAGUE}": READ,
+    f"GET /console/projects/{PROJECT}/leave?member={COLLEAGUE}": replace(LIST, shows=False),
     f"POST /console/projects/{PROJECT}/leave?member={COLLEAGUE}": _MANAGE_PAGE,
     "GET /console/agreements/{ended}": SHOW,
     "GET /console/agreements/ended": LIST,
