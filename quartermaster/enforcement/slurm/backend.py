@@ -134,9 +134,13 @@ class Slurm:
         allotments = {each.name: each for each in known}
         # All at once, so that each project's own look-up finds the answers kept.
         known_members(self._controller, set[str]().union(*filter(None, map(self._listed, known))))
+        own = self._own(cluster)
+        known_idle = self._known_of(
+            set[str]().union(*(_idle_users(cluster, r) for r in own.values()))
+        )
         # One that owns nothing needs a reservation only once it has a share of the headroom.
         states = {each.name: ActualState(0) for each in known if _only_bursts(each)}
-        for name, reservations in self._own(cluster).items():
+        for name, reservations in own.items():
             amount: float = sum(self._sizer.ready(cluster, each) for each in reservations)
             intact = True
             if allotment := allotments.get(name):
@@ -144,6 +148,8 @@ class Slurm:
                     self._has_access(r, allotment) and not _corrections(r, allotment, cluster.now)
                     for r in reservations
                 )
+                if (users := _idle_users(cluster, reservations)) and not users & known_idle:
+                    intact = False
                 size = whole(allotment.amount)
                 # More than that is part of its burst, which `keep_headroom` holds to its limit.
                 is_burst = size < min(amount, whole(allotment.limit)) and (
@@ -211,6 +217,8 @@ class Slurm:
                     self._sizer.create_apart(spec, each.name, each, each.access, size)
         if refusal:
             raise refusal
+        if (users := _idle_users(*spec.read_back())) and not self._known_of(users):
+            raise BackendError(f"Slurm no longer knows {', '.join(sorted(users))}.")
         if spec.size and not given:
             raise BackendError(
                 f"Slurm has no {self._pool.units} for {spec.name(1)}. Look for nodes that are "
@@ -259,6 +267,13 @@ class Slurm:
             if match := self._own_name.fullmatch(reservation.name):
                 found[match[1]].append(reservation)
         return found
+
+    def _known_of(self, users: set[str]) -> frozenset[str]:
+        """Return the users that Slurm knows, or all of them if it does not say."""
+        try:
+            return known_members(self._controller, users)
+        except BackendError:
+            return frozenset(users)
 
     def _listed(self, allotment: Allotment) -> frozenset[str] | None:
         """Return its users, if it is for a project's members or for a list in `identities`."""
@@ -373,6 +388,14 @@ class Slurm:
         except Refused:
             return False
         return True
+
+
+def _idle_users(cluster: ClusterState, reservations: list[Reservation]) -> set[str]:
+    """Return the users of an allotment that has begun and runs no job. They may have left Slurm."""
+    if any(job.nodes for job in cluster.jobs_in(*reservations)):
+        return set()
+    begun = (each for each in reservations if each.start <= cluster.now and each.access != CLOSED)
+    return {user for each in begun for user in each.access.users}
 
 
 def _only_bursts(allotment: Allotment) -> bool:

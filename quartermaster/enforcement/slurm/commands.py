@@ -227,11 +227,26 @@ class Controller:
             self._run("scancel", "--quiet", *numbers)
 
     def move(self, job: SlurmJob, reservations: str) -> None:
-        """Let a waiting job run in any of these. With none, it is held for its user to release."""
+        """Let a job run in any of these. With none, it is held for its user to release."""
         self.changes += 1
         if not reservations:
             self._run("scontrol", "uhold", str(job.number))
         self._run("scontrol", "update", f"JobId={job.number}", f"ReservationName={reservations}")
+
+    def postpone(self, jobs: Iterable[SlurmJob], seconds: int) -> None:
+        if numbers := ",".join(str(job.number) for job in jobs):
+            self.changes += 1
+            self._run("scontrol", "update", f"JobId={numbers}", f"StartTime=now+{seconds}")
+
+    def takes_totals(self) -> bool:
+        """Whether CoreCnt is one total, never a list, and need not divide evenly among nodes."""
+        return self.config().get("SLURM_VERSION", "") >= "23.11"
+
+    def cores_fields(self, counts: Mapping[str, int]) -> dict[str, object]:
+        """Return the fields that ask for so many cores of each node."""
+        nodes = [node for node in self.nodes() if node in counts]
+        sizes = [sum(counts.values())] if self.takes_totals() else [counts[n] for n in nodes]
+        return {"Nodes": ",".join(nodes), "CoreCnt": ",".join(map(str, sizes))}
 
     def limit_time(self, job: int, minutes: int) -> None:
         self.changes += 1

@@ -7,12 +7,11 @@ from itertools import count
 
 from quartermaster.enforcement.slurm.cluster import ClusterState, nodes_of
 from quartermaster.enforcement.slurm.commands import Refused, Reservation, SlurmJob
+from quartermaster.enforcement.slurm.shrinking import shrink
 from quartermaster.enforcement.slurm.sizing import Sizer, Spec
 
 # Slurm stops the jobs of a reservation within this long of its end.
 _STOPPING_SECONDS = 60
-# From this version on, CoreCnt is one total, never a list, and need not divide evenly among nodes.
-_TOTALS_SINCE = "23.11"
 
 
 class Cores(Sizer):
@@ -60,16 +59,13 @@ class Cores(Sizer):
         return self.asked_by(cluster, job)
 
     def resize(self, spec: Spec) -> None:
+        shrink(self, spec)
         cluster, found = spec.read_back()
         missing, kept = spec.size, {each.name for each in found if self.is_share(each)}
         found = [each for each in found if each.name not in kept]
         for each in sorted(found, key=lambda r: (not cluster.jobs_in(r), len(r.name), r.name)):
             usable = self.usable(cluster, each)
-            if usable <= missing and (usable == each.cores or cluster.jobs_in(each)):
-                missing -= usable
-                kept.add(each.name)
-            elif spec.limit > spec.size and cluster.jobs_in(each):
-                # Its jobs may go on as a burst, and would not survive its deletion.
+            if cluster.jobs_in(each) or usable == each.cores <= missing:
                 missing -= min(usable, missing)
                 kept.add(each.name)
             else:
@@ -120,7 +116,7 @@ class Cores(Sizer):
 
     def _node_counts(self, size: int) -> Sequence[int | None]:
         """Ask for as few nodes as can hold it, or Slurm 26.05 spreads it over all of them."""
-        if not self._takes_totals():
+        if not self.controller.takes_totals():
             return [None]
         nodes = self.controller.nodes().values()
         sizes = [
@@ -132,9 +128,6 @@ class Cores(Sizer):
         counts = sorted({fewest, fewest + 1, *(fewest * 2**n for n in range(1, 4))})
         return [*(n for n in counts if n <= min(size, len(sizes))), None]
 
-    def _takes_totals(self) -> bool:
-        return self.controller.config().get("SLURM_VERSION", "") >= _TOTALS_SINCE
-
     def _from_headroom(self, name: str, spec: Spec, wanted: int) -> int:
         """Reserve cores on idle nodes of the headroom. Returns how many."""
         cluster, _ = spec.read_back()
@@ -145,12 +138,10 @@ class Cores(Sizer):
             if (left := wanted - sum(counts.values())) and not cluster.jobs_on[node]:
                 counts[node] = min(left, cluster.nodes[node].cores)
         if counts:
-            if self._takes_totals():
-                # It needs no OVERLAP, with which Slurm could give these cores away again.
-                self.create_on(name, spec, Nodes=",".join(counts), CoreCnt=sum(counts.values()))
-            else:
-                sizes = ",".join(map(str, counts.values()))
-                self.create_on(name, spec, Nodes=",".join(counts), CoreCnt=sizes, Flags="OVERLAP")
+            fields = self.controller.cores_fields(counts)
+            # Later versions need no OVERLAP, with which Slurm could give these cores away again.
+            flags = {} if self.controller.takes_totals() else {"Flags": "OVERLAP"}
+            self.create_on(name, spec, **fields, **flags)
             self.take_from_headroom(cluster, frozenset(counts), spec)
         return sum(counts.values())
 

@@ -32,6 +32,16 @@ class Vacancy:
 Placement = Mapping[Vacancy, int]
 
 
+def gpu_fields(counts: Mapping[str, int], gpu_type: str, cores_each: int) -> dict[str, object]:
+    """Return the fields that ask for so many GPUs of each node."""
+    is_even = len(set(counts.values())) == 1
+    gpus = max(counts.values()) if is_even else sum(counts.values())
+    # Both forms, or jobs that ask in the other would ignore it. With no cores named, it takes all.
+    typed = f",gres/gpu:{gpu_type}={gpus}" if gpu_type else ""
+    tres = f"gres/gpu={gpus}{typed},cpu={gpus * cores_each}"
+    return {"Nodes": ",".join(counts), "TRESPerNode" if is_even else "TRES": tres}
+
+
 def reserved_on(cluster: ClusterState, reservation: Reservation, node: str) -> tuple[int, int]:
     """Return its GPUs and cores on a node. Slurm lists only the cores, which the GPUs follow."""
     about = cluster.nodes[node]

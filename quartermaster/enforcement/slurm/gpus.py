@@ -15,6 +15,7 @@ from quartermaster.enforcement.slurm.gpu_placement import (
     Placement,
     Vacancy,
     claims_on,
+    gpu_fields,
     held_on,
     most_at_once,
     place,
@@ -22,6 +23,7 @@ from quartermaster.enforcement.slurm.gpu_placement import (
 )
 from quartermaster.enforcement.slurm.gres import count_gpus
 from quartermaster.enforcement.slurm.replacing import replacing
+from quartermaster.enforcement.slurm.shrinking import shrink
 from quartermaster.enforcement.slurm.sizing import Spec
 
 # Slurm does not say which GPUs are reserved, so a choice can be refused. Each try is a command.
@@ -30,7 +32,7 @@ _MOST_REFUSALS = 8
 
 @dataclass(frozen=True)
 class Gpus(Cores):
-    """GPUs. Slurm cannot resize such a reservation: an idle one is replaced, or one is added."""
+    """GPUs. Slurm cannot resize such a reservation: it is replaced, or one is added."""
 
     gpu_type: str | None = None
     cores_per_gpu: int | None = None
@@ -81,26 +83,14 @@ class Gpus(Cores):
         return max(cluster.gpus_of(job), self._by_cores(cluster, job))
 
     def resize(self, spec: Spec) -> None:
+        shrink(self, spec)
         cluster, found = spec.read_back()
         own = [each for each in found if not self.is_share(each)]
         unused = [each for each in own if not nodes_of(cluster.jobs_in(each))]
-        missing, surplus = spec.size, []
-        for each in sorted(set(own) - set(unused), key=lambda r: (len(r.name), r.name)):
-            usable = self.usable(cluster, each)
-            # Its jobs may go on as a burst, and would not survive its deletion.
-            if usable <= missing or spec.limit > spec.size:
-                missing -= min(usable, missing)
-            else:
-                surplus.append(each)
-        if not surplus and self._are_best(cluster, unused, spec, missing):
-            return
-        for each in surplus:
-            # The waiting ones too, or they would start in it one after another.
-            self.controller.cancel(cluster.jobs_in(each))
-        if surplus:
-            raise Refused("Jobs are leaving GPUs that are no longer booked.")
-        with replacing(self.controller, cluster, unused, spec):
-            self._add(spec, missing)
+        missing = max(spec.size - sum(self.usable(cluster, r) for r in own if r not in unused), 0)
+        if not self._are_best(cluster, unused, spec, missing):
+            with replacing(self.controller, cluster, unused, spec):
+                self._add(spec, missing)
 
     def create(self, name: str, like: Spec | Reservation, access: Access, size: int) -> bool:
         cluster = ClusterState(self.controller, name.partition(".")[2], int(time.time()))
@@ -195,14 +185,5 @@ class Gpus(Cores):
 
 
 def _asking_for(placement: Placement) -> dict[str, object]:
-    first, counts = next(iter(placement)), set(placement.values())
-    is_even = len(counts) == 1
-    gpus = counts.pop() if is_even else sum(placement.values())
-    # Both forms, or jobs that ask in the other would ignore it. With no cores named, it takes all.
-    typed = f",gres/gpu:{first.gpu_type}={gpus}" if first.gpu_type else ""
-    tres = f"gres/gpu={gpus}{typed},cpu={gpus * first.cores_per_gpu}"
-    return {
-        "Nodes": ",".join(each.node for each in placement),
-        "TRESPerNode" if is_even else "TRES": tres,
-        "Flags": "IGNORE_JOBS",
-    }
+    first, counts = next(iter(placement)), {each.node: n for each, n in placement.items()}
+    return gpu_fields(counts, first.gpu_type, first.cores_per_gpu) | {"Flags": "IGNORE_JOBS"}

@@ -225,8 +225,10 @@ def test_cores_come_and_go_beside_a_running_job(slurm, cores):
     assert slurm.jobs() == {job: "RUNNING"}
     # On the same node, and none the less for the job there.
     provided(cores, 14, "bin")
-    changed(cores, own, amount=1)
+    with pytest.raises(BackendError, match="no longer booked"):
+        changed(cores, own, amount=1)
     eventually(lambda: not slurm.jobs())
+    changed(cores, own, amount=1)
 
 
 def test_cores_of_a_drained_node_are_replaced_or_else_lacking(slurm, cores):

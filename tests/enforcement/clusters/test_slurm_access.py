@@ -3,11 +3,14 @@
 import pytest
 
 from quartermaster.enforcement.backend import ActualState, BackendError
+from quartermaster.enforcement.slurm import lookups
 from quartermaster.enforcement.slurm.backend import Slurm
 from quartermaster.enforcement.slurm.lookups import knows_access
 from quartermaster.model.delivery.enforcement import SlurmSetup
 from quartermaster.model.pools import Pool
 from tests.enforcement.clusters.allotments import actual_state, allotment, now
+from tests.support.processes import eventually
+from tests.support.slurm import INSTALLED, VERSIONS
 
 
 @pytest.fixture
@@ -56,3 +59,20 @@ def test_no_reservation_is_made_for_an_account_that_anyone_could_claim(slurm, se
     with pytest.raises(BackendError, match="AccountingStorageEnforce"):
         Slurm(Pool("compute", 4, "nodes"), setup).provide(allotment(1, "account:physics"), now())
     assert slurm.reservations() == {}
+
+
+@pytest.mark.parametrize("slurm_version", [v for v in VERSIONS if v != INSTALLED])
+def test_a_reservation_whose_user_has_left_slurm_is_not_delivered(slurm, setup, monkeypatch):
+    monkeypatch.setattr(lookups, "_KEPT_SECONDS", {True: 0, False: 0})
+    backend, hers = Slurm(Pool("compute", 4, "nodes"), setup), allotment(1, "games")
+    slurm.sacctmgr("add", "user", "games", "Accounts=physics")
+    try:
+        eventually(lambda: knows_access(setup, "games", 30))
+        backend.provide(hers, now())
+        assert actual_state(backend, hers) == ActualState(1)
+    finally:
+        slurm.sacctmgr("delete", "user", "games")
+    eventually(lambda: knows_access(setup, "games", 30) is False)
+    assert actual_state(backend, hers) == ActualState(1, intact=False)
+    with pytest.raises(BackendError, match="no longer knows games"):
+        backend.provide(hers, now())

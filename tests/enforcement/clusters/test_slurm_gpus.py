@@ -8,7 +8,6 @@ from dataclasses import replace
 import pytest
 
 from quartermaster.cli.views.batch_script import batch_script
-from quartermaster.enforcement.backend import BackendError
 from quartermaster.enforcement.checks import check_pools
 from quartermaster.enforcement.reconciler import reconcile
 from quartermaster.enforcement.slurm.backend import Slurm
@@ -137,18 +136,6 @@ def test_an_idle_reservation_is_resized_under_its_name_and_keeps_its_waiting_job
         provided(gpus, amount, name=hers.name)
         assert list(slurm.reservations()) == [f"{hers.name}.compute"]
     eventually(lambda: slurm.jobs()[job] == "RUNNING", 15)
-
-
-@with_gpus
-def test_a_reservation_that_is_too_large_loses_its_running_jobs(slurm):
-    gpus = backend(slurm)
-    hers = provided(gpus, 3)
-    slurm.start_job(inside(hers), "--gpus=3")
-    with pytest.raises(BackendError, match="no longer booked"):
-        gpus.provide(replace(hers, amount=1), now())
-    eventually(lambda: not slurm.jobs())
-    provided(gpus, 1, name=hers.name)
-    assert reserved(slurm) == [("node1", {"a100": 1}, 1)]
 
 
 @with_gpus
