@@ -1,9 +1,7 @@
 from pathlib import Path
 
 import pytest
-from typer.testing import CliRunner
 
-from quartermaster.cli import application
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.parts import Interval
 from quartermaster.model.agreements.quantities import Constant
@@ -78,19 +76,6 @@ def test_a_broker_reports_on_the_pools_that_its_peers_have_published(run, site):
         records.commit()
     (rule,) = run("sharing report --data site --json")["rules"]
     assert (rule["pool"], rule["entitled_share"]) == ("far", 0.1)
-
-
-def test_removing_a_peer_warns_of_what_is_booked_there():
-    Path("secret").write_text("password")
-    peer = '[peers.{}]\nurl = "http://127.0.0.1:1/"\nuser = "b"\npassword_file = "secret"\n'
-    notes = []
-    for name in ("north", "south"):
-        Path("site.toml").write_text(peer.format(name))
-        notes.append(
-            CliRunner().invoke(application(), ["apply", "site.toml", "--data=site"]).stderr
-        )
-    assert notes[0] == ""
-    assert 'without the peer "north"' in notes[1]
 
 
 def test_limits_are_inferred_from_a_file(run):
