@@ -105,7 +105,7 @@ def test_a_newcomer_books_an_uncertain_weekday_series_and_pays_what_was_shown(
     total, balance = (page.locator(f"[data-amount={n}]").inner_text() for n in ("total", "balance"))
 
     page.get_by_role("button", name="Book", exact=True).click()
-    expect(page.get_by_role("status")).to_contain_text("Booked")
+    expect(page.get_by_text("Booked.", exact=True)).to_be_visible()
     (agreement,) = stored()
     assert {each.quantity for each in occurrences(agreement.parts[0])} == {
         Pmf(((2, 0.95), (8, 0.05)))
@@ -168,7 +168,7 @@ def test_without_javascript_several_parts_are_checked_and_booked(site, browse, s
     expect(page.locator("[data-amount=total]")).to_have_text("20.00 EUR")
     assert stored() == []
     page.get_by_role("button", name="Book", exact=True).click()
-    expect(page.get_by_role("status")).to_contain_text("Booked")
+    expect(page.get_by_text("Booked.", exact=True)).to_be_visible()
     parts = stored()[0].parts
     assert [(each.name, spans(each)) for each in parts] == [
         ("compute", ["Mon 04 09-17"]),
@@ -284,7 +284,7 @@ def test_a_usage_file_is_fitted_to_the_hours_that_are_booked(browse, stored):
     expect(page.get_by_text("Fitted to 80 samples")).to_be_visible()
     expect(page.get_by_role("img", name="On average 2.5 nodes")).to_be_visible()
     page.get_by_role("button", name="Book", exact=True).click()
-    expect(page.get_by_role("status")).to_contain_text("Booked")
+    expect(page.get_by_text("Booked.", exact=True)).to_be_visible()
     assert next(occurrences(stored()[0].parts[0])).quantity.points == ((2, 0.875), (6, 0.125))
 
 
