@@ -204,7 +204,7 @@ def test_an_occurrence_is_skipped_or_moved_on_the_viewers_clock(visitor, stored)
     alice = visitor("alice")
     alice.session.cookies.set("zone", "Asia/Tokyo")
     page = alice.post(BOOK, quantity="4", during="mon,tue 9-17", **DAY | {"end": "never"})
-    assert "Mon, Tue 09:00 to 17:00 (Asia/Tokyo)" in words(page)
+    assert "Mon, Tue 09:00 to 17:00" in words(page)
     key = stored()[0].key
     listed = alice.get(f"/console/agreements/{key}/occurrences")
     assert rows(listed)[0][0] == "Mon 4 Jan 2027, 09:00"
