@@ -29,6 +29,8 @@ def confirm(page, site, clock, button="Confirm the change"):
 
 
 def test_the_amount_shown_is_the_amount_charged(busy, site, clock, browse):
+    # What maintenance has cut is cancelled without a fee.
+    maintenance.cancel(site, busy["window"], clock.now)
     page = browse("alice", timezone_id="UTC")
     page.goto(f"{PAGE}{busy['workshop']}/change")
     page.get_by_label("Quantity").fill("3")
