@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.accounts import Account, Role
-from quartermaster.model.agreements.quantities import Constant, Pmf
+from quartermaster.model.agreements.quantities import Constant
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.delivery.guarantees import Availability, Guarantee
 from quartermaster.model.delivery.usage import Sample
