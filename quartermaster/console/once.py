@@ -96,13 +96,13 @@ def _needs_id_in_address(response: Response) -> bool:
 
 
 def _digest() -> str:
-    account, id = g.visit.account, request.form[FORM_ID]
+    person, id = g.visit.account.actor, request.form[FORM_ID]
     sent = content_of(request.form) + content_of(request.args)
     fields = [(name, value) for name, value in sent if not name.startswith(_SHOWN)]
     for name, file in request.files.items(multi=True):
         fields.append((name, hashlib.sha256(file.read()).hexdigest()))
         file.seek(0)
-    what = json.dumps(["form", account.actor, account.name, id, request.path, fields]).encode()
+    what = json.dumps(["form", person, id, request.path, fields]).encode()
     if any(is_secret(name) for name, _ in fields):
         # A slow hash, so that the database is no help in guessing a password.
         what = hashlib.scrypt(what, salt=id.encode(), n=2**14, r=8, p=1)

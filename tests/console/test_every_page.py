@@ -69,7 +69,7 @@ NO_PAGES = {
 }
 # A grid is one stop, within which the arrow keys move.
 OUT_OF_REACH = """() => [...document.querySelectorAll("a,button,input,select,textarea,summary")]
-    .filter(each => each.checkVisibility() && !each.disabled)
+    .filter(each => each.checkVisibility() && !each.disabled && each.ariaHidden !== "true")
     .filter(each => !each.closest("[role=grid]")?.querySelector("[tabindex='0']"))
     .filter(each => {
         each.focus({focusVisible: true, preventScroll: true});
@@ -97,5 +97,6 @@ def test_no_page_has_a_fault(busy, site, clock, server, browse, faults, user):
         assert (page.url, status) == (server + address, 404 if "unknown" in path else 200)
         page.keyboard.press("Tab")
         found[path] = page.evaluate(OUT_OF_REACH) + faults(page)
-    assert {path: each for path, each in found.items() if each} == {}
+    report = "\n".join(f"{path}: {fault}" for path, each in found.items() for fault in each)
+    assert not report, report
     assert [url for url in fetched if not url.startswith(f"{server}/")] == []

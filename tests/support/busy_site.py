@@ -68,7 +68,9 @@ def fill(site):
         carol = records.accounts.get("carol")
     climate = act_for(site, carol, "climate")
 
-    def book(by, id, name, *parts, at=began, **terms):
+    def book(by, id, name, *parts, at=began + MINUTE, **terms):
+        # Each at its own time, which decides whom the maintenance cuts.
+        at += timedelta(seconds=len(keys) - 60)
         offer = Offer(parts, agreement_id=id, name=name, **terms)
         keys[id] = book_or_wait(site, by, offer, at, may_wait=True).key
 
