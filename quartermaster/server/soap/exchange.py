@@ -43,7 +43,12 @@ from quartermaster.services.site import Site
 from quartermaster.wire.elements import local_name, tag_of
 from quartermaster.wire.faults import describe, write_fault
 from quartermaster.wire.namespaces import SOAP11, SOAP12, WSA, Namespace
-from quartermaster.wire.security.envelopes import is_signed, sign_envelope
+from quartermaster.wire.security.envelopes import (
+    has_timestamp,
+    is_signed,
+    sign_envelope,
+    stamp_envelope,
+)
 from quartermaster.wire.terms.brokering import ROUTE_HEADER, read_route
 from quartermaster.wire.validation import check_message
 
@@ -107,6 +112,8 @@ class Exchange:
         self._addressing: Addressing | None = None
         # Set once a request's signature has verified. Its reply or fault is then signed too.
         self._signer: Signer | None = None
+        # WCF and CXF reject a reply without a timestamp if their request had one.
+        self._timestamped = False
         # Until the envelope is read, the media type is the only sign of the SOAP version.
         self._use_version(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
 
@@ -137,6 +144,7 @@ class Exchange:
         self._use_version(_VERSIONS[tag_of(message.head)])
         ctx, backend = self._ctx, self._backend
         ctx.in_header_doc = self._protocol.headers_for_us(message.head)
+        self._timestamped = has_timestamp(ctx.in_header_doc)
         self._addressing = relation_to(ctx.in_header_doc)
         if not is_signed(message.head):
             self._addressing = read_addressing(ctx.in_header_doc)
@@ -228,5 +236,7 @@ class Exchange:
             self._addressing.add_reply_headers(header, action)
         if self._signer is not None:
             sign_envelope(ctx.out_document, self._signer, self._backend.clock())
+        elif self._timestamped:
+            stamp_envelope(ctx.out_document, self._backend.clock())
         protocol.create_out_string(ctx)
         return Response(b"".join(ctx.out_string), status, content_type=protocol.mime_type)

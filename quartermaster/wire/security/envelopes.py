@@ -4,6 +4,7 @@ import hashlib
 import secrets
 from base64 import b64encode
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any
@@ -30,11 +31,31 @@ _BASE64 = f"{_PROFILES}-soap-message-security-1.0#Base64Binary"
 _ID = WSU("Id")
 
 
-def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
-    """Sign the Body, a new timestamp the project and addressing headers. Change nothing after."""
+def has_timestamp(headers: Iterable[Element]) -> bool:
+    return any(h.tag == WSSE("Security") and h.find(WSU("Timestamp")) is not None for h in headers)
+
+
+def stamp_envelope(envelope: Element, now: datetime) -> Element:
+    """Add a wsu:Timestamp to the wsse:Security header, and return that header."""
     soap = etree.QName(envelope).namespace
     if (header := envelope.find(f"{{{soap}}}Header")) is None:
         envelope.insert(0, header := etree.Element(f"{{{soap}}}Header"))
+    if (security := header.find(WSSE("Security"))) is None:
+        security = etree.SubElement(
+            header, WSSE("Security"), nsmap={WSSE.prefix: WSSE.uri, WSU.prefix: WSU.uri}
+        )
+    timestamp = add(security, WSU("Timestamp"))
+    _assign_id(timestamp)
+    second = now.replace(microsecond=0)
+    add(timestamp, WSU("Created"), second)
+    add(timestamp, WSU("Expires"), second + FRESH_FOR)
+    return security
+
+
+def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
+    """Sign the Body, a new timestamp, the project and addressing headers. Change nothing after."""
+    security = stamp_envelope(envelope, now)
+    header, timestamp = envelope[0], security[-1]
     covered = [
         envelope[-1],
         *header.iterfind(WSA("*")),
@@ -42,14 +63,6 @@ def sign_envelope(envelope: Element, signer: Signer, now: datetime) -> None:
         *header.iterfind(PROJECT_HEADER),
         *header.iterfind(f"*[@{WSA('IsReferenceParameter')}]"),
     ]
-    if (security := header.find(WSSE("Security"))) is None:
-        security = etree.SubElement(
-            header, WSSE("Security"), nsmap={WSSE.prefix: WSSE.uri, WSU.prefix: WSU.uri}
-        )
-    timestamp = add(security, WSU("Timestamp"))
-    second = now.replace(microsecond=0)
-    add(timestamp, WSU("Created"), second)
-    add(timestamp, WSU("Expires"), second + FRESH_FOR)
     token = add(
         security,
         WSSE("BinarySecurityToken"),
