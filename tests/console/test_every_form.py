@@ -92,7 +92,11 @@ CASES = [
         "carol",
         "/console/password",
         "button",
-        {"#password": PASSWORD, "#new-password": NEW_PASSWORD, "#repeated-password": NEW_PASSWORD},
+        {
+            "#current-password": PASSWORD,
+            "#new-password": NEW_PASSWORD,
+            "#repeated-password": NEW_PASSWORD,
+        },
     ),
 ]
 # These set the session to what they name, however often. They have a test of their own.
@@ -180,8 +184,8 @@ def test_each_form_counts_once(busy, site, site_url, browse, user, scripts):
         posts = double_click(page, filled_in(page, case, busy), 1 if scripts else 2)
         assert set(posts) == {case.endpoint}
         if case.endpoint == "passwords.change" and not scripts:
-            # The answer with the new session was the one that the browser dropped.
-            page.get_by_label("User name").wait_for()
+            # Either copy may win, and the browser drops the first one's answer and new session.
+            assert place(page)[0] in ("/console/password", "/console/sign-in")
             assert [each.action for each in audit_log(site, 1000)[events:]].count(
                 "user.password"
             ) == 1
