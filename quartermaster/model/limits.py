@@ -13,6 +13,10 @@ XML_ATTRIBUTES = XML_NAMESPACES = 256
 # What comes before the content of a SOAP Body, and so is read before the caller is known: its
 # size, and its elements, attributes and namespace declarations.
 HEADER_BYTES, HEADER_NODES = 128 * 1024, 2_048
+# Of an XPath query: its characters, its processor time, its memory besides the document's, and
+# how much larger than the document its result may be.
+QUERY_LENGTH, QUERY_SECONDS = 8_192, 2
+QUERY_MEMORY_BYTES, QUERY_EXTRA_BYTES = 256 * 1024 * 1024, 1024 * 1024
 NAME_LENGTH = 200
 # Counting those in every option of a choice.
 PARTS = 256

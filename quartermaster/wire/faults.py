@@ -22,6 +22,7 @@ from quartermaster.wire.elements import (
 )
 from quartermaster.wire.namespaces import FAULT_DIALECT, QM, WSAG, WSRF_BF, WSRF_R, WSRF_RL, WSRF_RP
 from quartermaster.wire.notification.messages import FAULT_TAGS, add_fault_fields
+from quartermaster.wire.queries.errors import QUERY_FAULT_TAGS
 
 
 class UnknownProperty(errors.InvalidRequest):
@@ -50,6 +51,7 @@ _TAGS: dict[type[QuartermasterError], str] = {
     errors.NotAllowed: WSRF_BF("BaseFault"),
     errors.RateLimited: WSRF_R("ResourceUnavailableFault"),
     **FAULT_TAGS,
+    **QUERY_FAULT_TAGS,
 }
 _ERRORS = {kind.code: kind for kind in _TAGS if kind is not NoCapacity}
 

@@ -51,6 +51,7 @@ PREFIXES = {
 }
 
 FAULT_DIALECT = "urn:quartermaster:fault"
+XPATH_DIALECT = "http://www.w3.org/TR/1999/REC-xpath-19991116"
 POOL_URI = "urn:quartermaster:pool:"
 
 

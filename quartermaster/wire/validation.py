@@ -98,6 +98,9 @@ def check_message(message: Element) -> None:
         *_FORMAT_HINTS, QM("recurrence"), QMB("selector"), WSAG("ServiceProvider")
     ):
         field.text = field.text and field.text.strip()
+    # Our schema has a query as text, for generated clients. The standard's also allows an element.
+    for query in message.iterfind(WSRF_RP("QueryExpression")):
+        etree.strip_tags(query, "*")
     message = _without_foreign_types(message)
     error = _schema_error(message)
     if error is None:

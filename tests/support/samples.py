@@ -107,6 +107,8 @@ def sample_requests(owner, site):
             "CreatePendingAgreement": create.replace("CreateAgreement", "CreatePendingAgreement"),
             "GetResourceProperty": get("qm:AgreementSummary"),
             "GetMultipleResourceProperties": get("wsag:Template", "qm:AgreementSummary"),
+            "GetResourcePropertyDocument": soap.GET_DOCUMENT,
+            "QueryResourceProperties": soap.query("/*/*"),
             "GetAvailability": _AVAILABILITY,
             "Preview": f"""<qmb:Preview>
               <qmb:agreement>{agreement.rpartition("/")[2]}</qmb:agreement></qmb:Preview>""",
@@ -132,6 +134,8 @@ def sample_requests(owner, site):
         ("Agreement", agreement): {
             "GetResourceProperty": get("qm:AgreementVersion"),
             "GetMultipleResourceProperties": get("wsag:Terms", "wsag:AgreementState"),
+            "GetResourcePropertyDocument": soap.GET_DOCUMENT,
+            "QueryResourceProperties": soap.query("/*/*"),
             "SetTerminationTime": soap.renew("2039-01-01T00:00:00Z"),
             "ReportUsage": _USAGE,
             "ReviewUsage": _REVIEW,
@@ -148,6 +152,8 @@ def sample_requests(owner, site):
             "Negotiate": negotiate,
             "GetResourceProperty": get("neg:NegotiationOffer"),
             "GetMultipleResourceProperties": get("neg:NegotiationContext", "neg:NegotiationOffer"),
+            "GetResourcePropertyDocument": soap.GET_DOCUMENT,
+            "QueryResourceProperties": soap.query("/*/*"),
             "Terminate": "<neg:TerminateInput/>",
         },
     }

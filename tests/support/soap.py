@@ -1,6 +1,7 @@
 """SOAP as text over HTTP, sharing no code with the product."""
 
 from dataclasses import dataclass
+from xml.sax.saxutils import escape
 
 import requests
 from lxml import etree
@@ -28,6 +29,8 @@ NS = {
 }
 TERMINATE = "<wsag:TerminateInput><qm:Reason>Done</qm:Reason></wsag:TerminateInput>"
 DESTROY = "<rl:Destroy/>"
+GET_DOCUMENT = "<rp:GetResourcePropertyDocument/>"
+XPATH = "http://www.w3.org/TR/1999/REC-xpath-19991116"
 
 
 def envelope(body, header="", soap=SOAP11):
@@ -95,6 +98,11 @@ def get(*names):
         return f"<rp:GetResourceProperty>{names[0]}</rp:GetResourceProperty>"
     asked = "".join(f"<rp:ResourceProperty>{name}</rp:ResourceProperty>" for name in names)
     return f"<rp:GetMultipleResourceProperties>{asked}</rp:GetMultipleResourceProperties>"
+
+
+def query(xpath, attributes=f'Dialect="{XPATH}"'):
+    expression = f"<rp:QueryExpression {attributes}>{escape(xpath)}</rp:QueryExpression>"
+    return f"<rp:QueryResourceProperties>{expression}</rp:QueryResourceProperties>"
 
 
 def renew(value, field="RequestedTerminationTime"):

@@ -35,7 +35,7 @@ class Slots:
         self._peers = _PeerSlots()
 
     def __call__(self, environ: WSGIEnvironment, start: StartResponse) -> Iterable[bytes]:
-        size = int(environ.get("CONTENT_LENGTH") or 0)
+        size = _unpacked_size(environ)
         is_large = LARGE_BYTES < size <= limits.BODY_BYTES
         queue = self._large if is_large else self._probes.get(environ["PATH_INFO"], self._ordinary)
         weight = 1 + size // (2 * LARGE_BYTES) if is_large else 1
@@ -65,6 +65,20 @@ class Slots:
                 queue.release()
             else:
                 self._peers.give_back(waits_as, weight)
+
+
+def _unpacked_size(environ: WSGIEnvironment) -> int:
+    """Return the body's size. gzip ends with it, and a body that lies there is never parsed."""
+    size = int(environ.get("CONTENT_LENGTH") or 0)
+    if (
+        "gzip" in environ.get("HTTP_CONTENT_ENCODING", "").lower()
+        and 4 <= size <= limits.BODY_BYTES
+    ):
+        body = environ["wsgi.input"]
+        body.seek(size - 4)
+        size = max(size, int.from_bytes(body.read(4), "little"))
+        body.seek(0)
+    return size
 
 
 class _PeerSlots:

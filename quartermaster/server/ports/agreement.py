@@ -7,8 +7,9 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidOffer, InvalidRequest
 from quartermaster.model.time.text import parse_duration
-from quartermaster.server.ports.calls import Call, Needs, Operation, select
+from quartermaster.server.ports.calls import Call, Needs, Operation
 from quartermaster.server.ports.changes import changing, empty_reply
+from quartermaster.server.ports.properties import property_operations
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.accounts.signing_keys import site_signer
 from quartermaster.services.agreements import queries
@@ -33,7 +34,7 @@ from quartermaster.wire.elements import (
     tag_of,
     time_or_nil,
 )
-from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RL, WSRF_RP
+from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RL
 from quartermaster.wire.security.receipts import RECEIPT, sign_agreement, write_receipt
 from quartermaster.wire.terms.guarantees import (
     VERDICT,
@@ -43,22 +44,21 @@ from quartermaster.wire.terms.guarantees import (
 )
 
 
-def _read(call: Call) -> Element:
+def _properties(call: Call) -> Properties:
     agreement = queries.read_agreement(call.site, call.caller, call.key, call.now)
     versions = partial(queries.read_versions, call.site, agreement)
     delivered = cache(lambda: call.service.deliveries(agreement))
     judged = cache(
         lambda: verdicts_for_terms(agreement.foreign, verdicts(call.site, agreement, call.now))
     )
-    more: Properties = {
+    return properties_of(agreement, call.now, versions) | {
+        WSAG("GuaranteeTermState"): lambda: map(write_guarantee_state, judged()),
         SERVICE_TERM_STATE: lambda: write_service_states(agreement, delivered()),
         DELIVERY: lambda: map(write_delivery, delivered()),
-        WSAG("GuaranteeTermState"): lambda: map(write_guarantee_state, judged()),
         VERDICT: lambda: map(write_verdict, judged()),
         BID_SHARE: lambda: write_share(bids.share_of(call.site, agreement, call.now)),
         RECEIPT: partial(_receipts, call, agreement),
     }
-    return select(properties_of(agreement, call.now, versions) | more, call.message)
 
 
 def _receipts(call: Call, agreement: Agreement) -> list[Element]:
@@ -119,8 +119,7 @@ def _write_adjusted(call: Call, delivery: Delivery) -> Element:
 
 
 OPERATIONS = (
-    Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
-    Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
+    *property_operations(WSAG("AgreementProperties"), _properties),
     changing(WSRF_RL("SetTerminationTime"), _set_termination_time, _write_granted),
     changing(WSAG("TerminateInput"), _terminate, empty_reply(WSAG("TerminateResponse"))),
     changing(WSRF_RL("Destroy"), _destroy, empty_reply(WSRF_RL("DestroyResponse"))),

@@ -12,10 +12,7 @@ from quartermaster.model.accounts import Account
 from quartermaster.server.brokering import open_service
 from quartermaster.services.site import Site
 from quartermaster.services.site_service import SiteService
-from quartermaster.wire.agreement.properties import Properties
-from quartermaster.wire.elements import Element, new, read_qname, tag_of
-from quartermaster.wire.faults import UnknownProperty
-from quartermaster.wire.namespaces import abbreviate
+from quartermaster.wire.elements import Element
 from quartermaster.wire.terms.brokering import Route
 
 FACTORY_PATH = "/services/AgreementFactory"
@@ -67,15 +64,3 @@ class Operation:
 def key_in(address: str) -> str:
     """Return the key in an address. The host is ignored, since a site may have several names."""
     return address.rstrip("/").rpartition("/")[2]
-
-
-def select(properties: Properties, message: Element) -> Element:
-    """Answer GetResourceProperty or GetMultipleResourceProperties from these properties."""
-    reply = new(f"{tag_of(message)}Response")
-    for name in dict.fromkeys(map(read_qname, list(message) or [message])):
-        if name not in properties:
-            raise UnknownProperty(
-                abbreviate(f"There is no property {name} here. Ask for {', '.join(properties)}.")
-            )
-        reply.extend(properties[name]())
-    return reply

@@ -10,8 +10,9 @@ from quartermaster.model.errors import InvalidRequest
 from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
 from quartermaster.server.ports import contacts, history, projects, ticket, tokens
-from quartermaster.server.ports.calls import FACTORY_PATH, Call, Needs, Operation, key_in, select
+from quartermaster.server.ports.calls import FACTORY_PATH, Call, Needs, Operation, key_in
 from quartermaster.server.ports.changes import changing
+from quartermaster.server.ports.properties import property_operations
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
 from quartermaster.services.billing import bank, bids
@@ -40,7 +41,7 @@ from quartermaster.wire.agreement.properties import Properties, write_summary
 from quartermaster.wire.agreement.report import GET_REPORT, read_get_report, write_report
 from quartermaster.wire.agreement.templates import write_template
 from quartermaster.wire.elements import Element, new, tag_of
-from quartermaster.wire.namespaces import QM, QMB, WSAG, WSRF_RP
+from quartermaster.wire.namespaces import QM, QMB, WSAG
 
 _PENDING = WSAG("CreatePendingAgreementInput")
 
@@ -63,9 +64,9 @@ def _write_created(call: Call, agreement: Agreement) -> Element:
     return reply
 
 
-def _read(call: Call) -> Element:
+def _properties(call: Call) -> Properties:
     summaries = cache(lambda: queries.list_agreements(call.site, call.caller, call.now))
-    properties: Properties = {
+    return {
         WSAG("Template"): lambda: [
             write_template(pool, call.now) for pool in call.service.list_pools()
         ],
@@ -84,7 +85,6 @@ def _read(call: Call) -> Element:
             write_xml(publish(call.service.list_pools(), call.base_url + FACTORY_PATH))
         ],
     }
-    return select(properties, call.message)
 
 
 def _get_availability(call: Call) -> Element:
@@ -119,8 +119,7 @@ def _get_report(call: Call) -> Element:
 OPERATIONS = (
     changing(WSAG("CreateAgreementInput"), _create, _write_created),
     changing(_PENDING, _create, _write_created),
-    Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
-    Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
+    *property_operations(WSAG("AgreementFactoryProperties"), _properties),
     Operation(QMB("GetAvailability"), _get_availability, Needs.READ),
     Operation(PREVIEW, _preview, Needs.READ),
     Operation(GET_STATEMENT, _get_statement, Needs.READ),

@@ -7,19 +7,17 @@ from quartermaster.server.ports.calls import (
     FACTORY_PATH,
     NEGOTIATION_PATH,
     Call,
-    Needs,
-    Operation,
     key_in,
-    select,
 )
 from quartermaster.server.ports.changes import changing, empty_reply
+from quartermaster.server.ports.properties import property_operations
 from quartermaster.services.accounts.signing_keys import site_signer
 from quartermaster.services.agreements import negotiations
 from quartermaster.wire.addressing import add_reference
 from quartermaster.wire.agreement.properties import Properties
 from quartermaster.wire.agreement.templates import write_template
 from quartermaster.wire.elements import Element, new
-from quartermaster.wire.namespaces import WSAG_NEG, WSRF_RP
+from quartermaster.wire.namespaces import WSAG_NEG
 from quartermaster.wire.negotiation.messages import (
     read_initiate,
     read_negotiate,
@@ -50,11 +48,11 @@ def _negotiate(call: Call) -> Reply:
     return call.service.negotiate(call.caller, call.key, proposals)
 
 
-def _read(call: Call) -> Element:
+def _properties(call: Call) -> Properties:
     negotiation, tree = negotiations.read_negotiation(call.site, call.caller, call.key, call.now)
     agreement = negotiation.agreement and call.address_of(negotiation.agreement)
     template, offer = WSAG_NEG("NegotiableTemplate"), WSAG_NEG("NegotiationOffer")
-    properties: Properties = {
+    return {
         WSAG_NEG("NegotiationContext"): lambda: [
             write_negotiation_context(
                 agreement, negotiation.expires_at, call.base_url + FACTORY_PATH
@@ -72,7 +70,6 @@ def _read(call: Call) -> Element:
             if held.by_site and held.stance is Stance.ACCEPTABLE
         ],
     }
-    return select(properties, call.message)
 
 
 def _terminate(call: Call) -> None:
@@ -86,6 +83,5 @@ OPERATIONS = (
     ),
     changing(WSAG_NEG("TerminateInput"), _terminate, empty_reply(WSAG_NEG("TerminateResponse"))),
     *ticket.NEGOTIATION_OPERATIONS,
-    Operation(WSRF_RP("GetResourceProperty"), _read, Needs.READ),
-    Operation(WSRF_RP("GetMultipleResourceProperties"), _read, Needs.READ),
+    *property_operations(WSAG_NEG("NegotiationProperties"), _properties),
 )
