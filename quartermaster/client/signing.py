@@ -45,7 +45,7 @@ class Signing:
 
     def _verify(self, request: Element, reply: SignedEnvelope) -> None:
         now = datetime.now(UTC)
-        certificate = next(filter(reply.names, self.trusted), None)
+        certificate = next(filter(reply.certificate_id.names, self.trusted), None)
         if certificate is None:
             raise BadSignature(
                 "Its certificate is not among those that you trust. If the site has a new key, "

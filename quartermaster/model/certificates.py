@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import cast
+from typing import Literal, cast
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
@@ -18,6 +18,50 @@ _LEAST_RSA_BITS, _LEAST_CURVE_BITS = 2048, 256
 
 def fingerprint(certificate: Certificate) -> str:
     return certificate.fingerprint(hashes.SHA256()).hex()
+
+
+def thumbprint(certificate: Certificate) -> str:
+    """Return the SHA-1 digest by which WS-Security names a certificate. It proves nothing."""
+    return certificate.fingerprint(hashes.SHA1()).hex()
+
+
+def key_identifier(certificate: Certificate) -> str:
+    """Return the subject key identifier: the certificate's own, or else that of RFC 5280."""
+    try:
+        found = certificate.extensions.get_extension_for_class(x509.SubjectKeyIdentifier).value
+    except (
+        x509.ExtensionNotFound,
+        x509.DuplicateExtension,
+        x509.UnsupportedGeneralNameType,
+        ValueError,
+    ):
+        found = x509.SubjectKeyIdentifier.from_public_key(certificate.public_key())
+    return found.digest.hex()
+
+
+def ids_of(certificate: Certificate) -> dict[str, str]:
+    """Return the value of each kind of CertificateId."""
+    return {
+        "fingerprint": fingerprint(certificate),
+        "serial": str(certificate.serial_number),
+        "thumbprint": thumbprint(certificate),
+        "key_identifier": key_identifier(certificate),
+    }
+
+
+@dataclass(frozen=True)
+class CertificateId:
+    """How a message names a certificate. Several can share a serial or a key identifier."""
+
+    kind: Literal["fingerprint", "serial", "thumbprint", "key_identifier"]
+    value: str
+
+    @classmethod
+    def of(cls, certificate: Certificate) -> "CertificateId":
+        return cls("fingerprint", fingerprint(certificate))
+
+    def names(self, certificate: Certificate) -> bool:
+        return ids_of(certificate)[self.kind] == self.value
 
 
 def as_pem(certificate: Certificate) -> str:

@@ -53,7 +53,7 @@ def create_application(
     """Build the application. Addresses start with `public_url`, or else the request's host."""
     site.identities.knows = knows_identity
     site.occupancies.read = read_occupancy
-    backend = SoapContext(site, Authenticator(site, rates), clock)
+    backend = SoapContext(site, Authenticator(site, rates), clock, public_url)
     console = create_console(site, backend.authenticator, clock, public_url, open_service)
     metrics = metrics or Metrics()
     probes = Probes(site, backend.authenticator, clock, metrics, stopping or Event())

@@ -4,6 +4,7 @@ import ssl
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from urllib.parse import parse_qs, unquote, urlsplit
 
 from cryptography import x509
 from werkzeug import Request
@@ -33,6 +34,8 @@ class Caller:
     # The headers that may be acted on: of a signed request, only those that the signature covers.
     headers: Sequence[Element]
     signed: bool = False
+    # The `project` parameters in the query of a signed wsa:To.
+    signed_projects: Sequence[str] = ()
 
 
 def sign_in(
@@ -40,11 +43,12 @@ def sign_in(
     request: Request,
     message: Message,
     headers: Sequence[Element],
+    public_url: str | None,
     now: datetime,
 ) -> Caller:
     """Authenticate the caller by signature, or else password or token, or else TLS certificate."""
     if is_signed(message.head):
-        return _by_signature(authenticator, request, message, now)
+        return _by_signature(authenticator, request, message, public_url, now)
     credentials: set[tuple[str | None, str]] = set()
     for security in (header for header in headers if header.tag == WSSE("Security")):
         check_times(security, now)
@@ -94,9 +98,14 @@ def by_secret(
 
 
 def _by_signature(
-    authenticator: Authenticator, request: Request, message: Message, now: datetime
+    authenticator: Authenticator,
+    request: Request,
+    message: Message,
+    public_url: str | None,
+    now: datetime,
 ) -> Caller:
     covered: list[Element] = []
+    projects: list[str] = []
     head = SignedEnvelope(message.head)
 
     def verify(certificate: Certificate) -> tuple[str, datetime]:
@@ -107,13 +116,34 @@ def _by_signature(
             envelope = SignedEnvelope(message.envelope())
         verified = envelope.verify(certificate, now)
         covered.extend(verified.headers)
-        for to in (header.text or "" for header in covered if header.tag == WSA("To")):
-            if not to.strip().endswith(request.path):
-                raise BadSignature("The request was signed for another address (wsa:To).")
+        for to in ((header.text or "").strip() for header in covered if header.tag == WSA("To")):
+            _check_address(to, request.path, public_url)
+            projects.extend(parse_qs(urlsplit(to).query).get("project", ()))
         return verified.digest, verified.fresh_until
 
-    account = authenticator.by_signature(head.serial, head.names, verify, now)
-    return Caller(account, covered, signed=True)
+    account = authenticator.by_signature(head.certificate_id, head.is_by_key_of, verify, now)
+    return Caller(account, covered, signed=True, signed_projects=projects)
+
+
+def _check_address(to: str, path: str, public_url: str | None) -> None:
+    """Raise unless a signed wsa:To is the address that was called.
+
+    Without a public URL only the path is known: whoever resends a request also writes its Host.
+    """
+    own = (public_url or "").rstrip("/") + path
+    try:
+        signed = _normalized(to)
+        is_own = signed == _normalized(own) if public_url else signed[-1].endswith(path)
+    except ValueError:
+        is_own = False
+    if not is_own:
+        raise BadSignature(f"The request was signed for another address (wsa:To). This is {own}.")
+
+
+def _normalized(url: str) -> tuple[str, str | None, int | None, str]:
+    parts = urlsplit(url)
+    port = parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    return parts.scheme, parts.hostname, port, unquote(parts.path)
 
 
 def _tls_certificate(request: Request) -> Certificate | None:

@@ -102,6 +102,7 @@ class SoapContext:
     site: Site
     authenticator: Authenticator
     clock: Callable[[], datetime]
+    public_url: str | None
 
 
 class Exchange:
@@ -152,7 +153,14 @@ class Exchange:
             self._find_request(message)
         check_understood(ctx.in_header_doc, self._protocol.namespace)
         now = backend.clock()
-        caller = sign_in(backend.authenticator, self._request, message, ctx.in_header_doc, now)
+        caller = sign_in(
+            backend.authenticator,
+            self._request,
+            message,
+            ctx.in_header_doc,
+            backend.public_url,
+            now,
+        )
         self._request.environ[ACCOUNT] = caller.account.name
         if caller.signed:
             # Load the key first, so that no operation runs whose reply cannot be signed.
@@ -161,8 +169,10 @@ class Exchange:
             self._addressing = relation_to(caller.headers)
             self._addressing = read_addressing(caller.headers)
         project = read_project(ctx.in_header_doc, self._request.args.getlist("project"))
-        if caller.signed and project != read_project(caller.headers, ()):
-            raise BadSignature("A signed request names its project in a signed qmb:Project header.")
+        if caller.signed and project != read_project(caller.headers, caller.signed_projects):
+            raise BadSignature(
+                "A signed request names its project in a signed qmb:Project header or wsa:To."
+            )
         if not is_small:
             self._find_request(message)
         self._dispatcher.choose_operation(ctx)

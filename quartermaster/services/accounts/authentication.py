@@ -12,7 +12,7 @@ from argon2.exceptions import VerificationError
 from cachetools import LRUCache
 
 from quartermaster.model.accounts import Account
-from quartermaster.model.certificates import Certificate, why_invalid
+from quartermaster.model.certificates import Certificate, CertificateId, why_invalid
 from quartermaster.model.errors import BadSignature, NotAuthenticated, RateLimited
 from quartermaster.model.settings import Settings
 from quartermaster.services.accounts import tokens
@@ -115,23 +115,24 @@ class Authenticator:
     def by_tls(self, certificate: Certificate, now: datetime) -> Account:
         """Authenticate a client certificate whose key the TLS handshake has proven."""
         account, _, settings = self._certificate_owner(
-            certificate.serial_number, certificate.__eq__, now
+            CertificateId.of(certificate), certificate.__eq__, now
         )
         _check_unsigned_allowed(settings)
         return self._admit(account, settings)
 
     def by_signature(
         self,
-        serial: int,
-        matches: Callable[[Certificate], bool],
+        id: CertificateId,
+        has_key: Callable[[Certificate], bool],
         verify: Callable[[Certificate], tuple[str, datetime]],
         now: datetime,
     ) -> Account:
         """Authenticate a signed request, and refuse a replay.
 
+        `has_key` says whether a certificate's key made the signature.
         `verify` checks the signature, and returns the request's digest and expiry time.
         """
-        account, certificate, settings = self._certificate_owner(serial, matches, now)
+        account, certificate, settings = self._certificate_owner(id, has_key, now)
         digest, until = verify(certificate)
         with self._site.writing() as records:
             request = f"{account.name} {digest}"
@@ -147,18 +148,27 @@ class Authenticator:
             self._admit(account, records.settings.get())
 
     def _certificate_owner(
-        self, serial: int, matches: Callable[[Certificate], bool], now: datetime
+        self, id: CertificateId, has_key: Callable[[Certificate], bool], now: datetime
     ) -> tuple[Account, Certificate, Settings]:
         with self._site.reading() as records:
-            registered, settings = records.accounts.certificates(serial), records.settings.get()
-        for account, certificate in registered:
-            if matches(certificate):
-                if why := why_invalid(certificate, now):
-                    raise NotAuthenticated(f"{why} Ask the operator to register a valid one.")
-                return account, certificate, settings
-        raise NotAuthenticated(
-            "The certificate is not trusted here. Ask the operator to register it."
-        )
+            named, settings = records.accounts.certificates(id), records.settings.get()
+        # Two issuers can use one serial number, and a renewed certificate can keep its key.
+        if len(named) > 1:
+            named = [each for each in named if has_key(each[1])]
+        if not named:
+            raise NotAuthenticated(
+                "The certificate is not trusted here. Ask the operator to register it."
+            )
+        valid = [each for each in named if not why_invalid(each[1], now)]
+        if not valid:
+            why = why_invalid(named[0][1], now)
+            raise NotAuthenticated(f"{why} Ask the operator to register a valid one.")
+        if len({account.name for account, _ in valid}) > 1:
+            raise NotAuthenticated(
+                "Several users have a certificate with this key. Send the certificate itself, "
+                "or its thumbprint."
+            )
+        return *valid[0], settings
 
     def _verify_password(
         self, hashes: tuple[str, ...], password: str, who: tuple[str, str], now: datetime

@@ -8,7 +8,14 @@ import sqlalchemy as sa
 from sqlalchemy import Row, bindparam, exc, select
 
 from quartermaster.model.accounts import Account, Role
-from quartermaster.model.certificates import Certificate, as_pem, fingerprint, read_certificates
+from quartermaster.model.certificates import (
+    Certificate,
+    CertificateId,
+    as_pem,
+    fingerprint,
+    ids_of,
+    read_certificates,
+)
 from quartermaster.model.errors import InvalidSite
 from quartermaster.store.precompiled import Precompiled
 from quartermaster.store.tables import Repository, UtcTime, metadata
@@ -34,7 +41,11 @@ certificates = sa.Table(
     sa.Column("serial", sa.Text, nullable=False),
     sa.Column("account", sa.Text, sa.ForeignKey("accounts.name"), nullable=False),
     sa.Column("pem", sa.Text, nullable=False),
+    sa.Column("thumbprint", sa.Text, nullable=False, server_default=""),
+    sa.Column("key_identifier", sa.Text, nullable=False, server_default=""),
     sa.Index("certificates_by_serial", "serial"),
+    sa.Index("certificates_by_thumbprint", "thumbprint"),
+    sa.Index("certificates_by_key_identifier", "key_identifier"),
 )
 
 _FIELDS = ("name", "role", "disabled", "is_project", "projects_only", "default_project")
@@ -98,12 +109,7 @@ class AccountRepository(Repository):
         return list(map(_account, rows))
 
     def add_certificate(self, name: str, certificate: Certificate) -> None:
-        row = {
-            "fingerprint": fingerprint(certificate),
-            "serial": str(certificate.serial_number),
-            "account": name,
-            "pem": as_pem(certificate),
-        }
+        row = {**ids_of(certificate), "account": name, "pem": as_pem(certificate)}
         try:
             self._connection.execute(certificates.insert(), row)
         except exc.IntegrityError:
@@ -116,9 +122,9 @@ class AccountRepository(Repository):
             certificates.delete().where(certificates.c.fingerprint == fingerprint(certificate))
         )
 
-    def certificates(self, serial: int | None = None) -> list[tuple[Account, Certificate]]:
-        """Return all certificates, or those with the serial number that WS-Security gives."""
-        query = _HOLDERS if serial is None else _HOLDERS.where(certificates.c.serial == str(serial))
+    def certificates(self, id: CertificateId | None = None) -> list[tuple[Account, Certificate]]:
+        """Return all certificates, or those with this id."""
+        query = _HOLDERS if id is None else _HOLDERS.where(certificates.c[id.kind] == id.value)
         rows = self._connection.execute(query)
         return [(_account(row), read_certificates(row.pem.encode())[0]) for row in rows]
 

@@ -20,6 +20,7 @@ from quartermaster.wire.elements import Element, add, read_optional_time, read_t
 from quartermaster.wire.namespaces import DS, WSA, WSSE, WSU
 from quartermaster.wire.projects import PROJECT_HEADER
 from quartermaster.wire.security import signatures
+from quartermaster.wire.security.key_info import read_key_info
 
 FRESH_FOR = timedelta(minutes=5)
 _CLOCK_SKEW = timedelta(minutes=1)
@@ -110,23 +111,15 @@ class SignedEnvelope:
         self._signature = signatures.only_signature(self._security)
         self._path = f"./{tag_of(self._header)}/{WSSE('Security')}/"
         self._by_id = _elements_by_id(envelope)
-        self._sent = self._certificate_sent()
+        self.certificate_id = read_key_info(self._signature, self._by_id)
 
-    @property
-    def serial(self) -> int:
-        """The serial number of the certificate that the message names."""
-        if self._sent:
-            return self._sent.serial_number
-        text = self._signature.findtext(f"{DS('KeyInfo')}//{DS('X509SerialNumber')}", "").strip()
-        if not (text.isascii() and text.isdigit() and len(text) < 100):
-            raise BadSignature(
-                "The signature names no certificate. Send it as a BinarySecurityToken or an "
-                "X509Certificate, or give its issuer and serial number."
-            )
-        return int(text)
-
-    def names(self, certificate: Certificate) -> bool:
-        return certificate == self._sent if self._sent else certificate.serial_number == self.serial
+    def is_by_key_of(self, certificate: Certificate) -> bool:
+        """Say whether the certificate's key made the signature, whatever its validity dates."""
+        try:
+            self.check_key(certificate, certificate.not_valid_before_utc)
+        except BadSignature:
+            return False
+        return True
 
     def check_key(self, certificate: Certificate, now: datetime) -> None:
         """Check only that the certificate's key made the signature, which needs no Body."""
@@ -143,18 +136,6 @@ class SignedEnvelope:
         digest = hashlib.sha256(b"".join(sorted(set(contents)))).hexdigest()
         headers = [block for block in self._header if block in covered]
         return Verified(headers, digest, _fresh_until(timestamps[0], now))
-
-    def _certificate_sent(self) -> Certificate | None:
-        key_info = f"{DS('KeyInfo')}//"
-        if (reference := self._signature.find(key_info + WSSE("Reference"))) is not None:
-            token = self._by_id.get(reference.get("URI", ""))
-        else:
-            token = self._signature.find(key_info + DS("X509Certificate"))
-            if token is None:
-                token = self._signature.find(
-                    f"{key_info}{WSSE('KeyIdentifier')}[@ValueType='{_X509}']"
-                )
-        return None if token is None else signatures.read_certificate(token.text)
 
     def _covered(self) -> list[Element]:
         """Return the signed elements. Each must be signed whole, as it will be read."""

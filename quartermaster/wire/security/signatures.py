@@ -82,7 +82,9 @@ def verify(root: Element, parent: str, certificate: Certificate, at: datetime) -
     except (SignXMLException, *_MALFORMED) as error:
         if "forbidden by configuration" in str(error):
             raise BadSignature(
-                "The signature is too weak. Use RSA or ECDSA, with SHA-256 or better."
+                "The signature is too weak. Use RSA or ECDSA, with SHA-256 or better: set the "
+                f"signature algorithm to {SignatureMethod.RSA_SHA256.value} and the digest "
+                f"algorithm to {DigestAlgorithm.SHA256.value}."
             ) from None
         why = (
             "what it covers has changed"

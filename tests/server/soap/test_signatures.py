@@ -136,6 +136,39 @@ def test_a_request_counts_only_at_the_address_that_it_signed(anonymous, signed, 
     assert anonymous.post(request, meant).status == 200
 
 
+def test_a_site_with_a_public_url_refuses_what_was_signed_for_another_site(
+    anonymous, signed, site, clock
+):
+    with serving(create_application(site, clock=clock, public_url="https://qm.example/a/")) as url:
+
+        def answer(base):
+            request = signed(get("wsag:Template"), f"<wsa:To>{base}{FACTORY_PATH}</wsa:To>")
+            return replace(anonymous, server=url).post(etree.tostring(request)).description
+
+        assert answer("https://qm.example/a") is answer("HTTPS://QM.example:443/a") is None
+        for other in (
+            "https://other.example/a",
+            "https://qm.example/b",
+            "https://qm.example/b/a",
+            "https://qm.example:8443/a",
+            "https://qm.example:x/a",
+            "http://qm.example/a",
+            url,
+        ):
+            assert f"This is https://qm.example/a{FACTORY_PATH}" in answer(other)
+
+
+def test_a_signed_address_can_name_the_project(anonymous, signed):
+    def answer(signed_query, query):
+        to = anonymous.server + FACTORY_PATH
+        request = signed(get("wsag:Template"), f"<wsa:To>{to}{signed_query}</wsa:To>")
+        return anonymous.post(etree.tostring(request), to + query).description
+
+    assert answer("?project=alice", "?project=alice") is None
+    for queries in (("?project=alice", ""), ("", "?project=alice"), ("?project=a", "?project=b")):
+        assert "names its project in a signed" in answer(*queries)
+
+
 def test_a_change_that_signed_no_address_acts_nowhere(anonymous, signed, alice, shared):
     agreement, negotiation = alice.send(offer()).address, Negotiator(alice, shared).address
     to = f"<wsnt:ConsumerReference><wsa:Address>{agreement}</wsa:Address></wsnt:ConsumerReference>"
