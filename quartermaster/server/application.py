@@ -26,6 +26,7 @@ from quartermaster.server.ports.calls import (
     NEGOTIATION_PATH,
     SUBSCRIPTION_PATH,
 )
+from quartermaster.server.soap.axis import schema_for_axis, wsdl_for_axis
 from quartermaster.server.soap.exchange import Exchange, SoapContext
 from quartermaster.server.soap.wsdl import wsdl_at
 from quartermaster.services.accounts.authentication import Authenticator
@@ -68,6 +69,8 @@ def create_application(
     def wsdl(request: Request) -> Response:
         signed = read_settings(site).require_signatures
         text = wsdl_at(base_url(request), request.path, require_signatures=signed)
+        if request.args.get("wsdl") == "axis":
+            text = wsdl_for_axis(text)
         if project := request.args.get("project"):
             text = _for_project(text, project)
         return Response(text, mimetype=_XML)
@@ -87,6 +90,7 @@ def create_application(
         FACTORY_PATH: wsdl,
         NEGOTIATION_FACTORY_PATH: wsdl,
         "/xsd/<name>": _xsd,
+        "/xsd/<any(axis):stack>/<name>": _xsd,
         "/certificates": certificates,
         "/healthz": probes.healthz,
         "/livez": probes.livez,
@@ -124,10 +128,10 @@ def _for_project(wsdl: bytes, project: str) -> bytes:
     return wsdl
 
 
-def _xsd(_: Request, name: str) -> Response:
+def _xsd(_: Request, name: str, stack: str | None = None) -> Response:
     if name not in SCHEMAS:
         raise NotFound
-    return Response(SCHEMAS[name].read_bytes(), mimetype=_XML)
+    return Response(schema_for_axis(name) if stack else SCHEMAS[name].read_bytes(), mimetype=_XML)
 
 
 def _plain(error: HTTPException, request: Request) -> Response:
