@@ -4,9 +4,8 @@ from decimal import Decimal
 from typing import Protocol
 
 from quartermaster.model.agreements.agreement import State
-from quartermaster.model.billing.money import describe_money
-from quartermaster.model.billing.prices import HOURLY, Price
-from quartermaster.model.time.text import describe_length
+from quartermaster.model.billing.money import describe_charge, describe_money
+from quartermaster.model.billing.prices import Price
 from quartermaster.model.units import describe_amount, describe_number
 from quartermaster.services.agreements.queries import is_key
 
@@ -17,12 +16,12 @@ def money(
     """Format a price, or an amount in a currency."""
     if not isinstance(amount, Price):
         return describe_money(Decimal(str(amount)), currency, signed=signed)
-    text = describe_money(amount.amount, amount.currency, signed=signed)
-    if amount.per is None:
-        return text
-    return (
-        f"{text} an hour" if amount.per == HOURLY else f"{text} per {describe_length(amount.per)}"
-    )
+    return amount.describe(grouped=True)
+
+
+def charge(amount: Decimal | float, currency: str | None = None) -> str:
+    """Format an amount that someone pays."""
+    return describe_charge(Decimal(str(amount)), currency)
 
 
 def state_name(state: str) -> str:
@@ -45,6 +44,7 @@ def named(agreement: _Named) -> str:
 FILTERS = {
     "named": named,
     "money": money,
+    "charge": charge,
     "units": describe_amount,
     "number": describe_number,
     "state_name": state_name,

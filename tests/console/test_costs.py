@@ -3,7 +3,7 @@ from datetime import timedelta
 
 from playwright.sync_api import expect
 
-from quartermaster.model.billing.money import describe_money
+from quartermaster.model.billing.money import describe_charge, describe_money
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.billing import bank
 from quartermaster.services.capacity import maintenance
@@ -24,7 +24,7 @@ def confirm(page, site, clock, button="Confirm the change"):
     page.wait_for_url(re.compile(r"/agreements/\w+(\?.*)?$"))
     after = bank.balance(site, "alice", clock.now).available
     assert shown["balance"] == describe_money(after, "EUR")
-    assert shown["total"] == describe_money(abs(after - before), "EUR")
+    assert shown["total"] == describe_charge(before - after, "EUR")
     return shown
 
 

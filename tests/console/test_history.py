@@ -61,24 +61,33 @@ def test_maintenance_that_cut_it_and_was_withdrawn_is_told_with_its_money(
         'Wed 10 Feb 2027, 11:30 Cut The pool "compute" has maintenance. It is assured of at most '
         "0 nodes from Fri 19 Feb 2027, 13:00 to Fri 19 Feb 2027, 15:00.",
         # 2 hours at 0.12.
-        "Wed 10 Feb 2027, 11:30 Refunded 0.24 EUR",
+        "Wed 10 Feb 2027, 11:30 Refunded 0.24 EUR What is cut is not paid for.",
         'Wed 10 Feb 2027, 12:30 Restored Maintenance of the pool "compute" was withdrawn. It has '
         "its whole assurance again.",
-        "Wed 10 Feb 2027, 12:30 Charged 0.24 EUR",
+        "Wed 10 Feb 2027, 12:30 Charged 0.24 EUR What is no longer cut is paid for again.",
     ]
 
 
-def test_maintenance_that_moved_it_is_named_as_the_cause(site, clock, visitor):
+@pytest.mark.parametrize("dialect", ["sqlite", "postgres"])
+def test_maintenance_that_moved_it_is_told_with_its_withdrawal(site, clock, visitor):
     pools = [Pool(name, 10, "nodes", kind="cpu") for name in ("compute", "spare")]
     apply_pools(site, pools, clock.now)
     part = replace(once(8), pool=None, kind="cpu")
     made = create_agreement(site, ALICE, Offer((part,)), clock.now)
     (was,) = made.pools
     window, _ = maintenance.plan(site, was, MONDAY, MONDAY + DAY, clock.now, displace=True)
-    maintenance.cancel(site, window.key, clock.now)
     (now,) = read_any_agreement(site, made.key, clock.now).pools
+    # Neither another pool's window nor a later one had a part in it.
+    span = MONDAY + DAY, MONDAY + 2 * DAY
+    elsewhere, _ = maintenance.plan(site, now, *span, clock.now)
+    clock.advance(MINUTE)
+    later, _ = maintenance.plan(site, was, *span, clock.now)
+    for each in (elsewhere, later, window):
+        maintenance.cancel(site, each.key, clock.now)
     assert told(visitor("alice").get(PAGE + made.key))[1:] == [
-        f'Moved The pool "{was}" has maintenance. It was moved from pool "{was}" to "{now}".'
+        f'Moved The pool "{was}" has maintenance. It was moved from pool "{was}" to "{now}".',
+        f'Maintenance withdrawn The maintenance of the pool "{was}" that moved it was withdrawn. '
+        "It is not moved back.",
     ]
 
 

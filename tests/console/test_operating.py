@@ -16,6 +16,7 @@ from quartermaster.model.delivery.meters import PrometheusMeter
 from quartermaster.model.notices import NoticeKind, PersonalNotice
 from quartermaster.model.sharing import Quota, Sharing
 from quartermaster.services.accounts.management import audit_log
+from quartermaster.services.agreements import lifetime
 from quartermaster.services.agreements.booking import create_agreement
 from quartermaster.services.agreements.queries import history, read_any_agreement
 from quartermaster.services.capacity import maintenance
@@ -106,7 +107,7 @@ def test_maintenance_is_previewed_confirmed_and_cancelled(site, clock, book, ope
     ((agreement, booked, _, outcome),) = rows(page)
     effect, offered = outcome.split(" Offered instead: ", 1)
     assert (agreement, booked.partition(",")[0]) == ("job alice", "6 nodes In compute")
-    assert effect == "degraded Keeps 2 nodes from Mon 1 Feb 2027, 10:00 to Mon 1 Feb 2027, 12:00"
+    assert effect == "Degraded Keeps 2 nodes from Mon 1 Feb 2027, 10:00 to Mon 1 Feb 2027, 12:00"
     assert list_windows(site, clock.now) == []
     confirm(operator, page)
     (window,) = list_windows(site, clock.now)
@@ -305,3 +306,46 @@ def test_the_audit_log_is_found_by_name_id_or_pool(site, clock, book, operator):
         assert actions(subject) == ["agreement.restored", "agreement.degraded", "agreement.create"]
     assert actions("compute") == ["maintenance.cancel", "maintenance.plan", "pool.apply"]
     assert actions("comp.*") == actions("(\\é[") == []
+
+
+def test_the_audit_log_and_shares_in_a_browser(site, clock, operator, browse):
+    quota = Quota(tenant="alice", pool="compute", unit_hours=500, window=90 * DAY)
+    apply_settings(site, replace(market(), sharing=Sharing(quotas=(quota,)), tariff=Tariff()))
+    create_agreement(site, ALICE, Offer((once(10, 72, 112),), "id-7", name="My job"), clock.now)
+    maintenance.plan(site, "compute", MONDAY, MONDAY + HOUR, clock.now)
+    page = browse("bob")
+    page.goto(f"{OPERATE}/audit")
+    for subject, actions in (
+        ("My job", ["agreement.create"]),
+        ("compute", ["maintenance.plan", "pool.apply"]),
+        ("id-7", ["agreement.create"]),
+    ):
+        page.get_by_label("Subject").fill(subject)
+        page.get_by_role("button", name="Filter").click()
+        expect(page.locator("td[data-label=Action]")).to_have_text(actions)
+
+    page.get_by_role("link", name="Shares").click()
+    page.get_by_label("From").fill("2027-02-01T00:00")
+    page.get_by_label("To", exact=True).fill("2027-03-01T00:00")
+    page.get_by_role("button", name="Show").click()
+    page.wait_for_url(re.compile("from=2027-02-01"))
+    expect(page.locator("td[data-label=Entitled]")).to_contain_text("500 (")
+    expect(page.locator("td[data-label=Reserved]")).to_contain_text("400 (")
+    filled = page.get_by_role("meter").evaluate("bar => bar.value / bar.max")
+    assert filled == pytest.approx(0.8, abs=1e-4)
+
+
+def test_effects_that_change_while_agreements_give_way_get_a_warning(
+    site, clock, book, operator, monkeypatch
+):
+    job, resolve = book(once(6)), maintenance.resolve_in_steps
+
+    def after_its_tenant_has_left(*arguments):
+        lifetime.terminate(site, ALICE, job.key, "", clock.now)
+        return resolve(*arguments)
+
+    monkeypatch.setattr(maintenance, "resolve_in_steps", after_its_tenant_has_left)
+    page = confirm(operator, preview(operator))
+    (warning,) = page.xpath("//*[@role='alert']")
+    assert "the effects differ from the preview" in words(warning)
+    assert len(list_windows(site, clock.now)) == 1

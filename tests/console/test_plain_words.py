@@ -11,7 +11,7 @@ from lxml import html
 
 from quartermaster.model.agreements.agreement import Offer
 from quartermaster.model.agreements.quantities import Pmf
-from quartermaster.model.billing.money import describe_lack, describe_money
+from quartermaster.model.billing.money import describe_money
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.occurrences import moving
 from quartermaster.model.time.text import describe_shift
@@ -117,17 +117,13 @@ def test_the_check_finds(text):
         ("868.280235", "868.28 EUR"),
         ("1234.5", "1,234.50 EUR"),
         ("-0", "0.00 EUR"),
-        ("-0.001234", "-0.0012 EUR"),
-        ("0.009999", "0.01 EUR"),
+        ("-0.001234", "-0.0013 EUR"),
+        ("0.009999", "0.0099 EUR"),
+        ("-0.009999", "-0.01 EUR"),
     ],
 )
 def test_money_has_two_decimals_unless_they_would_say_nothing(amount, text):
     assert describe_money(Decimal(amount), "EUR") == text
-
-
-def test_a_lack_of_less_than_a_cent_can_be_seen():
-    assert describe_lack(Decimal("868.280235"), Decimal("12.5")) == ("868.28", "12.50")
-    assert describe_lack(Decimal("12.501"), Decimal("12.5")) == ("12.501", "12.50")
 
 
 def test_amounts_and_shifts():

@@ -1,3 +1,4 @@
+from quartermaster.model.billing.money import describe_money
 from quartermaster.services.capacity import maintenance
 from quartermaster.services.delivery.report import delivery_report
 from tests.support.busy_site import NOW
@@ -15,7 +16,7 @@ def test_the_operator_gets_the_commands_figures_and_a_tenant_only_its_own(
     report = delivery_report(site, MONDAY, None, None, clock.now).pools[0]
     whole = visitor("olga").get(PAGE).get_element_by_id("pool-compute")
     assert "The promise of 99% was broken." in words(whole)
-    assert f"Revenue was {report.overbooking.revenue[0].total:.2f} EUR" in words(whole)
+    assert f"Revenue was {describe_money(report.overbooking.revenue[0].total)} EUR" in words(whole)
     shown = {row[0]: [*map(float, row[2:4])] for row in rows(whole.find_class("tenants")[0])}
     assert shown == {
         each.tenant: [round(each.peak_unit_hours, 2), round(each.used_unit_hours, 2)]

@@ -70,7 +70,11 @@ def test_a_release_on_a_leap_day_comes_at_the_end_of_a_common_year():
 @pytest.mark.parametrize(
     ("recurrence", "levels", "cause"),
     [
-        ("DAILY", {2 * HOUR: 4, 30 * HOUR: 0}, "P1DT6H is past the end of the DAILY"),
+        (
+            "DAILY",
+            {2 * HOUR: 4, 30 * HOUR: 0},
+            "30 hours is past the end of the DAILY",
+        ),
         ("WEEKLY", {8 * DAY: 4, 9 * DAY: 0}, "past the end"),
         ("MONTHLY", {27 * DAY: 4, 33 * DAY: 0}, "past the end"),
         ("YEARLY", {0 * DAY: 4, 367 * DAY: 0}, "past the end"),

@@ -80,7 +80,7 @@ def test_probabilities_sum_to_one_give_or_take_a_millionth(taken, refused):
         ({"end": START - HOUR}, "endTime .* is not after startTime"),
         ({"start": START.replace(tzinfo=None)}, "startTime .* no offset"),
         ({"intervals": ()}, "0 intervals"),
-        ({"intervals": PART.intervals * 2}, "duplicate intervalStart, PT0S"),
+        ({"intervals": PART.intervals * 2}, "two intervals with the offset 0 seconds"),
         ({"recurrence": "PERIODIC", "intervals": intervals(2)}, "must have the quantity 0"),
         ({"recurrence": "PERIODIC", "intervals": intervals(1, Constant(0))}, "the period"),
         ({"time_zone": "Europe/Berln"}, 'Did you mean "Europe/Berlin"'),
@@ -95,7 +95,7 @@ def test_a_part_that_breaks_a_rule_is_refused_with_the_cause(change, cause):
 
 
 def test_a_negative_offset_is_refused():
-    with pytest.raises(InvalidOffer, match="intervalStart -PT1H is negative"):
+    with pytest.raises(InvalidOffer, match="starts 1 hour before its period"):
         Interval(-HOUR, Constant(1))
 
 

@@ -7,7 +7,7 @@ import typer
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text, visible
 from quartermaster.cli.views.agreement import PART_HEADINGS, part_cells
 from quartermaster.model.billing.costs import Costs, Preview
-from quartermaster.model.billing.money import describe_money
+from quartermaster.model.billing.money import describe_charge, describe_money
 
 
 def print_preview(preview: Preview, *, as_json: bool) -> None:
@@ -31,7 +31,7 @@ def print_preview(preview: Preview, *, as_json: bool) -> None:
     if note := _note_on(preview):
         typer.echo(note)
     if later := preview.later:
-        outcome = f"{_verb(later)} {describe_money(abs(later.total), later.currency)}"
+        outcome = f"{_verb(later)} {describe_charge(later.total, later.currency)}"
         outcome = f"Price {later.price}" if later.balance is None else outcome
         typer.echo(f"These amounts move with the clock. At {utc_text(preview.until)}: {outcome}.")
     typer.echo("Dry run: nothing was changed.")
@@ -45,9 +45,11 @@ def _fields_of(costs: Costs, *, has_terms: bool) -> dict[str, str | None]:
     fields: dict[str, str | None] = {"Price": str(costs.price) if costs.price else None}
     if costs.balance is None:
         return fields
-    amounts = {"Refund": costs.refund, "Fee": costs.fee} if costs.refund or not has_terms else {}
-    amounts |= {_verb(costs): abs(costs.total), "New balance": costs.balance}
-    return fields | {label: describe_money(each, costs.currency) for label, each in amounts.items()}
+    if costs.refund or not has_terms:
+        fields["Refund"] = describe_money(costs.refund, costs.currency)
+        fields["Fee"] = describe_charge(costs.fee, costs.currency)
+    fields[_verb(costs)] = describe_charge(costs.total, costs.currency)
+    return fields | {"New balance": describe_money(costs.balance, costs.currency)}
 
 
 def _verb(costs: Costs) -> str:

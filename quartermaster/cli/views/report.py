@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import datetime, timedelta
-from decimal import Decimal
 
 import typer
 
 from quartermaster.cli.output import print_table, utc_text, visible
 from quartermaster.cli.views.delivery import length_text
-from quartermaster.model.billing.prices import Price
+from quartermaster.model.billing.money import describe_charge, describe_money
 from quartermaster.model.delivery.report import (
     Consumption,
     Overbooking,
@@ -68,7 +67,7 @@ def _print_overbooking(sold: Overbooking, units: str) -> None:
         typer.echo(f"{peaks}, so nothing was overbooked.")
     for earned in sold.revenue:
         total, beyond, best_effort = (
-            _money(amount, earned.currency)
+            describe_money(amount, earned.currency)
             for amount in (earned.total, earned.beyond_capacity, earned.best_effort)
         )
         typer.echo(f"Revenue: {total}, with {beyond} from overbooking, {best_effort} best effort.")
@@ -128,7 +127,7 @@ def _cells(use: Consumption) -> list[str]:
     hours = use.peak_unit_hours, use.used_unit_hours, use.burst_unit_hours
     return [
         *map(_amount, (*hours, use.best_effort_unit_hours)),
-        ", ".join(_money(cost.amount, cost.currency) for cost in use.best_effort_cost),
+        ", ".join(describe_charge(cost.amount, cost.currency) for cost in use.best_effort_cost),
         length_text(timedelta(hours=use.short_hours)) if use.short_hours else "",
     ]
 
@@ -137,7 +136,3 @@ def _amount(value: float | None) -> str:
     if value is None:
         return "unknown"
     return f"{value:.3g}" if value < 1 else f"{value:,.2f}".rstrip("0").removesuffix(".")
-
-
-def _money(amount: Decimal, currency: str) -> str:
-    return str(Price(amount, currency))

@@ -14,7 +14,7 @@ from quartermaster.model.billing.money import check_amount
 from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.limits import check_label
 from quartermaster.model.time.deviations import Skip, Spike, Trend
-from quartermaster.model.time.text import check_ahead, format_duration, format_time, in_utc
+from quartermaster.model.time.text import check_ahead, describe_length, format_time, in_utc
 from quartermaster.model.time.zone_names import check_zone
 
 
@@ -54,9 +54,10 @@ class Interval:
 
     def __post_init__(self) -> None:
         if not timedelta(0) <= self.offset <= timedelta(days=limits.OFFSET_DAYS):
+            side = "before" if self.offset < timedelta(0) else "after"
             raise InvalidOffer(
-                f"intervalStart {format_duration(self.offset)} is negative or past the limit; "
-                f"an offset runs from PT0S to P{limits.OFFSET_DAYS}D."
+                f"An interval starts {describe_length(abs(self.offset))} {side} its period begins. "
+                f"Its offset must be from 0 to {limits.OFFSET_DAYS} days."
             )
 
 
@@ -220,8 +221,8 @@ class Part:
         for earlier, later in pairwise(self.intervals):
             if earlier.offset == later.offset:
                 raise InvalidOffer(
-                    f'Part "{self.name}" has a duplicate intervalStart, '
-                    f"{format_duration(later.offset)}. Give each offset one quantity."
+                    f'Part "{self.name}" has two intervals with the offset '
+                    f"{describe_length(later.offset)}. Give each offset one quantity."
                 )
         last = self.intervals[-1]
         if self.recurrence is Recurrence.PERIODIC and not (last.offset and is_zero(last.quantity)):

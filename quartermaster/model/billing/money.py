@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import ROUND_HALF_UP, Decimal
+from decimal import ROUND_FLOOR, Decimal
 
 from quartermaster.model.errors import InvalidSite, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
@@ -20,19 +20,28 @@ def rounded(amount: Decimal) -> Decimal:
     return cents if cents == amount else amount.normalize()
 
 
+def rounded_down(amount: Decimal) -> Decimal:
+    """Round what someone has or gets down to the cent. Less than a cent keeps two digits."""
+    step = Decimal(1).scaleb(amount.adjusted() - 1) if 0 < abs(amount) < _CENT else _CENT
+    shown = amount.quantize(step, ROUND_FLOOR)
+    return shown if step == _CENT else rounded(shown)
+
+
+def rounded_up(charge: Decimal) -> Decimal:
+    """Round what someone pays, so that it is never shown below what is charged."""
+    return -rounded_down(-charge)
+
+
 def describe_money(amount: Decimal, currency: str | None = None, *, signed: bool = False) -> str:
-    """Write money for people, to the nearest cent. Less than a cent keeps two digits."""
-    shown = amount.quantize(_CENT, ROUND_HALF_UP)
-    if 0 < abs(amount) < _CENT:
-        shown = rounded(amount.quantize(Decimal(1).scaleb(amount.adjusted() - 1), ROUND_HALF_UP))
+    """Write money that someone has or gets, for people. A payment is below zero."""
+    shown = rounded_down(amount)
     sign = "-" if shown < 0 else "+" if signed and shown else ""
     return f"{sign}{abs(shown):,f} {currency or ''}".rstrip()
 
 
-def describe_lack(needed: Decimal, available: Decimal) -> tuple[str, str]:
-    """Write both amounts to the cent, or exactly if cents would not tell them apart."""
-    texts = describe_money(needed), describe_money(available)
-    return texts if texts[0] != texts[1] else (f"{rounded(needed):f}", f"{rounded(available):f}")
+def describe_charge(charge: Decimal, currency: str | None = None) -> str:
+    """Write the size of a charge, for people. One below zero is paid back."""
+    return describe_money(abs(rounded_up(charge)), currency)
 
 
 def check_amount(amount: Decimal, name: str, error: type[QuartermasterError]) -> None:

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
-from decimal import ROUND_UP, Decimal
+from decimal import Decimal
 
 from quartermaster.model.agreements.parts import Interval, Recurrence
-from quartermaster.model.billing.money import LARGEST, SMALLEST, Bank, rounded
+from quartermaster.model.billing.money import LARGEST, SMALLEST, Bank, rounded, rounded_up
 from quartermaster.model.errors import InvalidOffer, InvalidSite
 from quartermaster.model.limits import check_identifier
+from quartermaster.model.time.text import describe_length
 
 HOURLY = timedelta(hours=1)
 
@@ -55,15 +56,15 @@ class Price:
     basis: Basis | None = field(default=None, compare=False, repr=False)
 
     def __str__(self) -> str:
-        """Show it rounded up to the cent (below 1, to three digits), so it serves as a budget."""
-        if self.per == HOURLY:
-            return f"{self.amount:f} {self.currency} an hour"
-        step = Decimal("0.01").scaleb(min(self.amount.adjusted(), 0))
-        amount = self.amount
-        if amount % step:
-            amount = rounded(amount.quantize(step, ROUND_UP))
-        period = f" per {self.per.days} days" if self.per else ""
-        return f"{amount:f} {self.currency}{period}"
+        """Show it in a form that serves as a budget."""
+        return self.describe(grouped=False)
+
+    def describe(self, *, grouped: bool) -> str:
+        """Write it rounded up, or a bid as it was made. `grouped` separates thousands."""
+        is_bid = self.per == HOURLY
+        amount = rounded(self.amount) if is_bid else rounded_up(self.amount)
+        period = " an hour" if is_bid else f" per {describe_length(self.per)}" if self.per else ""
+        return f"{amount:{',' if grouped else ''}f} {self.currency}{period}"
 
 
 @dataclass(frozen=True, kw_only=True)

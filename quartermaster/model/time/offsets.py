@@ -16,7 +16,7 @@ from quartermaster.model.errors import InvalidOffer
 from quartermaster.model.time.calendars import calendar_of
 from quartermaster.model.time.deviations import Skip
 from quartermaster.model.time.instants import LAST_INSTANT, MICROSECOND, to_instant, to_time
-from quartermaster.model.time.text import format_duration
+from quartermaster.model.time.text import describe_length
 from quartermaster.model.time.zones import zone_named
 
 _DAY = timedelta(days=1)
@@ -62,8 +62,8 @@ def _wrapped(part: Part, lengths: list[timedelta]) -> Part:
     period, first, last = lengths[-1], part.intervals[0].offset, part.intervals[-1].offset
     if len(lengths) > 1 or first >= period or last - first >= period:
         raise InvalidOffer(
-            f'Part "{part.name}": the offset {format_duration(last)} is past the end of the '
-            f"{part.recurrence} period, {format_duration(period)}. A level lasts across the "
+            f'Part "{part.name}": the offset {describe_length(last)} is past the end of the '
+            f"{part.recurrence} period, {describe_length(period)}. A level lasts across the "
             "boundary, so count that offset from the next one, or use a longer recurrence."
         )
     wrapped = (replace(interval, offset=interval.offset % period) for interval in part.intervals)

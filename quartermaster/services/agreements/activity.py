@@ -1,6 +1,7 @@
 """All that has happened to one agreement, from the audit log, its versions and the bank."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -12,6 +13,7 @@ from quartermaster.model.agreements.agreement import Agreement, State
 from quartermaster.model.agreements.history import Ending
 from quartermaster.services.agreements.history import read_live_or_ended
 from quartermaster.services.site import Site
+from quartermaster.store.database import Repositories
 
 # The latest this many events are read, and as many transfers.
 MOST_READ = 2_000
@@ -19,12 +21,14 @@ _PREFIX = "agreement."
 _ENDS = {"terminate", "destroy", "reject", "withdraw", "lapse"}
 # What the site's own tasks, and commands on its host, are called in the audit log.
 _SITE, _HOST = ("site", "bank"), "local"
+_BY_MAINTENANCE = re.compile(r'The pool "(.+?)" has maintenance\.')
 
 
 @dataclass(frozen=True)
 class Activity:
     at: datetime
-    # The audit log's action without "agreement.", or "request", "queue", "end" or "money".
+    # The audit log's action without "agreement.", or "request", "queue", "end", "money" or
+    # "maintenance_withdrawn".
     action: str
     # A name that the reader may know, "an operator", or None for the site or nobody on record.
     by: str | None = None
@@ -44,9 +48,13 @@ def read_activity(site: Site, caller: Account, key: str, now: datetime) -> list[
         events = records.history.events(key, MOST_READ)
         transfers = records.history.transfers(agreement.tenant, key, MOST_READ)
         ending = next((each.ending for each in records.history.with_key(None, key, now)), None)
+        withdrawals = _withdrawals(records, events, ending)
     actions = {each.action.removeprefix(_PREFIX) for each in events}
     opening = _opening(agreement, actions)
     logged = [_logged(each, versions, caller, opening) for each in events]
+    actions_at: dict[datetime, set[str]] = defaultdict(set)
+    for each in logged:
+        actions_at[each.at].add(each.action)
     # A credit has an event of its own, which names the guarantee.
     moved = groupby((each for each in transfers if each[1] != "credit"), lambda each: each[0])
     found = [
@@ -56,11 +64,40 @@ def read_activity(site: Site, caller: Account, key: str, now: datetime) -> list[
             else [Activity(agreement.created_at, opening, after=versions[0])]
         ),
         *logged,
+        *withdrawals,
         *_unlogged_changes(versions, logged),
         *_unlogged_end(ending, logged),
-        *(Activity(at, "money", transfers=tuple(each[1:] for each in ts)) for at, ts in moved),
+        *(_money(at, tuple(each[1:] for each in ts), actions_at[at]) for at, ts in moved),
     ]
     return sorted(found, key=lambda each: each.at)
+
+
+def _money(at: datetime, transfers: tuple[tuple[str, Decimal], ...], actions: set[str]) -> Activity:
+    """Return transfers of one moment. The detail is the action, if only one came with them."""
+    cause = next(iter(actions)) if len(actions) == 1 else ""
+    return Activity(at, "money", detail=cause, transfers=transfers)
+
+
+def _withdrawals(
+    records: Repositories, events: Sequence[AuditEvent], ending: Ending | None
+) -> list[Activity]:
+    """Return the withdrawals of maintenance that moved it, which leave no event of its own."""
+    # A move comes when the window is planned, or later in place of the cut that came then.
+    causes: set[tuple[str, datetime]] = set()
+    found: dict[str, Activity] = {}
+    for event in events:
+        if not (cause := _BY_MAINTENANCE.match(event.detail)):
+            continue
+        pool, action = cause[1], event.action.removeprefix(_PREFIX)
+        if action in ("degraded", "moved"):
+            causes.add((pool, event.at))
+        if action == "moved":
+            planned = {each for each in causes if each[0] == pool}
+            causes -= planned
+            for each in (e for plan in planned for e in records.history.withdrawals(*plan)):
+                if event.at <= each.at and not (ending and ending.at < each.at):
+                    found[each.subject] = Activity(each.at, "maintenance_withdrawn", detail=pool)
+    return list(found.values())
 
 
 def _opening(agreement: Agreement, actions: set[str]) -> str:

@@ -82,6 +82,18 @@ class HistoryRepository(Repository):
         rows = self._connection.execute(query.order_by(audit.c.id.desc()).limit(limit))
         return [AuditEvent(*row) for row in rows][::-1]
 
+    def withdrawals(self, pool: str, planned_at: datetime) -> list[AuditEvent]:
+        """Return the events that cancelled the pool's windows that were planned at that time."""
+        plan = audit.alias().c
+        windows = select(plan.subject).where(
+            plan.action == "maintenance.plan", plan.at == planned_at
+        )
+        query = select(*(audit.c[each.name] for each in fields(AuditEvent)))
+        query = query.where(audit.c.action == "maintenance.cancel", audit.c.subject.in_(windows))
+        found = (AuditEvent(*row) for row in self._connection.execute(query))
+        # A cancelled window is no longer stored. Only the log's "8 of compute …" has its pool.
+        return [each for each in found if each.detail.partition(" ")[2].startswith(f"of {pool} ")]
+
     def transfers(self, tenant: str, key: str, limit: int) -> list[tuple[datetime, str, Decimal]]:
         """Return the time, kind and amount of the last transfers for an agreement, oldest first."""
         query = select(transfers.c.at, transfers.c.kind, transfers.c.amount)
