@@ -8,9 +8,7 @@ from datetime import datetime
 from lxml import etree
 from spyne import Fault, MethodContext
 from werkzeug import Request, Response
-from werkzeug.exceptions import BadRequest
 
-from quartermaster.model import limits
 from quartermaster.model.certificates import Signer
 from quartermaster.model.errors import (
     BadSignature,
@@ -23,6 +21,15 @@ from quartermaster.model.errors import (
 from quartermaster.model.log_events import LogEvent
 from quartermaster.server.monitoring.requests import ACCOUNT, OPERATION, OUTCOME
 from quartermaster.server.ports.calls import Call
+from quartermaster.server.soap.body import (
+    NotXml,
+    TooLarge,
+    UnknownEncoding,
+    announces_soap12,
+    receive,
+    reply_to,
+    unpack,
+)
 from quartermaster.server.soap.credentials import CHALLENGE, HOW_TO_SIGN_IN, sign_in
 from quartermaster.server.soap.dispatch import DISPATCHERS, Protocol11
 from quartermaster.server.soap.headers import (
@@ -54,23 +61,6 @@ from quartermaster.wire.validation import check_message
 
 log = logging.getLogger(__name__)
 _VERSIONS = {soap("Envelope"): soap for soap in (SOAP11, SOAP12)}
-_MEDIA_TYPES = ("text/xml", "application/soap+xml", "application/xml", "")
-
-
-class _TooLarge(InvalidRequest):
-    def __init__(self) -> None:
-        super().__init__(
-            f"The request's body is past the limit of {limits.BODY_BYTES} bytes. "
-            "Use fewer intervals or smaller PMFs."
-        )
-
-
-class _NotXml(InvalidRequest):
-    def __init__(self, media_type: str) -> None:
-        super().__init__(
-            f"The request's Content-Type is {media_type}. Send text/xml for SOAP 1.1, or "
-            "application/soap+xml for SOAP 1.2."
-        )
 
 
 class _VersionMismatch(InvalidRequest):
@@ -91,8 +81,9 @@ _FAULT_CODES: dict[type[QuartermasterError], str] = {
 _STATUSES: dict[type[QuartermasterError], int] = {
     NotAuthenticated: 401,
     BadSignature: 401,
-    _TooLarge: 413,
-    _NotXml: 415,
+    TooLarge: 413,
+    NotXml: 415,
+    UnknownEncoding: 415,
     RateLimited: 429,
 }
 
@@ -116,7 +107,7 @@ class Exchange:
         # WCF and CXF reject a reply without a timestamp if their request had one.
         self._timestamped = False
         # Until the envelope is read, the media type is the only sign of the SOAP version.
-        self._use_version(SOAP12 if request.mimetype == "application/soap+xml" else SOAP11)
+        self._use_version(SOAP12 if announces_soap12(request) else SOAP11)
 
     def _use_version(self, soap: Namespace) -> None:
         self._dispatcher = DISPATCHERS[self._port, soap]
@@ -197,22 +188,11 @@ class Exchange:
         self._protocol.decompose_incoming_envelope(self._ctx)
 
     def _read_message(self) -> Message:
-        if (self._request.content_length or 0) > limits.BODY_BYTES:
-            raise _TooLarge
-        # werkzeug cuts a chunked body off at the cap without a word, so allow one byte more.
-        self._request.max_content_length = limits.BODY_BYTES + 1
-        try:
-            body = self._request.get_data(cache=False)
-        except BadRequest:
-            raise InvalidRequest("The request's body ended early. Send it again.") from None
-        if len(body) > limits.BODY_BYTES:
-            raise _TooLarge
+        body = receive(self._request)
         if not body and self._request.authorization is None:
             # Some clients ask for the challenge before they send a body.
             raise NotAuthenticated(HOW_TO_SIGN_IN)
-        if self._request.mimetype not in _MEDIA_TYPES:
-            raise _NotXml(self._request.mimetype)
-        message = Message(body)
+        message = Message(unpack(self._request, body))
         envelope = message.head
         if envelope.tag not in _VERSIONS:
             kind = _VersionMismatch if local_name(envelope) == "Envelope" else InvalidRequest
@@ -233,6 +213,8 @@ class Exchange:
         response = self._respond(status, FAULT_ACTION)
         if isinstance(error, NotAuthenticated):
             response.headers["WWW-Authenticate"] = CHALLENGE
+        if isinstance(error, UnknownEncoding):
+            response.headers["Accept-Encoding"] = "gzip"
         if isinstance(error, RateLimited):
             response.headers["Retry-After"] = str(error.retry_after)
         return response
@@ -249,4 +231,4 @@ class Exchange:
         elif self._timestamped:
             stamp_envelope(ctx.out_document, self._backend.clock())
         protocol.create_out_string(ctx)
-        return Response(b"".join(ctx.out_string), status, content_type=protocol.mime_type)
+        return reply_to(self._request, b"".join(ctx.out_string), status, protocol.mime_type)

@@ -1,5 +1,7 @@
+import gzip
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
 
 from quartermaster.model import limits
 from quartermaster.server.http import slots
@@ -51,3 +53,15 @@ def test_a_burst_queues_for_peer_slots_while_the_peers_answer(monkeypatch):
         assert not waiters.arrivals.acquire(timeout=0.1)
         waiters.gate.set()
         assert all(each.result() for each in sent)
+
+
+def test_a_gzip_body_is_queued_by_its_unpacked_size():
+    def run(body):
+        environ = {"PATH_INFO": "/", "CONTENT_LENGTH": str(len(body)), "wsgi.input": BytesIO(body)}
+        application = slots.Slots(lambda e, _: (threading.current_thread(), e["wsgi.input"].read()))
+        thread, read = application(environ | {"HTTP_CONTENT_ENCODING": "gzip"}, None)
+        assert read == body
+        return "ordinary" if thread is threading.current_thread() else "large"
+
+    assert run(gzip.compress(bytes(slots.LARGE_BYTES))) == "ordinary"
+    assert run(gzip.compress(bytes(slots.LARGE_BYTES + 1))) == "large"
