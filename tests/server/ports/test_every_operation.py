@@ -31,7 +31,7 @@ def test_only_the_owner_reaches_a_resource_and_nobody_unnamed_a_factory(
         assert (others.code, audit_log(site, 99)) == ("NotAllowed", before)
     elif operation in ("RevokeToken", "LeaveProject"):
         assert (others.code, audit_log(site, 99)) == ("InvalidRequest", before)
-    elif operation == "GetEndedAgreement":
+    elif operation in ("GetEndedAgreement", "Preview"):
         assert others.code == "ResourceUnknown"
     elif port.endswith("Factory"):
         assert others.status == 200
