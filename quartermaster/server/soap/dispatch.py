@@ -58,6 +58,13 @@ class Protocol11(Soap11):  # type: ignore[misc]
                 raise InvalidRequest(
                     f"Messages here are literal. Remove encodingStyle from {local_name(element)}."
                 )
+        if local_name(body[0]) == "RequestSecurityToken":
+            # WCF opens with this by default. It would hide the text of a 401, so refuse it first.
+            raise InvalidRequest(
+                "This site opens no WS-SecureConversation. Send credentials with each request. In "
+                "WCF, use the security mode TransportWithMessageCredential with the credential "
+                "type UserName, and set EstablishSecurityContext to false."
+            )
         ctx.in_body_doc = body[0]
         ctx.method_request_string = body[0].tag
 
@@ -66,9 +73,6 @@ class Protocol11(Soap11):  # type: ignore[misc]
     ) -> None:
         """Append the reply without the wrapper that spyne would add."""
         parent.append(inst)
-
-    def status_of(self, fault_code: str) -> int:
-        return 500
 
 
 class Protocol12(Protocol11, Soap12):  # type: ignore[misc]
@@ -86,9 +90,6 @@ class Protocol12(Protocol11, Soap12):  # type: ignore[misc]
         reason = add(add(fault, SOAP12("Reason")), SOAP12("Text"), inst.faultstring)
         reason.set(XML("lang"), "en")
         add(fault, SOAP12("Detail")).append(inst.detail)
-
-    def status_of(self, fault_code: str) -> int:
-        return 400 if fault_code == "Client" else 500
 
 
 # The operations of each port type in the WSDL.

@@ -71,13 +71,14 @@ class _InternalError(QuartermasterError):
     code = "InternalError"
 
 
-# Any other error is the client's, and has the status that its SOAP version gives it.
+# Any other error is the client's.
 _FAULT_CODES: dict[type[QuartermasterError], str] = {
     NotUnderstood: "MustUnderstand",
     _VersionMismatch: "VersionMismatch",
     Unavailable: "Server",
     _InternalError: "Server",
 }
+# Any other fault has 500. SOAP 1.2 gives a Sender fault 400, from which WCF and CXF read no fault.
 _STATUSES: dict[type[QuartermasterError], int] = {
     NotAuthenticated: 401,
     BadSignature: 401,
@@ -209,7 +210,7 @@ class Exchange:
             log.warning(LogEvent("site_unavailable", reason=error))
         detail = write_fault(error, self._backend.clock())
         self._ctx.out_error = Fault(code, describe(error), detail=detail)
-        status = _STATUSES.get(type(error), self._protocol.status_of(code))
+        status = _STATUSES.get(type(error), 500)
         response = self._respond(status, FAULT_ACTION)
         if isinstance(error, NotAuthenticated):
             response.headers["WWW-Authenticate"] = CHALLENGE
