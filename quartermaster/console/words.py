@@ -16,7 +16,7 @@ def money(
     """Format a price, or an amount in a currency."""
     if not isinstance(amount, Price):
         return describe_money(Decimal(str(amount)), currency, signed=signed)
-    return amount.describe(grouped=True)
+    return amount.describe(for_page=True)
 
 
 def charge(amount: Decimal | float, currency: str | None = None) -> str:

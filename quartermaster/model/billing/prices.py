@@ -57,14 +57,17 @@ class Price:
 
     def __str__(self) -> str:
         """Show it in a form that serves as a budget."""
-        return self.describe(grouped=False)
+        return self.describe(for_page=False)
 
-    def describe(self, *, grouped: bool) -> str:
-        """Write it rounded up, or a bid as it was made. `grouped` separates thousands."""
+    def describe(self, *, for_page: bool) -> str:
+        """Write it rounded up, or a bid as it was made. A page has cents and thousands' commas."""
         is_bid = self.per == HOURLY
         amount = rounded(self.amount) if is_bid else rounded_up(self.amount)
+        if not for_page and amount == self.amount:
+            # A budget reads back as it was typed.
+            amount = self.amount
         period = " an hour" if is_bid else f" per {describe_length(self.per)}" if self.per else ""
-        return f"{amount:{',' if grouped else ''}f} {self.currency}{period}"
+        return f"{amount:{',' if for_page else ''}f} {self.currency}{period}"
 
 
 @dataclass(frozen=True, kw_only=True)
