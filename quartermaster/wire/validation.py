@@ -101,6 +101,7 @@ def check_message(message: Element) -> None:
     # Our schema has a query as text, for generated clients. The standard's also allows an element.
     for query in message.iterfind(WSRF_RP("QueryExpression")):
         etree.strip_tags(query, "*")
+    _mend_quantity_types(message)
     message = _without_foreign_types(message)
     error = _schema_error(message)
     if error is None:
@@ -115,6 +116,16 @@ def check_message(message: Element) -> None:
     hint = _HINTS.get(error.partition("'")[2].partition("'")[0], _GENERAL_HINT)
     plain = f"{place_of(invalid)}{error[:600]} {hint}"
     raise kind(abbreviate(_explanation(invalid) or plain))
+
+
+def _mend_quantity_types(message: Element) -> None:
+    """Axis sends our xsi:type back unchanged, having renamed the prefix everywhere else."""
+    if QM.prefix in message.nsmap:
+        return
+    for quantity in message.iter(QM("quantity")):
+        prefix, _, name = quantity.get(XSI("type"), "").partition(":")
+        if prefix == QM.prefix:
+            quantity.set(XSI("type"), f"{quantity.prefix}:{name}" if quantity.prefix else name)
 
 
 def _without_foreign_types(message: Element) -> Element:
