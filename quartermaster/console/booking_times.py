@@ -106,7 +106,7 @@ def _weekly(fields: PartFields, pool: str, quantity: Quantity) -> Part | None:
     # With am or pm, hours that end no later than they begin run overnight.
     hours = f"{','.join(days)} {opens}-{closes}"
     with fields.blaming("days"):
-        start = first and parse_moment(str(first), "The first day", zone.key)
+        start = parse_moment(str(first), "The first day", zone.key) if first else None
         end = parse_end(str(last + timedelta(days=1)) if last else "never", "The end", zone.key)
         start = start if start and start > now else None
         return _checked(through_the_night(_part(pool, quantity, start, end, None, hours)))
