@@ -1,7 +1,7 @@
 """HTTP calls to the endpoint under test. Requests are text, so a check can vary or break them."""
 
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -135,6 +135,9 @@ class FactoryEndpoint:
                 "server runs, and that its TLS certificate is trusted."
             ) from error
         return reply
+
+
+Check = Callable[[FactoryEndpoint], object]
 
 
 def _origin(url: str) -> tuple[str, str, int] | None:

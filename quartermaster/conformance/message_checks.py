@@ -1,6 +1,5 @@
 """Checks of SOAP envelopes, HTTP and WS-Addressing. They only read, and book nothing."""
 
-from collections.abc import Callable
 from functools import partial
 from uuid import uuid4
 
@@ -9,6 +8,7 @@ from quartermaster.conformance.endpoint import (
     GET_UNKNOWN,
     OWN,
     PROPERTY_REPLY,
+    Check,
     FactoryEndpoint,
     HttpReply,
     envelope,
@@ -28,8 +28,6 @@ _REPREFIXED = (
 _ENCODED = 'soap:encodingStyle="http://schemas.xmlsoap.org/soap/encoding/"'
 _RULE = '<own:Rule soap:mustUnderstand="1"/>'
 _FAULT_FIELDS = {"faultcode", "faultstring", "faultactor", "detail"}
-
-Check = Callable[[FactoryEndpoint], object]
 
 
 def _served(body: bytes, headers: dict[str, str] | None = None, *, chunked: bool = False) -> Check:

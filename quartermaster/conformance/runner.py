@@ -5,6 +5,7 @@ from functools import partial
 from quartermaster.conformance.agreement_checks import AgreementChecks
 from quartermaster.conformance.endpoint import GET_TEMPLATES, FactoryEndpoint, envelope
 from quartermaster.conformance.message_checks import MESSAGE_CHECKS
+from quartermaster.conformance.property_checks import PROPERTY_CHECKS
 from quartermaster.conformance.results import Failed, Result, run_check
 from quartermaster.model.errors import InvalidRequest, NotAuthenticated
 
@@ -28,7 +29,7 @@ def check_factory(endpoint: FactoryEndpoint) -> list[Result]:
     checks = AgreementChecks(endpoint)
     read_templates = partial(checks.read_templates, first)
     results = [run_check("The factory gives its templates", _STANDARD, read_templates)]
-    for rule, source, check in MESSAGE_CHECKS:
+    for rule, source, check in (*MESSAGE_CHECKS, *PROPERTY_CHECKS):
         results.append(run_check(rule, source, partial(check, endpoint)))
     try:
         results += [

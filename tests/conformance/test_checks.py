@@ -97,6 +97,14 @@ def test_every_check_fails_against_some_mock(mock):
         (rewriting((":VersionMismatch<", ":Client<")), ["VersionMismatch"]),
         (rewriting(("</soap:Body>", "</soap:Body><late/>")), ["literal envelope"]),
         (
+            rewriting((r"(?s)(FactoryProperties>)<wsag:Template .*?</wsag:Template>", r"\1")),
+            ["property document"],
+        ),
+        (
+            rewriting((">false</wsrf-rp:Q", ">true</wsrf-rp:Q"), ("DialectFault", "Fault")),
+            ["Boolean", "unknown query dialect"],
+        ),
+        (
             lambda request, _: Response("", 411) if request.content_length is None else None,
             ["chunked"],
         ),
@@ -115,6 +123,17 @@ def test_what_an_endpoint_may_decline_is_skipped(mock, site, clock):
     with mock(lambda request, _: unknown if b"<wsa:Action" in request.data else None) as server:
         results = check(server)
     assert (rules(results, "fail"), len(rules(results, "skipped"))) == ([], 9)
+
+
+def test_optional_operations_that_a_factory_lacks_are_skipped(mock):
+    def plain_factory(request, _):
+        if re.search(b"PropertyDocument|QueryResource", request.data):
+            return Response(FAULT, 500)
+        return None
+
+    with mock(plain_factory) as server:
+        results = check(server)
+    assert (rules(results, "fail"), len(rules(results, "skipped"))) == ([], 5)
 
 
 def test_a_rate_limit_is_waited_out(mock):
