@@ -21,6 +21,7 @@ VERSION_COMMANDS = {
     "gsoap": ["soapcpp2", "-V"],
     "jaxws": ["wsimport", "-version"],
     "php": ["php", "--version"],
+    "wcf": ["mono", "--version"],
 }
 
 
