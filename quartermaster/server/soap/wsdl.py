@@ -1,6 +1,5 @@
 """Serve the WSDL with this site's addresses, and look up the actions of replies in it."""
 
-from copy import deepcopy
 from functools import cache
 from urllib.parse import urlsplit
 
@@ -8,7 +7,7 @@ from lxml import etree
 
 from quartermaster.wire.documents import WSDL
 from quartermaster.wire.elements import Element
-from quartermaster.wire.namespaces import WSAM, abbreviate
+from quartermaster.wire.namespaces import WSAM, WSU, abbreviate
 
 
 def wsdl_at(base_url: str, path: str, *, require_signatures: bool) -> bytes:
@@ -21,21 +20,22 @@ def wsdl_at(base_url: str, path: str, *, require_signatures: bool) -> bytes:
             address.set("location", base_url + own_path)
         if own_path == path and service is not services[0]:
             services[0].addprevious(service)
-    if require_signatures:
-        _demand_signatures(wsdl.getroot())
+    _attach_policy(wsdl.getroot(), urlsplit(base_url).scheme, require_signatures)
     return etree.tostring(wsdl, xml_declaration=True, encoding="UTF-8")
 
 
-def _demand_signatures(wsdl: Element) -> None:
-    """Keep only the signature policy, and put it in the bindings, where stacks look."""
-    for alternatives in wsdl.findall("{*}Policy/{*}ExactlyOne"):
-        del alternatives[:-1]
-    for attachment in wsdl.findall("{*}PolicyAttachment"):
-        subjects, reference = attachment
-        for binding in wsdl.findall("{*}binding"):
-            if f"({binding.get('name')})" in "".join(subjects.itertext()):
-                binding.insert(0, deepcopy(reference))
-        wsdl.remove(attachment)
+def _attach_policy(wsdl: Element, scheme: str, require_signatures: bool) -> None:
+    """Keep the policy that holds for this site, and refer to it in each binding that it serves."""
+    password, signature = wsdl.findall("{*}Policy")
+    policy, other = (signature, password) if require_signatures else (password, signature)
+    wsdl.remove(other)
+    not_served = "{*}BasicAuthentication" if scheme == "https" else "{*}TransportBinding"
+    etree.strip_elements(policy, not_served)
+    tag = etree.QName(etree.QName(policy).namespace, "PolicyReference")
+    served = {port.get("binding") for port in wsdl.iterfind("{*}service/{*}port")}
+    for binding in wsdl.iterfind("{*}binding"):
+        if f"tns:{binding.get('name')}" in served:
+            binding.insert(0, etree.Element(tag, URI=f"#{policy.get(WSU('Id'))}"))
 
 
 @cache

@@ -46,9 +46,8 @@ def signed(anonymous, clock):
 def test_a_signed_request_is_its_certificates_account_and_gets_a_signed_reply(
     anonymous, signed, site, clock
 ):
-    refused = 500 if "xmlsoap" in anonymous.soap else 400
     # The second is a repeat that is signed anew, and the third finds no room.
-    for body, status in ((offer(), 200), (offer(), 200), (offer(interval(constant(7))), refused)):
+    for body, status in ((offer(), 200), (offer(), 200), (offer(interval(constant(7))), 500)):
         reply = anonymous.post(etree.tostring(signed(body, "<wsa:MessageID>urn:a</wsa:MessageID>")))
         verified = SignedEnvelope(reply.envelope).verify(signer("site").certificate, clock.now)
         assert (reply.status, verified.headers[-1].text) == (status, "urn:a")
