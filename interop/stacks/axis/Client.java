@@ -182,7 +182,8 @@ public class Client {
     }
 
     static AgreementStateDefinition state(Agreement agreement) throws Exception {
-        var property = agreement.getResourceProperty(new QName(WSAG, "AgreementState")).get_any()[0];
+        var names = new QName[] {new QName(WSAG, "AgreementState")};
+        var property = agreement.getMultipleResourceProperties(names).get_any()[0];
         return ((AgreementStateType) property.getObjectValue(AgreementStateType.class)).getState();
     }
 

@@ -12,11 +12,16 @@ _NAMESPACES = {"xs": _XS, "soap12": "http://schemas.xmlsoap.org/wsdl/soap12/"}
 
 
 def wsdl_for_axis(document: bytes) -> bytes:
-    """Leave out SOAP 1.2, since WSDL2Java refuses every SOAP 1.2 binding that has a fault."""
     wsdl = etree.fromstring(document)
+    # WSDL2Java refuses every SOAP 1.2 binding that has a fault.
     for parent in (wsdl, *wsdl.findall("{*}service")):
         for binding_or_port in parent.findall("*/soap12:*/..", _NAMESPACES):
             parent.remove(binding_or_port)
+    # It unwraps each operation that is named as its element, and then, if others are not, sends
+    # the contents without the element. Java's methods start in lower case anyway.
+    for operation in wsdl.iterfind("*/{*}operation"):
+        name = operation.attrib["name"]
+        operation.set("name", name[0].lower() + name[1:])
     for reference in wsdl.iterfind(".//xs:*[@schemaLocation]", _NAMESPACES):
         location = reference.attrib["schemaLocation"]
         reference.set("schemaLocation", location.replace("/xsd/", "/xsd/axis/"))

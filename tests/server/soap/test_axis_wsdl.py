@@ -28,6 +28,9 @@ def test_the_wsdl_for_axis_has_every_soap_11_port_and_no_other(server):
         names = [each.get("name") for each in usual.findall(path)]
         kept = [each.get("name") for each in for_axis.findall(path)]
         assert kept == [name for name in names if name.endswith("Soap11")] != []
+    operations = {each.get("name") for each in for_axis.iterfind("*/{*}operation")}
+    assert {"createAgreement", "destroy"} < operations
+    assert not operations & {each.partition(":")[2] for each in for_axis.xpath("//@element")}
     assert for_axis.xpath("//@location")[0] == f"{server}/services/AgreementFactory?project=lab"
 
 
