@@ -1,7 +1,9 @@
 """Authenticate a request by its signature, password, token or TLS client certificate."""
 
 import ssl
+from base64 import b64decode
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -78,6 +80,12 @@ def http_credentials(request: Request) -> tuple[str | None, str] | None:
             return sent.username or "", sent.password or ""
         case Authorization(type="bearer"):
             return None, sent.token or ""
+    # werkzeug reads only UTF-8. WCF and others send Latin-1, whatever the challenge asks for.
+    scheme, _, encoded = request.headers.get("Authorization", "").partition(" ")
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            name, secret = b64decode(encoded.strip(), validate=True).decode("latin-1").split(":", 1)
+            return name, secret
     return None
 
 

@@ -10,6 +10,7 @@ import pytest
 import requests
 from lxml import etree
 
+from quartermaster.services.accounts.management import add_account
 from tests.support import PASSWORD
 from tests.support.processes import launched
 from tests.support.soap import (
@@ -90,6 +91,17 @@ def test_a_secure_conversation_is_refused_with_the_setting_that_turns_it_off(ali
     reply = replace(alice, auth=None, soap=SOAP12).send(f'<RequestSecurityToken xmlns="{trust}"/>')
     assert reply.status == 500
     assert "EstablishSecurityContext to false" in reply.description
+
+
+def test_a_basic_password_is_read_in_latin_1_too(alice, site):
+    add_account(site, "zoe", "Zoë: größer als gedacht")
+    for password, codec, status in (
+        ("Zoë: größer als gedacht", "utf-8", 200),
+        ("Zoë: größer als gedacht", "latin-1", 200),
+        ("Zoé: größer als gedacht", "latin-1", 401),
+    ):
+        zoe = replace(alice, auth=("zoe", password.encode(codec)))
+        assert zoe.send(get("wsag:Template")).status == status
 
 
 def test_templates_are_within_the_default_quotas(alice):
