@@ -22,6 +22,7 @@ VERSION_COMMANDS = {
     "jaxws": ["wsimport", "-version"],
     "php": ["php", "--version"],
     "wcf": ["mono", "--version"],
+    "wss4j": ["dpkg-query", "--showformat=${Version}", "--show", "libwss4j-java"],
 }
 
 

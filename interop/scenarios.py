@@ -10,17 +10,22 @@ from pathlib import Path
 from lxml import etree
 from werkzeug import Request, Response
 
+from interop.signing import noting_key_references, require_signatures
 from quartermaster.model.agreements.agreement import State
 from quartermaster.model.agreements.parts import Interval
 from quartermaster.model.agreements.quantities import Constant, Pmf
+from quartermaster.model.settings import Settings
 from quartermaster.server.application import create_application
+from quartermaster.services.admin.clock import system_clock
 from quartermaster.services.agreements.queries import history, read_any_agreement
 from tests.support import PASSWORD, Clock
+from tests.support.settings import apply_settings
 from tests.support.soap import NS, Tenant, constant, interval, offer
 from tests.support.threads import serving
 
 STACKS = sorted(path for path in Path(__file__).with_name("stacks").iterdir() if path.is_dir())
 SCENARIOS = ("book", "negotiate", "commit", "renew", "fault", "terminate")
+SIGNING = {"wss4j"}
 TOOLS_ABSENT = 77
 BUILD_AND_RUN_SECONDS = 600
 
@@ -35,11 +40,19 @@ class Outcome:
     output: str
     # The scenarios that the client reported and the site confirms, in order.
     passed: tuple[str, ...]
+    # The ways in which signed requests named their certificate.
+    key_references: set[str]
 
 
 def run_stack(stack, site, workdir):
-    clock, replies = Clock(), []
-    with serving(_recording(create_application(site, clock=clock), replies)) as url:
+    replies, key_references, signs = [], set(), stack.name in SIGNING
+    # A stack that signs checks timestamps against the real time.
+    clock = system_clock if signs else Clock()
+    application = create_application(site, clock=clock)
+    if signs:
+        require_signatures(site, workdir, clock())
+        application = noting_key_references(application, key_references)
+    with serving(_recording(application, replies)) as url:
         done = subprocess.run(
             [stack / "run", f"{url}/services/AgreementFactory?wsdl", "alice", PASSWORD, workdir],
             env=os.environ | {"PYTHON": sys.executable},
@@ -49,13 +62,13 @@ def run_stack(stack, site, workdir):
         )
         if done.returncode == TOOLS_ABSENT:
             raise ToolsAbsent(done.stderr.strip())
-        agreements = [
-            read_any_agreement(site, line.key, clock.now) for line in history(site, clock.now)
-        ]
+        apply_settings(site, Settings())
+        now = clock()
+        agreements = [read_any_agreement(site, line.key, now) for line in history(site, now)]
         confirmed = _confirmed(agreements, replies, Tenant(url))
     lines = done.stdout.splitlines()
     passed = tuple(name for name in SCENARIOS if f"ok {name}" in lines and confirmed[name])
-    return Outcome(done.returncode, done.stdout + done.stderr, passed)
+    return Outcome(done.returncode, done.stdout + done.stderr, passed, key_references)
 
 
 def _recording(application, replies):

@@ -2,7 +2,16 @@
 
 import pytest
 
-from interop.scenarios import SCENARIOS, STACKS, ToolsAbsent, run_stack
+from interop.scenarios import SCENARIOS, SIGNING, STACKS, ToolsAbsent, run_stack
+
+KEY_REFERENCES = {
+    "X509Data",
+    "KeyIdentifier X509SubjectKeyIdentifier",
+    "KeyIdentifier ThumbprintSHA1",
+    "KeyIdentifier X509v3",
+    "Reference X509v3",
+    "Reference X509PKIPathv1",
+}
 
 
 @pytest.mark.parametrize("stack", STACKS, ids=lambda stack: stack.name)
@@ -12,6 +21,7 @@ def test_a_foreign_stack_passes_every_scenario(stack, site, tmp_path_factory):
     except ToolsAbsent as reason:
         pytest.skip(str(reason))
     assert (outcome.exit_status, outcome.passed) == (0, SCENARIOS), outcome.output
+    assert outcome.key_references == (KEY_REFERENCES if stack.name in SIGNING else set())
 
 
 def scripted(folder, script):

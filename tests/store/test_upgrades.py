@@ -4,6 +4,7 @@ import pytest
 from sqlalchemy import NullPool, create_engine, exc, text
 
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.certificates import CertificateId, as_pem, ids_of
 from quartermaster.model.errors import Unavailable
 from quartermaster.services.accounts.management import add_account
 from quartermaster.services.agreements.booking import create_agreement
@@ -14,6 +15,7 @@ from quartermaster.store.database import Database
 from quartermaster.store.tables import metadata
 from tests.support import PASSWORD, Clock
 from tests.support.parts import ALICE, once
+from tests.support.signing import signer
 
 NOW = Clock().now
 
@@ -32,6 +34,25 @@ def test_a_server_of_format_0010_can_write_nothing_after_a_migration(empty_url):
             with pytest.raises(exc.DBAPIError, match="migrated"):
                 old.execute(statement)
             old.rollback()
+
+
+def test_a_certificate_of_format_0010_is_found_by_each_of_its_ids(empty_url):
+    certificate = signer("alice").certificate
+    ids = ids_of(certificate)
+    with create_engine(empty_url, poolclass=NullPool).connect() as old:
+        schema.migrate(old, "0010")
+        old.execute(
+            text("INSERT INTO accounts (name, role, disabled) VALUES ('a', 'tenant', false)")
+        )
+        old.execute(
+            text("INSERT INTO certificates VALUES (:fingerprint, :serial, 'a', :pem)"),
+            {**ids, "pem": as_pem(certificate)},
+        )
+        old.commit()
+    with Site.open(empty_url) as site, site.reading() as records:
+        for id in ids.items():
+            ((account, found),) = records.accounts.certificates(CertificateId(*id))
+            assert (account.name, found) == ("a", certificate)
 
 
 def test_a_server_of_this_release_writes_nothing_after_a_later_migration(site):

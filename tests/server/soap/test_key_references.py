@@ -3,39 +3,25 @@
 import hashlib
 from base64 import b64encode
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat
 from lxml import etree
 
-from quartermaster.model.certificates import Signer
 from quartermaster.services.accounts.management import trust_certificate
 from quartermaster.services.accounts.signing_keys import rotate_key
 from quartermaster.services.agreements.queries import history
 from quartermaster.wire.security.envelopes import sign_envelope
-from tests.support.signing import signer
+from tests.support.signing import issued, signer
 from tests.support.soap import NS, Tenant, constant, envelope, interval, offer
 
 PROFILE = "http://docs.oasis-open.org/wss/2004/01/oasis-200401-wss-x509-token-profile-1.0"
 THUMBPRINT = "http://docs.oasis-open.org/wss/oasis-wss-soap-message-security-1.1#ThumbprintSHA1"
 
 
-def issued(holder, *, by="site", serial=1, until=2050, identifier=None):
-    key, issuer = signer(holder).key, signer(by)
-    dates = datetime(2020, 1, 1, tzinfo=UTC), datetime(until, 1, 1, tzinfo=UTC)
-    names = issuer.certificate.subject, signer(holder).certificate.subject
-    builder = x509.CertificateBuilder(*names, key.public_key(), serial, *dates)
-    if identifier:
-        builder = builder.add_extension(x509.SubjectKeyIdentifier(identifier), critical=False)
-    return Signer(builder.sign(issuer.key, hashes.SHA256()), key)
-
-
 def identifier(kind, value):
-    text = b64encode(value).decode()
-    return f'<wsse:KeyIdentifier ValueType="{kind}">{text}</wsse:KeyIdentifier>'
+    encoded = b64encode(value).decode()
+    return f'<wsse:KeyIdentifier ValueType="{kind}">{encoded}</wsse:KeyIdentifier>'
 
 
 def by_thumbprint(who):
