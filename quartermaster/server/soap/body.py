@@ -2,7 +2,6 @@
 
 import re
 import zlib
-from email.message import Message
 from email.parser import BytesHeaderParser
 from uuid import uuid4
 
@@ -16,6 +15,8 @@ _SOAP12_TYPE, _MULTIPART, _XOP = "application/soap+xml", "multipart/related", "a
 _XML_TYPES = ("text/xml", _SOAP12_TYPE, "application/xml", "")
 _GZIP = (["gzip"], ["x-gzip"])
 _PART_HEADER_BYTES = 8192
+# werkzeug would cut an unquoted boundary such as uuid:1 short.
+_BOUNDARY = re.compile(r';\s*boundary=(?:"([^"]+)"|([^;"\s]+))', re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 _ROOT_ID = "<envelope@quartermaster.invalid>"
 
@@ -120,9 +121,8 @@ def _gunzip(packed: bytes) -> bytes:
 
 def _only_part(request: Request, body: bytes) -> bytes:
     """Cut the part out by hand: `email` would take seconds over a stranger's many short lines."""
-    outer = Message()
-    outer["Content-Type"] = request.content_type
-    boundary = outer.get_boundary("")
+    named = _BOUNDARY.search(request.content_type)
+    boundary = (named[1] or named[2]) if named else ""
     pieces = (b"\n" + body).split(b"\n--" + boundary.encode(errors="replace"), 2)
     if not boundary or len(pieces) < 3:
         raise _malformed("it does not open and close with the boundary that Content-Type names")

@@ -6,7 +6,6 @@ output is the reply. If there is none, the exit status and standard error say wh
 
 import json
 import math
-import os
 import resource
 import sys
 from decimal import Decimal
@@ -35,7 +34,6 @@ def _answer(
     memory_bytes: int,
     extra_bytes: int,
 ) -> bytes:
-    os.nice(10)
     # At a hard limit the kernel sends SIGKILL, which leaves no core file.
     resource.setrlimit(resource.RLIMIT_CPU, (seconds, seconds))
     memory_bytes += 2 * _TREE_FACTOR * len(document)
