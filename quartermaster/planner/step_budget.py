@@ -1,4 +1,4 @@
-"""A cap on the searching that one request can cause while it holds its pools' locks."""
+"""A cap on the searching that one request can cause."""
 
 import math
 
