@@ -18,6 +18,7 @@ from tests.support import PASSWORD, POOLS, Clock
 PAGE = Path(__file__).parents[1] / "docs" / "interop.md"
 BEGIN, END = "<!-- matrix -->", "<!-- end of matrix -->"
 VERSION_COMMANDS = {
+    "axis": ["dpkg-query", "--show", "libaxis-java"],
     "gsoap": ["soapcpp2", "-V"],
     "jaxws": ["wsimport", "-version"],
     "php": ["php", "--version"],
