@@ -58,13 +58,25 @@ def negotiate(
             reply = BrokeredRound(negotiations, caller, negotiation, agreement, proposals).reply()
     else:
         reply = locally(caller, key, proposals)
-    if rejected := {p.counter_to for p in proposals if p not in asked} & forwarded.keys():
-        with site.writing() as records:
+    pass_on_rejections(context, caller, key, proposals)
+    return reply
+
+
+def pass_on_rejections(
+    context: BrokerContext, caller: Account, key: str, proposals: Sequence[Proposal]
+) -> None:
+    """Free the peers' holds behind the offers that these proposals reject."""
+    rejected = {each.counter_to for each in proposals if each.stance is Stance.REJECTED}
+    if not rejected:
+        return
+    with context.site.reading() as records:
+        forwarded = records.sub_agreements.offers.of(key)
+    if rejected := rejected & forwarded.keys():
+        with context.site.writing() as records:
             for id in rejected:
                 records.sub_agreements.offers.remove(key, id)
             records.commit()
         reject(context, caller.name, (each for id in rejected for each in forwarded[id]))
-    return reply
 
 
 class BrokeredRound:

@@ -93,6 +93,10 @@ class BrokerService(BrokerContext, SiteService):
             return super().negotiate(caller, key, proposals)
         return rounds.negotiate(self, caller, key, proposals, super().negotiate)
 
+    def advertise(self, caller: Account, key: str, proposals: Sequence[Proposal]) -> None:
+        super().advertise(caller, key, proposals)
+        rounds.pass_on_rejections(self, caller, key, proposals)
+
     def _peer_templates(self) -> Collection[str]:
         # The stored pools count too, since another worker may have published them.
         stored = (pool for record in self.records.values() for pool in record.pools or ())

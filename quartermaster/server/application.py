@@ -21,6 +21,7 @@ from quartermaster.server.monitoring.probes import Probes
 from quartermaster.server.monitoring.requests import OPERATION, observe
 from quartermaster.server.ports.calls import (
     AGREEMENT_PATH,
+    FACTORY_GROUP_PATH,
     FACTORY_PATH,
     NEGOTIATION_FACTORY_PATH,
     NEGOTIATION_PATH,
@@ -80,6 +81,7 @@ def create_application(
         return Response(bundle, mimetype="application/x-pem-file")
 
     ports = {
+        FACTORY_GROUP_PATH: "AgreementFactoryServiceGroup",
         FACTORY_PATH: "AgreementFactory",
         f"{AGREEMENT_PATH}<key>": "Agreement",
         NEGOTIATION_FACTORY_PATH: "NegotiationFactory",

@@ -111,6 +111,9 @@ class SiteService(RequestContext):
         queue.book_waiting(self.site, self.now)
         return rounds.negotiate(self.site, caller, key, proposals, self.now, self._peer_templates())
 
+    def advertise(self, caller: Account, key: str, proposals: Sequence[Proposal]) -> None:
+        rounds.advertise(self.site, caller, key, proposals, self.now, self._peer_templates())
+
     def _peer_templates(self) -> Collection[str]:
         """Return the TemplateIds that a first offer may answer besides the site's own."""
         return ()

@@ -62,7 +62,10 @@ OFFER = JsonFormat(_OFFER)
 # A guarantee only repeats what its Foreign says, at any depth of choices.
 _IN_OPTION: dict[str, Any] = {"foreign": {"__all__": {"guarantee"}}}
 _IN_OPTION["choices"] = {"__all__": {"options": {"__all__": _IN_OPTION}}}
-_UNDIGESTED = _IN_OPTION | {"foreign": {"__all__": {"xml", "guarantee"}}}
+_UNDIGESTED: dict[str, Any] = _IN_OPTION | {
+    "foreign": {"__all__": {"xml", "guarantee"}},
+    "names_template": True,
+}
 
 
 def digest(offer: Offer) -> str:

@@ -25,6 +25,7 @@ WSRF_BF = Namespace("wsrf-bf", "http://docs.oasis-open.org/wsrf/bf-2")
 WSRF_R = Namespace("wsrf-r", "http://docs.oasis-open.org/wsrf/r-2")
 WSRF_RL = Namespace("wsrf-rl", "http://docs.oasis-open.org/wsrf/rl-2")
 WSRF_RP = Namespace("wsrf-rp", "http://docs.oasis-open.org/wsrf/rp-2")
+WSRF_SG = Namespace("wsrf-sg", "http://docs.oasis-open.org/wsrf/sg-2")
 WSNT = Namespace("wsnt", "http://docs.oasis-open.org/wsn/b-2")
 GLUE = Namespace("glue", "http://schemas.ogf.org/glue/2009/03/spec_2.0_r1")
 XSI = Namespace("xsi", "http://www.w3.org/2001/XMLSchema-instance")
@@ -57,6 +58,7 @@ POOL_URI = "urn:quartermaster:pool:"
 
 def abbreviate(text: str) -> str:
     """Replace the namespaces of tags in `text` with their usual prefixes."""
-    for prefix, uri in (*PREFIXES.items(), *((ns.prefix, ns.uri) for ns in (XS, QMG, WSNT, GLUE))):
+    others = ((ns.prefix, ns.uri) for ns in (XS, QMG, WSNT, WSRF_SG, GLUE))
+    for prefix, uri in (*PREFIXES.items(), *others):
         text = text.replace(f"{{{uri}}}", f"{prefix}:")
     return text

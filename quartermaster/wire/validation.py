@@ -87,7 +87,9 @@ _OFFER_MESSAGES = (
     WSAG("CreateAgreementInput"),
     WSAG("CreatePendingAgreementInput"),
     WSAG_NEG("NegotiateInput"),
+    WSAG_NEG("AdvertiseInput"),
 )
+_CONSTRAINTS = WSAG_NEG("NegotiationConstraints")
 _FOREIGN_TYPES = "descendant::*[@xsi:type][not(self::qm:*)]"
 
 
@@ -102,6 +104,7 @@ def check_message(message: Element) -> None:
     for query in message.iterfind(WSRF_RP("QueryExpression")):
         etree.strip_tags(query, "*")
     _mend_quantity_types(message)
+    _mend_wsag4j(message)
     message = _without_foreign_types(message)
     error = _schema_error(message)
     if error is None:
@@ -126,6 +129,17 @@ def _mend_quantity_types(message: Element) -> None:
         prefix, _, name = quantity.get(XSI("type"), "").partition(":")
         if prefix == QM.prefix:
             quantity.set(XSI("type"), f"{quantity.prefix}:{name}" if quantity.prefix else name)
+
+
+def _mend_wsag4j(message: Element) -> None:
+    """Make valid the two ways in which WSAG4J's clients say "none" against the schema."""
+    for offer in message.iterfind(WSAG_NEG("NegotiationOffer")):
+        if offer.find(_CONSTRAINTS) is None:
+            etree.SubElement(offer, _CONSTRAINTS)
+    for context in message.iterfind(WSAG_NEG("NegotiationContext")):
+        for factory in context.findall(WSAG_NEG("AgreementFactoryEPR")):
+            if factory.get(XSI("nil")) in ("true", "1"):
+                context.remove(factory)
 
 
 def _without_foreign_types(message: Element) -> Element:

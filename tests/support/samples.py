@@ -18,7 +18,7 @@ from tests.support.settings import apply_settings
 from tests.support.signing import signer
 from tests.support.soap import NS, constant, get, interval, offer, pmf
 
-_INITIATE = """<neg:InitiateNegotiationInput><neg:NegotiationContext>
+INITIATE = """<neg:InitiateNegotiationInput><neg:NegotiationContext>
   <neg:NegotiationType><neg:Negotiation/></neg:NegotiationType>
   <neg:ExpirationTime>2040-01-01T00:00:00Z</neg:ExpirationTime>
   <neg:AgreementResponder>NegotiationResponder</neg:AgreementResponder>
@@ -65,7 +65,7 @@ def _negotiate(create, constraints=""):
 
 def _issue_ticket(owner):
     """The body, and the address of a new negotiation that has an acceptable offer."""
-    talks = owner.send(_INITIATE, f"{owner.server}/services/NegotiationFactory").text("wsa:Address")
+    talks = owner.send(INITIATE, f"{owner.server}/services/NegotiationFactory").text("wsa:Address")
     reply = owner.send(_negotiate(offer(interval(constant(1)), pool="storage")), talks)
     id = reply.all("neg:NegotiationCounterOffer")[0].get(f"{{{NS['neg']}}}OfferId")
     return f"<qmb:IssueTicket><qmb:offerId>{id}</qmb:offerId></qmb:IssueTicket>", talks
@@ -89,7 +89,7 @@ def sample_requests(owner, site):
     subscribe = subscription(inbox)
     subscribed = owner.send(subscribe, agreement).text("wsa:Address")
     opening = f"{owner.server}/services/NegotiationFactory"
-    talks = owner.send(_INITIATE, opening).text("wsa:Address")
+    talks = owner.send(INITIATE, opening).text("wsa:Address")
     levels = interval(pmf((1, 0.9), (2, 0.1)), "PT9H") + interval(constant(0), "PT12H")
     create = offer(levels, zone="Europe/Berlin", end="2040-03-01T00:00:00Z").replace(
         "NONE", "DAILY"
@@ -146,10 +146,13 @@ def sample_requests(owner, site):
             "Destroy": soap.DESTROY,
         },
         ("Subscription", subscribed): {"Renew": _RENEW, "Unsubscribe": "<wsnt:Unsubscribe/>"},
-        ("NegotiationFactory", opening): {"InitiateNegotiation": _INITIATE},
+        ("NegotiationFactory", opening): {"InitiateNegotiation": INITIATE},
         ("Negotiation", holding): {"IssueTicket": issue},
         ("Negotiation", talks): {
             "Negotiate": negotiate,
+            "Advertise": negotiate.replace("NegotiateInput", "AdvertiseInput").replace(
+                'OfferId="1"', 'OfferId="2"'
+            ),
             "GetResourceProperty": get("neg:NegotiationOffer"),
             "GetMultipleResourceProperties": get("neg:NegotiationContext", "neg:NegotiationOffer"),
             "GetResourcePropertyDocument": soap.GET_DOCUMENT,

@@ -18,6 +18,9 @@ from quartermaster.model.limits import check_label
 from quartermaster.model.peers import Preference
 from quartermaster.model.time.text import in_utc
 
+# WSAG4J gives this AgreementId to every offer that has none.
+WSAG4J_ID = "1"
+
 
 @dataclass(frozen=True)
 class Offer:
@@ -44,10 +47,17 @@ class Offer:
     bid: Price | None = None
     # If it does not fit, it waits in the queue until then, or for so long.
     wait_until: datetime | timedelta | None = None
+    # Its context has a TemplateName, as that of every offer that WSAG4J makes from a template.
+    names_template: bool = field(default=False, compare=False)
 
     @property
     def tree(self) -> Option:
         return Option(self.parts, self.choices, self.foreign)
+
+    @property
+    def has_default_id(self) -> bool:
+        """Whether WSAG4J may have chosen the id. An equal offer is then not always a retry."""
+        return self.names_template and self.agreement_id == WSAG4J_ID
 
     def __post_init__(self) -> None:
         if self.agreement_id is not None:

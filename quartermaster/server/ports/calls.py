@@ -16,6 +16,7 @@ from quartermaster.wire.elements import Element
 from quartermaster.wire.terms.brokering import Route
 
 FACTORY_PATH = "/services/AgreementFactory"
+FACTORY_GROUP_PATH = "/services/AgreementFactoryServiceGroup"
 AGREEMENT_PATH = "/services/Agreement/"
 NEGOTIATION_FACTORY_PATH = "/services/NegotiationFactory"
 NEGOTIATION_PATH = "/services/Negotiation/"
@@ -36,6 +37,8 @@ class Call:
     message_id: str | None = None
     # The request is signed, and its signature covers no wsa:To.
     lacks_signed_address: bool = False
+    # The project that the request names, in its address or a header.
+    named_project: str | None = None
 
     @cached_property
     def service(self) -> SiteService:

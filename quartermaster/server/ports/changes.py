@@ -7,8 +7,10 @@ from typing import TypeVar
 
 from lxml import etree
 
+from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.errors import BadSignature
-from quartermaster.server.ports.calls import Call, Needs, Operation
+from quartermaster.server.ports.calls import Call, Needs, Operation, key_in
+from quartermaster.services.agreements.queries import check_still_booked
 from quartermaster.services.repeats import answer_once
 from quartermaster.wire.elements import Element, new
 
@@ -38,6 +40,31 @@ def changing(
         return etree.fromstring(reply)
 
     return Operation(request, answer, needs)
+
+
+def booking(
+    request: str,
+    run: Callable[[Call], Agreement],
+    write_reply: Callable[[Call, Agreement], Element],
+) -> Operation:
+    """Make an operation whose reply is an agreement's address, and nothing else.
+
+    A repeat gets the first reply only while that agreement lasts.
+    """
+
+    def answer(call: Call) -> Element:
+        made: list[Agreement] = []
+
+        def book(call: Call) -> Agreement:
+            made.append(run(call))
+            return made[0]
+
+        reply = changing(request, book, write_reply).run(call)
+        if not made:
+            check_still_booked(call.site, key_in("".join(reply.itertext())), call.now)
+        return reply
+
+    return Operation(request, answer)
 
 
 def empty_reply(tag: str) -> Callable[[Call, None], Element]:

@@ -11,7 +11,7 @@ from quartermaster.model.notifications import Endpoint
 from quartermaster.server.brokering import open_service
 from quartermaster.server.ports import contacts, history, projects, ticket, tokens
 from quartermaster.server.ports.calls import FACTORY_PATH, Call, Needs, Operation, key_in
-from quartermaster.server.ports.changes import changing
+from quartermaster.server.ports.changes import booking
 from quartermaster.server.ports.properties import property_operations
 from quartermaster.server.ports.subscription import SUBSCRIBE
 from quartermaster.services.agreements import queries
@@ -117,8 +117,8 @@ def _get_report(call: Call) -> Element:
 
 
 OPERATIONS = (
-    changing(WSAG("CreateAgreementInput"), _create, _write_created),
-    changing(_PENDING, _create, _write_created),
+    booking(WSAG("CreateAgreementInput"), _create, _write_created),
+    booking(_PENDING, _create, _write_created),
     *property_operations(WSAG("AgreementFactoryProperties"), _properties),
     Operation(QMB("GetAvailability"), _get_availability, Needs.READ),
     Operation(PREVIEW, _preview, Needs.READ),

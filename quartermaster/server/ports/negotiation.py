@@ -48,6 +48,10 @@ def _negotiate(call: Call) -> Reply:
     return call.service.negotiate(call.caller, call.key, proposals)
 
 
+def _advertise(call: Call) -> None:
+    call.service.advertise(call.caller, call.key, read_negotiate(call.message))
+
+
 def _properties(call: Call) -> Properties:
     negotiation, tree = negotiations.read_negotiation(call.site, call.caller, call.key, call.now)
     agreement = negotiation.agreement and call.address_of(negotiation.agreement)
@@ -81,6 +85,7 @@ OPERATIONS = (
     changing(
         WSAG_NEG("NegotiateInput"), _negotiate, lambda call, reply: write_reply(reply, call.now)
     ),
+    changing(WSAG_NEG("AdvertiseInput"), _advertise, empty_reply(WSAG_NEG("AdvertiseOutput"))),
     changing(WSAG_NEG("TerminateInput"), _terminate, empty_reply(WSAG_NEG("TerminateResponse"))),
     *ticket.NEGOTIATION_OPERATIONS,
     *property_operations(WSAG_NEG("NegotiationProperties"), _properties),

@@ -6,7 +6,7 @@ from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.negotiations import HoldReference, Ticket
 from quartermaster.model.errors import BadSignature, OfferAltered
 from quartermaster.server.ports.calls import FACTORY_PATH, Call
-from quartermaster.server.ports.changes import changing
+from quartermaster.server.ports.changes import booking, changing
 from quartermaster.services.accounts.signing_keys import site_certificates, site_signer
 from quartermaster.services.agreements.tickets import issue_ticket, not_from_here, redeem_ticket
 from quartermaster.wire.elements import Element
@@ -51,7 +51,7 @@ def _verified(call: Call, document: bytes) -> Ticket:
         ) from None
 
 
-FACTORY_OPERATIONS = (changing(tickets.REDEEM, _redeem, _write_redeemed),)
+FACTORY_OPERATIONS = (booking(tickets.REDEEM, _redeem, _write_redeemed),)
 NEGOTIATION_OPERATIONS = (
     changing(tickets.ISSUE, _issue, lambda _, document: tickets.write_issued(document)),
 )

@@ -8,7 +8,7 @@ from spyne.protocol.soap import Soap11, Soap12
 from spyne.server import ServerBase
 
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.server.ports import agreement, factory, negotiation, subscription
+from quartermaster.server.ports import agreement, factory, negotiation, service_group, subscription
 from quartermaster.server.ports.calls import Needs, Operation
 from quartermaster.wire.elements import Element, add, child, local_name
 from quartermaster.wire.namespaces import (
@@ -92,9 +92,11 @@ class Protocol12(Protocol11, Soap12):  # type: ignore[misc]
         add(fault, SOAP12("Detail")).append(inst.detail)
 
 
-# The operations of each port type in the WSDL.
+# The operations of each port type. The WSDL leaves out two ways in that only WSAG4J takes, which
+# reads no WSDL: the service group, and InitiateNegotiation at the agreement factory.
 PORTS = {
-    "AgreementFactory": factory.OPERATIONS,
+    "AgreementFactoryServiceGroup": service_group.OPERATIONS,
+    "AgreementFactory": factory.OPERATIONS + negotiation.FACTORY_OPERATIONS,
     "Agreement": agreement.OPERATIONS,
     "NegotiationFactory": negotiation.FACTORY_OPERATIONS,
     "Negotiation": negotiation.OPERATIONS,

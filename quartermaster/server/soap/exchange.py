@@ -181,6 +181,7 @@ class Exchange:
             route,
             message_id=self._addressing.message_id if self._addressing else None,
             lacks_signed_address=caller.signed and all(h.tag != WSA("To") for h in caller.headers),
+            named_project=project,
         )
         self._dispatcher.run_operation(ctx)
 

@@ -15,7 +15,7 @@ from quartermaster.model.errors import (
     OfferUsed,
 )
 from quartermaster.model.time.text import format_time
-from quartermaster.services.agreements.queries import is_key
+from quartermaster.services.agreements.queries import is_key, still_booked
 from quartermaster.services.billing import payments
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef, hold_name
@@ -54,8 +54,8 @@ def retried_commit(
     sent_before = hold.proposal, offer.agreement_id
     if offer.agreement_id and sent_before == (negotiation.committed, negotiation.commit_id):
         if negotiation.agreement:
-            return agreements.get(negotiation.agreement, now)
-        return agreements.retry_of(negotiation.tenant, offer, now)
+            return still_booked(work.records, negotiation.agreement, now)
+        return agreements.retry_of(negotiation.tenant, offer, now, same_hold=True)
     raise already_used_error(negotiation)
 
 

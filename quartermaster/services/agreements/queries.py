@@ -6,7 +6,7 @@ from datetime import datetime
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.agreement import Agreement, State, Summary, Version
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.errors import ResourceUnknown
+from quartermaster.model.errors import AgreementIdInUse, ResourceUnknown
 from quartermaster.model.time.clocks import TOLERANCE
 from quartermaster.services.site import Site
 from quartermaster.store.database import Repositories
@@ -27,6 +27,22 @@ def own_agreement(records: Repositories, caller: Account, key: str, now: datetim
     lapsed = agreement.termination_time is not None and agreement.termination_time <= now
     if not reachable or agreement.state is State.DESTROYED or lapsed:
         raise no_such_agreement()
+    return agreement
+
+
+def check_still_booked(site: Site, key: str, now: datetime) -> None:
+    with site.reading() as records:
+        still_booked(records, key, now)
+
+
+def still_booked(records: Repositories, key: str, now: datetime) -> Agreement:
+    """Return the agreement that a repeated request made. Raises if it has ended since."""
+    agreement = _stored(records, key, now)
+    if not agreement.state.holds_capacity:
+        raise AgreementIdInUse(
+            f'This request repeats one for the agreement "{agreement.agreement_id}", which has '
+            f"ended ({agreement.state}). To book again, use a new AgreementId and wsa:MessageID."
+        )
     return agreement
 
 

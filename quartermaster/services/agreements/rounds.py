@@ -11,7 +11,6 @@ from itertools import chain
 # Python 3.11's own has one lock for all instances, so requests would wait for each other.
 from werkzeug.utils import cached_property
 
-from quartermaster.model.billing.prices import Price
 from quartermaster.model import limits
 from quartermaster.model.accounts import Account
 from quartermaster.model.agreements.agreement import Agreement, Offer, earliest, end_of
@@ -32,6 +31,7 @@ from quartermaster.model.agreements.negotiations import (
 )
 from quartermaster.model.agreements.shortfalls import NoCapacity, Shortfall
 from quartermaster.model.billing.money import OverBudget
+from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import InvalidOffer, LimitReached, OfferUnknown
 from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
@@ -49,7 +49,11 @@ from quartermaster.services.agreements.queries import no_such_agreement
 from quartermaster.services.billing import payments
 from quartermaster.services.capacity.overload import as_assured
 from quartermaster.services.repeats import record_reply
-from quartermaster.services.short_transactions import Outdated, search_then_change
+from quartermaster.services.short_transactions import (
+    Outdated,
+    loading_outside_locks,
+    search_then_change,
+)
 from quartermaster.services.site import Site
 from quartermaster.services.unit_of_work import UnitOfWork
 from quartermaster.store.capacity.entries import EntryRef, hold_name
@@ -68,25 +72,16 @@ def negotiate(
     templates: Collection[str] = (),
 ) -> Reply:
     """Answer a round. A first offer counters one of the site's pools, or of `templates`."""
-    if not 1 <= len({p.id for p in proposals}) == len(proposals) <= limits.PROPOSALS:
-        raise InvalidOffer(
-            f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
-        )
+    _check_ids(proposals)
     site.check_identities(caller.name)
     # A counter-offer may be in any pool.
     site.check_occupancy()
 
-    def this_round(work: UnitOfWork) -> Round:
-        negotiation = own_negotiation(work.records, caller, key, now)
-        if negotiation.committed:
-            raise holds.already_used_error(negotiation)
-        return Round(work, caller, negotiation, work.records.pools.all())
-
     def search(work: UnitOfWork) -> Answers | None:
-        return this_round(work).search(proposals, templates)
+        return _next_round(work, caller, key).search(proposals, templates)
 
     def conclude(work: UnitOfWork, found: Answers | None) -> Reply:
-        answers = this_round(work).answers(proposals, templates, found)
+        answers = _next_round(work, caller, key).answers(proposals, templates, found)
         hopeless = answers and all(answer.stance is Stance.REJECTED for answer in answers)
         advertised = _advertised(proposals, work.records.pools.all()) if hopeless else ()
         reply = Reply(tuple(answers), advertised)
@@ -97,6 +92,37 @@ def negotiate(
     return search_then_change(
         site, now, caller.name, search, conclude, search_first=_is_quote(proposals)
     )
+
+
+@loading_outside_locks
+def advertise(
+    site: Site,
+    caller: Account,
+    key: str,
+    proposals: Sequence[Proposal],
+    now: datetime,
+    templates: Collection[str] = (),
+) -> None:
+    """Record offers that expect no answer. A rejection frees the hold that it answers."""
+    _check_ids(proposals)
+    with site.transaction(now, caller.name) as work:
+        _next_round(work, caller, key).record(proposals, templates)
+        record_reply(work.records)
+        work.commit()
+
+
+def _check_ids(proposals: Sequence[Proposal]) -> None:
+    if not 1 <= len({p.id for p in proposals}) == len(proposals) <= limits.PROPOSALS:
+        raise InvalidOffer(
+            f"Send 1 to {limits.PROPOSALS} offers at once, each with its own OfferId."
+        )
+
+
+def _next_round(work: UnitOfWork, caller: Account, key: str) -> "Round":
+    negotiation = own_negotiation(work.records, caller, key, work.now)
+    if negotiation.committed:
+        raise holds.already_used_error(negotiation)
+    return Round(work, caller, negotiation, work.records.pools.all())
 
 
 def _is_quote(proposals: Sequence[Proposal]) -> bool:
@@ -165,6 +191,16 @@ class Round:
             answers = self._held_answers(tree, proposals, found)
         self._stored.add_round(negotiation, [*proposals, *answers], work.now)
         return answers
+
+    def record(self, proposals: Sequence[Proposal], templates: Collection[str]) -> None:
+        """Store a round without answering it, unless it is stored already."""
+        tree = self._tree()
+        if all(proposal in tree for proposal in proposals):
+            return
+        self.check_place_in(tree, proposals, templates)
+        if rejections := [p for p in proposals if p.stance is Stance.REJECTED]:
+            self._held_answers(tree, rejections, None)
+        self._stored.add_round(self._negotiation, proposals, self._work.now)
 
     def _held_answers(
         self, tree: Sequence[Proposal], proposals: Sequence[Proposal], found: Answers | None
@@ -247,6 +283,8 @@ class Round:
                 "Commit one of its offers, or terminate it."
             )
         roots = {*templates, *(pool.name for pool in self._pools)}
+        # WSAG4J joins a template's id and name, which are both the pool's name.
+        roots |= {f"{name}-{name}" for name in roots}
         roots |= {self._agreement.agreement_id} if self._agreement else set()
         for proposal in proposals:
             if any(proposal.id == earlier.id for earlier in tree):
@@ -425,7 +463,9 @@ def earlier_answers(tree: Sequence[Proposal], sent: Sequence[Proposal]) -> list[
     if not all(proposal in tree for proposal in sent):
         return None
     ids = {proposal.id for proposal in sent}
-    return [answer for answer in tree if answer.by_site and answer.counter_to in ids]
+    answers = [answer for answer in tree if answer.by_site and answer.counter_to in ids]
+    # An offer that was only advertised never had an answer.
+    return answers if answers or all(p.stance is Stance.REJECTED for p in sent) else None
 
 
 def new_offer_id() -> str:

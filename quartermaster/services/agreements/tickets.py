@@ -162,7 +162,8 @@ def _check_unexpired(proposal: Proposal, now: datetime) -> None:
 
 def _made_before(work: UnitOfWork, caller: Account, keeper: Negotiation, offer: Offer) -> Agreement:
     is_retry = (caller.name, offer.agreement_id) == (keeper.tenant, keeper.commit_id)
-    if is_retry and (earlier := work.records.agreements.retry_of(caller.name, offer, work.now)):
+    agreements = work.records.agreements
+    if is_retry and (earlier := agreements.retry_of(caller.name, offer, work.now, same_hold=True)):
         return earlier
     raise OfferUsed("The ticket has been redeemed already, and is good only once. Get a new one.")
 

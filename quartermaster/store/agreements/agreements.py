@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Row, bindparam, exc, func, or_, select, true
 
 from quartermaster.model.agreements.agreement import (
+    WSAG4J_ID,
     Agreement,
     Offer,
     State,
@@ -61,8 +62,13 @@ class AgreementRepository(Repository):
         digests = agreements.c.offer_digest + f" {digest(offer)}"
         self._connection.execute(_UPDATE.values(offer_digest=digests), {"of": key})
 
-    def retry_of(self, tenant: str, offer: Offer, now: datetime) -> Agreement | None:
-        """Return the live agreement that this very offer made before, if any."""
+    def retry_of(
+        self, tenant: str, offer: Offer, now: datetime, *, same_hold: bool = False
+    ) -> Agreement | None:
+        """Return the live agreement that this very offer made before, if any.
+
+        `same_hold` says that it commits the same hold again, so it is a retry whatever its id.
+        """
         id = offer.agreement_id
         found = None if id is None else _KEY_OF.first(self._connection, tenant=tenant, id=id)
         row = self._connection.execute(_BY_KEY, {"key": found.key}).first() if found else None
@@ -72,6 +78,12 @@ class AgreementRepository(Repository):
             raise _in_use(row.agreement_id, "an agreement with other terms")
         if not (state := _state(row, now)).holds_capacity:
             raise _in_use(row.agreement_id, f"an agreement that has ended ({state})")
+        if offer.has_default_id and not same_hold:
+            raise _in_use(
+                row.agreement_id,
+                f"the agreement with the key {row.key}, which has these very terms. "
+                "If this is a retry, that is your booking; if not, this offer needs another id",
+            )
         return self._with_degradations(row, now)
 
     def get(self, key: str, now: datetime) -> Agreement | None:
@@ -206,7 +218,13 @@ def _changeable(agreement: Agreement) -> dict[str, object]:
 
 
 def _in_use(agreement_id: str, user: str) -> AgreementIdInUse:
-    return AgreementIdInUse(f'The AgreementId "{agreement_id}" belongs to {user}. Use a new one.')
+    cure = "Use a new one."
+    if agreement_id == WSAG4J_ID:
+        cure = (
+            "WSAG4J gives every offer this id unless it is set: call "
+            "offer.setAgreementId(UUID.randomUUID().toString()), or set wsag:AgreementId."
+        )
+    return AgreementIdInUse(f'The AgreementId "{agreement_id}" belongs to {user}. {cure}')
 
 
 def _state(row: Row[*tuple[Any, ...]], now: datetime) -> State:

@@ -103,6 +103,7 @@ def read_offer(element: Element) -> Offer:
         preference=read_preference(context),
         budget=read_budget(context),
         bid=read_bid(context),
+        names_template=context.find(WSAG("TemplateName")) is not None,
     )
 
 

@@ -31,6 +31,7 @@ def write_template(pool: Pool, now: datetime, tag: str = _TEMPLATE) -> Element:
     add(template, WSAG("Name"), pool.name)
     context = write_context(None)
     add(context, WSAG("TemplateId"), pool.name)
+    add(context, WSAG("TemplateName"), pool.name)
     _add_facts(add(context, QM("Pool")), pool)
     # Beside qm:Pool, whose type cannot be extended.
     grace = etree.SubElement(context, _GRACE, nsmap={QMG.prefix: QMG.uri})

@@ -85,10 +85,10 @@ def write_negotiate(proposals: Iterable[Proposal]) -> Element:
 
 
 def read_negotiate(message: Element) -> list[Proposal]:
-    """Read a tenant's offers, dropping the fields that only the site may set."""
+    """Read the offers of Negotiate or Advertise, dropping the fields that only the site may set."""
     known_extensions(message)
     if len(message) > limits.PROPOSALS:
-        raise InvalidOffer(f"The limit is {limits.PROPOSALS} offers in one Negotiate.")
+        raise InvalidOffer(f"The limit is {limits.PROPOSALS} offers in one message.")
     return [
         replace(read_proposal(e), by_site=False, changes=(), refusal=None, price=None, sites={})
         for e in message

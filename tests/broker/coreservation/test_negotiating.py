@@ -85,6 +85,21 @@ def test_holds_end_with_the_filter_a_rejection_and_the_negotiation(market):
     assert (north.free(), south.free()) == (10, 10)
 
 
+def test_an_advertised_rejection_frees_the_peers_hold(market):
+    broker, north, _ = market
+    with broker.client().negotiate() as negotiation:
+        (held,) = negotiation.offer([once(8)], filter='site == "north"').proposals
+        assert north.free() == 2
+        rejection = replace(
+            held, id="no", counter_to=held.id, stance=Stance.REJECTED, by_site=False
+        )
+        # A peer's template, by WSAG4J's name for it.
+        notice = replace(rejection, id="so", counter_to="compute-compute", stance=Stance.ADVISORY)
+        service = BrokerService(broker.site, broker.grid.clock())
+        service.advertise(ALICE, negotiation._key, [rejection, notice])
+        assert north.free() == 10
+
+
 def test_an_offer_across_sites_holds_at_each_until_it_is_committed(spread):
     broker, north, south = spread
     with broker.client().negotiate() as negotiation:

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from tests.support import PASSWORD
+from tests.support.samples import INITIATE
+from tests.support.soap import GET_DOCUMENT
 from tests.system.access.project_site import COLLEAGUE, PROJECT
 
 # It is done, for the project.
@@ -131,6 +133,7 @@ OPERATIONS = {
     "Agreement Subscribe": ALTER,
     "NegotiationFactory InitiateNegotiation": BOOK,
     "Negotiation Negotiate": CHANGE,
+    "Negotiation Advertise": CHANGE,
     "Negotiation Terminate": CHANGE,
     "Negotiation GetResourceProperty": READ_OWN,
     "Negotiation GetMultipleResourceProperties": READ_OWN,
@@ -139,6 +142,11 @@ OPERATIONS = {
     "Negotiation IssueTicket": CHANGE,
     "Subscription Renew": CHANGE,
     "Subscription Unsubscribe": CHANGE,
+}
+# The ways in that the WSDL leaves out.
+FOR_WSAG4J = {
+    f"AgreementFactory InitiateNegotiation {INITIATE}": BOOK,
+    f"AgreementFactoryServiceGroup GetResourcePropertyDocument {GET_DOCUMENT}": ASK,
 }
 
 _TERMS = "--pool compute --quantity 1 --start 2040-03-01T09:00Z --duration 2h"

@@ -17,6 +17,7 @@ from tests.support.soap import NS, Tenant, envelope
 from tests.system.access.project_site import PROJECT, project_site
 from tests.system.access.table import (
     COMMANDS,
+    FOR_WSAG4J,
     NO,
     OPEN_PAGES,
     OPERATIONS,
@@ -69,7 +70,7 @@ def judge(rule, expected, outcome, shown, changed):
     return YES
 
 
-@pytest.mark.parametrize("operation", OPERATIONS)
+@pytest.mark.parametrize("operation", OPERATIONS | FOR_WSAG4J)
 def test_an_operation(world, operation):
     port, name, *given = operation.split(maxsplit=2)
     if given:
@@ -90,7 +91,7 @@ def test_an_operation(world, operation):
         code = etree.fromstring(reply.data).findtext(".//bf:ErrorCode", namespaces=NS)
         return DONE if reply.status_code == 200 else outcomes.get(code, code), reply.text
 
-    check(world, OPERATIONS[operation], body + address, attempt)
+    check(world, (OPERATIONS | FOR_WSAG4J)[operation], body + address, attempt)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
