@@ -2,8 +2,6 @@
 
 from uuid import uuid4
 
-from lxml import etree
-
 from quartermaster.conformance.endpoint import (
     PROPERTY_REPLY,
     FactoryEndpoint,
@@ -11,10 +9,11 @@ from quartermaster.conformance.endpoint import (
     envelope,
     get_property,
 )
+from quartermaster.conformance.resources import Resource, offer_content, resource_at
 from quartermaster.conformance.results import Failed, Skipped, require
 from quartermaster.model.errors import Unavailable
 from quartermaster.wire.elements import Element
-from quartermaster.wire.namespaces import SOAP11, WSA, WSAG
+from quartermaster.wire.namespaces import SOAP11, WSAG
 
 _TEMPLATES_TRIED = 10
 _CREATED = WSAG("CreateAgreementResponse")
@@ -24,26 +23,28 @@ class AgreementChecks:
     def __init__(self, endpoint: FactoryEndpoint) -> None:
         self._endpoint = endpoint
         self._id = f"conformance-{uuid4().hex[:12]}"
-        self._templates: list[Element] = []
-        self._address: str | None = None
-        self._parameters = ""
+        self.templates: list[Element] = []
+        self._agreement: Resource | None = None
 
     def read_templates(self, reply: HttpReply) -> None:
-        self._templates = reply.answer(PROPERTY_REPLY).findall(WSAG("Template"))
-        for template in self._templates:
+        self.templates = reply.answer(PROPERTY_REPLY).findall(WSAG("Template"))
+        for template in self.templates:
             for name in ("Context", "Terms"):
                 require(template.find(WSAG(name)) is not None, f"A template has no wsag:{name}.")
 
     def create(self) -> None:
         """Offer each template until one is admitted. A provider may decline all; that is a skip."""
         reason = "The factory has no template."
-        for template in self._templates[:_TEMPLATES_TRIED]:
+        for template in self.templates[:_TEMPLATES_TRIED]:
             try:
                 reply = self._endpoint.send(envelope(self._offer(template)))
             except Unavailable as error:
                 raise Failed(f"{error} If it made the agreement {self._id}, end that.") from None
             if not _declines(reply):
-                self._store_reference(reply.answer(_CREATED).find(WSAG("CreatedAgreementEPR")))
+                reference = reply.answer(_CREATED).find(WSAG("CreatedAgreementEPR"))
+                self._agreement = resource_at(
+                    self._endpoint, reference, f"the agreement {self._id}"
+                )
                 return
             reason = f"Each offer was declined, the last with: {reply.reason}"
         raise Skipped(reason)
@@ -62,39 +63,26 @@ class AgreementChecks:
 
     def end(self) -> None:
         """Terminate the agreement, then try the optional Destroy as a second way to free it."""
-        if self._address is None:
+        if self._agreement is None:
             raise Skipped("No agreement was made.")
         try:
-            self._send("<wsag:TerminateInput/>").answer(WSAG("TerminateResponse"))
+            self._agreement.send("<wsag:TerminateInput/>").answer(WSAG("TerminateResponse"))
         except (Failed, Unavailable) as error:
             raise Failed(f"{error} Check that the agreement {self._id} has ended.") from None
         finally:
-            if self._endpoint.owns(self._address):
-                self._send("<wsrf-rl:Destroy/>")
+            if self._agreement.is_on_origin:
+                self._agreement.send("<wsrf-rl:Destroy/>")
 
     def _offer(self, template: Element) -> str:
-        parts = (template.find(WSAG(name)) for name in ("Name", "Context", "Terms"))
-        content = "".join(_text(part) for part in parts if part is not None)
-        offer = f'<wsag:AgreementOffer wsag:AgreementId="{self._id}">{content}'
+        offer = f'<wsag:AgreementOffer wsag:AgreementId="{self._id}">{offer_content(template)}'
         return (
             f"<wsag:CreateAgreementInput>{offer}</wsag:AgreementOffer></wsag:CreateAgreementInput>"
         )
 
-    def _store_reference(self, reference: Element | None) -> None:
-        if reference is None or not (address := reference.findtext(WSA("Address"), "").strip()):
-            raise Failed(f"The reply has no address. End the agreement {self._id} yourself.")
-        self._address = address
-        for parameter in reference.iterfind(f"{WSA('ReferenceParameters')}/*"):
-            parameter.set(WSA("IsReferenceParameter"), "true")
-            self._parameters += _text(parameter)
-
     def _property(self, name: str) -> Element:
-        if self._address is None or not self._endpoint.owns(self._address):
+        if self._agreement is None or not self._agreement.is_on_origin:
             raise Skipped("No agreement was made on the factory's origin.")
-        return self._send(get_property(f"wsag:{name}")).answer(PROPERTY_REPLY)
-
-    def _send(self, body: str) -> HttpReply:
-        return self._endpoint.send(envelope(body, self._parameters), to=self._address)
+        return self._agreement.send(get_property(f"wsag:{name}")).answer(PROPERTY_REPLY)
 
 
 def _declines(reply: HttpReply) -> bool:
@@ -102,8 +90,3 @@ def _declines(reply: HttpReply) -> bool:
         reply.fault_code == SOAP11("Client")
         or reply.message.find(f"detail/{WSAG('ContinuingFault')}") is not None
     )
-
-
-def _text(element: Element) -> str:
-    """Serialize an element with every prefix in scope, since values such as xsi:type use them."""
-    return etree.tostring(element, encoding="unicode", with_tail=False)

@@ -16,7 +16,17 @@ from quartermaster.conformance.results import Failed, require
 from quartermaster.model.errors import InvalidRequest, Unavailable
 from quartermaster.wire.documents import parse
 from quartermaster.wire.elements import Element, read_qname
-from quartermaster.wire.namespaces import SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, XS, XSI, Namespace
+from quartermaster.wire.namespaces import (
+    SOAP11,
+    WSA,
+    WSAG,
+    WSAG_NEG,
+    WSRF_RL,
+    WSRF_RP,
+    XS,
+    XSI,
+    Namespace,
+)
 
 _TIMEOUT_SECONDS = 30
 _REPLY_BYTES = 16 * 1024 * 1024
@@ -26,7 +36,8 @@ _PORTS = {"http": 80, "https": 443}
 _HEADERS = {"Content-Type": "text/xml; charset=utf-8", "SOAPAction": '""'}
 OWN = Namespace("own", "urn:quartermaster:conformance:1")
 _PREFIXES = " ".join(
-    f'xmlns:{ns.prefix}="{ns.uri}"' for ns in (SOAP11, WSA, WSAG, WSRF_RL, WSRF_RP, XS, XSI, OWN)
+    f'xmlns:{ns.prefix}="{ns.uri}"'
+    for ns in (SOAP11, WSA, WSAG, WSAG_NEG, WSRF_RL, WSRF_RP, XS, XSI, OWN)
 )
 
 
@@ -53,6 +64,12 @@ class HttpReply:
     @property
     def is_fault(self) -> bool:
         return self.message.tag == SOAP11("Fault")
+
+    @property
+    def is_served(self) -> bool:
+        """False for a fault, and for whatever a server says at an address that it lacks."""
+        is_soap = self.status == HTTPStatus.OK and self.media_type.endswith("/xml")
+        return is_soap and not self.is_fault
 
     @property
     def reason(self) -> str:
@@ -99,6 +116,13 @@ class FactoryEndpoint:
 
     def owns(self, address: str) -> bool:
         return _origin(address) == _origin(self.url)
+
+    def beside(self, service: str) -> str:
+        """Return the address of another service in the factory's folder."""
+        parts = urlsplit(self.url)
+        return parts._replace(
+            path=f"{parts.path.rstrip('/').rpartition('/')[0]}/{service}"
+        ).geturl()
 
     def send(
         self,

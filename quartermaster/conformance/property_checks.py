@@ -1,4 +1,4 @@
-"""Checks of the optional operations of WS-ResourceProperties, on the factory. They only read."""
+"""Checks of the optional operations of WSRF, on the factory and its group. They only read."""
 
 from functools import partial
 
@@ -10,10 +10,11 @@ from quartermaster.conformance.endpoint import (
     FactoryEndpoint,
     HttpReply,
     envelope,
+    get_property,
 )
 from quartermaster.conformance.results import Failed, Skipped, require
 from quartermaster.wire.elements import Element, tag_of
-from quartermaster.wire.namespaces import WSAG, WSRF_RP, XPATH_DIALECT
+from quartermaster.wire.namespaces import WSA, WSAG, WSRF_RP, WSRF_SG, XPATH_DIALECT
 
 _QUERY_REPLY = WSRF_RP("QueryResourcePropertiesResponse")
 _TEMPLATES = "/*/wsag:Template"
@@ -42,6 +43,24 @@ def _query_gives_values(endpoint: FactoryEndpoint) -> None:
 def _query_is_refused(xpath: str, dialect: str, name: str, endpoint: FactoryEndpoint) -> None:
     if _query(endpoint, xpath, dialect).fault().find(f"detail/{WSRF_RP(name)}") is None:
         raise Failed(f"The detail holds no {name}.")
+
+
+def _group_lists_factory(endpoint: FactoryEndpoint) -> None:
+    entries = get_property("sg:Entry", f'xmlns:sg="{WSRF_SG.uri}"')
+    reply = endpoint.send(envelope(entries), to=endpoint.beside("AgreementFactoryServiceGroup"))
+    if not reply.is_served:
+        raise Skipped("No AgreementFactoryServiceGroup answers beside the factory.")
+    path = f"{WSRF_SG('Entry')}/{WSRF_SG('MemberServiceEPR')}/{WSA('Address')}"
+    members = [address.text or "" for address in reply.answer(PROPERTY_REPLY).iterfind(path)]
+    require(
+        _service_name(endpoint.url) in map(_service_name, members),
+        f"The group's members are {members}.",
+    )
+
+
+def _service_name(address: str) -> str:
+    """Return the end of the path, since a site may have several names and stand behind a proxy."""
+    return address.strip().partition("?")[0].rstrip("/").rpartition("/")[2]
 
 
 def _query(endpoint: FactoryEndpoint, xpath: str, dialect: str = XPATH_DIALECT) -> HttpReply:
@@ -86,4 +105,5 @@ PROPERTY_CHECKS: tuple[tuple[str, str, Check], ...] = (
         _SOURCE,
         partial(_query_is_refused, "/*[", XPATH_DIALECT, "InvalidQueryExpressionFault"),
     ),
+    ("The service group lists the factory", "WS-ServiceGroup 1.2", _group_lists_factory),
 )

@@ -5,11 +5,12 @@ from functools import partial
 from quartermaster.conformance.agreement_checks import AgreementChecks
 from quartermaster.conformance.endpoint import GET_TEMPLATES, FactoryEndpoint, envelope
 from quartermaster.conformance.message_checks import MESSAGE_CHECKS
+from quartermaster.conformance.negotiation_checks import NegotiationChecks
 from quartermaster.conformance.property_checks import PROPERTY_CHECKS
 from quartermaster.conformance.results import Failed, Result, run_check
 from quartermaster.model.errors import InvalidRequest, NotAuthenticated
 
-_STANDARD = "WS-Agreement (GFD.192)"
+_STANDARD, _NEGOTIATION = "WS-Agreement (GFD.192)", "WS-Agreement Negotiation (GFD.193)"
 
 
 def check_factory(endpoint: FactoryEndpoint) -> list[Result]:
@@ -31,6 +32,14 @@ def check_factory(endpoint: FactoryEndpoint) -> list[Result]:
     results = [run_check("The factory gives its templates", _STANDARD, read_templates)]
     for rule, source, check in (*MESSAGE_CHECKS, *PROPERTY_CHECKS):
         results.append(run_check(rule, source, partial(check, endpoint)))
+    talks = NegotiationChecks(endpoint, checks.templates)
+    try:
+        results += [
+            run_check("A negotiation can be opened", _NEGOTIATION, talks.initiate),
+            run_check("Advertise gets an empty answer", _NEGOTIATION, talks.advertise),
+        ]
+    finally:
+        results.append(run_check("The negotiation can be terminated", _NEGOTIATION, talks.end))
     try:
         results += [
             run_check("An offer made from a template is admitted", _STANDARD, checks.create),

@@ -73,7 +73,7 @@ def test_every_check_fails_against_some_mock(mock):
         (">conformance-", ">another-"),
         (">Observed<", ">Pending<"),
         (r"wsag:All\b", "wsag:Any"),
-        ("TerminateResponse", "Done"),
+        ("TerminateResponse|AdvertiseOutput", "Done"),
     )
     failed = set()
     for spoil in (
@@ -104,6 +104,11 @@ def test_every_check_fails_against_some_mock(mock):
             rewriting((">false</wsrf-rp:Q", ">true</wsrf-rp:Q"), ("DialectFault", "Fault")),
             ["Boolean", "unknown query dialect"],
         ),
+        (rewriting(("Factory</wsa:Address>", "Other</wsa:Address>")), ["service group"]),
+        (
+            rewriting((r"<(wsag-neg:AdvertiseOutput)([^>]*)/>", r"<\1\2><offer/></\1>")),
+            ["Advertise"],
+        ),
         (
             lambda request, _: Response("", 411) if request.content_length is None else None,
             ["chunked"],
@@ -125,15 +130,18 @@ def test_what_an_endpoint_may_decline_is_skipped(mock, site, clock):
     assert (rules(results, "fail"), len(rules(results, "skipped"))) == ([], 9)
 
 
-def test_optional_operations_that_a_factory_lacks_are_skipped(mock):
+@pytest.mark.parametrize(("lacks", "skipped"), [(b"InitiateNeg", 9), (b"AdvertiseInput", 7)])
+def test_optional_operations_that_a_factory_lacks_are_skipped(mock, lacks, skipped):
     def plain_factory(request, _):
-        if re.search(b"PropertyDocument|QueryResource", request.data):
+        if request.path.endswith(("Group", "NegotiationFactory")):
+            return Response("Not found", 404)
+        if re.search(b"PropertyDocument|QueryResource|" + lacks, request.data):
             return Response(FAULT, 500)
         return None
 
     with mock(plain_factory) as server:
         results = check(server)
-    assert (rules(results, "fail"), len(rules(results, "skipped"))) == ([], 5)
+    assert (rules(results, "fail"), len(rules(results, "skipped"))) == ([], skipped)
 
 
 def test_a_rate_limit_is_waited_out(mock):
