@@ -299,8 +299,7 @@ def test_the_ledger_stays_right_wherever_a_connection_is_cut(
             assert free(cut_off, hour) == free(site, hour) == after
             return lost
 
-        def cut_both(message):
-            hour = message
+        def cut_both(message, hour):
             key = book(site, uncertain, hour).key
             return [
                 cut(message, lambda: book(cut_off, 5, hour), hour, 6, 1),
@@ -308,6 +307,9 @@ def test_the_ledger_stays_right_wherever_a_connection_is_cut(
             ]
 
         for message in count():
-            if not any(cut_both(message)):
+            if not any(cut_both(message, hour=message)):
                 break
-    assert commits_cut >= 2
+        # A call's number of messages varies, so counting may step over its commit.
+        commits_cut = 0
+        cut_both(b"COMMIT\0", hour=message + 1)
+    assert commits_cut == 2

@@ -28,7 +28,7 @@ class _Forwarder(socketserver.BaseRequestHandler):
                     if not (more := client.recv(1 << 20)):
                         return
                     data += more
-                if source is client and relay.is_due():
+                if source is client and relay.is_due(data):
                     relay.cut = data
                     if relay.delivered:
                         database.sendall(data)
@@ -49,10 +49,15 @@ class Relay(socketserver.ThreadingUnixStreamServer):
         self.cut_at(None)
 
     def cut_at(self, message, delivered=False):
-        """Counted from now. If it is `delivered`, only its answer is lost. `cut` will hold it."""
+        """Cut at a message's number, counted from now, or at the first that holds these bytes.
+
+        If it is `delivered`, only its answer is lost. `cut` will hold it.
+        """
         self._left, self.delivered, self.cut = message, delivered, None
 
-    def is_due(self):
+    def is_due(self, data):
+        if isinstance(self._left, bytes):
+            return self.cut is None and self._left in data
         if self._left is not None:
             self._left -= 1
         return self._left == -1
