@@ -117,6 +117,19 @@ def test_every_fault_is_valid(send, tenant, monkeypatch):
     ]
 
 
+def test_queries_and_the_standard_part_of_each_document_are_valid(send, tenant, official, site):
+    for (_, operation), (body, address) in sample_requests(tenant, site).items():
+        if operation == "GetResourcePropertyDocument":
+            (document,) = tenant.send(body, address).body
+            standard = etree.QName(document).namespace
+            while len(document) and etree.QName(document[-1]).namespace != standard:
+                del document[-1]
+            official.validate(etree.tostring(document, encoding=str))
+    queries = (soap.query("wsag:Template"), soap.query("["), soap.query("count(1)"))
+    replies = map(send, (*queries, soap.query("1", 'Dialect="urn:example:sql"')))
+    assert [r.code for r in replies] == [None, "InvalidQuery", "QueryFailed", "UnknownQueryDialect"]
+
+
 def test_replies_about_delivery_and_subscriptions_are_valid(send, tenant, site):
     samples = sample_requests(tenant, site)
     for (_, operation), request in samples.items():

@@ -121,3 +121,10 @@ def test_zeep_negotiates_and_commits(client, server):
     assert agreement.GetResourceProperty(name("rl:TerminationTime")) == [
         START + timedelta(hours=16)
     ]
+
+
+def test_the_property_document_is_read_and_queried(client):
+    document = client.service.GetResourcePropertyDocument()
+    assert len(document.findall("wsag:Template", NS)) == 2
+    (template,) = client.service.QueryResourceProperties("*[@wsag:TemplateId = 'storage']")
+    assert template.TemplateId == "storage"

@@ -17,14 +17,14 @@ from lxml import etree
 from quartermaster.model import limits
 from quartermaster.model.errors import Unavailable
 from quartermaster.wire.elements import Element, child
-from quartermaster.wire.namespaces import GLUE, PREFIXES, QMG, WSRF_RP, XPATH_DIALECT
+from quartermaster.wire.namespaces import GLUE, PREFIXES, QMG, WSRF_RP, WSRF_SG, XPATH_DIALECT
 from quartermaster.wire.queries import evaluator
 from quartermaster.wire.queries.errors import InvalidQuery, QueryFailed, UnknownQueryDialect
 
 # On a machine so busy that the child does not get its processor time.
 _WAIT_SECONDS = 20
 # Many stacks cannot declare a prefix that only text uses, so ours need no declaration.
-_USUAL_PREFIXES = PREFIXES | {ns.prefix: ns.uri for ns in (QMG, GLUE)}
+_USUAL_PREFIXES = PREFIXES | {ns.prefix: ns.uri for ns in (QMG, WSRF_SG, GLUE)}
 # How XMLBeans, and so WSAG4J and UNICORE, declare a prefix ahead of a path.
 _DECLARATION = re.compile(r"""declare\s+namespace\s+([\w.-]+)\s*=\s*(["'])([^"']+)\2\s*;?\s*""")
 _LITERAL = re.compile(r""""[^"]*"|'[^']*'""")

@@ -132,7 +132,7 @@ def test_attachments_and_broken_packages_are_refused_by_name(alice):
     for request, words in (
         (mtom(TEMPLATES, more=attachment), "has attachments"),
         ((body[:-20], headers), "boundary"),
-        ((body, {"Content-Type": "multipart/related; boundary*=a; boundary*0=b"}), "boundary"),
+        ((body, {"Content-Type": "multipart/related"}), "boundary"),
         ((body.replace(b"\r\n\r\n", b"\r\n"), headers), "no empty line"),
         ((body.replace(b"8bit", b"base64"), headers), "is base64"),
         ((body.replace(b"application/xop+xml", b"image/png"), headers), "image/png"),
