@@ -78,7 +78,6 @@ _FAULT_CODES: dict[type[QuartermasterError], str] = {
     Unavailable: "Server",
     _InternalError: "Server",
 }
-# Any other fault has 500. SOAP 1.2 gives a Sender fault 400, from which WCF and CXF read no fault.
 _STATUSES: dict[type[QuartermasterError], int] = {
     NotAuthenticated: 401,
     BadSignature: 401,
@@ -211,7 +210,7 @@ class Exchange:
             log.warning(LogEvent("site_unavailable", reason=error))
         detail = write_fault(error, self._backend.clock())
         self._ctx.out_error = Fault(code, describe(error), detail=detail)
-        status = _STATUSES.get(type(error), 500)
+        status = _STATUSES.get(type(error)) or self._fault_status(code)
         response = self._respond(status, FAULT_ACTION)
         if isinstance(error, NotAuthenticated):
             response.headers["WWW-Authenticate"] = CHALLENGE
@@ -220,6 +219,14 @@ class Exchange:
         if isinstance(error, RateLimited):
             response.headers["Retry-After"] = str(error.retry_after)
         return response
+
+    def _fault_status(self, code: str) -> int:
+        """Return 400 for a Sender fault, as SOAP 1.2 asks, unless the client would not read it."""
+        agent = self._request.user_agent.string
+        # WCF, which sends no User-Agent, and CXF take a fault only from a 500.
+        needs_500 = not agent or "CXF" in agent
+        is_senders = self._protocol.namespace is SOAP12 and code == "Client"
+        return 400 if is_senders and not needs_500 else 500
 
     def _respond(self, status: int, action: str) -> Response:
         ctx, protocol = self._ctx, self._protocol

@@ -20,7 +20,7 @@ ADDRESSED = f"""<wsa:Action s:mustUnderstand="1">{NS["wsag"]}/CreateAgreementReq
 
 def test_a_refusal_is_the_senders_fault_in_the_senders_version(tenant):
     reply = tenant.send(offer(interval(constant(11))))
-    expected = {SOAP11: (500, "Client"), SOAP12: (500, "Sender")}[tenant.soap]
+    expected = {SOAP11: (500, "Client"), SOAP12: (400, "Sender")}[tenant.soap]
     assert (reply.status, reply.fault_code) == expected
     assert reply.headers["Content-Type"].startswith(MEDIA_TYPES[tenant.soap])
     assert (reply.text("qm:shortBy"), reply.text("qm:largestFit")) == ("1", "10")

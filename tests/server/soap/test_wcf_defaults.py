@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import pytest
 import requests
 from lxml import etree
+from urllib3.util import SKIP_HEADER
 
 from quartermaster.services.accounts.management import add_account
 from tests.support import PASSWORD
@@ -54,7 +55,8 @@ def test_ws_http_binding_gets_the_statuses_and_actions_that_it_expects(alice, cl
           </wsse:Security>"""
         media_type = f'application/soap+xml; charset=utf-8; action="{action}"'
         document = envelope(body, header, SOAP12).encode()
-        reply = Reply(requests.post(to, document, headers={"Content-Type": media_type}, timeout=60))
+        headers = {"Content-Type": media_type, "User-Agent": SKIP_HEADER}
+        reply = Reply(requests.post(to, document, headers=headers, timeout=60))
         declared = wsdl.find(f"{{*}}portType[@name='{port}']/{{*}}operation{named}/{{*}}{outcome}")
         # With any other status, WCF throws without reading the body.
         assert reply.status == {"output": 200, "fault": 500}[outcome], reply.description
@@ -88,7 +90,10 @@ def test_ws_http_binding_gets_the_statuses_and_actions_that_it_expects(alice, cl
     ],
 )
 def test_a_secure_conversation_is_refused_with_the_setting_that_turns_it_off(alice, trust):
-    reply = replace(alice, auth=None, soap=SOAP12).send(f'<RequestSecurityToken xmlns="{trust}"/>')
+    document = envelope(f'<RequestSecurityToken xmlns="{trust}"/>', "", SOAP12).encode()
+    headers = {"Content-Type": "application/soap+xml", "User-Agent": SKIP_HEADER}
+    factory = f"{alice.server}/services/AgreementFactory"
+    reply = Reply(requests.post(factory, document, headers=headers, timeout=60))
     assert reply.status == 500
     assert "EstablishSecurityContext to false" in reply.description
 
@@ -147,3 +152,15 @@ def test_basic_sign_in_probes_and_waits_for_continue_on_one_connection(site, tmp
             "Basic realm=",
         )
         assert send(post + basic).status == 200
+
+
+@pytest.mark.parametrize(("agent", "status"), [("Apache-CXF/4.1.0", 500), ("gSOAP/2.8", 400)])
+def test_cxf_too_gets_a_senders_fault_with_the_status_that_it_reads(alice, agent, status):
+    response = requests.post(
+        f"{alice.server}/services/AgreementFactory",
+        envelope(offer(interval(constant(11))), "", SOAP12).encode(),
+        headers={"Content-Type": "application/soap+xml", "User-Agent": agent},
+        auth=("alice", PASSWORD),
+        timeout=60,
+    )
+    assert (response.status_code, Reply(response).fault_code) == (status, "Sender")
