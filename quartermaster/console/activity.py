@@ -12,7 +12,6 @@ from quartermaster.console.times import in_viewers_zone, when
 from quartermaster.console.words import money
 from quartermaster.model.agreements.agreement import Agreement
 from quartermaster.model.agreements.parts import Part
-from quartermaster.model.billing.money import describe_charge, describe_money
 from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.services.agreements.activity import Activity
 
@@ -53,8 +52,6 @@ _TRANSFERS = {
     "release": "Gave back {} of what was set aside",
     "recharge": "Recharged the budget with {}",
 }
-# What takes from the tenant's available money.
-_CHARGES = ("payment", "fee", "escrow")
 # By the action that came with the money.
 _MONEY_FOR = {
     "degraded": "What is cut is not paid for.",
@@ -79,7 +76,7 @@ def entry_of(activity: Activity, agreement: Agreement, currency: str | None) -> 
     headline = _HEADLINES.get(action, action.replace("_", " ").capitalize())
     sentences = []
     if action == "money":
-        said = [_transfer(kind, size, currency) for kind, size in activity.transfers]
+        said = [_TRANSFERS[kind].format(money(size, currency)) for kind, size in activity.transfers]
         headline = ", then ".join([said[0], *(each[0].lower() + each[1:] for each in said[1:])])
         sentences = [_MONEY_FOR[activity.detail]] if activity.detail in _MONEY_FOR else []
     elif action == "maintenance_withdrawn":
@@ -98,11 +95,6 @@ def entry_of(activity: Activity, agreement: Agreement, currency: str | None) -> 
     elif activity.detail and action != "dequeue":
         sentences = [_detail(activity, agreement)]
     return Entry(activity.at, headline, activity.by, _first_few(sentences), _TONES.get(action, ""))
-
-
-def _transfer(kind: str, size: Decimal, currency: str | None) -> str:
-    describe = describe_charge if kind in _CHARGES else describe_money
-    return _TRANSFERS[kind].format(describe(size, currency))
 
 
 def _detail(activity: Activity, agreement: Agreement) -> str:

@@ -23,7 +23,8 @@ from quartermaster.model.units import conversion
 MOST_PARTS = 5
 # What follows a field's name in each part.
 SUFFIXES = ("", *(f"-{number}" for number in range(2, MOST_PARTS + 1)))
-_OF_DEMAND = ("pool", "demand", "quantity", "usual", "peak", "share", "fitted", "samples")
+VARYING = ("usual", "peak", "share")
+_OF_DEMAND = ("pool", "demand", "quantity", *VARYING, "fitted", "samples")
 _OF_FILE = ("column", "file_zone", "dates", "decimals")
 _OF_PART = (*_OF_DEMAND, *_OF_FILE, *TIMED)
 _FIELDS = (
@@ -117,7 +118,12 @@ def _demand(fields: PartFields, pool: Pool | None) -> Quantity | None:
         return None
     if fields["demand"] != "varies":
         return fields.required("quantity", read)
-    usual, peak, percent = (fields.required(name, _number) for name in ("usual", "peak", "share"))
+    return varying_quantity(fields)
+
+
+def varying_quantity(fields: PartFields) -> Quantity | None:
+    """Read "usually 2, up to 8 for 5% of the time". Return None if it has a mistake."""
+    usual, peak, percent = (fields.required(name, _number) for name in VARYING)
     if percent is not None and not 0 < percent < 100:
         fields.blame("share", "Give a percentage above 0 and below 100.")
     elif usual is not None and peak is not None and peak <= usual:

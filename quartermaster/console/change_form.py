@@ -5,8 +5,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
-from quartermaster.console.booking_form import quantity_for
-from quartermaster.console.booking_times import end_after
+from quartermaster.console.booking_form import VARYING, quantity_for, varying_quantity
+from quartermaster.console.booking_times import PartFields, end_after
 from quartermaster.console.context import page_context
 from quartermaster.console.forms import Form
 from quartermaster.formats.changes import (
@@ -24,8 +24,8 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.errors import InvalidOffer, QuartermasterError
 from quartermaster.model.time.occurrences import Occurrence, occurrences, skipping
 
-_TERMS = ("quantity", "end", "endless", "occurrence", "move", "unskip", "follow")
-CHANGES = ("part", "alternative", "move_time", *_TERMS)
+_TERMS = ("end", "endless", "occurrence", "move", "unskip", "follow")
+CHANGES = ("part", "alternative", "move_time", "demand", "quantity", *VARYING, *_TERMS)
 
 
 def changed_offer(form: Form, agreement: Agreement) -> Offer | None:
@@ -60,7 +60,8 @@ def _with_alternative(form: Form, agreement: Agreement) -> tuple[Part, ...]:
 
 
 def _as_typed(form: Form, agreement: Agreement) -> tuple[Part, ...]:
-    if not (asked := {name for name in _TERMS if form.typed.get(name, "").strip()}):
+    terms = *_TERMS, *(VARYING if _varies(form) else ("quantity",))
+    if not (asked := {name for name in terms if form.typed.get(name, "").strip()}):
         raise InvalidOffer("Say what to change, such as the quantity or the end.")
     name, part = form.typed.get("part") or None, None
     if name is None and asked <= {"end", "endless"} and share_their_end(agreement):
@@ -76,10 +77,18 @@ def _as_typed(form: Form, agreement: Agreement) -> tuple[Part, ...]:
     return agreement.parts
 
 
+def _varies(form: Form) -> bool:
+    return form.typed.get("demand") == "varies"
+
+
 def _steps(form: Form, part: Part) -> Iterator[tuple[str, Changes]]:
     zone, pool = page_context().zone.key, page_context().known_pools.get(part.placed_in)
-    if quantity := form.optional("quantity", partial(quantity_for, pool)):
-        yield "quantity", {"quantity": quantity}
+    fields = PartFields(form, "")
+    if not _varies(form):
+        if quantity := form.optional("quantity", partial(quantity_for, pool)):
+            yield "quantity", {"quantity": quantity}
+    elif any(fields[name] for name in VARYING) and (quantity := varying_quantity(fields)):
+        yield "peak", {"quantity": quantity}
     if form.typed.get("endless"):
         if form.typed.get("end"):
             form.mistakes["end"] = 'Give an end or tick "Never ends", not both.'

@@ -32,7 +32,7 @@ _MOST_OCCURRENCES = 10_000
 @pages.route("/console/agreements/<key>/change", methods=["GET", "POST"])
 def change(key: str) -> ResponseReturnValue:
     """Show the form or, with `review`, what it comes to. Only a POST with amounts changes it."""
-    agreement, form = _own(key), Form(request.values)
+    agreement, form = _own(key), Form(request.values, demand="fixed")
     done = redirect(url_for("agreements.show", key=key, done="changed"), 303)
     if not may_change(agreement):
         return redirect(url_for("agreements.show", key=key, done="unchangeable"), 303)
@@ -80,6 +80,7 @@ def _review(form: Form, agreement: Agreement, back: str, typed: dict[str, Any]) 
         form.mistakes.setdefault("", str(error))
         return None
     parts = preview.terms.parts if preview and preview.terms else ()
+    notes = [day_left_out(part, context.zone.key) for part in parts if "end" in typed]
     return render_template(
         "change_review.html",
         agreement=agreement,
@@ -87,7 +88,7 @@ def _review(form: Form, agreement: Agreement, back: str, typed: dict[str, Any]) 
         preview=preview,
         refusal=refusal,
         back=back,
-        notes=[note for part in parts if "end" in typed and (note := day_left_out(part))],
+        notes=[note for note in notes if note],
     )
 
 

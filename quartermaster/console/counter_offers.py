@@ -14,6 +14,7 @@ from werkzeug import Response
 from quartermaster.console.context import page_context
 from quartermaster.console.cookies import get_cookie, set_cookie
 from quartermaster.console.forms import Form
+from quartermaster.console.words import refusal_of
 from quartermaster.model.agreements.agreement import Agreement, Offer
 from quartermaster.model.agreements.negotiations import (
     HoldReference,
@@ -66,7 +67,7 @@ def negotiate(
     try:
         reply = context.service.negotiate(context.account, key, [asked])
         if (best := next(iter(on_offer(reply)), None)) is None:
-            raise QuartermasterError(_why(reply.proposals))
+            raise QuartermasterError(_why(offer, reply.proposals))
         if changing:
             # From the hold on, the site notices another change. This covers the time before it.
             check_version(
@@ -114,7 +115,7 @@ def shown(form: Form) -> CounterOffers | None:
             return None
         if held := [p for p in tree if p.by_site and p.expires_at and p.expires_at > now]:
             previews = {each.id: _preview(negotiation, each) for each in held}
-            return CounterOffers(tree[0].offer, _why(held), held, previews)
+            return CounterOffers(tree[0].offer, _why(tree[0].offer, held), held, previews)
     form.mistakes.setdefault("", _GONE)
     return None
 
@@ -144,9 +145,9 @@ def _preview(negotiation: Negotiation, held: Proposal) -> Preview | str:
         return str(refusal)
 
 
-def _why(answers: Sequence[Proposal]) -> str:
+def _why(asked: Offer, answers: Sequence[Proposal]) -> str:
     refusals = (each.refusal.message for each in answers if each.refusal)
-    return next(refusals, "It does not fit as you asked.")
+    return refusal_of(next(refusals, "It does not fit as you asked."), asked.parts)
 
 
 def _read(key: str) -> tuple[Negotiation, list[Proposal]]:

@@ -42,6 +42,13 @@ def form_page() -> str:
     return with_form_id(f"{quote(request.path)}?{urlencode([*request.args.items(True)])}", None)
 
 
+@pages.app_template_global()
+def page_to_reopen() -> str:
+    """Return the address that Back should fetch in place of this answer to a POST, if any."""
+    page = request.path if request.endpoint == "signing_in.sign_in" else form_page()
+    return request.script_root + page if page.startswith("/console/") else ""
+
+
 def with_form_id(address: str, id: str | None) -> str:
     path, _, query = address.partition("?")
     pairs = [pair for pair in parse_qsl(query, keep_blank_values=True) if pair[0] != FORM_ID]

@@ -74,6 +74,9 @@ def _begin_visit() -> ResponseReturnValue | None:
     elif request.endpoint == "pools.overview":
         return sign_in()
     elif request.endpoint not in OPEN_PAGES:
+        if request.method == "POST" and request.endpoint == "passwords.change":
+            # A first click may have ended the session, so "nothing was done" could be untrue.
+            return redirect(url_for("signing_in.sign_in", next="/console/password?sent=1"), 303)
         if request.form.get(FORM_ID):
             return kept_forms.keep(sent_for)
         back = request.full_path.rstrip("?") if request.method == "GET" else None

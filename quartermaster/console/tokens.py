@@ -44,7 +44,7 @@ def create() -> ResponseReturnValue:
                 lifetime=lifetime,
                 project=form.optional("project", str),
             )
-            response = redirect(url_for(".list_", done="made"), 303)
+            response = redirect(url_for(".list_", done="made", name=name), 303)
             set_cookie(response, _NEW_COOKIE, made.token, _NEW_SECONDS)
             return response
     return _page(form)

@@ -1,10 +1,12 @@
 """Template filters for money, amounts, states and names."""
 
+import re
+from collections.abc import Sized
 from decimal import Decimal
 from typing import Protocol
 
 from quartermaster.model.agreements.agreement import State
-from quartermaster.model.billing.money import describe_charge, describe_money
+from quartermaster.model.billing.money import describe_balance, describe_money
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.units import describe_amount, describe_number
 from quartermaster.services.agreements.queries import is_key
@@ -19,9 +21,14 @@ def money(
     return amount.describe(for_page=True)
 
 
-def charge(amount: Decimal | float, currency: str | None = None) -> str:
-    """Format an amount that someone pays."""
-    return describe_charge(Decimal(str(amount)), currency)
+def available(amount: Decimal | float, currency: str | None = None) -> str:
+    """Format a balance that can be spent."""
+    return describe_balance(Decimal(str(amount)), currency)
+
+
+def refusal_of(message: str, parts: Sized) -> str:
+    """Return a refusal as a page words it: a booking of one part has no part to name."""
+    return re.sub(r' in part "[^"]*"(?=\.)', "", message) if len(parts) == 1 else message
 
 
 def state_name(state: str) -> str:
@@ -44,7 +51,8 @@ def named(agreement: _Named) -> str:
 FILTERS = {
     "named": named,
     "money": money,
-    "charge": charge,
+    "available": available,
+    "refusal_of": refusal_of,
     "units": describe_amount,
     "number": describe_number,
     "state_name": state_name,

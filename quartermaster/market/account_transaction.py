@@ -12,7 +12,7 @@ from quartermaster.model.billing.money import (
     Balance,
     Bank,
     InsufficientFunds,
-    describe_charge,
+    describe_balance,
     describe_money,
     rounded,
 )
@@ -117,7 +117,7 @@ class AccountTransaction:
 
     def insufficient_funds(self, amount: Decimal) -> InsufficientFunds:
         has = self.balance()
-        needed, available = describe_charge(amount), describe_money(has.available)
+        needed, available = describe_money(amount), describe_balance(has.available)
         escrow = f", besides {describe_money(has.escrowed)} in escrow" if has.escrowed else ""
         return InsufficientFunds(
             f'This takes {needed} {has.currency}, and "{has.tenant}" has '

@@ -13,7 +13,7 @@ from playwright.sync_api import expect
 from quartermaster.formats.offers import build_offer
 from quartermaster.model.accounts import Account, Role
 from quartermaster.model.agreements.quantities import Pmf
-from quartermaster.model.billing.money import Bank, Funding, describe_money
+from quartermaster.model.billing.money import Bank, Funding, describe_balance
 from quartermaster.model.billing.prices import Tariff
 from quartermaster.model.settings import Settings
 from quartermaster.model.time.occurrences import occurrences
@@ -112,7 +112,7 @@ def test_a_newcomer_books_an_uncertain_weekday_series_and_pays_what_was_shown(
     }
     assert spans(agreement.parts[0])[::9] == ["Mon 04 08-16", "Fri 15 08-16"]
     assert total == str(agreement.price)
-    assert balance == describe_money(1000 - agreement.price.amount, "EUR") != "1000.00 EUR"
+    assert balance == describe_balance(1000 - agreement.price.amount, "EUR") != "1000.00 EUR"
     page.go_back()
     expect(cell(page, "05T09:00")).to_contain_class("mine")
     page.goto("/console/account")

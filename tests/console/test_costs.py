@@ -1,9 +1,11 @@
 import re
 from datetime import timedelta
+from decimal import Decimal
 
 from playwright.sync_api import expect
 
-from quartermaster.model.billing.money import describe_charge, describe_money
+from quartermaster.model.agreements.quantities import Pmf
+from quartermaster.model.billing.money import describe_balance
 from quartermaster.services.agreements.queries import read_any_agreement
 from quartermaster.services.billing import bank
 from quartermaster.services.capacity import maintenance
@@ -23,8 +25,13 @@ def confirm(page, site, clock, button="Confirm the change"):
     page.get_by_role("button", name=button).click()
     page.wait_for_url(re.compile(r"/agreements/\w+(\?.*)?$"))
     after = bank.balance(site, "alice", clock.now).available
-    assert shown["balance"] == describe_money(after, "EUR")
-    assert shown["total"] == describe_charge(before - after, "EUR")
+    assert shown["balance"] == describe_balance(after, "EUR")
+    price, fee, refund, total = (
+        Decimal(shown.get(name, "0").replace("None", "0").split()[0])
+        for name in ("price", "fee", "refund", "total")
+    )
+    assert total == abs(price + fee - refund)
+    assert abs(total - abs(before - after)) < Decimal("0.02")
     return shown
 
 
@@ -38,7 +45,17 @@ def test_the_amount_shown_is_the_amount_charged(busy, site, clock, browse):
     shown = confirm(page, site, clock)
     assert [shown[each] for each in ("price", "refund", "fee")] == ["2.88 EUR", "0.96 EUR", "None"]
 
+    page.goto(f"{PAGE}{busy['workshop']}/change")
+    page.get_by_label("It varies").check()
+    for label, number in (("Usually", "2"), ("Up to", "8"), ("For % of the time", "5")):
+        page.get_by_label(label, exact=True).fill(number)
+    page.get_by_role("button", name="Review the change").click()
+    price = confirm(page, site, clock)["price"]
+    (part,) = read_any_agreement(site, busy["workshop"], clock.now).parts
+    assert part.intervals[0].quantity == Pmf(((2, 0.95), (8, 0.05)))
+
     page.goto(f"{PAGE}{busy['workshop']}/cancel")
+    assert amounts(page)["refund"] == amounts(page)["total"] == price
     assert amounts(page)["fee"] == "None"
     page.goto(f"{PAGE}{busy['shop']}/cancel")
     assert "worst" in amounts(page)
@@ -101,11 +118,21 @@ def test_counter_offers_in_a_second_tab_leave_those_of_the_first(busy, site, clo
         (second, "/console/book?pool=compute&quantity=40&start=2027-06-01+09:00&length=1h"),
     ):
         page.goto(query)
+        assert "in part" not in page.locator("main").inner_text()
         page.get_by_role("button", name="counter-offers").click()
         page.get_by_role("heading", name="Counter-offers, held for you").wait_for()
+        expect(page.get_by_role("alert")).to_contain_text("Ask for less or for another time.")
     first.reload()
     offer = first.get_by_role("form", name="A smaller quantity")
     shown = offer.locator("[data-amount=balance]").inner_text()
     offer.get_by_role("button").click()
     first.wait_for_url(re.compile("done=changed"))
-    assert shown == describe_money(bank.balance(site, "alice", clock.now).available, "EUR")
+    assert shown == describe_balance(bank.balance(site, "alice", clock.now).available, "EUR")
+
+
+def test_a_change_of_the_end_names_the_day_that_it_leaves_out(busy, site, clock, visitor):
+    maintenance.cancel(site, busy["window"], clock.now)
+    alice, review = visitor("alice"), f"{PAGE}{busy['builds']}/change?review=1&end="
+    assert "nothing is booked on that day" in alice.get(f"{review}2027-03-05").text_content()
+    assert "Friday 5 March" in alice.get(f"{review}2027-03-05T00:00").text_content()
+    assert "nothing is booked" not in alice.get(f"{review}2027-03-06").text_content()

@@ -55,6 +55,8 @@ def test_a_refused_form_is_judged_anew_and_a_changed_one_is_another(site, clock,
         secret = alice.post(TOKENS, **fields, name=name).get_element_by_id("token").text
         again = alice.post(TOKENS, **fields, name=name).text_content()
         assert ("It counted once" in again, secret in again) == (True, False)
+        assert f'"{name}" is made' in again
+        assert "revoke this token and make another" in again
     assert "It counted once" not in alice.get(TOKENS).text_content()
     # Another person's form is their own, whatever its id.
     visitor("bob").post(TOKENS, form_id=fields["form_id"], name="ci").get_element_by_id("token")
@@ -65,3 +67,17 @@ def test_a_form_whose_server_died_is_not_run_again(site, clock, monkeypatch):
     assert sent_forms.claim(site, "form", clock.now) is None
     with pytest.raises(Unavailable, match="Look whether it took effect"):
         sent_forms.claim(site, "form", clock.now)
+
+
+def test_back_to_a_refused_form_shows_the_form(site, clock, browse):
+    tokens.create_token(site, ALICE, "ci", clock.now)
+    page = browse("alice")
+    page.goto(TOKENS)
+    for name, answer in (("ci", "[role=alert]"), ("laptop", "#token")):
+        page.get_by_label("Name").fill(name)
+        page.get_by_role("button", name="Make a token").click()
+        page.locator(answer).wait_for()
+        page.wait_for_load_state()
+    assert page.go_back().request.method == "GET"
+    page.get_by_role("button", name="Make a token").wait_for()
+    assert len(tokens.list_tokens(site, ALICE)) == 2

@@ -37,6 +37,21 @@ def test_a_change_ends_the_other_sessions_and_may_revoke_tokens(
     assert [e.action for e in audit_log(site, 99, actor="alice")].count("user.password") == 1
 
 
+def test_a_second_click_whose_session_the_first_ended_is_told_what_to_do(visitor):
+    alice = visitor("alice")
+    fields = dict(alice.get(PATH).xpath("//main//form")[0].fields)
+    fields |= {"current-password": PASSWORD, "new-password": NEW, "repeated-password": NEW}
+    # The browser drops the first answer, and with it the new session.
+    cookies = alice.session.cookies.copy()
+    alice.session.post(alice.base + PATH, fields)
+    alice.session.cookies = cookies
+    late = alice.session.post(alice.base + PATH, fields).text
+    for text in (late, words(alice.get(f"{PATH}?done=changed"))):
+        assert "sign in with the new one" in text
+        assert "nothing was done" not in text
+    alice.post("/console/sign-in", user="alice", password=NEW)
+
+
 def test_the_session_goes_on_acting_for_the_same_account(site, clock, visitor):
     add_project(site, "lab", clock.now)
     join(site, "lab", "alice", None, clock.now)

@@ -3,7 +3,8 @@ from decimal import Decimal
 import pytest
 
 from quartermaster.console.words import money
-from quartermaster.model.billing.money import describe_charge, describe_money
+from quartermaster.model.billing.costs import Costs
+from quartermaster.model.billing.money import describe_balance, describe_money
 from quartermaster.model.billing.prices import HOURLY, Price
 
 
@@ -26,8 +27,23 @@ def test_a_price_is_shown_rounded_up_and_a_bid_as_it_was_made(amount, per, text)
     assert str(price) == money(price) == text
 
 
-def test_rounding_promises_no_more_than_there_is_and_adds_up():
-    charge = Decimal("868.280235")
-    assert (describe_charge(charge), describe_money(-charge)) == ("868.29", "-868.29")
-    assert describe_money(1000 - charge) == "131.71"
-    assert describe_charge(Decimal("-5.678")) == describe_money(Decimal("5.678")) == "5.67"
+def test_a_sum_reads_the_same_either_way_and_a_balance_promises_no_more_than_there_is():
+    price = Decimal("81.333333")
+    assert (describe_money(price), describe_money(-price)) == ("81.34", "-81.34")
+    assert describe_balance(1000 - price) == "918.66"
+    assert Costs(refund=price, currency="EUR").describe_total() == str(Price(price, "EUR"))
+
+
+@pytest.mark.parametrize(
+    ("charge", "fee", "refund", "total"),
+    [
+        ("10.001", "1.001", "5.009", "6.01"),
+        ("10.009", "0", "5.001", "5.00"),
+        ("0", "20.333333", "81.333333", "61.00"),
+        ("0.004167", "0", "1", "0.9958"),
+    ],
+)
+def test_the_lines_of_a_preview_add_up(charge, fee, refund, total):
+    costs = Costs(charge=Decimal(charge), fee=Decimal(fee), refund=Decimal(refund))
+    lines = [Decimal(money(each)) for each in (costs.charge, costs.fee, -costs.refund)]
+    assert costs.describe_total() == str(abs(sum(lines))) == total

@@ -279,7 +279,7 @@ def change(
                 if picked
                 else handle.preview_change(part, budget=budget, currency=currency, **changes)
             )
-            _note_days_left_out(preview.terms.parts if end and preview.terms else ())
+            _note_days_left_out(preview.terms.parts if end and preview.terms else (), time_zone)
             print_preview(preview, as_json=as_json)
             return
         if picked:
@@ -288,12 +288,12 @@ def change(
             agreement = handle.change(part, budget=budget, currency=currency, **changes)
         versions = handle.versions()
     note_ignored_preference(Preference(currency=currency) if currency else None, agreement.sites)
-    _note_days_left_out(agreement.parts if end else ())
+    _note_days_left_out(agreement.parts if end else (), time_zone)
     print_agreement(agreement, handle.address, versions, count=3, as_json=as_json)
 
 
-def _note_days_left_out(parts: Iterable["Part"]) -> None:
+def _note_days_left_out(parts: Iterable["Part"], time_zone: str | None) -> None:
     from quartermaster.formats.parsing.last_days import day_left_out
 
-    for note in filter(None, map(day_left_out, parts)):
+    for note in filter(None, (day_left_out(part, time_zone) for part in parts)):
         print_note(note)

@@ -7,7 +7,7 @@ import typer
 from quartermaster.cli.output import print_fields, print_json, print_table, utc_text, visible
 from quartermaster.cli.views.agreement import PART_HEADINGS, part_cells
 from quartermaster.model.billing.costs import Costs, Preview
-from quartermaster.model.billing.money import describe_charge, describe_money
+from quartermaster.model.billing.money import describe_balance, describe_money
 
 
 def print_preview(preview: Preview, *, as_json: bool) -> None:
@@ -31,7 +31,7 @@ def print_preview(preview: Preview, *, as_json: bool) -> None:
     if note := _note_on(preview):
         typer.echo(note)
     if later := preview.later:
-        outcome = f"{_verb(later)} {describe_charge(later.total, later.currency)}"
+        outcome = f"{_verb(later)} {later.describe_total()}"
         outcome = f"Price {later.price}" if later.balance is None else outcome
         typer.echo(f"These amounts move with the clock. At {utc_text(preview.until)}: {outcome}.")
     typer.echo("Dry run: nothing was changed.")
@@ -47,13 +47,13 @@ def _fields_of(costs: Costs, *, has_terms: bool) -> dict[str, str | None]:
         return fields
     if costs.refund or not has_terms:
         fields["Refund"] = describe_money(costs.refund, costs.currency)
-        fields["Fee"] = describe_charge(costs.fee, costs.currency)
-    fields[_verb(costs)] = describe_charge(costs.total, costs.currency)
-    return fields | {"New balance": describe_money(costs.balance, costs.currency)}
+        fields["Fee"] = describe_money(costs.fee, costs.currency)
+    fields[_verb(costs)] = costs.describe_total()
+    return fields | {"New balance": describe_balance(costs.balance, costs.currency)}
 
 
 def _verb(costs: Costs) -> str:
-    return "Paid back" if costs.total < 0 else "Set aside" if costs.in_escrow else "To pay"
+    return "Paid back" if costs.rounded_total < 0 else "Set aside" if costs.in_escrow else "To pay"
 
 
 def _note_on(preview: Preview) -> str | None:

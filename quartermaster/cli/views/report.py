@@ -7,7 +7,7 @@ import typer
 
 from quartermaster.cli.output import print_table, utc_text, visible
 from quartermaster.cli.views.delivery import length_text
-from quartermaster.model.billing.money import describe_charge, describe_money
+from quartermaster.model.billing.money import describe_money
 from quartermaster.model.delivery.report import (
     Consumption,
     Overbooking,
@@ -127,7 +127,7 @@ def _cells(use: Consumption) -> list[str]:
     hours = use.peak_unit_hours, use.used_unit_hours, use.burst_unit_hours
     return [
         *map(_amount, (*hours, use.best_effort_unit_hours)),
-        ", ".join(describe_charge(cost.amount, cost.currency) for cost in use.best_effort_cost),
+        ", ".join(describe_money(cost.amount, cost.currency) for cost in use.best_effort_cost),
         length_text(timedelta(hours=use.short_hours)) if use.short_hours else "",
     ]
 

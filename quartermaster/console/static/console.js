@@ -14,14 +14,21 @@ for (const clock of document.querySelectorAll("[data-seconds-left]")) {
   }, 250);
 }
 
+// Back to the answer to a POST would ask to send it again, so its entry becomes the form's page.
+const formPage = document.querySelector("[data-form-page]")?.dataset.formPage;
+if (formPage) {
+  for (const form of document.querySelectorAll("form:not([action])")) form.setAttribute("action", location.href);
+  history.replaceState(null, "", formPage);
+}
+
 // A form's id belongs to the history entry, so that after Back the server knows it again.
 const isRevisit = performance.getEntriesByType("navigation")[0]?.type !== "navigate";
 let formId = isRevisit ? history.state?.formId : undefined;
 
 function useEntrysId(field) {
   field.value = formId ??= field.value;
-  // The answer to a POST has its id from the server, and may have no address to fetch it from.
-  if (history.state?.formId !== formId && !("posted" in field.dataset)) {
+  // The answer to a POST may have no address to fetch it from.
+  if (history.state?.formId !== formId && formPage !== "") {
     history.replaceState({ ...history.state, formId }, "");
   }
 }

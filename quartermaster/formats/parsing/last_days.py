@@ -5,15 +5,18 @@ from datetime import datetime, time, timedelta
 from itertools import takewhile
 from zoneinfo import ZoneInfo
 
-from quartermaster.model.agreements.parts import Part
+from quartermaster.model.agreements.parts import Part, Recurrence
 from quartermaster.model.time.deviations import FOR_GOOD
 
 _DAY = timedelta(days=1)
 
 
-def day_left_out(part: Part) -> str | None:
-    """Say so if a series of weekly hours ends as a day begins on which it would have had hours."""
-    if (midnight := _closing_midnight(part)) is None:
+def day_left_out(part: Part, typed_in: str | None = None) -> str | None:
+    """Say so if a series ends as a day begins on which it would have had hours.
+
+    `typed_in` is the time zone in which the end was given, if not the series' own.
+    """
+    if (midnight := _closing_midnight(part, typed_in)) is None:
         return None
     # Imported here because it loads numpy, which most commands do without.
     from quartermaster.model.time.occurrences import occurrences
@@ -41,8 +44,9 @@ def through_the_night(part: Part) -> Part:
     return part
 
 
-def _closing_midnight(part: Part) -> datetime | None:
-    if not (part.partial_first and part.end) or part.end >= FOR_GOOD - 2 * _DAY:
+def _closing_midnight(part: Part, zone: str | None = None) -> datetime | None:
+    is_series = part.partial_first or part.recurrence is not Recurrence.NONE
+    if not (is_series and part.end) or part.end >= FOR_GOOD - 2 * _DAY:
         return None
-    end = part.end.astimezone(ZoneInfo(part.time_zone))
+    end = part.end.astimezone(ZoneInfo(zone or part.time_zone))
     return end if end.time() == time() else None

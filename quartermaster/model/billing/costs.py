@@ -6,6 +6,7 @@ from decimal import Decimal, InvalidOperation
 from typing import NamedTuple, Self
 
 from quartermaster.model.agreements.agreement import Offer
+from quartermaster.model.billing.money import describe_exactly, rounded_up
 from quartermaster.model.billing.prices import Price
 from quartermaster.model.errors import InvalidRequest, QuartermasterError
 
@@ -36,6 +37,15 @@ class Costs:
     def total(self) -> Decimal:
         """How much the balance falls. Negative if it rises."""
         return self.charge + self.fee - self.refund
+
+    @property
+    def rounded_total(self) -> Decimal:
+        """The total of the amounts as people read them, so that what they read adds up."""
+        return rounded_up(self.charge) + rounded_up(self.fee) - rounded_up(self.refund)
+
+    def describe_total(self) -> str:
+        """Write the total's size, whichever way it goes."""
+        return describe_exactly(abs(self.rounded_total), self.currency)
 
 
 class Range(NamedTuple):
@@ -110,6 +120,11 @@ class Preview:
     at_peers: bool = False
     # Whether it has no room yet, and so waits in the queue.
     waits: bool = False
+
+    @property
+    def worst(self) -> Costs:
+        """The dearer of the costs now and those at `until`."""
+        return max(self.costs, self.later or self.costs, key=lambda each: each.rounded_total)
 
     @property
     def shown(self) -> Shown:

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
-from decimal import ROUND_FLOOR, Decimal
+from decimal import ROUND_FLOOR, ROUND_UP, Decimal
 
 from quartermaster.model.errors import InvalidSite, QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
@@ -20,28 +20,30 @@ def rounded(amount: Decimal) -> Decimal:
     return cents if cents == amount else amount.normalize()
 
 
-def rounded_down(amount: Decimal) -> Decimal:
-    """Round what someone has or gets down to the cent. Less than a cent keeps two digits."""
+def _to_cents(amount: Decimal, rounding: str) -> Decimal:
+    """Round to the cent. Less than a cent keeps two digits."""
     step = Decimal(1).scaleb(amount.adjusted() - 1) if 0 < abs(amount) < _CENT else _CENT
-    shown = amount.quantize(step, ROUND_FLOOR)
-    return shown if step == _CENT else rounded(shown)
+    return rounded(amount.quantize(step, rounding))
 
 
-def rounded_up(charge: Decimal) -> Decimal:
-    """Round what someone pays, so that it is never shown below what is charged."""
-    return -rounded_down(-charge)
+def rounded_up(amount: Decimal) -> Decimal:
+    """Round a sum's size up, so that it reads the same paid or refunded, and serves as a budget."""
+    return _to_cents(amount, ROUND_UP)
 
 
 def describe_money(amount: Decimal, currency: str | None = None, *, signed: bool = False) -> str:
-    """Write money that someone has or gets, for people. A payment is below zero."""
-    shown = rounded_down(amount)
-    sign = "-" if shown < 0 else "+" if signed and shown else ""
-    return f"{sign}{abs(shown):,f} {currency or ''}".rstrip()
+    """Write a sum that is paid, set aside or given back, for people."""
+    return describe_exactly(rounded_up(amount), currency, signed=signed)
 
 
-def describe_charge(charge: Decimal, currency: str | None = None) -> str:
-    """Write the size of a charge, for people. One below zero is paid back."""
-    return describe_money(abs(rounded_up(charge)), currency)
+def describe_balance(available: Decimal, currency: str | None = None) -> str:
+    """Write what someone can spend, rounded down so that it promises no more than there is."""
+    return describe_exactly(_to_cents(available, ROUND_FLOOR), currency)
+
+
+def describe_exactly(amount: Decimal, currency: str | None = None, *, signed: bool = False) -> str:
+    sign = "-" if amount < 0 else "+" if signed and amount else ""
+    return f"{sign}{abs(rounded(amount)):,f} {currency or ''}".rstrip()
 
 
 def check_amount(amount: Decimal, name: str, error: type[QuartermasterError]) -> None:

@@ -8,7 +8,7 @@ from itertools import pairwise
 from quartermaster.market.account_transaction import account_transaction
 from quartermaster.market.pricing import Prices
 from quartermaster.model.agreements.parts import constant_part
-from quartermaster.model.billing.money import InsufficientFunds, describe_money
+from quartermaster.model.billing.money import InsufficientFunds, describe_balance
 from quartermaster.model.delivery.bursts import POLLING_DELAY, BestEffortUse, PartKey
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.pools import Pool
@@ -63,7 +63,7 @@ def refusal(
         return None
     return InsufficientFunds(
         f"Beyond the allowance, this costs at least {price}, and "
-        f'"{tenant}" has {describe_money(max(funds, Decimal(0)))}. '
+        f'"{tenant}" has {describe_balance(max(funds, Decimal(0)))}. '
         "Ask for less, or wait for funding."
     )
 
