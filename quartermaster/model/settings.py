@@ -106,6 +106,23 @@ class Settings:
         ):
             raise InvalidSite("A rate limit must be above 0. Leave it out for the default.")
 
+    @property
+    def named_tenants(self) -> set[str]:
+        """The accounts that have a rule of their own, without groups that have members."""
+        sharing, bank = self.sharing, self.tariff.bank
+        bound = {*(q.tenant for q in sharing.quotas), *(sla.consumer for sla in sharing.slas)}
+        groups = {part for path in sharing.members.values() for part in (path, path.split("/")[0])}
+        return (bound - groups).union(
+            sharing.members,
+            self.allowances,
+            self.priorities,
+            self.rate_limits,
+            self.tariff.currencies,
+            bank.fundings if bank else (),
+            *(setup.identities for setup in self.enforcement.values()),
+            *(channel.tenants for channel in self.notices.channels.values()),
+        )
+
     def rate_of(self, account: Account) -> float:
         default = _BROKER_RATE if account.role is Role.BROKER else DEFAULT_RATE
         return self.rate_limits.get(account.name) or self.rate_limit or default

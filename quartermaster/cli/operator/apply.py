@@ -51,7 +51,7 @@ def apply(
                 dry_run=dry_run,
             )
     # Only a note, because a new site's file is applied before its tenants are added.
-    for name in sorted({*settings.allowances, *settings.priorities} - {*tenants}):
+    for name in sorted(settings.named_tenants - {*tenants}):
         print_note(f'there is no tenant "{name}" yet.{did_you_mean(name, tenants)}')
     if as_json:
         moved = None if before == settings else {"before": before, "after": settings}

@@ -79,10 +79,16 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
         f"meter of {pool}": (before.meters.get(pool), after.meters.get(pool))
         for pool in sorted({*before.meters, *after.meters})
     }
+    old_pools, new_pools = _by_pool(before), _by_pool(after)
+    for pool in sorted({*old_pools, *new_pools}):
+        if changed := _differences(old_pools.get(pool, {}), new_pools.get(pool, {})):
+            yield f"~ pool {pool}: {changed}"
+    if changed := _differences(_market(before), _market(after)):
+        yield f"~ market: {changed}"
     others: dict[str, tuple[Any, Any]] = {
         "guarantees": (before.credits, after.credits),
-        "market": (before.tariff, after.tariff),
         "broker": (before.brokering, after.brokering),
+        "notices": (before.notices, after.notices),
         "oidc": (before.oidc, after.oidc),
         "retention": (before.retention, after.retention),
     }
@@ -94,6 +100,25 @@ def describe_settings(before: Settings, after: Settings) -> Iterator[str]:
     yield from (f"+ {rule}" for rule in new_rules if rule not in old_rules)
     yield from (f"- callback {u}" for u in before.callback_urls if u not in after.callback_urls)
     yield from (f"+ callback {u}" for u in after.callback_urls if u not in before.callback_urls)
+
+
+def _by_pool(settings: Settings) -> dict[str, dict[str, str]]:
+    """Collect the settings that the site file writes in a pool's table."""
+    tariff = settings.tariff
+    found = {pool: {"price": str(rate)} for pool, rate in tariff.rates.items()}
+    tables: dict[str, Mapping[str, Any]] = {
+        "auction": tariff.auctions,
+        "release_idle": settings.idle_release,
+    }
+    for key, table in tables.items():
+        for pool, record in table.items():
+            found.setdefault(pool, {}).update(_flatten({key: asdict(record)}))
+    return found
+
+
+def _market(settings: Settings) -> dict[str, str]:
+    """Leave out what `_by_pool` has."""
+    return dict(_flatten(asdict(settings.tariff) | {"rates": None, "auctions": None}))
 
 
 def _rules(sharing: Sharing) -> list[str]:

@@ -1,7 +1,9 @@
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from quartermaster.cli import application
 from quartermaster.client import Client
 from quartermaster.model.settings import Settings
 from quartermaster.services.capacity.pools import read_settings
@@ -29,6 +31,41 @@ def test_apply_shows_what_it_adds_changes_and_removes(run):
     assert "~ pool compute: capacity 10 -> 12\n" in shown
     assert "- pool old" in shown
     assert run("apply site.toml --data site") == "Nothing to change.\n"
+
+
+def test_apply_shows_prices_idle_release_and_notices_by_their_keys(run, applied):
+    write(SITE + 'release_idle = { after = "1h" }\nprice = 0.12\n[market]\ncurrency = "EUR"')
+    assert run("apply site.toml --data site --dry-run").splitlines()[:2] == [
+        "~ pool compute: price none -> 0.12, release_idle.after none -> PT1H, "
+        "release_idle.notice none -> PT30M",
+        "~ market: currency none -> 'EUR'",
+    ]
+    write(SITE + '[notices]\nurl = "https://site.example"')
+    assert "~ notices: url none -> 'https://site.example" in run("apply site.toml --data site")
+
+
+@pytest.mark.parametrize(
+    ("rule", "noted"),
+    [
+        ('[[quotas]]\ntenant = "alise"\npool = "compute"\npeak = 1', True),
+        ("[tenants.alise]\nrate_limit = 5", True),
+        ('[tenants.alise]\nmember_of = "lab"', True),
+        ('[market]\ncurrency = "EUR"\n[bank.tenants.alise]\namount = 5\nevery = "7d"', True),
+        (
+            '[tenants.alice]\nmember_of = "lab/web"\n'
+            '[[quotas]]\ntenant = "lab"\npool = "compute"\npeak = 1',
+            False,
+        ),
+    ],
+)
+def test_apply_notes_a_rule_that_binds_nobody(run, applied, rule, noted):
+    run("user add alice --password-stdin --data site", stdin=PASSWORD)
+    write(SITE + rule)
+    words = ["apply", "site.toml", "--data", "site"]
+    result = CliRunner().invoke(application(words), words)
+    assert result.exit_code == 0, result.output
+    note = 'there is no tenant "alise" yet. Did you mean "alice"?'
+    assert (note in result.stderr) if noted else not result.stderr
 
 
 def test_a_windows_file_gives_the_pool_with_the_models_defaults(run):
