@@ -17,6 +17,8 @@ class Partition:
     state: str
     # None if jobs may run for ever.
     max_time: timedelta | None
+    # ReqResv: its jobs run only in reservations.
+    needs_reservation: bool
 
 
 @dataclass(frozen=True)
@@ -42,11 +44,12 @@ class Survey:
         )
 
     def reaching(self, partition: Partition) -> list[Partition]:
-        """Return the partitions whose jobs can run on its nodes."""
+        """Return the partitions whose ordinary jobs can run on its nodes."""
         return [
             each
             for each in self.partitions
-            if each == partition or (each.state == "UP" and each.nodes & partition.nodes)
+            if not each.needs_reservation
+            and (each == partition or (each.state == "UP" and each.nodes & partition.nodes))
         ]
 
     def sizes(self, partition: Partition, unit: str, gpu_type: str | None = None) -> dict[str, int]:
@@ -88,6 +91,7 @@ def _partition(line: str) -> Partition | None:
         fields["Default"] == "YES",
         fields["State"],
         timedelta(seconds=length_of(limit)) if limit[0].isdigit() else None,
+        fields["ReqResv"] == "YES",
     )
 
 

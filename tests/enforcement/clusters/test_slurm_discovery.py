@@ -126,6 +126,13 @@ def test_settings_that_could_fail_a_booking_are_warnings(conf, apply):
         assert words in notes
 
 
+def test_a_partition_for_reservations_alone_may_allow_long_jobs(conf, partitions, apply):
+    partitions("booked", "node[1-4]", "ReqResv=YES", "MaxTime=7-0")
+    printed = run("discover", "slurm", "booked", "--conf", conf).stdout
+    assert "lead_time" not in printed
+    assert apply(printed) == ""
+
+
 def test_pools_that_overlap_are_refused(conf, partitions, apply, tmp_path):
     partitions("left", "node[1-2]")
     partitions("right", "node[3-4]")
