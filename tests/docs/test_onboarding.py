@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import stat
 import time
 from contextlib import ExitStack
@@ -70,7 +71,7 @@ def test_forty_tenants_are_booked_metered_and_calibrated_in_five_commands(operat
     rows = [line for line in booked.splitlines() if "-compute" in line]
     assert len(rows) == 40
     assert all(row in planned for row in rows)
-    assert "of its 512 cores, calibrated for 40 of these 40" in booked
+    assert re.search(r"to \d+(\.\d\d?)? of its 512 cores, calibrated for 40 of these 40", booked)
     assert len({each["tenant"] for each in asked("list --data site")}) == 40
 
     assert stat.S_IMODE(Path("passwords.csv").stat().st_mode) == 0o600

@@ -93,6 +93,7 @@ def test_what_is_written_reads_back_to_the_microsecond():
     [
         (timedelta(hours=1), "from 2028-01-01 00:00 UTC to 01:00 UTC"),
         (timedelta(seconds=7), "from 2028-01-01 00:00 UTC to 00:00:07 UTC"),
+        (timedelta(seconds=7.25), "from 2028-01-01 00:00 UTC to 00:00:07 UTC"),
         (timedelta(days=1), "from 2028-01-01 00:00 UTC to 2028-01-02 00:00 UTC"),
         (None, "from 2028-01-01 00:00 UTC on"),
     ],

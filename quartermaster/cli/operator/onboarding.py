@@ -17,7 +17,7 @@ from quartermaster.cli.output import (
     visible,
 )
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import describe_amount, describe_number, format_amount, with_units
 
 if TYPE_CHECKING:
     from quartermaster.forecast.history import History
@@ -94,7 +94,7 @@ def _print_bookings(outcome: "Onboarding") -> None:
         if outcome.uncalibrated:
             basis = f"as declared: {outcome.uncalibrated}"
         typer.echo(
-            f'Pool "{outcome.pool}" needs up to {format_amount(outcome.need)} of its '
+            f'Pool "{outcome.pool}" needs up to {describe_number(outcome.need)} of its '
             f"{with_units(format_amount(outcome.capacity), outcome.units)}, {basis}."
         )
     typer.echo(f"The history ends at {utc_text(outcome.history_end)}.")
@@ -108,8 +108,9 @@ def _print_verdict(outcome: "Onboarding", passwords: Path | None) -> None:
         first = outcome.short_from or short.start
         sooner = "give an --end before then, " if first > datetime.now(UTC) else ""
         typer.echo(
-            f'Refused: Pool "{short.pool}" would be short by up to {format_amount(short.short_by)} '
-            f"{short.units}, first at {utc_text(first)}. Add capacity, lower its assurance, "
+            f'Refused: Pool "{short.pool}" would be short by up to '
+            f"{describe_amount(short.short_by, short.units)}, first at {utc_text(first)}. "
+            "Add capacity, lower its assurance, "
             f"{sooner}or choose tenants with --column.",
             err=True,
         )

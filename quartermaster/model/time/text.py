@@ -116,5 +116,4 @@ def describe_span(start: datetime, end: datetime | None) -> str:
 
 
 def _time_of_day(time: datetime) -> str:
-    whole_minute = not (time.second or time.microsecond)
-    return f"{time.time().isoformat('minutes' if whole_minute else 'auto')} UTC"
+    return f"{time.time().isoformat('seconds' if time.second else 'minutes')} UTC"
