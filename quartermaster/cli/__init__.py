@@ -8,6 +8,7 @@ import gc
 import io
 import re
 import sys
+import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
 from inspect import signature
@@ -246,7 +247,9 @@ def application(words: Sequence[str] = ()) -> typer.Typer:
         cls=_Overview,
         help="Probabilistic capacity reservations over WS-Agreement.",
         epilog="For what a command does, and its flags: quartermaster COMMAND --help\n\n"
-        "For the version: quartermaster --version",
+        # A paragraph that starts with \b is not wrapped, so the path stays whole.
+        "\b\nFor the version: quartermaster --version\n"
+        f"For the manual and its examples: {sysconfig.get_path('data')}/share/quartermaster",
         no_args_is_help=True,
         add_completion=False,
         # Those tracebacks can show local variables, and so passwords.

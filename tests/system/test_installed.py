@@ -1,12 +1,14 @@
 """The product as users get it: in a venv of its own, with no checkout and no development tools."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+import requests
 import zeep
 from uv import find_uv_bin
 
@@ -76,3 +78,11 @@ def test_installed_outside_the_checkout_it_serves_its_wsdl_and_books(program, tm
         # The installed client, too, must find all that it needs.
         tenant = ("--url", server.url, "--user", "alice", "--password-stdin")
         assert "first" in run(program, "list", "--json", *tenant, cwd=tmp_path, stdin=PASSWORD)
+        assert "Sign in" in requests.get(server.url, timeout=60).text
+
+    # Its help leads to the manual, and each file that the manual tells users to use is there.
+    shared = Path(re.search(r"manual.*: (.+)", run(program, "--help", cwd=tmp_path))[1])
+    manual = "".join(page.read_text() for page in shared.glob("docs/*.md"))
+    named = set(re.findall(r"\b(?:examples|deploy|interop/stacks)/[\w./-]*\w", manual))
+    assert "deploy/quartermaster.service" in named
+    assert [name for name in named if not (shared / name).exists()] == []
