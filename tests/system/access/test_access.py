@@ -64,6 +64,10 @@ def judge(rule, expected, outcome, shown, changed):
         return f"done, and changes {changed or 'nothing'}"
     touched = [row for row in changed if PROJECT in repr(row)]
     if expected == OWN:
+        # The former member's own account still names the project as its default.
+        touched = [
+            (table, row) for table, row in touched if (table, row[0]) != ("accounts", "lena")
+        ]
         return f"done, but shows {shown} and changes {touched}" if shown or touched else OWN
     if rule.shows and not (shown or touched):
         return "done, but shows nothing of the project"
