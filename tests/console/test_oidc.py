@@ -109,6 +109,7 @@ def test_a_new_person_signs_in_makes_a_token_and_books_for_their_project(
         page.get_by_label("University ID").fill("u1")
         page.get_by_role("button", name="Continue").click()
         expect(page.get_by_role("banner").get_by_label("Project")).to_have_value("genomics")
+        page.get_by_role("link", name="Account").click()
         page.get_by_role("link", name="Tokens").click()
         page.get_by_label("Name", exact=True).fill("laptop")
         page.get_by_role("button", name="Make a token").click()
