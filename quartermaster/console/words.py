@@ -11,6 +11,10 @@ from quartermaster.model.billing.prices import Price
 from quartermaster.model.units import describe_amount, describe_number
 from quartermaster.services.agreements.queries import is_key
 
+_PROBABILITIES = re.compile(
+    r"with probability (\d(?:\.\d+)?), and the pool promises (\d(?:\.\d+)?)"
+)
+
 
 def money(
     amount: Price | Decimal | float, currency: str | None = None, signed: bool = False
@@ -27,8 +31,14 @@ def available(amount: Decimal | float, currency: str | None = None) -> str:
 
 
 def refusal_of(message: str, parts: Sized) -> str:
-    """Return a refusal as a page words it: a booking of one part has no part to name."""
+    """Return a refusal as a page words it: in percentages, and naming no part if there is one."""
+    message = _PROBABILITIES.sub(_as_percentages, message)
     return re.sub(r' in part "[^"]*"(?=\.)', "", message) if len(parts) == 1 else message
+
+
+def _as_percentages(found: re.Match[str]) -> str:
+    met, promised = (f"{float(each) * 100:.12g}%" for each in found.groups())
+    return f"{met} of the time, and the pool promises {promised}"
 
 
 def state_name(state: str) -> str:

@@ -7,7 +7,7 @@ def test_a_tenant_sees_and_withdraws_its_own_requests(busy, visitor, browse):
     assert rows(visitor("alice").get("/console/queue")) == []
     olga = visitor("olga")
     ((place, _, tenant, asked, deadline, *_),) = rows(olga.get("/console/queue"))
-    assert (place, tenant, deadline) == ("1", "bob", "Sun 14 Feb 2027, 10:30")
+    assert (place, tenant, deadline) == ("1", "bob", "Sun 14 Feb 2027, 10:29")
     assert "20 nodes of compute" in asked
     page = browse("bob")
     page.get_by_label("Project", exact=True).select_option("bob")

@@ -175,5 +175,5 @@ def test_a_refusal_never_rounds_its_probability_up_to_the_promise():
     )
     assert str(shortfall).startswith(
         'Pool "compute" is short by 3 nodes from 2040-01-02 09:00 UTC to 10:00 UTC; at most 2 fit '
-        "then. Demand would be met 98.996% of the time, and the pool promises 99%."
+        "then. Demand would be met with probability 0.98996, and the pool promises 0.99."
     )

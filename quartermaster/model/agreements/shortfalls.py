@@ -44,8 +44,8 @@ class Shortfall:
             while round(self.probability, digits) >= self.assurance and digits < 12:
                 digits += 1
             text += (
-                f" Demand would be met {round(self.probability, digits) * 100:.12g}% of the time, "
-                f"and the pool promises {self.assurance * 100:.12g}%."
+                f" Demand would be met with probability {round(self.probability, digits)}, "
+                f"and the pool promises {format_amount(self.assurance)}."
             )
         if not self.exact:
             text += " An exact answer would take too long, so a safe bound decided."

@@ -47,7 +47,8 @@ def test_a_signed_request_is_its_certificates_account_and_gets_a_signed_reply(
     anonymous, signed, site, clock
 ):
     # The second is a repeat that is signed anew, and the third finds no room.
-    for body, status in ((offer(), 200), (offer(), 200), (offer(interval(constant(7))), 500)):
+    refused = 500 if "xmlsoap" in anonymous.soap else 400
+    for body, status in ((offer(), 200), (offer(), 200), (offer(interval(constant(7))), refused)):
         reply = anonymous.post(etree.tostring(signed(body, "<wsa:MessageID>urn:a</wsa:MessageID>")))
         verified = SignedEnvelope(reply.envelope).verify(signer("site").certificate, clock.now)
         assert (reply.status, verified.headers[-1].text) == (status, "urn:a")

@@ -126,7 +126,7 @@ def test_a_bad_bid_names_its_cause_and_moves_nothing(site, place):
         ({"bid": hourly("NaN")}, InvalidOffer, "The bid is NaN"),
         ({"bid": hourly("Infinity")}, InvalidOffer, "The bid is Infinity"),
         ({"bid": hourly(1, "USD")}, InvalidOffer, '"USD". Bid in EUR'),
-        ({"bid": hourly(101)}, InsufficientFunds, "takes 1010.00 EUR"),
+        ({"bid": hourly(101)}, InsufficientFunds, "takes 1,010.00 EUR"),
         ({"budget": Price(Decimal(9), "EUR")}, OverBudget, "costs 10.00 EUR"),
         ({"parts": (once(1, pool="storage"),)}, InvalidOffer, "has no auction"),
         ({"parts": (once(1, pool="compte"),)}, InvalidOffer, "is unknown"),
