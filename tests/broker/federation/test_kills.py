@@ -47,7 +47,7 @@ class Tap:
         offer = new_offer()
         message = write_create(offer)
         # Sent once, since a tenant that tries again would help the broker to recover.
-        with suppress(requests.ConnectionError):
+        with suppress(requests.ConnectionError, requests.exceptions.ChunkedEncodingError):
             Tenant(self._broker.server.url).send(etree.tostring(message, encoding="unicode"))
         assert self._done.wait(_WAIT_SECONDS), f"South never came to {step}, only to {self.sent}"
         return offer
