@@ -213,8 +213,9 @@ def table(few: int, many: int, correlation: float) -> dict[str, str]:
     )
     figures = {}
     for name in CASES:
-        figures[f"{name}, correlation {correlation}, among {few}"] = str(small[name])
-        figures[f"  among {many}"] = f"{large[name]}; {_ratio(large[name], small[name])} times"
+        among = f"{name}, correlation {correlation}, among"
+        figures[f"{among} {few}"] = str(small[name])
+        figures[f"{among} {many}"] = f"{large[name]}; {_ratio(large[name], small[name])} times"
     figures[f"A quota multiplies a booking by, correlation {correlation}"] = ", ".join(
         _ratio(costs["Book under a quota"], costs["Book"]) for costs in (small, large)
     )
