@@ -25,4 +25,4 @@ def test_the_benchmark_measures_every_case(monkeypatch, capsys):
     printed = capsys.readouterr().out
     for case in (*full_pools.CASES, "Quote for 700 cores"):
         assert re.search(rf"{case}.* [\d,.]+ ms", printed)
-    assert printed.count(" times\n") == 2 * len(full_pools.CASES)
+    assert printed.count(" times\n") == len(full_pools.CASES)
