@@ -18,4 +18,4 @@ def report(figures: dict[str, str]) -> None:
         f"load average {os.getloadavg()[0]:.1f}, Python {platform.python_version()}"
     )
     for name, figure in figures.items():
-        print(f"{name:<64}{figure}")
+        print(f"{name:<63} {figure}")
