@@ -190,7 +190,10 @@ def test_the_script_for_the_first_of_two_bookings_back_to_back_runs(course, capa
     eventually(
         lambda: (left == HOUR or course.after_a_pass()) and course.slurm.jobs()[job] == "RUNNING"
     )
-    assert text(end - 2 * MINUTE) <= course.field(job, "EndTime") <= text(end)
+    assert text(end - 2 * MINUTE) <= course.field(job, "EndTime")
+    # Only a waiting job is shortened, and on cores Slurm sometimes starts this one as it is.
+    if units == "nodes" or course.field(job, "TimeLimit") != "00:59:00":
+        assert course.field(job, "EndTime") <= text(end)
 
 
 def test_the_name_passes_on_with_a_share_of_the_headroom(course):
