@@ -7,7 +7,7 @@ from quartermaster.enforcement.passes import NO_FAILURE, Change, ConcurrentChang
 from quartermaster.enforcement.targets import free
 from quartermaster.enforcement.withdrawal import withdraw
 from quartermaster.model.delivery.tracking import Phase, TrackedAllotment, round_amount
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 from quartermaster.planner.bursts.grants import at_most
 
 
@@ -151,7 +151,7 @@ def _difference(run: Pass, row: TrackedAllotment, found: ActualState | None) -> 
     if round_amount(found.amount) == row.held:
         return "The back end accepted it, but reports another user, end or size."
     return (
-        f"The back end was asked for {with_units(format_amount(row.held), run.pool.units)}, "
+        f"The back end was asked for {format_with_units(row.held, run.pool.units)}, "
         f"and reports {format_amount(found.amount)}."
     )
 

@@ -69,6 +69,11 @@ def describe_amount(amount: float, units: str) -> str:
     return with_units(describe_number(amount), units)
 
 
+def format_with_units(amount: float, units: str) -> str:
+    """Like `describe_amount`, but with the digits of `format_amount`."""
+    return with_units(format_amount(amount), units)
+
+
 def with_units(number: str, units: str) -> str:
     """Add units to a number that is written already, in the singular after 1."""
     return f"{number} {_singular(units) if number == '1' else units}"

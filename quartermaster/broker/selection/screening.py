@@ -12,7 +12,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.sharing import Entitlement, Policy
 from quartermaster.model.time.occurrences import segments
 from quartermaster.model.time.text import describe_length
-from quartermaster.model.units import conversion, format_amount, with_units
+from quartermaster.model.units import conversion, format_amount, format_with_units
 from quartermaster.planner.placement.matching import mismatch, within_constraints
 from quartermaster.planner.probability.points import Points, points_of
 
@@ -97,14 +97,14 @@ def _past_capacity(part: Part, pool: Pool, needed: float) -> Iterator[str]:
         sizes.append((amount, dimension.capacity, f"{dimension.units} of {name}"))
     for amount, capacity, units in sizes:
         if amount > capacity * (1 + _SLACK):
-            yield f'The pool "{pool.name}" has only {with_units(format_amount(capacity), units)}.'
+            yield f'The pool "{pool.name}" has only {format_with_units(capacity, units)}.'
 
 
 def _past_rule(
     part: Part, rule: Entitlement, expected: float, length: timedelta | None
 ) -> Iterator[str]:
     if rule.peak is not None and expected > rule.peak * (1 + _SLACK):
-        yield f"The {rule.rule} allows {with_units(format_amount(rule.peak), rule.units)} at once."
+        yield f"The {rule.rule} allows {format_with_units(rule.peak, rule.units)} at once."
     steady = part.recurrence is Recurrence.NONE and len(part.intervals) == 1
     steady = steady and not (part.intervals[0].offset or part.skips)
     if steady and length and rule.window and rule.unit_hours is not None:

@@ -17,7 +17,12 @@ from quartermaster.cli.output import (
     visible,
 )
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.units import describe_amount, describe_number, format_amount, with_units
+from quartermaster.model.units import (
+    describe_amount,
+    describe_number,
+    format_amount,
+    format_with_units,
+)
 
 if TYPE_CHECKING:
     from quartermaster.forecast.history import History
@@ -95,7 +100,7 @@ def _print_bookings(outcome: "Onboarding") -> None:
             basis = f"as declared: {outcome.uncalibrated}"
         typer.echo(
             f'Pool "{outcome.pool}" needs up to {describe_number(outcome.need)} of its '
-            f"{with_units(format_amount(outcome.capacity), outcome.units)}, {basis}."
+            f"{format_with_units(outcome.capacity, outcome.units)}, {basis}."
         )
     typer.echo(f"The history ends at {utc_text(outcome.history_end)}.")
 

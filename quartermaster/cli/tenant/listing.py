@@ -13,7 +13,7 @@ from quartermaster.cli.output import print_json, print_table, utc_text
 from quartermaster.cli.tenant.history import find_ended, print_history
 from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model.errors import InvalidRequest, ResourceUnknown
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 
 
 def pools(
@@ -52,7 +52,7 @@ def pools(
     rows = (
         [
             pool.name,
-            f"{with_units(format_amount(pool.capacity), pool.units)}",
+            format_with_units(pool.capacity, pool.units),
             format_amount(pool.assurance),
             "calibrates" if pool.calibrates else format_amount(pool.declared_correlation),
             pool.description,

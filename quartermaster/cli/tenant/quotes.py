@@ -14,7 +14,7 @@ from quartermaster.cli.tenant.term_flags import check_starts, with_term_flags
 from quartermaster.formats.parsing.times import parse_moment
 from quartermaster.model import limits
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_with_units
 
 if TYPE_CHECKING:
     from quartermaster.model.agreements.agreement import Offer
@@ -59,8 +59,7 @@ def availability(
             return
         units = next((each.units for each in client.pools() if each.name == pool), "")
     rows = (
-        [utc_text(v.start), utc_text(v.end), f"{with_units(format_amount(v.free), units)}"]
-        for v in vacancies
+        [utc_text(v.start), utc_text(v.end), format_with_units(v.free, units)] for v in vacancies
     )
     print_table(["From", "To", "Free"], rows)
 

@@ -21,7 +21,7 @@ from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.time.deviations import FOR_GOOD
 from quartermaster.model.time.occurrences import Occurrence, occurrences
 from quartermaster.model.time.text import describe_span, format_duration
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 
 PART_HEADINGS = ("Part", "Pool", "Start", "End", "Quantity")
 _LEVELS_SHOWN = 3
@@ -132,7 +132,7 @@ def _queue_text(agreement: Agreement) -> str:
 
 
 def _share_text(share: BidShare) -> str:
-    amount = with_units(format_amount(share.amount), share.units)
+    amount = format_with_units(share.amount, share.units)
     return f"{share.share:.1%} of the auction: {amount} now"
 
 

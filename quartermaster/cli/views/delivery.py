@@ -14,7 +14,7 @@ from quartermaster.model.agreements.degradations import Alternative
 from quartermaster.model.delivery.guarantees import Availability, Guarantee, Verdict
 from quartermaster.model.delivery.status import Delivery
 from quartermaster.model.errors import InvalidRequest
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 
 _CUTS_SHOWN, _LAYERS_SHOWN = 10, 3
 
@@ -25,7 +25,7 @@ def print_deliveries(deliveries: Sequence[Delivery]) -> None:
             each.part,
             each.state,
             *map(format_amount, (each.floor, each.acquired, each.peak)),
-            f"{with_units(format_amount(each.delivered), each.units)}",
+            format_with_units(each.delivered, each.units),
             each.allotment or "",
             each.problem or "",
         ]

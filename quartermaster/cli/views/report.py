@@ -81,7 +81,7 @@ def _print_shortfalls(pool: PoolReport, until: datetime) -> None:
             *map(visible, (each.tenant, each.agreement, each.part)),
             utc_text(each.start),
             utc_text(each.end) if each.end else "still short",
-            f"{with_units(_amount(each.short_by), pool.units)}",
+            with_units(_amount(each.short_by), pool.units),
             CAUSES.get(each.cause, each.cause) + " Tenants reported this." * each.self_reported,
         ]
         for each in longest_shortfalls(pool, until, _ROWS_SHOWN)

@@ -12,7 +12,7 @@ from quartermaster.model.pools import Pool
 from quartermaster.model.settings import Settings
 from quartermaster.model.sharing import Sharing
 from quartermaster.model.time.text import format_duration
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 
 if TYPE_CHECKING:
     from quartermaster.model.certificates import Certificate
@@ -31,8 +31,7 @@ def pool_details(pool: Pool) -> str:
     """List a pool's kind, attributes, dimensions, constraints, grace and need for approval."""
     words = [pool.kind, *(f"{name} = {value}" for name, value in pool.attributes.items())]
     words += [
-        f"{with_units(format_amount(d.capacity), d.units)} of {n}"
-        for n, d in pool.dimensions.items()
+        f"{format_with_units(d.capacity, d.units)} of {n}" for n, d in pool.dimensions.items()
     ]
     words += map(" ".join, _flatten(asdict(pool.constraints)))
     words += [f"grace {format_duration(pool.grace)}"] if pool.grace != Pool.grace else []
@@ -43,7 +42,7 @@ def auction_text(auction: AuctionState | None) -> str:
     if auction is None:
         return ""
     return (
-        f"{with_units(format_amount(auction.size), auction.units)}, {auction.bids} "
+        f"{format_with_units(auction.size, auction.units)}, {auction.bids} "
         f"{'bid' if auction.bids == 1 else 'bids'}; a unit-hour costs {auction.price:f} "
         f"{auction.currency}, or {auction.lease_price:f} on a lease"
     )

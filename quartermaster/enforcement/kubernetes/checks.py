@@ -13,7 +13,7 @@ from quartermaster.enforcement.kubernetes.overlaps import Claim, overlaps
 from quartermaster.enforcement.kubernetes.quotas import QuotaUnits
 from quartermaster.model.delivery.enforcement import KubernetesSetup
 from quartermaster.model.pools import Pool
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_with_units
 
 # The first with the admission policies that the manifest uses.
 _OLDEST = (1, 30)
@@ -51,7 +51,7 @@ def check(pools: Sequence[tuple[Pool, KubernetesSetup]]) -> list[Finding]:
                     problems.append(_no_nodes(account.api, setup, resource))
                 elif has < pool.capacity:
                     problems.append(
-                        f"Its Nodes have only {with_units(format_amount(has), pool.units)}, "
+                        f"Its Nodes have only {format_with_units(has, pool.units)}, "
                         "so no more is sold. Lower capacity, or set follow_health = false if they "
                         "come on demand."
                     )

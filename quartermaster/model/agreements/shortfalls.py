@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from quartermaster.model.errors import QuartermasterError
 from quartermaster.model.sharing import PolicyRefused
 from quartermaster.model.time.text import describe_span
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class Shortfall:
     dimension: str | None = None
 
     def __str__(self) -> str:
-        lack = with_units(format_amount(self.short_by), self.units)
+        lack = format_with_units(self.short_by, self.units)
         lack += f" of {self.dimension}" if self.dimension else ""
         text = (
             f'Pool "{self.pool}" {"is" if self.exact else "may be"} short by '

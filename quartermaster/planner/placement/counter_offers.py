@@ -25,7 +25,7 @@ from quartermaster.model.time.text import (
     describe_shift,
     describe_span,
 )
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 from quartermaster.planner.placement.arrangement import arrange, first_preference
 from quartermaster.planner.placement.context import PlanningContext
 from quartermaster.planner.placement.matching import substitute_pools
@@ -330,7 +330,7 @@ def _describe_change(kind: ChangeKind, asked: Part, offered: Part, context: Plan
     old, new = lowered[0]
     was = format_amount(points_of(old)[-1][0])
     units = new.units or context.pool_of(offered).units
-    most = with_units(format_amount(points_of(new)[-1][0]), units)
+    most = format_with_units(points_of(new)[-1][0], units)
     if kind is ChangeKind.OTHER_SHAPE:
         return f"The same work on {most} instead of {was}: {span}."
     where = ", and no more than fits in its other intervals" if len(asked.intervals) > 2 else ""

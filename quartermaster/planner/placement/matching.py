@@ -12,7 +12,7 @@ from quartermaster.model.errors import InvalidOffer, did_you_mean
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.occurrences import longest_stretch, occurrences, segments
 from quartermaster.model.time.text import describe_length
-from quartermaster.model.units import conversion, format_amount, with_units
+from quartermaster.model.units import conversion, format_with_units
 from quartermaster.planner.probability.points import points_of
 
 _WHOLE_SERIES = (
@@ -133,13 +133,11 @@ def _within_sizes(part: Part, pool: Pool) -> Part:
             quantity = replace(quantity, min=low, max=max(low, high))
         peak = (quantity.max if isinstance(quantity, Range) else points_of(quantity)[-1][0]) * size
         if 0 < peak < least * (1 - 1e-12):
-            raise _breach(part, pool, f"at least {with_units(format_amount(least), pool.units)}")
+            raise _breach(part, pool, f"at least {format_with_units(least, pool.units)}")
         highest = max(highest, peak * growth)
         intervals.append(replace(interval, quantity=quantity))
     if most is not None and max(highest, _highest_spike(part, pool, highest)) > most * (1 + 1e-12):
-        raise _breach(
-            part, pool, f"a peak of at most {with_units(format_amount(most), pool.units)}"
-        )
+        raise _breach(part, pool, f"a peak of at most {format_with_units(most, pool.units)}")
     return replace(part, intervals=tuple(intervals))
 
 

@@ -15,7 +15,7 @@ from quartermaster.model.errors import unknown_pool
 from quartermaster.model.log_events import LogEvent
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.instants import DAY, HOUR, WEEK, to_instant
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_with_units
 from quartermaster.services.capacity.calibrated_admission import (
     declared_by_hour,
     entries_of,
@@ -167,7 +167,7 @@ def _audit(records: Repositories, pool: Pool, outcome: _Outcome, actor: str, now
     if _is_notable(outcome.before, after := outcome.after):
         detail = basis_text(after, pool)
         if after:
-            need = f"{with_units(format_amount(round(_highest(after, now), 2)), pool.units)}"
+            need = format_with_units(round(_highest(after, now), 2), pool.units)
             detail += f" The forecast for the next week is up to {need}."
         records.audit.add(actor, "pool.calibrate", pool.name, detail, now)
 

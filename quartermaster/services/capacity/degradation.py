@@ -12,7 +12,7 @@ from quartermaster.model.agreements.parts import Part
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.instants import joined, to_end, to_instant, to_time
 from quartermaster.model.time.text import describe_span
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_with_units
 from quartermaster.planner.overload.victim_selection import Claimant, OverloadedPool, outside
 from quartermaster.services.billing import payments
 from quartermaster.services.notifications.subscriptions import notify
@@ -131,7 +131,7 @@ def _move(work: UnitOfWork, old: Agreement, place: EntryRef, part: Part) -> Agre
 
 def _describe(degradation: Degradation, units: str) -> str:
     cuts = "; ".join(
-        f"{with_units(format_amount(cut.left), units)} {describe_span(cut.start, cut.end)}"
+        f"{format_with_units(cut.left, units)} {describe_span(cut.start, cut.end)}"
         for cut in degradation.cuts
     )
     return f'{degradation.cause} Part "{degradation.part}" is assured of at most {cuts}.'

@@ -14,7 +14,7 @@ from quartermaster.model.sharing import Entitlement
 from quartermaster.model.site_rules import check_settings
 from quartermaster.model.time.instants import Span, joined, to_instant
 from quartermaster.model.time.text import describe_span
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_with_units
 from quartermaster.planner.ledger import Ledger
 from quartermaster.planner.timeline.outlook import Bucket
 from quartermaster.policy.rules import entitlements_of
@@ -179,7 +179,7 @@ def _preview(site: Site, proposal: _Proposal, now: datetime, *, dry_run: bool) -
                 if preview.effects.get(name) and not proposal.displace:
                     raise displacing(
                         f'Pool "{name}" would be short by '
-                        f"{with_units(format_amount(shortfall.short_by), shortfall.units)} "
+                        f"{format_with_units(shortfall.short_by, shortfall.units)} "
                         f"{describe_span(shortfall.start, shortfall.end)} for "
                         "the agreements that it has.",
                         preview.effects[name],
@@ -332,7 +332,7 @@ def _audit_detail(before: Pool | None, after: Pool | None) -> str:
     if after is None:
         return "removed"
     if before is None:
-        return f"added with {with_units(format_amount(after.capacity), after.units)}"
+        return f"added with {format_with_units(after.capacity, after.units)}"
     changed = {key: value for key, value in vars(after).items() if value != getattr(before, key)}
     return ", ".join(f"{key} {value}" for key, value in changed.items()) or "auction"
 

@@ -12,7 +12,7 @@ from quartermaster.model.delivery.tracking import Acquisition, round_amount
 from quartermaster.model.errors import InvalidRequest, QuartermasterError, did_you_mean
 from quartermaster.model.time.instants import to_instant
 from quartermaster.model.time.text import format_time
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 from quartermaster.services.agreements.queries import own_agreement, tenant_to_lock
 from quartermaster.services.capacity.refusals import noting_refusal
 from quartermaster.services.delivery.bursts import Asked, BurstStep, decide
@@ -82,9 +82,7 @@ def _adjust(
             Acquisition(agreement=key, part=name, pool=pool.name, amount=after, at=now)
         )
         action = "agreement.acquire" if change > 0 else "agreement.release"
-        work.audit(
-            caller, action, key, f"{with_units(format_amount(abs(change)), pool.units)} in {name}"
-        )
+        work.audit(caller, action, key, f"{format_with_units(abs(change), pool.units)} in {name}")
         delivery = next(d for d in deliveries_in(records, agreement, now) if d.part == name)
         record_reply(records, delivery)
         work.commit()

@@ -13,7 +13,7 @@ from quartermaster.model.delivery.tracking import EnforcedPool, TrackedAllotment
 from quartermaster.model.notifications import Event
 from quartermaster.model.pools import Pool
 from quartermaster.model.time.text import format_time
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 from quartermaster.services.delivery.schedules import FOREVER, Schedule
 from quartermaster.services.notifications.subscriptions import notify
 from quartermaster.store.database import Repositories
@@ -57,7 +57,7 @@ def tell_of_shortfall(
     why = "Its back end did not deliver." if lapse.cause is Cause.BACK_END else "The pool is full."
     detail = (
         f'Part "{lapse.part}" has had {format_amount(lapse.delivered)} of the '
-        f"{with_units(format_amount(lapse.owed), units)} that it is assured of since "
+        f"{format_with_units(lapse.owed, units)} that it is assured of since "
         f"{format_time(lapse.start)}. {why}"
     )
     notify(records, agreement, Event.SHORTFALL, detail, now)

@@ -16,7 +16,7 @@ from quartermaster.model.delivery.tracking import (
     round_amount,
 )
 from quartermaster.model.time.instants import to_instant, to_time
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_amount, format_with_units
 from quartermaster.planner.bursts.declaration import declarations_since
 from quartermaster.services.billing.bids import share_in
 from quartermaster.services.capacity.free_capacity import auction_size
@@ -125,7 +125,7 @@ def _observed(
     row = next((row for row in rows if row.runs_at(now)), None)
     delivered = row.delivered if row else 0
     if delivered < owed:
-        amounts = f"{format_amount(delivered)} of {with_units(format_amount(owed), blank.units)}"
+        amounts = f"{format_amount(delivered)} of {format_with_units(owed, blank.units)}"
         promised = replace(promised, problem=f"{amounts} are there. {_why_short(row, owed)}")
     ready = row is not None and level.peak > 0 and delivered >= level.floor
     state = "Ready" if ready else "NotReady"
@@ -165,9 +165,7 @@ def _with_burst(
     elif state.used and delivered >= floor:
         delivered = max(delivered, floor + served)
     if granted < (wanted := level.extra(state.wanted)):
-        amounts = (
-            f"{format_amount(delivered)} of {with_units(format_amount(floor + wanted), pool.units)}"
-        )
+        amounts = f"{format_amount(delivered)} of {format_with_units(floor + wanted, pool.units)}"
         why = "The rest comes as soon as the pool has room for it."
         if granted >= assured:
             why = f"The rest is beyond its allowance. {state.barred or 'The pool cannot spare it.'}"

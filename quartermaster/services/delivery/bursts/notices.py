@@ -7,7 +7,7 @@ from quartermaster.model.delivery.tracking import round_amount
 from quartermaster.model.notifications import Event
 from quartermaster.model.time.instants import NEVER, to_instant, to_time
 from quartermaster.model.time.text import format_time
-from quartermaster.model.units import format_amount, with_units
+from quartermaster.model.units import format_with_units
 from quartermaster.planner.bursts.grants import Grant
 from quartermaster.services.delivery.bursts.accounts import BurstAccount
 from quartermaster.services.delivery.bursts.step import CHECK_EVERY, BurstStep
@@ -21,7 +21,7 @@ def warn(
     runs_out = status.until if status.runs_out and state.wanted else NEVER
 
     def amount(burst: float) -> str:
-        return f"{with_units(format_amount(round_amount(state.floor + burst)), step.pool.units)}"
+        return format_with_units(round_amount(state.floor + burst), step.pool.units)
 
     why = state.barred or "The pool needs the room."
     if was_taken:
